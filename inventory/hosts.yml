@@ -1,0 +1,8 @@
+---
+# ansible-playbook -i inventory playbooks/site.yml -K
+all:
+  children:
+    wsl:
+      hosts:
+        localhost:
+          ansible_connection: local

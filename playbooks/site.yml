@@ -1,0 +1,44 @@
+---
+# Takes wslcuda_* variables, as in inventory/. The CLI solves beforehand, and passes the roles'
+# variables and __wslcuda_roles, the roles that have a step.
+- name: Install CUDA and PyTorch
+  hosts: all
+  gather_facts: false
+  environment:
+    _WSLCUDA_WATCHER: "{{ __wslcuda_watcher | default('') }}"
+  tasks:
+    - name: Choose the stack
+      ansible.builtin.include_tasks: tasks/solve.yml
+      when: __wslcuda_from_cli is not defined
+
+    - name: Purge what conflicts
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.purge
+      when: "'purge' in __wslcuda_roles"
+
+    - name: Add NVIDIA's repository
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.cuda_repo
+      when: "'cuda_repo' in __wslcuda_roles"
+
+    - name: Install the toolkit
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.cuda_toolkit
+      vars:
+        cuda_toolkit_avoid: "{{ purge_result.packages | default([]) }}"
+      when: "'cuda_toolkit' in __wslcuda_roles"
+
+    - name: Install the build dependencies
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.build_deps
+      when: "'build_deps' in __wslcuda_roles"
+
+    - name: Install torch
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.torch
+      when: "'torch' in __wslcuda_roles"
+
+    - name: Verify the result
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.verify
+      when: "'verify' in __wslcuda_roles"

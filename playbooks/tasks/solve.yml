@@ -1,0 +1,22 @@
+---
+- name: Observe the host
+  wslcuda.gpu.probe:
+    user: "{{ wslcuda_user | default(omit) }}"
+    venv: "{{ wslcuda_venv | default(omit) }}"
+    python: "{{ wslcuda_python if '/' in wslcuda_python | default('') | string else omit }}"
+  become: "{{ wslcuda_user is defined }}"
+  register: __wslcuda_probe
+
+- name: Solve for this host
+  ansible.builtin.set_fact:
+    __wslcuda_variables: "{{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
+  vars:
+    __wslcuda_names: "{{ query('ansible.builtin.varnames', '^wslcuda_') }}"
+    __wslcuda_settings: "{{ dict(__wslcuda_names | zip(query('ansible.builtin.vars', *__wslcuda_names))) }}"
+
+- name: Set the roles' variables
+  ansible.builtin.set_fact:
+    "{{ item.key }}": "{{ item.value }}"  # noqa: var-naming[no-jinja]
+  loop: "{{ __wslcuda_variables | dict2items }}"
+  loop_control:
+    label: "{{ item.key }}"

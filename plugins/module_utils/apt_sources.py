@@ -1,0 +1,114 @@
+"""Read apt's sources and trusted keys, and take single entries out of them."""
+
+import glob
+import os
+import re
+from typing import Dict, Iterable, List, Optional, Sequence
+
+from . import files, openpgp, shell
+from .problem import Json
+
+MAIN_LIST = "/etc/apt/sources.list"
+
+_LINE = re.compile(r"deb(?:-src)?\s+(?:\[([^\]]*)\]\s*)?(\w\S*)\s+(\S+)(\s+\S.*)?")
+_URL = re.compile(r"(?:https?|file):/[^\s\"']+")
+_STANZA = re.compile(r"(?m)(?:^[ \t]*\S.*\n?)+|\s")
+_FIELD = r"(?im)^{}:(.*(?:\n[ \t].*)*)"
+
+
+def source_files(root: str = "") -> List[str]:
+    """In the order in which apt reads them."""
+    parts = sorted(glob.glob(root + MAIN_LIST + ".d/*"))
+    return [root + MAIN_LIST] + [path for path in parts if path.endswith((".list", ".sources"))]
+
+
+def parse(path: str, text: str) -> List[Json]:
+    """The enabled entries. `place` counts lines in a .list, and blocks in a .sources."""
+    read = _stanza_entries if path.endswith(".sources") else _line_entries
+    return [
+        {**entry, "file": path, "place": place, "uri": shell.redact(entry["uri"])}
+        for place, piece in enumerate(_pieces(path, text))
+        for entry in read(piece)
+    ]
+
+
+def without(path: str, text: str, entries: Sequence[Json]) -> str:
+    """`text` less those of `entries` that are in this file; every other byte stays."""
+    pieces = _pieces(path, text)
+    for entry in entries:
+        if entry["file"] == path:
+            piece = pieces[entry["place"]]
+            in_stanza = path.endswith(".sources")
+            pieces[entry["place"]] = _drop_uri(piece, entry["uri"]) if in_stanza else ""
+    return "".join(pieces)
+
+
+def observe() -> Json:
+    entries = [
+        entry for path in source_files() for entry in parse(path, files.read_text(path) or "")
+    ]
+    for entry in entries:
+        folder = re.sub("^file:/+", "/", entry["uri"])
+        entry["folder_is_gone"] = folder.startswith("/") and not os.path.isdir(folder)
+    stores = ["/etc/apt/trusted.gpg", *glob.glob("/etc/apt/trusted.gpg.d/*")]
+    named = [entry["signed_by"] or "" for entry in entries]
+    return {
+        "entries": entries,
+        "trusted": _fingerprints(path for path in stores if path.endswith((".gpg", ".asc"))),
+        "keyrings": _fingerprints(named + glob.glob("/usr/share/keyrings/cuda-*")),
+    }
+
+
+def _fingerprints(paths: Iterable[str]) -> Dict[str, List[str]]:
+    found = {}
+    for path in sorted(set(paths)):
+        content = files.read_bytes(path) if path.startswith("/") else None
+        if content is not None:
+            try:
+                found[path] = [key.fingerprint for key in openpgp.read_keys(content)]
+            except ValueError:
+                found[path] = []
+    return found
+
+
+def _pieces(path: str, text: str) -> List[str]:
+    return re.findall(_STANZA if path.endswith(".sources") else r".*\n|.+", text)
+
+
+def _entry(uri: str, suite: str, signed_by: Optional[str], malformed: bool) -> Json:
+    return {"uri": uri, "suite": suite, "signed_by": signed_by, "malformed": malformed}
+
+
+def _line_entries(line: str) -> List[Json]:
+    line = line.partition("#")[0].strip()
+    match = _LINE.fullmatch(line)
+    if match is None:
+        return [_entry(url, "", None, True) for url in _URL.findall(line)[:1]]
+    options, uri, suite, components = match.groups()
+    signed_by = re.search(r"signed-by=(\S+)", options or "")
+    # A flat repository's suite ends in a slash and takes no components; any other needs some.
+    malformed = suite.endswith("/") == bool(components)
+    return [_entry(uri, suite, signed_by.group(1) if signed_by else None, malformed)]
+
+
+def _field(stanza: str, name: str) -> List[str]:
+    match = re.search(_FIELD.format(name), stanza)
+    return match.group(1).split() if match else []
+
+
+def _stanza_entries(stanza: str) -> List[Json]:
+    if "".join(_field(stanza, "Enabled")).lower() in ("no", "false", "0"):
+        return []
+    suite = (_field(stanza, "Suites") or [""])[0]
+    signed_by = " ".join(_field(stanza, "Signed-By")) or None
+    if signed_by and "BEGIN PGP" in signed_by:
+        signed_by = "inline"
+    malformed = not suite or suite.endswith("/") == bool(_field(stanza, "Components"))
+    return [_entry(uri, suite, signed_by, malformed) for uri in _field(stanza, "URIs")]
+
+
+def _drop_uri(stanza: str, uri: str) -> str:
+    others = [each for each in _field(stanza, "URIs") if shell.redact(each) != uri]
+    if not others:
+        return ""
+    return re.sub(_FIELD.format("URIs"), lambda _: "URIs: " + " ".join(others), stanza)

@@ -1,0 +1,129 @@
+"""Prove a stack by running it. Each check is passed, failed or not-run, never assumed."""
+
+import inspect
+import json
+import os
+import re
+import tempfile
+from typing import Dict, List
+
+from . import shell, toolkit_state, torch_checks, venv_files
+from .problem import Json
+from .torch_checks import Failed, NotRun, outcome, sm
+
+_TIMEOUT_S = 600
+# The environment has to know these by itself, as it must in a notebook kernel.
+_NOT_INHERITED = (venv_files.MARKER, "CUDA_HOME", "CUDA_PATH", "CC", "CXX", "TORCH_CUDA_ARCH_LIST")
+
+_PROGRAM = r"""
+#include <cstdio>
+#include <cuda_runtime.h>
+#include <vector>
+
+__global__ void square(int *values) { values[threadIdx.x] = threadIdx.x * threadIdx.x; }
+
+#define TRY(call) if (cudaError_t e = (call)) { std::puts(cudaGetErrorString(e)); return 1; }
+
+int main() {
+    const int size = 256;
+    int count = 0;
+    TRY(cudaGetDeviceCount(&count));
+    for (int gpu = 0; gpu < count; gpu++) {
+        int *remote;
+        std::vector<int> local(size);
+        TRY(cudaSetDevice(gpu));
+        TRY(cudaMalloc(&remote, size * sizeof(int)));
+        square<<<1, size>>>(remote);
+        TRY(cudaGetLastError());
+        TRY(cudaMemcpy(local.data(), remote, size * sizeof(int), cudaMemcpyDeviceToHost));
+        for (int i = 0; i < size; i++)
+            if (local[i] != i * i) { std::printf("wrong result on GPU %d\n", gpu); return 1; }
+    }
+    std::printf("right result on %d GPU(s)\n", count);
+    return count == 0;
+}
+"""
+
+
+def run(wanted: Json) -> List[Dict[str, str]]:
+    """`wanted`: cuda, toolkit (bool), arch_list, venv, packages, capabilities and gpu (bool)."""
+    cuda_home = toolkit_state.home(wanted["cuda"]) if wanted["toolkit"] else None
+    wanted = {**wanted, "cuda_home": cuda_home}
+    return _toolkit_checks(wanted) + (_environment_checks(wanted) if wanted["venv"] else [])
+
+
+def _environment() -> Dict[str, str]:
+    return {
+        name: value for name, value in shell.environment().items() if name not in _NOT_INHERITED
+    }
+
+
+def _output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
+    result = shell.run(argv, env, _TIMEOUT_S, cwd=cwd)
+    if result.status != 0:
+        raise Failed(
+            "; ".join(shell.telling_lines(result.text, 2)) or f"exit status {result.status}"
+        )
+    return result.out.strip()
+
+
+def _toolkit_checks(wanted: Json) -> List[Dict[str, str]]:
+    env = _environment()
+    if wanted["venv"]:
+        env["PATH"] = f"{wanted['venv']}/{venv_files.COMPILERS}:{env['PATH']}"
+
+    def nvcc() -> str:
+        if not wanted["cuda_home"]:
+            raise NotRun("there is no toolkit")
+        return f"{wanted['cuda_home']}/bin/nvcc"
+
+    def version() -> str:
+        match = re.search(r"release ([\d.]+), V(\S+)", _output([nvcc(), "--version"], env))
+        if match is None or match.group(1) != wanted["cuda"]:
+            raise Failed(f"nvcc is {match.group(1) if match else 'unknown'}, not {wanted['cuda']}")
+        return match.group(2)
+
+    def compile_program(folder: str) -> str:
+        with open(folder + "/check.cu", "w", encoding="ascii") as file:
+            file.write(_PROGRAM)
+        targets = [sm(arch) for arch in wanted["arch_list"]]
+        flags = [f"-gencode=arch=compute_{each[3:]},code={each}" for each in targets]
+        _output([nvcc(), *flags, "-o", "check", "check.cu"], env, folder)
+        return "compiled and linked for " + (", ".join(targets) or "nvcc's default")
+
+    def run_program(folder: str) -> str:
+        if not wanted["gpu"]:
+            raise NotRun("GPU checks are off")
+        if not os.path.exists(folder + "/check"):
+            raise NotRun("nothing was compiled")
+        return _output([folder + "/check"], env)
+
+    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=_runnable_folder()) as folder:
+        return [
+            outcome("nvcc version", version),
+            outcome("nvcc compiles", lambda: compile_program(folder)),
+            outcome("nvcc program on GPU", lambda: run_program(folder)),
+        ]
+
+
+def _runnable_folder() -> str:
+    """Hardened hosts mount /tmp noexec."""
+    temporary = tempfile.gettempdir()
+    is_noexec = os.statvfs(temporary).f_flag & os.ST_NOEXEC
+    return os.path.expanduser("~") if is_noexec else temporary
+
+
+def _environment_checks(wanted: Json) -> List[Dict[str, str]]:
+    argv = [wanted["venv"] + "/bin/python", "-I", "-", json.dumps(wanted)]
+    result = shell.run(argv, _environment(), _TIMEOUT_S, stdin=inspect.getsource(torch_checks))
+    lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
+    done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]
+    unanswered = [name for name, _ in torch_checks.checks(wanted)][len(done) :]
+    if unanswered:
+        why = "; ".join(shell.telling_lines(result.err, 2))
+        detail = f"Python ended with status {result.status}" + (f": {why}" if why else "")
+        done.append({"name": unanswered[0], "result": "failed", "detail": detail})
+    done += [
+        {"name": name, "result": "not-run", "detail": "Python had ended"} for name in unanswered[1:]
+    ]
+    return done

@@ -1,0 +1,41 @@
+"""The two ways into this package: a call from the CLI, and an Ansible module."""
+
+import importlib
+from typing import Any, Callable
+
+from . import watcher
+from .problem import Json, Problem
+
+
+def answer(function: str, arguments: Json) -> Json:
+    """Call `module.function` and wrap its result, or its Problem, for the trip back."""
+    module, _, name = function.partition(".")
+    try:
+        call = getattr(importlib.import_module("." + module, __package__), name)
+        return {"result": _explained(lambda: call(**arguments))}
+    except Problem as problem:
+        return {"problem": problem.as_json()}
+
+
+def run_module(module: Any, work: Callable[[Json, bool], Json]) -> None:
+    """End an AnsibleModule with the result of `work`, whose `added` and `removed` make the diff."""
+    try:
+        watcher.stop_if_abandoned()
+        result = _explained(lambda: work(module.params, module.check_mode))
+    except Problem as problem:
+        message = " ".join([problem.message + ".", *problem.evidence, problem.hint or ""]).strip()
+        module.fail_json(msg=message, problem=problem.as_json(), log=problem.log)
+        return
+    before, after = (
+        "".join(line + "\n" for line in result.get(key, ())) for key in ("removed", "added")
+    )
+    diff = {"diff": {"before": before, "after": after}} if before or after else {}
+    module.exit_json(changed=bool(diff), **diff, **result)
+
+
+def _explained(work: Callable[[], Any]) -> Any:
+    try:
+        return work()
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise Problem("system-error", f"{where}{error.strerror or error}") from error

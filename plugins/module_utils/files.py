@@ -1,0 +1,105 @@
+"""Read, compare, write and set aside files."""
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+import time
+from typing import Optional
+
+from .problem import Json
+
+SAVED_ROOT = "/var/backups/wslcuda"
+
+
+def read_bytes(path: str) -> Optional[bytes]:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def read_text(path: str) -> Optional[str]:
+    """The file's text; `encode` gives back its very bytes, valid UTF-8 or not."""
+    raw = read_bytes(path)
+    return None if raw is None else raw.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def read_link(path: str) -> Optional[str]:
+    return os.readlink(path) if os.path.islink(path) else None
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def describe(path: str) -> Optional[Json]:
+    content = read_bytes(path)
+    if content is None:
+        return None
+    status = os.lstat(path)
+    return {"sha256": digest(content), "mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid}
+
+
+def is_system_file(description: Optional[Json], text: str) -> bool:
+    """Whether `describe` saw root's world-readable file with this text."""
+    return description == {"sha256": digest(encode(text)), "mode": 0o644, "uid": 0}
+
+
+def write(path: str, content: bytes, mode: int = 0o644) -> None:
+    """Replace `path` in one step, so that no reader ever sees half of it."""
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    descriptor, partial = tempfile.mkstemp(dir=folder, prefix=".wslcuda-", suffix="~")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            os.fchmod(descriptor, mode)
+        os.replace(partial, path)
+    except BaseException:
+        os.unlink(partial)
+        raise
+
+
+def link(path: str, target: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.lexists(path):
+        os.unlink(path)
+    os.symlink(target, path)
+
+
+def nearest_existing(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+class Attic:
+    """A dated folder that keeps, under their full paths, files that are about to change."""
+
+    def __init__(self, root: str = SAVED_ROOT) -> None:
+        self._root = root
+        self.folder: Optional[str] = None
+
+    def save(self, path: str) -> None:
+        if os.path.exists(path):
+            shutil.copy2(path, self._place(path))
+
+    def move(self, path: str) -> None:
+        if os.path.lexists(path):
+            shutil.move(path, self._place(path))
+
+    def _place(self, path: str) -> str:
+        if self.folder is None:
+            os.makedirs(self._root, exist_ok=True)
+            # mkdtemp's mode is 0700: an apt source may hold a password.
+            self.folder = tempfile.mkdtemp(dir=self._root, prefix=time.strftime("%Y%m%d-%H%M%S-"))
+        place = os.path.join(self.folder, path.lstrip("/"))
+        os.makedirs(os.path.dirname(place), exist_ok=True)
+        return place

@@ -1,0 +1,32 @@
+"""The one exception that code on a target raises on purpose."""
+
+from typing import Any, Dict, Optional, Sequence
+
+Json = Dict[str, Any]
+
+
+class Problem(Exception):
+    """What is wrong, the evidence, and what to do next. `log` holds a command's whole output."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        evidence: Sequence[str] = (),
+        hint: Optional[str] = None,
+        log: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.evidence = list(evidence)
+        self.hint = hint
+        self.log = log
+
+    def as_json(self) -> Json:
+        return {
+            "code": self.code,
+            "message": self.message,
+            "evidence": self.evidence,
+            "hint": self.hint,
+        }

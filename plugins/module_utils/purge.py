@@ -1,0 +1,114 @@
+"""Take away what `conflicts` found, keeping a copy of every file."""
+
+import os
+import stat
+from typing import List, Optional, Sequence
+
+from . import apt_sources, conflicts, dpkg, files, openpgp, package_names, toolkit_state
+from .apt import Apt
+from .problem import Json, Problem
+
+
+def _installed_only() -> Apt:
+    """Works whatever the sources hold, and cannot swap one driver for another."""
+    return Apt().reading_only("/dev/null")
+
+
+def removals(packages: Sequence[str], wsl: bool) -> List[str]:
+    """`packages` and all that apt would take with them."""
+    if not packages:
+        return []
+    outcome = _installed_only().simulate(remove=packages)
+    if outcome.failure:
+        raise Problem(
+            "apt-cannot-remove",
+            "apt cannot remove " + ", ".join(packages),
+            outcome.failure,
+            "Release any hold on them (apt-mark showhold), or keep them with --purge none.",
+        )
+    nvidia = {} if wsl else dpkg.observe()["nvidia"]
+    drivers = [
+        name
+        for name in outcome.removals
+        if name in nvidia and package_names.is_driver(name, nvidia[name]["source"])
+    ]
+    if drivers:
+        raise Problem(
+            "purge-takes-driver",
+            "removing the other toolkits would remove the driver too",
+            [", ".join(drivers)],
+            "Leave out --purge all.",
+        )
+    return outcome.removals
+
+
+def converge(evidence: Json, found: Json, approved: Optional[Sequence[str]], check: bool) -> Json:
+    """`approved` is what a plan showed; apt may remove no more than that."""
+    packages = removals(found["packages"], bool(evidence["system"]["wsl"]))
+    unseen = sorted(set(packages) - set(approved)) if approved is not None else []
+    if unseen:
+        raise Problem(
+            "plan-outdated",
+            "apt would now remove more than the plan showed",
+            [", ".join(unseen)],
+            "Run it again to see a fresh plan.",
+        )
+    removed = [
+        *(f"{entry['uri']} in {entry['file']}" for entry in found["sources"]),
+        *(f"key {key} in {path}" for path, keys in found["keys"].items() for key in keys),
+        *packages,
+        *found["folders"],
+    ]
+    if check:
+        return {"removed": removed, "packages": packages}
+    attic = files.Attic()
+    for path in sorted({entry["file"] for entry in found["sources"]}):
+        _drop_sources(path, found["sources"], attic)
+    for path, keys in found["keys"].items():
+        _drop_keys(path, keys, attic)
+    log = ""
+    if packages:
+        staying = conflicts.orphans_to_keep(evidence, packages)
+        log = _remove_packages(packages, found["packages"], staying, attic)
+    for folder in found["folders"]:
+        attic.move(folder)
+        attic.move(toolkit_state.selection_path(folder.rpartition("-")[2]))
+    return {"removed": removed, "packages": packages, "saved_in": attic.folder, "log": log}
+
+
+def _drop_sources(path: str, entries: Sequence[Json], attic: files.Attic) -> None:
+    rest = apt_sources.without(path, files.read_text(path) or "", entries)
+    is_spent = path != apt_sources.MAIN_LIST and not rest.strip()
+    _rewrite(path, None if is_spent else files.encode(rest), attic)
+
+
+def _drop_keys(path: str, retired: Sequence[str], attic: files.Attic) -> None:
+    keys = openpgp.read_keys(files.read_bytes(path) or b"")
+    rest = b"".join(key.packets for key in keys if key.fingerprint not in retired)
+    _rewrite(
+        path, (openpgp.armor(rest) if path.endswith(".asc") else rest) if rest else None, attic
+    )
+
+
+def _rewrite(path: str, content: Optional[bytes], attic: files.Attic) -> None:
+    attic.save(path)
+    if content is None:
+        os.unlink(path)
+    else:
+        files.write(os.path.realpath(path), content, stat.S_IMODE(os.stat(path).st_mode))
+
+
+def _remove_packages(
+    packages: Sequence[str], conflicting: Sequence[str], staying: Sequence[str], attic: files.Attic
+) -> str:
+    apt = _installed_only()
+    if staying:
+        apt.mark_manual(staying)
+    log = apt.remove(packages)
+    # Only the conflicts are purged: what went with them keeps its settings and data.
+    leftovers = [name for name in conflicting if dpkg.is_known(name)]
+    if leftovers:
+        for path in dpkg.configuration_files(leftovers):
+            attic.save(path)
+        log += apt.remove(leftovers, purge=True)
+    return log

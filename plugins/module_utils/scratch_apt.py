@@ -1,0 +1,90 @@
+"""An apt of our own in a temporary folder: it needs no root and leaves the host's untouched."""
+
+import contextlib
+import glob
+import os
+import shutil
+import tempfile
+from typing import Iterator, List, Sequence
+
+from . import apt_sources, files
+from .apt import Apt
+from .problem import Json
+
+# The host's hooks act on the host's files, and the other indexes only cost time.
+_CONFIG = """\
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear Acquire::IndexTargets::deb::CNF;
+#clear Acquire::IndexTargets::deb::DEP-11;
+#clear Acquire::IndexTargets::deb::DEP-11-icons-small;
+#clear Acquire::IndexTargets::deb::DEP-11-icons;
+#clear Acquire::IndexTargets::deb::Contents-deb;
+Acquire::Languages "none";
+"""
+
+
+class ScratchApt:
+    """The host's sources and pins, less `without`, mirrored under `root`."""
+
+    def __init__(self, root: str, without: Sequence[Json]) -> None:
+        self.root = root
+        for folder in (
+            "lists/partial",
+            "cache/archives/partial",
+            "etc/apt/sources.list.d",
+            "etc/apt/preferences.d",
+        ):
+            os.makedirs(os.path.join(root, folder))
+        for path in apt_sources.source_files():
+            text = apt_sources.without(path, files.read_text(path) or "", without)
+            files.write(root + path, files.encode(text), 0o600)
+        for path in glob.glob("/etc/apt/preferences.d/*"):
+            self.put(path, files.read_bytes(path) or b"")
+        self.apt = Apt(
+            (
+                f"Dir::State::lists={root}/lists",
+                f"Dir::Cache={root}/cache",
+                "Dir::Cache::pkgcache=pkgcache.bin",
+                "Dir::Cache::srcpkgcache=srcpkgcache.bin",
+                f"Dir::Etc::sourcelist={root}{apt_sources.MAIN_LIST}",
+                f"Dir::Etc::sourceparts={root}{apt_sources.MAIN_LIST}.d",
+                f"Dir::Etc::preferencesparts={root}/etc/apt/preferences.d",
+                "Dir::Log::Planner=",
+                "Debug::NoLocking=true",
+            ),
+            self.put("/apt.conf", _CONFIG.encode()),
+        )
+
+    def put(self, path: str, content: bytes) -> str:
+        files.write(self.root + path, content)
+        return self.root + path
+
+    def redirect(self, keyring: str, copy: str) -> None:
+        for path in apt_sources.source_files(self.root):
+            text = files.read_text(path)
+            if text and keyring in text:
+                files.write(path, files.encode(text.replace(keyring, copy)), 0o600)
+
+    def update(self) -> List[str]:
+        """Refresh all lists, starting from the host's, so that only what is new is fetched."""
+        # A flat repository's lists are small, and the one that was just checked must stay.
+        for pattern in ("*_dists_*Release*", "*_dists_*_Packages*"):
+            for path in glob.glob("/var/lib/apt/lists/" + pattern):
+                with contextlib.suppress(OSError):
+                    shutil.copy2(path, os.path.join(self.root, "lists"))
+        return self.apt.update()
+
+
+@contextlib.contextmanager
+def scratch_apt(without: Sequence[Json]) -> Iterator[ScratchApt]:
+    # Not TMPDIR: apt's sandbox user must reach it, and its path goes into a source line.
+    parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp"
+    umask = os.umask(0o022)
+    try:
+        with tempfile.TemporaryDirectory(prefix="wslcuda-apt-", dir=parent) as root:
+            os.chmod(root, 0o755)
+            yield ScratchApt(root, without)
+    finally:
+        os.umask(umask)

@@ -1,0 +1,84 @@
+"""Run programs without a shell, in a predictable environment."""
+
+import os
+import re
+import subprocess
+from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
+
+from .problem import Problem
+
+# WSL appends Windows' PATH, whose shims for python and pip must never be picked up.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+NOT_FOUND = 127
+TIMED_OUT = 124
+
+_TELLING = re.compile(r"^(E:|Err:|dpkg: )|error|fatal|failed|caused by|Depends:", re.IGNORECASE)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self) -> str:
+        return redact(self.out + self.err)
+
+
+def redact(text: str) -> str:
+    """Drop the user and password from every URL in `text`."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("LANGUAGE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    }
+    return {**inherited, "LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH, **(extra or {})}
+
+
+def run(
+    argv: Sequence[str],
+    env: Optional[Mapping[str, str]] = None,
+    timeout: Optional[float] = None,
+    stdin: str = "",
+    cwd: str = "/",
+    before_exec: Optional[Callable[[], None]] = None,
+) -> Result:
+    try:
+        done = subprocess.run(
+            argv,
+            input=stdin.encode(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env or environment(),
+            timeout=timeout,
+            cwd=cwd,
+            preexec_fn=before_exec,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as late:
+        reason = f"{argv[0]} gave no answer in {timeout:g} s"
+        return Result(TIMED_OUT, _decode(late.stdout or b""), reason)
+    except OSError as error:
+        return Result(NOT_FOUND, "", f"{argv[0]}: {error.strerror}")
+    return Result(done.returncode, _decode(done.stdout), _decode(done.stderr))
+
+
+def telling_lines(output: str, most: int = 6) -> List[str]:
+    """The few lines of a failed command's output that say why it failed."""
+    lines = [line.strip() for line in redact(output).splitlines() if line.strip()]
+    telling = list(dict.fromkeys(line for line in lines if _TELLING.search(line)))
+    return telling[:most] or lines[-most:]
+
+
+def require(result: Result, code: str, message: str) -> Result:
+    if result.status != 0:
+        raise Problem(code, message, telling_lines(result.text), log=result.text)
+    return result
+
+
+def _decode(raw: bytes) -> str:
+    return raw.decode("utf-8", "replace")

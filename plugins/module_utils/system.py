@@ -1,0 +1,98 @@
+"""What kind of system this is, and whose environment we work on."""
+
+import os
+import platform
+import pwd
+import re
+from typing import Dict, Optional, Tuple
+
+from . import files
+from .problem import Json, Problem
+
+
+def numbers(version: str) -> Tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version))
+
+
+def checked_series(text: str) -> str:
+    if not re.fullmatch(r"[1-9][0-9]?\.[0-9]", text):
+        raise Problem("bad-setting", f"{text!r} is not a CUDA series such as '11.7'")
+    return text
+
+
+def wsl_version(kernel: str, has_run_wsl: bool, has_dxg: bool, in_container: bool) -> Optional[int]:
+    if in_container:
+        return None  # A container inherits WSL's kernel and /dev/dxg, but is not WSL.
+    if "Microsoft" in kernel:
+        return 1
+    return 2 if "microsoft" in kernel or has_run_wsl or has_dxg else None
+
+
+def observe() -> Json:
+    kernel = (files.read_text("/proc/sys/kernel/osrelease") or platform.release()).strip()
+    in_container = os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv")
+    release = _os_release()
+    return {
+        "os": platform.system().lower(),
+        "arch": platform.machine(),
+        "kernel": kernel,
+        "wsl": wsl_version(
+            kernel, os.path.isdir("/run/WSL"), os.path.exists("/dev/dxg"), in_container
+        ),
+        "container": in_container,
+        "distro": release.get("ID", "linux"),
+        "distro_version": release.get("VERSION_ID", ""),
+        "distro_name": release.get("PRETTY_NAME", platform.system()),
+        "glibc": _glibc(),
+        "apt": os.path.exists("/usr/bin/apt-get"),
+        # Debian's apt verifies with Sequoia where that is installed; Ubuntu's keeps to gpgv.
+        "apt_rejects_sha1": release.get("ID") != "ubuntu" and os.path.exists("/usr/bin/sqv"),
+    }
+
+
+def owner(name: Optional[str] = None) -> Json:
+    """The user who owns the environment: the named one, else whoever called sudo, else us."""
+    me = os.geteuid()
+    name = name or (os.environ.get("SUDO_USER") if me == 0 else None)
+    try:
+        account = pwd.getpwnam(name) if name else pwd.getpwuid(me)
+    except KeyError:
+        raise Problem("unknown-user", f"there is no user {name or me} on this machine") from None
+    home = os.environ.get("HOME", "")
+    home_is_ours = account.pw_uid == me and os.path.isdir(home) and os.stat(home).st_uid == me
+    return {
+        "name": account.pw_name,
+        "uid": account.pw_uid,
+        "gid": account.pw_gid,
+        "home": home if home_is_ours else account.pw_dir,
+        "is_caller": account.pw_uid == me,
+        "caller_is_root": me == 0,
+    }
+
+
+def caller() -> Json:
+    return owner(pwd.getpwuid(os.geteuid()).pw_name)
+
+
+def become(user: Json) -> None:
+    """Give up root for good, so that a user's paths are never followed with root's rights."""
+    if not user["is_caller"]:
+        os.initgroups(user["name"], user["gid"])
+        os.setgid(user["gid"])
+        os.setuid(user["uid"])
+
+
+def in_home(path: str, user: Json) -> str:
+    return os.path.abspath(user["home"] + path[1:] if path[:2] in ("~", "~/") else path)
+
+
+def _os_release() -> Dict[str, str]:
+    text = files.read_text("/etc/os-release") or ""
+    return {key: value.strip("\"'") for key, value in re.findall(r"(?m)^(\w+)=(.*)$", text)}
+
+
+def _glibc() -> Optional[str]:
+    try:
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    except (OSError, ValueError):
+        return None

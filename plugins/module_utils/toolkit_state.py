@@ -1,0 +1,128 @@
+"""The toolkits on a host, and how one of them differs from what is wanted."""
+
+import glob
+import json
+import os
+import re
+from typing import Dict, List, Optional
+
+from . import compiler, files, package_names
+from .problem import Json
+from .system import numbers
+
+DEFAULT_LINK = "/usr/local/cuda"
+PROFILE = "/etc/profile.d/wslcuda.sh"
+PROFILE_TEXT = f"""\
+# Written by wslcuda: puts the default CUDA toolkit on PATH.
+case ":$PATH:" in
+    *:{DEFAULT_LINK}/bin:*) ;;
+    *) export PATH="{DEFAULT_LINK}/bin:$PATH" ;;
+esac
+"""
+SELECTION_FORMAT = 1
+# nvcc puts this folder first on its own PATH, so links there reach nvcc and nothing else.
+_NVCC_PRIVATE_BIN = "/nvvm/bin/"
+_LINKED = ("gcc", "g++")
+
+
+def home(series: str) -> str:
+    return f"{DEFAULT_LINK}-{series}"
+
+
+def selection_path(series: str) -> str:
+    """Where the outcome of an expansion is kept, so that checking it needs no network."""
+    return f"/var/lib/wslcuda/toolkit-{series}.json"
+
+
+def observe() -> Json:
+    matches = (re.fullmatch(r".*-(\d+\.\d)", path) for path in glob.glob(home("*")))
+    series = sorted((match.group(1) for match in matches if match), key=numbers)
+    selections = {path: _selection(path) for path in glob.glob(selection_path("*"))}
+    return {
+        "found": [_describe(each) for each in series if os.path.isdir(home(each))],
+        "default": os.path.realpath(DEFAULT_LINK) if os.path.exists(DEFAULT_LINK) else None,
+        "selections": {path: names for path, names in selections.items() if names},
+        "profile": files.describe(PROFILE),
+    }
+
+
+def find(evidence: Json, series: str) -> Optional[Json]:
+    found: List[Json] = evidence["toolkits"]["found"]
+    return next((each for each in found if each["series"] == series), None)
+
+
+def is_installed(evidence: Json, series: str) -> bool:
+    installed = evidence["dpkg"]["installed"]
+    if package_names.in_series("cuda-nvcc", series) not in installed:
+        # NVIDIA's runfile leaves a whole toolkit that no package owns; apt would overwrite it.
+        toolkit = find(evidence, series)
+        unpacked = package_names.in_series("cuda-nvcc", series) in evidence["dpkg"]["nvidia"]
+        return bool(toolkit and toolkit["nvcc"] and not unpacked)
+    if package_names.in_series("cuda-toolkit", series) in installed:
+        return True
+    selection = evidence["toolkits"]["selections"].get(selection_path(series))
+    return bool(selection) and all(name in installed for name in selection)
+
+
+def damaged_packages(evidence: Json, series: str) -> List[str]:
+    return sorted(
+        name
+        for name, package in evidence["dpkg"]["nvidia"].items()
+        if package["damaged"] and package_names.toolkit_series(name) == series
+    )
+
+
+def needs_apt(evidence: Json, series: str) -> bool:
+    return (
+        not is_installed(evidence, series)
+        or bool(damaged_packages(evidence, series))
+        or compiler.choose(series, evidence["dpkg"]["installed"]) is None
+    )
+
+
+def missing_links(evidence: Json, series: str, gcc: int) -> Dict[str, str]:
+    present = (find(evidence, series) or {}).get("compiler_links", {})
+    return {
+        home(series) + _NVCC_PRIVATE_BIN + name: target
+        for name, target in compiler.links(gcc, _LINKED).items()
+        if present.get(name) != target
+    }
+
+
+def wanted_default(evidence: Json, series: str) -> str:
+    """Outside WSL other people share the machine, so its default toolkit stays."""
+    current: Optional[str] = evidence["toolkits"]["default"]
+    if current and not evidence["system"]["wsl"]:
+        return current
+    toolkit = find(evidence, series)
+    return str(toolkit["real_path"]) if toolkit else home(series)
+
+
+def needs_profile(evidence: Json) -> bool:
+    is_current = files.is_system_file(evidence["toolkits"]["profile"], PROFILE_TEXT)
+    return bool(evidence["system"]["wsl"]) and not is_current
+
+
+def _describe(series: str) -> Json:
+    path = home(series)
+    return {
+        "series": series,
+        "path": path,
+        "real_path": os.path.realpath(path),
+        "nvcc": os.access(path + "/bin/nvcc", os.X_OK),
+        "compiler_links": {
+            name: files.read_link(path + _NVCC_PRIVATE_BIN + name) for name in _LINKED
+        },
+    }
+
+
+def _selection(path: str) -> List[str]:
+    try:
+        stored = json.loads(files.read_text(path) or "")
+        return (
+            [str(name) for name in stored["packages"]]
+            if stored["format"] == SELECTION_FORMAT
+            else []
+        )
+    except (ValueError, KeyError, TypeError):
+        return []  # Only a cache: without it apt is asked again.

@@ -1,0 +1,91 @@
+"""Find a recent uv, or fetch the pinned one: on a host with no pip, no venv and no root too."""
+
+import glob
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from typing import List, Optional
+
+from . import apt_sources, files, shell
+from .problem import Problem
+from .scratch_apt import scratch_apt
+from .system import numbers
+
+VERSION = "0.13.15"
+_HASHES = (
+    "58264a947daa2a6da71cd7d63542c0cb3369e70aec905fa13d936d7c67c93b28",  # x86_64
+    "90cdd39dec3db716a6cfcc3b90747c380c47ec5b5996f3c68df472f58ec34e77",  # aarch64
+    "7f8d136d62775710dbcf4b00b784ffbee59151d6f6a68e5dc832505290fb4086",  # aarch64, glibc 2.28
+)
+_OLDEST_USABLE = (0, 13)
+
+# Runs the pip in the distro's unpacked packages. Before 3.12 it needs the rest of distutils.
+_BORROWED_PIP = """\
+import glob, runpy, sys
+root = sys.argv.pop(1)
+sys.path[:0] = glob.glob(root + "/usr/share/python-wheels/*.whl")
+for folder in glob.glob(root + "/usr/lib/python%d.%d/distutils" % sys.version_info[:2]):
+    import distutils
+    distutils.__path__.append(folder)
+runpy.run_module("pip", run_name="__main__")
+"""
+
+
+def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
+    on_path = shutil.which("uv", path=f"{home}/.local/bin:{shell.SYSTEM_PATH}")
+    for program in filter(None, (preferred, _pinned_path(home), on_path)):
+        answer = shell.run([program, "--version"], timeout=20)
+        if answer.status == 0 and numbers(answer.out)[:2] >= _OLDEST_USABLE:
+            return program
+    return None
+
+
+def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str] = None) -> str:
+    return find(home, preferred) or _download(_pinned_path(home), pypi_mirror)
+
+
+def _pinned_path(home: str) -> str:
+    return f"{home}/.cache/wslcuda/uv-{VERSION}/uv"
+
+
+def _download(destination: str, pypi_mirror: Optional[str]) -> str:
+    with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
+        # pip knows where PyPI is, and honours the mirror, proxy and CA that it is set up with.
+        index = ["--index-url", pypi_mirror] if pypi_mirror else []
+        flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
+        fetched = shell.run([*_pip(folder), "download", *flags, *index, "uv==" + VERSION])
+        shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
+        wheel = glob.glob(glob.escape(folder) + "/uv-*.whl")[0]
+        found = files.digest(files.read_bytes(wheel) or b"")
+        if found not in _HASHES:
+            evidence = [f"{os.path.basename(wheel)} has sha256 {found}."]
+            raise Problem("wrong-hash", "the downloaded uv is not the pinned one", evidence)
+        with zipfile.ZipFile(wheel) as archive:
+            files.write(destination, archive.read(f"uv-{VERSION}.data/scripts/uv"), 0o755)
+    return destination
+
+
+def _pip(folder: str) -> List[str]:
+    own = [sys.executable, "-I", "-m", "pip"]
+    if shell.run([*own, "--version"]).status == 0:
+        return own
+    if not shutil.which("apt-get", path=shell.SYSTEM_PATH):
+        raise Problem("uv-unavailable", "this host has neither uv nor pip", hint="Install either.")
+    # Flat repositories hold no pip, and NVIDIA's may be what keeps apt from starting.
+    entries = apt_sources.observe()["entries"]
+    flat = [each for each in entries if each["malformed"] or each["suite"].endswith("/")]
+    with scratch_apt(flat) as scratch:
+        complaints = scratch.update()
+        offered = scratch.apt.candidates(["python3-pip-whl", "python-pip-whl", "python3-distutils"])
+        if not any(name.endswith("-whl") for name in offered):
+            raise Problem("uv-unavailable", "apt offers no pip to download uv with", complaints[:3])
+        for name in offered:
+            shell.require(
+                scratch.apt.download(name, folder), "uv-unavailable", f"could not download {name}"
+            )
+    for package in glob.glob(glob.escape(folder) + "/*.deb"):
+        unpacked = shell.run(["dpkg-deb", "--extract", package, folder + "/root"])
+        shell.require(unpacked, "uv-unavailable", f"could not unpack {package}")
+    return [sys.executable, "-I", "-c", _BORROWED_PIP, folder + "/root"]

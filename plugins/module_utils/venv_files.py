@@ -1,0 +1,160 @@
+"""The files by which an environment knows its toolkit and guards its torch. Pure."""
+
+import configparser
+import io
+import re
+import shlex
+from pathlib import PurePosixPath
+from typing import Dict, List, Optional
+
+from . import compiler
+from .problem import Json, Problem
+
+CONSTRAINTS = "wslcuda/constraints.txt"
+COMPILERS = "wslcuda/bin"
+ACTIVATE_HOOK = "wslcuda/activate.sh"
+# These two are not ours: we add to them.
+ACTIVATE = "bin/activate"
+PIP_CONF = "pip.conf"
+STARTUP_MODULE = "_wslcuda_environment"
+MARKER = "_WSLCUDA_ENVIRONMENT"
+
+_TAG = "  # wslcuda"
+_PIP_KEYS = ("constraint", "build-constraint")
+
+_STARTUP = '''\
+"""Written by wslcuda: gives a Python that was never activated this environment's toolkit."""
+
+import os
+
+VENV = {venv!a}
+FOLDERS = {folders!a}
+VARIABLES = {variables!a}
+
+
+def _apply():
+    active = os.environ.get({marker!a})
+    if active == VENV:
+        return
+    for name, value in VARIABLES.items():
+        # The caller's own values stand, but not a stray toolkit or another environment's.
+        if active or name == "CUDA_HOME" or name not in os.environ:
+            os.environ[name] = value
+    rest = os.environ.get("PATH", os.defpath).split(":")
+    os.environ["PATH"] = ":".join(FOLDERS + [each for each in rest if each not in FOLDERS])
+
+
+_apply()
+'''
+
+
+def site_packages(python: str) -> str:
+    return f"lib/python{python}/site-packages"
+
+
+def owned_paths(python: str) -> List[str]:
+    startup = f"{site_packages(python)}/{STARTUP_MODULE}"
+    return [CONSTRAINTS, ACTIVATE_HOOK, startup + ".py", startup + ".pth"]
+
+
+def owned_texts(wanted: Json, python: str) -> Dict[str, str]:
+    """The text of each file that is wholly ours, by its path in the environment."""
+    folders, variables = _folders(wanted), _variables(wanted)
+    pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
+    caps = [each for each in wanted["extras"] if "<" in each]
+    constraints = ["# Written by wslcuda: pip and uv may not replace these.", *pins, *caps]
+    startup = _STARTUP.format(
+        venv=wanted["path"], folders=folders, variables=variables, marker=MARKER
+    )
+    texts = (
+        "\n".join(constraints) + "\n",
+        _activate_hook(folders, variables),
+        startup,
+        f"import {STARTUP_MODULE}\n",
+    )
+    return dict(zip(owned_paths(python), texts))
+
+
+def compiler_links(wanted: Json) -> Dict[str, str]:
+    return compiler.links(wanted["gcc"]) if wanted["gcc"] else {}
+
+
+def hooked_activate(text: str, venv: str) -> str:
+    """`bin/activate`, made to load our variables and to drop them on `deactivate`."""
+    lines = [line for line in text.splitlines() if not line.endswith(_TAG)]
+    restore = "    if command -v _wslcuda_restore >/dev/null 2>&1; then _wslcuda_restore; fi"
+    for number, line in enumerate(lines):
+        if re.match(r"deactivate\s*\(\)\s*\{\s*$", line):
+            lines.insert(number + 1, restore + _TAG)
+            break
+    lines.append(". " + shlex.quote(f"{venv}/{ACTIVATE_HOOK}") + _TAG)
+    return "\n".join(lines) + "\n"
+
+
+def guarded_pip_conf(text: str, venv: str) -> str:
+    """`pip.conf` with our constraints beside the user's; unchanged if they are there."""
+    config = configparser.RawConfigParser()
+    try:
+        config.read_string(text)
+    except configparser.Error as error:
+        reason = type(error).__name__  # Its message quotes the line, which may hold a password.
+        raise Problem("bad-environment", f"pip cannot read {venv}/{PIP_CONF} ({reason})") from None
+    url = _constraints_url(venv)
+    if all(url in config.get("install", key, fallback="").split() for key in _PIP_KEYS):
+        return text
+    if not config.has_section("install"):
+        config.add_section("install")
+    for key in _PIP_KEYS:
+        theirs = config.get("install", key, fallback=config.get("global", key, fallback="")).split()
+        others = [each for each in theirs if not each.endswith("/" + CONSTRAINTS)]
+        config.set("install", key, "\n".join([*others, url]))
+    written = io.StringIO()
+    config.write(written)
+    return written.getvalue()
+
+
+def _constraints_url(venv: str) -> str:
+    # Both pip and uv split this setting at spaces.
+    return PurePosixPath(venv, CONSTRAINTS).as_uri()
+
+
+def _folders(wanted: Json) -> List[str]:
+    compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["gcc"] else []
+    toolkit = [wanted["cuda_home"] + "/bin"] if wanted["cuda_home"] else []
+    return [wanted["path"] + "/bin", *compilers, *toolkit]
+
+
+def _variables(wanted: Json) -> Dict[str, str]:
+    venv = wanted["path"]
+    # CC and CXX name the system's paths: build tools split them at spaces.
+    compilers = compiler_links(wanted)
+    values: Dict[str, Optional[str]] = {
+        MARKER: venv,
+        "CUDA_HOME": wanted["cuda_home"],
+        "CC": compilers.get("gcc"),
+        "CXX": compilers.get("g++"),
+        "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
+        "UV_CONSTRAINT": _constraints_url(venv),
+        "UV_BUILD_CONSTRAINT": _constraints_url(venv),
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+def _activate_hook(folders: List[str], variables: Dict[str, str]) -> str:
+    lines = ["# Written by wslcuda; bin/activate loads it.", "_wslcuda_restore () {"]
+    for name in variables:
+        old = "_WSLCUDA_OLD_" + name
+        lines.append(
+            f'    if [ -n "${{{old}+set}}" ]; then export {name}="${old}"; unset {old}; '
+            f"else unset {name}; fi"
+        )
+    lines += ["    unset -f _wslcuda_restore", "}"]
+    for name, value in variables.items():
+        lines.append(f'if [ -n "${{{name}+set}}" ]; then _WSLCUDA_OLD_{name}="${name}"; fi')
+        lines.append(f"export {name}={shlex.quote(value)}")
+    # deactivate restores PATH by itself.
+    lines += [
+        f'export PATH={shlex.quote(":".join(folders))}":$PATH"',
+        "hash -r 2>/dev/null || true",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,161 @@
+"""What an environment holds, read without running it, and how that differs from what is wanted."""
+
+import glob
+import os
+import re
+from typing import Dict, List, NamedTuple, Optional, Tuple
+
+from . import compiler, files, toolkit_state, venv_files
+from .problem import Json, Problem
+from .system import numbers
+
+MATCHED_SET = ("torch", "torchvision", "torchaudio")
+
+
+class Drift(NamedTuple):
+    create: bool
+    packages: Dict[str, Tuple[Optional[str], Optional[str]]]  # name: (old, new)
+    extras: List[str]
+    files: List[str]
+
+
+def observe(path: str) -> Json:
+    existing = files.nearest_existing(path)
+    state: Json = {
+        "path": path,
+        "state": _state(path),
+        "uid": os.stat(existing).st_uid,
+        "shared": bool(os.stat(existing).st_mode & 0o022),
+        "writable": os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK),
+    }
+    sites = glob.glob(glob.escape(path) + "/" + venv_files.site_packages("3*"))
+    if state["state"] != "venv":
+        return state
+    python = os.path.basename(os.path.dirname(sites[0]))[len("python") :]
+    constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
+    version_py = files.read_text(sites[0] + "/torch/version.py") or ""
+    cuda = re.search(r"(?m)^cuda\b.*= *['\"](\d+\.\d+)", version_py)
+    return {
+        **state,
+        "python": python,
+        "packages": _packages(sites[0]),
+        "torch_cuda": cuda.group(1) if cuda else None,
+        "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
+        "digests": {name: _digest(f"{path}/{name}") for name in venv_files.owned_paths(python)},
+        "unhooked": sorted(shared_texts(path)),
+        "compiler_links": {
+            name: files.read_link(f"{path}/{venv_files.COMPILERS}/{name}")
+            for name in compiler.links(0)
+        },
+    }
+
+
+def shared_texts(path: str) -> Dict[str, str]:
+    """The new text of each file that we only add to, where it lacks our part."""
+    edits = {
+        venv_files.ACTIVATE: venv_files.hooked_activate,
+        venv_files.PIP_CONF: venv_files.guarded_pip_conf,
+    }
+    old = {name: files.read_text(f"{path}/{name}") or "" for name in edits}
+    new = {name: edit(old[name], path) for name, edit in edits.items()}
+    return {name: text for name, text in new.items() if text != old[name]}
+
+
+def require_usable(state: Json, python: Optional[str]) -> None:
+    """An existing environment is never recreated, so one that cannot serve is refused."""
+    path = state["path"]
+    reasons = {
+        "other": f"{path} exists and is not a virtual environment",
+        "broken": f"the Python of {path} is gone",
+    }
+    hint = "Name another folder with --venv, or move this one away."
+    if state["state"] in reasons:
+        raise Problem("bad-environment", reasons[state["state"]], hint=hint)
+    if not state["writable"]:
+        raise Problem("bad-environment", f"{path} cannot be written", hint=hint)
+    if python and state.get("python", python) != python:
+        message = f"{path} has Python {state['python']}, not {python}"
+        raise Problem("other-python", message, ["An environment is never recreated."], hint)
+
+
+def with_toolkit(wanted: Json, has_nvcc: bool, installed: Dict[str, str]) -> Json:
+    """`wanted`, told of its toolkit and compiler if there is a toolkit to tell of."""
+    if not has_nvcc:
+        return {**wanted, "cuda_home": None, "gcc": None}
+    series = wanted["cuda"]
+    return {
+        **wanted,
+        "cuda_home": toolkit_state.home(series),
+        "gcc": compiler.choose(series, installed),
+    }
+
+
+def drift(state: Json, wanted: Json) -> Drift:
+    have: Dict[str, str] = state.get("packages", {})
+    pairs = {name: (have.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
+    exists = state["state"] == "venv"
+    return Drift(
+        create=not exists,
+        packages={name: pair for name, pair in pairs.items() if pair[0] != pair[1]},
+        extras=[each for each in wanted["extras"] if not _is_met(each, have)],
+        files=_outdated_files(state, wanted) if exists else [],
+    )
+
+
+def parse_extra(requirement: str) -> Tuple[str, Optional[str]]:
+    match = re.fullmatch(r"([A-Za-z0-9][\w.-]*)(?:<(\d[\d.]*))?", requirement)
+    if match is None:
+        raise Problem("bad-setting", f"{requirement!r} is neither NAME nor NAME<VERSION")
+    return _normal(match.group(1)), match.group(2)
+
+
+def _is_met(requirement: str, have: Dict[str, str]) -> bool:
+    name, cap = parse_extra(requirement)
+    return name in have and (cap is None or numbers(have[name]) < numbers(cap))
+
+
+def _outdated_files(state: Json, wanted: Json) -> List[str]:
+    texts = venv_files.owned_texts(wanted, state["python"])
+    outdated = [
+        name for name in texts if state["digests"][name] != files.digest(files.encode(texts[name]))
+    ]
+    present = {name: target for name, target in state["compiler_links"].items() if target}
+    if present != venv_files.compiler_links(wanted):
+        outdated.append(venv_files.COMPILERS)
+    return [*outdated, *state["unhooked"]]
+
+
+def _state(path: str) -> str:
+    if os.path.isfile(path + "/pyvenv.cfg"):
+        has_site = glob.glob(glob.escape(path) + "/" + venv_files.site_packages("3*"))
+        return "venv" if has_site and os.path.exists(path + "/bin/python") else "broken"
+    try:
+        return "other" if os.listdir(path) else "absent"
+    except FileNotFoundError:
+        return "other" if os.path.islink(path) else "absent"
+    except OSError:
+        return "other" if os.path.lexists(path) else "absent"
+
+
+def _packages(site: str) -> Dict[str, str]:
+    found = {}
+    for folder in sorted(glob.glob(glob.escape(site) + "/*.dist-info")):
+        name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
+        name = _normal(name)
+        # Metadata that outlived its files is not an install.
+        if (
+            name not in MATCHED_SET
+            or os.path.exists(f"{site}/{name}/__init__.py")
+            or os.path.exists(folder + "/direct_url.json")
+        ):
+            found[name] = version
+    return found
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _digest(path: str) -> Optional[str]:
+    content = files.read_bytes(path)
+    return None if content is None else files.digest(content)

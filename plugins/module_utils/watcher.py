@@ -1,0 +1,41 @@
+"""Tell a local `wslcuda up` how far a long task is, and learn whether it wants us to stop.
+
+The CLI names an abstract datagram socket in the environment and closes it on Ctrl-C. Work stops
+only where it calls `stop_if_abandoned`, so dpkg is never cut short.
+"""
+
+import json
+import os
+import socket
+import subprocess
+from typing import Any, Optional
+
+from .problem import Json, Problem
+
+VARIABLE = "_WSLCUDA_WATCHER"
+
+
+def report(label: str, fraction: float, size: Optional[int] = None) -> None:
+    _send({"label": label, "fraction": fraction, "size": size})
+
+
+def stop_if_abandoned(download: Optional["subprocess.Popen[Any]"] = None) -> None:
+    if not _send({}):
+        if download is not None:
+            download.terminate()
+        raise Problem("interrupted", "interrupted")
+
+
+def _send(message: Json) -> bool:
+    name = os.environ.get(VARIABLE)
+    if not name:
+        return True
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+        channel.setblocking(False)
+        try:
+            channel.sendto(json.dumps(message).encode(), "\0" + name)
+        except ConnectionRefusedError:
+            return False
+        except BlockingIOError:
+            pass  # The reader is behind; the next report supersedes this one.
+    return True

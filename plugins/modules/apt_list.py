@@ -1,0 +1,31 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import apt, entry, packages
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: apt_list
+short_description: Fetch the package list of one apt source, and fail unless apt accepts it
+description: Fetch the package list of one apt source, and fail unless apt accepts it.
+author: wslcuda maintainers
+options:
+  source:
+    description: The file that holds the source.
+    type: path
+    required: true
+"""
+
+OPTIONS = {
+    "source": {"type": "path", "required": True},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    if not check:
+        packages.refresh(apt.Apt(), options["source"])
+    return {"added": ["the package list of " + options["source"]]}
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

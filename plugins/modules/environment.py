@@ -1,0 +1,75 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, system, venv
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: environment
+short_description: Keep a virtual environment with a matched set of torch packages
+description: Keep a virtual environment with a matched set of torch packages.
+author: wslcuda maintainers
+options:
+  path:
+    description: The environment's folder.
+    type: str
+    required: true
+  python:
+    description: The Python to create it with, as X.Y or a path.
+    type: str
+    required: true
+  packages:
+    description: The exact version of torch and each companion.
+    type: dict
+    required: true
+  extras:
+    description: Other packages, each NAME or NAME<VERSION.
+    type: list
+    elements: str
+    default: []
+  index_url:
+    description: Where the matched set comes from. By default PyPI.
+    type: str
+  cuda:
+    description: The series of the environment's toolkit.
+    type: str
+  arch_list:
+    description: Compute capabilities that extensions are compiled for.
+    type: list
+    elements: str
+    default: []
+  pypi_mirror:
+    description: Stands for PyPI's simple index.
+    type: str
+  python_mirror:
+    description: Stands for uv's list of Python downloads.
+    type: str
+  uv:
+    description: A uv to prefer.
+    type: str
+"""
+
+OPTIONS = {
+    "path": {"type": "str", "required": True},
+    "python": {"type": "str", "required": True},
+    "packages": {"type": "dict", "required": True},
+    "extras": {"type": "list", "elements": "str", "default": []},
+    "index_url": {"type": "str"},
+    "cuda": {"type": "str"},
+    "arch_list": {"type": "list", "elements": "str", "default": []},
+    "pypi_mirror": {"type": "str"},
+    "python_mirror": {"type": "str"},
+    "uv": {"type": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    owner = system.caller()
+    paths = {"path": system.in_home(options["path"], owner)}
+    if "/" in options["python"]:
+        paths["python"] = system.in_home(options["python"], owner)
+    return venv.converge({**options, **paths}, owner, check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

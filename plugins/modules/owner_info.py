@@ -1,0 +1,28 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, system
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: owner_info
+short_description: Tell who owns the environment, and whether we are that user
+description: Tell who owns the environment, and whether we are that user.
+author: wslcuda maintainers
+options:
+  user:
+    description: The owner. By default whoever called sudo, else the current user.
+    type: str
+"""
+
+OPTIONS = {
+    "user": {"type": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    return {"owner": system.owner(options["user"])}
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,36 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, probe
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: probe
+short_description: Gather the evidence that wslcuda solves from
+description: Gather the evidence that wslcuda solves from.
+author: wslcuda maintainers
+options:
+  user:
+    description: Whose environments to look at.
+    type: str
+  venv:
+    description: One more environment to look at.
+    type: str
+  python:
+    description: The path of one more Python to look at.
+    type: str
+"""
+
+OPTIONS = {
+    "user": {"type": "str"},
+    "venv": {"type": "str"},
+    "python": {"type": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    return {"evidence": probe.observe(**options)}
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

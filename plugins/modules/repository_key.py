@@ -1,0 +1,44 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, files, probe, repository, repository_key, system
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: repository_key
+short_description: Choose NVIDIA's repository for a CUDA series and install its pinned key
+description: Choose NVIDIA's repository for a CUDA series and install its pinned key.
+author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  fingerprint:
+    description: The key to expect instead of NVIDIA's.
+    type: str
+"""
+
+OPTIONS = {
+    "cuda": {"type": "str", "required": True},
+    "mirror": {"type": "str"},
+    "fingerprint": {"type": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    evidence = probe.observe_system()
+    series = system.checked_series(options["cuda"])
+    wanted = repository.wanted(evidence, series, options["mirror"], options["fingerprint"])
+    if repository.has_key(evidence, wanted):
+        return {"repository": wanted}
+    if not check:
+        repository_key.install(wanted, files.Attic())
+    return {"repository": wanted, "added": [f"key {wanted['key']} in {wanted['keyring']}"]}
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,40 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, system, toolkit
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: toolkit
+short_description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts
+description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts.
+author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
+  selection:
+    description: The outcome of a rehearsal. Without it, apt is asked.
+    type: dict
+  avoid:
+    description: Packages that must not be installed.
+    type: list
+    elements: str
+    default: []
+"""
+
+OPTIONS = {
+    "cuda": {"type": "str", "required": True},
+    "selection": {"type": "dict"},
+    "avoid": {"type": "list", "elements": "str", "default": []},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    series = system.checked_series(options["cuda"])
+    return toolkit.converge(series, options["selection"], options["avoid"], check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,10 @@
+---
+build_deps_packages:
+  - gdal-bin
+  - libfreetype-dev
+  - libgdal-dev
+  - libjpeg-dev
+  - pkg-config
+  - python3-dev
+  - zlib1g-dev
+build_deps_extra_packages: []

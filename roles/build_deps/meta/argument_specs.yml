@@ -1,0 +1,23 @@
+---
+argument_specs:
+  main:
+    short_description: Install the headers and tools that Pillow, GDAL's bindings and torch extensions
+      build with
+    options:
+      build_deps_packages:
+        description: The packages to install.
+        type: list
+        elements: str
+        default:
+          - gdal-bin
+          - libfreetype-dev
+          - libgdal-dev
+          - libjpeg-dev
+          - pkg-config
+          - python3-dev
+          - zlib1g-dev
+      build_deps_extra_packages:
+        description: More packages, such as the headers of another Python.
+        type: list
+        elements: str
+        default: []

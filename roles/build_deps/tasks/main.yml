@@ -1,0 +1,5 @@
+---
+- name: Install the headers and tools
+  wslcuda.gpu.packages:
+    names: "{{ build_deps_packages + build_deps_extra_packages }}"
+  become: true

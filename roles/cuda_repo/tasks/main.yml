@@ -1,0 +1,28 @@
+---
+- name: Install the repository's key, checked by fingerprint
+  wslcuda.gpu.repository_key:
+    cuda: "{{ cuda_repo_version }}"
+    mirror: "{{ cuda_repo_mirror | default(omit, true) }}"
+    fingerprint: "{{ cuda_repo_key | default(omit, true) }}"
+  become: true
+  register: __cuda_repo_key
+
+- name: Write the pins and the source
+  ansible.builtin.copy:
+    dest: "{{ item.path }}"
+    content: "{{ item.text }}"
+    owner: root
+    mode: "0644"
+    backup: true
+  loop: "{{ __cuda_repo_key.repository.files }}"
+  loop_control:
+    label: "{{ item.path }}"
+  become: true
+  register: __cuda_repo_files
+
+# Not a handler: the next role needs the list, and a rejected signature must stop the run here.
+- name: Fetch the repository's package list  # noqa: no-handler
+  wslcuda.gpu.apt_list:
+    source: "{{ __cuda_repo_key.repository.source }}"
+  become: true
+  when: __cuda_repo_key is changed or __cuda_repo_files is changed

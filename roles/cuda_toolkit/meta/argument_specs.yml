@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Install or mend a CUDA toolkit, without a driver and with a gcc that its nvcc accepts
+    options:
+      cuda_toolkit_version:
+        description: The CUDA series.
+        type: str
+        required: true
+      cuda_toolkit_avoid:
+        description: Packages that must not be installed, such as those that a purge has just removed.
+        type: list
+        elements: str
+        default: []
+      cuda_toolkit_selection:
+        description: The packages that a plan chose. Without it, the role asks apt.
+        type: dict

@@ -1,0 +1,4 @@
+---
+purge_mode: conflicts
+purge_keep: []
+purge_retired_keys: []

@@ -1,0 +1,32 @@
+---
+argument_specs:
+  main:
+    short_description: Remove the NVIDIA packages, apt sources and keys that conflict with the wanted
+      toolkit
+    options:
+      purge_mode:
+        description: With all, every toolkit but the wanted ones goes too.
+        type: str
+        choices:
+          - conflicts
+          - all
+          - none
+        default: conflicts
+      purge_keep:
+        description: 'The wanted CUDA series. Give them when cuda_repo follows: the source that it writes
+          is then spared, and every double of it goes.'
+        type: list
+        elements: str
+        default: []
+      purge_mirror:
+        description: Stands for NVIDIA's .../compute/cuda/repos.
+        type: str
+      purge_retired_keys:
+        description: Fingerprints to take out of apt's global trust, besides NVIDIA's retired 7fa2af80.
+        type: list
+        elements: str
+        default: []
+      purge_approved:
+        description: The packages that a plan showed. If apt would remove any other, the role stops.
+        type: list
+        elements: str

@@ -1,0 +1,8 @@
+---
+torch_python: /usr/bin/python3
+torch_extras:
+  - pip
+  - ninja
+  - setuptools
+  - numpy
+torch_arch_list: []

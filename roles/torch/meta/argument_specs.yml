@@ -1,0 +1,54 @@
+---
+argument_specs:
+  main:
+    short_description: Keep a user's virtual environment with torch, torchvision and torchaudio as one
+      matched set
+    options:
+      torch_venv:
+        description: The environment's folder. ~ is the owner's home.
+        type: str
+        required: true
+      torch_packages:
+        description: The exact version of torch and of each companion. A companion that is not listed
+          is removed.
+        type: dict
+        required: true
+      torch_index_url:
+        description: The index of the variant, such as https://download.pytorch.org/whl/cu117. By default
+          PyPI.
+        type: str
+      torch_python:
+        description: The Python for a new environment, as a path or a quoted X.Y. uv provides a version
+          that the system lacks.
+        type: str
+        default: /usr/bin/python3
+      torch_extras:
+        description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3, torch needs numpy<2
+          and setuptools<70.
+        type: list
+        elements: str
+        default:
+          - pip
+          - ninja
+          - setuptools
+          - numpy
+      torch_cuda:
+        description: The series of the toolkit that the environment compiles with.
+        type: str
+      torch_arch_list:
+        description: The compute capabilities in TORCH_CUDA_ARCH_LIST.
+        type: list
+        elements: str
+        default: []
+      torch_user:
+        description: Who owns the environment. By default the user that Ansible logs in as.
+        type: str
+      torch_pypi_mirror:
+        description: Stands for PyPI's simple index.
+        type: str
+      torch_python_mirror:
+        description: Stands for uv's JSON list of Python downloads.
+        type: str
+      torch_uv:
+        description: A uv to use. Without a recent one on the host, a pinned one is fetched.
+        type: str

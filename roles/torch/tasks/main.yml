@@ -1,0 +1,21 @@
+---
+- name: Find the environment's owner
+  wslcuda.gpu.owner_info:
+    user: "{{ torch_user | default(omit, true) }}"
+  become: false
+  register: __torch_login
+
+- name: Install the environment
+  wslcuda.gpu.environment:
+    path: "{{ torch_venv }}"
+    python: "{{ torch_python }}"
+    packages: "{{ torch_packages }}"
+    extras: "{{ torch_extras }}"
+    index_url: "{{ torch_index_url | default(omit, true) }}"
+    cuda: "{{ torch_cuda | default(omit, true) }}"
+    arch_list: "{{ torch_arch_list }}"
+    pypi_mirror: "{{ torch_pypi_mirror | default(omit, true) }}"
+    python_mirror: "{{ torch_python_mirror | default(omit, true) }}"
+    uv: "{{ torch_uv | default(omit, true) }}"
+  become: "{{ not __torch_login.owner.is_caller }}"
+  become_user: "{{ __torch_login.owner.name }}"

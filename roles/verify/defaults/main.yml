@@ -1,0 +1,6 @@
+---
+verify_toolkit: true
+verify_packages: {}
+verify_capabilities: []
+verify_arch_list: []
+verify_gpu: true

@@ -1,0 +1,19 @@
+---
+- name: Find the environment's owner
+  wslcuda.gpu.owner_info:
+    user: "{{ verify_user | default(omit, true) }}"
+  become: false
+  register: __verify_login
+
+- name: Run the checks
+  wslcuda.gpu.verify:
+    cuda: "{{ verify_cuda }}"
+    toolkit: "{{ verify_toolkit }}"
+    venv: "{{ verify_venv | default(omit, true) }}"
+    packages: "{{ verify_packages }}"
+    capabilities: "{{ verify_capabilities }}"
+    arch_list: "{{ verify_arch_list }}"
+    gpu: "{{ verify_gpu }}"
+  become: "{{ not __verify_login.owner.is_caller }}"
+  become_user: "{{ __verify_login.owner.name }}"
+  register: verify_result

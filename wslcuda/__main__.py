@@ -1,0 +1,3 @@
+from wslcuda.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Run the roles through ansible-runner."""

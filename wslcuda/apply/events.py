@@ -1,0 +1,76 @@
+"""Follow Ansible's events: write the log, report progress, and keep the outcome."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TextIO
+
+import msgspec
+
+from wslcuda.results import Check, Error, Event
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+class Follower:
+    def __init__(self, log: TextIO, emit: Callable[[Event], None]) -> None:
+        self._log, self._emit = log, emit
+        self._last_lines: deque[str] = deque(maxlen=5)
+        self.role = ""
+        self.changed = False
+        self.checks: list[Check] = []
+        self.error: Error | None = None
+
+    def handle(self, event: dict[str, Any]) -> bool:
+        """Returns False, so that ansible-runner keeps no copy of the event."""
+        data = event.get("event_data", {})
+        result = data.get("res") or {}
+        self._write(event.get("stdout", ""))
+        if event["event"] == "playbook_on_task_start" and data.get("role"):
+            self._enter(data["role"].rpartition(".")[2])
+        elif event["event"] in ("runner_on_ok", "runner_on_failed", "runner_on_unreachable"):
+            self._write(result.get("log", ""))
+            self.changed |= bool(result.get("changed"))
+            self.checks += msgspec.convert(result.get("checks", []), list[Check])
+            if event["event"] != "runner_on_ok":
+                self._fail(data.get("task", ""), result)
+        return False
+
+    def finish(self, succeeded: bool) -> None:
+        if not succeeded and self.error is None:
+            self.error = Error("ansible-failed", "Ansible did not finish", list(self._last_lines))
+        if self.role:
+            self._emit(Event("failed" if self.error else "finished", self.role))
+
+    def _enter(self, role: str) -> None:
+        if role != self.role:
+            if self.role:
+                self._emit(Event("finished", self.role))
+            self.role = role
+            self._emit(Event("started", role))
+
+    def _write(self, text: str) -> None:
+        text = _ESCAPE.sub("", text).replace("\r\n", "\n").rstrip()
+        if text:
+            self._last_lines.extend(line for line in text.splitlines() if line.strip())
+            print(text, file=self._log, flush=True)
+            self._emit(Event("output", self.role, text))
+
+    def _fail(self, task: str, result: dict[str, Any]) -> None:
+        # A task that fails may have got part of the way.
+        self.changed |= self.role not in ("", "verify")
+        failed = [check for check in self.checks if check.result == "failed"]
+        if "problem" in result:
+            self.error = msgspec.convert(result["problem"], Error)
+        elif failed:
+            self.error = Error(
+                "verify-failed",
+                f"{len(failed)} of {len(self.checks)} checks failed",
+                [f"{check.name}: {check.detail}" for check in failed[:3]],
+                "The next wslcuda up runs the checks again.",
+            )
+        else:
+            parts = [result, *(each for each in result.get("results", []) if each.get("failed"))]
+            said = [str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")]
+            lines = [line for text in said for line in text.strip().splitlines()[-3:]]
+            self.error = Error("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])

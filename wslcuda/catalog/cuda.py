@@ -1,0 +1,49 @@
+"""CUDA series: the driver that each needs, and the GPUs that its nvcc compiles for."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from wslcuda.catalog import load
+from wslcuda.target import numbers, torch_checks
+
+
+@dataclass(frozen=True)
+class Release:
+    series: str
+    linux_driver: str
+    windows_driver: str
+    branch: int
+    targets: tuple[str, ...]
+
+
+@cache
+def releases() -> dict[str, Release]:
+    """By series, oldest first."""
+    rows = load("cuda")["releases"]
+    return {
+        row["series"]: Release(**{**row, "targets": tuple(row["targets"].split())}) for row in rows
+    }
+
+
+def variant(series: str) -> str:
+    return "cu" + series.replace(".", "")
+
+
+def series_of(variant_name: str) -> str:
+    return f"{variant_name[2:-1]}.{variant_name[-1]}"
+
+
+def major(series: str) -> int:
+    return numbers(series)[0]
+
+
+def ceiling(driver: str) -> str | None:
+    """The newest series that a driver of this branch supports in full."""
+    within = [each.series for each in releases().values() if each.branch <= numbers(driver)[0]]
+    return within[-1] if within else None
+
+
+def best_target(targets: tuple[str, ...], capability: str) -> str | None:
+    """The newest of `targets` whose compiled code runs on this GPU."""
+    serving = [each for each in targets if torch_checks.serves(each, capability)]
+    return max(serving, key=numbers, default=None)

@@ -1,0 +1,71 @@
+"""Print text, errors and JSON. With --json, everything else goes to standard error."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import textwrap
+from typing import Any, NoReturn
+
+import click
+import msgspec
+
+from wslcuda.results import SCHEMA, Error, Host
+
+# ./run sets this, so that a suggested command can be pasted as it stands.
+PROGRAM = os.environ.get("_WSLCUDA_PROGRAM", "wslcuda")
+
+
+def styled(text: str, color: str | None = None, bold: bool = False, dim: bool = False) -> str:
+    return (
+        text
+        if os.environ.get("NO_COLOR")
+        else click.style(text, fg=color, bold=bold or None, dim=dim or None)
+    )
+
+
+def wrapped(head: str, text: str, indent: int | None = None) -> str:
+    """`text` after `head`, folded under itself on a terminal and left whole in a pipe."""
+    if not (sys.stdout.isatty() or sys.stderr.isatty()):
+        return head + text
+    start = len(click.unstyle(head))
+    lines = textwrap.wrap(
+        text,
+        max(shutil.get_terminal_size().columns - 1, 40),
+        initial_indent=" " * start,
+        subsequent_indent=" " * (start if indent is None else indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return head + "\n".join(lines)[start:]
+
+
+def print_json(document: dict[str, Any]) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def print_error(error: Error, preface: str = "", log: str | None = None) -> None:
+    head = styled("error: ", "red", bold=True)
+    lines = [
+        wrapped(head, f"{error.message} [{error.code}]", 2),
+        *(wrapped("  ", line, 4) for line in error.evidence),
+    ]
+    hint = re.sub(r"\bwslcuda(?= up\b)", lambda _: PROGRAM, error.hint or "")
+    if preface or hint:
+        lines.append("  " + f"{preface} {hint}".strip())
+    if log:
+        lines.append(f"  Full log: {log}")
+    click.echo("\n".join(lines), err=True)
+
+
+def print_host_error(host: Host, log: str | None = None) -> None:
+    if host.error:
+        print_error(host.error, "Nothing was changed." if host.result == "refused" else "", log)
+
+
+def fail(error: Error, as_json: bool, status: int) -> NoReturn:
+    print_error(error)
+    if as_json:
+        print_json({"schema": SCHEMA, "hosts": [], "error": msgspec.to_builtins(error)})
+    sys.exit(status)

@@ -1,0 +1,29 @@
+"""wslcuda plan"""
+
+from typing import Any
+
+import click
+
+import wslcuda
+from wslcuda.cli import options, output
+from wslcuda.cli.progress import Display
+from wslcuda.results import EXIT_DRIFT
+
+
+@click.command("plan", cls=options.GroupedCommand, params=options.for_settings())
+@click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
+def command(check: bool, as_json: bool, **settings: Any) -> int:
+    """Show what up would do. Changes nothing and needs no sudo."""
+    return show(settings, as_json, check)
+
+
+def show(settings: dict[str, Any], as_json: bool, check: bool = False) -> int:
+    with Display(as_json) as display:
+        report = wslcuda.plan(on_event=display, **settings)
+    host = report.hosts[0]
+    output.print_host_error(host)
+    if report.ok:
+        display.say(["Nothing was changed." if host.steps else "Nothing to do."])
+    if as_json:
+        output.print_json(report.as_json())
+    return report.exit_status or (EXIT_DRIFT if check and host.steps else 0)

@@ -1,0 +1,61 @@
+"""wslcuda status"""
+
+from typing import Any
+
+import click
+
+import wslcuda
+from wslcuda.cli import options, output, views
+from wslcuda.results import Environment, HostStatus, Toolkit
+
+
+@click.command("status", cls=options.GroupedCommand, params=options.for_settings(["venv", "user"]))
+def command(as_json: bool, **settings: Any) -> int:
+    """Show the GPUs, and the CUDA of the driver, each toolkit and each torch."""
+    report = wslcuda.status(**settings)
+    host = report.hosts[0]
+    output.print_host_error(host)
+    if as_json:
+        output.print_json(report.as_json())
+    elif report.ok:
+        click.echo("\n".join(_lines(host)))
+    return report.exit_status
+
+
+def _lines(host: HostStatus) -> list[str]:
+    driver = "none"
+    if host.driver:
+        driver = host.driver.version + (
+            f", which supports CUDA up to {host.driver.cuda}" if host.driver.cuda else ""
+        )
+    return [
+        views.labelled("Machine", host.system or ""),
+        views.labelled("GPU", views.gpu_text(host)),
+        views.labelled("Driver", driver),
+        *(
+            views.labelled("Toolkit", text)
+            for text in list(map(_toolkit_text, host.toolkits)) or ["none"]
+        ),
+        *(
+            views.labelled("Torch", text)
+            for text in list(map(_environment_text, host.environments)) or ["none"]
+        ),
+        *views.warning_lines(host),
+    ]
+
+
+def _toolkit_text(toolkit: Toolkit) -> str:
+    notes = ", the default" * toolkit.default + ", with files missing" * toolkit.damaged
+    return f"CUDA {toolkit.version} in {toolkit.path}{notes}"
+
+
+def _environment_text(environment: Environment) -> str:
+    if environment.python is None:
+        return f"unusable in {environment.path}: its Python is gone"
+    where = f"in {environment.path} (Python {environment.python})"
+    if "torch" not in environment.packages:
+        return f"none {where}"
+    build = f"CUDA {environment.cuda}" if environment.cuda else "CPU only"
+    return f"{build} {where}: " + ", ".join(
+        f"{name} {version}" for name, version in environment.packages.items()
+    )

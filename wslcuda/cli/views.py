@@ -1,0 +1,102 @@
+"""Plans, checks and outcomes as lines of text."""
+
+import os
+import shlex
+
+from wslcuda.cli.output import styled, wrapped
+from wslcuda.results import Check, Host, HostReport, Stack, Step
+
+_CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
+_ROLE_WIDTH = 14
+
+
+def labelled(label: str, text: str) -> str:
+    return wrapped(styled(label.ljust(9), bold=True), text)
+
+
+def gpu_text(host: Host) -> str:
+    names = [
+        f"{gpu.name} (sm_{gpu.capability.replace('.', '')})" if gpu.capability else gpu.name
+        for gpu in host.gpus
+    ]
+    counted = [
+        name if names.count(name) == 1 else f"{names.count(name)} x {name}"
+        for name in dict.fromkeys(names)
+    ]
+    return ", ".join(counted) or "no GPU"
+
+
+def stack_text(stack: Stack) -> str:
+    python = [f"Python {stack.python}"] if stack.python else []
+    return ", ".join(
+        [
+            f"CUDA {stack.cuda}",
+            *python,
+            *(f"{name} {version}" for name, version in stack.packages.items()),
+        ]
+    )
+
+
+def warning_lines(host: Host) -> list[str]:
+    return [wrapped(styled("warning: ", "yellow", bold=True), text, 2) for text in host.warnings]
+
+
+def plan_lines(host: HostReport) -> list[str]:
+    driver = f", driver {host.driver.version}" if host.driver else ""
+    lines = [labelled("Machine", f"{host.system}; {gpu_text(host)}{driver}")]
+    if host.stack:
+        lines.append(labelled("Stack", stack_text(host.stack)))
+    lines += [""] * bool(host.steps)
+    for previous, step in zip([None, *host.steps], host.steps, strict=False):
+        is_same_role = previous is not None and previous.role == step.role
+        lines += _step_lines(step, "" if is_same_role else step.role)
+    return [*lines, *[""] * bool(host.warnings), *warning_lines(host), ""]
+
+
+def _step_lines(step: Step, title: str) -> list[str]:
+    color = "red" if step.action.startswith("remove") else "green"
+    head = f"  {styled(title.ljust(_ROLE_WIDTH), bold=True)}{styled(step.action, color)} "
+    indent = _ROLE_WIDTH + 4
+    note = f" ({step.note})" if step.note else ""
+    if step.action == "remove sources":
+        return [head.rstrip(), *(wrapped(" " * indent, item, indent + 2) for item in step.items)]
+    return [wrapped(head, ", ".join(step.items) + note, indent)]
+
+
+def check_lines(checks: list[Check]) -> list[str]:
+    width = max((len(check.name) for check in checks), default=0)
+    return [
+        wrapped(
+            f"  {styled(check.result.ljust(8), _CHECK_COLORS[check.result])} "
+            f"{check.name.ljust(width)}  ",
+            check.detail,
+            13,
+        )
+        for check in checks
+    ]
+
+
+def outcome_lines(host: HostReport) -> list[str]:
+    passed = sum(check.result == "passed" for check in host.checks)
+    not_run = len(host.checks) - passed
+    if not host.steps:
+        summary = "Nothing to do: no change was made."
+    elif not host.checks:
+        summary = "Installed, but not verified."
+    else:
+        summary = f"Done: {passed} checks passed" + (
+            f", {not_run} did not run." if not_run else "."
+        )
+    lines = [styled(summary, "green", bold=True)]
+    if host.stack and host.stack.venv:
+        return [
+            *lines,
+            "Activate the environment with:",
+            f"  source {_quoted(host.stack.venv + '/bin/activate')}",
+        ]
+    return [*lines, f"nvcc is in /usr/local/cuda-{host.stack.cuda}/bin."] if host.stack else lines
+
+
+def _quoted(path: str) -> str:
+    home = os.path.expanduser("~/")
+    return "~/" + shlex.quote(path[len(home) :]) if path.startswith(home) else shlex.quote(path)

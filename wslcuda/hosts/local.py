@@ -1,0 +1,83 @@
+"""This machine. The target code runs in the system's Python, as it does under the roles."""
+
+import base64
+import contextlib
+import fcntl
+import io
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from wslcuda.collection import TARGET_CODE
+from wslcuda.target import Problem
+
+NAME = "localhost"
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+_BOOTSTRAP = """\
+import base64, json, sys, tempfile
+request = json.load(sys.stdin)
+with tempfile.TemporaryFile() as archive:
+    archive.write(base64.b64decode(request["code"]))
+    archive.flush()
+    sys.path.insert(0, "/proc/self/fd/%d" % archive.fileno())
+    from wslcuda_target import entry
+    print(json.dumps(entry.answer(request["function"], request["arguments"])))
+"""
+
+
+def python() -> str:
+    return SYSTEM_PYTHON if os.path.exists(SYSTEM_PYTHON) else sys.executable
+
+
+def call(function: str, **arguments: object) -> Any:
+    """Run `module.function` of the target code, and return its result or raise its Problem."""
+    request = json.dumps({"code": _code(), "function": function, "arguments": arguments})
+    done = subprocess.run(
+        [python(), "-I", "-c", _BOOTSTRAP],
+        input=request.encode(),
+        capture_output=True,
+        cwd="/",
+        check=False,
+    )
+    if done.returncode != 0:
+        last_words = done.stderr.decode(errors="replace").strip().splitlines()[-3:]
+        raise Problem("probe-failed", f"{function} failed in {python()}", last_words)
+    answer = json.loads(done.stdout)
+    if "problem" in answer:
+        raise Problem(**answer["problem"])
+    return answer["result"]
+
+
+@contextlib.contextmanager
+def exclusive() -> Iterator[None]:
+    """Hold this host's lock.
+
+    It is a lock on /etc itself: every user can take it, it leaves no file, and it ends with us.
+    """
+    descriptor = os.open("/etc", os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            hint = "Wait for it to end, then run this again."
+            raise Problem(
+                "already-running", "another wslcuda up is running on this host", hint=hint
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@cache
+def _code() -> str:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in TARGET_CODE.glob("*.py"):
+            archive.writestr(f"wslcuda_target/{path.name}", path.read_bytes())
+    return base64.b64encode(buffer.getvalue()).decode()

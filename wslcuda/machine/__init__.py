@@ -1,0 +1,1 @@
+"""The probe's evidence, read into a Machine."""

@@ -1,0 +1,30 @@
+"""Read nvidia-smi's answers, old labels and new."""
+
+import re
+
+from wslcuda.catalog import cuda, gpus
+from wslcuda.results import Driver, Gpu
+from wslcuda.target import Json
+
+_ROW = re.compile(r"(?m)^(\d+(?:\.\d+)+), *([^,]*), *(.+?)(?:, *(\d+\.\d|\[[^\]]*\]))?\s*$")
+
+
+def read(answers: Json | None) -> tuple[Driver | None, list[Gpu]]:
+    rows = _ROW.findall(answers["query"]) if answers else []
+    if not answers or not rows:
+        return None, []
+    ceiling = re.search(r"CUDA (?:UMD )?Version: *(\d+\.\d+)", answers["banner"])
+    version = rows[0][0]
+    driver = Driver(version, ceiling.group(1) if ceiling else cuda.ceiling(version))
+    return driver, [Gpu(name, _capability(pci_id, name, told)) for _, pci_id, name, told in rows]
+
+
+def why_no_gpu(answers: Json | None) -> str:
+    if answers is None:
+        return "There is no nvidia-smi in /usr/lib/wsl/lib or on the system's PATH."
+    said = answers["query"].strip().partition("\n")[0] or "nothing"
+    return f"{answers['path']} ended with status {answers['status']} and said: {said}"
+
+
+def _capability(pci_id: str, name: str, told: str) -> str | None:
+    return told if told[:1].isdigit() else gpus.by_pci_id(pci_id) or gpus.by_name(name)

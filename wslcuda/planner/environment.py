@@ -1,0 +1,55 @@
+"""What the torch role would do."""
+
+from wslcuda.machine.model import Machine
+from wslcuda.results import Step
+from wslcuda.target import Json, Problem, venv_state
+
+
+def drift(
+    variables: Json, machine: Machine, has_nvcc: bool, installed: dict[str, str]
+) -> venv_state.Drift:
+    """`has_nvcc` and `installed` are as they will be once the roles before have run."""
+    wanted = venv_state.with_toolkit({**variables, "path": variables["venv"]}, has_nvcc, installed)
+    return venv_state.drift(machine.venv_state(variables["venv"]), wanted)
+
+
+def require_owned(variables: Json, machine: Machine) -> None:
+    state, owner = machine.venv_state(variables["venv"]), machine.owner
+    # Root can write anywhere, but the role runs as the owner.
+    if not owner.is_caller and state["uid"] != owner.uid and not state.get("shared"):
+        raise Problem(
+            "bad-environment",
+            f"{owner.name} cannot write {state['path']}",
+            hint="Name a folder of theirs with --venv, or another owner with --user.",
+        )
+
+
+def python_to_download(variables: Json, machine: Machine) -> str | None:
+    python: str = variables["python"]
+    is_here = "/" in python or any(each.version == python for each in machine.pythons)
+    return None if is_here or machine.venv_state(variables["venv"])["state"] == "venv" else python
+
+
+def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> list[Step]:
+    python = variables["python"]
+    source = f"with Python {python}" + (
+        ", which uv downloads" if python_to_download(variables, machine) else ""
+    )
+    changes = differences.packages.items()
+    installs = [
+        f"{name} {old} -> {new}" if old else f"{name} {new}" for name, (old, new) in changes if new
+    ]
+    origin = f"from {variables['index_url'] or 'PyPI'}" if installs else None
+    every = (
+        Step("torch", "create", [variables["venv"]] if differences.create else [], source),
+        Step("torch", "install", installs, origin),
+        Step("torch", "install", differences.extras),
+        Step(
+            "torch",
+            "remove",
+            [f"{name} {old}" for name, (old, new) in changes if not new],
+            "it does not match this torch",
+        ),
+        Step("torch", "write", differences.files, f"in {variables['venv']}"),
+    )
+    return [step for step in every if step.items]

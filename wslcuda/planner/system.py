@@ -1,0 +1,150 @@
+"""What the roles that need root would do."""
+
+from dataclasses import dataclass, field
+
+from wslcuda.planner.variables import BUILD_DEPS
+from wslcuda.results import Step
+from wslcuda.target import Json, compiler, conflicts, repository, toolkit_state
+
+
+@dataclass(frozen=True)
+class SystemWork:
+    """Grows in two stages, each with a word from apt: the removals, then the rehearsal."""
+
+    series: str
+    evidence: Json
+    repository: Json
+    conflicts: Json
+    build_deps: list[str]
+    removals: list[str] = field(default_factory=list)
+    rehearsal: Json = field(default_factory=dict)
+
+    @property
+    def after_purge(self) -> Json:
+        return conflicts.after_removing(self.evidence, self.removals, self.conflicts["folders"])
+
+    @property
+    def missing_build_deps(self) -> list[str]:
+        installed = self.after_purge["dpkg"]["installed"]
+        return [name for name in self.build_deps if name not in installed]
+
+    @property
+    def needs_rehearsal(self) -> bool:
+        needs_toolkit = toolkit_state.needs_apt(self.after_purge, self.series)
+        return bool(needs_toolkit or self.missing_build_deps or _repository_steps(self))
+
+    @property
+    def installed_afterwards(self) -> dict[str, str]:
+        added = (part["versions"] for part in self.rehearsal.values() if part)
+        before: dict[str, str] = self.after_purge["dpkg"]["installed"]
+        return before | {name: version for part in added for name, version in part.items()}
+
+    @property
+    def selection(self) -> Json | None:
+        return (self.rehearsal.get("toolkit") or {}).get("selection")
+
+    @property
+    def disk_needs(self) -> list[tuple[str, int]]:
+        places = (("/var/cache", "download_bytes"), ("/usr", "disk_bytes"))
+        return [
+            (path, part[key]) for part in self.rehearsal.values() if part for path, key in places
+        ]
+
+
+def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
+    purge, repo = roles["purge"], roles["cuda_repo"]
+    wanted = repository.wanted(evidence, repo["version"], repo["mirror"], repo["key"])
+    found = conflicts.find(evidence, purge["mode"], purge["keep"], wanted)
+    build_deps = (
+        [*BUILD_DEPS, *roles["build_deps"]["extra_packages"]] if "build_deps" in roles else []
+    )
+    return SystemWork(repo["version"], evidence, wanted, found, build_deps)
+
+
+def steps(work: SystemWork) -> list[Step]:
+    build_deps = Step(
+        "build_deps", "install", work.missing_build_deps, _weight(work.rehearsal.get("build_deps"))
+    )
+    every = [*_purge_steps(work), *_repository_steps(work), *_toolkit_steps(work), build_deps]
+    return [step for step in every if step.items]
+
+
+def left_out_warnings(work: SystemWork) -> list[str]:
+    by_cause: dict[str, list[str]] = {}
+    for name, causes in (work.selection or {}).get("left_out", {}).items():
+        by_cause.setdefault("; ".join(causes), []).append(name)
+    return [
+        f"Left out of the toolkit: {', '.join(names)} ({cause})."
+        for cause, names in by_cause.items()
+    ]
+
+
+def size_text(size: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if size >= scale:
+            return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"
+    return f"{size / 1e3:.0f} kB"
+
+
+def _purge_steps(work: SystemWork) -> list[Step]:
+    found = work.conflicts
+    collateral = [name for name in work.removals if name not in found["packages"]]
+    sources = [f"{each['uri']} in {each['file']} ({each['reason']})" for each in found["sources"]]
+    keys = [f"{key[-8:]} in {path}" for path, keys in found["keys"].items() for key in keys]
+    return [
+        Step("purge", "remove sources", sources),
+        Step("purge", "remove keys", keys),
+        Step("purge", "remove", found["packages"]),
+        Step("purge", "remove dependants", collateral),
+        Step(
+            "purge",
+            "remove folders",
+            found["folders"],
+            "what no package owns is moved to /var/backups/wslcuda",
+        ),
+    ]
+
+
+def _repository_steps(work: SystemWork) -> list[Step]:
+    wanted = work.repository
+    outdated = repository.outdated_files(work.evidence, wanted)
+    key = [] if repository.has_key(work.evidence, wanted) else [wanted["key"]]
+    every = (
+        Step("cuda_repo", "trust key", key),
+        Step("cuda_repo", "add source", [wanted["url"]] if wanted["source"] in outdated else []),
+        Step("cuda_repo", "write pins", [path for path in outdated if path != wanted["source"]]),
+    )
+    return [step for step in every if step.items]
+
+
+def _toolkit_steps(work: SystemWork) -> list[Step]:
+    evidence, series = work.after_purge, work.series
+    apt = work.rehearsal.get("toolkit") or {"install": [], "reinstall": []}
+    gcc = compiler.choose(series, work.installed_afterwards)
+    links = (
+        [f"nvcc's compiler -> gcc-{gcc}"]
+        if gcc and toolkit_state.missing_links(evidence, series, gcc)
+        else []
+    )
+    default = toolkit_state.wanted_default(evidence, series)
+    if evidence["toolkits"]["default"] != default:
+        links.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
+    weight = _weight(work.rehearsal.get("toolkit"))
+    return [
+        Step("cuda_toolkit", "reinstall", apt["reinstall"], "their files are missing"),
+        Step("cuda_toolkit", "install", apt["install"], weight),
+        Step("cuda_toolkit", "link", links),
+        Step(
+            "cuda_toolkit",
+            "write",
+            [toolkit_state.PROFILE] if toolkit_state.needs_profile(evidence) else [],
+        ),
+    ]
+
+
+def _weight(part: Json | None) -> str | None:
+    if not part:
+        return None
+    count = len(part["versions"])
+    size = size_text(part["download_bytes"])
+    return f"{count} package{'s' * (count != 1)} in all, {size} to download"

@@ -1,0 +1,142 @@
+"""What the library returns. The JSON output is these very fields."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from wslcuda.target import Problem
+
+SCHEMA = 1
+EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_DRIFT, EXIT_INTERRUPTED = 1, 2, 3, 4, 130
+
+
+class Error(Struct, frozen=True):
+    code: str
+    message: str
+    evidence: list[str] = []
+    hint: str | None = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Error":
+        return cls(problem.code, problem.message, problem.evidence, problem.hint)
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.message} [{self.code}].", *self.evidence, self.hint or ""]).strip()
+
+
+class UsageError(ValueError):
+    """A setting is wrong. Nothing was changed."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(f"{message}. {hint}" if hint else message)
+        self.error = Error("bad-setting", message, hint=hint)
+
+
+class Stack(Struct, frozen=True, kw_only=True):
+    cuda: str
+    extra_toolkits: list[str] = []
+    python: str | None = None
+    variant: str | None = None
+    index_url: str | None = None
+    packages: dict[str, str] = {}
+    venv: str | None = None
+
+
+class Step(Struct, frozen=True):
+    role: str
+    action: str
+    items: list[str]
+    note: str | None = None
+
+
+class Check(Struct, frozen=True):
+    name: str
+    result: Literal["passed", "failed", "not-run"]
+    detail: str
+
+
+class Driver(Struct, frozen=True):
+    version: str
+    cuda: str | None
+    """The newest CUDA that the driver supports; not something that is installed."""
+
+
+class Gpu(Struct, frozen=True):
+    name: str
+    capability: str | None
+
+
+class Toolkit(Struct, frozen=True):
+    version: str
+    path: str
+    default: bool
+    damaged: bool
+
+
+class Environment(Struct, frozen=True):
+    path: str
+    python: str | None
+    packages: dict[str, str]
+    cuda: str | None
+    """The CUDA that its torch was built for."""
+
+
+class Host(Struct, kw_only=True):
+    name: str
+    result: Literal["ok", "failed", "refused", "unreachable"] = "ok"
+    system: str | None = None
+    driver: Driver | None = None
+    gpus: list[Gpu] = []
+    warnings: list[str] = []
+    error: Error | None = None
+
+
+class HostReport(Host, kw_only=True):
+    """What `up` did on a host, or what `plan` would."""
+
+    stack: Stack | None = None
+    steps: list[Step] = []
+    changed: bool = False
+    checks: list[Check] = []
+    log: str | None = None
+
+
+class HostStatus(Host, kw_only=True):
+    toolkits: list[Toolkit] = []
+    environments: list[Environment] = []
+
+
+HostT = TypeVar("HostT", bound=Host)
+
+
+class Report(Struct, Generic[HostT]):
+    hosts: list[HostT]
+
+    @property
+    def exit_status(self) -> int:
+        results = {host.result for host in self.hosts}
+        if any(host.error and host.error.code == "interrupted" for host in self.hosts):
+            return EXIT_INTERRUPTED
+        if results & {"failed", "unreachable"}:
+            return EXIT_FAILED
+        return EXIT_REFUSED if "refused" in results else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, "hosts": msgspec.to_builtins(self.hosts), "error": None}
+
+
+class Event(Struct, frozen=True):
+    """Progress. `step` is a role, or `rehearse` while the plan is made."""
+
+    kind: Literal["planned", "started", "advanced", "finished", "failed", "output", "stopping"]
+    step: str = ""
+    text: str = ""
+    fraction: float | None = None
+    size: int | None = None
+    host: HostReport | None = None
+    """With `planned`: the plan, before anything is asked or changed."""

@@ -1,0 +1,1 @@
+"""Flags, environment, settings files and inventory variables, merged into one Request."""

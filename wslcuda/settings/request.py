@@ -1,0 +1,158 @@
+"""Every setting, declared once. The flags, variables and file keys all derive from this."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from wslcuda.settings import values
+
+STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
+
+
+@dataclass(frozen=True)
+class Setting:
+    read: Callable[[object], object]
+    group: str
+    help: str
+    metavar: str | None = None
+    """None for a switch."""
+    in_project: bool = False
+    """Whether ./wslcuda.yml, which may come with a cloned repository, can set it."""
+    flag_only: bool = False
+
+
+def _setting(default: object, *declared: Any, **more: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(*declared, **more)})
+
+
+def _switch(group: str, help_text: str, **more: Any) -> Any:
+    return _setting(False, values.switch, group, help_text, **more)
+
+
+@dataclass(frozen=True)
+class Request:
+    cuda: str | None = _setting(
+        None,
+        values.cuda,
+        STACK,
+        "The CUDA series. Default: the last one asked for, else the best for this machine.",
+        "X.Y",
+        in_project=True,
+    )
+    torch: str | None = _setting(
+        None,
+        values.torch,
+        STACK,
+        "A torch version; none for the toolkit alone; any to drop an earlier choice.",
+        "VERSION",
+        in_project=True,
+    )
+    nightly: bool | None = _setting(
+        None,
+        values.switch,
+        STACK,
+        "Take the newest nightly set, or go back to releases.",
+        in_project=True,
+    )
+    python: str | None = _setting(
+        None,
+        values.python,
+        STACK,
+        "The Python of a new environment. Default: the system's, if torch has a wheel for it.",
+        "X.Y|PATH",
+        in_project=True,
+    )
+    venv: str | None = _setting(
+        None,
+        values.path,
+        STACK,
+        "The environment. Default: ~/.venvs/cuda-X.Y.",
+        "PATH",
+        in_project=True,
+    )
+    user: str | None = _setting(
+        None, values.user, STACK, "Who owns the environment. Default: you, under sudo too.", "NAME"
+    )
+    purge: str = _setting(
+        "conflicts",
+        values.purge,
+        STACK,
+        "What to remove first; all also takes every other toolkit. Default: conflicts.",
+        "conflicts|all|none",
+    )
+    no_build_deps: bool = _switch(
+        STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
+    )
+    no_system: bool = _switch(STACK, "Only the environment. Needs no sudo.", in_project=True)
+    upgrade: bool = _switch(
+        STACK, "Replace a working torch with the newest that fits.", flag_only=True
+    )
+
+    no_gpu_check: bool = _switch(PROOF, "There is no GPU here: run every check but those on a GPU.")
+    no_verify: bool = _switch(PROOF, "Run no checks.")
+
+    cuda_mirror: str | None = _setting(
+        None, values.url, MIRRORS, "Stands for NVIDIA's .../compute/cuda/repos.", "URL"
+    )
+    cuda_key: str | None = _setting(
+        None,
+        values.fingerprint,
+        MIRRORS,
+        "The key to expect, for a mirror that signs with its own.",
+        "FINGERPRINT",
+    )
+    torch_mirror: str | None = _setting(
+        None,
+        values.torch_mirror,
+        MIRRORS,
+        "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
+        "URL|pypi",
+    )
+    pypi_mirror: str | None = _setting(
+        None, values.url, MIRRORS, "Stands for PyPI's simple index.", "URL"
+    )
+    python_mirror: str | None = _setting(
+        None, values.url, MIRRORS, "Stands for uv's JSON list of Python downloads.", "URL"
+    )
+    offline: bool = _switch(
+        MIRRORS, "Choose torch from the catalog alone, without asking the index."
+    )
+
+    gpu: tuple[str, ...] = _setting(
+        (),
+        values.gpu_names,
+        MACHINE,
+        "A GPU to build for, instead of those found here. Repeats.",
+        "NAME|sm_86",
+    )
+    driver: str | None = _setting(
+        None, values.driver, MACHINE, "The driver to build for.", "VERSION"
+    )
+
+    typed: tuple[str, ...] = ()
+    """The settings that were given directly. A suggested command repeats them."""
+
+    def command(self, **changes: object) -> str:
+        """The `up` command for this request, with `changes`."""
+        given = {name: getattr(self, name) for name in self.typed} | changes
+        words = ["wslcuda", "up"]
+        for name in SETTINGS:
+            value = given.get(name)
+            if value is True:
+                words.append(flag(name))
+            elif value is False and name == "nightly":
+                words.append("--no-nightly")
+            elif value:
+                each_value = value if isinstance(value, tuple) else (value,)
+                words += [word for each in each_value for word in (flag(name), str(each))]
+        return shlex.join(words)
+
+
+SETTINGS: dict[str, Setting] = {
+    each.name: each.metadata["setting"] for each in fields(Request) if each.metadata
+}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

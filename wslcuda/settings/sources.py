@@ -1,0 +1,137 @@
+"""Where settings come from, in order of precedence."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from wslcuda.catalog import cuda
+from wslcuda.results import UsageError
+from wslcuda.settings import values
+from wslcuda.settings.request import SETTINGS, Request, flag
+
+FILE_NAME = "wslcuda.yml"
+FILE_FORMAT = "1"
+_MOST_FILE_BYTES = 64 * 1024
+
+Layer = dict[str, Any]
+Spelling = Callable[[str], str]
+
+
+def gather(given: Mapping[str, object], config: str | os.PathLike[str] | None = None) -> Request:
+    """`given` are flags, or a library call's arguments."""
+    typed = _read(given, flag, Path())
+    variables = {name: os.environ.get("WSLCUDA_" + name.upper()) or None for name in _storable()}
+    environment = _read(variables, lambda name: "WSLCUDA_" + name.upper(), Path())
+    return _merge([typed, environment, *_file_layers(config)], tuple(typed))
+
+
+def from_inventory(variables: Mapping[str, object]) -> Request:
+    given = {name.removeprefix("wslcuda_"): value for name, value in variables.items()}
+    _require_storable(given, lambda name: "wslcuda_" + name)
+    return _merge([_read(given, lambda name: "wslcuda_" + name, None)], ())
+
+
+def _storable() -> list[str]:
+    return [name for name, setting in SETTINGS.items() if not setting.flag_only]
+
+
+def _require_storable(names: Iterable[str], spell: Spelling) -> None:
+    for name in names:
+        if name in ("yes", *SETTINGS) and name not in _storable():
+            raise UsageError(f"{spell(name)} can only be given as the flag {flag(name)}")
+
+
+def _merge(layers: list[Layer], typed: tuple[str, ...]) -> Request:
+    request = Request(
+        **{name: value for layer in reversed(layers) for name, value in layer.items()}, typed=typed
+    )
+    wheel_series = values.torch_series(request.torch)
+    if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
+        raise UsageError(
+            f"torch {request.torch} cannot go with CUDA {request.cuda}: the majors differ"
+        )
+    if request.torch == "none" and request.no_system:
+        raise UsageError("--torch none with --no-system leaves nothing to install")
+    return request
+
+
+def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
+    layer: Layer = {}
+    for name, value in given.items():
+        if name not in SETTINGS:
+            near = difflib.get_close_matches(name, SETTINGS, n=1)
+            raise UsageError(
+                f"{spell(name)} is not a setting", f"Did you mean {near[0]}?" if near else None
+            )
+        if value is None:
+            continue
+        try:
+            layer[name] = SETTINGS[name].read(value)
+            if name == "venv" or (name == "python" and "/" in layer[name]):
+                layer[name] = values.anchored(layer[name], folder)
+        except ValueError as error:
+            raise UsageError(f"{spell(name)}: {error}") from None
+    return layer
+
+
+def _file_layers(config: str | os.PathLike[str] | None) -> Iterator[Layer]:
+    named = [Path(config)] if config else []
+    project, own = Path(FILE_NAME), _own_file()
+    for path in named:
+        yield _file_layer(path)
+    is_trusted = any(_is_same(project, each) for each in (*named, own))
+    if os.path.isfile(project) and not is_trusted:
+        yield _limited_to_project(_file_layer(project), project)
+    if os.path.isfile(own):
+        yield _file_layer(own)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _own_file() -> Path:
+    caller = os.environ.get("SUDO_USER") if os.geteuid() == 0 else None
+    if caller:
+        return Path(os.path.expanduser("~" + caller), ".config", "wslcuda", FILE_NAME)
+    return platformdirs.user_config_path("wslcuda") / FILE_NAME
+
+
+def _limited_to_project(layer: Layer, path: Path) -> Layer:
+    for name, value in layer.items():
+        # A Python's path would be run, by a mere `plan` too.
+        if not SETTINGS[name].in_project or (name == "python" and "/" in value):
+            raise UsageError(
+                f"./{path} may come with a cloned repository, so it may not set {name} to this",
+                f"If you trust it, pass --config {path}.",
+            )
+    return layer
+
+
+def _file_layer(path: Path) -> Layer:
+    import yaml
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_FILE_BYTES + 1)
+        if len(content) > _MOST_FILE_BYTES:
+            raise UsageError(f"{path} is larger than {_MOST_FILE_BYTES // 1024} KiB")
+        # Every value stays text, so that 3.10 is not 3.1.
+        document = yaml.load(content, yaml.BaseLoader) or {}
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise UsageError(f"{path} is not valid YAML{where}") from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{path} must hold lines such as `cuda: 11.7`")
+    if document.pop("format", FILE_FORMAT) != FILE_FORMAT:
+        raise UsageError(f"{path} has a format other than {FILE_FORMAT}", "Upgrade wslcuda.")
+    given = {name: None if value in ("", "null") else value for name, value in document.items()}
+    _require_storable(given, lambda name: f"{name} in {path}")
+    return _read(given, lambda name: f"{name} in {path}", path.parent)

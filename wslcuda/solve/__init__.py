@@ -1,0 +1,1 @@
+"""Choose the stack for a request and a machine. Pure: the index is handed in."""

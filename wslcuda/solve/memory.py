@@ -1,0 +1,48 @@
+"""Fill what a request leaves open from the user's record, which ranks below every setting."""
+
+from dataclasses import replace
+
+from wslcuda.catalog import cuda, torch
+from wslcuda.machine.model import Machine, Remembered
+from wslcuda.settings import values
+from wslcuda.settings.request import Request
+
+
+def default_venv(series: str, machine: Machine) -> str:
+    return machine.in_home(f"~/.venvs/cuda-{series}")
+
+
+def series_in_mind(request: Request, machine: Machine) -> str | None:
+    """The series that the request means without saying so, if any."""
+    named = request.cuda or values.torch_series(request.torch)
+    if named or not request.venv:
+        return named or machine.record.cuda
+    path = machine.in_home(request.venv)
+    installed = machine.venv_state(path).get("torch_cuda")
+    remembered = machine.record.environments.get(path, Remembered()).cuda
+    return (
+        remembered or (installed if installed in cuda.releases() else None) or machine.record.cuda
+    )
+
+
+def recall(request: Request, series: str, machine: Machine) -> Request:
+    """`request` for `series`, with its environment's path and what was last asked of that."""
+    record = machine.record
+    last = record.venv if record.cuda == series else None
+    path = machine.in_home(request.venv or last or default_venv(series, machine))
+    before = record.environments.get(path, Remembered())
+    if before.cuda != series:
+        before = Remembered()
+    # Either of --torch and --nightly is a new answer to "which torch", and replaces both.
+    is_open = request.torch is None and request.nightly is None
+    version = before.torch if is_open else None if request.torch == "any" else request.torch
+    nightly = (before.nightly or None) if is_open else request.nightly
+    is_new = machine.venv_state(path)["state"] == "absent"
+    return replace(
+        request,
+        cuda=series,
+        venv=path,
+        torch=version,
+        nightly=True if torch.is_nightly(version or "") else nightly,
+        python=request.python or (before.python if is_new else None),
+    )

@@ -12,7 +12,7 @@ MAIN_LIST = "/etc/apt/sources.list"
 
 _LINE = re.compile(r"deb(?:-src)?\s+(?:\[([^\]]*)\]\s*)?(\w\S*)\s+(\S+)(\s+\S.*)?")
 _URL = re.compile(r"(?:https?|file):/[^\s\"']+")
-_STANZA = re.compile(r"(?m)(?:^[ \t]*\S.*\n?)+|\s")
+_STANZA = re.compile(r"(?m)(?:^[^\S\n]*\S.*\n?)+|.*\n|.+")
 _FIELD = r"(?im)^{}:(.*(?:\n[ \t].*)*)"
 
 

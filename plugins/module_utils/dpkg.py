@@ -10,7 +10,6 @@ from .problem import Json
 _FIELDS = (
     "${Package}\t${Architecture}\t${Version}\t${source:Package}\t${db:Status-Abbrev}\t${Depends}\n"
 )
-_NVIDIA = re.compile("cuda|nvidia|nsight")
 
 
 def dependency_groups(field: str) -> List[List[str]]:
@@ -31,7 +30,7 @@ def observe() -> Json:
             continue
         if status[1] in "iWt":
             versions[name] = version
-        if _NVIDIA.search(package + source) or package_names.toolkit_series(package):
+        if package_names.is_nvidias(package, source):
             nvidia[name] = {
                 "source": source,
                 "depends": [each for group in dependency_groups(depends) for each in group],

@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 from typing import Optional
 
-# Also apt pin patterns. They spare the container toolkit and cuda-driver-dev-* (link stubs).
-DRIVER_NAMES = (
+# These spare the container toolkit and cuda-driver-dev-* (link stubs).
+_DRIVER_NAMES = (
     "cuda-compat-*",
     "cuda-drivers*",
     "libcuda1*",
@@ -54,7 +54,7 @@ _PROFILER = re.compile(r"nsight-(compute|systems)-\d[\d.]*")
 def is_driver(name: str, source: str = "") -> bool:
     bare = name.partition(":")[0]
     return fnmatchcase(source, DRIVER_SOURCES) or any(
-        fnmatchcase(bare, pattern) for pattern in DRIVER_NAMES
+        fnmatchcase(bare, pattern) for pattern in _DRIVER_NAMES
     )
 
 
@@ -62,6 +62,11 @@ def toolkit_series(name: str) -> Optional[str]:
     """The series whose toolkit this package of NVIDIA's is a part of, such as 11.7."""
     match = _TOOLKIT_PART.fullmatch(name)
     return ".".join(match.groups()) if match and not is_driver(name) else None
+
+
+def is_nvidias(name: str, source: str) -> bool:
+    """Whether the package is worth a closer look."""
+    return bool(re.search("cuda|nvidia|nsight", name + source) or toolkit_series(name))
 
 
 def is_profiler(name: str) -> bool:

@@ -4,13 +4,14 @@ It never says what is installed. That is always observed.
 """
 
 import json
+import re
 from typing import Optional
 
 from . import files, system
 from .problem import Json, Problem
 
 FORMAT = 1
-_TEXT = (str, type(None))
+_SERIES = r"\d+\.\d"
 
 
 def path(owner: Json) -> str:
@@ -47,11 +48,19 @@ def write(user: Optional[str], content: Json) -> None:
 
 
 def _is_well_formed(stored: Json) -> bool:
-    requests = stored["environments"].values()
-    texts = [stored["cuda"], stored["venv"], *stored["proofs"].values()]
-    texts += [each.get(key) for each in requests for key in ("cuda", "torch", "python")]
+    def fits(value: Optional[str], pattern: str) -> bool:
+        return value is None or bool(re.fullmatch(pattern, value))
+
     return (
-        all(isinstance(text, _TEXT) for text in texts)
-        and all(isinstance(each.get("nightly", False), bool) for each in requests)
-        and all(venv.startswith("/") for venv in stored["environments"])
+        fits(stored["cuda"], _SERIES)
+        and fits(stored["venv"], "/.*")
+        and all(isinstance(proof, str) for proof in stored["proofs"].values())
+        and all(
+            fits(venv, "/.*")
+            and fits(asked.get("cuda"), _SERIES)
+            and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+)?")
+            and fits(asked.get("python"), r"3\.\d+t?")
+            and isinstance(asked.get("nightly", False), bool)
+            for venv, asked in stored["environments"].items()
+        )
     )

@@ -117,14 +117,12 @@ def outdated_files(evidence: Json, repository: Json) -> List[str]:
 
 def checked_mirror(url: str) -> str:
     """`url` without its last slash, if it can stand in an apt source as one word."""
-    if re.match(r"[^/]*//[^/]*@", url):
-        raise Problem("bad-setting", "a mirror URL may not hold a user name or password")
-    if not re.fullmatch(r"(https?://[\w\[]|file:/)[\w.~:/%+=,@\[\]-]*", url, re.ASCII):
-        raise Problem(
-            "bad-setting",
-            f"{url.partition('?')[0]!r} is not a plain http, https or file URL",
-            ["Leave out any query, and percent-encode spaces and other special characters."],
-        )
+    # The URL is not repeated: it may hold a secret.
+    if "@" in url or "?" in url:
+        raise Problem("bad-setting", "a mirror URL may not hold a user name, password or query")
+    if not re.fullmatch(r"(https?://[\w\[]|file:/)[\w.~:/%+=,\[\]-]*", url, re.ASCII):
+        message = "a mirror must be a plain http, https or file URL, with spaces percent-encoded"
+        raise Problem("bad-setting", message)
     return url.rstrip("/")
 
 
@@ -159,12 +157,20 @@ _PRIORITY_PIN_TEXT = "\n".join(
 
 
 def _driver_pin(wsl: bool) -> str:
-    drivers = " ".join([*package_names.DRIVER_NAMES, "src:" + package_names.DRIVER_SOURCES])
+    # Few patterns, because each one adds some 50 ms to every apt command on the host.
     if wsl:
         why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
-        stanza = _stanza(drivers, "version *", -1)
+        # The rest of a driver depends on one of these.
+        names = (
+            "cuda-compat-* cuda-drivers* libnvidia-compute* nvidia-driver* nvidia-utils* "
+            "libcuda1 libnvidia-ml1 libnvidia-ptxjitcompiler1 nvidia-open nvidia-smi"
+        )
+        stanza = _stanza(f"{names} src:{package_names.DRIVER_SOURCES}", "version *", -1)
     else:
         why = "Priority 600 must not swap the distro's driver for NVIDIA's in an upgrade."
-        helpers = "dkms libnvidia-egl-* libxnvctrl* nvidia-modprobe nvidia-persistenced"
-        stanza = _stanza(f"{drivers} {helpers} nvidia-settings", "release l=NVIDIA CUDA", 100)
+        names = (
+            "*nvidia* cuda-drivers* dkms libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
+            "libxnvctrl-dev libxnvctrl0"
+        )
+        stanza = _stanza(names, "release l=NVIDIA CUDA", 100)
     return f"Explanation: Written by wslcuda. {why}\n{stanza}"

@@ -59,9 +59,9 @@ def _install(uv: Uv, wanted: Json, drift: venv_state.Drift) -> str:
         log.append(uv.install(drift.extras))
     replaced = [name for name, (_, new) in drift.packages.items() if new]
     if replaced:
-        pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
-        caps = [each for each in wanted["extras"] if "<" in each]
-        log.append(uv.install(pins + caps, wanted["index_url"], reinstall=replaced))
+        log.append(
+            uv.install(venv_files.constraints(wanted), wanted["index_url"], reinstall=replaced)
+        )
     unmatched = [name for name, (_, new) in drift.packages.items() if not new]
     if unmatched:
         log.append(uv.uninstall(unmatched))

@@ -57,17 +57,21 @@ def owned_paths(python: str) -> List[str]:
     return [CONSTRAINTS, ACTIVATE_HOOK, startup + ".py", startup + ".pth"]
 
 
+def constraints(wanted: Json) -> List[str]:
+    pins = [f"{name}=={version}" for name, version in sorted(wanted["packages"].items())]
+    return pins + [each for each in wanted["extras"] if "<" in each]
+
+
 def owned_texts(wanted: Json, python: str) -> Dict[str, str]:
     """The text of each file that is wholly ours, by its path in the environment."""
     folders, variables = _folders(wanted), _variables(wanted)
-    pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
-    caps = [each for each in wanted["extras"] if "<" in each]
-    constraints = ["# Written by wslcuda: pip and uv may not replace these.", *pins, *caps]
     startup = _STARTUP.format(
         venv=wanted["path"], folders=folders, variables=variables, marker=MARKER
     )
     texts = (
-        "\n".join(constraints) + "\n",
+        "\n".join(
+            ["# Written by wslcuda: pip and uv may not replace these.", *constraints(wanted), ""]
+        ),
         _activate_hook(folders, variables),
         startup,
         f"import {STARTUP_MODULE}\n",

@@ -50,6 +50,10 @@ def observe(path: str) -> Json:
     }
 
 
+def matched_set(versions: Dict[str, str]) -> Dict[str, str]:
+    return {name: versions[name] for name in MATCHED_SET if name in versions}
+
+
 def shared_texts(path: str) -> Dict[str, str]:
     """The new text of each file that we only add to, where it lacks our part."""
     edits = {

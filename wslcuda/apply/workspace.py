@@ -55,7 +55,9 @@ def prepared(variables: Json) -> Iterator[Path]:
         (folder / "env" / "settings").write_text(json.dumps(_RUNNER_SETTINGS))
         (folder / "ansible.cfg").write_text(_CONFIG)
         (folder / "hosts").write_text("localhost ansible_connection=local\n")
-        (folder / "variables.yml").write_text(yaml.dump(variables, Dumper=_TextDumper))
+        (folder / "variables.yml").write_text(
+            yaml.dump(variables, Dumper=_TextDumper, sort_keys=False)
+        )
         collection.expose(folder / "collections")
         yield folder
 

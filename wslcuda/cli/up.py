@@ -2,6 +2,7 @@
 
 import getpass
 import sys
+import termios
 from typing import Any
 
 import click
@@ -60,7 +61,12 @@ def _has_terminal() -> bool:
 
 
 def _confirm(_: HostReport) -> bool:
-    return _has_terminal() and click.confirm("Go ahead?", default=False, err=True)
+    if not _has_terminal():
+        return False
+    termios.tcflush(
+        sys.stdin, termios.TCIFLUSH
+    )  # What was typed before the plan is no answer to it.
+    return click.confirm("Go ahead?", default=False, err=True)
 
 
 class _PasswordPrompt:

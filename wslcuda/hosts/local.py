@@ -6,6 +6,7 @@ import fcntl
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -38,17 +39,23 @@ def python() -> str:
 def call(function: str, **arguments: object) -> Any:
     """Run `module.function` of the target code, and return its result or raise its Problem."""
     request = json.dumps({"code": _code(), "function": function, "arguments": arguments})
-    done = subprocess.run(
-        [python(), "-I", "-c", _BOOTSTRAP],
-        input=request.encode(),
-        capture_output=True,
-        cwd="/",
-        check=False,
-    )
-    if done.returncode != 0:
-        last_words = done.stderr.decode(errors="replace").strip().splitlines()[-3:]
+    pipe = subprocess.PIPE
+    argv = [python(), "-I", "-c", _BOOTSTRAP]
+    with subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True
+    ) as process:
+        try:
+            out, err = process.communicate(request.encode())
+        except KeyboardInterrupt:
+            # Not killed: it has a scratch folder to clear away.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGINT)
+            process.wait()
+            raise
+    if process.returncode != 0:
+        last_words = err.decode(errors="replace").strip().splitlines()[-3:]
         raise Problem("probe-failed", f"{function} failed in {python()}", last_words)
-    answer = json.loads(done.stdout)
+    answer = json.loads(out)
     if "problem" in answer:
         raise Problem(**answer["problem"])
     return answer["result"]

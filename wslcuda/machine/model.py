@@ -87,7 +87,10 @@ class Machine(Struct, frozen=True):
     def environments(self) -> list[Environment]:
         return [
             Environment(
-                each["path"], each.get("python"), _matched_set(each), each.get("torch_cuda")
+                each["path"],
+                each.get("python"),
+                venv_state.matched_set(each.get("packages", {})),
+                each.get("torch_cuda"),
             )
             for each in self.evidence["environments"]
             if each["state"] in ("venv", "broken")
@@ -122,8 +125,3 @@ def as_described(machine: Machine, request: Request) -> Machine:
     return msgspec.structs.replace(
         machine, gpus=described or machine.gpus, driver=driver or machine.driver
     )
-
-
-def _matched_set(state: Json) -> dict[str, str]:
-    packages = state.get("packages", {})
-    return {name: packages[name] for name in venv_state.MATCHED_SET if name in packages}

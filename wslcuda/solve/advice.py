@@ -12,6 +12,8 @@ from wslcuda.solve.listing import Index
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem, compiler, numbers, repository
 
+Changes = dict[str, Any]
+
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     try:
@@ -44,13 +46,13 @@ def nearest_command(
     for changes in _relaxations(request, machine):
         solution = _attempt(replace(request, **changes), machine, accept)
         if solution:
-            if "torch" in changes or "nightly" in changes:
-                # The version by name, which also overrides what the record remembers.
-                changes |= {
-                    "torch": torch.public(solution.stack.packages["torch"]),
-                    "nightly": None,
-                }
-            return "Try: " + request.command(**changes)
+            # By name, so that they also override a settings file and the record.
+            stack, named = solution.stack, dict(changes)
+            if "torch" in changes:
+                named |= {"torch": torch.public(stack.packages["torch"]), "nightly": None}
+            if "python" in changes:
+                named["python"] = stack.python
+            return "Try: " + request.command(**named)
     return None
 
 
@@ -62,14 +64,17 @@ def _attempt(request: Request, machine: Machine, accept: Callable[[str], bool]) 
         return None
 
 
-def _relaxations(request: Request, machine: Machine) -> Iterator[dict[str, Any]]:
+def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
+    """Ever larger changes. A toolkit is given up last."""
     series = memory.series_in_mind(request, machine)
-    any_torch: dict[str, Any] = (
-        {} if request.torch == "none" else {"torch": "any", "nightly": False}
-    )
-    if request.python:
-        yield {"python": None}
-    if request.torch_mirror == "pypi":
+    others: list[Changes] = [{"cuda": each} for each in _nearest_series(series, machine)]
+    if request.torch == "none":
+        yield from others
+        return
+    any_torch: Changes = {"torch": "any", "nightly": False}
+    any_python: Changes = {"python": None} if request.python else {}
+    yield any_python
+    if "torch_mirror" in request.typed and request.torch_mirror == "pypi":
         yield {"torch_mirror": None}
     if series:
         fresh = memory.default_venv(series, machine)
@@ -77,11 +82,11 @@ def _relaxations(request: Request, machine: Machine) -> Iterator[dict[str, Any]]
         yield {"venv": fresh + "-new" if is_taken else fresh}
     if request.nightly:
         yield any_torch
-    others = [{"cuda": each} for each in _nearest_series(series, machine)]
     yield from others
     yield any_torch
-    yield from (other | any_torch | {"python": None} for other in others)
-    yield {"no_system": True}
+    loosest = [each | any_torch | any_python for each in ({}, *others)]
+    yield from loosest
+    yield from (each | {"no_system": True} for each in ({}, *loosest))
 
 
 def _nearest_series(series: str | None, machine: Machine) -> list[str]:

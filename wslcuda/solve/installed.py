@@ -35,15 +35,11 @@ def kept(request: Request, series: str, machine: Machine, state: Json) -> Choice
     )
     build = wheels.as_on_pypi(relative) if from_pypi else relative
     if state["pins"].get("torch") == version:
-        packages = state["pins"]
+        packages = venv_state.matched_set(state["pins"])
     elif is_listed:
         packages = build.packages(state["python"])
     else:
-        packages = {
-            name: state["packages"][name]
-            for name in venv_state.MATCHED_SET
-            if name in state["packages"]
-        }
+        packages = venv_state.matched_set(state["packages"])
     if "torchvision" not in packages or (is_listed and state["python"] not in build.pythons):
         return None
     if not is_listed:

@@ -1,0 +1,6 @@
+---
+all:
+  vars:
+    wslcuda_no_gpu_check: true
+    wslcuda_cuda: "11.7"
+    wslcuda_no_build_deps: true

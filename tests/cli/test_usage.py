@@ -1,0 +1,35 @@
+"""What ends before this machine is even looked at. The verbs themselves run in the lab."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from wslcuda.settings.request import SETTINGS, flag
+
+
+def run(*words):
+    return subprocess.run([sys.executable, "-m", "wslcuda", *words], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--cuda", "eleven"], "'eleven' is not a CUDA version"),
+        (["--cdua", "11.7"], "--cuda"),
+        (["--cuda", "11.7", "--cuda", "11.6"], "more than once"),
+        (["--config", "absent.yml"], "cannot read absent.yml"),
+    ],
+)
+def test_bad_usage_exits_2_with_one_json_document(words, message):
+    done = run("plan", "--json", *words)
+    document = json.loads(done.stdout)
+    assert (done.returncode, document["schema"]) == (2, 1)
+    assert message in document["error"]["message"]
+    assert done.stderr.startswith("error: ")
+
+
+def test_help_lists_every_setting():
+    words = run("up", "--help").stdout.split()
+    assert [name for name in SETTINGS if flag(name) not in words] == []

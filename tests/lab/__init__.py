@@ -1,0 +1,4 @@
+"""Throwaway Debian hosts, and stand-ins for what cannot be reached from a test.
+
+See docs/testing.md. The product knows nothing of this: it gets here through the mirror settings.
+"""

@@ -1,0 +1,44 @@
+"""Build each of the lab's folders once, also when several test processes ask at a time."""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+from pathlib import Path
+
+LAB = Path(__file__).resolve().parent
+CHECKOUT = LAB.parents[1]
+ROOT = Path("/var/cache/wslcuda-lab")
+
+
+def cached(name, build, *recipes):
+    """The folder that `build` fills. A change to a file in `recipes` builds a new one."""
+    paths = [each for recipe in recipes for each in (recipe, *sorted(Path(recipe).rglob("*")))]
+    content = b"".join(
+        Path(each).read_bytes()
+        for each in paths
+        if Path(each).is_file() and "__pycache__" not in str(each)
+    )
+    folder = ROOT / f"{name}.{hashlib.sha256(content).hexdigest()[:10]}"
+    ROOT.mkdir(parents=True, exist_ok=True)
+    with open(ROOT / f"lock-{name}", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            for outdated in ROOT.glob(f"{name}.*"):
+                shutil.rmtree(outdated)
+            partial = ROOT / f"{name}.partial"
+            partial.mkdir(mode=0o755)
+            build(partial)
+            partial.rename(folder)
+    return folder
+
+
+def run(*argv, **options):
+    """The output of a command that must succeed."""
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in argv], capture_output=True, text=True, **options)
+    if done.returncode != 0:
+        raise RuntimeError(
+            f"{argv} ended with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+        )
+    return done.stdout

@@ -1,0 +1,134 @@
+"""Stand-ins for NVIDIA's packages: the known names and dependencies, with next to no content."""
+
+from dataclasses import dataclass, field
+
+from tests.lab.cache import LAB
+
+# The newest gcc that the stand-in nvcc accepts, and its newest target.
+SERIES = {
+    "11.1": (10, 86),
+    "11.6": (11, 87),
+    "11.7": (11, 87),
+    "11.8": (11, 90),
+    "12.4": (13, 90),
+    "12.6": (13, 90),
+    "13.2": (15, 121),
+}
+_LIBRARIES = [
+    "cuda-nvrtc",
+    "libcublas",
+    "libcufft",
+    "libcufile",
+    "libcurand",
+    "libcusolver",
+    "libcusparse",
+    "libnpp",
+    "libnvjpeg",
+]
+
+
+@dataclass
+class Package:
+    name: str
+    version: str
+    depends: list = field(default_factory=list)
+    files: dict = field(default_factory=dict)
+    scripts: dict = field(default_factory=dict)
+
+
+def toolkit(series, native):
+    """In a distro's own repository, unlike wsl-ubuntu, the runtime depends on the driver."""
+    graph = {
+        "cuda": ["cuda-runtime", "cuda-toolkit", "cuda-demo-suite"],
+        "cuda-runtime": ["cuda-libraries"],
+        "cuda-demo-suite": ["cuda-runtime"],
+        "cuda-toolkit": [
+            "cuda-compiler",
+            "cuda-libraries",
+            "cuda-libraries-dev",
+            "cuda-tools",
+            "cuda-documentation",
+            "cuda-nvml-dev",
+        ],
+        "cuda-compiler": ["cuda-nvcc", "cuda-cuobjdump"],
+        "cuda-nvcc": ["cuda-cudart-dev"],
+        "cuda-cudart-dev": ["cuda-cudart", "cuda-cccl", "cuda-driver-dev"],
+        "cuda-libraries": ["cuda-cudart", *_LIBRARIES],
+        "cuda-libraries-dev": ["cuda-cudart-dev", *(name + "-dev" for name in _LIBRARIES)],
+        **{name + "-dev": [name] for name in _LIBRARIES},
+        "cuda-tools": ["cuda-command-line-tools", "cuda-visual-tools", "gds-tools"],
+        "gds-tools": ["libcufile-dev"],
+        "cuda-command-line-tools": ["cuda-cupti", "cuda-gdb"],
+        "cuda-visual-tools": ["cuda-nsight-systems"],
+    }
+    major, minor = series.split(".")
+    suffix, version, home = f"-{major}-{minor}", series + ".1-1", f"usr/local/cuda-{series}"
+    profiler = f"nsight-systems-20{major}.{minor}"
+    config = [
+        f"cuda-toolkit{suffix}-config-common",
+        f"cuda-toolkit-{major}-config-common",
+        "cuda-toolkit-config-common",
+    ]
+    outside = {
+        "cuda-nvcc": ["build-essential"],
+        "cuda-cudart": config,
+        "cuda-nsight-systems": [profiler],
+        "cuda-runtime": ["cuda-drivers (>= 515)"] if native else [],
+        "libcufile": ["liburcu6"] if series == "11.6" else [],
+    }
+    gcc, target = SERIES[series]
+    nvcc = (LAB / "stand_ins" / "nvcc").read_text()
+    contents = {
+        "cuda-nvcc": {
+            f"{home}/bin/nvcc": nvcc.replace("@SERIES@", series)
+            .replace("@GCC@", str(gcc))
+            .replace("@TARGET@", str(target)),
+            f"{home}/nvvm/bin/cicc": "stand-in\n",
+        },
+        "cuda-cudart-dev": {f"{home}/include/cuda_runtime.h": "/* stand-in */\n"},
+    }
+    for stem in sorted({*graph, *(part for parts in graph.values() for part in parts)}):
+        depends = [f"{part}{suffix} (>= {series}.0)" for part in graph.get(stem, [])] + outside.get(
+            stem, []
+        )
+        yield Package(
+            stem + suffix,
+            version,
+            depends,
+            contents.get(stem, {f"{home}/share/{stem}": "stand-in\n"}),
+        )
+    needs_tinfo = series in ("11.7", "11.8", "12.4")
+    yield Package(
+        profiler,
+        version,
+        ["libtinfo5"] if needs_tinfo else [],
+        {f"opt/nvidia/{profiler}/README": "stand-in\n"},
+    )
+    links = [("cuda", "/usr/local/cuda"), (f"cuda-{major}", f"/usr/local/cuda-{major}")]
+    scripts = {
+        "postinst": "".join(
+            f"update-alternatives --install {link} {name} /{home} {major}{minor}\n"
+            for name, link in links
+        ),
+        "prerm": "".join(
+            f'[ "$1" != remove ] || update-alternatives --remove {name} /{home}\n'
+            for name, _ in links
+        ),
+    }
+    yield Package(config[0], version, files={f"{home}/version.json": "{}\n"}, scripts=scripts)
+    yield Package(config[1], version)
+    yield Package(
+        config[2], version, files={"etc/ld.so.conf.d/000_cuda.conf": "/usr/local/cuda/lib64\n"}
+    )
+
+
+def beside_the_toolkits():
+    """A distro's own repository adds a driver newer than Debian's, and the container toolkit."""
+    return [
+        Package("cuda-drivers", "620.70-1", ["libcuda1 (>= 620)"]),
+        Package(
+            "libcuda1", "620.70-1", files={"usr/lib/x86_64-linux-gnu/libcuda.so.620": "stand-in\n"}
+        ),
+        Package("libnvidia-container1", "1.20.2-1"),
+        Package("nvidia-container-toolkit", "1.20.2-1", ["libnvidia-container1"]),
+    ]

@@ -1,0 +1,72 @@
+"""Flat, signed apt repositories laid out as NVIDIA's are."""
+
+import gzip
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.lab import cache, cuda_packages, signing
+
+REPOSITORIES = {
+    "wsl-ubuntu": ("sha1", ["11.1", "11.6", "11.7", "11.8", "12.4"]),
+    "debian12": ("sha1", ["12.4", "12.6"]),
+    "debian13": ("modern", ["13.2"]),
+}
+
+
+def folder():
+    def build(root):
+        for name, (key, all_series) in REPOSITORIES.items():
+            native = name != "wsl-ubuntu"
+            packages = [
+                each for series in all_series for each in cuda_packages.toolkit(series, native)
+            ]
+            publish(
+                root / name / "x86_64", packages + cuda_packages.beside_the_toolkits() * native, key
+            )
+
+    recipes = (__file__, cuda_packages.__file__, cache.LAB / "stand_ins" / "nvcc", signing.folder())
+    return cache.cached("cuda", build, *recipes)
+
+
+def publish(repository, packages, key):
+    repository.mkdir(parents=True)
+    for package in packages:
+        build_deb(package, repository)
+    listing = cache.run("apt-ftparchive", "packages", ".", cwd=repository)
+    (repository / "Packages").write_text(listing)
+    (repository / "Packages.gz").write_bytes(gzip.compress(listing.encode()))
+    release = cache.run("apt-ftparchive", "release", ".", cwd=repository)
+    (repository / "Release").write_text(
+        "Origin: NVIDIA\nLabel: NVIDIA CUDA\nArchitecture: x86_64\n" + release
+    )
+    signing.clearsign(key, repository / "Release", repository / "InRelease")
+    shutil.copy(
+        signing.folder() / f"{key}.asc", repository / f"{signing.fingerprint(key)[-8:].lower()}.pub"
+    )
+
+
+def build_deb(package, destination):
+    """A file's content is text, or the Path of a folder to copy."""
+    control = (
+        f"Package: {package.name}\nVersion: {package.version}\nArchitecture: "
+        "amd64\nInstalled-Size: 9\n"
+    )
+    control += f"Depends: {', '.join(package.depends)}\n" * bool(package.depends)
+    control += "Maintainer: wslcuda lab\nDescription: a stand-in for tests\n"
+    scripts = {
+        f"DEBIAN/{name}": "#!/bin/sh\nset -e\n" + text for name, text in package.scripts.items()
+    }
+    with tempfile.TemporaryDirectory() as name:
+        tree = Path(name)
+        tree.chmod(0o755)
+        for path, content in {"DEBIAN/control": control, **scripts, **package.files}.items():
+            if isinstance(content, Path):
+                shutil.copytree(content, tree / path, symlinks=True)
+            else:
+                (tree / path).parent.mkdir(parents=True, exist_ok=True)
+                (tree / path).write_text(content)
+                (tree / path).chmod(0o755 if content.startswith("#!") else 0o644)
+        deb = destination / f"{package.name}_{package.version}_amd64.deb"
+        cache.run("dpkg-deb", "--root-owner-group", "-Znone", "--build", tree, deb)
+    return deb

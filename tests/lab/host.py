@@ -1,0 +1,203 @@
+"""A throwaway host in a container, with WSL2's traits if asked, and its own mirrors."""
+
+import json
+import os
+import secrets
+import shlex
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from tests.lab import cache, cuda_repository, images, pythons, signing, torch_index
+
+USER = "dev"
+HOME = f"/home/{USER}"
+RTX_4070 = "596.21, 0x278610DE, NVIDIA GeForce RTX 4070, 8.9"
+H100 = "596.21, 0x233010DE, NVIDIA H100 80GB HBM3, 9.0"
+WSL1_KERNEL = "4.4.0-19041-Microsoft"
+WSL2_KERNEL = "5.15.167.4-microsoft-standard-WSL2"
+# Both opt-in: a container image instead of the lab's Debian, and no mirrors at all.
+IMAGE = os.environ.get("LAB_IMAGE")
+REAL_SERVERS = os.environ.get("LAB_REAL_SERVERS") == "1"
+PODMAN = ["podman", "--runtime", "runc"]
+# No container outlives a test run that was killed by more than this.
+_LIFETIME_S = 3 * 3600
+
+_PREPARE = f"""
+useradd --create-home --shell /bin/bash {USER}
+echo '{USER} ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/lab
+echo 'Defaults !fqdn' >> /etc/sudoers.d/lab
+umount /run/.containerenv
+rm -f /run/.containerenv
+echo generic > /etc/lab-kernel
+mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
+setsid python3 -B /src/tests/lab/server.py /lab >/run/lab-port 2>/var/log/lab-requests </dev/null &
+"""
+
+
+class Host:
+    def __init__(self, name):
+        self.name = name
+
+    @classmethod
+    def start(cls, debian=12, wsl=True, gpu=RTX_4070, key="sha1", name=None, cuda=None):
+        host = cls(name or "wslcuda-lab-" + secrets.token_hex(4))
+        mounts = {
+            "/src": cache.CHECKOUT,
+            "/lab/cuda": cuda or cuda_repository.folder(),
+            "/lab/torch": torch_index.folder(),
+            "/lab/python": pythons.folder(),
+            "/keys": signing.folder(),
+        }
+        cache.run(
+            *PODMAN,
+            *("run", "--detach", "--rm", "--name", host.name, "--timeout", _LIFETIME_S),
+            *("--network", "host", "--hostname", "localhost"),
+            *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
+            *(
+                "--cap-add",
+                "SYS_ADMIN,AUDIT_WRITE",
+                "--security-opt",
+                "unmask=ALL",
+                "--security-opt",
+                "apparmor=unconfined",
+            ),
+            *(["--device", "/dev/null:/dev/dxg"] if wsl else []),
+            *(f"--volume={source}:{place}:ro" for place, source in mounts.items()),
+            *([IMAGE] if IMAGE else ["--rootfs", f"{images.debian(debian)}:O"]),
+            # A shell, because it reaps orphans.
+            *("sh", "-c", "while :; do sleep 3600; done"),
+        )
+        try:
+            host._prepare(wsl, gpu, key)
+        except BaseException:
+            host.stop()
+            raise
+        return host
+
+    def _prepare(self, wsl, gpu, key):
+        if IMAGE:
+            self.apt_install(" ".join(images.PACKAGES))
+        self.root(_PREPARE)
+        # This machine may reach the registries only through a proxy with its own CA.
+        bundle = Path(
+            os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")
+        ).read_text()
+        for path in (
+            "/etc/ssl/certs/ca-certificates.crt",
+            "/usr/local/share/ca-certificates/lab.crt",
+        ):
+            self.write(path, bundle)
+        self.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
+        folder = "/usr/lib/wsl/lib" if wsl else "/usr/local/bin"
+        self.root(f"install -D -m 755 /src/tests/lab/stand_ins/nvidia-smi {folder}/nvidia-smi")
+        self.write("/etc/lab-gpus", gpu + "\n" if gpu else "")
+        if wsl:
+            self.root(f"mkdir /run/WSL; echo {WSL2_KERNEL} > /etc/lab-kernel")
+        if REAL_SERVERS:
+            return
+        # Whatever a test leaves in the sources, apt's requests for NVIDIA end at our own server.
+        proxies = [
+            f'Acquire::{scheme}::Proxy::developer.download.nvidia.com "{self.url}";\n'
+            for scheme in ("http", "https")
+        ]
+        self.write("/etc/apt/apt.conf.d/lab", "".join(proxies))
+        self.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(self.settings(key)), USER)
+
+    def stop(self):
+        cache.run(*PODMAN, "rm", "--force", "--ignore", "--time", "0", self.name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def url(self):
+        for _ in range(200):
+            if port := self.root("cat /run/lab-port").strip():
+                return f"http://127.0.0.1:{port}"
+            time.sleep(0.1)
+        raise RuntimeError("the lab's server did not start")
+
+    def settings(self, key="sha1"):
+        if REAL_SERVERS:
+            return {}
+        url = self.url
+        return {
+            "cuda_mirror": url + "/cuda",
+            "cuda_key": signing.fingerprint(key),
+            "torch_mirror": url + "/torch/whl",
+            "python_mirror": url + "/python/downloads.json",
+        }
+
+    def argv(self, script, user=USER, terminal=False):
+        home = "/root" if user == "root" else f"/home/{user}"
+        flags = [
+            "--interactive",
+            *(["--tty"] if terminal else []),
+            "--user",
+            user,
+            "--workdir",
+            home,
+        ]
+        return [*PODMAN, "exec", *flags, "--env", f"HOME={home}", self.name, "bash", "-ec", script]
+
+    def attempt(self, script, user=USER, stdin=""):
+        return subprocess.run(
+            self.argv(script, user), input=stdin, capture_output=True, text=True, timeout=1500
+        )
+
+    def run(self, script, user=USER, stdin=""):
+        return cache.run(*self.argv(script, user), input=stdin, timeout=1500)
+
+    def root(self, script):
+        return self.run(script, "root")
+
+    def write(self, path, text, user="root"):
+        self.run(
+            f"mkdir -p {shlex.quote(os.path.dirname(path))}; cat > {shlex.quote(path)}", user, text
+        )
+
+    def apt_install(self, packages):
+        self.root(
+            "apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qq -y "
+            f"--no-install-recommends install {packages}"
+        )
+
+    def withhold(self, package):
+        """Make this distro lack a package, as a newer one does."""
+        self.write(
+            f"/etc/apt/preferences.d/no-{package}",
+            f"Package: {package}\nPin: version *\nPin-Priority: -1\n",
+        )
+
+    def packages(self):
+        listing = self.root("dpkg-query -W -f '${db:Status-Abbrev}${Package}\\n'")
+        return {line[3:] for line in listing.splitlines() if line[1] == "i"}
+
+    def start_ssh(self, folder):
+        """Ansible's variables for this host. Its key is the only one that they accept."""
+        key, known = folder / "lab-key", folder / "lab-known-hosts"
+        key.unlink(missing_ok=True)
+        cache.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+        self.write(f"{HOME}/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), USER)
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            port = free.getsockname()[1]
+        self.root(f"mkdir -p /run/sshd; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port}")
+        known.write_text(
+            f"[127.0.0.1]:{port} " + self.root("cat /etc/ssh/ssh_host_ed25519_key.pub")
+        )
+        return {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": port,
+            "ansible_user": USER,
+            "ansible_ssh_private_key_file": str(key),
+            "ansible_ssh_common_args": "-F /dev/null -o StrictHostKeyChecking=yes -o "
+            f"UserKnownHostsFile={shlex.quote(str(known))}",
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "ansible_pipelining": True,
+        }

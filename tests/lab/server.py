@@ -1,0 +1,46 @@
+"""Serves a folder on loopback as the real servers behave. Each lab host runs one of its own.
+
+Under /slow/ the same files come at a trickle, so that a test can act during a download.
+"""
+
+import functools
+import io
+import sys
+import time
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def translate_path(self, path):
+        return super().translate_path(path.replace("/slow/", "/", 1))
+
+    def send_head(self):
+        if not self.path.endswith("/downloads.json"):
+            return super().send_head()
+        with open(self.translate_path(self.path), "rb") as file:
+            body = file.read().replace(
+                b"@SERVER@", b"http://127.0.0.1:%d" % self.server.server_port
+            )
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return io.BytesIO(body)
+
+    def send_error(self, code, *details):
+        super().send_error(403 if code == 404 and "/whl" in self.path else code, *details)
+
+    def copyfile(self, source, outputfile):
+        is_slow = self.path.startswith("/slow/")
+        while chunk := source.read(1 << 16 if is_slow else 1 << 20):
+            outputfile.write(chunk)
+            time.sleep(0.1 * is_slow)
+
+
+def listen(folder):
+    return ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
+
+
+if __name__ == "__main__":
+    server = listen(sys.argv[1])
+    print(server.server_port, flush=True)
+    server.serve_forever()

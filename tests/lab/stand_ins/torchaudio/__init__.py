@@ -1,0 +1,5 @@
+"""A stand-in for torchaudio."""
+
+from .version import __version__
+
+__all__ = ["__version__"]

@@ -1,0 +1,80 @@
+"""A stand-in for PyTorch's index: real names, versions and pins, on tiny wheels."""
+
+import hashlib
+import random
+import zipfile
+from urllib.parse import quote
+
+from tests.lab import cache
+
+_OLD = "sm_37 sm_50 sm_60 sm_70 sm_75 sm_80 sm_86"
+_NEW = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
+# Index folder, then torch, torchvision and torchaudio, then the minors of Python 3.
+SETS = [
+    ("whl/cu116", "1.13.1", "0.14.1", "0.13.1", (9, 10)),
+    ("whl/cu117", "1.13.1", "0.14.1", "0.13.1", (9, 10)),
+    ("whl/cu117", "2.0.1", "0.15.2", "2.0.2", (9, 10, 11)),
+    ("whl/cu124", "2.6.0", "0.21.0", "2.6.0", (9, 10, 11)),
+    ("whl/cu132", "2.15.0", "0.29.2", "2.11.1", (11, 12, 13)),
+    ("whl/nightly/cu116", "1.13.0.dev20220523", "0.13.0.dev20220523", None, (9, 10)),
+    ("whl/nightly/cu116", "1.13.0.dev20220524", "0.13.0.dev20220524", None, (9, 10)),
+    # The newest torch has no torchvision yet, as happens most days.
+    ("whl/nightly/cu116", "1.13.0.dev20220525", None, None, (9, 10)),
+    # Debian 12's Python has no wheel here, as Ubuntu 24.04's has none on the real index.
+    ("whl-to-3.10/cu117", "2.0.1", "0.15.2", "2.0.2", (9, 10)),
+]
+
+
+def folder():
+    return cache.cached("torch", build, __file__, cache.LAB / "stand_ins")
+
+
+def build(root):
+    for index, *versions, minors in SETS:
+        variant = index.rpartition("/")[2]
+        for project, version in zip(("torch", "torchvision", "torchaudio"), versions, strict=True):
+            for minor in minors if version else ():
+                _write_wheel(
+                    root / index, project, f"{version}+{variant}", f"{versions[0]}+{variant}", minor
+                )
+    for index in {root / each[0] for each in SETS}:
+        for project in {wheel.name.partition("-")[0] for wheel in index.glob("*.whl")}:
+            links = (_link(wheel) for wheel in sorted(index.glob(f"{project}-*.whl")))
+            (index / project).mkdir()
+            (index / project / "index.html").write_text(
+                "<html><body>\n" + "".join(links) + "</body></html>\n"
+            )
+
+
+def _link(wheel):
+    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    return f'<a href="../{quote(wheel.name)}#sha256={digest}">{wheel.name}</a><br/>\n'
+
+
+def _write_wheel(index, project, version, torch_version, minor):
+    tag = f"cp3{minor}-cp3{minor}-linux_x86_64"
+    variant = version.partition("+")[2]
+    cuda = f"{variant[2:-1]}.{variant[-1]}"
+    info = f"{project}-{version}.dist-info"
+    source = cache.LAB / "stand_ins"
+    requires = ["typing-extensions"] if project == "torch" else [f"torch=={torch_version}", "numpy"]
+    files = {
+        **{
+            str(path.relative_to(source)): path.read_bytes()
+            for path in (source / project).rglob("*.py")
+        },
+        f"{project}/version.py": f"__version__ = {version!r}\ncuda = {cuda!r}\nkernels = "
+        f"{_NEW if cuda > '13' else _OLD!r}\n",
+        # Large enough for a download to have a progress bar.
+        f"{project}/ballast": random.Random(0).randbytes(3_000_000 * (project == "torch")),
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
+    }
+    index.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(index / f"{project}-{version}-{tag}.whl", "w") as wheel:
+        for name, content in files.items():
+            wheel.writestr(name, content)
+        wheel.writestr(
+            f"{info}/RECORD", "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
+        )

@@ -1,0 +1,68 @@
+"""Drive wslcuda in a lab host as its user would."""
+
+import json
+import shlex
+
+from tests.lab.host import HOME
+
+VENV = f"{HOME}/.venvs/cuda-11.7"
+QUICKLY = "--no-gpu-check --no-build-deps"
+
+
+def wslcuda(host, words, status=0, program="/src/run", **how):
+    """The one host of the JSON document, once the exit status is as expected."""
+    done = host.attempt(f"{program} {words} --json", **how)
+    assert done.returncode == status, done.stderr + done.stdout
+    assert "Traceback" not in done.stderr
+    document = json.loads(done.stdout)
+    assert document["schema"] == 1
+    return document["hosts"][0]
+
+
+def roles(report):
+    return list(dict.fromkeys(step["role"] for step in report["steps"]))
+
+
+def items(report, action):
+    return [item for step in report["steps"] if step["action"] == action for item in step["items"]]
+
+
+def results(report):
+    return {check["name"]: check["result"] for check in report["checks"]}
+
+
+def fingerprint(host):
+    """Changes when any file that wslcuda could touch does."""
+    places = (
+        f"/etc /usr/local /usr/share/keyrings /var/lib /var/backups /var/tmp {HOME}/.venvs "
+        f"{HOME}/.local"
+    )
+    return host.root(
+        f"find {places} ! -type d -printf '%p %s %T@\\n' 2>/dev/null | sort | sha256sum"
+    )
+
+
+def refused(host, words, code, **how):
+    before = fingerprint(host)
+    report = wslcuda(host, words, 3, **how)
+    assert (report["result"], report["error"]["code"], report["changed"]) == (
+        "refused",
+        code,
+        False,
+    )
+    assert fingerprint(host) == before
+    return report["error"]
+
+
+def python(host, code, venv=VENV):
+    """What the environment's Python prints, never activated."""
+    return host.run(f"{shlex.quote(venv)}/bin/python -c {shlex.quote(code)}").strip()
+
+
+def ansible(command):
+    """A script that runs one of Ansible's programs, set up as docs/ansible.md says."""
+    return f"""
+        mkdir -p ~/.ansible/collections/ansible_collections/wslcuda
+        ln -sfn /src ~/.ansible/collections/ansible_collections/wslcuda/gpu
+        LC_ALL=C.UTF-8 ~/.cache/wslcuda/run-*/bin/{command}
+    """

@@ -1,0 +1,123 @@
+"""Other distros and dirtier hosts, through the CLI."""
+
+import pytest
+
+from tests.lab import debris, signing
+from tests.lab.host import Host
+from tests.scenarios.cli import QUICKLY, ansible, items, refused, results, wslcuda
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+
+def add_native_repository(host):
+    host.root("cp /keys/sha1.gpg /usr/share/keyrings/cuda-archive-keyring.gpg")
+    line = (
+        "deb [signed-by=/usr/share/keyrings/cuda-archive-keyring.gpg] "
+        f"{host.url}/cuda/debian12/x86_64/ /\n"
+    )
+    host.write(f"{debris.SOURCES}/cuda-debian12-x86_64.list", line)
+
+
+def autoremovable(host):
+    return host.root("apt-get -s autoremove | sed -n 's/^Remv //p' | cut -d' ' -f1").split()
+
+
+def test_debian_11_whose_python_is_too_old_for_wslcuda_itself():
+    with Host.start(debian=11) as host:
+        run = f"WSLCUDA_PYTHON_MIRROR={host.url}/python/downloads.json /src/run"
+        report = wslcuda(host, "up --yes --cuda 11.6 --no-gpu-check", program=run)
+        assert items(report, "install")[0] == "cuda-11-6"  # liburcu6 is here, so it resolves whole.
+        assert (report["stack"]["python"], report["stack"]["packages"]["torch"]) == (
+            "3.9",
+            "1.13.1+cu116",
+        )
+        assert wslcuda(host, "up --no-gpu-check", program=run)["steps"] == []
+        # The oldest series, which takes a gcc older than the default.
+        report = wslcuda(host, f"up --yes --cuda 11.1 --torch none {QUICKLY}", program=run)
+        assert items(report, "install") == ["cuda-11-1", "g++-9"]
+        assert results(report)["nvcc compiles"] == "passed"
+
+
+def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
+    with Host.start(debian=13, key="modern") as host:
+        hint = refused(host, f"up --yes --cuda 11.7 {QUICKLY}", "glibc-too-new")["hint"]
+        assert "--cuda 13." in hint
+        old_key = f"--cuda-key {signing.fingerprint('sha1')}"
+        error = refused(
+            host, f"up --yes --cuda 13.0 --torch none {old_key} {QUICKLY}", "apt-rejects-key"
+        )
+        assert "--cuda 13.2" in error["hint"]
+        report = wslcuda(host, f"up --yes --cuda 13.2 {QUICKLY}")
+        assert report["stack"]["packages"]["torch"] == "2.15.0+cu132"
+        assert "cuda-toolkit-13-2" in host.packages()
+        assert not {"cuda-13-2", "cuda-drivers", "libcuda1"} & host.packages()
+        assert wslcuda(host, f"up {QUICKLY}")["steps"] == []
+
+
+def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
+    with Host.start() as host:
+        debris.scatter(host)
+        refused(host, f"up --yes --cuda 11.7 --purge none {QUICKLY}", "apt-sources-broken")
+        host.root("echo libcuda1 hold | dpkg --set-selections")
+        refused(host, f"up --yes --cuda 11.7 {QUICKLY}", "apt-cannot-remove")
+        host.root("echo libcuda1 install | dpkg --set-selections")
+
+        approved = '{"purge_approved": ["libcuda1"]}'
+        role = f"localhost -m include_role -a name=wslcuda.gpu.purge -e '{approved}'"
+        before = host.packages()
+        done = host.attempt(ansible(f"ansible {role}"))
+        assert "apt would now remove more than the plan showed" in done.stdout
+        assert host.packages() == before
+
+        report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}")
+        assert "gpu-monitor" in items(report, "remove dependants")
+        assert before - host.packages() == {
+            *items(report, "remove"),
+            *items(report, "remove dependants"),
+        }
+        for driver in ("libcuda1", "libnvidia-tesla-470-cuda1", "nvidia-cuda-toolkit"):
+            assert host.attempt(f"apt-get -s install {driver}").returncode == 100
+
+        refused(host, f"up --yes --cuda 11.1 --torch none {QUICKLY}", "gcc-too-new")
+
+
+def test_the_purge_spares_the_wanted_toolkit_and_purge_all_takes_the_others():
+    with Host.start() as host:
+        add_native_repository(host)
+        host.apt_install("cuda-12-4 cuda-toolkit-12-6 nvidia-container-toolkit")
+        report = wslcuda(host, f"up --yes --cuda 12.4 {QUICKLY}")
+        assert items(report, "remove") == ["cuda-drivers", "libcuda1"]
+        assert items(report, "remove dependants") == [
+            "cuda-12-4",
+            "cuda-demo-suite-12-4",
+            "cuda-runtime-12-4",
+        ]
+        assert not [item for item in items(report, "install") if item.startswith("cuda-")]
+        assert not [name for name in autoremovable(host) if name.endswith("-12-4")]
+
+        host.root("mkdir -p /usr/local/cuda-10.2/bin; echo mine > /usr/local/cuda-10.2/bin/nvcc")
+        wslcuda(host, f"up --yes --purge all {QUICKLY}")
+        left = host.packages()
+        assert not [name for name in left if "12-6" in name or "12.6" in name]
+        assert {
+            "cuda-toolkit-12-4",
+            "cuda-toolkit-12-config-common",
+            "nvidia-container-toolkit",
+        } <= left
+        assert host.run("ls -d /usr/local/cuda-*.*").split() == ["/usr/local/cuda-12.4"]
+        assert host.root("cat /var/backups/wslcuda/*/usr/local/cuda-10.2/bin/nvcc") == "mine\n"
+        assert wslcuda(host, f"up --purge all {QUICKLY}")["steps"] == []
+
+
+def test_outside_wsl_the_driver_and_the_default_toolkit_stay():
+    with Host.start(wsl=False) as host:
+        host.apt_install("libcuda1")
+        driver = host.run("dpkg-query -W libcuda1")
+        for series in ("12.4", "12.6"):
+            report = wslcuda(host, f"up --yes --cuda {series} --torch none {QUICKLY}")
+            assert items(report, "remove") == []
+        assert host.run("readlink -f /usr/local/cuda") == "/usr/local/cuda-12.4\n"
+        wslcuda(host, f"up --yes --cuda 12.6 --torch none --purge all {QUICKLY}")
+        assert host.run("readlink -f /usr/local/cuda") == "/usr/local/cuda-12.6\n"
+        assert host.run("dpkg-query -W libcuda1") == driver
+        assert "libcuda1" not in host.root("apt-get -s dist-upgrade")

@@ -1,0 +1,38 @@
+"""The product as pipx and `uv tool` install it: outside the checkout, with its venv off PATH."""
+
+import pytest
+from uv import find_uv_bin
+
+from tests.lab import cache
+from tests.lab.host import Host
+from tests.scenarios.cli import QUICKLY, results, wslcuda
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+
+@pytest.mark.parametrize("source", ["/tmp/dist/wslcuda-*.whl", "git+file:///tmp/clone"])
+def test_an_installed_copy_runs_the_main_job(source, tmp_path):
+    # A repository of the working tree, so that changes count before they are committed.
+    clone = tmp_path / "clone"
+    git = [
+        "git",
+        "-c",
+        "user.name=lab",
+        "-c",
+        "user.email=lab@localhost",
+        f"--git-dir={clone}/.git",
+    ]
+    cache.run("git", "init", clone)
+    cache.run(*git, f"--work-tree={cache.CHECKOUT}", "add", "--all")
+    cache.run(*git, f"--work-tree={clone}", "commit", "--message=lab")
+    cache.run(*git, f"--work-tree={clone}", "reset", "--hard")
+    cache.run(find_uv_bin(), "build", "--system-certs", "--out-dir", tmp_path / "dist", clone)
+    with Host.start() as host:
+        for path in (clone, tmp_path / "dist", find_uv_bin()):
+            cache.run("podman", "cp", path, f"{host.name}:/tmp/")
+        host.apt_install("git")
+        host.root("chown -R dev /tmp/clone; umount /src")
+        host.run(f"/tmp/uv tool install --system-certs {source}; rm -rf /tmp/clone")
+        report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}", program="~/.local/bin/wslcuda")
+        assert results(report)["import torch"] == results(report)["nvcc compiles"] == "passed"
+        assert wslcuda(host, f"up {QUICKLY}", program="~/.local/bin/wslcuda")["steps"] == []

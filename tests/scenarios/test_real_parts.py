@@ -1,0 +1,98 @@
+"""PyPI's real cu117 torch, a real nvcc, and Debian's real nvidia-cuda-toolkit to purge."""
+
+import pytest
+
+from tests.lab import real_nvcc
+from tests.lab.host import HOME, Host
+from tests.scenarios.cli import QUICKLY, items, python, results, wslcuda
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+VENV = f"{HOME}/.venvs/cuda-11.8"
+LOAD_CHECKS = (
+    "import sys; sys.path.insert(0, '/src/plugins/module_utils'); import torch_checks; del "
+    "sys.path[0]; import torch\n"
+)
+EXTENSION = '''
+import torch
+from torch.utils.cpp_extension import load_inline
+kernel = """
+__global__ void twice(float *values) { values[threadIdx.x] *= 2; }
+int version() { return CUDART_VERSION + __GNUC__ * 100000; }
+"""
+module = load_inline("proof", "int version();", kernel, functions=["version"])
+print(module.version())
+'''
+
+
+@pytest.fixture(scope="module")
+def host():
+    with Host.start(cuda=real_nvcc.repository()) as started:
+        yield started
+
+
+def test_real_torch_and_real_nvcc_pass_the_checks(host):
+    host.apt_install("nvidia-cuda-toolkit")
+    report = wslcuda(
+        host, "up --yes --cuda 11.8 --torch 2.0.1+cu117 --torch-mirror pypi --no-gpu-check"
+    )
+    assert {"nvidia-cuda-toolkit", "libcuda1"} <= set(items(report, "remove"))
+    assert report["stack"]["packages"] == {
+        "torch": "2.0.1",
+        "torchvision": "0.15.2",
+        "torchaudio": "2.0.2",
+    }
+    assert {name for name, result in results(report).items() if result != "passed"} == {
+        "nvcc program on GPU",
+        "torch on GPU 0",
+    }
+    details = {check["name"]: check["detail"] for check in report["checks"]}
+    assert details["nvcc version"] == "11.8.89"
+    assert details["wheel kernels"] == "sm_86 serves sm_89"
+    assert wslcuda(host, "up --no-gpu-check")["steps"] == []
+
+
+def test_bare_nvcc_finds_the_older_gcc_in_a_login_shell(host):
+    host.write("/tmp/empty.cu", "int main() { return __GNUC__; }\n")
+    assert host.run("gcc -dumpversion") == "12\n"
+    assert (
+        host.attempt("bash -lc 'nvcc -o /tmp/empty /tmp/empty.cu' && /tmp/empty").returncode == 11
+    )
+
+
+def test_an_extension_builds_without_activation(host):
+    assert python(host, EXTENSION, VENV) == "1111080"
+
+
+def test_the_comparison_passes_on_the_cpu_device_and_fails_on_a_wrong_result(host):
+    assert python(
+        host, LOAD_CHECKS + "print(torch_checks.compare_with_cpu(torch, 'cpu'))", VENV
+    ).startswith("agrees")
+    for fault in ("self * 1.01", "self * float('nan')"):
+        code = (
+            f"torch.Tensor.to = lambda self, device: {fault}\nprint(torch_checks.outcome('', "
+            "lambda: torch_checks.compare_with_cpu(torch, 'cpu'))['result'])"
+        )
+        assert python(host, LOAD_CHECKS + code, VENV) == "failed"
+
+
+def test_the_real_wheel_has_no_kernels_for_an_h100(host):
+    code = (
+        "print(torch_checks.outcome('', lambda: torch_checks.check_kernels(torch, "
+        "['9.0']))['detail'])"
+    )
+    assert python(host, LOAD_CHECKS + code, VENV).startswith("no kernels for sm_90")
+
+
+def test_with_no_gpu_to_run_on_the_gpu_checks_fail(host):
+    report = wslcuda(host, "up --yes", 1)
+    assert results(report)["torch on GPU 0"] == results(report)["nvcc program on GPU"] == "failed"
+
+
+def test_another_release_replaces_the_set_in_place(host):
+    words = f"up --yes --cuda 11.8 --torch 1.13.1 --torch-mirror pypi --venv ~/older {QUICKLY}"
+    report = wslcuda(host, words)
+    assert report["stack"]["python"] == "3.10"  # 3.11 has no torchvision for this torch.
+    assert results(report)["torchvision operator"] == "passed"
+    report = wslcuda(host, words.replace("1.13.1", "2.0.1+cu117"))
+    assert "torch 1.13.1 -> 2.0.1" in items(report, "install")

@@ -1,0 +1,98 @@
+import hashlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.evidence import host
+from wslcuda.target import Problem, openpgp, repository, repository_key
+
+
+def key_packet(seed):
+    return bytes([0x99, 0, 6, 4]) + seed * 5
+
+
+def fingerprint(seed):
+    return hashlib.sha1(key_packet(seed)).hexdigest().upper()
+
+
+@pytest.mark.parametrize(
+    ("distro", "wsl", "series", "name"),
+    [
+        ("ubuntu:24.04", 2, "11.7", "wsl-ubuntu"),
+        ("ubuntu:26.04", 2, "13.3", "wsl-ubuntu"),
+        ("ubuntu:24.04", 2, "13.4", "ubuntu2404"),
+        ("debian:13", 2, "13.2", "debian13"),
+        ("ubuntu:22.04", None, "11.7", "ubuntu2204"),
+    ],
+)
+def test_which_repository(distro, wsl, series, name):
+    assert repository.wanted(host(distro, wsl), series)["name"] == name
+
+
+def test_the_files_are_those_of_nvidias_cuda_keyring():
+    texts = {each["path"]: each["text"] for each in repository.wanted(host(), "11.7")["files"]}
+    assert (
+        hashlib.md5(texts[repository.PRIORITY_PIN].encode()).hexdigest()
+        == "9edfb158f6f0218fc922df1cfeda0ffc"
+    )
+    assert texts["/etc/apt/sources.list.d/cuda-wsl-ubuntu-x86_64.list"] == (
+        "deb [signed-by=/usr/share/keyrings/cuda-archive-keyring.gpg] "
+        "https://developer.download.nvidia.com/compute/cuda/repos/wsl-ubuntu/x86_64/ /\n"
+    )
+
+
+def test_a_keyring_that_another_repository_relies_on_is_left_alone():
+    line = f"deb [signed-by={repository.KEYRING}] {repository.DEFAULT_MIRROR}/ubuntu2604/x86_64/ /"
+    evidence = host(
+        "ubuntu:26.04",
+        sources={"a.list": line},
+        keyrings={repository.KEYRING: [repository.PUBLISHED["ubuntu2604"].key]},
+    )
+    assert (
+        repository.wanted(evidence, "13.2")["keyring"]
+        == "/usr/share/keyrings/cuda-wsl-ubuntu-keyring.gpg"
+    )
+    assert repository.wanted(evidence, "13.5")["keyring"] == repository.KEYRING
+
+
+def served(folder, content, key):
+    (folder / "wsl-ubuntu/x86_64").mkdir(parents=True)
+    (folder / "wsl-ubuntu/x86_64/3bf863cc.pub").write_bytes(content)
+    return repository.wanted(host(), "11.7", folder.as_uri(), key)
+
+
+def test_a_key_smuggled_in_beside_the_pinned_one_is_dropped(tmp_path):
+    content = openpgp.armor(key_packet(b"a") + key_packet(b"b"))
+    assert repository_key.fetch(served(tmp_path, content, fingerprint(b"b"))) == key_packet(b"b")
+
+
+@pytest.mark.parametrize(
+    "content", [key_packet(b"a"), b"<html>Sign in</html>", key_packet(b"b")[:-1]]
+)
+def test_anything_but_the_pinned_key_is_refused(tmp_path, content):
+    with pytest.raises(Problem, match="not the pinned one"):
+        repository_key.fetch(served(tmp_path, content, fingerprint(b"b")))
+
+
+def test_nvidias_real_keys(shared, tmp_path):
+    found = {
+        openpgp.read_keys(path.read_bytes())[0].fingerprint
+        for path in (shared / "facts/keys").iterdir()
+    }
+    assert found == {each.key for each in repository.PUBLISHED.values()}
+    keyring = repository_key.fetch(
+        served(tmp_path, (shared / "facts/keys/3bf863cc.asc").read_bytes(), None)
+    )
+    # That of the file in NVIDIA's cuda-keyring package.
+    assert hashlib.sha256(keyring).hexdigest().startswith("25100d6f2eccaee7d6719a70e3c0c614")
+
+
+@given(st.binary(max_size=40))
+def test_any_bytes_are_read_whole_or_rejected(tail):
+    content = key_packet(b"a") + tail
+    try:
+        keys = openpgp.read_keys(content)
+    except ValueError:
+        return
+    assert b"".join(key.packets for key in keys) == content

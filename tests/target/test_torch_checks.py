@@ -1,0 +1,45 @@
+from types import SimpleNamespace
+
+import pytest
+
+from wslcuda.target import torch_checks
+
+
+def result(check, *arguments):
+    return torch_checks.outcome("", lambda: check(*arguments))["result"]
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "expected"),
+    [
+        (["8.9"], "passed"),
+        (["8.0"], "failed"),
+        (["8.6", "9.0"], "failed"),
+        (["12.1"], "passed"),
+        ([], "not-run"),
+    ],
+)
+def test_kernels_count_but_ptx_does_not(capabilities, expected):
+    torch = SimpleNamespace(
+        _C=SimpleNamespace(_cuda_getArchFlags=lambda: "sm_86 sm_120 compute_80")
+    )
+    assert result(torch_checks.check_kernels, torch, capabilities) == expected
+
+
+@pytest.mark.parametrize(
+    ("built_for", "expected"), [("11.8", "passed"), ("12.1", "failed"), (None, "failed")]
+)
+def test_the_build_must_be_for_this_cuda(built_for, expected):
+    torch = SimpleNamespace(version=SimpleNamespace(cuda=built_for))
+    assert result(torch_checks.check_cuda_build, torch, "11.7") == expected
+
+
+def test_an_import_must_give_the_planned_version():
+    assert result(torch_checks.check_import, "pytest", pytest.__version__) == "passed"
+    assert result(torch_checks.check_import, "pytest", "0.1") == "failed"
+    assert result(torch_checks.check_import, "no_such_module", "0.1") == "failed"
+
+
+def test_a_gpu_that_cuda_hides_is_not_run():
+    torch = SimpleNamespace(cuda=SimpleNamespace(init=lambda: None, device_count=lambda: 1))
+    assert result(torch_checks.check_gpu, torch, 1) == "not-run"

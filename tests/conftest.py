@@ -10,6 +10,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("tests.scenarios.cli")
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

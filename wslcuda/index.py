@@ -87,7 +87,7 @@ def read_page(html: str, url: str, arch: str, glibc: str) -> list[Wheel]:
     for link in links.found:
         href = urldefrag(link.get("href") or "").url
         name = unquote(href.rpartition("/")[2])
-        if arch not in name:
+        if not name.endswith((f"{arch}.whl", "-any.whl")):
             continue
         try:
             project, version, _, tags = parse_wheel_filename(name)
@@ -107,7 +107,7 @@ def read_page(html: str, url: str, arch: str, glibc: str) -> list[Wheel]:
 
 def _runs_on(platform: str, arch: str, glibc: str) -> bool:
     match = re.fullmatch(rf"(?:linux|manylinux\d+|manylinux_(\d+_\d+))_{arch}", platform)
-    return match is not None and numbers(match.group(1) or "") <= numbers(glibc)
+    return platform == "any" or bool(match and numbers(match.group(1) or "") <= numbers(glibc))
 
 
 class _Links(HTMLParser):

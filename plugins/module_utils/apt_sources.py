@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import stat
 from typing import Dict, Iterable, List, Optional, Sequence
 
 from . import files, openpgp, shell
@@ -63,7 +64,8 @@ def _fingerprints(paths: Iterable[str]) -> Dict[str, List[str]]:
     found = {}
     for path in sorted(set(paths)):
         content = files.read_bytes(path) if path.startswith("/") else None
-        if content is not None:
+        # apt reads keys as its own user, so a private file is as good as none, for root too.
+        if content is not None and os.stat(path).st_mode & stat.S_IROTH:
             try:
                 found[path] = [key.fingerprint for key in openpgp.read_keys(content)]
             except ValueError:

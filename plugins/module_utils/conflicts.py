@@ -1,5 +1,6 @@
 """What counts as a conflict. Pure: evidence in, names out."""
 
+import os
 import re
 from typing import Dict, List, Optional, Sequence
 
@@ -8,7 +9,7 @@ from .problem import Json
 
 _NVIDIA = r"https?://[\w.-]*\.nvidia\.(?:com|cn)/compute"
 _CONTAINER_TOOLKIT = r"https?://(nvidia\.github\.io/.*)"
-_LOCAL_INSTALLER = r"file:/+(var/cuda-repo-[^/]*)"
+_LOCAL_INSTALLER = r"file:/*(/var/cuda-repo-[^/]*)"
 # The distro's compiler and headers. Its runtime libraries may serve other programs.
 _DISTRO_COMPILER = ("nvidia-cuda-toolkit", "nvidia-cuda-toolkit-gcc", "nvidia-cuda-dev")
 
@@ -62,7 +63,7 @@ def after_removing(evidence: Json, packages: Sequence[str], folders: Sequence[st
 def stale_sources(
     evidence: Json, wanted: Optional[Json], retired_keys: Sequence[str] = repository.RETIRED_KEYS
 ) -> List[Json]:
-    """NVIDIA's entries that must go, each with a `reason`."""
+    """NVIDIA's entries that must go, each with its `repository` and a `reason`."""
     # cuda_repo writes the wanted source anew, whatever that file holds now.
     first_in: Dict[str, str] = {wanted["name"]: wanted["source"]} if wanted else {}
     entries = [
@@ -78,9 +79,9 @@ def stale_sources(
             continue
         reason = _why_stale(entry, name, evidence, retired_keys)
         if name in first_in:
-            reason = "doubles " + first_in[name]
+            reason = "doubles " + os.path.basename(first_in[name])
         if reason:
-            stale.append({**entry, "reason": reason})
+            stale.append({**entry, "repository": name, "reason": reason})
         else:
             first_in[name] = entry["file"]
     return sorted(stale, key=lambda entry: (entry["file"], entry["place"]))
@@ -120,7 +121,7 @@ def _why_stale(entry: Json, name: str, evidence: Json, retired: Sequence[str]) -
         return "its folder is gone"
     if not _has_live_key(entry, name, evidence["sources"], retired):
         return "its key is missing or retired"
-    is_for_this_host = name.startswith("var/") or name in repository.names_for(evidence["system"])
+    is_for_this_host = name.startswith("/var/") or name in repository.names_for(evidence["system"])
     return None if is_for_this_host or _is_usual(entry) else "it is for another distro"
 
 
@@ -130,7 +131,7 @@ def _has_live_key(entry: Json, name: str, sources: Json, retired: Sequence[str])
         # Local installers that rely on global trust were signed with the retired key.
         trusted = {key for keys in sources["trusted"].values() for key in keys}
         current = {each.key for each in repository.PUBLISHED.values()}
-        return not name.startswith("var/") and bool(trusted & current)
+        return not name.startswith("/var/") and bool(trusted & current)
     if not re.fullmatch(r"/[^\s,]+", signed_by):
         return True  # An inline key, a fingerprint or a list: apt can judge those.
     return bool(set(sources["keyrings"].get(signed_by, [])) - set(retired))

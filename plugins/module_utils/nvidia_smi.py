@@ -8,7 +8,8 @@ from . import shell
 from .problem import Json
 
 # WSL's own copy first: sudo and sshd leave it off PATH, and a Linux driver's copy shadows it.
-_SEARCH_PATH = "/usr/lib/wsl/lib:" + shell.SYSTEM_PATH
+_WSL_FOLDER = "/usr/lib/wsl/lib"
+_SEARCH_PATH = f"{_WSL_FOLDER}:{shell.SYSTEM_PATH}"
 _FIELDS = "driver_version,pci.device_id,name"
 _TIMEOUT_S = 20
 
@@ -18,7 +19,7 @@ def observe() -> Optional[Json]:
     if path is None:
         return None
     with ThreadPoolExecutor() as pool:
-        banner = pool.submit(shell.run, [path], timeout=_TIMEOUT_S)
+        banner = pool.submit(_ask, path)
         query = _query(path, _FIELDS + ",compute_cap")
         if "not a valid field" in query.text:
             query = _query(path, _FIELDS)
@@ -32,4 +33,10 @@ def observe() -> Optional[Json]:
 
 
 def _query(path: str, fields: str) -> shell.Result:
-    return shell.run([path, "--query-gpu=" + fields, "--format=csv,noheader"], timeout=_TIMEOUT_S)
+    return _ask(path, "--query-gpu=" + fields, "--format=csv,noheader")
+
+
+def _ask(path: str, *words: str) -> shell.Result:
+    # The libraries of a Linux driver, which we are here to purge, must not hide the GPU from us.
+    own_libraries = {"LD_LIBRARY_PATH": _WSL_FOLDER} if path.startswith(_WSL_FOLDER) else {}
+    return shell.run([path, *words], shell.environment(own_libraries), _TIMEOUT_S)

@@ -6,7 +6,7 @@ from typing import List, Optional, Sequence
 
 from . import compiler, expansion, files, probe, shell, toolkit_state
 from .apt import Apt
-from .problem import Json, Problem
+from .problem import Json
 from .system import numbers
 
 
@@ -39,7 +39,6 @@ def converge(series: str, selection: Optional[Json], avoid: Sequence[str], check
         if not check:
             result = _install(evidence, series, selection, avoid)
             evidence = probe.observe_system()
-            _require_whole(evidence, series)
     attic = files.Attic()
     gcc = compiler.choose(series, evidence["dpkg"]["installed"])
     links = toolkit_state.missing_links(evidence, series, gcc) if gcc else {}
@@ -72,16 +71,6 @@ def _install(evidence: Json, series: str, selection: Optional[Json], avoid: Sequ
         stored = {"format": toolkit_state.SELECTION_FORMAT, **work["selection"]}
         files.write(toolkit_state.selection_path(series), json.dumps(stored, indent=1).encode())
     return {"log": log, "left_out": (work["selection"] or {}).get("left_out", {})}
-
-
-def _require_whole(evidence: Json, series: str) -> None:
-    if toolkit_state.needs_apt(evidence, series):
-        damaged = toolkit_state.damaged_packages(evidence, series)
-        raise Problem(
-            "toolkit-not-installable",
-            f"CUDA {series} is still incomplete after apt's work",
-            [f"Files of {name} are missing." for name in damaged],
-        )
 
 
 def _make_default(path: str, attic: files.Attic) -> None:

@@ -32,8 +32,8 @@ def serves(kernel: str, capability: str) -> bool:
 
 def check_import(name: str, version: str) -> str:
     found = str(importlib.import_module(name).__version__)
-    # PyPI's wheels have the variant in __version__, but not in the package's version.
-    if version not in (found, found.partition("+")[0]):
+    # Without the variant: PyPI's wheels and relabelled ones report another than their package's.
+    if not found.startswith(version.partition("+")[0]):
         raise Failed(f"{name} is {found}, not {version}")
     return found
 

@@ -22,8 +22,9 @@ _STEERING = re.compile(
 )
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
-_BAR = re.compile(rf"^(\S+).*? {_AMOUNT}\s*/\s*{_AMOUNT}\s*$")
-_TRANSIENT = re.compile(r"^\s*[⠀-⣿█░]")
+_SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
+_SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 
 
 class Uv:
@@ -100,7 +101,7 @@ class Uv:
     def _follow(self, words: List[str], config: str, failure: str) -> str:
         watcher.stop_if_abandoned()
         lines: List[str] = []
-        downloads: Dict[str, Tuple[float, float]] = {}
+        downloads = Downloads()
         # uv shows how far its downloads are only to a terminal.
         reader, writer = pty.openpty()
         fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 200, 1000, 0, 0))
@@ -117,12 +118,11 @@ class Uv:
             ) as process:
                 os.close(writer)
                 for line in _terminal_lines(reader):
-                    download = parse_download(line)
-                    if download:
-                        downloads[download[0]] = download[1:]
-                        _report(downloads)
+                    progress = downloads.read(line)
+                    if progress:
+                        watcher.report("downloading", *progress)
                         watcher.stop_if_abandoned(process)
-                    elif line.strip() and not _TRANSIENT.match(line):
+                    elif line.strip() and not _SPINNER.match(line):
                         lines.append(line.rstrip() + "\n")
         log = shell.redact("".join(lines))
         if process.returncode != 0:
@@ -130,20 +130,21 @@ class Uv:
         return log
 
 
-def parse_download(line: str) -> Optional[Tuple[str, float, float]]:
-    """The name, bytes done and bytes in all, from one of uv's progress bars."""
-    match = _BAR.match(line)
-    if match is None:
-        return None
-    name, done, done_unit, total, total_unit = match.groups()
-    scale = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-    return name, float(done) * scale[done_unit], float(total) * scale[total_unit]
+class Downloads:
+    """Adds up uv's progress bars. It draws them all as one line, and drops the finished ones."""
 
+    def __init__(self) -> None:
+        self._sizes: Dict[str, float] = {}
 
-def _report(downloads: Dict[str, Tuple[float, float]]) -> None:
-    done, total = (sum(column) for column in zip(*downloads.values()))
-    if total:
-        watcher.report("downloading", done / total, int(total))
+    def read(self, line: str) -> Optional[Tuple[float, int]]:
+        """The fraction done and the bytes in all, if `line` has bars."""
+        left = 0.0
+        bars = _BAR.findall(line)
+        for name, done, done_unit, size, size_unit in bars:
+            self._sizes[name] = float(size) * _SCALE[size_unit]
+            left += self._sizes[name] - float(done) * _SCALE[done_unit]
+        total = sum(self._sizes.values())
+        return (1 - left / total, int(total)) if bars and total else None
 
 
 def _terminal_lines(descriptor: int) -> Iterator[str]:
@@ -155,7 +156,7 @@ def _terminal_lines(descriptor: int) -> Iterator[str]:
             chunk = b""
         *lines, pending = re.split(rb"[\r\n]", pending + (chunk or b"\n"))
         for line in lines:
-            yield _ESCAPE.sub("", line.decode("utf-8", "replace"))
+            yield re.sub(" {4,}", "  ", _ESCAPE.sub("", line.decode("utf-8", "replace")))
         if not chunk:
             return
 

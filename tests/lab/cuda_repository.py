@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.lab import cache, cuda_packages, signing
 
+KEY_FILES = {"sha1": "3bf863cc.pub", "modern": "8793F200.pub"}
 REPOSITORIES = {
     "wsl-ubuntu": ("sha1", ["11.1", "11.6", "11.7", "11.8", "12.4"]),
     "debian12": ("sha1", ["12.4", "12.6"]),
@@ -41,9 +42,7 @@ def publish(repository, packages, key):
         "Origin: NVIDIA\nLabel: NVIDIA CUDA\nArchitecture: x86_64\n" + release
     )
     signing.clearsign(key, repository / "Release", repository / "InRelease")
-    shutil.copy(
-        signing.folder() / f"{key}.asc", repository / f"{signing.fingerprint(key)[-8:].lower()}.pub"
-    )
+    shutil.copy(signing.folder() / f"{key}.asc", repository / KEY_FILES[key])
 
 
 def build_deb(package, destination):

@@ -13,6 +13,7 @@ from tests.lab import cache, cuda_repository, images, pythons, signing, torch_in
 
 USER = "dev"
 HOME = f"/home/{USER}"
+PASSWORD = "p{{ 6*7 }} $HOME 'w\"ö"
 RTX_4070 = "596.21, 0x278610DE, NVIDIA GeForce RTX 4070, 8.9"
 H100 = "596.21, 0x233010DE, NVIDIA H100 80GB HBM3, 9.0"
 WSL1_KERNEL = "4.4.0-19041-Microsoft"
@@ -166,6 +167,10 @@ class Host:
             "apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qq -y "
             f"--no-install-recommends install {packages}"
         )
+
+    def require_password(self):
+        self.write("/etc/sudoers.d/lab", f"{USER} ALL=(ALL) ALL\n")
+        self.run("chpasswd", "root", f"{USER}:{PASSWORD}\n")
 
     def withhold(self, package):
         """Make this distro lack a package, as a newer one does."""

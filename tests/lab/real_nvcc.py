@@ -42,4 +42,11 @@ def repository():
             packages["cuda-cudart-dev-11-8"].files = {}
             cuda_repository.publish(root / "wsl-ubuntu" / "x86_64", packages.values(), "sha1")
 
-    return cache.cached("real-nvcc", build, __file__, cuda_packages.__file__, signing.folder())
+    return cache.cached(
+        "real-nvcc",
+        build,
+        __file__,
+        cuda_packages.__file__,
+        cuda_repository.__file__,
+        signing.folder(),
+    )

@@ -21,7 +21,8 @@ UNGUARDED_PIP = f"PIP_CONFIG_FILE=/dev/null {VENV}/bin/pip -q"
 
 DRIFTS = {
     "none": ("true", []),
-    "another toolkit beside it": (f"{APT} install cuda-nvcc-11-8", []),
+    "an older toolkit beside it": (f"{APT} install cuda-nvcc-11-6", []),
+    "a newer toolkit, which takes the default": (f"{APT} install cuda-nvcc-11-8", ["cuda_toolkit"]),
     "a user's own packages and pip settings": (
         f"{VENV}/bin/pip -q install six; {VENV}/bin/pip config --site set global.timeout 9",
         [],
@@ -37,12 +38,12 @@ DRIFTS = {
         f"sudo tee -a {KEYRING} < /keys/bystander.gpg > /dev/null",
         ["cuda_repo"],
     ),
+    "a keyring that apt cannot read": (f"sudo chmod 600 {KEYRING}", ["cuda_repo"]),
     "an edited source": (f"sudo sed -i 's/^/# /' {SOURCE}", ["cuda_repo"]),
     "no priority pin": (f"sudo rm {PINS}/cuda-repository-pin-600", ["cuda_repo"]),
     "a pin that anyone can write": (f"sudo chmod 666 {PINS}/wslcuda-driver", ["cuda_repo"]),
     "a removed part": (f"{APT} remove libcublas-dev-11-7", ["cuda_toolkit"]),
     "one deleted file": ("sudo rm /usr/local/cuda/include/cuda_runtime.h", ["cuda_toolkit"]),
-    "rm -rf of every toolkit": ("sudo rm -rf /usr/local/cuda*", ["cuda_toolkit"]),
     "no gcc for nvcc": (f"{APT} remove g++-11", ["cuda_toolkit"]),
     "no compiler link": ("sudo rm /usr/local/cuda/nvvm/bin/gcc", ["cuda_toolkit"]),
     "another default toolkit": (
@@ -53,6 +54,7 @@ DRIFTS = {
         "sudo rm /usr/local/cuda; sudo mkdir -p /usr/local/cuda/mine",
         ["cuda_toolkit"],
     ),
+    "rm -rf of every toolkit": ("sudo rm -rf /usr/local/cuda*", ["cuda_toolkit"]),
     "no profile": ("sudo rm /etc/profile.d/wslcuda.sh", ["cuda_toolkit"]),
     "a removed header": (f"{APT} remove gdal-bin", ["build_deps"]),
     "a swapped torch": (
@@ -103,6 +105,6 @@ def roles_changed_by_playbook(host):
 def test_plan_and_playbook_agree(host, kind):
     script, expected = DRIFTS[kind]
     host.run(script.replace("@URL@", host.url))
-    assert roles(wslcuda(host, f"plan {WORDS}")) == expected
-    assert roles_changed_by_playbook(host) == expected
+    planned = roles(wslcuda(host, f"plan {WORDS}"))
+    assert (planned, roles_changed_by_playbook(host)) == (expected, expected)
     assert wslcuda(host, f"plan --check {WORDS}")["steps"] == []

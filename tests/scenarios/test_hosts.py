@@ -1,10 +1,13 @@
 """Other distros and dirtier hosts, through the CLI."""
 
+import json
+
 import pytest
 
 from tests.lab import debris, signing
-from tests.lab.host import Host
-from tests.scenarios.cli import QUICKLY, ansible, items, refused, results, wslcuda
+from tests.lab.cache import CHECKOUT
+from tests.lab.host import PASSWORD, Host
+from tests.scenarios.cli import QUICKLY, VENV, ansible, items, refused, results, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
@@ -25,16 +28,20 @@ def autoremovable(host):
 def test_debian_11_whose_python_is_too_old_for_wslcuda_itself():
     with Host.start(debian=11) as host:
         run = f"WSLCUDA_PYTHON_MIRROR={host.url}/python/downloads.json /src/run"
-        report = wslcuda(host, "up --yes --cuda 11.6 --no-gpu-check", program=run)
+        host.require_password()
+        words = "up --yes -K --cuda 11.6 --no-gpu-check --venv '~/{{ env }}'"
+        report = wslcuda(host, words, program=run, stdin=PASSWORD)
         assert items(report, "install")[0] == "cuda-11-6"  # liburcu6 is here, so it resolves whole.
         assert (report["stack"]["python"], report["stack"]["packages"]["torch"]) == (
             "3.9",
             "1.13.1+cu116",
         )
         assert wslcuda(host, "up --no-gpu-check", program=run)["steps"] == []
-        # The oldest series, which takes a gcc older than the default.
-        report = wslcuda(host, f"up --yes --cuda 11.1 --torch none {QUICKLY}", program=run)
-        assert items(report, "install") == ["cuda-11-1", "g++-9"]
+        # The repository's oldest series.
+        report = wslcuda(
+            host, f"up --yes -K --cuda 11.1 --torch none {QUICKLY}", program=run, stdin=PASSWORD
+        )
+        assert items(report, "install") == ["cuda-11-1"]
         assert results(report)["nvcc compiles"] == "passed"
 
 
@@ -47,7 +54,9 @@ def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
             host, f"up --yes --cuda 13.0 --torch none {old_key} {QUICKLY}", "apt-rejects-key"
         )
         assert "--cuda 13.2" in error["hint"]
-        report = wslcuda(host, f"up --yes --cuda 13.2 {QUICKLY}")
+        host.require_password()
+        words = "up --yes -K --cuda 13.2 --no-gpu-check --venv '~/{{ env }}'"
+        report = wslcuda(host, words, stdin=PASSWORD)
         assert report["stack"]["packages"]["torch"] == "2.15.0+cu132"
         assert "cuda-toolkit-13-2" in host.packages()
         assert not {"cuda-13-2", "cuda-drivers", "libcuda1"} & host.packages()
@@ -57,6 +66,7 @@ def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
 def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
     with Host.start() as host:
         debris.scatter(host)
+        host.write(f"{debris.SOURCES}/z.list", f"deb {host.url}/cuda/wsl-ubuntu/x86_64/ /\n")
         refused(host, f"up --yes --cuda 11.7 --purge none {QUICKLY}", "apt-sources-broken")
         host.root("echo libcuda1 hold | dpkg --set-selections")
         refused(host, f"up --yes --cuda 11.7 {QUICKLY}", "apt-cannot-remove")
@@ -121,3 +131,56 @@ def test_outside_wsl_the_driver_and_the_default_toolkit_stay():
         assert host.run("readlink -f /usr/local/cuda") == "/usr/local/cuda-12.6\n"
         assert host.run("dpkg-query -W libcuda1") == driver
         assert "libcuda1" not in host.root("apt-get -s dist-upgrade")
+
+
+def test_the_manuals_examples_run():
+    def example(page, language):
+        return (
+            (CHECKOUT / "docs" / page).read_text().split(f"```{language}\n")[1].partition("```")[0]
+        )
+
+    with Host.start() as host:
+        wslcuda(host, "status")
+        settings = host.settings()
+        variables = {
+            "cuda_repo_mirror": settings["cuda_mirror"],
+            "cuda_repo_key": settings["cuda_key"],
+            "torch_index_url": settings["torch_mirror"] + "/cu117",
+            "torch_python_mirror": settings["python_mirror"],
+            "verify_gpu": False,
+        }
+        host.write("/tmp/play.yml", example("ansible.md", "yaml"))
+        words = f"-i localhost, -c local -e '{json.dumps(variables)}' /tmp/play.yml"
+        host.run(ansible(f"ansible-playbook {words}"))
+        python = "WSLCUDA_NO_GPU_CHECK=1 ~/.cache/wslcuda/run-*/bin/python -"
+        step, packages = host.run(python, stdin=example("library.md", "python")).splitlines()
+        assert step.startswith("verify check")  # The roles alone left nothing else to do.
+        assert "'torch': '2.0.1+cu117'" in packages
+
+
+def test_root_without_sudo_makes_another_users_environment_from_mirrors_alone():
+    with Host.start() as host:
+        host.root("dpkg --purge --force-depends ca-certificates")  # The barest distros have none.
+        wslcuda(host, "status", user="root")
+        # A PyPI of just what is needed; with one odd CA to trust, the real one is out of reach.
+        host.root("""
+            cp ~/.cache/wslcuda/uv-*/uv /usr/local/bin; uv --system-certs venv --seed /tmp/pip
+            /tmp/pip/bin/pip -q download -d /tmp/pypi pip ninja wheel typing-extensions \\
+                'numpy<2' 'setuptools<70'
+            cd /tmp/pypi
+            for wheel in *.whl; do
+                name=${wheel%%-*}; mkdir ${name//_/-}
+                echo "<a href='../$wheel'>$wheel</a>" > ${name//_/-}/index.html
+            done
+            rm -r /usr/bin/sudo /etc/ssl/certs/*
+            cp /usr/share/ca-certificates/mozilla/Izenpe.com.crt /etc/ssl/certs/ca-certificates.crt
+        """)
+        mirrors = f"--torch-mirror {host.url}/torch/whl --pypi-mirror file:///tmp/pypi"
+        words = f"up --yes --cuda 11.7 --no-system --no-gpu-check --user dev {mirrors}"
+        report = wslcuda(host, words, user="root")
+        assert report["stack"]["venv"] == VENV
+        assert (results(report)["import torch"], results(report)["nvcc compiles"]) == (
+            "passed",
+            "not-run",
+        )
+        assert host.root("find /home/dev ! -user dev") == ""

@@ -1,11 +1,14 @@
 """One user on one bare WSL host, from the first refusal to daily use. The tests run in order."""
 
+import base64
+import io
 import shlex
+import zipfile
 
 import pexpect
 import pytest
 
-from tests.lab.host import H100, HOME, RTX_4070, WSL1_KERNEL, WSL2_KERNEL, Host
+from tests.lab.host import H100, HOME, PASSWORD, RTX_4070, WSL1_KERNEL, WSL2_KERNEL, Host
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
@@ -17,16 +20,15 @@ from tests.scenarios.cli import (
     roles,
     wslcuda,
 )
+from wslcuda.target import uv_download
 
 pytestmark = pytest.mark.lab
-PASSWORD = "p{{ 6*7 }} $HOME 'w\"ö"
 
 
 @pytest.fixture(scope="module")
 def host():
     with Host.start() as started:
-        started.write("/etc/sudoers.d/lab", "dev ALL=(ALL) ALL\n")
-        started.run("chpasswd", "root", f"dev:{PASSWORD}\n")
+        started.require_password()
         yield started
 
 
@@ -84,12 +86,11 @@ def test_up_in_a_terminal_asks_once_and_keeps_other_runs_out(host):
     terminal.expect_exact("Password for sudo:")
     terminal.sendline(PASSWORD)
     terminal.expect_exact("Installing the toolkit")
-    secret = shlex.quote(PASSWORD.split(" $")[0])
     search = (
         f"grep -rlF -D skip -f /dev/stdin /dev/shm /tmp /var/tmp {HOME}/.local {HOME}/.ansible "
         "/proc/[0-9]*/cmdline /proc/[0-9]*/environ"
     )
-    assert host.attempt(search, "root", shlex.split(secret)[0]).stdout == ""
+    assert host.attempt(search, "root", PASSWORD.split(" $")[0]).stdout == ""
     terminal.expect(pexpect.EOF)
     terminal.close()
     assert terminal.exitstatus == 0, terminal.before
@@ -175,6 +176,37 @@ def test_a_failed_check_fails_each_up_until_it_passes(host):
         )
     assert results(wslcuda(host, f"up --yes {QUICKLY}"))["torch on GPU 0"] == "not-run"
     assert wslcuda(host, f"up {QUICKLY}")["steps"] == []
+
+
+def test_a_failed_install_shows_its_cause_and_the_log_and_v_shows_ansible(host):
+    host.run("cp -r /lab/torch/whl /tmp/cut; truncate -s 1000 /tmp/cut/cu117/torch-*.whl")
+    words = "up --yes --no-system --no-gpu-check --venv ~/cut --torch-mirror file:///tmp/cut"
+    done = host.attempt(f"/src/run {words}")
+    assert done.returncode == 1
+    first, *evidence, log = done.stderr.splitlines()
+    assert first.endswith("[install-failed]")
+    assert 0 < len(evidence) <= 6
+    assert "torch" in evidence[0]
+    assert "TASK [wslcuda.gpu.torch" in host.run("cat " + log.removeprefix("  Full log: "))
+    assert "TASK [" not in done.stdout + done.stderr
+    assert "TASK [wslcuda.gpu.torch" in host.attempt(f"/src/run {words} -v").stderr
+    assert wslcuda(host, f"up --venv {VENV} {QUICKLY}")["steps"] == []
+
+
+def test_a_uv_with_another_hash_is_never_run(host):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as wheel:
+        info = f"uv-{uv_download.VERSION}.dist-info"
+        wheel.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: uv\nVersion: {uv_download.VERSION}\n"
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\n")
+    name = f"uv-{uv_download.VERSION}-py3-none-any.whl"
+    host.write("/tmp/pypi/uv/index.html", f'<a href="{name}">{name}</a>')
+    host.run(
+        f"base64 -d > /tmp/pypi/uv/{name}", "root", base64.b64encode(buffer.getvalue()).decode()
+    )
+    done = host.attempt("HOME=$(mktemp -d) /src/run plan --pypi-mirror file:///tmp/pypi")
+    assert (done.returncode, "[wrong-hash]" in done.stderr) == (1, True), done.stderr
 
 
 def test_a_crash_on_import_is_a_failed_check(host):

@@ -98,10 +98,15 @@ def test_the_guard_joins_the_users_own_constraints():
     assert venv_files.guarded_pip_conf(guarded, "/my env") == guarded
 
 
-def test_uv_progress_is_told_from_its_messages():
-    assert uv.parse_download("torch   ------ 512.00 MiB/1.50 GiB  ") == (
-        "torch",
-        2**29,
-        1.5 * 2**30,
+def test_uvs_bars_add_up_and_a_finished_one_still_counts():
+    downloads = uv.Downloads()
+    frame = (
+        "\u2839 Preparing packages... (0/2)  numpy  ---- 0 B/512.00 MiB  torch  ---- 512.00 "
+        "MiB/1.50 GiB  "
     )
-    assert uv.parse_download("Installed 6 packages in 56ms") is None
+    assert downloads.read(frame) == (0.25, 2 * 2**30)
+    assert downloads.read("\u2839 Preparing packages... (1/2)  torch  ---- 1.00 GiB/1.50 GiB") == (
+        0.75,
+        2 * 2**30,
+    )
+    assert downloads.read("Installed 6 packages in 56ms") is None

@@ -53,6 +53,7 @@ def run(
             "ansible_become_method": become.method,
             **({"ansible_become_exe": become.program} if become.program else {}),
         }
+        emit = _surviving_a_lost_reader(emit)
         follower = Follower(log_file, emit)
         with workspace.prepared(variables | own) as folder, ThreadPoolExecutor(1) as pool:
             running = pool.submit(_runner(folder, become, follower).run)
@@ -64,6 +65,16 @@ def run(
             )
         follower.finish(succeeded=status == 0)
         return follower
+
+
+def _surviving_a_lost_reader(emit: Callable[[Event], None]) -> Callable[[Event], None]:
+    """A closed pipe or terminal must not end the run in the middle of a task."""
+
+    def guarded(event: Event) -> None:
+        with contextlib.suppress(OSError):
+            emit(event)
+
+    return guarded
 
 
 def _runner(folder: Path, become: Become, follower: Follower) -> Any:

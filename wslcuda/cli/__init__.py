@@ -25,8 +25,10 @@ def verbs() -> None:
 
 
 def main() -> None:
-    # A service manager's stop gets the same care for dpkg as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A closed terminal and a service manager's stop get the same care for dpkg as Ctrl-C.
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     as_json = "--json" in sys.argv[1:]
     try:
         sys.exit(verbs.main(prog_name=output.PROGRAM, standalone_mode=False))

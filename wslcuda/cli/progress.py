@@ -33,6 +33,7 @@ class Display:
         self._is_live = sys.stderr.isatty() and not verbose
         self._bar: Progress | None = None
         self._started_at = 0.0
+        self._failure = "failed"
 
     def __enter__(self) -> "Display":
         return self
@@ -50,6 +51,7 @@ class Display:
         elif event.kind in ("finished", "failed"):
             self._end(event)
         elif event.kind == "stopping":
+            self._failure = "stopped"
             print("Stopping. If dpkg is at work, it finishes first.", file=sys.stderr)
         elif event.kind == "output" and self._verbose:
             click.echo(event.text, err=True)
@@ -95,11 +97,9 @@ class Display:
     def _end(self, event: Event) -> None:
         self._stop_bar()
         if event.step != "rehearse":
-            mark = (
-                styled("ok    ", "green") if event.kind == "finished" else styled("failed", "red")
-            )
+            word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
             took = styled(f"{time.monotonic() - self._started_at:.0f} s", dim=True)
-            self.say([f"  {mark}   {_TITLES[event.step].ljust(32)}  {took}"])
+            self.say([f"  {styled(word.ljust(8), color)} {_TITLES[event.step].ljust(32)}  {took}"])
 
     def _stop_bar(self) -> None:
         bar, self._bar = self._bar, None

@@ -89,7 +89,9 @@ def size_text(size: float) -> str:
 def _purge_steps(work: SystemWork) -> list[Step]:
     found = work.conflicts
     collateral = [name for name in work.removals if name not in found["packages"]]
-    sources = [f"{each['uri']} in {each['file']} ({each['reason']})" for each in found["sources"]]
+    sources = [
+        f"{each['file']}: {each['repository']} ({each['reason']})" for each in found["sources"]
+    ]
     keys = [f"{key[-8:]} in {path}" for path, keys in found["keys"].items() for key in keys]
     return [
         Step("purge", "remove sources", sources),

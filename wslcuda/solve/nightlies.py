@@ -41,7 +41,7 @@ def _matched_sets(
             continue
         audio = _companion(index, audios, version)
         own = {wheel.python for wheel in torches if wheel.version == version and wheel.python}
-        pythons = listed_pythons(visions, vision, sorted(own, key=numbers))
+        pythons = listed_pythons(visions, vision, sorted(own, key=numbers) or relative.pythons)
         with_audio = listed_pythons(audios, audio, pythons)
         yield replace(
             relative,

@@ -97,7 +97,8 @@ def _release(
             evidence = (
                 f"{url(builds[0])} lists no torch with its torchvision, such as {builds[0].torch}."
             )
-            raise Problem("no-such-cuda-build", missing + " on the index", [evidence])
+            hint = "Check --torch-mirror: it stands for .../whl." if request.torch_mirror else None
+            raise Problem("no-such-cuda-build", missing + " on the index", [evidence], hint)
         builds = [build for build in listed if build.pythons]
     build, python = _with_python(builds, series, machine, python, index)
     return Choice(build, python, build.packages(python), url(build))

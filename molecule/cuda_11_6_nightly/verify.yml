@@ -7,7 +7,7 @@
   gather_facts: false
   tasks:
     - name: Check the stack
-      ansible.builtin.import_tasks: ../shared/stack.yml
+      ansible.builtin.import_tasks: ../shared/tasks/stack.yml
       vars:
         expected_cuda: "11.6"
         expected_python: "3.10"

@@ -7,7 +7,7 @@
   gather_facts: false
   tasks:
     - name: Take a fingerprint
-      ansible.builtin.import_tasks: fingerprint.yml
+      ansible.builtin.import_tasks: tasks/fingerprint.yml
 
     - name: Keep it
       ansible.builtin.set_fact:
@@ -21,7 +21,7 @@
   gather_facts: false
   tasks:
     - name: Take a fingerprint
-      ansible.builtin.import_tasks: fingerprint.yml
+      ansible.builtin.import_tasks: tasks/fingerprint.yml
 
     - name: Check mode changed nothing
       ansible.builtin.assert:

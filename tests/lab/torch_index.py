@@ -34,10 +34,12 @@ def build(root):
         variant = index.rpartition("/")[2]
         for project, version in zip(("torch", "torchvision", "torchaudio"), versions, strict=True):
             for minor in minors if version else ():
-                _write_wheel(
+                _write_torch_wheel(
                     root / index, project, f"{version}+{variant}", f"{versions[0]}+{variant}", minor
                 )
     for index in {root / each[0] for each in SETS}:
+        # The real index mirrors some of PyPI, in few versions; old torch cannot use this one.
+        _write_wheel(index, "setuptools", "70.2.0", "py3-none-any", {}, [])
         for project in {wheel.name.partition("-")[0] for wheel in index.glob("*.whl")}:
             links = (_link(wheel) for wheel in sorted(index.glob(f"{project}-*.whl")))
             (index / project).mkdir()
@@ -51,22 +53,27 @@ def _link(wheel):
     return f'<a href="../{quote(wheel.name)}#sha256={digest}">{wheel.name}</a><br/>\n'
 
 
-def _write_wheel(index, project, version, torch_version, minor):
-    tag = f"cp3{minor}-cp3{minor}-linux_x86_64"
+def _write_torch_wheel(index, project, version, torch_version, minor):
     variant = version.partition("+")[2]
     cuda = f"{variant[2:-1]}.{variant[-1]}"
-    info = f"{project}-{version}.dist-info"
+    kernels = _NEW if cuda > "13" else _OLD
     source = cache.LAB / "stand_ins"
-    requires = ["typing-extensions"] if project == "torch" else [f"torch=={torch_version}", "numpy"]
     files = {
-        **{
-            str(path.relative_to(source)): path.read_bytes()
-            for path in (source / project).rglob("*.py")
-        },
-        f"{project}/version.py": f"__version__ = {version!r}\ncuda = {cuda!r}\nkernels = "
-        f"{_NEW if cuda > '13' else _OLD!r}\n",
-        # Large enough for a download to have a progress bar.
-        f"{project}/ballast": random.Random(0).randbytes(3_000_000 * (project == "torch")),
+        str(path.relative_to(source)): path.read_bytes()
+        for path in (source / project).rglob("*.py")
+    }
+    files[f"{project}/version.py"] = (
+        f"__version__ = {version!r}\ncuda = {cuda!r}\nkernels = {kernels!r}\n"
+    )
+    # Large enough for a download to have a progress bar.
+    files[f"{project}/ballast"] = random.Random(0).randbytes(3_000_000 * (project == "torch"))
+    requires = ["typing-extensions"] if project == "torch" else [f"torch=={torch_version}", "numpy"]
+    _write_wheel(index, project, version, f"cp3{minor}-cp3{minor}-linux_x86_64", files, requires)
+
+
+def _write_wheel(index, project, version, tag, files, requires):
+    info = f"{project}-{version}.dist-info"
+    files = files | {
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n"
         + "".join(f"Requires-Dist: {each}\n" for each in requires),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",

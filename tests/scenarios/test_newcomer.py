@@ -186,7 +186,7 @@ def test_a_failed_install_shows_its_cause_and_the_log_and_v_shows_ansible(host):
     first, *evidence, log = done.stderr.splitlines()
     assert first.endswith("[install-failed]")
     assert 0 < len(evidence) <= 6
-    assert "torch" in evidence[0]
+    assert "torch" in " ".join(evidence)
     assert "TASK [wslcuda.gpu.torch" in host.run("cat " + log.removeprefix("  Full log: "))
     assert "TASK [" not in done.stdout + done.stderr
     assert "TASK [wslcuda.gpu.torch" in host.attempt(f"/src/run {words} -v").stderr

@@ -21,5 +21,6 @@ build_ignore:
   - pyproject.toml
   - constraints.txt
   - run
+  - scripts
   - tests
   - wslcuda

@@ -3,10 +3,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
+# No shrinking: it takes minutes, and these examples are short already.
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=150,
+    phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
 
@@ -37,13 +43,13 @@ def no_own_settings(request, monkeypatch, tmp_path):
     if request.node.get_closest_marker("lab"):
         return
     for name in list(os.environ):
-        if name.startswith(("WSLCUDA_", "XDG_", "SUDO_")):
+        if name.startswith(("WSLCUDA_", "XDG_", "SUDO_", "VIRTUAL_ENV", "CONDA_PREFIX")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real captures in ../shared, which are not ours to ship")

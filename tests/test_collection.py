@@ -59,5 +59,5 @@ def test_the_package_and_the_collection_share_a_version():
 
 
 def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/pick.md").read_text()
     assert [name for name in SETTINGS if f"`{flag(name)}" not in manual] == []

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library import observe, plan, status, up
-    from wslcuda.results import Check, Event, HostReport, Report, Stack, Step, UsageError
+    from wslcuda.library import observe, pick, plan, status, up
+    from wslcuda.results import Check, Event, HostReport, Pick, Report, Stack, Step, UsageError
 
 __all__ = [
     "Check",
     "Event",
     "HostReport",
+    "Pick",
     "Report",
     "Stack",
     "Step",
     "UsageError",
     "observe",
+    "pick",
     "plan",
     "status",
     "up",

@@ -9,7 +9,7 @@ from wslcuda.hosts import local
 from wslcuda.hosts.sudo import AskPassword
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
-from wslcuda.results import Error, Event, Host, HostReport, HostStatus, Report, UsageError
+from wslcuda.results import Error, Event, Host, HostReport, HostStatus, Pick, Report, UsageError
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
 from wslcuda.target import Problem
@@ -36,6 +36,22 @@ def status(*, config: Config = None, **settings: object) -> Report[HostStatus]:
         if not machine.gpus:
             host.warnings.append(nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"]))
     return Report([host])
+
+
+def pick(*, config: Config = None, **settings: object) -> Pick:
+    """The stack for this machine or a described one, with its reasons and install commands."""
+    from wslcuda import picking  # Jinja2 takes long to import, and only this verb needs it.
+
+    request = sources.gather(settings, config, "pick")
+    result = Pick()
+    try:
+        picking.answer(request, result)
+    except Problem as problem:
+        _raise_if_usage(problem)
+        result.error = Error.of(problem)
+    except OSError as error:
+        result.error = Error("system-error", str(error))
+    return result
 
 
 def plan(

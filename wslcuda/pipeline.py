@@ -59,7 +59,7 @@ def plan(request: Request, machine: Machine, emit: Emit) -> Plan:
         roles["purge"]["approved"] = work.removals
         roles["cuda_toolkit"]["selection"] = work.selection
     if "torch" in roles:
-        has_nvcc = not request.no_system or machine.has_nvcc(solution.stack.cuda)
+        has_nvcc = not request.no_system or machine.has_nvcc(solution.series)
         drift = environment.drift(roles["torch"], machine, has_nvcc, installed)
         steps += environment.steps(roles["torch"], machine, drift)
         if drift.create or drift.packages or drift.extras:
@@ -171,8 +171,7 @@ def _prepare_downloads(
 
 def _module_python(machine: Machine) -> str:
     """The system's, unless ansible-core has dropped it and ours is newer."""
-    default = next((each.version for each in machine.pythons if each.origin == "default"), "3.9")
-    is_dropped = numbers(default) < (3, 9) and sys.version_info >= (3, 12)
+    is_dropped = numbers(machine.default_python or "3.9") < (3, 9) and sys.version_info >= (3, 12)
     return sys.executable if is_dropped else local.python()
 
 

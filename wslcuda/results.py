@@ -34,7 +34,8 @@ class UsageError(ValueError):
 
 
 class Stack(Struct, frozen=True, kw_only=True):
-    cuda: str
+    cuda: str | None
+    """None only where `pick` was asked for a CPU build."""
     extra_toolkits: list[str] = []
     python: str | None = None
     variant: str | None = None
@@ -128,6 +129,44 @@ class Report(Struct, Generic[HostT]):
 
     def as_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, "hosts": msgspec.to_builtins(self.hosts), "error": None}
+
+
+class PassedOver(Struct, frozen=True):
+    torch: str
+    variant: str
+    code: str
+    reason: str
+
+
+class Pick(Struct, kw_only=True):
+    """A refusal has an `error` and no `stack`."""
+
+    system: str | None = None
+    driver: Driver | None = None
+    gpus: list[Gpu] = []
+    stack: Stack | None = None
+    reasons: list[str] = []
+    warnings: list[str] = []
+    passed_over: list[PassedOver] = []
+    """Each build as new as the chosen one or newer, newest first."""
+    text: str | None = None
+    """What to paste, in the format asked for; pip's by default."""
+    up_command: str | None = None
+    """The `wslcuda up` that installs this stack on that machine, if there is one."""
+    error: Error | None = None
+
+    @property
+    def exit_status(self) -> int:
+        if self.error is None:
+            return 0
+        return EXIT_FAILED if self.error.code in ("probe-failed", "system-error") else EXIT_REFUSED
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    def as_json(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **msgspec.to_builtins(self)}
 
 
 class Event(Struct, frozen=True):

@@ -46,16 +46,20 @@ int main() {
 
 
 def run(wanted: Json) -> List[Dict[str, str]]:
-    """`wanted`: cuda, toolkit (bool), arch_list, venv, packages, capabilities and gpu (bool)."""
+    """`wanted`: cuda, toolkit, arch_list, venv, packages, capabilities, gpu, devices."""
     cuda_home = toolkit_state.home(wanted["cuda"]) if wanted["toolkit"] else None
     wanted = {**wanted, "cuda_home": cuda_home}
     return _toolkit_checks(wanted) + (_environment_checks(wanted) if wanted["venv"] else [])
 
 
-def _environment() -> Dict[str, str]:
-    return {
-        name: value for name, value in shell.environment().items() if name not in _NOT_INHERITED
+def _environment(devices: List[int]) -> Dict[str, str]:
+    # nvidia-smi counts in the order of the bus; CUDA would put the fastest first.
+    chosen = {
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "CUDA_VISIBLE_DEVICES": ",".join(map(str, devices)),
     }
+    inherited = shell.environment(chosen if devices else None)
+    return {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
 
 
 def _output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
@@ -68,7 +72,7 @@ def _output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
 
 
 def _toolkit_checks(wanted: Json) -> List[Dict[str, str]]:
-    env = _environment()
+    env = _environment(wanted["devices"])
     if wanted["venv"]:
         env["PATH"] = f"{wanted['venv']}/{venv_files.COMPILERS}:{env['PATH']}"
 
@@ -115,7 +119,9 @@ def _runnable_folder() -> str:
 
 def _environment_checks(wanted: Json) -> List[Dict[str, str]]:
     argv = [wanted["venv"] + "/bin/python", "-I", "-", json.dumps(wanted)]
-    result = shell.run(argv, _environment(), _TIMEOUT_S, stdin=inspect.getsource(torch_checks))
+    result = shell.run(
+        argv, _environment(wanted["devices"]), _TIMEOUT_S, stdin=inspect.getsource(torch_checks)
+    )
     lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
     done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]
     unanswered = [name for name, _ in torch_checks.checks(wanted)][len(done) :]

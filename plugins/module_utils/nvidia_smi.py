@@ -2,7 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from typing import Optional
+from typing import Callable, List, Optional
 
 from . import shell
 from .problem import Json
@@ -16,27 +16,28 @@ _TIMEOUT_S = 20
 
 def observe() -> Optional[Json]:
     path = shutil.which("nvidia-smi", path=_SEARCH_PATH)
-    if path is None:
-        return None
+    return answers(path, _run) if path else None
+
+
+def answers(path: str, run: Callable[[List[str]], shell.Result]) -> Json:
+    def query(fields: str) -> shell.Result:
+        return run([path, "--query-gpu=" + fields, "--format=csv,noheader"])
+
     with ThreadPoolExecutor() as pool:
-        banner = pool.submit(_ask, path)
-        query = _query(path, _FIELDS + ",compute_cap")
-        if "not a valid field" in query.text:
-            query = _query(path, _FIELDS)
+        banner = pool.submit(run, [path])
+        rows = query(_FIELDS + ",compute_cap")
+        if "not a valid field" in rows.text:
+            rows = query(_FIELDS)
     return {
         "path": path,
-        "status": query.status,
-        "query": query.out if query.status == 0 else query.text,
+        "status": rows.status,
+        "query": rows.out if rows.status == 0 else rows.text,
         # Only the head: the rest lists other people's processes.
         "banner": "\n".join(banner.result().out.splitlines()[:4]),
     }
 
 
-def _query(path: str, fields: str) -> shell.Result:
-    return _ask(path, "--query-gpu=" + fields, "--format=csv,noheader")
-
-
-def _ask(path: str, *words: str) -> shell.Result:
+def _run(argv: List[str]) -> shell.Result:
     # The libraries of a Linux driver, which we are here to purge, must not hide the GPU from us.
-    own_libraries = {"LD_LIBRARY_PATH": _WSL_FOLDER} if path.startswith(_WSL_FOLDER) else {}
-    return shell.run([path, *words], shell.environment(own_libraries), _TIMEOUT_S)
+    own_libraries = {"LD_LIBRARY_PATH": _WSL_FOLDER} if argv[0].startswith(_WSL_FOLDER) else {}
+    return shell.run(argv, shell.environment(own_libraries), _TIMEOUT_S)

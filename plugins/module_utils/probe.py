@@ -12,6 +12,7 @@ from . import (
     dpkg,
     files,
     nvidia_smi,
+    python_version,
     record,
     repository,
     shell,
@@ -22,7 +23,6 @@ from . import (
 from .problem import Json
 
 FORMAT = 1
-_ASK_VERSION = "import sys; print('%d.%d%s' % (*sys.version_info[:2], 't' * ('t' in sys.abiflags)))"
 
 
 def observe_system() -> Json:
@@ -75,10 +75,11 @@ def _pythons(owner: Json, asked: Optional[str]) -> List[Json]:
     if asked:
         path = system.in_home(asked, owner)
         answer = shell.run(
-            [path, "-I", "-c", _ASK_VERSION], timeout=20, before_exec=lambda: system.become(owner)
+            [path, *python_version.ARGUMENTS], timeout=20, before_exec=lambda: system.become(owner)
         )
-        if answer.status == 0 and re.fullmatch(r"3\.\d+t?", answer.out.strip()):
-            found.append({"path": path, "version": answer.out.strip(), "origin": "asked"})
+        version = python_version.read(answer)
+        if version:
+            found.append({"path": path, "version": version, "origin": "asked"})
     return found
 
 

@@ -1,8 +1,8 @@
 """What kind of system this is, and whose environment we work on."""
 
+import functools
 import os
 import platform
-import pwd
 import re
 from typing import Dict, Optional, Tuple
 
@@ -10,6 +10,7 @@ from . import files
 from .problem import Json, Problem
 
 
+@functools.lru_cache(maxsize=4096)
 def numbers(version: str) -> Tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", version))
 
@@ -52,6 +53,8 @@ def observe() -> Json:
 
 def owner(name: Optional[str] = None) -> Json:
     """The user who owns the environment: the named one, else whoever called sudo, else us."""
+    import pwd  # Windows has none, and reads this file too.
+
     me = os.geteuid()
     name = name or (os.environ.get("SUDO_USER") if me == 0 else None)
     try:
@@ -71,6 +74,8 @@ def owner(name: Optional[str] = None) -> Json:
 
 
 def caller() -> Json:
+    import pwd
+
     return owner(pwd.getpwuid(os.geteuid()).pw_name)
 
 

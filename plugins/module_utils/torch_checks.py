@@ -120,8 +120,8 @@ def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
     if "torchvision" in wanted["packages"]:
         yield "torchvision operator", lambda: check_operator(torch())
     yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
-    for index in range(max(1, len(wanted["capabilities"]))):
-        yield f"torch on GPU {index}", functools.partial(gpu, index)
+    for index, device in enumerate(wanted["devices"] or range(len(wanted["capabilities"]) or 1)):
+        yield f"torch on GPU {device}", functools.partial(gpu, index)
 
 
 def outcome(name: str, check: Callable[[], str]) -> Dict[str, str]:

@@ -39,6 +39,11 @@ options:
     description: Whether to run code on the GPUs.
     type: bool
     default: true
+  devices:
+    description: The GPUs to run code on, as nvidia-smi numbers them. By default all.
+    type: list
+    elements: int
+    default: []
 """
 
 OPTIONS = {
@@ -49,6 +54,7 @@ OPTIONS = {
     "capabilities": {"type": "list", "elements": "str", "default": []},
     "arch_list": {"type": "list", "elements": "str", "default": []},
     "gpu": {"type": "bool", "default": True},
+    "devices": {"type": "list", "elements": "int", "default": []},
 }
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from wslcuda.settings.request import SETTINGS, flag
+from wslcuda.settings.request import flag, settings_of
 
 
 def run(*words):
@@ -30,6 +30,7 @@ def test_bad_usage_exits_2_with_one_json_document(words, message):
     assert done.stderr.startswith("error: ")
 
 
-def test_help_lists_every_setting():
-    words = run("up", "--help").stdout.split()
-    assert [name for name in SETTINGS if flag(name) not in words] == []
+@pytest.mark.parametrize("verb", ["up", "pick"])
+def test_help_lists_every_setting(verb):
+    words = run(verb, "--help").stdout.split()
+    assert [name for name in settings_of(verb) if flag(name) not in words] == []

@@ -9,7 +9,7 @@ from tests.lab import cache, cuda_packages, signing
 
 KEY_FILES = {"sha1": "3bf863cc.pub", "modern": "8793F200.pub"}
 REPOSITORIES = {
-    "wsl-ubuntu": ("sha1", ["11.1", "11.6", "11.7", "11.8", "12.4"]),
+    "wsl-ubuntu": ("sha1", ["11.1", "11.6", "11.7", "11.8", "12.4", "13.2"]),
     "debian12": ("sha1", ["12.4", "12.6"]),
     "debian13": ("modern", ["13.2"]),
 }

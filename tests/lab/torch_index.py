@@ -29,23 +29,24 @@ def folder():
     return cache.cached("torch", build, __file__, cache.LAB / "stand_ins")
 
 
-def build(root):
-    for index, *versions, minors in SETS:
+def build(root, sets=SETS, mirrored=()):
+    """`mirrored` are names and versions of further packages, which get empty wheels."""
+    for index, *versions, minors in sets:
         variant = index.rpartition("/")[2]
         for project, version in zip(("torch", "torchvision", "torchaudio"), versions, strict=True):
             for minor in minors if version else ():
                 _write_torch_wheel(
                     root / index, project, f"{version}+{variant}", f"{versions[0]}+{variant}", minor
                 )
-    for index in {root / each[0] for each in SETS}:
+    for index in {root / each[0] for each in sets}:
         # The real index mirrors some of PyPI, in few versions; old torch cannot use this one.
-        _write_wheel(index, "setuptools", "70.2.0", "py3-none-any", {}, [])
+        for name, version in (("setuptools", "70.2.0"), *mirrored):
+            _write_wheel(index, name, version, "py3-none-any", {}, [])
         for project in {wheel.name.partition("-")[0] for wheel in index.glob("*.whl")}:
-            links = (_link(wheel) for wheel in sorted(index.glob(f"{project}-*.whl")))
-            (index / project).mkdir()
-            (index / project / "index.html").write_text(
-                "<html><body>\n" + "".join(links) + "</body></html>\n"
-            )
+            links = "".join(_link(wheel) for wheel in sorted(index.glob(f"{project}-*.whl")))
+            page = index / project.replace("_", "-") / "index.html"
+            page.parent.mkdir()
+            page.write_text(f"<html><body>\n{links}</body></html>\n")
 
 
 def _link(wheel):

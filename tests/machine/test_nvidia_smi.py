@@ -45,6 +45,17 @@ def test_an_error_message_is_no_gpu():
         ("sm_120", "12.0"),
         ("8.6", "8.6"),
         ("h100", "9.0"),
+        ("geforce930m", "5.0"),
+        ("NvidiaGeForceGTX1080Ti", "6.1"),
+        ("3090 ti", "8.6"),
+        ("a6000", "8.6"),
+        ("rtx6000ada", "8.9"),
+        ("rtx-pro-6000", "12.0"),
+        ("4070tisuper", "8.9"),
+        ("compute_75", "7.5"),
+        ("sm_90a", "9.0"),
+        ("GTX 750 Ti", "5.0"),
+        ("RTX 6000", None),
     ],
 )
 def test_names_as_typed(typed, capability):

@@ -33,7 +33,7 @@ def test_a_described_gpu_is_built_for_but_not_run_on():
     request = sources.gather({"cuda": "11.7", "gpu": ["rtx3080"]})
     host = model.as_described(machine(gpus=[]), request)
     verify = solved(host)[1]["verify"]
-    assert (verify["capabilities"], verify["gpu"], host.has_gpu) == (["8.6"], False, False)
+    assert (verify["capabilities"], verify["gpu"]) == (["8.6"], False)
 
 
 @pytest.mark.parametrize(

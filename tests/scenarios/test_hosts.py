@@ -7,7 +7,7 @@ import pytest
 from tests.lab import debris, signing
 from tests.lab.cache import CHECKOUT
 from tests.lab.host import PASSWORD, Host
-from tests.scenarios.cli import QUICKLY, VENV, ansible, items, refused, results, wslcuda
+from tests.scenarios.cli import QUICKLY, VENV, ansible, items, refused, results, roles, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
@@ -184,3 +184,13 @@ def test_root_without_sudo_makes_another_users_environment_from_mirrors_alone():
             "not-run",
         )
         assert host.root("find /home/dev ! -user dev") == ""
+
+
+def test_with_no_flags_up_installs_what_pick_names_and_then_keeps_it():
+    with Host.start() as host:
+        picked = json.loads(host.run("/src/run pick --json"))["stack"]
+        report = wslcuda(host, f"up --yes {QUICKLY}")
+        assert picked | {"venv": report["stack"]["venv"]} == report["stack"]
+        assert (picked["cuda"], picked["packages"]["torch"]) == ("13.2", "2.15.0+cu132")
+        host.run("rm -r ~/.local/state/wslcuda")
+        assert roles(wslcuda(host, f"plan {QUICKLY}")) == ["verify"]

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -8,8 +9,10 @@ from tests import evidence
 from tests.evidence import HOME, environment, machine
 from wslcuda.catalog import cuda, torch
 from wslcuda.cli import up
+from wslcuda.machine import model
+from wslcuda.planner import variables
 from wslcuda.settings import sources
-from wslcuda.settings.request import SETTINGS
+from wslcuda.settings.request import settings_of
 from wslcuda.solve import advice
 from wslcuda.target import Problem, numbers
 
@@ -30,7 +33,7 @@ def refusal(host, **settings):
 
 def settings_in(hint):
     parsed = up.command.make_context("up", shlex.split(hint.partition("wslcuda up")[2])).params
-    return {name: parsed[name] for name in SETTINGS}
+    return {name: parsed[name] for name in settings_of("up")}
 
 
 def test_the_main_job():
@@ -114,7 +117,7 @@ def test_new_torch_has_no_caps():
             "no-such-cuda-build",
             "--torch 2.5.1+cu118",
         ),
-        ({"distro": "debian:13"}, {"cuda": "12.8"}, "glibc-too-new", "up --cuda 13.0"),
+        ({"distro": "debian:13"}, {"cuda": "12.8"}, "glibc-too-new", "up --cuda 13.2"),
         ({"distro": "ubuntu:26.04"}, {"cuda": "13.0"}, "glibc-too-new", "up --cuda 13.2"),
         ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --no-gpu-check"),
         ({"wsl": 1}, {"cuda": "11.7"}, "wsl1", "wsl --set-version DISTRO 2"),
@@ -170,37 +173,100 @@ def test_a_bare_up_means_the_last_request_and_another_series_gets_its_own_enviro
     assert solve(host, cuda="11.6").stack.venv == HOME + "/.venvs/cuda-11.6"
 
 
+def test_a_toolkit_that_is_here_stays_and_the_newer_stack_is_named():
+    solution = solve(machine(toolkits=["12.1"]))
+    assert "With --cuda 13.2, torch 2.14.1+cu132 would fit." in solution.warnings[-1]
+    assert solve(machine(toolkits=["11.7"], gpus=["H100"])).stack.cuda == "13.2"
+
+
+def test_a_default_environment_outlives_a_lost_record():
+    assert solve(machine(environments=[environment(**OLD_117)])).stack.packages == OLD_117
+
+
+@pytest.mark.parametrize(
+    ("traits", "settings", "series", "version"),
+    [
+        # Its repository begins at 13.3, for which no torch was built.
+        ({"distro": "ubuntu:26.04", "wsl": None}, {}, "13.3", "2.16.0+cu132"),
+        # Its apt rejects the key of wsl-ubuntu, the only repository with 13.0.
+        ({"distro": "debian:13"}, {"torch": "2.9.1"}, "13.1", "2.9.1+cu130"),
+        # No gcc here is old enough for the nvcc of 11.3.
+        ({"distro": "debian:12", "driver": "466.77"}, {"torch": "1.11"}, "11.4", "1.11.0+cu113"),
+        ({"gpus": ["1060"]}, {"torch": "none"}, "12.9", None),
+    ],
+)
+def test_the_toolkit_is_one_that_the_distro_can_install(traits, settings, series, version):
+    host = machine(**{"gpus": ["3080"], **traits})
+    stack = solve(host, **settings).stack
+    assert (stack.cuda, stack.packages.get("torch")) == (series, version)
+    assert solve(host, cuda=series, **settings).stack == stack
+
+
+def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
+    host = machine(gpus=["5090", "1060"], wsl=None)
+    problem = refusal(host)
+    assert problem.code == "mixed-gpus"
+    _, *commands = problem.hint.splitlines()
+    assert commands == ["wslcuda up --cuda 13.2 --gpu sm_120", "wslcuda up --cuda 12.6 --gpu sm_61"]
+    for device, command in enumerate(commands):
+        request = sources.gather(settings_in(command))
+        narrowed = model.as_described(host, request)
+        solution = advice.solve(request, narrowed, None)
+        assert variables.by_role(solution, narrowed)["verify"]["devices"] == [device]
+        assert f"CUDA_VISIBLE_DEVICES={device}." in solution.warnings[0]
+
+
+def test_a_driver_that_nothing_fits_gets_the_version_to_update_to():
+    hint = refusal(machine(gpus=["5090"], driver="516.01")).hint
+    assert hint == "Update the Windows driver to 570 or later, then try: wslcuda up"
+
+
+def outcomes(traits, **settings):
+    """The stack with its machine; after a refusal, those of each suggested command."""
+    host = machine(**traits)
+    try:
+        stack = solve(host, **settings).stack
+    except Problem as problem:
+        hint = problem.hint
+    else:
+        assert settings["cuda"] in (None, stack.cuda)
+        return [(stack, host)]
+    if updated := re.match(r"Update .* to (\S+)", hint):
+        host = machine(**traits | {"driver": updated[1] + ".0"})
+    found = []
+    for command in re.findall("wslcuda up.*", hint):
+        request = sources.gather(settings_in(command))
+        narrowed = model.as_described(host, request)
+        found.append((advice.solve(request, narrowed, None).stack, narrowed))
+    assert found or "pick --cpu" in hint
+    return found
+
+
 @given(
     distro=st.sampled_from(sorted(evidence.DISTROS)),
+    wsl=st.sampled_from([2, None]),
     gpus=st.lists(st.sampled_from(sorted(evidence.GPUS)), min_size=1, max_size=2),
     driver=st.sampled_from(["472.12", "516.01", "537.13", "576.02", "596.21", "621.01"]),
     series=st.none() | st.sampled_from(list(cuda.releases())),
     version=st.sampled_from([None, None, "none", "1.13.1", "2.7.1"]),
     python=st.sampled_from([None, None, "3.9", "3.13"]),
 )
-def test_each_stack_fits_and_each_suggestion_resolves(
-    distro, gpus, driver, series, version, python
+def test_each_stack_of_up_fits_and_each_suggestion_resolves(
+    distro, wsl, gpus, driver, series, version, python
 ):
-    host = machine(distro=distro, gpus=gpus, driver=driver)
-    try:
-        stack = solve(host, cuda=series, torch=version, python=python).stack
-    except Problem as problem:
-        if not problem.hint:
-            # No suggestion only where nothing would work.
-            refusal(host, **({"torch": "none"} if version == "none" else {"no_system": True}))
-            return
-        stack, series = solve(host, **settings_in(problem.hint)).stack, None
-    assert series in (None, stack.cuda)
-    assert numbers(driver) >= numbers(cuda.releases()[stack.cuda].windows_driver)
-    if stack.packages:
-        [build] = [
-            each
-            for each in torch.builds("x86_64")
-            if (each.torch, each.variant) == (stack.packages["torch"], stack.variant)
-        ]
-        assert stack.python in build.pythons
-        assert numbers(build.cuda)[0] == numbers(stack.cuda)[0]
-        for major, minor in (numbers(gpu.capability) for gpu in host.gpus):
-            assert any(
-                kernel[0] == major and kernel[1] <= minor for kernel in map(numbers, build.kernels)
-            )
+    answers = outcomes(
+        {"distro": distro, "wsl": wsl, "gpus": gpus, "driver": driver},
+        cuda=series,
+        torch=version,
+        python=python,
+    )
+    for stack, each in answers:
+        release = cuda.releases()[stack.cuda]
+        least = release.windows_driver if wsl else release.linux_driver
+        assert numbers(each.driver.version) >= numbers(least)
+        assert all(cuda.best_target(release.targets, gpu.capability) for gpu in each.gpus)
+        for build in torch.builds("linux-x86_64"):
+            if (build.torch, build.variant) == (stack.packages.get("torch"), stack.variant):
+                assert stack.python in build.pythons
+                assert numbers(build.cuda)[0] == numbers(stack.cuda)[0]
+                assert all(cuda.best_target(build.kernels, gpu.capability) for gpu in each.gpus)

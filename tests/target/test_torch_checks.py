@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wslcuda.target import torch_checks
+from wslcuda.target import checks, torch_checks
 
 
 def result(check, *arguments):
@@ -43,3 +43,14 @@ def test_an_import_must_give_the_planned_version():
 def test_a_gpu_that_cuda_hides_is_not_run():
     torch = SimpleNamespace(cuda=SimpleNamespace(init=lambda: None, device_count=lambda: 1))
     assert result(torch_checks.check_gpu, torch, 1) == "not-run"
+
+
+def test_chosen_devices_are_the_only_ones_that_the_checks_see(tmp_path):
+    python = tmp_path / "bin/python"
+    python.parent.mkdir()
+    python.write_text('#!/bin/sh\necho "error: $CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES" >&2\n')
+    python.chmod(0o755)
+    wanted = {"cuda": "12.6", "toolkit": False, "venv": str(tmp_path), "packages": {}, "gpu": True}
+    found = checks.run(wanted | {"capabilities": ["6.1"], "arch_list": [], "devices": [1, 3]})
+    assert [each["name"] for each in found[-2:]] == ["torch on GPU 1", "torch on GPU 3"]
+    assert any(each["detail"].endswith("PCI_BUS_ID 1,3") for each in found)

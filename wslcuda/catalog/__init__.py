@@ -1,9 +1,11 @@
-"""Facts about CUDA releases, torch builds and GPUs, from the files in data/."""
+"""Facts about CUDA releases, torch builds, GPUs and distros, from the files in data/."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+DATA = Path(__file__).parent / "data"
+
 
 def load(name: str) -> Any:
-    return json.loads((Path(__file__).parent / "data" / f"{name}.json").read_bytes())
+    return json.loads((DATA / f"{name}.json").read_bytes())

@@ -43,6 +43,12 @@ def ceiling(driver: str) -> str | None:
     return within[-1] if within else None
 
 
+def first_branch(capability: str) -> int:
+    """The driver branch that came with the first nvcc for this GPU. No older one knows it."""
+    return next((each.branch for each in releases().values() if capability in each.targets), 0)
+
+
+@cache
 def best_target(targets: tuple[str, ...], capability: str) -> str | None:
     """The newest of `targets` whose compiled code runs on this GPU."""
     serving = [each for each in targets if torch_checks.serves(each, capability)]

@@ -1,35 +1,77 @@
-"""Compute capability by PCI id or name, for an nvidia-smi too old to report it and for --gpu.
+"""Compute capability by PCI id or name, for an nvidia-smi too old to report it and for --gpu."""
 
-A name that was sold with several chips stands under the oldest.
-"""
-
+import difflib
 import re
 from functools import cache
 
 from wslcuda.catalog import load
+from wslcuda.target import numbers
 
-
-@cache
-def _table(name: str, separator: str) -> dict[str, str]:
-    rows = load("gpus")[name]
-    return {key: capability for capability, keys in rows.items() for key in keys.split(separator)}
+JETSON = ("5.3", "6.2", "7.2", "8.7")
+# Up to each capability, the last driver branch that supports it.
+_LAST_BRANCHES = (("2.1", 390), ("3.7", 470), ("7.0", 580))
+_BRANDS = ("NVIDIA", "GEFORCE", "TESLA")
+_RUN_TOGETHER = re.compile(
+    r"\b(NVIDIA|GEFORCE|TESLA|QUADRO|TITAN)(?=\w)|(RTX|GTX|\bGT)(?=A?\d|PRO|TITAN)|\bPRO(?=\d)"
+    r"|\d(?=(TI|SUPER|ADA)(SUPER)?\b)"
+)
 
 
 def by_pci_id(device_id: str) -> str | None:
     """`device_id` as nvidia-smi prints it: 0xDDDD10DE."""
-    return _table("pci_ids", " ").get(device_id[2:6].lower())
+    rows: dict[str, str] = load("gpus")["pci_ids"]
+    return next((each for each, ids in rows.items() if device_id[2:6].lower() in ids.split()), None)
+
+
+def capabilities(name: str) -> list[str]:
+    """Oldest first: some names were sold with several chips."""
+    literal = re.fullmatch(
+        r"(?:sm|compute)[_ -]?([1-9]\d?)(\d)[af]?|([1-9]\d?)\.(\d)", name.strip().lower(), re.ASCII
+    )
+    if literal:
+        return [".".join(filter(None, literal.groups()))]
+    words = _words(name)
+    runs = (" ".join(words[:length]) for length in range(len(words), 0, -1))
+    return next((_spellings()[run] for run in runs if run in _spellings()), [])
 
 
 def by_name(name: str) -> str | None:
-    literal = re.fullmatch(r"sm_?(\d\d?)(\d)|(\d\d?)\.(\d)", name.strip().lower())
-    if literal:
-        return ".".join(filter(None, literal.groups()))
-    spaced = re.sub(r"\b(RTX|GTX|GT)(?=\d)|(?<=\d)(?=TI\b|SUPER\b)", r"\g<0> ", name.upper())
-    words = [
-        each
-        for each in re.findall(r"[A-Z0-9]+", spaced)
-        if each not in ("NVIDIA", "GEFORCE", "TESLA")
-    ]
-    names = _table("names", ", ")
-    runs = (" ".join(words[:length]) for length in range(len(words), 0, -1))
-    return next((names[run] for run in runs if run in names), None)
+    return next(iter(capabilities(name)), None)
+
+
+def similar_names(name: str) -> list[str]:
+    typed = " ".join(_words(name))
+    holding = [each for each in _names() if typed and f" {typed} " in f" {each} "]
+    return holding[:3] or difflib.get_close_matches(typed, _names(), n=3)
+
+
+def last_branch(capability: str) -> int | None:
+    """The newest driver branch that runs this GPU, if NVIDIA has dropped it."""
+    return next((b for last, b in _LAST_BRANCHES if numbers(capability) <= numbers(last)), None)
+
+
+def _words(name: str) -> list[str]:
+    text = name.upper()
+    for _ in range(3):  # As in NVIDIAGEFORCERTX3080.
+        text = _RUN_TOGETHER.sub(r"\g<0> ", text)
+    return [each for each in re.findall(r"[A-Z0-9]+", text) if each not in _BRANDS]
+
+
+@cache
+def _names() -> dict[str, list[str]]:
+    table: dict[str, list[str]] = {}
+    for capability, names in load("gpus")["names"].items():
+        for name in names.split(", "):
+            table.setdefault(name, []).append(capability)
+    return table
+
+
+@cache
+def _spellings() -> dict[str, list[str]]:
+    """Also each model without its line, as 3080 or A6000, where that is one card's alone."""
+    short: dict[str, list[list[str]]] = {}
+    for name, chips in _names().items():
+        match = re.fullmatch(r"(?:RTX|GTX|GT|QUADRO|GRID) ([A-Z]*\d{3,}\w*.*)", name)
+        if match:
+            short.setdefault(match.group(1), []).append(chips)
+    return {name: cards[0] for name, cards in short.items() if len(cards) == 1} | _names()

@@ -6,12 +6,12 @@ import sys
 import click
 
 from wslcuda import __version__
-from wslcuda.cli import output, plan, status, up
+from wslcuda.cli import output, pick, plan, status, up
 from wslcuda.results import EXIT_INTERRUPTED, EXIT_USAGE, Error, UsageError
 
 
 @click.group(
-    commands=[up.command, plan.command, status.command],
+    commands=[up.command, plan.command, pick.command, status.command],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="wslcuda %(version)s")
@@ -26,7 +26,7 @@ def verbs() -> None:
 
 def main() -> None:
     # A closed terminal and a service manager's stop get the same care for dpkg as Ctrl-C.
-    for number in (signal.SIGHUP, signal.SIGTERM):
+    for number in (getattr(signal, "SIGHUP", signal.SIGTERM), signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     as_json = "--json" in sys.argv[1:]

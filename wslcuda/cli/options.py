@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wslcuda.settings.request import SETTINGS, flag
+from wslcuda.settings.request import SETTINGS, flag, settings_of
 
 
 class GroupedCommand(click.Command):
@@ -20,7 +20,7 @@ class GroupedCommand(click.Command):
                 formatter.write_dl(records)
 
 
-def for_settings(names: Iterable[str] = SETTINGS) -> list[click.Parameter]:
+def for_settings(names: Iterable[str] = tuple(settings_of("up"))) -> list[click.Parameter]:
     """Values stay text, and None where not given: the library reads and ranks them."""
     options: list[click.Parameter] = []
     for name in names:

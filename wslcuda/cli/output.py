@@ -41,6 +41,10 @@ def wrapped(head: str, text: str, indent: int | None = None) -> str:
     return head + "\n".join(lines)[start:]
 
 
+def as_typed_here(text: str) -> str:
+    return re.sub(r"\bwslcuda(?= (up|pick)\b)", lambda _: PROGRAM, text)
+
+
 def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2))
 
@@ -51,7 +55,7 @@ def print_error(error: Error, preface: str = "", log: str | None = None) -> None
         wrapped(head, f"{error.message} [{error.code}]", 2),
         *(wrapped("  ", line, 4) for line in error.evidence),
     ]
-    hint = re.sub(r"\bwslcuda(?= up\b)", lambda _: PROGRAM, error.hint or "")
+    hint = as_typed_here(error.hint or "").replace("\n", "\n    ")
     if preface or hint:
         lines.append("  " + f"{preface} {hint}".strip())
     if log:

@@ -30,7 +30,7 @@ def _lines(host: HostStatus) -> list[str]:
         )
     return [
         views.labelled("Machine", host.system or ""),
-        views.labelled("GPU", views.gpu_text(host)),
+        views.labelled("GPU", views.gpu_text(host.gpus)),
         views.labelled("Driver", driver),
         *(
             views.labelled("Toolkit", text)
@@ -40,7 +40,7 @@ def _lines(host: HostStatus) -> list[str]:
             views.labelled("Torch", text)
             for text in list(map(_environment_text, host.environments)) or ["none"]
         ),
-        *views.warning_lines(host),
+        *views.warning_lines(host.warnings),
     ]
 
 

@@ -2,7 +2,6 @@
 
 import getpass
 import sys
-import termios
 from typing import Any
 
 import click
@@ -63,9 +62,10 @@ def _has_terminal() -> bool:
 def _confirm(_: HostReport) -> bool:
     if not _has_terminal():
         return False
-    termios.tcflush(
-        sys.stdin, termios.TCIFLUSH
-    )  # What was typed before the plan is no answer to it.
+    import termios  # Windows has none, and runs `pick`.
+
+    # What was typed before the plan is no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
     return click.confirm("Go ahead?", default=False, err=True)
 
 

@@ -4,7 +4,7 @@ import os
 import shlex
 
 from wslcuda.cli.output import styled, wrapped
-from wslcuda.results import Check, Host, HostReport, Stack, Step
+from wslcuda.results import Check, Driver, Gpu, HostReport, Stack, Step
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
 _ROLE_WIDTH = 14
@@ -14,11 +14,8 @@ def labelled(label: str, text: str) -> str:
     return wrapped(styled(label.ljust(9), bold=True), text)
 
 
-def gpu_text(host: Host) -> str:
-    names = [
-        f"{gpu.name} (sm_{gpu.capability.replace('.', '')})" if gpu.capability else gpu.name
-        for gpu in host.gpus
-    ]
+def gpu_text(gpus: list[Gpu]) -> str:
+    names = list(map(_gpu_name, gpus))
     counted = [
         name if names.count(name) == 1 else f"{names.count(name)} x {name}"
         for name in dict.fromkeys(names)
@@ -26,31 +23,40 @@ def gpu_text(host: Host) -> str:
     return ", ".join(counted) or "no GPU"
 
 
+def _gpu_name(gpu: Gpu) -> str:
+    code = "sm_" + (gpu.capability or "").replace(".", "")
+    return f"{gpu.name} ({code})" if gpu.capability and gpu.name != code else gpu.name
+
+
+def machine_line(system: str | None, gpus: list[Gpu], driver: Driver | None) -> str:
+    with_driver = f", driver {driver.version}" if driver else ""
+    return labelled("Machine", f"{system}; {gpu_text(gpus)}{with_driver}")
+
+
 def stack_text(stack: Stack) -> str:
     python = [f"Python {stack.python}"] if stack.python else []
     return ", ".join(
         [
-            f"CUDA {stack.cuda}",
+            f"CUDA {stack.cuda}" if stack.cuda else "CPU",
             *python,
             *(f"{name} {version}" for name, version in stack.packages.items()),
         ]
     )
 
 
-def warning_lines(host: Host) -> list[str]:
-    return [wrapped(styled("warning: ", "yellow", bold=True), text, 2) for text in host.warnings]
+def warning_lines(warnings: list[str]) -> list[str]:
+    return [wrapped(styled("warning: ", "yellow", bold=True), text, 2) for text in warnings]
 
 
 def plan_lines(host: HostReport) -> list[str]:
-    driver = f", driver {host.driver.version}" if host.driver else ""
-    lines = [labelled("Machine", f"{host.system}; {gpu_text(host)}{driver}")]
+    lines = [machine_line(host.system, host.gpus, host.driver)]
     if host.stack:
         lines.append(labelled("Stack", stack_text(host.stack)))
     lines += [""] * bool(host.steps)
     for previous, step in zip([None, *host.steps], host.steps, strict=False):
         is_same_role = previous is not None and previous.role == step.role
         lines += _step_lines(step, "" if is_same_role else step.role)
-    return [*lines, *[""] * bool(host.warnings), *warning_lines(host), ""]
+    return [*lines, *[""] * bool(host.warnings), *warning_lines(host.warnings), ""]
 
 
 def _step_lines(step: Step, title: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import fcntl
 import io
 import json
 import os
@@ -36,8 +35,15 @@ def python() -> str:
     return SYSTEM_PYTHON if os.path.exists(SYSTEM_PYTHON) else sys.executable
 
 
+def require_linux() -> None:
+    if sys.platform != "linux":
+        hint = "Under Windows, run it inside WSL. For install commands, try: wslcuda pick"
+        raise Problem("unsupported-system", "this verb needs Linux", hint=hint)
+
+
 def call(function: str, **arguments: object) -> Any:
     """Run `module.function` of the target code, and return its result or raise its Problem."""
+    require_linux()
     request = json.dumps({"code": _code(), "function": function, "arguments": arguments})
     pipe = subprocess.PIPE
     argv = [python(), "-I", "-c", _BOOTSTRAP]
@@ -67,6 +73,9 @@ def exclusive() -> Iterator[None]:
 
     It is a lock on /etc itself: every user can take it, it leaves no file, and it ends with us.
     """
+    require_linux()
+    import fcntl
+
     descriptor = os.open("/etc", os.O_RDONLY)
     try:
         try:

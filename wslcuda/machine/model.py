@@ -9,7 +9,7 @@ from wslcuda.catalog import cuda, gpus
 from wslcuda.machine import nvidia_smi
 from wslcuda.results import Driver, Environment, Gpu, Toolkit
 from wslcuda.settings.request import Request
-from wslcuda.target import Json, system, toolkit_state, venv_state
+from wslcuda.target import Json, system, toolkit_state, torch_checks, venv_state
 
 
 class System(Struct, frozen=True):
@@ -21,6 +21,22 @@ class System(Struct, frozen=True):
     distro_name: str
     glibc: str | None
     apt: bool
+    macos: str | None = None
+    is_described: bool = False
+
+    @property
+    def platform(self) -> str:
+        arm = "arm64" if self.os == "macos" else "aarch64"
+        return f"{self.os}-{arm if self.arch == 'aarch64' else self.arch}"
+
+    @property
+    def floor(self) -> str | None:
+        """What a wheel's tag is held against, if that is known."""
+        return self.glibc or self.macos
+
+    @property
+    def has_windows_driver(self) -> bool:
+        return bool(self.wsl) or self.os == "windows"
 
     def __str__(self) -> str:
         where = f" on WSL{self.wsl}" if self.wsl else " in a container" if self.container else ""
@@ -65,10 +81,26 @@ class Machine(Struct, frozen=True):
     record: Record
     driver: Driver | None
     gpus: list[Gpu]
-    has_gpu: bool
-    """Whether a GPU answers here. `gpus` may be described ones."""
+    """Those to build for: the ones found, unless others were described."""
+    found_gpus: list[Gpu]
     evidence: Json
     """The probe's own words, for the functions that the roles share."""
+
+    @property
+    def served_devices(self) -> list[int]:
+        """nvidia-smi's number for each GPU here that is among those to build for."""
+        return [
+            number
+            for number, found in enumerate(self.found_gpus)
+            if found.capability is None
+            or any(
+                torch_checks.serves(gpu.capability or "0.0", found.capability) for gpu in self.gpus
+            )
+        ]
+
+    @property
+    def default_python(self) -> str | None:
+        return next((each.version for each in self.pythons if each.origin == "default"), None)
 
     @property
     def toolkits(self) -> list[Toolkit]:
@@ -113,9 +145,9 @@ class Machine(Struct, frozen=True):
 
 def from_evidence(evidence: Json) -> Machine:
     driver, found = nvidia_smi.read(evidence["nvidia_smi"])
-    read: Json = {"driver": None, "gpus": [], "has_gpu": bool(found), "evidence": evidence}
+    read: Json = {"driver": None, "gpus": [], "found_gpus": [], "evidence": evidence}
     machine = msgspec.convert(evidence | read, Machine)
-    return msgspec.structs.replace(machine, driver=driver, gpus=found)
+    return msgspec.structs.replace(machine, driver=driver, gpus=found, found_gpus=found)
 
 
 def as_described(machine: Machine, request: Request) -> Machine:

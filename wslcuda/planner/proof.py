@@ -49,7 +49,7 @@ def with_proof(record: Record, solution: Solution, machine: Machine, variables: 
 
 
 def _subject(solution: Solution) -> str:
-    return solution.stack.venv or "cuda-" + solution.stack.cuda
+    return solution.stack.venv or "cuda-" + solution.series
 
 
 def _proof(machine: Machine, variables: Json) -> str:

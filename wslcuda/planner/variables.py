@@ -48,15 +48,17 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
             "python_mirror": request.python_mirror,
         }
     if not request.no_verify:
+        served = machine.served_devices
         roles["verify"] = {
             "cuda": stack.cuda,
-            "toolkit": not request.no_system or machine.has_nvcc(stack.cuda),
+            "toolkit": not request.no_system or machine.has_nvcc(solution.series),
             "venv": stack.venv,
             "user": machine.owner.name,
             "packages": stack.packages,
             "capabilities": [gpu.capability for gpu in machine.gpus],
             "arch_list": solution.arch_list,
-            "gpu": machine.has_gpu and not request.no_gpu_check,
+            "gpu": bool(served) and not request.no_gpu_check,
+            "devices": served if len(served) < len(machine.found_gpus) else [],
         }
     return roles
 

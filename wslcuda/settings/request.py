@@ -3,11 +3,15 @@
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from wslcuda.settings import values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
+OUTPUT = "Output"
+Verb = Literal["up", "pick"]
+UP: tuple[Verb, ...] = ("up",)
+PICK: tuple[Verb, ...] = ("pick",)
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Setting:
     in_project: bool = False
     """Whether ./wslcuda.yml, which may come with a cloned repository, can set it."""
     flag_only: bool = False
+    verbs: tuple[Verb, ...] = UP
+    """`up` stands for `plan` too. Another verb passes over a stored value."""
 
 
 def _setting(default: object, *declared: Any, **more: Any) -> Any:
@@ -39,6 +45,7 @@ class Request:
         "The CUDA series. Default: the last one asked for, else the best for this machine.",
         "X.Y",
         in_project=True,
+        verbs=UP + PICK,
     )
     torch: str | None = _setting(
         None,
@@ -47,6 +54,7 @@ class Request:
         "A torch version; none for the toolkit alone; any to drop an earlier choice.",
         "VERSION",
         in_project=True,
+        verbs=UP + PICK,
     )
     nightly: bool | None = _setting(
         None,
@@ -54,6 +62,7 @@ class Request:
         STACK,
         "Take the newest nightly set, or go back to releases.",
         in_project=True,
+        verbs=UP + PICK,
     )
     python: str | None = _setting(
         None,
@@ -62,6 +71,7 @@ class Request:
         "The Python of a new environment. Default: the system's, if torch has a wheel for it.",
         "X.Y|PATH",
         in_project=True,
+        verbs=UP + PICK,
     )
     venv: str | None = _setting(
         None,
@@ -84,7 +94,10 @@ class Request:
     no_build_deps: bool = _switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
     )
-    no_system: bool = _switch(STACK, "Only the environment. Needs no sudo.", in_project=True)
+    no_system: bool = _switch(
+        STACK, "Only the environment. Needs no sudo.", in_project=True, verbs=UP + PICK
+    )
+    cpu: bool = _switch(STACK, "A build without CUDA.", verbs=PICK)
     upgrade: bool = _switch(
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
     )
@@ -108,6 +121,7 @@ class Request:
         MIRRORS,
         "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
         "URL|pypi",
+        verbs=UP + PICK,
     )
     pypi_mirror: str | None = _setting(
         None, values.url, MIRRORS, "Stands for PyPI's simple index.", "URL"
@@ -116,7 +130,13 @@ class Request:
         None, values.url, MIRRORS, "Stands for uv's JSON list of Python downloads.", "URL"
     )
     offline: bool = _switch(
-        MIRRORS, "Choose torch from the catalog alone, without asking the index."
+        MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=UP + PICK
+    )
+    refresh: bool = _switch(
+        MIRRORS,
+        "Ask the index anew; its pages are kept for 10 minutes.",
+        flag_only=True,
+        verbs=PICK,
     )
 
     gpu: tuple[str, ...] = _setting(
@@ -125,18 +145,57 @@ class Request:
         MACHINE,
         "A GPU to build for, instead of those found here. Repeats.",
         "NAME|sm_86",
+        verbs=UP + PICK,
     )
     driver: str | None = _setting(
-        None, values.driver, MACHINE, "The driver to build for.", "VERSION"
+        None, values.driver, MACHINE, "The driver to build for.", "VERSION", verbs=UP + PICK
+    )
+    os: str | None = _setting(
+        None,
+        values.os_name,
+        MACHINE,
+        "Another machine's system.",
+        "wsl2|linux|windows|macos",
+        verbs=PICK,
+    )
+    distro: str | None = _setting(
+        None,
+        values.distro,
+        MACHINE,
+        "Its distro, such as ubuntu:24.04, or macos:13.",
+        "NAME:VERSION",
+        verbs=PICK,
+    )
+    arch: str | None = _setting(
+        None,
+        values.arch,
+        MACHINE,
+        "Its processor. Default: x86_64, or arm64 for macOS.",
+        "x86_64|aarch64",
+        verbs=PICK,
     )
 
+    format: str | None = _setting(
+        None,
+        values.format_name,
+        OUTPUT,
+        "Print only what to paste: " + ", ".join(values.FORMATS) + ".",
+        "NAME",
+        flag_only=True,
+        verbs=PICK,
+    )
+    libtorch_debug: bool = _switch(
+        OUTPUT, "With --format libtorch: Windows' debug build.", flag_only=True, verbs=PICK
+    )
+
+    verb: Verb = "up"
     typed: tuple[str, ...] = ()
     """The settings that were given directly. A suggested command repeats them."""
 
     def command(self, **changes: object) -> str:
-        """The `up` command for this request, with `changes`."""
+        """The command line for this request, with `changes`."""
         given = {name: getattr(self, name) for name in self.typed} | changes
-        words = ["wslcuda", "up"]
+        words = ["wslcuda", self.verb]
         for name in SETTINGS:
             value = given.get(name)
             if value is True:
@@ -152,6 +211,10 @@ class Request:
 SETTINGS: dict[str, Setting] = {
     each.name: each.metadata["setting"] for each in fields(Request) if each.metadata
 }
+
+
+def settings_of(verb: Verb) -> list[str]:
+    return [name for name, setting in SETTINGS.items() if verb in setting.verbs]
 
 
 def flag(name: str) -> str:

@@ -8,10 +8,9 @@ from typing import Any
 
 import platformdirs
 
-from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
-from wslcuda.settings import values
-from wslcuda.settings.request import SETTINGS, Request, flag
+from wslcuda.settings import combinations, values
+from wslcuda.settings.request import SETTINGS, Request, Verb, flag, settings_of
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
@@ -21,18 +20,23 @@ Layer = dict[str, Any]
 Spelling = Callable[[str], str]
 
 
-def gather(given: Mapping[str, object], config: str | os.PathLike[str] | None = None) -> Request:
+def gather(
+    given: Mapping[str, object], config: str | os.PathLike[str] | None = None, verb: Verb = "up"
+) -> Request:
     """`given` are flags, or a library call's arguments."""
     typed = _read(given, flag, Path())
+    for name in typed:
+        if name not in settings_of(verb):
+            raise UsageError(f"{flag(name)} is only for {SETTINGS[name].verbs[0]}")
     variables = {name: os.environ.get("WSLCUDA_" + name.upper()) or None for name in _storable()}
     environment = _read(variables, lambda name: "WSLCUDA_" + name.upper(), Path())
-    return _merge([typed, environment, *_file_layers(config)], tuple(typed))
+    return _merge([typed, environment, *_file_layers(config)], tuple(typed), verb)
 
 
 def from_inventory(variables: Mapping[str, object]) -> Request:
     given = {name.removeprefix("wslcuda_"): value for name, value in variables.items()}
     _require_storable(given, lambda name: "wslcuda_" + name)
-    return _merge([_read(given, lambda name: "wslcuda_" + name, None)], ())
+    return _merge([_read(given, lambda name: "wslcuda_" + name, None)], (), "up")
 
 
 def _storable() -> list[str]:
@@ -45,18 +49,14 @@ def _require_storable(names: Iterable[str], spell: Spelling) -> None:
             raise UsageError(f"{spell(name)} can only be given as the flag {flag(name)}")
 
 
-def _merge(layers: list[Layer], typed: tuple[str, ...]) -> Request:
-    request = Request(
-        **{name: value for layer in reversed(layers) for name, value in layer.items()}, typed=typed
-    )
-    wheel_series = values.torch_series(request.torch)
-    if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
-        raise UsageError(
-            f"torch {request.torch} cannot go with CUDA {request.cuda}: the majors differ"
-        )
-    if request.torch == "none" and request.no_system:
-        raise UsageError("--torch none with --no-system leaves nothing to install")
-    return request
+def _merge(layers: list[Layer], typed: tuple[str, ...], verb: Verb) -> Request:
+    merged = {
+        name: value
+        for layer in reversed(layers)
+        for name, value in layer.items()
+        if verb in SETTINGS[name].verbs
+    }
+    return combinations.reconciled(Request(**merged, verb=verb, typed=typed))
 
 
 def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
@@ -95,7 +95,7 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def _own_file() -> Path:
-    caller = os.environ.get("SUDO_USER") if os.geteuid() == 0 else None
+    caller = os.environ.get("SUDO_USER") if os.name == "posix" and os.geteuid() == 0 else None
     if caller:
         return Path(os.path.expanduser("~" + caller), ".config", "wslcuda", FILE_NAME)
     return platformdirs.user_config_path("wslcuda") / FILE_NAME

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 from wslcuda.catalog import cuda as cuda_catalog
-from wslcuda.catalog import gpus
-from wslcuda.target import Problem, repository
+from wslcuda.catalog import distros, gpus
+from wslcuda.target import Problem, numbers, repository, torch_checks
+
+FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
 
 
 def _text(value: object) -> str:
@@ -36,7 +38,7 @@ def cuda(value: object) -> str:
 
 def torch(value: object) -> str:
     _refuse_float(value)
-    pattern = r"none|any|\d+\.\d+(\.\d+)?(\.dev\d{8})?(\+cu\d{2,3})?"
+    pattern = r"none|any|\d+\.\d+(\.\d+)?(\.dev\d{8})?(\+cu[1-9]\d\d?|\+cpu)?"
     return (
         _matching(value, pattern, "a version such as 1.13.1 or 1.13.1+cu117, or none")
         .group()
@@ -47,14 +49,15 @@ def torch(value: object) -> str:
 def torch_series(version: str | None) -> str | None:
     """The CUDA series that a version such as 1.13.1+cu117 names."""
     variant = (version or "").partition("+")[2]
-    return cuda_catalog.series_of(variant) if variant else None
+    return cuda_catalog.series_of(variant) if variant.startswith("cu") else None
 
 
 def python(value: object) -> str:
     _refuse_float(value)
     if "/" in _text(value):
         return path(value)
-    return _matching(value, r"3\.\d\d?t?", "a version such as 3.10, or a path").group().lower()
+    match = _matching(value, r"(3\.\d\d?)(?:\.\d+)?(t?)", "a version such as 3.10, or a path")
+    return "".join(match.groups()).lower()
 
 
 def _refuse_float(value: object) -> None:
@@ -117,11 +120,44 @@ def gpu_names(value: object) -> tuple[str, ...]:
     given = value if isinstance(value, list | tuple) else _text(value).split(",")
     names = tuple(map(_text, given))
     for name in names:
-        if gpus.by_name(name) is None:
-            raise ValueError(f"{name!r} is not a known GPU; give its capability, such as sm_86")
+        chips = gpus.capabilities(name)
+        if not chips:
+            near = gpus.similar_names(name)
+            guess = f"did you mean {' or '.join(near)}? Else " if near else ""
+            raise ValueError(
+                f"{name!r} is not a known GPU; {guess}give its capability, such as sm_86"
+            )
+        # Kernels for the oldest chip also serve the others of its major.
+        if len({numbers(each)[0] for each in chips}) > 1:
+            choices = " or ".join(map(torch_checks.sm, chips))
+            raise ValueError(f"{name!r} was sold with several chips; give {choices}")
     return names
 
 
 def driver(value: object) -> str:
     _refuse_float(value)
     return _matching(value, r"\d{3}(\.\d+){0,2}", "a driver version such as 551.61").group()
+
+
+def os_name(value: object) -> str:
+    expected = "one of wsl2, linux, windows and macos"
+    name = _matching(value, "wsl2?|linux|windows|macos", expected).group().lower()
+    return "wsl2" if name == "wsl" else name
+
+
+def distro(value: object) -> str:
+    match = _matching(value, r"([a-z]+)[: -]?(\d+(?:\.\d+)?)", "a distro such as ubuntu:24.04")
+    name = ":".join(match.groups()).lower()
+    if name not in distros.known() and not name.startswith("macos:"):
+        known = ", ".join(distros.known())
+        raise ValueError(f"{name} is none of {known}; for any other, give --os linux alone")
+    return name
+
+
+def arch(value: object) -> str:
+    match = _matching(value, "(x86[_-]64|amd64|x64)|aarch64|arm64|sbsa", "x86_64 or aarch64")
+    return "x86_64" if match.group(1) else "aarch64"
+
+
+def format_name(value: object) -> str:
+    return _matching(value, "|".join(FORMATS), "one of " + ", ".join(FORMATS)).group().lower()

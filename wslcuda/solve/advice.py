@@ -1,103 +1,222 @@
-"""Find the smallest change to a refused request that does resolve."""
+"""Solve, and for a refusal find the smallest change to the request that does resolve."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wslcuda.catalog import cuda, torch
+from wslcuda.machine import model
 from wslcuda.machine.model import Machine
+from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.solve import memory, solver
+from wslcuda.solve import fit, listing, memory, notes, solver, toolkits
 from wslcuda.solve.listing import Index
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem, compiler, numbers, repository
 
 Changes = dict[str, Any]
+_ANY_TORCH: Changes = {"torch": "any", "nightly": False}
 
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     try:
-        return solver.solve(request, machine, index)
+        solution = solver.solve(request, machine, index)
     except Problem as problem:
-        problem.hint = problem.hint or nearest_command(request, machine)
+        if not problem.hint and problem.code != "unsupported-system":
+            # The catalog speaks for the public index, but not for a mirror.
+            mirror = index if request.torch_mirror else None
+            problem.hint = _Adviser(request, machine, mirror).hint()
         raise
+    is_series_asked = bool(memory.series_in_mind(request, machine))
+    return replace(solution, warnings=notes.warnings(solution, machine, is_series_asked))
 
 
 def after_apt_refused(code: str, series: str, request: Request, machine: Machine) -> str | None:
-    if code == "gcc-too-new":
-        newest = max(compiler.accepted(series))
-        return nearest_command(
-            request, machine, lambda other: max(compiler.accepted(other)) > newest
+    def has_newer_gcc(other: str) -> bool:
+        return max(compiler.accepted(other)) > max(compiler.accepted(series))
+
+    def has_modern_key(other: str) -> bool:
+        return repository.has_modern_key(machine.evidence["system"], other)
+
+    accept = {"gcc-too-new": has_newer_gcc, "apt-rejects-key": has_modern_key}.get(code)
+    return _Adviser(request, machine, None, accept).hint() if accept else None
+
+
+@dataclass(frozen=True)
+class _Adviser:
+    request: Request
+    machine: Machine
+    index: Index | None
+    accept: Callable[[str], bool] = lambda _: True
+    """Rules out a series for reasons that only apt knows."""
+
+    def hint(self) -> str | None:
+        # Where no toolkit suits the machine, torch alone may.
+        without_toolkit = [_ANY_TORCH | {"no_system": True}] * (self.request.torch == "none")
+        for given in ({}, *without_toolkit):
+            if nearest := self._nearest(given):
+                return "Try: " + self._command(*nearest)
+            if other := self._one_for_each_gpu(given) or self._newer_driver(given):
+                return other
+        if not _can_run_cuda(replace(self.request, torch=None), self.machine):
+            return self._for_the_cpu()
+        return "Check --torch-mirror: nothing on it fits." if self.index else None
+
+    def _one_for_each_gpu(self, given: Changes) -> str | None:
+        alone = [
+            {"gpu": (fit.sm(gpu.capability or ""),)} for gpu in fit.distinct_gpus(self.machine)
+        ]
+        found = [self._nearest(given | each) for each in alone] if len(alone) > 1 else []
+        answers = [each for each in found if each]
+        if not answers or len(answers) < len(found):
+            return None
+        series = [solution.stack.cuda for _, solution in answers]
+        commands = []
+        for changes, solution in answers:
+            own: Changes = {"cuda": solution.stack.cuda}
+            is_shared = self.request.venv or series.count(own["cuda"]) > 1
+            if is_shared and self.request.verb == "up":
+                own["venv"] = f"{solution.stack.venv}-{changes['gpu'][0]}"
+            commands.append(self._command(changes | own, solution))
+        return "Try one environment for each GPU:\n" + "\n".join(commands)
+
+    def _newer_driver(self, given: Changes) -> str | None:
+        too_new = [each for each in cuda.releases() if not fit.driver_suffices(each, self.machine)]
+        first = max(
+            (cuda.first_branch(gpu.capability or "") for gpu in self.machine.gpus), default=0
         )
-    if code == "apt-rejects-key":
-        system = machine.evidence["system"]
-        return nearest_command(
-            request, machine, lambda other: repository.has_modern_key(system, other)
+        drivers = (
+            max(fit.least_driver(each, self.machine), str(first), key=numbers) for each in too_new
         )
-    return None
-
-
-def nearest_command(
-    request: Request, machine: Machine, accept: Callable[[str], bool] = lambda _: True
-) -> str | None:
-    """Judged by the catalog alone. `accept` rules out a series for reasons that it lacks."""
-    if _attempt(request, machine, accept) and not request.nightly:
-        return None  # The catalog sees nothing wrong: the fault lies with a mirror.
-    for changes in _relaxations(request, machine):
-        solution = _attempt(replace(request, **changes), machine, accept)
-        if solution:
-            # By name, so that they also override a settings file and the record.
-            stack, named = solution.stack, dict(changes)
-            if "torch" in changes:
-                named |= {"torch": torch.public(stack.packages["torch"]), "nightly": None}
-            if "python" in changes:
-                named["python"] = stack.python
-            return "Try: " + request.command(**named)
-    return None
-
-
-def _attempt(request: Request, machine: Machine, accept: Callable[[str], bool]) -> Solution | None:
-    try:
-        solution = solver.solve(request, machine, None)
-        return solution if request.no_system or accept(solution.stack.cuda) else None
-    except Problem:
+        for driver in dict.fromkeys(drivers):
+            nearest = self._nearest(given | {"driver": driver})
+            if nearest:
+                changes, solution = nearest
+                if self.request.verb == "up" and not self.request.driver:
+                    del changes["driver"]
+                update = f"Update the {fit.driver_name(self.machine)} to {driver} or later"
+                return f"{update}, then try: {self._command(changes, solution)}"
         return None
+
+    def _for_the_cpu(self) -> str | None:
+        if self.request.verb == "up":
+            return "For a CPU build of torch, try: wslcuda pick --cpu"
+        plain = {"torch": torch.public(self.request.torch)} if self.request.torch else {}
+        is_possible = not self.request.cpu and self.request.torch != "none"
+        nearest = self._nearest({"cpu": True, "cuda": None, **plain}) if is_possible else None
+        return "For a CPU build, try: " + self._command(*nearest) if nearest else None
+
+    def _nearest(self, given: Changes) -> tuple[Changes, Solution] | None:
+        """With `given`, the fewest further changes that resolve."""
+        request = replace(self.request, **given)
+        if not (request.cpu or _can_run_cuda(request, self.machine)):
+            return None
+        for more in _relaxations(request, self.machine):
+            solution = self._attempt(replace(request, **more)) if given or more else None
+            if solution:
+                return given | more, solution
+        return None
+
+    def _attempt(self, request: Request) -> Solution | None:
+        machine = model.as_described(self.machine, request)
+        named = values.torch_series(request.torch)
+        if named and request.cuda and cuda.major(named) != cuda.major(request.cuda):
+            return None
+        try:
+            solution = solver.solve(request, machine, self.index)
+        except Problem as problem:
+            is_unknown = self.index and problem.code in listing.NO_ANSWER
+            return replace(self, index=None)._attempt(request) if is_unknown else None
+        series = solution.stack.cuda
+        if not series or request.no_system or request.verb == "pick":
+            return solution
+        return (
+            solution
+            if self.accept(series) and not toolkits.doubt(series, request, machine)
+            else None
+        )
+
+    def _command(self, changes: Changes, solution: Solution) -> str:
+        """Choices stand by name, so that they also override a settings file and the record."""
+        named, stack = dict(changes), solution.stack
+        if changes.get("torch") == "any":
+            is_stored = self.request.nightly and "nightly" not in self.request.typed
+            named["torch"] = torch.public(stack.packages["torch"])
+            named["nightly"] = False if is_stored else None
+        if "python" in changes:
+            named["python"] = stack.python
+        return self.request.command(**named)
+
+
+def _can_run_cuda(request: Request, machine: Machine) -> bool:
+    """Whether anything at all suits these GPUs and this driver."""
+    machine = model.as_described(machine, request)
+    everything = (
+        [(series, each.targets) for series, each in cuda.releases().items()]
+        if request.torch == "none"
+        else [(each.cuda or "", each.kernels) for each in torch.builds(machine.system.platform)]
+    )
+    return any(
+        series in cuda.releases()
+        and fit.driver_suffices(series, machine)
+        and not fit.unserved(targets, machine)
+        for series, targets in everything
+    )
 
 
 def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
     """Ever larger changes. A toolkit is given up last."""
     series = memory.series_in_mind(request, machine)
-    others: list[Changes] = [{"cuda": each} for each in _nearest_series(series, machine)]
+    others: list[Changes] = [{"cuda": each} for each in _other_series(request, series, machine)]
+    yield {}
     if request.torch == "none":
         yield from others
         return
-    any_torch: Changes = {"torch": "any", "nightly": False}
     any_python: Changes = {"python": None} if request.python else {}
     yield any_python
     if "torch_mirror" in request.typed and request.torch_mirror == "pypi":
         yield {"torch_mirror": None}
-    if series:
+    if series and request.verb == "up":
         fresh = memory.default_venv(series, machine)
         is_taken = machine.venv_state(fresh)["state"] != "absent"
         yield {"venv": fresh + "-new" if is_taken else fresh}
-    if request.nightly:
-        yield any_torch
+    if request.nightly or torch.is_nightly(request.torch or ""):
+        yield _ANY_TORCH | ({"cuda": series} if series else {})
+    elif values.torch_series(request.torch):
+        yield {"torch": torch.public(request.torch or "")}
     yield from others
-    yield any_torch
-    loosest = [each | any_torch | any_python for each in ({}, *others)]
+    yield from _other_releases(request, machine)
+    loosest = [each | _ANY_TORCH | any_python for each in ({}, *others)]
     yield from loosest
-    yield from (each | {"no_system": True} for each in ({}, *loosest))
+    if request.libtorch_debug:
+        yield from (each | {"libtorch_debug": False} for each in ({}, *loosest))
+    if request.format == "libtorch":
+        yield from (each | {"libtorch_debug": False, "format": None} for each in ({}, *loosest))
+    if request.verb == "up":
+        yield from (each | {"no_system": True} for each in ({}, *loosest))
 
 
-def _nearest_series(series: str | None, machine: Machine) -> list[str]:
-    """Those with a torch of their own, by distance from `series`."""
-    built_for = {build.cuda for build in torch.builds(machine.system.arch)}
+def _other_series(request: Request, series: str | None, machine: Machine) -> list[str]:
+    """By distance from `series`; with a torch, those that have one of their own."""
+    if not series or request.cpu:
+        return []
+    built_for = {build.cuda for build in torch.builds(machine.system.platform)}
+    others = [
+        each
+        for each in reversed(cuda.releases())
+        if each != series and (request.torch == "none" or each in built_for)
+    ]
+    return sorted(others, key=lambda each: toolkits.distance(each, series))
 
-    def position(each: str) -> int:
-        major, minor = numbers(each)
-        return 10 * major + minor
 
-    here = position(series or list(cuda.releases())[-1])
-    return sorted(
-        built_for - {series}, key=lambda each: (abs(position(each) - here), -position(each))
-    )
+def _other_releases(request: Request, machine: Machine) -> list[Changes]:
+    """The releases after the one asked for, nearest first, then those before it."""
+    if request.torch in (None, "any") or request.nightly or torch.is_nightly(request.torch or ""):
+        return []
+    asked = numbers(torch.public(request.torch or ""))
+    releases = sorted({each.release for each in torch.builds(machine.system.platform)})
+    # Of each minor, its last patch.
+    last = list({each[:2]: each for each in releases}.values())
+    order = [each for each in last if each >= asked] + [each for each in last[::-1] if each < asked]
+    cpu = "+cpu" * (request.torch or "").endswith("+cpu")
+    return [{"torch": ".".join(map(str, each)) + cpu} for each in order]

@@ -1,12 +1,19 @@
-"""What the solver asks of an index, and catalog builds held against its answers."""
+"""What the solver asks of an index, and builds held against its answers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
+from wslcuda.target import numbers
 
 DEFAULT_MIRROR = "https://download.pytorch.org/whl"
+PROJECTS = ("torch", "torchvision", "torchaudio")
+# The codes with which an index gives no answer. None of them says anything about a version.
+UNREACHABLE, TLS_FAILED, PROXY_FAILED = "mirror-unreachable", "corporate-tls-proxy", "proxy-failed"
+NO_ANSWER = (UNREACHABLE, TLS_FAILED, PROXY_FAILED)
 
 
 @dataclass(frozen=True)
@@ -17,9 +24,14 @@ class Wheel:
     """None for a wheel that serves any Python 3."""
     url: str
     has_metadata: bool = False
+    floor: str | None = None
+    """The oldest glibc or macOS, if its tag names one."""
 
 
 class Index(Protocol):
+    def gather(self, index_urls: Iterable[str]) -> None:
+        """Fetch the pages of these at once."""
+
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         """The project's wheels for the machine's platform."""
 
@@ -34,21 +46,48 @@ def index_url(mirror: str | None, variant: str, nightly: bool) -> str:
     return f"{mirror or DEFAULT_MIRROR}/{'nightly/' if nightly else ''}{variant}"
 
 
-def listed_pythons(
-    wheels: Sequence[Wheel], version: str | None, among: Sequence[str]
-) -> tuple[str, ...]:
-    tags = {wheel.python for wheel in wheels if wheel.version == version}
-    return tuple(python for python in among if python in tags or None in tags)
+@dataclass(frozen=True)
+class Shelf:
+    """One variant's part of an index, as one platform sees it."""
 
+    index: Index
+    url: str
+    variant: str
+    platform: str
+    floor: str | None = None
+    """The machine's glibc or macOS, if it is known."""
 
-def as_listed(build: Build, index: Index, url: str) -> Build:
-    """`build`, narrowed to the Pythons for which the index has its files."""
-    pythons = listed_pythons(index.wheels(url, "torch"), build.torch, build.pythons)
-    pythons = listed_pythons(index.wheels(url, "torchvision"), build.torchvision, pythons)
-    with_audio = listed_pythons(index.wheels(url, "torchaudio"), build.torchaudio, pythons)
-    return replace(
-        build,
-        pythons=pythons,
-        no_audio=tuple(python for python in pythons if python not in with_audio),
-        unconfirmed=tuple(fact for fact in build.unconfirmed if fact != "existence"),
-    )
+    def wheels(self, project: str) -> list[Wheel]:
+        return [each for each in self.index.wheels(self.url, project) if self._belongs(each)]
+
+    def pythons(self, project: str, version: str | None, among: Sequence[str]) -> tuple[str, ...]:
+        """Those of `among` for which that version is here, and installs."""
+        tags = {
+            each.python
+            for each in self.index.wheels(self.url, project)
+            if each.version == version
+            and self._belongs(each)
+            and (not self.floor or numbers(each.floor or "") <= numbers(self.floor + ".0"))
+        }
+        return tuple(python for python in among if python in tags or None in tags)
+
+    def confirmed(self, build: Build) -> Build:
+        """`build` with the Pythons that have its files here: none, if it is missing."""
+        tagged = {each.python for each in self.wheels("torch") if each.version == build.torch}
+        known = sorted({*build.pythons, *filter(None, tagged)}, key=lambda p: (numbers(p), p))
+        pythons = self.pythons("torch", build.torch, known)
+        if build.torchvision:
+            pythons = self.pythons("torchvision", build.torchvision, pythons)
+        with_audio = self.pythons("torchaudio", build.torchaudio, pythons)
+        no_audio = tuple(each for each in pythons if build.torchaudio and each not in with_audio)
+        return replace(build, pythons=pythons, no_audio=no_audio).confirming("existence", "files")
+
+    def _belongs(self, wheel: Wheel) -> bool:
+        """A page also lists the files of the index's root, whose torch is for the CPU."""
+        suffix = wheel.version.partition("+")[2]
+        if suffix:
+            return suffix == self.variant
+        folder = wheel.url.rpartition("/")[0].rpartition("/")[2]
+        if re.fullmatch(r"cpu|cu\d+", folder):
+            return folder == self.variant
+        return folder != "whl" or wheel.project != "torch" or self.variant == torch.CPU

@@ -46,3 +46,14 @@ def recall(request: Request, series: str, machine: Machine) -> Request:
         nightly=True if torch.is_nightly(version or "") else nightly,
         python=request.python or (before.python if is_new else None),
     )
+
+
+def series_with_torch(machine: Machine) -> list[str]:
+    """Those whose default environment has a torch, newest first. It outlives a lost record."""
+    if not machine.environments:
+        return []
+    return [
+        series
+        for series in reversed(cuda.releases())
+        if machine.venv_state(default_venv(series, machine)).get("torch_cuda")
+    ]

@@ -1,19 +1,16 @@
 """From a request and a machine to one stack."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.machine.model import Machine
 from wslcuda.results import Stack
 from wslcuda.settings.request import Request
-from wslcuda.solve import fit, installed, memory, wheels
+from wslcuda.solve import fit, installed, listing, memory, pythons, search, toolkits
 from wslcuda.solve.listing import Index
-from wslcuda.solve.wheels import Choice
-from wslcuda.target import Problem, numbers, toolkit_state, venv_state
-
-# Older torch breaks on NumPy 2, and its cpp_extension imports what setuptools 70 dropped.
-_FIRST_MODERN_TORCH = (2, 3)
-_TOOLS = ["pip", "ninja"]
+from wslcuda.solve.question import Question
+from wslcuda.solve.search import Choice
+from wslcuda.target import Problem, numbers, venv_state
 
 
 @dataclass(frozen=True)
@@ -22,145 +19,126 @@ class Solution:
     """With the record's answers filled in."""
     stack: Stack
     arch_list: list[str]
+    choice: Choice | None = None
+    question: Question | None = None
+    """What `choice` answers. Its series is None where the solver was free to choose one."""
     extras: list[str] = field(default_factory=list)
     python: str | None = None
     """What a new environment is made with: a path, or a version for uv to provide."""
     warnings: list[str] = field(default_factory=list)
+    reuses_toolkit: bool = False
+    """Whether the series was chosen because it is here already."""
+
+    @property
+    def series(self) -> str:
+        """For `up`, whose every stack has one."""
+        assert self.stack.cuda is not None
+        return self.stack.cuda
 
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     """Raises a Problem that names what binds. `advice.solve` adds the command that would work."""
     fit.require_host(request, machine)
     series = memory.series_in_mind(request, machine)
-    return (
-        _for_series(request, series, machine, index) if series else _best(request, machine, index)
-    )
-
-
-def _best(request: Request, machine: Machine, index: Index | None) -> Solution:
-    """A toolkit that is there already, else the series of the newest torch that fits."""
-    builds = sorted(
-        (
-            each
-            for each in torch.builds(machine.system.arch)
-            if request.torch in ("none", "any") or torch.matches(each.torch, request.torch)
-        ),
-        key=lambda each: (
-            numbers(torch.public(each.torch)),
-            fit.within_ceiling(each.cuda, machine),
-            each.on_pypi,
-            numbers(each.cuda),
-        ),
-        reverse=True,
-    )
-    present = sorted(
-        machine.toolkits, key=lambda each: (each.default, numbers(each.version)), reverse=True
-    )
-    order = [each.version for each in present if not each.damaged] + [each.cuda for each in builds]
-    problems = []
-    for series in dict.fromkeys(order if builds else reversed(cuda.releases())):
-        try:
-            return _for_series(request, series, machine, index)
-        except Problem as problem:
-            if problem.code in ("mirror-unreachable", "bad-environment", "no-such-python"):
-                raise
-            problems.append(problem)
-    raise problems[0]
-
-
-def _for_series(request: Request, series: str, machine: Machine, index: Index | None) -> Solution:
-    fit.require_known(series)
     if request.torch == "none":
-        fit.require_toolkit(series, request, machine)
-        return Solution(request, Stack(cuda=series), _arch_list(series, None, machine))
+        return _toolkit_alone(request, series, machine)
+    if series or request.cpu:
+        return _for_series(request, series, machine, index)
+    for each in dict.fromkeys([*toolkits.present(machine), *memory.series_with_torch(machine)]):
+        try:
+            return replace(_for_series(request, each, machine, index), reuses_toolkit=True)
+        except Problem as problem:
+            if problem.code in (*listing.NO_ANSWER, "bad-environment", "no-such-python"):
+                raise
+    question = open_question(request, machine, index)
+    best = search.choose(question)
+    if request.verb == "pick":
+        return _solution(question, best)
+    # Now the environment is known, and may hold a Python or a torch already.
+    return _for_series(request, best.series, machine, index)
+
+
+def open_question(request: Request, machine: Machine, index: Index | None) -> Question:
+    state = machine.venv_state(machine.in_home(request.venv)) if request.venv else {}
+    python = pythons.asked(request, machine) or state.get("python")
+    return Question(request, machine, index, python=python)
+
+
+def _toolkit_alone(request: Request, series: str | None, machine: Machine) -> Solution:
+    """One that is here, else the newest within the driver's ceiling that is likely to install."""
+    if series is None:
+        here = toolkits.present(machine)
+        series = max(
+            cuda.releases(),
+            key=lambda each: (
+                not toolkits.objection(each, request, machine),
+                not fit.unserved(cuda.releases()[each].targets, machine),
+                -here.index(each) if each in here else -len(here),
+                not toolkits.doubt(each, request, machine),
+                fit.within_ceiling(each, machine),
+                numbers(each),
+            ),
+        )
+    toolkits.require_known(series)
+    toolkits.require(series, request, machine)
+    return Solution(request, Stack(cuda=series), _arch_list(series, None, machine))
+
+
+def _for_series(
+    request: Request, series: str | None, machine: Machine, index: Index | None
+) -> Solution:
+    python = pythons.asked(request, machine)
+    if series:
+        toolkits.require_known(series)
+    if request.verb == "pick" or not series:
+        question = Question(request, machine, index, series, python)
+        return _solution(question, search.choose(question))
     request = memory.recall(request, series, machine)
-    state = machine.venv_state(request.venv or "")
-    python = _asked_python(request, machine)
+    state, python = machine.venv_state(request.venv or ""), pythons.asked(request, machine)
     venv_state.require_usable(state, python)
-    releases = wheels.candidates(request, series, machine)
-    if releases and fit.unserved(cuda.releases()[series].targets, machine):
-        fit.runnable(releases, series, machine)  # Its refusal is the more telling one.
-    fit.require_toolkit(series, request, machine)
-    choice = installed.kept(request, series, machine, state) or wheels.choose(
-        request, series, machine, python or state.get("python"), index
+    question = Question(request, machine, index, series, python or state.get("python"))
+    kept = installed.kept(question, state)
+    if kept:
+        toolkits.require(series, request, machine)
+    return _solution(question, kept or search.choose(question))
+
+
+def _solution(question: Question, choice: Choice) -> Solution:
+    request, machine = question.request, question.machine
+    stack = Stack(
+        cuda=choice.series,
+        python=choice.python,
+        variant=choice.build.variant,
+        index_url=choice.index_url,
+        packages=choice.packages,
+        venv=request.venv,
     )
-    is_old = numbers(choice.packages["torch"]) < _FIRST_MODERN_TORCH
+    is_path = bool(request.python and "/" in request.python and request.verb == "up")
     return Solution(
         request,
-        Stack(
-            cuda=series,
-            python=choice.python,
-            variant=choice.build.variant,
-            index_url=choice.index_url,
-            packages=choice.packages,
-            venv=request.venv,
-        ),
-        _arch_list(series, choice, machine),
-        _TOOLS + (["numpy<2", "setuptools<70", "wheel"] if is_old else ["numpy", "setuptools"]),
-        _python_source(request, choice.python, machine),
-        _warnings(request, series, choice, machine),
+        stack,
+        _arch_list(choice.series, choice, machine) if choice.series else [],
+        choice,
+        question,
+        _extras(choice.packages["torch"], question.platform),
+        machine.in_home(request.python or "") if is_path else choice.python,
     )
 
 
-def _asked_python(request: Request, machine: Machine) -> str | None:
-    if not request.python or "/" not in request.python:
-        return request.python
-    for python in machine.pythons:
-        if python.origin == "asked":
-            return python.version
-    raise Problem("no-such-python", f"{request.python} does not run as a Python 3")
-
-
-def _python_source(request: Request, version: str, machine: Machine) -> str:
-    if request.python and "/" in request.python:
-        return machine.in_home(request.python)
-    return version
+def _extras(version: str, platform: str) -> list[str]:
+    caps = torch.caps(version, platform)
+    if "setuptools<70" in caps:  # Before 70, setuptools builds no wheel by itself.
+        return ["pip", "ninja", *caps, "wheel"]
+    return ["pip", "ninja", *(caps or ["numpy"]), "setuptools"]
 
 
 def _arch_list(series: str, choice: Choice | None, machine: Machine) -> list[str]:
     """What both nvcc and the wheel's cpp_extension can compile for these GPUs."""
     targets = cuda.releases()[series].targets
-    if choice:
-        targets = tuple(
-            each for each in targets if each in cuda.releases()[choice.build.cuda].targets
-        )
+    if choice and choice.build.cuda:
+        of_wheel = cuda.releases()[choice.build.cuda].targets
+        targets = tuple(each for each in targets if each in of_wheel)
     if not machine.gpus:
         return [each for each in targets if choice and each in choice.build.kernels]
     best = {cuda.best_target(targets, gpu.capability or "0.0") for gpu in machine.gpus}
     return sorted(filter(None, best), key=numbers)
-
-
-def _warnings(request: Request, series: str, choice: Choice, machine: Machine) -> list[str]:
-    build, version = choice.build, choice.packages["torch"]
-    found = []
-    if request.no_system and not machine.has_nvcc(series):
-        found.append(
-            f"There is no toolkit in {toolkit_state.home(series)}: torch runs, but CUDA "
-            "extensions will not compile."
-        )
-    if choice.is_kept:
-        return found
-    if build.cuda != series:
-        found.append(
-            f"torch {version} is built for CUDA {build.cuda}, not {series}; the two share a "
-            "major version."
-        )
-    if "torchaudio" not in choice.packages:
-        found.append(
-            f"torchaudio is left out: there is none for torch {version} on Python {choice.python}."
-        )
-    if torch.is_nightly(version) and not request.nightly:
-        found.append(f"No release fits, so this is the nightly {version}.")
-    if "existence" in build.unconfirmed and choice.index_url:
-        found.append(f"That the index has torch {version} is unconfirmed.")
-    if "kernels" in build.unconfirmed:
-        found.append(
-            f"The list of GPUs that torch {version} has kernels for is unconfirmed; verify "
-            "reads the real one."
-        )
-    if not fit.within_ceiling(series, machine):
-        found.append(
-            f"CUDA {series} is newer than the driver's own: compiled kernels run, but PTX "
-            "needs a newer driver."
-        )
-    return found

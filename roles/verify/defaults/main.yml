@@ -4,3 +4,4 @@ verify_packages: {}
 verify_capabilities: []
 verify_arch_list: []
 verify_gpu: true
+verify_devices: []

@@ -32,6 +32,11 @@ argument_specs:
         description: Whether to run code on the GPUs. If false, those checks are not-run.
         type: bool
         default: true
+      verify_devices:
+        description: The GPUs to run code on, as nvidia-smi numbers them. By default all.
+        type: list
+        elements: int
+        default: []
       verify_user:
         description: Who owns the environment. By default the user that Ansible logs in as.
         type: str

@@ -14,6 +14,7 @@
     capabilities: "{{ verify_capabilities }}"
     arch_list: "{{ verify_arch_list }}"
     gpu: "{{ verify_gpu }}"
+    devices: "{{ verify_devices }}"
   become: "{{ not __verify_login.owner.is_caller }}"
   become_user: "{{ __verify_login.owner.name }}"
   register: verify_result

@@ -1,0 +1,64 @@
+"""Bring wslcuda/catalog/data/torch/ up to date with an index.
+
+It confirms the builds that the index has and adds the releases that the catalog lacks. It drops
+nothing, because a mirror may be partial. A new build inherits its kernels, marked as unconfirmed:
+read the real list from torch._C._cuda_getArchFlags(), then edit the row.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from wslcuda.catalog import cuda, torch
+from wslcuda.catalog.torch import Build
+from wslcuda.index import LiveIndex
+from wslcuda.results import Error
+from wslcuda.solve import listing
+from wslcuda.solve.discovery import Finder
+from wslcuda.target import Problem
+
+
+def refreshed(known: tuple[Build, ...], platform: str, mirror: str) -> list[Build]:
+    index = LiveIndex(platform)
+    with_cuda = [] if platform.startswith("macos") else map(cuda.variant, cuda.releases())
+    urls = {each: listing.index_url(mirror, each, False) for each in (torch.CPU, *with_cuda)}
+    index.gather(urls.values())
+    builds = [each for each in known if each.variant not in urls]
+    for variant, url in urls.items():
+        shelf = listing.Shelf(index, url, variant, platform)
+        for build in (each for each in known if each.variant == variant):
+            listed = shelf.confirmed(build)
+            on_pypi = tuple(each for each in build.pypi if each in listed.pythons)
+            builds.append(replace(listed, pypi=on_pypi) if listed.pythons else build)
+        builds += [each for each in Finder(shelf).releases(None, known) if each.pythons]
+    return builds
+
+
+@click.command(help=__doc__)
+@click.argument("mirror", default=listing.DEFAULT_MIRROR)
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=torch.table_path("").parent,
+    help="The tables to refresh.",
+)
+def main(mirror: str, folder: Path) -> None:
+    paths = {each: folder / torch.table_path(each).name for each in torch.PLATFORMS}
+    before = {platform: torch.read(path) for platform, path in paths.items()}
+    try:
+        after = {each: refreshed(before[each], each, mirror.rstrip("/")) for each in paths}
+    except Problem as problem:
+        raise click.ClickException(f"{Error.of(problem)} Nothing was written.") from None
+    for platform, path in paths.items():
+        torch.write(path, after[platform])
+        old_names = {each.name for each in before[platform]}
+        for build in after[platform]:
+            if build not in before[platform]:
+                click.echo(
+                    f"{platform}: {'changed' if build.name in old_names else 'added'} {build.name}"
+                )
+
+
+if __name__ == "__main__":
+    main()

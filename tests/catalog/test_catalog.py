@@ -1,0 +1,104 @@
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from scripts import refresh_catalog
+from tests import servers
+from tests.index.test_solving import newer_release
+from wslcuda.catalog import cuda, distros, gpus, load, torch
+from wslcuda.target import numbers, repository
+
+FACTS = {"existence", "files", "companions", "kernels", "floor"}
+
+
+@pytest.mark.parametrize("platform", torch.PLATFORMS)
+def test_each_table_is_consistent(platform, tmp_path):
+    builds = torch.builds(platform)
+    assert len({(each.release, each.variant) for each in builds}) == len(builds)
+    torch.write(tmp_path / "table", builds)
+    assert (tmp_path / "table").read_text() == torch.table_path(platform).read_text()
+    for build in builds:
+        for version in filter(None, (build.torch, build.torchvision, build.torchaudio)):
+            assert version.partition("+")[2] in ("", build.variant), build
+        assert build.pythons == tuple(sorted(set(build.pythons), key=lambda p: (numbers(p), p)))
+        assert {*build.no_audio, *build.pypi} <= set(build.pythons) != set(), build
+        assert set(build.unconfirmed) <= FACTS
+        assert bool(build.kernels) == bool(build.cuda), build
+        assert list(build.kernels) == sorted(build.kernels, key=numbers)
+        if build.variant not in ("cpu", "cu80"):
+            assert set(build.kernels) <= set(cuda.releases()[build.cuda].targets), build
+    for release in {each.release for each in builds}:
+        same = [each for each in builds if each.release == release]
+        assert len([each for each in same if each.pypi]) <= 1, release
+        assert len({torch.public(each.torchvision) for each in same if each.torchvision}) <= 1
+
+
+def test_the_catalog_spans_what_it_should():
+    releases = {each.release for each in torch.builds("linux-x86_64")}
+    assert (min(releases), max(releases) >= (2, 16, 0)) == ((0, 4, 1), True)
+    series = list(cuda.releases())
+    assert series == sorted(series, key=numbers)
+    assert {"9.0", "13.5"} <= set(series)
+    for system in ("linux_driver", "windows_driver", "branch"):
+        drivers = [numbers(str(getattr(each, system))) for each in cuda.releases().values()]
+        assert drivers == sorted(drivers)
+    assert {name.replace(":", "").replace(".", "") for name in distros.known()} >= (
+        set(repository.PUBLISHED) - {repository.WSL}
+    )
+
+
+def test_each_gpu_name_and_id_leads_to_its_own_capability():
+    for capability, names in load("gpus")["names"].items():
+        for name in names.split(", "):
+            assert capability in gpus.capabilities(name), name
+    for capability, ids in load("gpus")["pci_ids"].items():
+        assert {gpus.by_pci_id(f"0x{each}10DE") for each in ids.split()} == {capability}
+
+
+def test_the_tables_agree_with_their_sources(shared):
+    names = {"win_amd64": "windows-x86_64"}
+    count = 0
+    for release in json.loads((shared / "facts/torch-builds.json").read_text())["releases"]:
+        for fact in release["builds"]:
+            platform = names.get(fact["platform"], fact["platform"].replace("_", "-", 1))
+            [build] = [
+                each
+                for each in torch.builds(platform)
+                if (each.torch, each.variant) == (fact["version"], fact["variant"])
+            ]
+            arch = fact.get("arch") or {}
+            assert build.torchvision == fact["torchvision"]
+            assert set(build.pythons) <= set(fact["python"])
+            assert list(build.kernels) == (arch.get("sm") or list(build.kernels))
+            assert ("existence" in build.unconfirmed) == (not fact["confirmed"])
+            assert ("kernels" in build.unconfirmed) == bool(
+                build.cuda and not arch.get("confirmed")
+            )
+            count += 1
+    assert count > 500
+
+
+def refresh(url, folder):
+    return CliRunner().invoke(refresh_catalog.main, [url + "/whl", "--folder", str(folder)])
+
+
+def test_the_refresh_adds_and_confirms_but_drops_nothing(tmp_path):
+    folder = shutil.copytree(torch.table_path("").parent, tmp_path / "tables")
+    pages = newer_release()
+    for project, version in (("torch", "2.16.0"), ("torchvision", "0.29.2")):
+        name = f"{project}-{version}+cu135-cp312-cp312-manylinux_2_28_x86_64.whl"
+        pages[f"/whl/cu135/{project}/"] = servers.page(name)
+    with servers.of_pages(pages) as url:
+        assert refresh(url, folder).output.splitlines() == [
+            "linux-x86_64: added 2.17.0+cu134",
+            "linux-x86_64: changed 2.16.0+cu135",
+        ]
+        assert refresh(url, folder).output == ""
+    *kept, confirmed, added = torch.read(folder / "linux-x86_64.csv")
+    assert tuple(kept) == torch.builds("linux-x86_64")[: len(kept)]
+    assert (confirmed.pythons, confirmed.unconfirmed) == (("3.12",), ())
+    assert (added.torchvision, added.unconfirmed) == ("0.29.3+cu134", ("kernels",))
+    with servers.answering(lambda _: (401, b"")) as url:
+        assert "Nothing was written" in refresh(url, folder).output

@@ -1,0 +1,24 @@
+"""Run `wslcuda pick ...` lines in this process."""
+
+import re
+import shlex
+
+import wslcuda
+from wslcuda.cli import pick
+from wslcuda.settings.request import settings_of
+
+
+def settings_in(words):
+    parsed = pick.command.make_context("pick", shlex.split(words)).params
+    return {name: parsed[name] for name in settings_of("pick") if parsed[name] is not None}
+
+
+def picked(words):
+    """Never from the public index."""
+    settings = settings_in(words)
+    return wslcuda.pick(**{"offline": "torch_mirror" not in settings} | settings)
+
+
+def suggested(result):
+    """The words of each `pick` that a refusal offers."""
+    return re.findall(r"wslcuda pick (.*)", result.error.hint or "")

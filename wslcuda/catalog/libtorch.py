@@ -1,0 +1,39 @@
+"""The names of libtorch's zips. They follow PyTorch's build scripts; no listing confirms them."""
+
+from wslcuda.catalog import torch
+from wslcuda.catalog.torch import Build
+
+_FIRST = (1, 2)
+_FIRST_FOR_APPLE_SILICON = (2, 2)
+_LAST_DEBUG = (2, 12, 0)
+# From here the plain name, which had meant the old ABI, means the cxx11 ABI.
+_FIRST_WITH_ONE_ABI = (2, 8)
+
+
+def why_missing(build: Build, platform: str, debug: bool) -> str | None:
+    release = _release(build)
+    if platform == "linux-aarch64":
+        return "libtorch is not built for aarch64"
+    if debug and not platform.startswith("windows"):
+        return "only Windows has a debug libtorch"
+    if debug and release > _LAST_DEBUG:
+        return "the debug libtorch ended with 2.12"
+    first = _FIRST_FOR_APPLE_SILICON if platform == "macos-arm64" else _FIRST
+    return "no libtorch is known before {}.{}".format(*first) if release < first else None
+
+
+def path(build: Build, platform: str, debug: bool, is_exact: bool) -> str:
+    """Under the server's libtorch folder. Unless `is_exact`, a nightly is named `latest`."""
+    is_nightly, release = torch.is_nightly(build.torch), _release(build)
+    version = "latest" if is_nightly and not is_exact else build.torch.replace("+", "%2B")
+    if platform.startswith("windows"):
+        kind = "win-shared-with-deps" + "-debug" * debug
+    elif platform.startswith("macos"):
+        kind = platform if release >= _FIRST_FOR_APPLE_SILICON else "macos"
+    else:
+        kind = "cxx11-abi-" * (release < _FIRST_WITH_ONE_ABI) + "shared-with-deps"
+    return f"{'nightly/' * is_nightly}{build.variant}/libtorch-{kind}-{version}.zip"
+
+
+def _release(build: Build) -> tuple[int, ...]:
+    return (99,) if build.torch == torch.UNDATED_NIGHTLY else build.release[:3]

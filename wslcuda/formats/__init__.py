@@ -1,0 +1,89 @@
+"""A solution as text to paste, from the templates beside this file."""
+
+import json
+import re
+from pathlib import Path
+
+import jinja2
+
+from wslcuda.catalog import libtorch, torch
+from wslcuda.formats import conda
+from wslcuda.solve import listing
+from wslcuda.solve.solver import Solution
+from wslcuda.target import numbers
+
+_MARKERS = {
+    "linux-x86_64": ("linux", "x86_64"),
+    "linux-aarch64": ("linux", "aarch64"),
+    "windows-x86_64": ("win32", "AMD64"),
+    "macos-x86_64": ("darwin", "x86_64"),
+    "macos-arm64": ("darwin", "arm64"),
+}
+
+
+def render(name: str, solution: Solution) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(words=_words, toml=json.dumps)
+    values = _libtorch_values(solution) if name == "libtorch" else _wheel_values(solution)
+    return environment.get_template(name + ".j2").render(values).strip()
+
+
+def warnings(name: str, solution: Solution) -> list[str]:
+    if name == "libtorch":
+        return ["The zip's name follows PyTorch's pattern; that it exists is unconfirmed."]
+    if name == "conda" and conda.from_channel(solution):
+        return [
+            "These are the builds of conda's pytorch channel, which is frozen and was not asked. "
+            "For exactly the wheels above, use --format pip in a conda environment."
+        ]
+    return []
+
+
+def _words(words: list[str]) -> str:
+    """Double quotes mean the same to sh, cmd and PowerShell, and no setting can end them."""
+    return " ".join(each if re.fullmatch(r"[\w.:/+=%-]+", each) else f'"{each}"' for each in words)
+
+
+def _wheel_values(solution: Solution) -> dict[str, object]:
+    assert solution.question is not None
+    stack, platform = solution.stack, solution.question.platform
+    version = stack.packages["torch"]
+    # These ask for backports that PyTorch's index is not known to have.
+    needs_backports = (1, 5) <= numbers(torch.public(version)) < (1, 7, 1)
+    is_ambiguous = "+" not in version and stack.variant != torch.CPU
+    return {
+        "stack": stack,
+        "pins": [f"{name}=={each}" for name, each in stack.packages.items()],
+        "from_pypi": torch.caps(version, platform) + ["future", "dataclasses"] * needs_backports,
+        "index": ["--index-url", stack.index_url] if stack.index_url else [],
+        # Any installed build of this version would pass for the wanted one.
+        "in_the_way": list(stack.packages) * is_ambiguous,
+        "is_nightly": torch.is_nightly(version),
+        "platform": platform,
+        "marker": "sys_platform == '{}' and platform_machine == '{}'".format(*_MARKERS[platform]),
+        # Old torch wants an executable stack, which the glibc of Debian 13 refuses.
+        "image": f"python:{stack.python}-slim"
+        + "-bookworm" * (numbers(stack.python or "") >= (3, 7)),
+        "conda_words": conda.from_channel(solution),
+    }
+
+
+def _libtorch_values(solution: Solution) -> dict[str, object]:
+    assert solution.choice is not None
+    assert solution.question is not None
+    request, build, platform = solution.request, solution.choice.build, solution.question.platform
+    is_mirrored = (request.torch_mirror or "").endswith("/whl")
+    server = (request.torch_mirror if is_mirrored else None) or listing.DEFAULT_MIRROR
+
+    def url(debug: bool) -> str | None:
+        if libtorch.why_missing(build, platform, debug):
+            return None
+        path = libtorch.path(build, platform, debug, is_exact=torch.is_nightly(request.torch or ""))
+        return f"{server.removesuffix('/whl')}/libtorch/{path}"
+
+    return {"release": None if request.libtorch_debug else url(False), "debug": url(True)}

@@ -1,0 +1,47 @@
+"""Keep the index's answers for a short while. Anything that goes wrong here is a miss."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import platformdirs
+
+FRESH_S = 600
+
+
+class Cache:
+    def __init__(self, may_read: bool = True) -> None:
+        self._folder = platformdirs.user_cache_path("wslcuda", appauthor=False) / "index"
+        self._may_read = may_read
+
+    def get(self, url: str) -> bytes | None:
+        with contextlib.suppress(OSError):
+            if self._may_read and self._is_fresh(self._path(url)):
+                return self._path(url).read_bytes()
+        return None
+
+    def put(self, url: str, content: bytes) -> None:
+        with contextlib.suppress(OSError):
+            if not self._is_ours():
+                return
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+                file.write(content)
+            os.replace(file.name, self._path(url))
+            for path in self._folder.iterdir():
+                if not self._is_fresh(path):
+                    path.unlink()
+
+    def _path(self, url: str) -> Path:
+        return self._folder / hashlib.sha256(url.encode()).hexdigest()
+
+    def _is_fresh(self, path: Path) -> bool:
+        return abs(time.time() - path.stat().st_mtime) < FRESH_S
+
+    def _is_ours(self) -> bool:
+        """Under sudo -E, root would leave its files in the user's home."""
+        existing = next(each for each in (self._folder, *self._folder.parents) if each.exists())
+        return not hasattr(os, "geteuid") or existing.stat().st_uid == os.geteuid()

@@ -1,0 +1,64 @@
+"""Machines that are described and not observed."""
+
+import msgspec
+
+from wslcuda.catalog import distros
+from wslcuda.machine import model
+from wslcuda.machine.model import Machine, Record
+from wslcuda.settings.request import Request
+from wslcuda.target import Json
+
+_NAMES = {"linux": "Linux", "wsl2": "Linux", "windows": "Windows", "macos": "macOS"}
+
+
+def is_elsewhere(request: Request) -> bool:
+    """With --gpu or --driver alone, the rest is still this machine."""
+    return bool(request.os or request.distro or request.arch)
+
+
+def machine(request: Request) -> Machine:
+    name, _, version = (request.distro or "").partition(":")
+    kind = request.os or ("macos" if name == "macos" else "linux")
+    arch = request.arch or ("aarch64" if kind == "macos" else "x86_64")
+    distro = distros.known().get(request.distro or "")
+    title = f"{name.capitalize() if distro else _NAMES[kind]} {version}".strip()
+    system = {
+        "os": "linux" if kind == "wsl2" else kind,
+        "arch": arch,
+        "wsl": 2 if kind == "wsl2" else None,
+        "distro": name,
+        "distro_version": version,
+        "distro_name": f"{title} ({'arm64' if (kind, arch) == ('macos', 'aarch64') else arch})",
+        "glibc": distro and distro.glibc,
+        "macos": version if name == "macos" else None,
+        "apt": bool(distro),
+        "apt_rejects_sha1": bool(distro and distro.apt_rejects_sha1),
+        "is_described": True,
+    }
+    pythons = [{"path": "python3", "version": distro.python, "origin": "default"}] if distro else []
+    return model.from_evidence(bare_evidence(system, pythons))
+
+
+def bare_evidence(system: Json, pythons: list[Json], nvidia_smi: Json | None = None) -> Json:
+    """As the probe's, of a machine on which nothing is installed."""
+    unknown = {"kernel": "", "wsl": None, "container": False, "glibc": None, "apt": False}
+    return {
+        "system": unknown | system,
+        "dpkg": {"installed": {}, "nvidia": {}},
+        "toolkits": {"found": [], "default": None},
+        "owner": {"name": "", "uid": 0, "home": "/", "is_caller": True, "caller_is_root": False},
+        "record": {},
+        "pythons": pythons,
+        "environments": [],
+        "nvidia_smi": nvidia_smi,
+    }
+
+
+def without_history(observed: Machine, keeps_toolkits: bool) -> Machine:
+    """`pick` says what fits, whatever an earlier `up` asked for or installed."""
+    forgotten: Json = {"environments": []}
+    if not keeps_toolkits:
+        forgotten["toolkits"] = {"found": [], "default": None}
+    return msgspec.structs.replace(
+        observed, record=Record(), evidence=observed.evidence | forgotten
+    )

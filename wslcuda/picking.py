@@ -1,0 +1,142 @@
+"""`pick`'s way through: observe or describe a machine, solve, explain, and write the commands."""
+
+import os
+import sys
+from dataclasses import replace
+
+import msgspec
+
+from wslcuda import formats
+from wslcuda.catalog import torch
+from wslcuda.hosts import desktop, local
+from wslcuda.index import LiveIndex
+from wslcuda.machine import described, model
+from wslcuda.machine.model import Machine
+from wslcuda.results import Pick, UsageError
+from wslcuda.settings import values
+from wslcuda.settings.request import Request, settings_of
+from wslcuda.solve import advice, listing, reasons, toolkits
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Problem, numbers
+
+
+def answer(request: Request, result: Pick) -> None:
+    """Fills in `result`, or raises the refusal."""
+    name, machine = request.format or "pip", _machine(request)
+    if machine.system.os == "macos" and "cuda" not in request.typed:
+        is_cpu = not values.torch_series(request.torch)
+        request = replace(request, cpu=is_cpu, cuda=None)
+    if name == "dockerfile" and machine.system.os != "linux":
+        machine = _its_containers(machine)
+    if name == "libtorch":
+        mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
+        request = replace(request, python=None, torch_mirror=mirror)
+        machine = msgspec.structs.replace(machine, pythons=[])
+    result.system, result.driver, result.gpus = str(machine.system), machine.driver, machine.gpus
+    _explain(_solved(request, machine), machine, name, result)
+
+
+def _machine(request: Request) -> Machine:
+    path = request.python if request.python and "/" in request.python else None
+    if described.is_elsewhere(request):
+        if path:
+            raise UsageError("a described machine takes --python as a version, not as a path")
+        return model.as_described(described.machine(request), request)
+    observed = _observed(path or _active_python(), is_asked=bool(path))
+    keeps_toolkits = not (request.gpu or request.driver)
+    return model.as_described(described.without_history(observed, keeps_toolkits), request)
+
+
+def _explain(solution: Solution, machine: Machine, name: str, result: Pick) -> None:
+    stack = solution.stack
+    if name == "dockerfile" and (stack.python or "").endswith("t"):
+        raise UsageError("Docker has no official image of a free-threaded Python")
+    result.stack, result.warnings = stack, solution.warnings
+    result.reasons, result.passed_over = reasons.for_it(solution), reasons.passed_over(solution)
+    if stack.packages:
+        result.text = formats.render(name, solution)
+        result.warnings += formats.warnings(name, solution)
+    if name == "libtorch":
+        alone = {"torch": stack.packages["torch"]}
+        result.stack = msgspec.structs.replace(stack, python=None, packages=alone)
+        return
+    result.up_command = _up_command(solution, machine)
+    own = machine.default_python
+    if stack.python and own and own != stack.python and name in ("pip", "requirements"):
+        result.warnings.append(
+            f"This is for Python {stack.python}, not the machine's own {own}. "
+            "--format uv also makes such an environment."
+        )
+
+
+def _solved(request: Request, machine: Machine) -> Solution:
+    """From the catalog if the index gives no answer, unless only the index could know."""
+    try:
+        return advice.solve(request, machine, LiveIndex.serving(request, machine))
+    except Problem as problem:
+        if problem.code not in listing.NO_ANSWER or _needs_index(request, machine):
+            raise
+        why = "; ".join([f"{problem.message} [{problem.code}]", *problem.evidence])
+        notice = f"This answer is from the catalog alone, because {why.rstrip('.')}."
+        remedy = problem.hint
+    try:
+        solution = advice.solve(request, machine, None)
+    except Problem as refusal:
+        refusal.evidence.append(notice)
+        raise
+    return replace(solution, warnings=[f"{notice} {remedy or ''}".strip(), *solution.warnings])
+
+
+def _needs_index(request: Request, machine: Machine) -> bool:
+    wanted = None if request.torch == "any" else request.torch
+    if request.nightly:
+        return request.format != "libtorch" or bool(wanted)
+    catalog = torch.builds(machine.system.platform)
+    is_known = any(torch.matches(each.torch, wanted) for each in catalog)
+    return not is_known and numbers(wanted or "") >= (2,)
+
+
+def _observed(python: str | None, is_asked: bool) -> Machine:
+    """Unless `is_asked`, `python` takes the place of the machine's own."""
+    if sys.platform == "linux":
+        evidence = local.call("probe.observe", python=python)
+    else:
+        evidence = desktop.evidence(python)
+    found = evidence["pythons"]
+    if not is_asked and any(each["origin"] == "asked" for each in found):
+        ranks = {"asked": "default", "default": "system"}
+        evidence["pythons"] = [
+            each | {"origin": ranks.get(each["origin"], each["origin"])} for each in found
+        ]
+    return model.from_evidence(evidence)
+
+
+def _active_python() -> str | None:
+    """Of the activated environment, which is where a pasted `pip install` goes."""
+    prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return f"{prefix}/bin/python" if prefix and os.name == "posix" else None
+
+
+def _its_containers(machine: Machine) -> Machine:
+    """Under Windows and macOS, Docker runs Linux."""
+    system = machine.system
+    linux = described.machine(
+        Request(os="wsl2" if system.os == "windows" else "linux", arch=system.arch)
+    )
+    return msgspec.structs.replace(linux, gpus=machine.gpus, driver=machine.driver)
+
+
+def _up_command(solution: Solution, machine: Machine) -> str | None:
+    request, stack = solution.request, solution.stack
+    if not stack.cuda or machine.system.os != "linux":
+        return None
+    shared = tuple(
+        name
+        for name in request.typed
+        if name in settings_of("up") and name not in ("gpu", "driver", "offline")
+    )
+    has_apt = machine.system.apt or machine.system.is_described
+    no_system = (
+        request.no_system or not has_apt or bool(toolkits.doubt(stack.cuda, request, machine))
+    )
+    return replace(request, verb="up", typed=shared).command(cuda=stack.cuda, no_system=no_system)

@@ -1,0 +1,44 @@
+"""Settings that imply or exclude one another."""
+
+from dataclasses import replace
+
+from wslcuda.catalog import cuda
+from wslcuda.results import UsageError
+from wslcuda.settings import values
+from wslcuda.settings.request import Request
+
+
+def reconciled(request: Request) -> Request:
+    wheel_series = values.torch_series(request.torch)
+    if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
+        raise UsageError(
+            f"torch {request.torch} cannot go with CUDA {request.cuda}: the majors differ"
+        )
+    if request.torch == "none" and (request.no_system or request.cpu or request.format):
+        other = "--no-system" if request.no_system else "--cpu" if request.cpu else "--format"
+        raise UsageError(f"--torch none with {other} leaves nothing to install")
+    if request.libtorch_debug and request.format != "libtorch":
+        raise UsageError("--libtorch-debug needs --format libtorch")
+    if request.distro and request.os:
+        allowed = ("macos",) if request.distro.startswith("macos") else ("linux", "wsl2")
+        if request.os not in allowed:
+            raise UsageError(f"--distro {request.distro} cannot go with --os {request.os}")
+    return _cpu_or_cuda(request)
+
+
+def _cpu_or_cuda(request: Request) -> Request:
+    """What was typed wins over what was stored."""
+    names_cpu = (request.torch or "").endswith("+cpu")
+    if names_cpu and request.verb == "up":
+        hint = "For a CPU build's install command, try: wslcuda pick --torch " + str(request.torch)
+        raise UsageError("up installs only CUDA builds of torch", hint)
+    if not (request.cpu or names_cpu):
+        return request
+    names_cuda = bool(values.torch_series(request.torch))
+    is_cpu_typed = ("torch" if names_cpu else "cpu") in request.typed
+    is_cuda_typed = ("torch" if names_cuda else "cuda") in request.typed
+    if not names_cuda and (not request.cuda or (is_cpu_typed and not is_cuda_typed)):
+        return replace(request, cpu=True, cuda=None)
+    if not names_cpu and is_cuda_typed and not is_cpu_typed:
+        return replace(request, cpu=False)
+    raise UsageError("a CPU build and a CUDA version were both asked for", "Drop one of the two.")

@@ -1,0 +1,150 @@
+"""What a user should know of a solution: what it rests on, and what would give a newer one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+import msgspec
+
+from wslcuda.catalog import cuda, gpus, torch
+from wslcuda.catalog.torch import Build
+from wslcuda.machine.model import Machine
+from wslcuda.solve import discovery, fit, search, solver, toolkits
+from wslcuda.solve.question import Question
+from wslcuda.solve.search import Choice
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Problem, numbers, toolkit_state
+
+_STALE_DAYS = 60
+_UNCONFIRMED = {
+    "existence": "That the index has torch {} is unconfirmed.",
+    "files": "The Pythons and companions of torch {} are unconfirmed: they are taken from PyPI's.",
+    "companions": "That the companions match torch {} is unconfirmed: no metadata could be read.",
+    "kernels": "The list of GPUs that torch {} has kernels for is unconfirmed.",
+}
+
+
+def warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> list[str]:
+    choice, question = solution.choice, solution.question
+    found = list(_of_the_machine(solution, machine))
+    if choice and question and not choice.is_kept:
+        found += [*_of_the_build(choice, question), *_of_its_age(choice, question)]
+        if choice.build.cuda and not is_series_asked:
+            found += _of_newer_ones(solution, choice)
+    return found
+
+
+def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
+    request, series = solution.request, solution.stack.cuda
+    if not series:
+        return
+    if request.verb == "up" and request.no_system and not machine.has_nvcc(series):
+        yield (
+            f"There is no toolkit in {toolkit_state.home(series)}: torch runs, but CUDA "
+            "extensions will not compile."
+        )
+    served = machine.served_devices
+    if request.verb == "up" and 0 < len(served) < len(machine.found_gpus):
+        yield (
+            "This stack is not for every GPU here. Run it with CUDA_DEVICE_ORDER=PCI_BUS_ID "
+            f"CUDA_VISIBLE_DEVICES={','.join(map(str, served))}."
+        )
+    if request.verb == "pick":
+        if not machine.gpus:
+            yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
+        if doubt := toolkits.doubt(series, request, machine):
+            yield f"torch runs, but CUDA extensions will not compile here: {doubt}."
+    if request.driver:
+        yield from _of_a_described_driver(numbers(request.driver)[0], machine)
+
+
+def _of_a_described_driver(branch: int, machine: Machine) -> Iterator[str]:
+    for gpu in fit.distinct_gpus(machine):
+        first, last = (
+            cuda.first_branch(gpu.capability or ""),
+            gpus.last_branch(gpu.capability or ""),
+        )
+        if branch < first:
+            yield f"{fit.describe(gpu)}, which no driver before branch {first} supports."
+        # A branch's Windows releases count on from it: 474 is of branch 470.
+        if last and branch >= last + 5:
+            yield f"{fit.describe(gpu)}, which no driver after branch {last} supports."
+
+
+def _of_the_build(choice: Choice, question: Question) -> Iterator[str]:
+    build, series = choice.build, choice.series
+    if build.cuda != series:
+        yield (
+            f"torch {build.torch} is built for CUDA {build.cuda}, not {series}; the two share a "
+            "major version."
+        )
+    if question.request.format != "libtorch":
+        for name in ("torchvision", "torchaudio"):
+            if name not in choice.packages:
+                yield (
+                    f"{name} is left out: there is none for torch {build.torch} on "
+                    f"Python {choice.python}."
+                )
+    doubts = [each for each in build.unconfirmed if each in _UNCONFIRMED]
+    if question.request.format == "libtorch":
+        doubts = [each for each in doubts if each == "kernels"]
+    elif "existence" in doubts:
+        doubts = [each for each in doubts if each != "files"]
+    yield from (_UNCONFIRMED[each].format(build.name) for each in doubts)
+    is_picky = (0, 28) <= numbers(build.torchvision or "")[:2] <= (0, 29)
+    if is_picky and choice.python == "3.14" and question.request.format != "libtorch":
+        yield f"torchvision {build.torchvision} installs on any Python 3.14 but 3.14.1."
+    if series and not fit.within_ceiling(series, question.machine):
+        yield (
+            f"CUDA {series} is newer than the driver's own: compiled kernels run, but PTX "
+            "needs a newer driver."
+        )
+
+
+def _of_its_age(choice: Choice, question: Question) -> Iterator[str]:
+    build, request = choice.build, question.request
+    if torch.is_nightly(build.torch):
+        if not request.nightly and not question.wanted:
+            yield f"No release fits, so this is the nightly {build.torch}."
+        built = discovery.day(build.torch)
+        if built and not question.wanted and (date.today() - built).days > _STALE_DAYS:
+            yield f"This nightly is from {built}; the index has no later one that fits."
+        return
+    catalog = (*torch.builds(question.platform), *choice.seen)
+    newer = [each for each in catalog if each.release > build.release and each.cuda]
+    for gpu in fit.distinct_gpus(question.machine) if newer and build.cuda else []:
+        if not any(cuda.best_target(each.kernels, gpu.capability or "") for each in newer):
+            yield (
+                f"{torch.public(build.torch)} is the last torch for this GPU ({gpu.name}): no "
+                f"later release has kernels for {fit.sm(gpu.capability or '')}."
+            )
+
+
+def _of_newer_ones(solution: Solution, choice: Choice) -> Iterator[str]:
+    assert solution.question is not None
+    request, machine = solution.request, solution.question.machine
+    if torch.is_nightly(choice.build.torch):
+        return
+    question = solver.open_question(replace(request, venv=None), machine, None)
+    here = _newest(question)
+    if solution.reuses_toolkit and here and here.build.release > choice.build.release:
+        yield (
+            f"CUDA {choice.series} is here already, so it stays. With --cuda {here.series}, "
+            f"torch {here.build.torch} would fit."
+        )
+    unbound = _newest(replace(question, machine=msgspec.structs.replace(machine, driver=None)))
+    best: Build = max(choice.build, (here or choice).build, key=lambda each: each.release)
+    if unbound and unbound.series and unbound.build.release > best.release:
+        least = fit.least_driver(unbound.series, machine)
+        if not fit.driver_suffices(unbound.series, machine):
+            yield (
+                f"Updating the {fit.driver_name(machine)} to {least} or later would unlock "
+                f"torch {unbound.build.torch}."
+            )
+
+
+def _newest(question: Question) -> Choice | None:
+    try:
+        return search.choose(question)
+    except Problem:
+        return None

@@ -1,0 +1,56 @@
+"""Which Python a build goes with."""
+
+from wslcuda.catalog.torch import Build
+from wslcuda.machine.model import Machine
+from wslcuda.settings.request import Request
+from wslcuda.solve.listing import Index
+from wslcuda.target import Problem, numbers
+
+_OLDEST_FROM_UV = (3, 8)
+
+
+def asked(request: Request, machine: Machine) -> str | None:
+    if not request.python or "/" not in request.python:
+        return request.python
+    for python in machine.pythons:
+        if python.origin == "asked":
+            return python.version
+    raise Problem("no-such-python", f"{request.python} does not run as a Python 3")
+
+
+def preferred(machine: Machine) -> str | None:
+    """The machine's own, which outweighs a newer torch. One as old as 3.6 does not."""
+    default = machine.default_python
+    return default if default and numbers(default) >= _OLDEST_FROM_UV else None
+
+
+def choose(build: Build, request: Request, machine: Machine, index: Index | None) -> str | None:
+    """The machine's own, else one that is here, else the newest that can be had."""
+    if machine.default_python in build.pythons:
+        return machine.default_python
+    best_first = sorted(
+        (each for each in build.pythons if not each.endswith("t")),
+        key=lambda each: (each not in build.no_audio, numbers(each)),
+        reverse=True,
+    )
+    here = {each.version for each in machine.pythons}
+    found = next((each for each in best_first if each in here), None)
+    if found or request.verb == "pick":
+        return found or next(iter(best_first), None)
+    offered = index.python_downloads() if index else None
+    return next(
+        (
+            each
+            for each in best_first
+            if numbers(each) >= _OLDEST_FROM_UV and (offered is None or each in offered)
+        ),
+        None,
+    )
+
+
+def span(versions: tuple[str, ...]) -> str:
+    """As people say it: 3.9 to 3.12, 3.13t."""
+    usual = [each for each in versions if not each.endswith("t")]
+    is_unbroken = len(usual) > 2 and numbers(usual[-1])[1] - numbers(usual[0])[1] == len(usual) - 1
+    first = [f"{usual[0]} to {usual[-1]}"] if is_unbroken else usual
+    return ", ".join([*first, *(each for each in versions if each.endswith("t"))])

@@ -1,0 +1,116 @@
+"""One search for a build: what is in its scope, and what it prefers."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from wslcuda.catalog import cuda, torch
+from wslcuda.catalog.torch import Build
+from wslcuda.machine.model import Machine
+from wslcuda.settings import values
+from wslcuda.settings.request import Request
+from wslcuda.solve import fit, pythons, toolkits
+from wslcuda.solve.listing import Index
+from wslcuda.target import numbers
+
+
+@dataclass(frozen=True)
+class Question:
+    request: Request
+    machine: Machine
+    index: Index | None
+    series: str | None = None
+    """The toolkit's, if that is settled."""
+    python: str | None = None
+    """The version, if that is settled."""
+    nightly: bool = False
+    _toolkits: dict[str, str | None] = field(default_factory=dict, init=False)
+
+    @property
+    def wanted(self) -> str | None:
+        return None if self.request.torch == "any" else self.request.torch
+
+    @property
+    def platform(self) -> str:
+        return self.machine.system.platform
+
+    @property
+    def subject(self) -> str:
+        """What is looked for, as in "there is no CUDA 11.7 build of torch 1.13"."""
+        series = values.torch_series(self.wanted) or self.series
+        kind = "CPU" if self.request.cpu else f"CUDA {series}" if series else "CUDA"
+        version = f" {torch.public(self.wanted)}" if self.wanted else ""
+        return f"{kind} {'nightly' if self.nightly else 'build'} of torch{version}"
+
+    def variants(self, series: str | None) -> list[str]:
+        """Those that may go with that toolkit: its own, else the others of its major."""
+        if self.request.cpu:
+            return [torch.CPU]
+        named = values.torch_series(self.wanted)
+        if named or (series and (self.nightly or series in self._built_for)):
+            return [cuda.variant(named or series or "")]
+        return [
+            cuda.variant(each)
+            for each in cuda.releases()
+            if not series or cuda.major(each) == cuda.major(series)
+        ]
+
+    def toolkit_options(self, build: Build) -> list[str]:
+        """The series that `build` may go with, best first."""
+        if self.series or not build.cuda:
+            return [self.series] if self.series else []
+        return self._options(build.cuda)
+
+    def toolkit(self, build: Build) -> str | None:
+        if build.variant not in self._toolkits:
+            usable = (
+                each
+                for each in self.toolkit_options(build)
+                if not toolkits.objection(each, self.request, self.machine)
+            )
+            self._toolkits[build.variant] = next(usable, None)
+        return self._toolkits[build.variant]
+
+    def rank(self, build: Build) -> tuple[object, ...]:
+        """Higher is better."""
+        series = self.toolkit(build)
+        is_own = bool(self.series) and build.cuda == self.series
+        is_installable = not series or not self._doubt(series)
+        has_python = bool(self.python) or pythons.preferred(self.machine) in build.pythons
+        # Among the last days' nightlies, a whole set is worth more than a day.
+        is_whole = not self.nightly or bool(build.torchaudio)
+        return is_own, is_installable, has_python, is_whole, build.release, *self._tie(build)
+
+    def _tie(self, build: Build) -> tuple[object, ...]:
+        """Among one release's variants. Above the ceiling, or with no driver known, the oldest."""
+        if not build.cuda:
+            return ()
+        is_within = bool(self.machine.driver) and fit.within_ceiling(build.cuda, self.machine)
+        is_certain = "existence" not in build.unconfirmed or bool(build.pypi)
+        nearness = -toolkits.distance(build.cuda, self.series) if self.series else 0
+        age = numbers(build.variant)[0]
+        return is_within, is_certain, nearness, age if is_within else -age
+
+    @cached_property
+    def _built_for(self) -> set[str | None]:
+        """The series that surely have a build of their own of the wanted torch."""
+        return {
+            each.cuda
+            for each in torch.builds(self.platform)
+            if torch.matches(each.torch, self.wanted) and "existence" not in each.unconfirmed
+        }
+
+    def _doubt(self, series: str) -> str | None:
+        return toolkits.doubt(series, self.request, self.machine)
+
+    def _options(self, own: str) -> list[str]:
+        """A wheel's own series, unless another of its major is likelier to install."""
+        if not self._doubt(own):
+            return [own]
+        others = [
+            each
+            for each in cuda.releases()
+            if cuda.major(each) == cuda.major(own)
+            and not self._doubt(each)
+            and cuda.variant(own) in self.variants(each)
+        ]
+        return [*sorted(others, key=lambda each: toolkits.distance(each, own)), own]

@@ -1,5 +1,5 @@
 ---
-# ansible-playbook -i inventory playbooks/site.yml -K
+# wslcuda up -i inventory, or: ansible-playbook -i inventory playbooks/site.yml -K
 all:
   children:
     wsl:

@@ -21,6 +21,11 @@
         name: wslcuda.gpu.cuda_repo
       when: "'cuda_repo' in __wslcuda_roles"
 
+    - name: Install the driver
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.driver
+      when: "'driver' in __wslcuda_roles"
+
     - name: Install the toolkit
       ansible.builtin.include_role:
         name: wslcuda.gpu.cuda_toolkit

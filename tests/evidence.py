@@ -35,6 +35,7 @@ def host(
     toolkits=(),
     environments=(),
     record=None,
+    pci_ids=(),
 ):
     """`packages` are names, or (name, source, depends). `sources` is text by path."""
     glibc, python = DISTROS[distro]
@@ -71,6 +72,7 @@ def host(
             "trusted": trusted or {},
             "keyrings": keyrings or {},
         },
+        "driver": {"pci_ids": list(pci_ids), "has_nvswitch": False, "awaits_reboot": False},
         "repository_files": {},
         "toolkits": {
             "found": [

@@ -1,14 +1,16 @@
 """What has to be said in two places says the same in both."""
 
 import ast
+import re
 
 import pytest
 import yaml
 
 import wslcuda
+from scripts import role_docs
 from tests.evidence import machine
 from wslcuda.collection import ROOT
-from wslcuda.planner import variables
+from wslcuda.planner import driver, variables
 from wslcuda.settings import sources
 from wslcuda.settings.request import SETTINGS, flag
 from wslcuda.solve import advice
@@ -30,11 +32,19 @@ def test_defaults_agree_with_the_argument_spec(role):
     }
 
 
+@pytest.mark.parametrize("role", ROLES)
+def test_a_roles_page_is_current(role):
+    page = role_docs.page(ROOT / "roles" / role)
+    assert (ROOT / "roles" / role / "README.md").read_text() == page, "run scripts/role_docs.py"
+    assert all(f"`{name}`" in page for name in options(role))
+
+
 def test_the_planner_sets_only_variables_that_the_roles_declare():
     roles = variables.by_role(
         advice.solve(sources.gather({"cuda": "11.7"}), machine(), None), machine()
     )
-    assert sorted(roles) == ROLES
+    roles["driver"] = driver.wanted(sources.gather({"install_driver": True}), machine())
+    assert sorted(roles) == sorted(variables.ROLES) == ROLES
     for role, values in roles.items():
         assert {f"{role}_{name}" for name in values} <= set(options(role))
     assert list(variables.BUILD_DEPS) == options("build_deps")["build_deps_packages"]["default"]
@@ -59,5 +69,5 @@ def test_the_package_and_the_collection_share_a_version():
 
 
 def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/pick.md").read_text()
-    assert [name for name in SETTINGS if f"`{flag(name)}" not in manual] == []
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", manual)] == []

@@ -1,133 +1,207 @@
 """The verbs. Each takes the settings as keyword arguments, named as in a settings file."""
 
 import contextlib
-import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 
-from wslcuda import pipeline
-from wslcuda.hosts import local
-from wslcuda.hosts.sudo import AskPassword
+from wslcuda import fleet, pipeline
+from wslcuda.fleet import Member
+from wslcuda.hosts.sudo import AskPassword, Granter
+from wslcuda.index import SharedIndexes
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
-from wslcuda.results import Error, Event, Host, HostReport, HostStatus, Pick, Report, UsageError
-from wslcuda.settings import sources
-from wslcuda.settings.request import Request
-from wslcuda.target import Problem
+from wslcuda.pipeline import Emit, Plan
+from wslcuda.results import (
+    Event,
+    Host,
+    HostReport,
+    HostStatus,
+    HostT,
+    Pick,
+    Report,
+    UsageError,
+)
+from wslcuda.settings.sources import Config
+from wslcuda.target import Problem, driver_state
 
-Config = str | os.PathLike[str] | None
+Password = str | AskPassword | None
 
 
-def observe(*, config: Config = None, **settings: object) -> Machine:
-    """This machine as the probe sees it. Changes nothing and needs no root."""
-    try:
-        return pipeline.observe(sources.gather(settings, config))
-    except Problem as problem:
-        _raise_if_usage(problem)
-        raise RuntimeError(str(Error.of(problem))) from None
+def observe(
+    *,
+    config: Config = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Machine:
+    """One machine as the probe sees it. Changes nothing and needs no root."""
+    with fleet.assembled(settings, config, "up", _named(Host), vault_password) as members:
+        member = _only(members)
+        _connect(members, _granter(sudo_password), _ignore)
+        if member.is_ok:
+            with member.guarded():
+                return pipeline.observe(member.request, member.link)
+    raise RuntimeError(str(member.report.error))
 
 
-def status(*, config: Config = None, **settings: object) -> Report[HostStatus]:
+def status(
+    *,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostStatus]:
     """The driver, GPUs, toolkits and environments."""
-    request = sources.gather(settings, config)
-    host = HostStatus(name=local.NAME)
-    with _refusals_into(host):
-        machine = _observe_into(host, request)
+
+    def look(member: Member[HostStatus]) -> None:
+        host, machine = member.report, _observed(member)
         host.toolkits, host.environments = machine.toolkits, machine.environments
         if not machine.gpus:
             host.warnings.append(nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"]))
-    return Report([host])
+
+    with fleet.assembled(settings, config, "up", _named(HostStatus), vault_password) as members:
+        _connect(members, _granter(sudo_password), _one_at_a_time(on_event))
+        fleet.each(members, look)
+    return Report([member.report for member in members])
 
 
-def pick(*, config: Config = None, **settings: object) -> Pick:
-    """The stack for this machine or a described one, with its reasons and install commands."""
+def pick(*, config: Config = None, vault_password: str | None = None, **settings: object) -> Pick:
+    """The stack for one machine, real or described, with its reasons and install commands."""
     from wslcuda import picking  # Jinja2 takes long to import, and only this verb needs it.
 
-    request = sources.gather(settings, config, "pick")
     result = Pick()
-    try:
-        picking.answer(request, result)
-    except Problem as problem:
-        _raise_if_usage(problem)
-        result.error = Error.of(problem)
-    except OSError as error:
-        result.error = Error("system-error", str(error))
+    with fleet.assembled(settings, config, "pick", _named(Host), vault_password) as members:
+        member = _only(members)
+        with member.guarded():
+            picking.answer(member.request, member.link, result)
+    result.result, result.error = member.report.result, member.report.error
     return result
 
 
 def plan(
-    *, config: Config = None, on_event: Callable[[Event], None] | None = None, **settings: object
+    *,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
 ) -> Report[HostReport]:
-    """What `up` would do. Changes nothing and needs no root."""
-    request = sources.gather(settings, config)
-    host = HostReport(name=local.NAME)
-    with _refusals_into(host):
-        _plan_into(host, request, on_event or _ignore)
-    return Report([host])
+    """What `up` would do. Changes nothing, and needs root only for another user's environment."""
+    emit = _one_at_a_time(on_event)
+    with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
+        _connect(members, _granter(sudo_password), emit)
+        return _planned(members, emit)[0]
 
 
 def up(
     *,
     yes: bool = False,
-    confirm: Callable[[HostReport], bool] | None = None,
-    sudo_password: str | AskPassword | None = None,
+    confirm: Callable[[Report[HostReport]], bool] | None = None,
     config: Config = None,
-    on_event: Callable[[Event], None] | None = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
     **settings: object,
 ) -> Report[HostReport]:
     """Plan, apply and verify.
 
-    Changes need consent: `yes`, or a true answer from `confirm`, which gets the plan.
+    Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
-    request = sources.gather(settings, config)
-    host = HostReport(name=local.NAME)
-    emit = on_event or _ignore
-    with _refusals_into(host), local.exclusive():
-        machine, planned = _plan_into(host, request, emit)
-        if planned.steps and not yes and not (confirm and confirm(host)):
-            hint = "To go ahead without being asked, pass --yes."
-            raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
-        pipeline.apply(planned, machine, _asker(sudo_password), emit, host)
-    return Report([host])
+    from wslcuda import changing, rollout
+
+    emit, granter = _one_at_a_time(on_event), _granter(sudo_password)
+    with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
+        _connect(members, granter, emit, takes_lock=True)
+        report, plans = _planned(members, emit)
+        busy = [each for each in members if each.is_ok and each.report.steps]
+        is_confirmed = not busy or yes or bool(confirm and confirm(report))
+        for member in busy:
+            planned = plans[member.report.name]
+            with member.guarded():
+                if not is_confirmed:
+                    hint = "To go ahead without being asked, pass --yes."
+                    raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
+                alone = planned.solution.request.command(no_system=True, install_driver=None)
+                hint = "For the environment alone, try: " + alone
+                granter.arrange(member.link, changing.needs_root(planned), hint)
+        idle = [each for each in members if each not in busy]
+        fleet.each(idle, lambda each: changing.remember(plans[each.report.name], each.link))
+        rollout.Rollout([each for each in busy if each.is_ok], plans, emit).run()
+    return report
 
 
-def _observe_into(host: Host, request: Request) -> Machine:
-    machine = pipeline.observe(request)
+def _connect(
+    members: list[Member[HostT]], granter: Granter, emit: Emit, takes_lock: bool = False
+) -> None:
+    def connect(member: Member[HostT]) -> None:
+        member.link.open()
+        if takes_lock:
+            member.link.call("session.take_lock")
+        emit(Event("finished", "connect", host=member.link.name))
+
+    emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
+    fleet.each(members, connect)
+    # Not in parallel: it may ask for a password.
+    for member in members:
+        with member.guarded():
+            if member.is_ok and pipeline.is_for_another_user(member.request, member.link):
+                granter.arrange(member.link, needs_root=True)
+                member.link.elevate()
+
+
+def _observed(member: Member[HostT]) -> Machine:
+    host, machine = member.report, pipeline.observe(member.request, member.link)
     host.system, host.driver, host.gpus = str(machine.system), machine.driver, machine.gpus
+    host.reboot_due = driver_state.is_reboot_due(machine.evidence)
     return machine
 
 
-def _plan_into(
-    host: HostReport, request: Request, emit: pipeline.Emit
-) -> tuple[Machine, pipeline.Plan]:
-    machine = _observe_into(host, request)
-    planned = pipeline.plan(request, machine, emit)
-    host.stack, host.steps, host.warnings = planned.solution.stack, planned.steps, planned.warnings
-    emit(Event("planned", host=host))
-    return machine, planned
+def _planned(
+    members: list[Member[HostReport]], emit: Emit
+) -> tuple[Report[HostReport], dict[str, Plan]]:
+    plans: dict[str, Plan] = {}
+    indexes = SharedIndexes()
+
+    def make(member: Member[HostReport]) -> None:
+        host = member.report
+        made = pipeline.plan(member.request, _observed(member), member.link, emit, indexes)
+        host.stack, host.steps, host.warnings = made.solution.stack, made.steps, made.warnings
+        host.gpus, plans[host.name] = made.machine.gpus, made
+        emit(Event("finished", "plan", host=host.name))
+
+    fleet.each(members, make)
+    report = Report([member.report for member in members])
+    emit(Event("planned", report=report))
+    return report, plans
 
 
-@contextlib.contextmanager
-def _refusals_into(host: Host) -> Iterator[None]:
-    try:
-        yield
-    except Problem as problem:
-        _raise_if_usage(problem)
-        host.result = "failed" if problem.code == "probe-failed" else "refused"
-        host.error = Error.of(problem)
-    except OSError as error:
-        host.result, host.error = "failed", Error("system-error", str(error))
+def _named(kind: type[HostT]) -> Callable[[str], HostT]:
+    return lambda name: kind(name=name)
 
 
-def _raise_if_usage(problem: Problem) -> None:
-    if problem.code in ("bad-setting", "unknown-user"):
-        raise UsageError(problem.message, problem.hint) from None
+def _only(members: list[Member[Host]]) -> Member[Host]:
+    if len(members) > 1:
+        raise UsageError(f"this takes one host, not {len(members)}", "Narrow it with -l.")
+    return members[0]
 
 
-def _asker(password: str | AskPassword | None) -> AskPassword | None:
+def _granter(password: Password) -> Granter:
     if not isinstance(password, str):
-        return password
+        return Granter(password)
     once = iter([password])
-    return lambda: next(once, None)
+    return Granter(lambda: next(once, None))
+
+
+def _one_at_a_time(on_event: Emit | None) -> Emit:
+    lock = threading.Lock()
+
+    def emit(event: Event) -> None:
+        # A closed pipe or terminal must not end the run in the middle of a task.
+        with lock, contextlib.suppress(OSError):
+            (on_event or _ignore)(event)
+
+    return emit
 
 
 def _ignore(_: Event) -> None:

@@ -8,7 +8,8 @@ import msgspec
 
 from wslcuda import formats
 from wslcuda.catalog import torch
-from wslcuda.hosts import desktop, local
+from wslcuda.hosts import desktop
+from wslcuda.hosts.link import Link
 from wslcuda.index import LiveIndex
 from wslcuda.machine import described, model
 from wslcuda.machine.model import Machine
@@ -20,9 +21,9 @@ from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem, numbers
 
 
-def answer(request: Request, result: Pick) -> None:
+def answer(request: Request, link: Link, result: Pick) -> None:
     """Fills in `result`, or raises the refusal."""
-    name, machine = request.format or "pip", _machine(request)
+    name, machine = request.format or "pip", _machine(request, link)
     if machine.system.os == "macos" and "cuda" not in request.typed:
         is_cpu = not values.torch_series(request.torch)
         request = replace(request, cpu=is_cpu, cuda=None)
@@ -36,13 +37,14 @@ def answer(request: Request, result: Pick) -> None:
     _explain(_solved(request, machine), machine, name, result)
 
 
-def _machine(request: Request) -> Machine:
+def _machine(request: Request, link: Link) -> Machine:
     path = request.python if request.python and "/" in request.python else None
     if described.is_elsewhere(request):
         if path:
             raise UsageError("a described machine takes --python as a version, not as a path")
         return model.as_described(described.machine(request), request)
-    observed = _observed(path or _active_python(), is_asked=bool(path))
+    active = _active_python() if link.is_local else None
+    observed = _observed(link, path or active, is_asked=bool(path))
     keeps_toolkits = not (request.gpu or request.driver)
     return model.as_described(described.without_history(observed, keeps_toolkits), request)
 
@@ -96,10 +98,11 @@ def _needs_index(request: Request, machine: Machine) -> bool:
     return not is_known and numbers(wanted or "") >= (2,)
 
 
-def _observed(python: str | None, is_asked: bool) -> Machine:
+def _observed(link: Link, python: str | None, is_asked: bool) -> Machine:
     """Unless `is_asked`, `python` takes the place of the machine's own."""
-    if sys.platform == "linux":
-        evidence = local.call("probe.observe", python=python)
+    if sys.platform == "linux" or not link.is_local:
+        link.open()
+        evidence = link.call("probe.observe", python=python)
     else:
         evidence = desktop.evidence(python)
     found = evidence["pythons"]

@@ -1,128 +1,137 @@
-"""One host's way through: observe, solve, rehearse, plan, apply, verify."""
+"""One host's way to a plan: observe, solve, rehearse, plan."""
 
 import contextlib
+import importlib.metadata
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-import msgspec
-
-from wslcuda.hosts import local, sudo
+from wslcuda.hosts.link import Link
 from wslcuda.index import LiveIndex
 from wslcuda.machine import model
-from wslcuda.machine.model import Machine, Record
-from wslcuda.planner import environment, proof, space, system, variables
+from wslcuda.machine.model import Machine
+from wslcuda.planner import driver, environment, interpreter, proof, space, system, variables
 from wslcuda.planner.system import SystemWork
-from wslcuda.results import Event, HostReport, Step
+from wslcuda.results import Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem, numbers
+from wslcuda.target import Json, Problem, driver_state
 
 Emit = Callable[[Event], None]
+Indexes = Callable[[Request, Machine], LiveIndex | None]
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
+# A dead network mount or a wedged GPU can hold the probe for ever.
+_PROBE_S = 90
 
 
 @dataclass(frozen=True)
 class Plan:
+    machine: Machine
     solution: Solution
     roles: dict[str, Json]
     steps: list[Step]
     warnings: list[str]
+    module_python: str | None
+    """Where there are steps."""
 
 
-def observe(request: Request) -> Machine:
+def is_for_another_user(request: Request, link: Link) -> bool:
+    """Their home may be closed to us, so even looking takes root."""
+    return request.user not in (None, link.greeting["user"]) and not link.greeting["is_root"]
+
+
+def observe(request: Request, link: Link) -> Machine:
     python = request.python if request.python and "/" in request.python else None
-    evidence = local.call("probe.observe", user=request.user, venv=request.venv, python=python)
-    machine = model.as_described(model.from_evidence(evidence), request)
-    if not (machine.owner.is_caller or machine.owner.caller_is_root):
-        message = f"only root can work on the environments of {machine.owner.name}"
-        raise Problem("no-sudo", message, hint="Run it again under sudo.")
-    return machine
+    evidence = link.call(
+        "probe.observe", _PROBE_S, user=request.user, venv=request.venv, python=python
+    )
+    return model.as_described(model.from_evidence(evidence), request)
 
 
-def plan(request: Request, machine: Machine, emit: Emit) -> Plan:
-    index = LiveIndex.serving(request, machine)
+def plan(
+    request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = LiveIndex.serving
+) -> Plan:
+    rehearsed_driver = None
+    if request.install_driver:
+        machine = driver.with_cards(machine)
+        wanted = driver.wanted(request, machine)
+        with _rehearsing(machine, link, emit):
+            rehearsed_driver = link.call("driver.rehearse", wanted=wanted)
+        is_changing = bool(rehearsed_driver["choice"])
+        machine = driver.with_driver(machine, rehearsed_driver["version"], is_changing)
+    index = indexes(request, machine)
     solution = advice.solve(request, machine, index)
-    roles = variables.by_role(solution, machine)
-    steps: list[Step] = []
-    warnings = list(solution.warnings)
-    needs: list[tuple[str, int]] = []
-    installed = machine.evidence["dpkg"]["installed"]
+    draft = _Draft(machine, link, variables.by_role(solution, machine), list(solution.warnings))
     if not request.no_system:
-        work = _rehearsed(system.survey(roles, machine.evidence), request, machine, emit)
-        steps += system.steps(work)
-        warnings += system.left_out_warnings(work)
-        needs += work.disk_needs
-        installed = work.installed_afterwards
-        roles["purge"]["approved"] = work.removals
-        roles["cuda_toolkit"]["selection"] = work.selection
-    if "torch" in roles:
-        has_nvcc = not request.no_system or machine.has_nvcc(solution.series)
-        drift = environment.drift(roles["torch"], machine, has_nvcc, installed)
-        steps += environment.steps(roles["torch"], machine, drift)
-        if drift.create or drift.packages or drift.extras:
-            needs += _prepare_downloads(roles["torch"], machine, index, "torch" in drift.packages)
-    space.require_room(machine.evidence["disks"], needs)
-    if "verify" in roles:
-        steps += proof.steps(solution, machine, roles["verify"], has_changes=bool(steps))
+        draft.add_system(request, emit)
+    if rehearsed_driver:
+        draft.add_driver(request, wanted, rehearsed_driver)
+    if "torch" in draft.roles:
+        draft.add_torch(not request.no_system or machine.has_nvcc(solution.series), index)
+    space.require_room(machine.evidence["disks"], draft.needs)
+    if "verify" in draft.roles:
+        draft.steps += proof.steps(solution, machine, draft.roles["verify"], bool(draft.steps))
     if machine.record.damaged:
-        warnings.append(
+        draft.warnings.append(
             "The record of earlier runs cannot be read; up keeps it as record.json.damaged "
             "and starts anew."
         )
-    return Plan(solution, roles, steps, warnings)
+    steps = sorted(draft.steps, key=lambda step: variables.ROLES.index(step.role))
+    python = _module_python(machine, link) if steps else None
+    return Plan(machine, solution, draft.roles, steps, draft.warnings, python)
 
 
-def apply(
-    planned: Plan, machine: Machine, ask: sudo.AskPassword | None, emit: Emit, report: HostReport
-) -> None:
-    """Fills in `report`. A Problem that escapes was raised before any change."""
-    solution = planned.solution
-    record = proof.remembering(solution, machine, is_proven=not planned.steps)
-    if not planned.steps:
-        if record != machine.record:
-            _store(record, machine)
-        return
-    from wslcuda.apply import runner
+class _Draft:
+    def __init__(
+        self, machine: Machine, link: Link, roles: dict[str, Json], warnings: list[str]
+    ) -> None:
+        self.roles, self.warnings = roles, warnings
+        self.steps: list[Step] = []
+        self.needs: list[tuple[str, int]] = []
+        self._machine, self._link = machine, link
+        self._installed: dict[str, str] = machine.evidence["dpkg"]["installed"]
+        self._repository_url = ""
 
-    active = {step.role for step in planned.steps}
-    roles = {role: each for role, each in planned.roles.items() if role in active}
-    needs_root = any(role in variables.ROOT_ROLES for role in roles)
-    without_root = "For the environment alone, try: " + solution.request.command(no_system=True)
-    become = sudo.arrange(needs_root, ask, without_root)
-    log = runner.new_log()
-    # Stored first: after a failure or a kill, a bare `up` carries on, and verifies.
-    _store(record, machine)
-    outcome = runner.run(variables.for_playbook(roles), _module_python(machine), become, log, emit)
-    report.log, report.changed, report.checks = str(log), outcome.changed, outcome.checks
-    if outcome.error:
-        report.result, report.error = "failed", outcome.error
-    elif outcome.checks:
+    def add_system(self, request: Request, emit: Emit) -> None:
+        work = system.survey(self.roles, self._machine.evidence)
+        if work.conflicts["packages"] or work.needs_rehearsal:
+            with _rehearsing(self._machine, self._link, emit):
+                work = self._rehearsed(work, request)
+        self.steps += system.steps(work)
+        self.warnings += system.warnings(work)
+        self.needs += work.disk_needs
+        self._installed, self._repository_url = work.installed_afterwards, work.repository["url"]
+        self.roles["purge"]["approved"] = work.removals
+        self.roles["cuda_toolkit"]["selection"] = work.selection
+
+    def add_driver(self, request: Request, wanted: Json, rehearsed: Json) -> None:
+        self.steps += driver.steps(rehearsed, request, self._machine, self._repository_url)
+        if choice := rehearsed["choice"]:
+            exact = {"oldest": choice["branch"], "newest": choice["branch"]}
+            self.roles["driver"] = wanted | exact | {"approved": choice["removals"]}
+            self.needs += [("/var/cache", choice["download_bytes"]), ("/usr", choice["disk_bytes"])]
+        elif driver_state.is_reboot_due(self._machine.evidence):
+            self.warnings.append(driver.REBOOT_DUE)
+
+    def add_torch(self, has_nvcc: bool, index: LiveIndex | None) -> None:
+        torch, machine = self.roles["torch"], self._machine
+        drift = environment.drift(torch, machine, has_nvcc, self._installed)
+        self.steps += environment.steps(torch, machine, drift)
+        if drift.create or drift.packages or drift.extras:
+            self._prepare_downloads(torch, index, "torch" in drift.packages)
+
+    def _rehearsed(self, work: SystemWork, request: Request) -> SystemWork:
         try:
-            _store(proof.with_proof(record, solution, machine, roles["verify"]), machine)
-        except Problem as problem:
-            report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
-
-
-def _rehearsed(work: SystemWork, request: Request, machine: Machine, emit: Emit) -> SystemWork:
-    if not (work.conflicts["packages"] or work.needs_rehearsal):
-        return work
-    if machine.evidence["dpkg"]["interrupted"]:
-        hint = "Try: sudo dpkg --configure -a"
-        raise Problem(
-            "dpkg-interrupted", "dpkg is busy, or an earlier install was cut short", hint=hint
-        )
-    emit(Event("started", "rehearse"))
-    try:
-        if work.conflicts["packages"]:
-            removals = local.call(
-                "purge.removals", packages=work.conflicts["packages"], wsl=bool(machine.system.wsl)
-            )
-            work = replace(work, removals=removals)
-        if work.needs_rehearsal:
-            rehearsal = local.call(
+            if packages := work.conflicts["packages"]:
+                wsl = bool(self._machine.system.wsl)
+                work = replace(
+                    work, removals=self._link.call("purge.removals", packages=packages, wsl=wsl)
+                )
+            if not work.needs_rehearsal:
+                return work
+            rehearsal = self._link.call(
                 "rehearsal.rehearse",
                 series=work.series,
                 wanted_repository=work.repository,
@@ -130,50 +139,61 @@ def _rehearsed(work: SystemWork, request: Request, machine: Machine, emit: Emit)
                 removals=work.removals,
                 build_deps=work.missing_build_deps,
             )
-            work = replace(work, rehearsal=rehearsal)
-    except Problem as problem:
-        emit(Event("failed", "rehearse"))
-        problem.hint = problem.hint or advice.after_apt_refused(
-            problem.code, work.series, request, machine
+            return replace(work, rehearsal=rehearsal)
+        except Problem as problem:
+            problem.hint = problem.hint or advice.after_apt_refused(
+                problem.code, work.series, request, self._machine
+            )
+            raise
+
+    def _prepare_downloads(
+        self, torch: Json, index: LiveIndex | None, replaces_torch: bool
+    ) -> None:
+        """Refuse now if the environment cannot be filled."""
+        from uv import find_uv_bin
+
+        machine = self._machine
+        environment.require_owned(torch, machine)
+        if self._link.is_local:
+            with contextlib.suppress(FileNotFoundError):
+                torch["uv"] = find_uv_bin()
+        if index is None:
+            return
+        self._link.call(
+            "downloads.require_reachable",
+            wanted={"uv": None, **torch, "path": torch["venv"]},
+            user=machine.owner.name,
+            python_to_download=environment.python_to_download(torch, machine),
         )
+        if replaces_torch and torch["index_url"]:
+            listed = index.wheels(torch["index_url"], "torch")
+            wheels = [each for each in listed if each.version == torch["packages"]["torch"]]
+            is_known = torch["venv"] in machine.evidence["disks"]
+            place = torch["venv"] if is_known else machine.owner.home
+            self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in wheels[:1]]
+
+
+@contextlib.contextmanager
+def _rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
+    if machine.evidence["dpkg"]["interrupted"]:
+        hint = "Try: sudo dpkg --configure -a"
+        raise Problem(
+            "dpkg-interrupted", "dpkg is busy, or an earlier install was cut short", hint=hint
+        )
+    emit(Event("started", "rehearse", host=link.name))
+    try:
+        yield
+    except Problem:
+        emit(Event("failed", "rehearse", host=link.name))
         raise
-    emit(Event("finished", "rehearse"))
-    return work
+    emit(Event("finished", "rehearse", host=link.name))
 
 
-def _prepare_downloads(
-    torch: Json, machine: Machine, index: LiveIndex | None, replaces_torch: bool
-) -> list[tuple[str, int]]:
-    """Refuse now if the environment cannot be filled. Returns the room that it needs."""
-    from uv import find_uv_bin
-
-    environment.require_owned(torch, machine)
-    with contextlib.suppress(FileNotFoundError):
-        torch["uv"] = find_uv_bin()
-    if index is None:
-        return []
-    local.call(
-        "downloads.require_reachable",
-        wanted={"uv": None, **torch, "path": torch["venv"]},
-        user=machine.owner.name,
-        python_to_download=environment.python_to_download(torch, machine),
-    )
-    if not (replaces_torch and torch["index_url"]):
-        return []
-    wheels = [
-        each
-        for each in index.wheels(torch["index_url"], "torch")
-        if each.version == torch["packages"]["torch"]
-    ]
-    place = torch["venv"] if torch["venv"] in machine.evidence["disks"] else machine.owner.home
-    return [(place, _UNPACKED * index.size(wheel)) for wheel in wheels[:1]]
-
-
-def _module_python(machine: Machine) -> str:
-    """The system's, unless ansible-core has dropped it and ours is newer."""
-    is_dropped = numbers(machine.default_python or "3.9") < (3, 9) and sys.version_info >= (3, 12)
-    return sys.executable if is_dropped else local.python()
-
-
-def _store(record: Record, machine: Machine) -> None:
-    local.call("record.write", user=machine.owner.name, content=msgspec.to_builtins(record))
+def _module_python(machine: Machine, link: Link) -> str:
+    try:
+        core = importlib.metadata.version("ansible-core")
+    except importlib.metadata.PackageNotFoundError:
+        message = "changes need Ansible, which does not run on this system"
+        raise Problem("unsupported-system", message, hint="Run it inside WSL.") from None
+    own = (link.greeting["python"], link.greeting["version"])
+    return interpreter.choose(own, machine, core, sys.executable if link.is_local else None)

@@ -1,24 +1,52 @@
 """Solve for playbooks/site.yml, when Ansible is run without the CLI."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from wslcuda.index import LiveIndex
 from wslcuda.machine import model
-from wslcuda.planner import variables
+from wslcuda.machine.model import Machine
+from wslcuda.planner import driver, variables
 from wslcuda.results import Error
 from wslcuda.settings import sources
+from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.target import Json, Problem
 
 
-def role_variables(evidence: Json, inventory_variables: Mapping[str, object]) -> Json:
+def driver_variables(evidence: Json, inventory_variables: Mapping[str, object]) -> Json:
+    """What to ask of driver_info; empty unless a driver is to be installed."""
+    with _as_ansibles_error():
+        request, machine = _read(evidence, inventory_variables)
+        return driver.wanted(request, driver.with_cards(machine)) if request.install_driver else {}
+
+
+def role_variables(
+    evidence: Json, inventory_variables: Mapping[str, object], driver_info: Json
+) -> Json:
+    roles: dict[str, Json] = {}
+    with _as_ansibles_error():
+        request, machine = _read(evidence, inventory_variables)
+        if request.install_driver:
+            machine = driver.with_cards(machine)
+            roles["driver"] = driver.wanted(request, machine)
+            version, is_changing = str(driver_info["version"]), bool(driver_info["choice"])
+            machine = driver.with_driver(machine, version, is_changing)
+        solution = advice.solve(request, machine, LiveIndex.serving(request, machine))
+    return variables.for_playbook(roles | variables.by_role(solution, machine))
+
+
+def _read(evidence: Json, inventory_variables: Mapping[str, object]) -> tuple[Request, Machine]:
     # Ansible hands over its own subclasses of str and dict, which msgspec turns away.
     evidence, inventory_variables = json.loads(json.dumps([evidence, inventory_variables]))
     request = sources.from_inventory(inventory_variables)
-    machine = model.as_described(model.from_evidence(evidence), request)
+    return request, model.as_described(model.from_evidence(evidence), request)
+
+
+@contextlib.contextmanager
+def _as_ansibles_error() -> Iterator[None]:
     try:
-        solution = advice.solve(request, machine, LiveIndex.serving(request, machine))
+        yield
     except Problem as problem:
         raise ValueError(str(Error.of(problem))) from None
-    return variables.for_playbook(variables.by_role(solution, machine))

@@ -9,6 +9,8 @@ from wslcuda.target import Problem
 
 SCHEMA = 1
 EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_DRIFT, EXIT_INTERRUPTED = 1, 2, 3, 4, 130
+Result = Literal["ok", "failed", "refused", "unreachable"]
+_EXITS = {"ok": 0, "refused": EXIT_REFUSED, "failed": EXIT_FAILED, "unreachable": EXIT_FAILED}
 
 
 class Error(Struct, frozen=True):
@@ -85,10 +87,11 @@ class Environment(Struct, frozen=True):
 
 class Host(Struct, kw_only=True):
     name: str
-    result: Literal["ok", "failed", "refused", "unreachable"] = "ok"
+    result: Result = "ok"
     system: str | None = None
     driver: Driver | None = None
     gpus: list[Gpu] = []
+    reboot_due: bool = False
     warnings: list[str] = []
     error: Error | None = None
 
@@ -121,7 +124,11 @@ class Report(Struct, Generic[HostT]):
             return EXIT_INTERRUPTED
         if results & {"failed", "unreachable"}:
             return EXIT_FAILED
-        return EXIT_REFUSED if "refused" in results else 0
+        if "refused" not in results:
+            return 0
+        # A refusal promises that nothing was changed.
+        has_changed = any(isinstance(host, HostReport) and host.changed for host in self.hosts)
+        return EXIT_FAILED if has_changed else EXIT_REFUSED
 
     @property
     def ok(self) -> bool:
@@ -141,6 +148,7 @@ class PassedOver(Struct, frozen=True):
 class Pick(Struct, kw_only=True):
     """A refusal has an `error` and no `stack`."""
 
+    result: Result = "ok"
     system: str | None = None
     driver: Driver | None = None
     gpus: list[Gpu] = []
@@ -157,9 +165,7 @@ class Pick(Struct, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        if self.error is None:
-            return 0
-        return EXIT_FAILED if self.error.code in ("probe-failed", "system-error") else EXIT_REFUSED
+        return _EXITS[self.result]
 
     @property
     def ok(self) -> bool:
@@ -170,12 +176,23 @@ class Pick(Struct, kw_only=True):
 
 
 class Event(Struct, frozen=True):
-    """Progress. `step` is a role, or `rehearse` while the plan is made."""
+    """Progress. `step` is a role, or `connect`, `rehearse`, `plan` or `reboot`."""
 
-    kind: Literal["planned", "started", "advanced", "finished", "failed", "output", "stopping"]
+    kind: Literal[
+        "listed",
+        "planned",
+        "started",
+        "advanced",
+        "finished",
+        "failed",
+        "output",
+        "ended",
+        "stopping",
+    ]
     step: str = ""
     text: str = ""
     fraction: float | None = None
     size: int | None = None
-    host: HostReport | None = None
-    """With `planned`: the plan, before anything is asked or changed."""
+    host: str = ""
+    report: Report[Any] | None = None
+    """With `listed`, the hosts' names; with `planned`, their plans, before anything is changed."""

@@ -12,5 +12,5 @@
           - create
           - "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
           - "{{ lookup('env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
-        chdir: "{{ playbook_dir }}/../.."
+        chdir: "{{ playbook_dir | realpath }}/../.."
       changed_when: true

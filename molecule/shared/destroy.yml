@@ -12,5 +12,5 @@
           - destroy
           - "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
           - "{{ lookup('env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
-        chdir: "{{ playbook_dir }}/../.."
+        chdir: "{{ playbook_dir | realpath }}/../.."
       changed_when: true

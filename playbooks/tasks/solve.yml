@@ -7,12 +7,26 @@
   become: "{{ wslcuda_user is defined }}"
   register: __wslcuda_probe
 
-- name: Solve for this host
-  ansible.builtin.set_fact:
-    __wslcuda_variables: "{{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
+- name: Solve
   vars:
     __wslcuda_names: "{{ query('ansible.builtin.varnames', '^wslcuda_') }}"
     __wslcuda_settings: "{{ dict(__wslcuda_names | zip(query('ansible.builtin.vars', *__wslcuda_names))) }}"
+    __wslcuda_driver: "{{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
+  block:
+    - name: Find out which driver there will be
+      wslcuda.gpu.driver_info:
+        oldest: "{{ __wslcuda_driver.oldest }}"
+        newest: "{{ __wslcuda_driver.newest | default(omit, true) }}"
+        flavour: "{{ __wslcuda_driver.flavour }}"
+        mirror: "{{ __wslcuda_driver.mirror | default(omit, true) }}"
+        fingerprint: "{{ __wslcuda_driver.key | default(omit, true) }}"
+      when: __wslcuda_driver | length > 0
+      register: __wslcuda_driver_info
+
+    - name: Solve for this host
+      ansible.builtin.set_fact:
+        __wslcuda_variables: >-
+          {{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings, __wslcuda_driver_info) }}
 
 - name: Set the roles' variables
   ansible.builtin.set_fact:

@@ -1,13 +1,13 @@
 """Lets playbooks/site.yml solve with the wslcuda package."""
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Optional
 
 DOCUMENTATION = """
 name: role_variables
 short_description: Solve a host's stack and give the variables of each role
 description: Needs the wslcuda Python package beside Ansible on the controller.
 author: wslcuda maintainers
-positional: settings
+positional: settings, driver_info
 options:
   _input:
     description: The evidence from wslcuda.gpu.probe.
@@ -17,10 +17,15 @@ options:
     description: The host's wslcuda_* variables.
     type: dict
     required: true
+  driver_info:
+    description: The result of wslcuda.gpu.driver_info. Without it, the answer is what to ask that.
+    type: dict
 """
 
 
-def role_variables(evidence: Dict[str, Any], settings: Dict[str, Any]) -> Dict[str, Any]:
+def role_variables(
+    evidence: Dict[str, Any], settings: Dict[str, Any], driver_info: Optional[Dict[str, Any]] = None
+) -> Dict[str, Any]:
     try:
         from wslcuda import playbook
     except ImportError as error:
@@ -28,7 +33,9 @@ def role_variables(evidence: Dict[str, Any], settings: Dict[str, Any]) -> Dict[s
             "site.yml needs the wslcuda package in the Python that runs Ansible. "
             f"The roles alone do not. ({error})"
         ) from None
-    return playbook.role_variables(evidence, settings)
+    if driver_info is None:
+        return playbook.driver_variables(evidence, settings)
+    return playbook.role_variables(evidence, settings, driver_info)
 
 
 class FilterModule:

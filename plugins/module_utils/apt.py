@@ -10,7 +10,7 @@ import time
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from . import shell, watcher
-from .problem import Problem
+from .problem import Json, Problem
 
 _LOCK_WAIT_S = 600
 _ENVIRONMENT = {
@@ -83,12 +83,31 @@ class Apt:
         stanzas = (dict(re.findall(r"(?m)^([\w-]+): (.*)", each)) for each in shown.split("\n\n"))
         return {each["Package"]: each for each in stanzas if each.get("Package") in names}
 
+    def package_names(self) -> List[str]:
+        return self._run("apt-cache", "pkgnames").out.split()
+
+    def all_versions(self, names: Sequence[str]) -> List[str]:
+        listing = self._run("apt-cache", "madison", "--", *names).out if names else ""
+        return re.findall(r"(?m)^ *\S+ \| +(\S+) \|.*Packages$", listing)
+
+    def weigh(self, installs: Dict[str, str]) -> Json:
+        fields = self.candidates(list(installs)).values()
+        return {
+            "versions": installs,
+            "download_bytes": sum(int(each.get("Size", 0)) for each in fields),
+            "disk_bytes": sum(int(each.get("Installed-Size", 0)) for each in fields) * 1024,
+        }
+
     def simulate(
-        self, install: Sequence[str] = (), remove: Sequence[str] = (), reinstall: Sequence[str] = ()
+        self,
+        install: Sequence[str] = (),
+        remove: Sequence[str] = (),
+        reinstall: Sequence[str] = (),
+        may_downgrade: bool = False,
     ) -> Simulation:
         words = [*checked(install), *checked(reinstall), *(name + "-" for name in checked(remove))]
-        flags = ["--simulate", "--yes", *(["--reinstall"] if reinstall else [])]
-        result = self._run("apt-get", "install", *flags, "--", *words)
+        flags = ["--reinstall"] * bool(reinstall) + ["--allow-downgrades"] * may_downgrade
+        result = self._run("apt-get", "install", "--simulate", "--yes", *flags, "--", *words)
         return Simulation(
             installs=dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", result.out)),
             removals=sorted(re.findall(r"(?m)^(?:Remv|Purg) (\S+)", result.out)),
@@ -96,17 +115,19 @@ class Apt:
         )
 
     def install(self, names: Sequence[str], reinstall: bool = False) -> str:
-        """Download, which may be interrupted, then install, which may not. Removes nothing."""
-        words = [
-            "--yes",
-            "--no-remove",
-            *(["--reinstall"] if reinstall else []),
-            "--",
-            *checked(names),
-        ]
-        log = self._follow(["install", "--download-only", *words], may_stop=True)
+        """Removes nothing."""
+        flags = ["--no-remove", *["--reinstall"] * reinstall]
+        return self.fetch(names, flags) + self.unpack(names, flags)
+
+    def fetch(self, names: Sequence[str], flags: Sequence[str]) -> str:
+        """The half of an install that may be interrupted."""
+        words = ["install", "--download-only", "--yes", *flags, "--", *checked(names)]
+        log = self._follow(words, may_stop=True)
         watcher.stop_if_abandoned()
-        return log + self._follow(["install", *words], may_stop=False)
+        return log
+
+    def unpack(self, names: Sequence[str], flags: Sequence[str]) -> str:
+        return self._follow(["install", "--yes", *flags, "--", *checked(names)], may_stop=False)
 
     def remove(self, names: Sequence[str], purge: bool = False) -> str:
         verb = "purge" if purge else "remove"

@@ -103,11 +103,12 @@ def _repository_name(entry: Json, mirror: str) -> Optional[str]:
 
 
 def _is_usual(entry: Json) -> bool:
-    """Whether it stands where cuda-keyring would put it."""
+    """Whether it stands where cuda-keyring would put it, or we would."""
     match = re.search(r"/([^/]+)/(x86_64|sbsa)/?$", entry["uri"])
-    return bool(
-        match and entry["signed_by"] and entry["file"] == repository.source_path(*match.groups())
-    )
+    if not (match and entry["signed_by"]):
+        return False
+    name, arch = match.groups()
+    return entry["file"] in (repository.source_path(name, arch, each) for each in (False, True))
 
 
 def _why_stale(entry: Json, name: str, evidence: Json, retired: Sequence[str]) -> Optional[str]:

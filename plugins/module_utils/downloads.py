@@ -11,6 +11,8 @@ from .uv import Uv
 
 def require_reachable(wanted: Json, user: Optional[str], python_to_download: Optional[str]) -> None:
     owner = system.owner(user)
+    if wanted["index_url"] and wanted["index_url"].startswith("http"):
+        _require(wanted["index_url"] + "/torch/", "the host cannot reach the index", None)
     # Root does not run a uv from the user's home.
     program = uv_download.find(owner["home"] if owner["is_caller"] else "/root", wanted["uv"])
     if program is None:
@@ -25,9 +27,13 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
         raise Problem(
             "no-such-python", f"uv has no Python {python_to_download} to download", hint=hint
         )
+    _require(url, f"Python {python_to_download} cannot be downloaded", hint)
+
+
+def _require(url: str, message: str, hint: Optional[str]) -> None:
     try:
-        urllib.request.urlopen(url, timeout=30).close()
+        request = urllib.request.Request(url, headers={"User-Agent": "wslcuda"})
+        urllib.request.urlopen(request, timeout=30).close()
     except (OSError, http.client.HTTPException) as error:
         evidence = [f"{url}: {getattr(error, 'reason', error)}"]
-        message = f"Python {python_to_download} cannot be downloaded"
         raise Problem("mirror-unreachable", message, evidence, hint) from None

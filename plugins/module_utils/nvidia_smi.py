@@ -14,8 +14,12 @@ _FIELDS = "driver_version,pci.device_id,name"
 _TIMEOUT_S = 20
 
 
+def find() -> Optional[str]:
+    return shutil.which("nvidia-smi", path=_SEARCH_PATH)
+
+
 def observe() -> Optional[Json]:
-    path = shutil.which("nvidia-smi", path=_SEARCH_PATH)
+    path = find()
     return answers(path, _run) if path else None
 
 

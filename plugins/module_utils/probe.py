@@ -10,6 +10,7 @@ from typing import List, Optional
 from . import (
     apt_sources,
     dpkg,
+    driver_state,
     files,
     nvidia_smi,
     python_version,
@@ -29,6 +30,7 @@ def observe_system() -> Json:
     return {
         "system": system.observe(),
         "dpkg": dpkg.observe(),
+        "driver": driver_state.observe(),
         "sources": apt_sources.observe(),
         "repository_files": repository.observe(),
         "toolkits": toolkit_state.observe(),

@@ -3,7 +3,6 @@
 from typing import Dict, Optional, Sequence
 
 from . import conflicts, files, packages, probe, repository, repository_key, toolkit, toolkit_state
-from .apt import Apt
 from .expansion import Resolver
 from .problem import Json
 from .scratch_apt import ScratchApt, scratch_apt
@@ -21,7 +20,7 @@ def rehearse(
     evidence = conflicts.after_removing(now, removals, [])
     result: Dict[str, Optional[Json]] = {"toolkit": None, "build_deps": None}
     with scratch_apt(stale_sources) as scratch:
-        _enable(scratch, evidence, wanted_repository)
+        enable(scratch, evidence, wanted_repository)
         has_toolkit_work = toolkit_state.needs_apt(evidence, series)
         if not (has_toolkit_work or build_deps):
             scratch.apt.require_readable_sources()
@@ -33,15 +32,15 @@ def rehearse(
             work = toolkit.apt_work(resolver, evidence, series)
             first = work["install"]
             installs = resolver.require(first, work["reinstall"])
-            result["toolkit"] = {**work, **_weigh(scratch.apt, installs)}
+            result["toolkit"] = {**work, **scratch.apt.weigh(installs)}
         if build_deps:
             together = resolver.require([*first, *build_deps])
             more = {name: version for name, version in together.items() if name not in installs}
-            result["build_deps"] = _weigh(scratch.apt, more)
+            result["build_deps"] = scratch.apt.weigh(more)
     return result
 
 
-def _enable(scratch: ScratchApt, evidence: Json, wanted: Json) -> None:
+def enable(scratch: ScratchApt, evidence: Json, wanted: Json) -> None:
     has_key = repository.has_key(evidence, wanted)
     key = files.read_bytes(wanted["keyring"]) if has_key else repository_key.fetch(wanted)
     keyring = scratch.put(wanted["keyring"], key or b"")
@@ -50,12 +49,3 @@ def _enable(scratch: ScratchApt, evidence: Json, wanted: Json) -> None:
     # Other sources may name the same keyring, and apt insists that doubles agree on it.
     scratch.redirect(wanted["keyring"], keyring)
     packages.refresh(scratch.apt, scratch.root + wanted["source"])
-
-
-def _weigh(apt: Apt, installs: Dict[str, str]) -> Json:
-    fields = apt.candidates(list(installs)).values()
-    return {
-        "versions": installs,
-        "download_bytes": sum(int(each.get("Size", 0)) for each in fields),
-        "disk_bytes": sum(int(each.get("Installed-Size", 0)) for each in fields) * 1024,
-    }

@@ -3,7 +3,7 @@
 import re
 from typing import Dict, List, NamedTuple, Optional
 
-from . import files, package_names
+from . import files, pins
 from .problem import Json, Problem
 from .system import numbers
 
@@ -12,8 +12,6 @@ WSL = "wsl-ubuntu"
 
 # The keyring, source and priority pin have the paths and content of NVIDIA's cuda-keyring.
 KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
-PRIORITY_PIN = "/etc/apt/preferences.d/cuda-repository-pin-600"
-DRIVER_PIN = "/etc/apt/preferences.d/wslcuda-driver"
 
 SHA1_KEY = "EB693B3035CD5710E231E123A4B469963BF863CC"
 RETIRED_KEYS = ("AE09FE4BBD223A84B2CCFCE3F60F4B3D7FA2AF80",)
@@ -36,36 +34,64 @@ PUBLISHED = {
     "debian12": Published("12.3", "13.5"),
     "debian13": Published("13.1", "13.5", "02182E60104FCDC26EAE1B8597A5D4CB8793F200"),
 }
+_NO_SBSA = ("ubuntu1804", "debian11")
 _ARCHES = {"x86_64": "x86_64", "aarch64": "sbsa"}
 
 
-def source_path(name: str, arch: str) -> str:
-    return f"/etc/apt/sources.list.d/cuda-{name}-{arch}.list"
+def source_path(name: str, arch: str, is_borrowed: bool = False) -> str:
+    """Of two equal versions apt takes the first source's, so a borrowed one sorts last."""
+    return f"/etc/apt/sources.list.d/{'wslcuda' if is_borrowed else 'cuda'}-{name}-{arch}.list"
 
 
 def names_for(system: Json) -> List[str]:
     """The repositories that are made for this host, best first."""
-    own = system["distro"] + system["distro_version"].replace(".", "")
     wsl = [WSL] if system["wsl"] and system["arch"] == "x86_64" else []
-    return [*wsl, own] if own in PUBLISHED and system["arch"] in _ARCHES else wsl
+    return [*wsl, *(name for name in _with_arch(system) if name == _own_name(system))]
+
+
+def lenders(system: Json) -> List[str]:
+    """The others, best first: its family's older ones, then newer ones, then the other family's."""
+    own = _own_name(system)
+    family = "ubuntu" if system["distro"] == "ubuntu" else "debian"
+    others = sorted(name for name in _with_arch(system) if name != own)
+    kin = [name for name in others if name.startswith(family)]
+    newer = [name for name in kin if is_newer_than(name, system)]
+    older = [name for name in reversed(kin) if name not in newer]
+    return [*older, *newer, *(name for name in reversed(others) if name not in kin)]
+
+
+def is_newer_than(name: str, system: Json) -> bool:
+    is_kin = name.startswith(system["distro"]) and system["distro_version"]
+    return bool(is_kin and numbers(name) > numbers(_own_name(system)))
 
 
 def name_for(system: Json, series: str) -> str:
-    names = names_for(system)
+    names = [*names_for(system), *lenders(system)]
     having = [
         name
         for name in names
         if numbers(PUBLISHED[name].first) <= numbers(series) <= numbers(PUBLISHED[name].last)
     ]
     if not having:
+        first = sorted((PUBLISHED[name].first for name in names), key=numbers)[:1]
         raise Problem(
             "no-such-cuda-toolkit",
             f"NVIDIA has no CUDA {series} packages for {system['distro_name']}",
-            [f"{name} has {PUBLISHED[name].first} to {PUBLISHED[name].last}." for name in names],
+            [f"Its repositories for {system['arch']} begin at {each}." for each in first],
         )
     # With only a SHA-1 key on offer, apt has the last word: a mirror may have signed anew.
     accepted = [name for name in having if PUBLISHED[name].key != SHA1_KEY]
     return (accepted if system["apt_rejects_sha1"] and accepted else having)[0]
+
+
+def _own_name(system: Json) -> str:
+    return str(system["distro"] + system["distro_version"].replace(".", ""))
+
+
+def _with_arch(system: Json) -> List[str]:
+    distros = [name for name in PUBLISHED if name != WSL]
+    by_arch = {"x86_64": distros, "aarch64": [name for name in distros if name not in _NO_SBSA]}
+    return by_arch.get(system["arch"], [])
 
 
 def has_modern_key(system: Json, series: str) -> bool:
@@ -73,33 +99,46 @@ def has_modern_key(system: Json, series: str) -> bool:
 
 
 def wanted(
-    evidence: Json, series: str, mirror: Optional[str] = None, key: Optional[str] = None
+    evidence: Json, series: Optional[str], mirror: Optional[str] = None, key: Optional[str] = None
 ) -> Json:
-    """The repository for `series`: its URL, key, keyring, and the text of each file."""
-    system = evidence["system"]
-    name, arch = name_for(system, series), _ARCHES[system["arch"]]
+    """The repository for `series`, else the host's own: its URL, key, keyring and files."""
+    system, sources = evidence["system"], evidence["sources"]
+    own = names_for(system)
+    if not (series or own):
+        raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
+    name = name_for(system, series) if series else own[0]
+    arch = _ARCHES[system["arch"]]
     url = f"{checked_mirror(mirror or DEFAULT_MIRROR)}/{name}/{arch}/"
     key = checked_fingerprint(key or PUBLISHED[name].key)
-    keyring = _keyring(evidence["sources"], name, key)
-    source = source_path(name, arch)
+    # Another distro's that the user has enabled in the usual way is not ours to narrow.
+    is_ours = name not in own and source_path(name, arch) not in evidence["repository_files"]
+    source = source_path(name, arch, is_ours)
+    keyring = _own_keyring(name) if is_ours else _keyring(sources, name, key)
+    is_all_borrowed = is_ours and not _has_other_cuda_source(sources)
     return {
         "name": name,
+        "is_borrowed": name not in own,
         "url": url,
         "key": key,
         "keyring": keyring,
         "source": source,
         # Pins come first, so that the source is never live without them.
         "files": [
-            {"path": DRIVER_PIN, "text": _driver_pin(bool(system["wsl"]))},
-            {"path": PRIORITY_PIN, "text": _PRIORITY_PIN_TEXT},
+            {"path": pins.DRIVER, "text": pins.driver_text(bool(system["wsl"]), is_all_borrowed)},
+            {"path": pins.PRIORITY, "text": pins.PRIORITY_TEXT},
             {"path": source, "text": f"deb [signed-by={keyring}] {url} /\n"},
         ],
     }
 
 
 def observe() -> Dict[str, Optional[Json]]:
-    sources = [source_path(name, arch) for name in PUBLISHED for arch in _ARCHES.values()]
-    described = {path: files.describe(path) for path in [DRIVER_PIN, PRIORITY_PIN, *sources]}
+    sources = [
+        source_path(name, arch, is_borrowed)
+        for name in PUBLISHED
+        for arch in _ARCHES.values()
+        for is_borrowed in (False, True)
+    ]
+    described = {path: files.describe(path) for path in [pins.DRIVER, pins.PRIORITY, *sources]}
     return {path: description for path, description in described.items() if description}
 
 
@@ -140,37 +179,18 @@ def _keyring(sources: Json, name: str, key: str) -> str:
         entry["signed_by"] == KEYRING and f"/{name}/" not in entry["uri"] + "/" + entry["suite"]
         for entry in sources["entries"]
     )
-    return f"/usr/share/keyrings/cuda-{name}-keyring.gpg" if held and relied_on else KEYRING
+    return _own_keyring(name) if held and relied_on else KEYRING
 
 
-def _stanza(packages: str, pin: str, priority: int) -> str:
-    return f"Package: {packages}\nPin: {pin}\nPin-Priority: {priority}\n"
+def _own_keyring(name: str) -> str:
+    return f"/usr/share/keyrings/cuda-{name}-keyring.gpg"
 
 
-_PRIORITY_PIN_TEXT = "\n".join(
-    [
-        _stanza("nsight-compute", "origin *ubuntu.com*", -1),
-        _stanza("nsight-systems", "origin *ubuntu.com*", -1),
-        _stanza("*", "release l=NVIDIA CUDA", 600),
-    ]
-)
-
-
-def _driver_pin(wsl: bool) -> str:
-    # Few patterns, because each one adds some 50 ms to every apt command on the host.
-    if wsl:
-        why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
-        # The rest of a driver depends on one of these.
-        names = (
-            "cuda-compat-* cuda-drivers* libnvidia-compute* nvidia-driver* nvidia-utils* "
-            "libcuda1 libnvidia-ml1 libnvidia-ptxjitcompiler1 nvidia-open nvidia-smi"
-        )
-        stanza = _stanza(f"{names} src:{package_names.DRIVER_SOURCES}", "version *", -1)
-    else:
-        why = "Priority 600 must not swap the distro's driver for NVIDIA's in an upgrade."
-        names = (
-            "*nvidia* cuda-drivers* dkms libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
-            "libxnvctrl-dev libxnvctrl0"
-        )
-        stanza = _stanza(names, "release l=NVIDIA CUDA", 100)
-    return f"Explanation: Written by wslcuda. {why}\n{stanza}"
+def _has_other_cuda_source(sources: Json) -> bool:
+    """One that we did not borrow, and that a pin against NVIDIA's label would hit too."""
+    pattern = rf"/({'|'.join(PUBLISHED)})/(x86_64|sbsa)|^file:/+var/(cuda|nvidia)"
+    return any(
+        re.search(pattern, f"{entry['uri'].rstrip('/')}/{entry['suite']}")
+        for entry in sources["entries"]
+        if "/wslcuda-" not in entry["file"]
+    )

@@ -9,6 +9,8 @@ from typing import Dict, Optional, Tuple
 from . import files
 from .problem import Json, Problem
 
+_UBUNTUS = {"focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04"}
+
 
 @functools.lru_cache(maxsize=4096)
 def numbers(version: str) -> Tuple[int, ...]:
@@ -29,10 +31,21 @@ def wsl_version(kernel: str, has_run_wsl: bool, has_dxg: bool, in_container: boo
     return 2 if "microsoft" in kernel or has_run_wsl or has_dxg else None
 
 
+def base_distro(release: Dict[str, str]) -> Tuple[str, str]:
+    """Mint and Pop!_OS count as the Ubuntu that they are built on."""
+    ubuntu = _UBUNTUS.get(release.get("UBUNTU_CODENAME", ""))
+    return (
+        ("ubuntu", ubuntu)
+        if ubuntu
+        else (release.get("ID", "linux"), release.get("VERSION_ID", ""))
+    )
+
+
 def observe() -> Json:
     kernel = (files.read_text("/proc/sys/kernel/osrelease") or platform.release()).strip()
     in_container = os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv")
     release = _os_release()
+    distro, version = base_distro(release)
     return {
         "os": platform.system().lower(),
         "arch": platform.machine(),
@@ -41,13 +54,13 @@ def observe() -> Json:
             kernel, os.path.isdir("/run/WSL"), os.path.exists("/dev/dxg"), in_container
         ),
         "container": in_container,
-        "distro": release.get("ID", "linux"),
-        "distro_version": release.get("VERSION_ID", ""),
+        "distro": distro,
+        "distro_version": version,
         "distro_name": release.get("PRETTY_NAME", platform.system()),
         "glibc": _glibc(),
         "apt": os.path.exists("/usr/bin/apt-get"),
         # Debian's apt verifies with Sequoia where that is installed; Ubuntu's keeps to gpgv.
-        "apt_rejects_sha1": release.get("ID") != "ubuntu" and os.path.exists("/usr/bin/sqv"),
+        "apt_rejects_sha1": distro != "ubuntu" and os.path.exists("/usr/bin/sqv"),
     }
 
 

@@ -1,7 +1,7 @@
-"""Tell a local `wslcuda up` how far a long task is, and learn whether it wants us to stop.
+"""Tell `wslcuda up` how far a long task is, and learn whether it wants us to stop.
 
-The CLI names an abstract datagram socket in the environment and closes it on Ctrl-C. Work stops
-only where it calls `stop_if_abandoned`, so dpkg is never cut short.
+Its `session` holds an abstract datagram socket, named in the environment, and closes it on Ctrl-C.
+Work stops only where it calls `stop_if_abandoned`, so dpkg is never cut short.
 """
 
 import json

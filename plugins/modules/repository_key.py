@@ -11,9 +11,8 @@ description: Choose NVIDIA's repository for a CUDA series and install its pinned
 author: wslcuda maintainers
 options:
   cuda:
-    description: The CUDA series.
+    description: The CUDA series. Without one, the distro's own repository is chosen.
     type: str
-    required: true
   mirror:
     description: Stands for NVIDIA's .../compute/cuda/repos.
     type: str
@@ -23,7 +22,7 @@ options:
 """
 
 OPTIONS = {
-    "cuda": {"type": "str", "required": True},
+    "cuda": {"type": "str"},
     "mirror": {"type": "str"},
     "fingerprint": {"type": "str"},
 }
@@ -31,7 +30,7 @@ OPTIONS = {
 
 def work(options: Json, check: bool) -> Json:
     evidence = probe.observe_system()
-    series = system.checked_series(options["cuda"])
+    series = options["cuda"] and system.checked_series(options["cuda"])
     wanted = repository.wanted(evidence, series, options["mirror"], options["fingerprint"])
     if repository.has_key(evidence, wanted):
         return {"repository": wanted}

@@ -14,6 +14,7 @@ SERIES = {
     "12.6": (13, 90),
     "13.2": (15, 121),
 }
+KERNEL = "6.1.0-lab"
 _LIBRARIES = [
     "cuda-nvrtc",
     "libcublas",
@@ -34,6 +35,7 @@ class Package:
     depends: list = field(default_factory=list)
     files: dict = field(default_factory=dict)
     scripts: dict = field(default_factory=dict)
+    conflicts: list = field(default_factory=list)
 
 
 def toolkit(series, native):
@@ -123,12 +125,24 @@ def toolkit(series, native):
 
 
 def beside_the_toolkits():
-    """A distro's own repository adds a driver newer than Debian's, and the container toolkit."""
+    """A distro's own repository adds drivers newer than Debian's, and the container toolkit."""
     return [
-        Package("cuda-drivers", "620.70-1", ["libcuda1 (>= 620)"]),
-        Package(
-            "libcuda1", "620.70-1", files={"usr/lib/x86_64-linux-gnu/libcuda.so.620": "stand-in\n"}
-        ),
+        *driver("580.95-1"),
+        *driver("620.70-1"),
         Package("libnvidia-container1", "1.20.2-1"),
         Package("nvidia-container-toolkit", "1.20.2-1", ["libnvidia-container1"]),
+        Package(f"linux-headers-{KERNEL}", "1"),
     ]
+
+
+def driver(version):
+    """From branch 620 on, cuda-drivers too means the open module."""
+    is_old = version < "620"
+    closed = "nvidia-kernel-dkms" if is_old else "nvidia-kernel-open-dkms"
+    library = f"libcuda1 (= {version})"
+    yield Package("libcuda1", version, files={"usr/lib/x86_64-linux-gnu/libcuda.so.lab": version})
+    yield Package("nvidia-kernel-open-dkms", version, conflicts=["nvidia-kernel-dkms"])
+    yield from [Package("nvidia-kernel-dkms", version)] * is_old
+    yield Package("nvidia-open", version, [library, f"nvidia-kernel-open-dkms (= {version})"])
+    yield Package("cuda-drivers", version, [library, f"{closed} (= {version})"])
+    yield Package("nvidia-fabricmanager", version)

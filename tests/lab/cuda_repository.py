@@ -10,7 +10,10 @@ from tests.lab import cache, cuda_packages, signing
 KEY_FILES = {"sha1": "3bf863cc.pub", "modern": "8793F200.pub"}
 REPOSITORIES = {
     "wsl-ubuntu": ("sha1", ["11.1", "11.6", "11.7", "11.8", "12.4", "13.2"]),
-    "debian12": ("sha1", ["12.4", "12.6"]),
+    "debian12": ("sha1", ["12.4", "12.6", "13.2"]),
+    "debian11": ("sha1", ["11.7"]),
+    "ubuntu2204": ("sha1", ["11.7", "12.6"]),
+    "ubuntu2404": ("sha1", ["12.6"]),
     "debian13": ("modern", ["13.2"]),
 }
 
@@ -52,6 +55,7 @@ def build_deb(package, destination):
         "amd64\nInstalled-Size: 9\n"
     )
     control += f"Depends: {', '.join(package.depends)}\n" * bool(package.depends)
+    control += f"Conflicts: {', '.join(package.conflicts)}\n" * bool(package.conflicts)
     control += "Maintainer: wslcuda lab\nDescription: a stand-in for tests\n"
     scripts = {
         f"DEBIAN/{name}": "#!/bin/sh\nset -e\n" + text for name, text in package.scripts.items()

@@ -9,12 +9,14 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.lab import cache, cuda_repository, images, pythons, signing, torch_index
+from tests.lab import cache, cuda_packages, cuda_repository, images, pythons, signing, torch_index
 
 USER = "dev"
 HOME = f"/home/{USER}"
 PASSWORD = "p{{ 6*7 }} $HOME 'w\"ö"
 RTX_4070 = "596.21, 0x278610DE, NVIDIA GeForce RTX 4070, 8.9"
+GTX_1060 = "580.95, 0x1C0310DE, NVIDIA GeForce GTX 1060 6GB, 6.1"
+RTX_5090 = "596.21, 0x2B8510DE, NVIDIA GeForce RTX 5090, 12.0"
 H100 = "596.21, 0x233010DE, NVIDIA H100 80GB HBM3, 9.0"
 WSL1_KERNEL = "4.4.0-19041-Microsoft"
 WSL2_KERNEL = "5.15.167.4-microsoft-standard-WSL2"
@@ -31,7 +33,7 @@ echo '{USER} ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/lab
 echo 'Defaults !fqdn' >> /etc/sudoers.d/lab
 umount /run/.containerenv
 rm -f /run/.containerenv
-echo generic > /etc/lab-kernel
+echo {cuda_packages.KERNEL} > /etc/lab-kernel
 mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
 setsid python3 -B /src/tests/lab/server.py /lab >/run/lab-port 2>/var/log/lab-requests </dev/null &
 """
@@ -183,19 +185,31 @@ class Host:
         listing = self.root("dpkg-query -W -f '${db:Status-Abbrev}${Package}\\n'")
         return {line[3:] for line in listing.splitlines() if line[1] == "i"}
 
+    def pretend_to_be(self, distro, version):
+        text = f'ID={distro}\nVERSION_ID="{version}"\nPRETTY_NAME="{distro} {version}"\n'
+        self.root("rm /etc/os-release")
+        self.write("/etc/os-release", text)
+
+    def serve_ssh(self, public_key, options=""):
+        """The port, and the line for known_hosts less its name. Each host has a key of its own."""
+        self.write(f"{HOME}/.ssh/authorized_keys", public_key, USER)
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            port = free.getsockname()[1]
+        self.root(f"""
+            rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+            ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
+            mkdir -p /run/sshd; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port} {options}
+        """)
+        return port, self.root("cat /etc/ssh/ssh_host_ed25519_key.pub")
+
     def start_ssh(self, folder):
         """Ansible's variables for this host. Its key is the only one that they accept."""
         key, known = folder / "lab-key", folder / "lab-known-hosts"
         key.unlink(missing_ok=True)
         cache.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
-        self.write(f"{HOME}/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), USER)
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
-        self.root(f"mkdir -p /run/sshd; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port}")
-        known.write_text(
-            f"[127.0.0.1]:{port} " + self.root("cat /etc/ssh/ssh_host_ed25519_key.pub")
-        )
+        port, host_key = self.serve_ssh(key.with_suffix(".pub").read_text())
+        known.write_text(f"[127.0.0.1]:{port} {host_key}")
         return {
             "ansible_host": "127.0.0.1",
             "ansible_port": port,

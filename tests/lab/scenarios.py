@@ -5,13 +5,23 @@ import json
 import sys
 from pathlib import Path
 
-from tests.lab import debris, signing
-from tests.lab.host import Host
+from tests.lab import debris, hardware, signing
+from tests.lab.host import GTX_1060, RTX_4070, Host
 
 
 def create(scenario, name, folder):
-    host = Host.start(name=name)
+    gpu = None if scenario in ("consumer", "driver") else RTX_4070
+    host = Host.start(name=name, wsl=scenario not in ("consumer", "driver", "no_flags"), gpu=gpu)
     variables = {f"wslcuda_{key}": value for key, value in host.settings().items()}
+    if scenario == "driver":
+        hardware.plug_in(host, GTX_1060)
+    if scenario == "consumer" and variables:
+        own = host.settings()
+        variables = {
+            "cuda_repo_mirror": own["cuda_mirror"],
+            "cuda_repo_key": own["cuda_key"],
+            "torch_mirror": own["torch_mirror"],
+        }
     if scenario == "dirty_host":
         debris.scatter(host)
         variables["purge_retired_keys"] = [signing.fingerprint("retired")]

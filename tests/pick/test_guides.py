@@ -10,7 +10,7 @@ import pytest
 from tests import servers
 from tests.evidence import machine
 from tests.pick.commands import picked, suggested
-from tests.solve.test_solver import refusal, settings_in, solve
+from tests.solve.test_solver import solve
 from wslcuda.planner import variables
 
 WINDOWS, ZIP = "--os windows", "--os windows --format libtorch"
@@ -79,8 +79,12 @@ REFUSED = {
     ),
 }
 # What apt is asked for, and the series that `up` is asked for in its place.
-TOOLKITS = {"001:40 001:41": "11.7", "001:59 001:94": "11.6"}
-TOO_OLD_FOR_WSL = {"001:43": "11.0", "001:121 001:122": "10.2"}
+TOOLKITS = {
+    "001:40 001:41": "11.7",
+    "001:43": "11.0",
+    "001:59 001:94": "11.6",
+    "001:121 001:122": "10.2",
+}
 HEADERS = "001:46 001:60 001:62 001:63 001:95"
 # They install nothing of CUDA's or torch's, or are prose.
 NO_INSTALL = "003:3 003:50"
@@ -126,20 +130,13 @@ def test_it_is_refused_with_its_replacement(lines, mirror):
 
 @pytest.mark.parametrize("series", TOOLKITS.values())
 def test_up_installs_the_toolkit_and_the_headers(series):
-    roles = variables.by_role(solve(machine(), cuda=series), machine())
+    host = machine(distro="ubuntu:20.04", gpus=["1060"])
+    roles = variables.by_role(solve(host, cuda=series), host)
     assert (roles["cuda_toolkit"]["version"], "build_deps" in roles) == (series, True)
 
 
-@pytest.mark.parametrize("series", TOO_OLD_FOR_WSL.values())
-def test_a_toolkit_older_than_the_repository_is_refused_with_its_replacement(series):
-    host = machine(gpus=["1060"])
-    problem = refusal(host, cuda=series, torch="none")
-    assert problem.code == "no-such-cuda-toolkit"
-    assert solve(host, **settings_in(problem.hint)).stack.cuda == "11.1"
-
-
 def test_no_install_command_is_left_out(shared):
-    covered = " ".join([*WORKS, *REFUSED, *TOOLKITS, *TOO_OLD_FOR_WSL, HEADERS, NO_INSTALL]).split()
+    covered = " ".join([*WORKS, *REFUSED, *TOOLKITS, HEADERS, NO_INSTALL]).split()
     command = re.compile(r"(pip3?|conda|apt(-get)?( -\S+)*) install |\.zip$|/whl/")
     found = {
         f"{path.name[:3]}:{number}"

@@ -11,6 +11,7 @@ from tests.lab.cache import LAB
 from tests.pick.commands import picked, suggested
 from wslcuda.hosts import desktop
 from wslcuda.machine import model
+from wslcuda.settings import sources
 
 
 def run(words, program=("-m", "wslcuda")):
@@ -73,7 +74,7 @@ def test_refusals(words, code, replacements):
         ("--gpu 3080 --cuda 13.5", "That the index has torch 2.16.0+cu135 is unconfirmed", "last"),
         ("--gpu 3080 --cuda 11.7", "", "unconfirmed"),
         ("--gpu 1060 --driver 595", "no driver after branch 580", "unlock"),
-        ("--gpu 1060 --distro debian:13", "extensions will not compile", "unlock"),
+        ("--gpu 1060 --distro debian:13", "is unlikely here", "unlock"),
         ("--gpu 3080 --distro ubuntu:24.04 --torch 2.0.1", "not the machine's own 3.12", "last"),
         ("--cuda 9.0 --torch 1.0.0", "torchvision is left out", "last"),
     ],
@@ -119,7 +120,7 @@ def test_a_typed_cpu_outranks_a_stored_cuda_and_up_passes_over_picks_settings(mo
     assert picked("--os linux --cpu").stack.variant == picked("--os macos").stack.variant == "cpu"
     monkeypatch.setenv("WSLCUDA_CPU", "1")
     assert picked("--os linux --cuda 11.8").stack.variant == "cu118"
-    assert not wslcuda.library.sources.gather({}).cpu
+    assert not sources.gather({}).cpu
     with pytest.raises(wslcuda.UsageError, match="only for pick"):
         wslcuda.plan(os="windows")
 

@@ -3,20 +3,32 @@
 import json
 import shlex
 
+import pexpect
+
 from tests.lab.host import HOME
 
 VENV = f"{HOME}/.venvs/cuda-11.7"
 QUICKLY = "--no-gpu-check --no-build-deps"
 
 
-def wslcuda(host, words, status=0, program="/src/run", **how):
-    """The one host of the JSON document, once the exit status is as expected."""
+def fleet(host, words, status=0, program="/src/run", **how):
+    """The hosts of the JSON document by name, once the exit status is as expected."""
     done = host.attempt(f"{program} {words} --json", **how)
     assert done.returncode == status, done.stderr + done.stdout
     assert "Traceback" not in done.stderr
     document = json.loads(done.stdout)
     assert document["schema"] == 1
-    return document["hosts"][0]
+    return {each["name"]: each for each in document["hosts"]}
+
+
+def wslcuda(host, words, status=0, **how):
+    [report] = fleet(host, words, status, **how).values()
+    return report
+
+
+def in_terminal(host, script):
+    program, *words = host.argv(script, terminal=True)
+    return pexpect.spawn(program, words, encoding="utf-8", timeout=600, dimensions=(50, 120))
 
 
 def roles(report):
@@ -60,7 +72,7 @@ def python(host, code, venv=VENV):
 
 
 def ansible(command):
-    """A script that runs one of Ansible's programs, set up as docs/ansible.md says."""
+    """A script that runs one of Ansible's programs, with the checkout as the collection."""
     return f"""
         mkdir -p ~/.ansible/collections/ansible_collections/wslcuda
         ln -sfn /src ~/.ansible/collections/ansible_collections/wslcuda/gpu

@@ -53,7 +53,7 @@ def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
         error = refused(
             host, f"up --yes --cuda 13.0 --torch none {old_key} {QUICKLY}", "apt-rejects-key"
         )
-        assert "--cuda 13.2" in error["hint"]
+        assert "--cuda 13.1" in error["hint"]
         host.require_password()
         words = "up --yes -K --cuda 13.2 --no-gpu-check --venv '~/{{ env }}'"
         report = wslcuda(host, words, stdin=PASSWORD)

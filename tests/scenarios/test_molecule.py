@@ -1,39 +1,32 @@
 import os
 import re
+import shutil
 import subprocess
+import sys
 
 import pytest
+from uv import find_uv_bin
 
+from tests.lab import cache, pythons
 from tests.lab.cache import CHECKOUT
 from wslcuda import collection
 
 pytestmark = pytest.mark.lab
 QUICK = ("cuda_11_7", "dirty_host")
-SCENARIOS = sorted(path.parent.name for path in CHECKOUT.glob("molecule/*/molecule.yml"))
+SCENARIOS = {path.parent.name for path in CHECKOUT.glob("molecule/*/molecule.yml")} - {"consumer"}
 
 
-@pytest.mark.parametrize(
-    "scenario",
-    [pytest.param(name, marks=() if name in QUICK else pytest.mark.full) for name in SCENARIOS],
-)
-def test_scenario(scenario, tmp_path):
-    env = os.environ | {
-        "ANSIBLE_COLLECTIONS_PATH": str(collection.expose(tmp_path / "collections")),
+def molecule(scenario, project, tmp_path, **env):
+    env = os.environ | env
+    env |= {
         "ANSIBLE_HOME": str(tmp_path / "ansible"),
         "MOLECULE_GLOB": "molecule/*/molecule.yml",
         "NO_COLOR": "1",
     }
-    argv = [
-        "molecule",
-        "--base-config",
-        ".config/molecule/config.yml",
-        "test",
-        "--scenario-name",
-        scenario,
-    ]
+    base = CHECKOUT / ".config/molecule/config.yml"
     done = subprocess.run(
-        argv,
-        cwd=CHECKOUT,
+        ["molecule", "--base-config", base, "test", "--scenario-name", scenario],
+        cwd=project,
         env=env,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -48,3 +41,42 @@ def test_scenario(scenario, tmp_path):
     assert check == converge > 0, "check mode must foresee each task that changes"
     assert again == verify == 0
     assert "DEPRECATION WARNING" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        pytest.param(name, marks=() if name in QUICK else pytest.mark.full)
+        for name in sorted(SCENARIOS)
+    ],
+)
+def test_scenario(scenario, tmp_path):
+    collections = collection.expose(tmp_path / "collections")
+    molecule(scenario, CHECKOUT, tmp_path, ANSIBLE_COLLECTIONS_PATH=str(collections))
+
+
+@pytest.mark.full
+def test_another_project_uses_the_built_collection_without_the_package(tmp_path):
+    project, tools = tmp_path / "project", tmp_path / "tools"
+    uv = [find_uv_bin(), "--system-certs", "--no-config"]
+    cache.run(*uv, "venv", "--python", sys.executable, tools)
+    cache.run(*uv, "pip", "install", "-p", tools, "-c", CHECKOUT / "constraints.txt", "molecule")
+    assert subprocess.run([tools / "bin/python", "-Ic", "import wslcuda"], check=False).returncode
+
+    cache.run(
+        tools / "bin/ansible-galaxy",
+        "collection",
+        "build",
+        CHECKOUT,
+        "--output-path",
+        project / "dist",
+    )
+    shutil.copytree(CHECKOUT / "molecule/consumer", project / "molecule/consumer")
+    (project / "molecule/shared").symlink_to(CHECKOUT / "molecule/shared")
+    pythons.folder()  # Building it takes a library that those tools lack.
+    path = f"{tools}/bin:{os.defpath}:/usr/sbin"
+    installed = tmp_path / "collections"
+    molecule("consumer", project, tmp_path, PATH=path, ANSIBLE_COLLECTIONS_PATH=str(installed))
+    shipped = {each.name for each in (installed / "ansible_collections/wslcuda/gpu").iterdir()}
+    assert {"roles", "plugins", "playbooks"} <= shipped
+    assert not {"wslcuda", "tests", "molecule", "scripts"} & shipped

@@ -13,6 +13,7 @@ from tests.scenarios.cli import (
     QUICKLY,
     VENV,
     fingerprint,
+    in_terminal,
     items,
     python,
     refused,
@@ -30,11 +31,6 @@ def host():
     with Host.start() as started:
         started.require_password()
         yield started
-
-
-def in_terminal(host, script):
-    program, *words = host.argv(script, terminal=True)
-    return pexpect.spawn(program, words, encoding="utf-8", timeout=400, dimensions=(50, 120))
 
 
 def test_run_sets_itself_up_with_neither_pip_nor_sudo(host):

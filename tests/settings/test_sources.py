@@ -127,7 +127,7 @@ def test_inventory_variables():
 )
 def test_any_value_is_read_or_refused_by_name(name, value):
     try:
-        outcome = sources.gather({name: value}).typed
+        outcome = sources.gather({name: value}, verb=SETTINGS[name].verbs[0]).typed
     except UsageError as error:
         outcome = (str(error).partition(":")[0].strip("-").replace("-", "_"),)
     assert outcome == (name,)

@@ -186,8 +186,10 @@ def test_a_default_environment_outlives_a_lost_record():
 @pytest.mark.parametrize(
     ("traits", "settings", "series", "version"),
     [
-        # Its repository begins at 13.3, for which no torch was built.
-        ({"distro": "ubuntu:26.04", "wsl": None}, {}, "13.3", "2.16.0+cu132"),
+        # Only newer distros have CUDA 13.
+        ({"distro": "ubuntu:20.04", "wsl": None}, {"python": "3.12"}, "12.6", "2.14.1+cu126"),
+        # Its glibc clashes with the headers of 13.0.
+        ({"distro": "ubuntu:26.04"}, {"torch": "2.9.1"}, "13.2", "2.9.1+cu130"),
         # Its apt rejects the key of wsl-ubuntu, the only repository with 13.0.
         ({"distro": "debian:13"}, {"torch": "2.9.1"}, "13.1", "2.9.1+cu130"),
         # No gcc here is old enough for the nvcc of 11.3.

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.evidence import host
-from wslcuda.target import Problem, openpgp, repository, repository_key
+from wslcuda.target import Problem, openpgp, pins, repository, repository_key, system
 
 
 def key_packet(seed):
@@ -24,17 +24,34 @@ def fingerprint(seed):
         ("ubuntu:24.04", 2, "13.4", "ubuntu2404"),
         ("debian:13", 2, "13.2", "debian13"),
         ("ubuntu:22.04", None, "11.7", "ubuntu2204"),
+        ("ubuntu:24.04", None, "11.7", "ubuntu2204"),
+        ("ubuntu:24.04", None, "11.6", "ubuntu2004"),
+        ("ubuntu:20.04", None, "13.0", "ubuntu2204"),
+        ("ubuntu:22.04", 2, "10.2", "ubuntu1804"),
+        ("debian:12", None, "11.7", "debian11"),
+        ("debian:12", None, "11.3", "ubuntu2004"),
     ],
 )
 def test_which_repository(distro, wsl, series, name):
     assert repository.wanted(host(distro, wsl), series)["name"] == name
 
 
+def test_on_arm_it_is_the_sbsa_tree():
+    evidence = host("debian:12", wsl=None)
+    evidence["system"]["arch"] = "aarch64"
+    assert repository.wanted(evidence, "12.6")["url"].endswith("/debian12/sbsa/")
+    assert repository.wanted(evidence, "11.7")["url"].endswith("/ubuntu2204/sbsa/")
+
+
+def test_a_derivative_counts_as_its_ubuntu():
+    mint = {"ID": "linuxmint", "VERSION_ID": "22.1", "UBUNTU_CODENAME": "noble"}
+    assert system.base_distro(mint) == ("ubuntu", "24.04")
+
+
 def test_the_files_are_those_of_nvidias_cuda_keyring():
     texts = {each["path"]: each["text"] for each in repository.wanted(host(), "11.7")["files"]}
     assert (
-        hashlib.md5(texts[repository.PRIORITY_PIN].encode()).hexdigest()
-        == "9edfb158f6f0218fc922df1cfeda0ffc"
+        hashlib.md5(texts[pins.PRIORITY].encode()).hexdigest() == "9edfb158f6f0218fc922df1cfeda0ffc"
     )
     assert texts["/etc/apt/sources.list.d/cuda-wsl-ubuntu-x86_64.list"] == (
         "deb [signed-by=/usr/share/keyrings/cuda-archive-keyring.gpg] "

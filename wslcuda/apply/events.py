@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from wslcuda.hosts import ssh
 from wslcuda.results import Check, Error, Event
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -27,13 +28,17 @@ class Follower:
         result = data.get("res") or {}
         self._write(event.get("stdout", ""))
         if event["event"] == "playbook_on_task_start" and data.get("role"):
-            self._enter(data["role"].rpartition(".")[2])
+            role = data["role"].rpartition(".")[2]
+            # The driver role includes cuda_repo.
+            self._enter("driver" if (self.role, role) == ("driver", "cuda_repo") else role)
         elif event["event"] in ("runner_on_ok", "runner_on_failed", "runner_on_unreachable"):
             self._write(result.get("log", ""))
             self.changed |= bool(result.get("changed"))
             self.checks += msgspec.convert(result.get("checks", []), list[Check])
             if event["event"] != "runner_on_ok":
                 self._fail(data.get("task", ""), result)
+            if event["event"] == "runner_on_unreachable":
+                self.error = Error.of(ssh.explain(str(result.get("msg")), was_connected=True))
         return False
 
     def finish(self, succeeded: bool) -> None:

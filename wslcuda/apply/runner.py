@@ -1,125 +1,81 @@
-"""Run playbooks/site.yml on this machine.
+"""Run a playbook on one host, with a log and progress.
 
-Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. It closes the
+Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. The link closes the
 progress socket instead: downloads stop at once, dpkg finishes, and no further module starts.
 """
 
-import contextlib
+import json
 import os
-import shlex
+import re
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-import ansible_runner
+import msgspec
 import platformdirs
 
-from wslcuda import collection
-from wslcuda.apply import workspace
-from wslcuda.apply.events import Follower
-from wslcuda.apply.progress import Listener
-from wslcuda.hosts.sudo import Become
+from wslcuda import launch
+from wslcuda.apply.events import Follower as Follower
+from wslcuda.hosts.link import Link
 from wslcuda.results import Error, Event
 from wslcuda.target import Json
 
-_LOGS_KEPT = 20
+_DAYS_KEPT = 30
+_LABELS = ("downloading", "installing", "removing")
 
 
-def new_log() -> Path:
-    # Under `sudo -E`, HOME is still the user's, and must not get folders that root owns.
-    is_sudo = os.geteuid() == 0 and "SUDO_USER" in os.environ
-    folder = Path("/var/log/wslcuda") if is_sudo else platformdirs.user_log_path("wslcuda")
-    folder.mkdir(parents=True, exist_ok=True)
-    for old in sorted(folder.glob("up-*.log"))[: 1 - _LOGS_KEPT]:
-        old.unlink()
-    path = folder / f"up-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+def new_log(host: str) -> Path:
+    name = re.sub(r"[^\w.-]", "_", host)[:80]
+    path = _log_folder(int(time.time()) // 3600) / (
+        f"up-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{name}.log"
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
     return path
 
 
+@cache
+def _log_folder(hour: int) -> Path:
+    """Cleared of old logs at most once an hour."""
+    # Under `sudo -E`, HOME is still the user's, and must not get folders that root owns.
+    is_sudo = os.geteuid() == 0 and "SUDO_USER" in os.environ
+    folder = Path("/var/log/wslcuda") if is_sudo else platformdirs.user_log_path("wslcuda")
+    for old in folder.glob("up-*.log"):
+        if old.stat().st_mtime < (hour - 24 * _DAYS_KEPT) * 3600:
+            old.unlink(missing_ok=True)
+    return folder
+
+
 def run(
-    variables: Json, python: str, become: Become, log: Path, emit: Callable[[Event], None]
+    playbook: str, variables: Json, link: Link, log: str, emit: Callable[[Event], None]
 ) -> Follower:
-    with (
-        contextlib.closing(Listener()) as listener,
-        log.open("a", encoding="utf-8", errors="replace") as log_file,
-    ):
-        own = {
-            "__wslcuda_from_cli": True,
-            "__wslcuda_watcher": listener.name,
-            "ansible_python_interpreter": python,
-            "ansible_become_method": become.method,
-            **({"ansible_become_exe": become.program} if become.program else {}),
-        }
-        emit = _surviving_a_lost_reader(emit)
-        follower = Follower(log_file, emit)
-        with workspace.prepared(variables | own) as folder, ThreadPoolExecutor(1) as pool:
-            running = pool.submit(_runner(folder, become, follower).run)
-            was_interrupted = _watch(running, listener, follower, emit)
-            _, status = running.result()
-        if was_interrupted and status != 0:
-            follower.error = Error(
-                "interrupted", "interrupted", hint="Run wslcuda up again to carry on."
-            )
-        follower.finish(succeeded=status == 0)
+    def emit_for_host(event: Event) -> None:
+        emit(msgspec.structs.replace(event, host=link.name))
+
+    def on_progress(text: str) -> None:
+        if progress := _progress(text):
+            emit_for_host(Event("advanced", follower.role, *progress))
+
+    with open(log, "a", encoding="utf-8", errors="replace") as log_file:
+        follower = Follower(log_file, emit_for_host)
+        own = {"__wslcuda_from_cli": True, "__wslcuda_watcher": link.watch(on_progress)}
+        succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
+        if link.is_stopped and not succeeded:
+            hint = "Run wslcuda up again to carry on."
+            follower.error = Error("interrupted", "interrupted", hint=hint)
+        elif follower.error and follower.error.code == "interrupted":
+            follower.error = Error("connection-lost", "the host lost its connection to wslcuda")
+        follower.finish(succeeded)
         return follower
 
 
-def _surviving_a_lost_reader(emit: Callable[[Event], None]) -> Callable[[Event], None]:
-    """A closed pipe or terminal must not end the run in the middle of a task."""
-
-    def guarded(event: Event) -> None:
-        with contextlib.suppress(OSError):
-            emit(event)
-
-    return guarded
-
-
-def _runner(folder: Path, become: Become, follower: Follower) -> Any:
-    words = ["--diff", "--extra-vars", f"@{folder / 'variables.yml'}"]
-    passwords = {}
-    if become.password is not None:
-        words.append("--ask-become-pass")
-        passwords[r"^BECOME password.*:\s*$"] = become.password
-    environment = workspace.environment(folder)
-    runner = ansible_runner.interface.init_runner(
-        private_data_dir=str(folder),
-        playbook=str(collection.ROOT / "playbooks" / "site.yml"),
-        inventory=str(folder / "hosts"),
-        cmdline=shlex.join(words),
-        envvars=environment,
-        passwords=passwords,
-        suppress_env_files=True,  # Or the password is written to a file.
-        event_handler=follower.handle,
-        cancel_callback=lambda: False,  # Without one, it takes over the signal handlers for good.
-        quiet=True,
-    )
-    # The user's own Ansible settings, such as ANSIBLE_RUN_TAGS, are for their own playbooks.
-    for name, value in os.environ.items():
-        if (
-            name.startswith("ANSIBLE_")
-            and name not in environment
-            and runner.config.env.get(name) == value
-        ):
-            del runner.config.env[name]
-    return runner
-
-
-def _watch(
-    running: Future[Any], listener: Listener, follower: Follower, emit: Callable[[Event], None]
-) -> bool:
-    """Pass progress on until Ansible ends. Returns whether the user interrupted."""
-    was_interrupted = False
-    while not running.done():
-        try:
-            if was_interrupted:
-                wait([running], timeout=0.2)
-            elif progress := listener.receive():
-                emit(Event("advanced", follower.role, *progress))
-        except KeyboardInterrupt:
-            was_interrupted = True
-            listener.close()
-            emit(Event("stopping", follower.role))
-    return was_interrupted
+def _progress(text: str) -> tuple[str, float, int | None] | None:
+    """Any user of the host can write to that socket, so nothing is taken on trust."""
+    try:
+        message = json.loads(text)
+        label = _LABELS[_LABELS.index(message["label"])]
+        fraction = float(message["fraction"])
+        return (label, fraction, int(message["size"] or 0) or None) if 0 <= fraction <= 1 else None
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return None

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from wslcuda.cli import prompts
 from wslcuda.settings.request import SETTINGS, flag, settings_of
 
 
@@ -25,22 +26,38 @@ def for_settings(names: Iterable[str] = tuple(settings_of("up"))) -> list[click.
     options: list[click.Parameter] = []
     for name in names:
         setting = SETTINGS[name]
-        spelling = "--nightly/--no-nightly" if name == "nightly" else flag(name)
-        kind: dict[str, Any] = (
-            {"metavar": setting.metavar, "multiple": True}
-            if setting.metavar
-            else {"is_flag": True, "default": None}
-        )
-        options.append(click.Option([spelling], help=setting.help, callback=_given, **kind))
+        spellings = ["--nightly/--no-nightly" if name == "nightly" else flag(name)]
+        kind: dict[str, Any] = {"is_flag": True, "default": None}
+        if setting.bare:
+            kind = {"metavar": setting.metavar, "is_flag": False, "flag_value": setting.bare}
+        elif setting.metavar:
+            kind = {"metavar": setting.metavar, "multiple": True}
+        spellings += filter(None, [setting.short])
+        options.append(click.Option(spellings, help=setting.help, callback=_given, **kind))
     return [
         *options,
+        click.Option(
+            ["-J", "--ask-vault-pass", "vault_password"],
+            is_flag=True,
+            callback=prompts.vault_password,
+            help="Ask for the password of the inventory's vault.",
+        ),
         click.Option(["--config"], metavar="FILE", help="A settings file."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
     ]
 
 
+def for_sudo() -> click.Parameter:
+    return click.Option(
+        ["-K", "--ask-become-pass", "sudo_password"],
+        is_flag=True,
+        callback=lambda _context, _parameter, may_read: prompts.SudoPassword(may_read),
+        help="With no terminal, read the sudo password from standard input.",
+    )
+
+
 def _given(context: click.Context, parameter: click.Parameter, value: Any) -> object:
-    if not isinstance(value, tuple) or parameter.name == "gpu":
+    if not isinstance(value, tuple) or parameter.name in ("gpu", "host", "inventory"):
         return None if value == () else value
     if len(set(value)) > 1:
         raise click.UsageError(f"{parameter.opts[0]} was given more than once", context)

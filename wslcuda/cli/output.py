@@ -1,11 +1,14 @@
 """Print text, errors and JSON. With --json, everything else goes to standard error."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import click
@@ -15,6 +18,7 @@ from wslcuda.results import SCHEMA, Error, Host
 
 # ./run sets this, so that a suggested command can be pasted as it stands.
 PROGRAM = os.environ.get("_WSLCUDA_PROGRAM", "wslcuda")
+_margin = ContextVar("margin", default=0)
 
 
 def styled(text: str, color: str | None = None, bold: bool = False, dim: bool = False) -> str:
@@ -25,6 +29,16 @@ def styled(text: str, color: str | None = None, bold: bool = False, dim: bool = 
     )
 
 
+@contextlib.contextmanager
+def narrowed(columns: int) -> Iterator[None]:
+    """For text that will be indented afterwards."""
+    token = _margin.set(columns)
+    try:
+        yield
+    finally:
+        _margin.reset(token)
+
+
 def wrapped(head: str, text: str, indent: int | None = None) -> str:
     """`text` after `head`, folded under itself on a terminal and left whole in a pipe."""
     if not (sys.stdout.isatty() or sys.stderr.isatty()):
@@ -32,7 +46,7 @@ def wrapped(head: str, text: str, indent: int | None = None) -> str:
     start = len(click.unstyle(head))
     lines = textwrap.wrap(
         text,
-        max(shutil.get_terminal_size().columns - 1, 40),
+        max(shutil.get_terminal_size().columns - 1 - _margin.get(), 40),
         initial_indent=" " * start,
         subsequent_indent=" " * (start if indent is None else indent),
         break_long_words=False,
@@ -49,17 +63,17 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def print_error(error: Error, preface: str = "", log: str | None = None) -> None:
-    head = styled("error: ", "red", bold=True)
+def error_lines(error: Error, preface: str = "", head: str = "error") -> list[str]:
     lines = [
-        wrapped(head, f"{error.message} [{error.code}]", 2),
+        wrapped(styled(f"{head}: ", "red", bold=True), f"{error.message} [{error.code}]", 2),
         *(wrapped("  ", line, 4) for line in error.evidence),
     ]
     hint = as_typed_here(error.hint or "").replace("\n", "\n    ")
-    if preface or hint:
-        lines.append("  " + f"{preface} {hint}".strip())
-    if log:
-        lines.append(f"  Full log: {log}")
+    return lines + ["  " + f"{preface} {hint}".strip()] * bool(preface or hint)
+
+
+def print_error(error: Error, preface: str = "", log: str | None = None) -> None:
+    lines = error_lines(error, preface) + [f"  Full log: {log}"] * bool(log)
     click.echo("\n".join(lines), err=True)
 
 

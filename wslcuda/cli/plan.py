@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 import wslcuda
-from wslcuda.cli import options, output
+from wslcuda.cli import fleet_views, options, output
 from wslcuda.cli.progress import Display
 from wslcuda.results import EXIT_DRIFT
 
 
-@click.command("plan", cls=options.GroupedCommand, params=options.for_settings())
+@click.command(
+    "plan", cls=options.GroupedCommand, params=[*options.for_settings(), options.for_sudo()]
+)
 @click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
 def command(check: bool, as_json: bool, **settings: Any) -> int:
     """Show what up would do. Changes nothing and needs no sudo."""
@@ -18,12 +20,15 @@ def command(check: bool, as_json: bool, **settings: Any) -> int:
 
 
 def show(settings: dict[str, Any], as_json: bool, check: bool = False) -> int:
-    with Display(as_json) as display:
+    with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.plan(on_event=display, **settings)
-    host = report.hosts[0]
-    output.print_host_error(host)
-    if report.ok:
-        display.say(["Nothing was changed." if host.steps else "Nothing to do."])
+    has_steps = any(host.steps for host in report.hosts)
+    if len(report.hosts) > 1:
+        display.say(fleet_views.summary_lines(report, was_applied=False))
+    elif report.ok:
+        display.say(["Nothing was changed." if has_steps else "Nothing to do."])
+    else:
+        output.print_host_error(report.hosts[0])
     if as_json:
         output.print_json(report.as_json())
-    return report.exit_status or (EXIT_DRIFT if check and host.steps else 0)
+    return report.exit_status or (EXIT_DRIFT if check and has_steps else 0)

@@ -1,73 +1,144 @@
-"""Show the library's events: the plan, then one line a step, live on a terminal."""
+"""Show the library's events: the plans, then each step, live on a terminal.
+
+One host gets a line a step. Several get a table with a row each.
+"""
 
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from wslcuda.cli import views
+from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import styled
+from wslcuda.cli.prompts import SudoPassword
 from wslcuda.planner.system import size_text
-from wslcuda.results import Event
+from wslcuda.results import Event, Report
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
 _TITLES = {
     "rehearse": "Asking apt what it would do",
     "purge": "Removing conflicts",
     "cuda_repo": "Adding NVIDIA's repository",
+    "driver": "Installing the driver",
     "cuda_toolkit": "Installing the toolkit",
     "build_deps": "Installing build dependencies",
     "torch": "Installing torch",
     "verify": "Running the checks",
+    "reboot": "Rebooting",
 }
+_AFTER = {"connect": "Looking", "rehearse": "Planning"}
 
 
 class Display:
     """Call it with each event; use it as a context, so that the terminal is always restored."""
 
-    def __init__(self, as_json: bool, verbose: bool = False) -> None:
+    def __init__(self, as_json: bool, password: SudoPassword, verbose: bool = False) -> None:
         self._as_json, self._verbose = as_json, verbose
         self._is_live = sys.stderr.isatty() and not verbose
-        self._bar: Progress | None = None
-        self._started_at = 0.0
+        self._hosts: list[str] = []
+        self._waiting: dict[str, str] = {}
+        """What the row of each host says before its first step."""
+        self._table: Progress | None = None
+        self._rows: dict[str, TaskID] = {}
+        self._started_at: dict[str, float] = {}
         self._failure = "failed"
+        self.warned: list[str] = []
+        password.before = self._clear
 
     def __enter__(self) -> "Display":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop_bar()
+        self._clear()
 
     def __call__(self, event: Event) -> None:
-        if event.kind == "planned" and event.host:
-            self.say(views.plan_lines(event.host))
+        if event.report:
+            self._show_report(event.kind, event.report)
         elif event.kind == "started":
-            self._start(event.step)
+            self._started_at[event.host] = time.monotonic()
+            self._set_row(event.host, _TITLES[event.step])
         elif event.kind == "advanced":
             self._advance(event)
         elif event.kind in ("finished", "failed"):
             self._end(event)
+        elif event.kind == "ended" and self._is_fleet:
+            self._set_row(event.host, event.text, is_done=True)
         elif event.kind == "stopping":
             self._failure = "stopped"
             print("Stopping. If dpkg is at work, it finishes first.", file=sys.stderr)
         elif event.kind == "output" and self._verbose:
-            click.echo(event.text, err=True)
+            head = f"{event.host}: " * self._is_fleet
+            click.echo(head + event.text.replace("\n", "\n" + head), err=True)
 
     def say(self, lines: list[str]) -> None:
         click.echo("\n".join(lines), err=self._as_json)
 
-    def _start(self, step: str) -> None:
-        self._started_at = time.monotonic()
+    @property
+    def _is_fleet(self) -> bool:
+        return len(self._hosts) > 1
+
+    def _show_report(self, kind: str, report: Report[Any]) -> None:
+        self._clear()
+        if kind == "listed":
+            self._hosts = [host.name for host in report.hosts]
+            self._waiting = dict.fromkeys(self._hosts, "Connecting")
+            if self._is_fleet:
+                self._set_row(self._hosts[0], "Connecting")
+            return
+        self._waiting = {host.name: "Waiting" for host in report.hosts if host.steps}
+        if self._is_fleet:
+            if self._waiting:
+                self.say(fleet_views.plan_lines(report))
+        elif report.hosts[0].stack:
+            self.warned = list(report.hosts[0].warnings)
+            self.say(views.plan_lines(report.hosts[0]))
+
+    def _advance(self, event: Event) -> None:
+        if self._table and event.fraction is not None and event.host in self._rows:
+            amount = (
+                f"{size_text(event.fraction * event.size)} of {size_text(event.size)}"
+                if event.size
+                else f"{event.fraction:.0%}"
+            )
+            # Never quite full: rich would stop the spinner, while the step goes on.
+            done = min(event.fraction, 0.999)
+            self._table.update(
+                self._rows[event.host], completed=done, detail=f"{event.text} {amount}"
+            )
+
+    def _end(self, event: Event) -> None:
+        if not self._is_fleet:
+            self._clear()
+        elif event.step in (*_AFTER, "plan"):
+            self._set_row(event.host, _AFTER.get(event.step, "Done"), is_done=event.step == "plan")
+        if event.step in (*_AFTER, "plan") or (self._is_fleet and self._is_live):
+            return
+        word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
+        took = styled(f"{time.monotonic() - self._started_at[event.host]:.0f} s", dim=True)
+        host = f"{event.host.ljust(max(map(len, self._hosts)))}  " * self._is_fleet
+        self.say(
+            [f"  {host}{styled(word.ljust(8), color)} {_TITLES[event.step].ljust(32)}  {took}"]
+        )
+
+    def _set_row(self, host: str, title: str, is_done: bool = False) -> None:
         if not self._is_live:
             return
+        table = self._table or self._new_table()
+        if host not in self._rows:
+            self._rows[host] = table.add_task("", total=1, host=host * self._is_fleet, detail="")
+        table.reset(self._rows[host], description=title, host=host * self._is_fleet, detail="")
+        table.update(self._rows[host], completed=float(is_done))
+
+    def _new_table(self) -> "Progress":
         from rich import progress
         from rich.console import Console
 
-        self._bar = progress.Progress(
+        self._table = table = progress.Progress(
             progress.SpinnerColumn(),
+            *[progress.TextColumn("{task.fields[host]}", markup=False)] * self._is_fleet,
             progress.TextColumn("{task.description}"),
             progress.BarColumn(bar_width=16),
             progress.TextColumn("{task.fields[detail]}"),
@@ -75,33 +146,12 @@ class Display:
             transient=True,
             redirect_stdout=False,
         )
-        self._bar.add_task(_TITLES[step], total=None, detail="")
-        self._bar.start()
+        for host, title in self._waiting.items() if self._is_fleet else ():
+            self._rows[host] = table.add_task(title, total=1, host=host, detail="")
+        table.start()
+        return table
 
-    def _advance(self, event: Event) -> None:
-        bar = self._bar
-        if bar and event.fraction is not None:
-            amount = (
-                f"{size_text(event.fraction * event.size)} of {size_text(event.size)}"
-                if event.size
-                else f"{event.fraction:.0%}"
-            )
-            # Never quite full: rich would stop the spinner, while the step goes on.
-            bar.update(
-                bar.task_ids[0],
-                total=1,
-                completed=min(event.fraction, 0.999),
-                detail=f"{event.text} {amount}",
-            )
-
-    def _end(self, event: Event) -> None:
-        self._stop_bar()
-        if event.step != "rehearse":
-            word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
-            took = styled(f"{time.monotonic() - self._started_at:.0f} s", dim=True)
-            self.say([f"  {styled(word.ljust(8), color)} {_TITLES[event.step].ljust(32)}  {took}"])
-
-    def _stop_bar(self) -> None:
-        bar, self._bar = self._bar, None
-        if bar:
-            bar.stop()
+    def _clear(self) -> None:
+        table, self._table, self._rows = self._table, None, {}
+        if table:
+            table.stop()

@@ -5,20 +5,35 @@ from typing import Any
 import click
 
 import wslcuda
-from wslcuda.cli import options, output, views
+from wslcuda.cli import fleet_views, options, output, views
+from wslcuda.cli.progress import Display
 from wslcuda.results import Environment, HostStatus, Toolkit
+from wslcuda.settings.request import HOSTS, SETTINGS, settings_of
+
+_SETTINGS = [
+    "venv",
+    "user",
+    *(name for name in settings_of("pick") if SETTINGS[name].group == HOSTS),
+]
 
 
-@click.command("status", cls=options.GroupedCommand, params=options.for_settings(["venv", "user"]))
+@click.command(
+    "status",
+    cls=options.GroupedCommand,
+    params=[*options.for_settings(_SETTINGS), options.for_sudo()],
+)
 def command(as_json: bool, **settings: Any) -> int:
     """Show the GPUs, and the CUDA of the driver, each toolkit and each torch."""
-    report = wslcuda.status(**settings)
-    host = report.hosts[0]
-    output.print_host_error(host)
+    with Display(as_json, settings["sudo_password"]) as display:
+        report = wslcuda.status(on_event=display, **settings)
+    if len(report.hosts) > 1:
+        display.say(fleet_views.status_lines(report))
+    elif not report.ok:
+        output.print_host_error(report.hosts[0])
+    elif not as_json:
+        display.say(_lines(report.hosts[0]))
     if as_json:
         output.print_json(report.as_json())
-    elif report.ok:
-        click.echo("\n".join(_lines(host)))
     return report.exit_status
 
 
@@ -31,7 +46,7 @@ def _lines(host: HostStatus) -> list[str]:
     return [
         views.labelled("Machine", host.system or ""),
         views.labelled("GPU", views.gpu_text(host.gpus)),
-        views.labelled("Driver", driver),
+        views.labelled("Driver", driver + "; a reboot is due" * host.reboot_due),
         *(
             views.labelled("Toolkit", text)
             for text in list(map(_toolkit_text, host.toolkits)) or ["none"]

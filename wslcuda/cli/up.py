@@ -1,84 +1,55 @@
 """wslcuda up"""
 
-import getpass
-import sys
 from typing import Any
 
 import click
 
 import wslcuda
-from wslcuda.cli import options, output, plan, views
+from wslcuda.cli import fleet_views, options, output, plan, prompts, views
 from wslcuda.cli.progress import Display
-from wslcuda.results import HostReport
+from wslcuda.results import HostReport, Report
 
 
-@click.command("up", cls=options.GroupedCommand, params=options.for_settings())
+@click.command(
+    "up", cls=options.GroupedCommand, params=[*options.for_settings(), options.for_sudo()]
+)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before changing.")
 @click.option("--dry-run", is_flag=True, help="Only show the plan.")
-@click.option(
-    "-K",
-    "--ask-become-pass",
-    "read_password",
-    is_flag=True,
-    help="With no terminal, read the sudo password from standard input.",
-)
 @click.option("-v", "--verbose", is_flag=True, help="Show Ansible's and apt's own output.")
-def command(
-    yes: bool, dry_run: bool, read_password: bool, verbose: bool, as_json: bool, **settings: Any
-) -> int:
+def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
 
     \b
     Examples:
       wslcuda up --cuda 11.7
       wslcuda up --cuda 11.7 --torch 1.13.1 --venv ~/paper/.venv
-      wslcuda up --cuda 12.8 --no-system
+      wslcuda up -H admin@gpu1 --install-driver --reboot
+      wslcuda up -i inventory --serial 4
     """
     if dry_run:
         return plan.show(settings, as_json)
-    with Display(as_json, verbose) as display:
-        report = wslcuda.up(
-            yes=yes,
-            confirm=_confirm,
-            sudo_password=_PasswordPrompt(read_password),
-            on_event=display,
-            **settings,
-        )
-    host = report.hosts[0]
-    if host.log:
-        display.say(["", *views.check_lines(host.checks), *[""] * bool(host.checks)])
-    output.print_host_error(host, host.log)
-    if report.ok:
-        display.say(views.outcome_lines(host))
+    with Display(as_json, settings["sudo_password"], verbose) as display:
+        report = wslcuda.up(yes=yes, confirm=_confirm, on_event=display, **settings)
+    if len(report.hosts) > 1:
+        gap = [""] * any(host.log for host in report.hosts)
+        display.say([*gap, *fleet_views.summary_lines(report, was_applied=True)])
+    else:
+        _show_one(report.hosts[0], display)
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status
 
 
-def _has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
+def _show_one(host: HostReport, display: Display) -> None:
+    if host.log:
+        display.say(["", *views.check_lines(host.checks), *[""] * bool(host.checks)])
+    output.print_host_error(host, host.log)
+    if host.result == "ok":
+        late = [each for each in host.warnings if each not in display.warned]
+        display.say([*views.warning_lines(late), *views.outcome_lines(host)])
 
 
-def _confirm(_: HostReport) -> bool:
-    if not _has_terminal():
-        return False
-    import termios  # Windows has none, and runs `pick`.
-
-    # What was typed before the plan is no answer to it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    return click.confirm("Go ahead?", default=False, err=True)
-
-
-class _PasswordPrompt:
-    def __init__(self, may_read_input: bool) -> None:
-        self._may_read_input = may_read_input
-        self._prompt = "Password for sudo: "
-
-    def __call__(self) -> str | None:
-        if not _has_terminal():
-            return (sys.stdin.readline().rstrip("\r\n") or None) if self._may_read_input else None
-        prompt, self._prompt = self._prompt, "Sorry, try again. Password for sudo: "
-        try:
-            return getpass.getpass(prompt)
-        except EOFError:
-            return None
+def _confirm(report: Report[HostReport]) -> bool:
+    busy = sum(bool(host.steps) for host in report.hosts)
+    where = f" on {busy} of {len(report.hosts)} hosts" * (len(report.hosts) > 1)
+    return prompts.confirm(f"Go ahead{where}?")

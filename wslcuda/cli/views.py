@@ -4,6 +4,7 @@ import os
 import shlex
 
 from wslcuda.cli.output import styled, wrapped
+from wslcuda.hosts import local
 from wslcuda.results import Check, Driver, Gpu, HostReport, Stack, Step
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
@@ -60,7 +61,7 @@ def plan_lines(host: HostReport) -> list[str]:
 
 
 def _step_lines(step: Step, title: str) -> list[str]:
-    color = "red" if step.action.startswith("remove") else "green"
+    color = "red" if step.action.startswith(("remove", "reboot")) else "green"
     head = f"  {styled(title.ljust(_ROLE_WIDTH), bold=True)}{styled(step.action, color)} "
     indent = _ROLE_WIDTH + 4
     note = f" ({step.note})" if step.note else ""
@@ -82,23 +83,23 @@ def check_lines(checks: list[Check]) -> list[str]:
     ]
 
 
-def outcome_lines(host: HostReport) -> list[str]:
+def checks_text(host: HostReport) -> str:
     passed = sum(check.result == "passed" for check in host.checks)
     not_run = len(host.checks) - passed
-    if not host.steps:
-        summary = "Nothing to do: no change was made."
-    elif not host.checks:
-        summary = "Installed, but not verified."
-    else:
-        summary = f"Done: {passed} checks passed" + (
-            f", {not_run} did not run." if not_run else "."
-        )
+    if not host.checks:
+        return "not verified"
+    return f"{passed} checks passed" + f", {not_run} did not run" * bool(not_run)
+
+
+def outcome_lines(host: HostReport) -> list[str]:
+    summary = f"Done: {checks_text(host)}." if host.steps else "Nothing to do: no change was made."
     lines = [styled(summary, "green", bold=True)]
     if host.stack and host.stack.venv:
+        script, is_here = host.stack.venv + "/bin/activate", host.name == local.NAME
         return [
             *lines,
-            "Activate the environment with:",
-            f"  source {_quoted(host.stack.venv + '/bin/activate')}",
+            f"Activate the environment{'' if is_here else ' there'} with:",
+            f"  source {_quoted(script) if is_here else shlex.quote(script)}",
         ]
     return [*lines, f"nvcc is in /usr/local/cuda-{host.stack.cuda}/bin."] if host.stack else lines
 

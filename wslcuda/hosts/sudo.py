@@ -1,11 +1,8 @@
-"""Make sure of root before the first change, asking for the password once."""
+"""Make sure of root before the first change, asking for the password once for all hosts."""
 
-import os
-import shutil
-import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
+from wslcuda.hosts.link import Become, Link
 from wslcuda.target import Problem
 
 AskPassword = Callable[[], str | None]
@@ -14,50 +11,55 @@ AskPassword = Callable[[], str | None]
 _TRIES = 3
 
 
-@dataclass(frozen=True)
-class Become:
-    method: str = "sudo"
-    program: str | None = None
-    password: str | None = field(default=None, repr=False)
+class Granter:
+    def __init__(self, ask: AskPassword | None) -> None:
+        self._ask, self._tries_left = ask, _TRIES
+        self._typed: str | None = None
+        self._was_accepted = False
 
+    def arrange(self, link: Link, needs_root: bool, without_root: str | None = None) -> None:
+        """Sets `link.become`. `without_root` is the hint for someone who cannot get it."""
+        if link.become:
+            return
+        method = (link.setting("become_method") or "sudo").rpartition(".")[2]
+        usual = link.greeting["sudo"] if method == "sudo" else None
+        program = link.setting("become_exe") or usual
+        if link.greeting["is_root"]:
+            link.become = Become(method, program) if program else Become("su")
+        elif needs_root and method == "sudo" and not program:
+            raise Problem("no-sudo", "this needs root, and there is no sudo", hint=without_root)
+        elif needs_root:
+            link.become = self._granted(link, method, program, without_root)
 
-def arrange(needs_root: bool, ask: AskPassword | None, without_root: str) -> Become:
-    """`without_root` is the hint for someone who cannot get it."""
-    # Most ansible-core versions do not know sudo-rs's prompt; Ubuntu keeps classic sudo beside it.
-    program = shutil.which("sudo.ws") or shutil.which("sudo")
-    if os.geteuid() == 0:
-        return Become(program=program) if program else Become("su")
-    if not needs_root:
-        return Become(program=program)
-    if program is None:
-        raise Problem("no-sudo", "these steps need root, and there is no sudo", hint=without_root)
-    # -k: a ticket cached for this terminal would not reach Ansible's.
-    said = _refusal([program, "-k", "-n", "true"], "")
-    if said is None:
-        return Become(program=program)
-    hint = "Run it in a terminal, or pass -K and the password on standard input."
-    for _ in range(_TRIES):
-        password = ask() if ask else None
-        if password is None:
-            break
-        said, hint = (
-            _refusal([program, "-k", "-S", "-p", "", "true"], password + "\n"),
-            without_root,
-        )
+    def _granted(self, link: Link, method: str, program: str | None, other: str | None) -> Become:
+        stored = link.setting("become_password", "become_pass", "sudo_pass")
+        # Only sudo can be asked whether it wants a password at all.
+        first = Become(method, program, None if method == "sudo" else stored)
+        said = link.refusal(first)
         if said is None:
-            return Become(program=program, password=password)
-        if "sudoers" in said[0] or "not allowed" in said[0]:
-            break
-    raise Problem("no-sudo", "these steps need root, and sudo did not grant it", said, hint)
+            return first
+        hint: str | None = "Run it in a terminal, or pass -K and the password on standard input."
+        for password in [stored] if stored else self._passwords():
+            become = Become(method, program, password)
+            said, hint = link.refusal(become), other
+            if said is None:
+                self._was_accepted |= not stored
+                return become
+            if "sudoers" in said[0] or "not allowed" in said[0]:
+                break
+        if self._was_accepted and not stored:
+            hint = "Give this host its own ansible_become_password in the inventory."
+        raise Problem("no-sudo", f"this needs root, and {method} did not grant it", said, hint)
 
-
-def _refusal(argv: list[str], typed: str) -> list[str] | None:
-    environment = {**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": ""}
-    done = subprocess.run(
-        argv, input=typed.encode(), capture_output=True, env=environment, check=False
-    )
-    if done.returncode == 0:
-        return None
-    return done.stderr.decode(errors="replace").strip().splitlines()[-1:] or [
-        "sudo gave no reason."
-    ]
+    def _passwords(self) -> Iterator[str]:
+        """Once a host has taken it, a password is not asked for again."""
+        if self._typed is not None:
+            yield self._typed
+        while self._ask and self._tries_left and not self._was_accepted:
+            self._tries_left -= 1
+            typed = self._ask()
+            if typed is None:
+                self._tries_left = 0
+                return
+            self._typed = typed
+            yield typed

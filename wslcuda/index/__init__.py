@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 import zipfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ class LiveIndex:
     ) -> None:
         self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
         self._pages: dict[tuple[str, str], list[Wheel]] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
         self._requirements: dict[str, str] = {}
         self._pythons: list[str] | None = None
 
@@ -44,10 +46,13 @@ class LiveIndex:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        if (index_url, project) not in self._pages:
-            url = f"{index_url}/{project}/"
-            found = pages.wheels(self._page(url, project), url, self._platform)
-            self._pages[index_url, project] = [each for each in found if each.project == project]
+        with self._locks.setdefault((index_url, project), threading.Lock()):
+            if (index_url, project) not in self._pages:
+                url = f"{index_url}/{project}/"
+                found = pages.wheels(self._page(url, project), url, self._platform)
+                self._pages[index_url, project] = [
+                    each for each in found if each.project == project
+                ]
         return self._pages[index_url, project]
 
     def torch_requirement(self, wheel: Wheel) -> str:
@@ -85,6 +90,17 @@ class LiveIndex:
             if self._cache:
                 self._cache.put(wheel.url, content)
         return content
+
+
+class SharedIndexes:
+    """One for all hosts of a platform, so that a fleet asks for each page once."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, LiveIndex | None] = {}
+
+    def __call__(self, request: Request, machine: Machine) -> LiveIndex | None:
+        key = machine.system.platform, request.python_mirror, request.offline
+        return self._known.setdefault(key, LiveIndex.serving(request, machine))
 
 
 def _metadata_inside(wheel: Wheel) -> bytes:

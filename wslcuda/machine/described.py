@@ -45,6 +45,7 @@ def bare_evidence(system: Json, pythons: list[Json], nvidia_smi: Json | None = N
     return {
         "system": unknown | system,
         "dpkg": {"installed": {}, "nvidia": {}},
+        "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
         "toolkits": {"found": [], "default": None},
         "owner": {"name": "", "uid": 0, "home": "/", "is_caller": True, "caller_is_root": False},
         "record": {},

@@ -99,6 +99,11 @@ class Machine(Struct, frozen=True):
         ]
 
     @property
+    def pci_gpus(self) -> list[Gpu]:
+        ids = self.evidence["driver"]["pci_ids"]
+        return [Gpu(f"PCI device 10de:{each[2:]}", gpus.by_pci_id(each)) for each in ids]
+
+    @property
     def default_python(self) -> str | None:
         return next((each.version for each in self.pythons if each.origin == "default"), None)
 

@@ -31,7 +31,11 @@ class SystemWork:
     @property
     def needs_rehearsal(self) -> bool:
         needs_toolkit = toolkit_state.needs_apt(self.after_purge, self.series)
-        return bool(needs_toolkit or self.missing_build_deps or _repository_steps(self))
+        return bool(
+            needs_toolkit
+            or self.missing_build_deps
+            or repository_steps(self.evidence, self.repository)
+        )
 
     @property
     def installed_afterwards(self) -> dict[str, str]:
@@ -63,20 +67,31 @@ def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
 
 def steps(work: SystemWork) -> list[Step]:
     build_deps = Step(
-        "build_deps", "install", work.missing_build_deps, _weight(work.rehearsal.get("build_deps"))
+        "build_deps", "install", work.missing_build_deps, weight(work.rehearsal.get("build_deps"))
     )
-    every = [*_purge_steps(work), *_repository_steps(work), *_toolkit_steps(work), build_deps]
+    every = [
+        *_purge_steps(work),
+        *repository_steps(work.evidence, work.repository),
+        *_toolkit_steps(work),
+        build_deps,
+    ]
     return [step for step in every if step.items]
 
 
-def left_out_warnings(work: SystemWork) -> list[str]:
+def warnings(work: SystemWork) -> list[str]:
     by_cause: dict[str, list[str]] = {}
     for name, causes in (work.selection or {}).get("left_out", {}).items():
         by_cause.setdefault("; ".join(causes), []).append(name)
-    return [
+    found = [
         f"Left out of the toolkit: {', '.join(names)} ({cause})."
         for cause, names in by_cause.items()
     ]
+    if work.repository["is_borrowed"] and work.rehearsal:
+        found.append(
+            f"NVIDIA has no CUDA {work.series} for {work.evidence['system']['distro_name']}, so it "
+            f"is borrowed from the {work.repository['name']} repository; no driver is."
+        )
+    return found
 
 
 def size_text(size: float) -> str:
@@ -107,10 +122,9 @@ def _purge_steps(work: SystemWork) -> list[Step]:
     ]
 
 
-def _repository_steps(work: SystemWork) -> list[Step]:
-    wanted = work.repository
-    outdated = repository.outdated_files(work.evidence, wanted)
-    key = [] if repository.has_key(work.evidence, wanted) else [wanted["key"]]
+def repository_steps(evidence: Json, wanted: Json) -> list[Step]:
+    outdated = repository.outdated_files(evidence, wanted)
+    key = [] if repository.has_key(evidence, wanted) else [wanted["key"]]
     every = (
         Step("cuda_repo", "trust key", key),
         Step("cuda_repo", "add source", [wanted["url"]] if wanted["source"] in outdated else []),
@@ -131,10 +145,9 @@ def _toolkit_steps(work: SystemWork) -> list[Step]:
     default = toolkit_state.wanted_default(evidence, series)
     if evidence["toolkits"]["default"] != default:
         links.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
-    weight = _weight(work.rehearsal.get("toolkit"))
     return [
         Step("cuda_toolkit", "reinstall", apt["reinstall"], "their files are missing"),
-        Step("cuda_toolkit", "install", apt["install"], weight),
+        Step("cuda_toolkit", "install", apt["install"], weight(work.rehearsal.get("toolkit"))),
         Step("cuda_toolkit", "link", links),
         Step(
             "cuda_toolkit",
@@ -144,7 +157,7 @@ def _toolkit_steps(work: SystemWork) -> list[Step]:
     ]
 
 
-def _weight(part: Json | None) -> str | None:
+def weight(part: Json | None) -> str | None:
     if not part:
         return None
     count = len(part["versions"])

@@ -13,11 +13,12 @@ BUILD_DEPS = (
     "python3-dev",
     "zlib1g-dev",
 )
-ROOT_ROLES = ("purge", "cuda_repo", "cuda_toolkit", "build_deps")
+ROOT_ROLES = ("purge", "cuda_repo", "driver", "cuda_toolkit", "build_deps")
+ROLES = (*ROOT_ROLES, "torch", "verify")
 
 
 def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
-    """The roles that the request calls for, in order. Names lack the role's prefix."""
+    """The roles that the request calls for, the driver aside. Names lack the role's prefix."""
     request, stack = solution.request, solution.stack
     roles: dict[str, Json] = {}
     if not request.no_system:

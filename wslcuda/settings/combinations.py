@@ -23,7 +23,23 @@ def reconciled(request: Request) -> Request:
         allowed = ("macos",) if request.distro.startswith("macos") else ("linux", "wsl2")
         if request.os not in allowed:
             raise UsageError(f"--distro {request.distro} cannot go with --os {request.os}")
+    _require_sound_hosts(request)
+    if request.install_driver and (request.no_system or request.driver):
+        if "install_driver" in request.typed:
+            raise UsageError("--install-driver cannot go with --no-system or --driver")
+        request = replace(request, install_driver=None)
     return _cpu_or_cuda(request)
+
+
+def _require_sound_hosts(request: Request) -> None:
+    if request.limit and not request.inventory:
+        raise UsageError("--limit: it chooses among the hosts of an inventory", "Name one with -i.")
+    if (request.host or request.inventory) and (request.os or request.distro or request.arch):
+        raise UsageError("--os, --distro and --arch describe a machine, so they take no -H or -i")
+    if request.serial and request.no_verify and "no_verify" in request.typed:
+        raise UsageError(
+            "--serial gates each batch on the checks, so it cannot go with --no-verify"
+        )
 
 
 def _cpu_or_cuda(request: Request) -> Request:

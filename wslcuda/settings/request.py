@@ -8,7 +8,7 @@ from typing import Any, Literal
 from wslcuda.settings import values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
-OUTPUT = "Output"
+HOSTS, OUTPUT = "Hosts", "Output"
 Verb = Literal["up", "pick"]
 UP: tuple[Verb, ...] = ("up",)
 PICK: tuple[Verb, ...] = ("pick",)
@@ -24,6 +24,9 @@ class Setting:
     in_project: bool = False
     """Whether ./wslcuda.yml, which may come with a cloned repository, can set it."""
     flag_only: bool = False
+    short: str | None = None
+    bare: str | None = None
+    """What the flag means without a value, if it may stand so."""
     verbs: tuple[Verb, ...] = UP
     """`up` stands for `plan` too. Another verb passes over a stored value."""
 
@@ -34,6 +37,13 @@ def _setting(default: object, *declared: Any, **more: Any) -> Any:
 
 def _switch(group: str, help_text: str, **more: Any) -> Any:
     return _setting(False, values.switch, group, help_text, **more)
+
+
+def _of_hosts(
+    default: object, read: Callable[[object], object], *declared: Any, **more: Any
+) -> Any:
+    """Flags alone: nothing that is stored sends a command to other machines."""
+    return _setting(default, read, HOSTS, *declared, **{"verbs": UP + PICK, **more}, flag_only=True)
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,17 @@ class Request:
     no_system: bool = _switch(
         STACK, "Only the environment. Needs no sudo.", in_project=True, verbs=UP + PICK
     )
+    install_driver: str | None = _setting(
+        None,
+        values.driver_branch,
+        STACK,
+        "Install a Linux driver, unless the one here will do; BRANCH, or the newest that fits.",
+        "[BRANCH]",
+        bare="auto",
+    )
+    reboot: bool = _switch(
+        STACK, "Reboot if the new driver needs it, and carry on.", flag_only=True
+    )
     cpu: bool = _switch(STACK, "A build without CUDA.", verbs=PICK)
     upgrade: bool = _switch(
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
@@ -137,6 +158,42 @@ class Request:
         "Ask the index anew; its pages are kept for 10 minutes.",
         flag_only=True,
         verbs=PICK,
+    )
+
+    host: tuple[str, ...] = _of_hosts(
+        (), values.hosts, "A host to reach over SSH. Repeats.", "[USER@]HOST[:PORT]", short="-H"
+    )
+    inventory: tuple[str, ...] = _of_hosts(
+        (), values.texts, "An inventory of Ansible's. Repeats.", "INVENTORY", short="-i"
+    )
+    limit: str | None = _of_hosts(
+        None, values.text, "Only these of its hosts.", "PATTERN", short="-l"
+    )
+    vault_password_file: str | None = _of_hosts(
+        None, values.text, "For the inventory's vault.", "FILE"
+    )
+    accept_new_host_keys: bool = _of_hosts(
+        False, values.switch, "Trust and store the SSH key of an unknown host; never a changed one."
+    )
+    timeout: int = _of_hosts(
+        15, values.count, "How long a host may take to answer. Default: 15.", "SECONDS"
+    )
+    serial: int | None = _of_hosts(
+        None,
+        values.count,
+        "Change this many hosts at a time, each batch gated on verify.",
+        "N",
+        verbs=UP,
+    )
+    max_fail: int | None = _of_hosts(
+        None,
+        values.count_from_zero,
+        "Start no further host once more than N have failed. Default with --serial: 0.",
+        "N",
+        verbs=UP,
+    )
+    forks: int = _of_hosts(
+        10, values.count, "The most hosts that change at once. Default: 10.", "N", verbs=UP
     )
 
     gpu: tuple[str, ...] = _setting(
@@ -196,15 +253,15 @@ class Request:
         """The command line for this request, with `changes`."""
         given = {name: getattr(self, name) for name in self.typed} | changes
         words = ["wslcuda", self.verb]
-        for name in SETTINGS:
-            value = given.get(name)
-            if value is True:
-                words.append(flag(name))
+        for name, setting in SETTINGS.items():
+            value, spelling = given.get(name), setting.short or flag(name)
+            if value is True or (value and value == setting.bare):
+                words.append(spelling)
             elif value is False and name == "nightly":
                 words.append("--no-nightly")
-            elif value:
+            elif value not in (None, (), "") and value is not False:
                 each_value = value if isinstance(value, tuple) else (value,)
-                words += [word for each in each_value for word in (flag(name), str(each))]
+                words += [word for each in each_value for word in (spelling, str(each))]
         return shlex.join(words)
 
 

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +17,49 @@ FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MOST_FILE_BYTES = 64 * 1024
 
+Config = str | os.PathLike[str] | None
 Layer = dict[str, Any]
 Spelling = Callable[[str], str]
 
 
 def gather(
-    given: Mapping[str, object], config: str | os.PathLike[str] | None = None, verb: Verb = "up"
+    given: Mapping[str, object],
+    config: Config = None,
+    verb: Verb = "up",
+    of_host: Mapping[str, object] | None = None,
+    host: str = "",
 ) -> Request:
-    """`given` are flags, or a library call's arguments."""
+    """`given` are flags, or a library call's arguments; `of_host` a host's inventory variables."""
     typed = _read(given, flag, Path())
     for name in typed:
         if name not in settings_of(verb):
             raise UsageError(f"{flag(name)} is only for {SETTINGS[name].verbs[0]}")
     variables = {name: os.environ.get("WSLCUDA_" + name.upper()) or None for name in _storable()}
     environment = _read(variables, lambda name: "WSLCUDA_" + name.upper(), Path())
-    return _merge([typed, environment, *_file_layers(config)], tuple(typed), verb)
+    inventory = _inventory_layer(of_host or {}, f" of {host}")
+    request = _merge([typed, environment, inventory, *_file_layers(config)], tuple(typed), verb)
+    is_remote = of_host is not None and of_host.get("ansible_connection") != "local"
+    for name in ("venv", "python"):
+        value = getattr(request, name)
+        if isinstance(value, values.PathOfThisMachine):
+            if is_remote:
+                raise UsageError(f"for another host, {flag(name)} must begin with / or ~")
+            request = replace(request, **{name: str(value)})  # type: ignore[arg-type]
+    return request
 
 
 def from_inventory(variables: Mapping[str, object]) -> Request:
-    given = {name.removeprefix("wslcuda_"): value for name, value in variables.items()}
-    _require_storable(given, lambda name: "wslcuda_" + name)
-    return _merge([_read(given, lambda name: "wslcuda_" + name, None)], (), "up")
+    return _merge([_inventory_layer(variables, "")], (), "up")
+
+
+def _inventory_layer(variables: Mapping[str, object], whose: str) -> Layer:
+    given = {
+        name.removeprefix("wslcuda_"): value
+        for name, value in variables.items()
+        if name.startswith("wslcuda_")
+    }
+    _require_storable(given, lambda name: f"wslcuda_{name}{whose}")
+    return _read(given, lambda name: f"wslcuda_{name}{whose}", None)
 
 
 def _storable() -> list[str]:
@@ -78,7 +101,7 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
     return layer
 
 
-def _file_layers(config: str | os.PathLike[str] | None) -> Iterator[Layer]:
+def _file_layers(config: Config) -> Iterator[Layer]:
     named = [Path(config)] if config else []
     project, own = Path(FILE_NAME), _own_file()
     for path in named:

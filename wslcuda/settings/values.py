@@ -11,22 +11,22 @@ from wslcuda.target import Problem, numbers, repository, torch_checks
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
 
 
-def _text(value: object) -> str:
+def text(value: object) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"expected one value, not {type(value).__name__}")
-    text = str(value).strip()
-    if not text or not text.isprintable():
+    stripped = str(value).strip()
+    if not stripped or not stripped.isprintable():
         raise ValueError("it is empty, or holds a character that cannot be printed")
-    return text
+    return stripped
 
 
 def _matching(value: object, pattern: str, expected: str) -> re.Match[str]:
-    text = _text(value)
-    match = re.fullmatch(pattern, text, re.ASCII | re.IGNORECASE)
+    given = text(value)
+    match = re.fullmatch(pattern, given, re.ASCII | re.IGNORECASE)
     if match is None:
-        raise ValueError(f"{text!r} is not {expected}")
+        raise ValueError(f"{given!r} is not {expected}")
     return match
 
 
@@ -54,7 +54,7 @@ def torch_series(version: str | None) -> str | None:
 
 def python(value: object) -> str:
     _refuse_float(value)
-    if "/" in _text(value):
+    if "/" in text(value):
         return path(value)
     match = _matching(value, r"(3\.\d\d?)(?:\.\d+)?(t?)", "a version such as 3.10, or a path")
     return "".join(match.groups()).lower()
@@ -66,21 +66,25 @@ def _refuse_float(value: object) -> None:
 
 
 def path(value: object) -> str:
-    text = _text(value)
-    if ":" in text:
-        raise ValueError(f"{text!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
-    if re.match(r"~[^/]", text):
-        raise ValueError(f"{text!r}: only ~ and ~/ are understood, as the owner's home")
-    return text
+    given = text(value)
+    if ":" in given:
+        raise ValueError(f"{given!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
+    if re.match(r"~[^/]", given):
+        raise ValueError(f"{given!r}: only ~ and ~/ are understood, as the owner's home")
+    return given
 
 
-def anchored(text: str, folder: Path | None) -> str:
+class PathOfThisMachine(str):
+    """It was relative, so it means nothing on another."""
+
+
+def anchored(given: str, folder: Path | None) -> str:
     """A relative path made absolute from `folder`. `~` is left for the target to expand."""
-    if text.startswith(("~", "/")):
-        return text
+    if given.startswith(("~", "/")):
+        return given
     if folder is None:
-        raise ValueError(f"{text!r} must begin with / or ~")
-    return os.path.normpath(folder.absolute() / text)
+        raise ValueError(f"{given!r} must begin with / or ~")
+    return PathOfThisMachine(os.path.normpath(folder.absolute() / given))
 
 
 def user(value: object) -> str:
@@ -100,25 +104,24 @@ def switch(value: object) -> bool:
 
 def url(value: object) -> str:
     try:
-        return repository.checked_mirror(_text(value))
+        return repository.checked_mirror(text(value))
     except Problem as problem:
         raise ValueError(problem.message) from None
 
 
 def torch_mirror(value: object) -> str:
-    return "pypi" if _text(value).lower() == "pypi" else url(value)
+    return "pypi" if text(value).lower() == "pypi" else url(value)
 
 
 def fingerprint(value: object) -> str:
     try:
-        return repository.checked_fingerprint(_text(value))
+        return repository.checked_fingerprint(text(value))
     except Problem as problem:
         raise ValueError(problem.message) from None
 
 
 def gpu_names(value: object) -> tuple[str, ...]:
-    given = value if isinstance(value, list | tuple) else _text(value).split(",")
-    names = tuple(map(_text, given))
+    names = texts(value if isinstance(value, list | tuple) else text(value).split(","))
     for name in names:
         chips = gpus.capabilities(name)
         if not chips:
@@ -161,3 +164,37 @@ def arch(value: object) -> str:
 
 def format_name(value: object) -> str:
     return _matching(value, "|".join(FORMATS), "one of " + ", ".join(FORMATS)).group().lower()
+
+
+def driver_branch(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "auto" if value else None
+    match = _matching(value, r"(\d{3})|(auto|true|yes|1)|false|no|0", "a branch such as 580")
+    return match.group(1) or ("auto" if match.group(2) else None)
+
+
+def texts(value: object) -> tuple[str, ...]:
+    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
+
+
+def hosts(value: object) -> tuple[str, ...]:
+    names = tuple(each.strip() for given in texts(value) for each in given.split(","))
+    for name in names:
+        host_parts(name)
+    return names
+
+
+def host_parts(name: str) -> tuple[str | None, str, str | None]:
+    """The user, the host and the port."""
+    named, bare_ipv6 = r"(\w[\w.-]*|\[[\w:%.]+\])(?::([1-9]\d{0,4}))?", r"([\da-f]*:[\w:]*:[\w%.]+)"
+    pattern = rf"(?:(\w[\w.@-]*)@)?(?:{named}|{bare_ipv6})"
+    user_name, host, port, bare = _matching(name, pattern, "[USER@]HOST[:PORT]").groups()
+    return user_name, bare or host.strip("[]"), port
+
+
+def count(value: object) -> int:
+    return int(_matching(value, r"[1-9]\d{0,5}", "a whole number from 1").group())
+
+
+def count_from_zero(value: object) -> int:
+    return int(_matching(value, r"\d{1,6}", "a whole number").group())

@@ -6,7 +6,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Gpu
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.target import Problem, numbers, torch_checks
+from wslcuda.target import Problem, driver_state, numbers, torch_checks
 
 sm = torch_checks.sm
 
@@ -44,11 +44,26 @@ def _require_gpus(request: Request, machine: Machine) -> None:
         may_lack = bool(named) or machine.system.is_described
         hint = "Name one with --gpu, or for a CPU build try: " + request.command(cpu=True)
     if not machine.gpus and not may_lack:
-        driver = "NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown"
-        remedy = f"Install {driver}." if machine.system.wsl else "Install NVIDIA's driver."
-        evidence = [nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"]), remedy]
-        raise Problem("no-gpu", "no NVIDIA GPU was found", evidence, hint)
-    for gpu in machine.gpus:
+        raise _no_gpu(request, machine, hint)
+    require_capabilities(machine.gpus)
+
+
+def _no_gpu(request: Request, machine: Machine, hint: str) -> Problem:
+    evidence = [nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"])]
+    if machine.system.wsl:
+        evidence.append(
+            "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."
+        )
+    elif driver_state.is_reboot_due(machine.evidence):
+        return Problem("reboot-due", "the installed driver is not running yet", evidence, "Reboot.")
+    elif machine.pci_gpus and not machine.system.container:
+        evidence.append(f"There is {machine.pci_gpus[0].name}, but no driver runs it.")
+        hint = "Try: " + request.command(install_driver="auto") if request.verb == "up" else hint
+    return Problem("no-gpu", "no NVIDIA GPU was found", evidence, hint)
+
+
+def require_capabilities(cards: list[Gpu]) -> None:
+    for gpu in cards:
         if gpu.capability is None:
             hint = "Name it with --gpu, such as --gpu sm_86."
             raise Problem(

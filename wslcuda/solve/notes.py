@@ -53,7 +53,7 @@ def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
         if not machine.gpus:
             yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
         if doubt := toolkits.doubt(series, request, machine):
-            yield f"torch runs, but CUDA extensions will not compile here: {doubt}."
+            yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {doubt}."
     if request.driver:
         yield from _of_a_described_driver(numbers(request.driver)[0], machine)
 

@@ -59,6 +59,8 @@ def doubt(series: str, request: Request, machine: Machine) -> str | None:
         and not compiler.choose(series, machine.evidence["dpkg"]["installed"])
     ):
         return f"{system['distro_name']} has no gcc that CUDA {series}'s nvcc accepts"
+    if repository.is_newer_than(repository.name_for(system, series), system):
+        return f"NVIDIA builds CUDA {series} only for newer distros"
     is_key_ours = request.cuda_key is None and not machine.has_nvcc(series)
     if system["apt_rejects_sha1"] and is_key_ours and not repository.has_modern_key(system, series):
         return f"this apt rejects the key of the repository that has CUDA {series}"

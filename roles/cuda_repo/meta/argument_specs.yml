@@ -4,7 +4,7 @@ argument_specs:
     short_description: Add NVIDIA's apt repository, with a pinned key and a pin that guards the driver
     options:
       cuda_repo_version:
-        description: The CUDA series that the repository must have.
+        description: The CUDA series that the repository must have. Empty for the distro's own.
         type: str
         required: true
       cuda_repo_mirror:

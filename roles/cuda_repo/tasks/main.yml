@@ -1,7 +1,7 @@
 ---
 - name: Install the repository's key, checked by fingerprint
   wslcuda.gpu.repository_key:
-    cuda: "{{ cuda_repo_version }}"
+    cuda: "{{ cuda_repo_version | default(omit, true) }}"
     mirror: "{{ cuda_repo_mirror | default(omit, true) }}"
     fingerprint: "{{ cuda_repo_key | default(omit, true) }}"
   become: true

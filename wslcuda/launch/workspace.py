@@ -1,14 +1,14 @@
-"""The private folder and the environment of one Ansible run. It reads nothing of the user's own."""
+"""The private folder and the environment of one Ansible run."""
 
 import contextlib
 import json
 import os
+import re
+import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-
-import yaml
 
 from wslcuda import collection
 from wslcuda.target import Json
@@ -18,6 +18,7 @@ _CONFIG = """\
 deprecation_warnings = false
 display_skipped_hosts = false
 inject_facts_as_vars = false
+no_target_syslog = true
 nocows = true
 # How long sudo may take to show its prompt on a busy machine.
 timeout = 60
@@ -25,28 +26,30 @@ timeout = 60
 [connection]
 pipelining = true
 """
+_USUAL_COLLECTIONS = "~/.ansible/collections:/usr/share/ansible/collections"
 # ansible-runner drops `settings=` when its env files are suppressed, so this is written by hand.
 _RUNNER_SETTINGS = {"pexpect_timeout": 1, "suppress_ansible_output": True, "job_timeout": 24 * 3600}
 
 
-class _TextDumper(yaml.SafeDumper):
+def _as_yaml(document: Json) -> str:
     """Ansible reads variables as templates, unless they are tagged !unsafe."""
+    import yaml
 
+    def represent(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+        # Only where it matters: for some ansible-core versions the tag turns "11.7" into a number.
+        if "{" in text:
+            return dumper.represent_scalar("!unsafe", text, style='"')
+        return dumper.represent_str(text)
 
-def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
-    # Only where it matters: for some ansible-core versions the tag turns "11.7" into a number.
-    return (
-        dumper.represent_scalar("!unsafe", text, style='"')
-        if "{" in text
-        else dumper.represent_str(text)
-    )
+    class Dumper(yaml.SafeDumper):
+        pass
 
-
-_TextDumper.add_representer(str, _represent_text)
+    Dumper.add_representer(str, represent)
+    return yaml.dump(document, Dumper=Dumper, sort_keys=False)
 
 
 @contextlib.contextmanager
-def prepared(variables: Json) -> Iterator[Path]:
+def prepared(host: str, variables: Json) -> Iterator[Path]:
     # In memory where possible: ansible-runner writes the whole environment into its artifacts.
     parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="wslcuda-", dir=parent) as name:
@@ -54,22 +57,29 @@ def prepared(variables: Json) -> Iterator[Path]:
         (folder / "env").mkdir()
         (folder / "env" / "settings").write_text(json.dumps(_RUNNER_SETTINGS))
         (folder / "ansible.cfg").write_text(_CONFIG)
-        (folder / "hosts").write_text("localhost ansible_connection=local\n")
-        (folder / "variables.yml").write_text(
-            yaml.dump(variables, Dumper=_TextDumper, sort_keys=False)
-        )
+        # Ansible would read a port or a range out of the name.
+        inventory = {"all": {"hosts": {re.sub(r"[^\w.-]", "_", host): variables}}}
+        (folder / "hosts.yml").write_text(_as_yaml(inventory))
         collection.expose(folder / "collections")
         yield folder
 
 
-def environment(folder: Path) -> dict[str, str]:
+def basics() -> dict[str, str]:
+    """What any of Ansible's programs needs."""
     return {
         # pipx and uv tool leave this venv off PATH, and another Ansible may be on it.
         "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", os.defpath),
-        "LC_ALL": "C.UTF-8",
+        "LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "ANSIBLE_NOCOLOR": "1",
+    }
+
+
+def environment(folder: Path) -> dict[str, str]:
+    # After ours, the user's own: a connection plugin may be there.
+    theirs = os.environ.get("ANSIBLE_COLLECTIONS_PATH") or _USUAL_COLLECTIONS
+    return basics() | {
         "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
         "ANSIBLE_HOME": str(folder / "home"),
-        "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"),
+        "ANSIBLE_COLLECTIONS_PATH": f"{folder / 'collections'}:{theirs}",
         "ANSIBLE_HOST_KEY_CHECKING": "true",
-        "ANSIBLE_NOCOLOR": "1",
     }

@@ -1,0 +1,117 @@
+"""Install a Linux driver, where the one that is there will not do.
+
+`wanted` has the `oldest` and `newest` branch, the module's `flavour`, and a `mirror` and `key`.
+"""
+
+import os
+from typing import Optional, Sequence
+
+from . import (
+    conflicts,
+    driver_choice,
+    driver_state,
+    files,
+    nvidia_smi,
+    pins,
+    probe,
+    rehearsal,
+    repository,
+)
+from .apt import Apt
+from .problem import Json, Problem
+from .scratch_apt import scratch_apt
+
+NOUVEAU = "/etc/modprobe.d/wslcuda-nouveau.conf"
+
+
+def observe() -> Json:
+    return {**probe.observe_system(), "nvidia_smi": nvidia_smi.observe()}
+
+
+def require_bare_metal(system: Json) -> None:
+    if system["wsl"]:
+        hint = "Install or update NVIDIA's driver in Windows, and leave out --install-driver."
+        raise Problem("linux-driver-inside-wsl", "WSL must never have a Linux driver", hint=hint)
+    if system["container"]:
+        hint = "Install it on the container's host, and leave out --install-driver."
+        raise Problem("unsupported-system", "a container uses its host's driver", hint=hint)
+
+
+def sufficient_version(evidence: Json, wanted: Json) -> Optional[str]:
+    """Of the driver that is here, if that will do."""
+    present, live = driver_state.installed(evidence), driver_state.running(evidence["nvidia_smi"])
+    if live and not driver_state.is_reboot_due(evidence):
+        version = live
+    elif present and wanted["flavour"] in ("auto", present.flavour):
+        version = present.version
+    else:
+        return None
+    return version if driver_choice.is_in_range(driver_state.branch_of(version), wanted) else None
+
+
+def own_repository(evidence: Json, wanted: Json) -> Optional[Json]:
+    """A driver never comes from a borrowed one."""
+    if not repository.names_for(evidence["system"]):
+        return None
+    return repository.wanted(evidence, None, wanted["mirror"], wanted["key"])
+
+
+def rehearse(wanted: Json) -> Json:
+    """The `version` that there will be, and the `choice` of packages if any must change."""
+    evidence = observe()
+    require_bare_metal(evidence["system"])
+    version = sufficient_version(evidence, wanted)
+    if version:
+        return {"version": version, "choice": None, "repository": None}
+    _require_replaceable()
+    own = own_repository(evidence, wanted)
+    with scratch_apt(conflicts.stale_sources(evidence, own)) as scratch:
+        if own:
+            rehearsal.enable(scratch, evidence, own)
+        scratch.update()
+        choice = driver_choice.choose(scratch, evidence, wanted)
+    return {"version": choice["version"], "choice": choice, "repository": own}
+
+
+def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
+    """`approved` is what a plan showed; apt may remove no more than that."""
+    _require_replaceable()
+    apt, before = Apt(), files.read_bytes(pins.BRANCH)
+    apt.update()
+    files.write(pins.BRANCH, pins.branch_text(choice["branch"]).encode())
+    try:
+        outcome = apt.simulate(choice["packages"], may_downgrade=True)
+        unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
+        if outcome.failure or unseen:
+            why = outcome.failure or [f"It would also remove {', '.join(sorted(unseen))}."]
+            hint = "Run it again to see a fresh plan."
+            raise Problem("plan-outdated", "apt no longer agrees with the plan", why, hint)
+        log = apt.fetch(choice["packages"], ["--allow-downgrades"])
+        _require_replaceable()  # A download can take long enough for a job to start.
+    except BaseException:
+        # Or the next apt upgrade would change the driver after all.
+        if before is None:
+            os.unlink(pins.BRANCH)
+        else:
+            files.write(pins.BRANCH, before)
+        raise
+    files.write(driver_state.REBOOT_MARKER, b"")
+    log += apt.unpack(choice["packages"], ["--allow-downgrades"])
+    return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}
+
+
+def _require_replaceable() -> None:
+    if os.path.exists("/usr/bin/nvidia-uninstall"):
+        raise Problem(
+            "runfile-driver",
+            "this driver came from NVIDIA's .run file, and packages would overwrite it",
+            hint="Remove it with: sudo nvidia-uninstall",
+        )
+    require_idle()
+
+
+def require_idle() -> None:
+    jobs = driver_state.gpu_jobs()
+    if jobs:
+        hint = "Wait for them to end, then run this again."
+        raise Problem("gpu-busy", "the driver cannot change under running GPU jobs", jobs[:5], hint)

@@ -1,0 +1,155 @@
+"""Choose a driver's packages by asking apt which of the known spellings it has."""
+
+import re
+from typing import Dict, Iterator, List, Optional, Tuple
+
+from . import driver_state, pins
+from .problem import Json, Problem
+from .scratch_apt import ScratchApt
+
+_FIRST_OPEN_BY_DEFAULT = 560
+# After it, cuda-drivers may mean the open modules.
+_LAST_PROPRIETARY = 580
+_FABRIC_MANAGER_HAS_OWN_VERSIONS = 620
+_ROOTS = re.compile(r"cuda-drivers(-\d+)?|nvidia-(open|driver|headless|kernel-dkms|tesla)[\w-]*")
+
+
+def choose(scratch: ScratchApt, evidence: Json, wanted: Json) -> Json:
+    """The newest branch from `oldest` to `newest` that installs."""
+    needs_signed = driver_state.rejects_own_modules()
+    branches = _offered_branches(scratch)
+    failures: List[str] = []
+    for branch in (each for each in branches if is_in_range(each, wanted)):
+        scratch.put(pins.BRANCH, pins.branch_text(branch).encode())
+        for flavour, names in recipes(branch, wanted["flavour"], evidence, needs_signed):
+            choice = _try(scratch, evidence, branch, names, failures)
+            if choice:
+                return {**choice, "flavour": flavour}
+    if needs_signed:
+        raise Problem(
+            "secure-boot",
+            "Secure Boot would reject the driver's kernel module",
+            [
+                "No key of DKMS's is enrolled, and apt offers no signed module that fits.",
+                *failures[:2],
+            ],
+            "At the console, enrol DKMS's key with mokutil --import, or turn Secure Boot off.",
+        )
+    span = f"{wanted['oldest']} or later" if wanted["newest"] is None else _span(wanted)
+    kind = "" if wanted["flavour"] == "auto" else wanted["flavour"] + " "
+    offered = f"It has branches: {', '.join(map(str, branches)) or 'none'}."
+    message = f"apt can install no {kind}driver of branch {span}"
+    raise Problem("no-such-driver", message, [offered, *failures[:4]])
+
+
+def is_in_range(branch: int, wanted: Json) -> bool:
+    return bool(wanted["oldest"] <= branch <= (wanted["newest"] or branch))
+
+
+def _span(wanted: Json) -> str:
+    return " to ".join(dict.fromkeys(str(wanted[key]) for key in ("oldest", "newest")))
+
+
+def _offered_branches(scratch: ScratchApt) -> List[int]:
+    names = list(filter(_ROOTS.fullmatch, scratch.apt.package_names()))
+    branches = set(map(driver_state.branch_of, scratch.apt.all_versions(names)))
+    return sorted((each for each in branches if each >= 100), reverse=True)
+
+
+def recipes(
+    branch: int, flavour: str, evidence: Json, needs_signed: bool
+) -> Iterator[Tuple[str, List[str]]]:
+    """Best first: the distro's own, then NVIDIA's. The last name has the driver's version."""
+    flavours = ["open", "proprietary"] if flavour == "auto" else [flavour]
+    installed = evidence["dpkg"]["installed"]
+    has_desktop = "xserver-xorg-core" in installed or "xwayland" in installed
+    for each in flavours if branch >= _FIRST_OPEN_BY_DEFAULT else reversed(flavours):
+        is_open = each == "open"
+        for line in (f"{branch}", f"{branch}-server")[:: 1 if has_desktop else -1]:
+            module = line + "-open" * is_open
+            kind = "driver" if has_desktop else "headless-no-dkms" if needs_signed else "headless"
+            signed = [
+                f"linux-modules-nvidia-{module}-{k}" for k in _kernels(evidence)
+            ] * needs_signed
+            yield each, [*signed, f"nvidia-{kind}-{module}", f"nvidia-utils-{line}"]
+        if needs_signed:
+            continue
+        if is_open or branch <= _LAST_PROPRIETARY:
+            root = "nvidia-open" if is_open else "cuda-drivers"
+            yield from ((each, [name]) for name in (f"{root}-{branch}", root))
+        module = "nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms"
+        yield each, [*["nvidia-driver"] * has_desktop, module, "nvidia-smi", "libcuda1"]
+        if not is_open:
+            tesla = f"nvidia-tesla-{branch}"
+            first = f"{tesla}-driver" if has_desktop else f"{tesla}-kernel-dkms"
+            yield each, [first, f"{tesla}-smi", f"lib{tesla}-cuda1"]
+
+
+def _kernels(evidence: Json) -> List[str]:
+    """The running one, and each metapackage's, so that later kernels get the module too."""
+    matches = (
+        re.fullmatch(r"linux-image-(?!unsigned|extra)([a-z].*)", name)
+        for name in evidence["dpkg"]["installed"]
+    )
+    return [evidence["system"]["kernel"], *(each.group(1) for each in matches if each)]
+
+
+def _try(
+    scratch: ScratchApt, evidence: Json, branch: int, names: List[str], failures: List[str]
+) -> Optional[Json]:
+    managers = [f"nvidia-fabricmanager-{branch}", "nvidia-fabricmanager"]
+    headers = [f"linux-headers-{each}" for each in _kernels(evidence)]
+    offered = scratch.apt.candidates([*names, *managers, *headers])
+    if any(name not in offered for name in names):
+        return None
+    version = driver_state.upstream(offered[names[-1]]["Version"])
+    if driver_state.branch_of(version) != branch:
+        return None
+    packages = list(names)
+    if not any(name.startswith("linux-modules-") for name in names):
+        _require_headers(headers[0], offered)
+        packages += [name for name in headers if name in offered]
+    if evidence["driver"]["has_nvswitch"]:
+        manager = _fabric_manager(managers, offered, branch, version)
+        if manager is None:
+            failures.append(f"There is no Fabric Manager {version} for the NVSwitch.")
+            return None
+        packages.append(manager)
+    outcome = scratch.apt.simulate(packages, may_downgrade=True)
+    if outcome.failure:
+        failures.append(f"{names[-1]} {version}: {outcome.failure[0]}")
+        return None
+    return {
+        "branch": branch,
+        "version": version,
+        "packages": packages,
+        "removals": outcome.removals,
+        **scratch.apt.weigh(outcome.installs),
+    }
+
+
+def _require_headers(name: str, offered: Dict[str, Dict[str, str]]) -> None:
+    if name not in offered:
+        raise Problem(
+            "kernel-headers-missing",
+            f"apt has no {name}, which the driver's module is built with",
+            hint="Upgrade the kernel and reboot, then run this again.",
+        )
+
+
+def _fabric_manager(
+    names: List[str], offered: Dict[str, Dict[str, str]], branch: int, version: str
+) -> Optional[str]:
+    """It refuses to start beside a driver of another version."""
+    return next(
+        (
+            name
+            for name in names
+            if name in offered
+            and (
+                branch >= _FABRIC_MANAGER_HAS_OWN_VERSIONS
+                or driver_state.upstream(offered[name]["Version"]) == version
+            )
+        ),
+        None,
+    )

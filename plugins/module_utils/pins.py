@@ -1,0 +1,66 @@
+"""The text of apt's pins.
+
+NVIDIA's repositories all have one origin and label, so a pin can tell their packages apart only
+by name. Each pattern adds some 50 ms to every apt command on the host, so there are few.
+"""
+
+from . import package_names
+
+PRIORITY = "/etc/apt/preferences.d/cuda-repository-pin-600"
+DRIVER = "/etc/apt/preferences.d/wslcuda-driver"
+# apt takes the first pin that matches, and reads this file before the one above.
+BRANCH = "/etc/apt/preferences.d/wslcuda-branch"
+
+_FROM_NVIDIA = "release l=NVIDIA CUDA"
+_DRIVER_PARTS = "/nvidia|^cuda-drivers|^dkms$|^lib(cuda1|cudadebugger|nvcuvid|nvoptix|xnvctrl)/"
+_TOOLKIT_PARTS = "/-1[0-9]-[0-9]$|^cuda-.*-config-common$|^nsight-|^libcublas/"
+
+
+def _stanza(packages: str, pin: str, priority: int, why: str = "") -> str:
+    explanation = f"Explanation: Written by wslcuda. {why}\n" if why else ""
+    return f"{explanation}Package: {packages}\nPin: {pin}\nPin-Priority: {priority}\n"
+
+
+# As NVIDIA's cuda-keyring has it.
+PRIORITY_TEXT = "\n".join(
+    [
+        _stanza("nsight-compute", "origin *ubuntu.com*", -1),
+        _stanza("nsight-systems", "origin *ubuntu.com*", -1),
+        _stanza("*", _FROM_NVIDIA, 600),
+    ]
+)
+
+
+def driver_text(wsl: bool, is_all_borrowed: bool) -> str:
+    stanzas = []
+    if wsl:
+        why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
+        # The rest of a driver depends on one of these.
+        names = (
+            "cuda-compat-* cuda-drivers* libnvidia-compute* nvidia-driver* nvidia-utils* "
+            "libcuda1 libnvidia-ml1 libnvidia-ptxjitcompiler1 nvidia-open nvidia-smi"
+        )
+        stanzas.append(_stanza(f"{names} src:{package_names.DRIVER_SOURCES}", "version *", -1, why))
+    if is_all_borrowed:
+        why = (
+            "This CUDA repository is another distro's, so only its toolkits may be used. "
+            "After adding this distro's own, delete this file or run wslcuda up."
+        )
+        stanzas += [
+            _stanza(_TOOLKIT_PARTS, _FROM_NVIDIA, 600, why),
+            _stanza("/./", _FROM_NVIDIA, -1),
+        ]
+    elif not wsl:
+        why = "An upgrade must not swap the installed driver for one of NVIDIA's."
+        stanzas += [
+            _stanza("*nvidia-container*", _FROM_NVIDIA, 500, why),
+            _stanza(_DRIVER_PARTS, "release a=now", 100),
+            _stanza(_DRIVER_PARTS, _FROM_NVIDIA, 99),
+        ]
+    return "\n".join(stanzas)
+
+
+def branch_text(branch: int) -> str:
+    """Above 1000, so that a branch too new for the cards can be left."""
+    why = f"Keeps the driver on branch {branch}."
+    return _stanza(_DRIVER_PARTS, f"version /^([0-9]+:)?{branch}([.-]|$)/", 1001, why)

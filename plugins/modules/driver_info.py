@@ -1,0 +1,48 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import driver, driver_state, entry
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: driver_info
+short_description: Tell which driver packages a host needs, from a rehearsal in a scratch apt
+description: Tell which driver packages a host needs, from a rehearsal in a scratch apt.
+author: wslcuda maintainers
+options:
+  oldest:
+    description: The oldest branch that will do.
+    type: int
+    required: true
+  newest:
+    description: The newest branch that will do.
+    type: int
+  flavour:
+    description: The kernel module's.
+    type: str
+    choices: [auto, open, proprietary]
+    required: true
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  fingerprint:
+    description: The key to expect instead of NVIDIA's.
+    type: str
+"""
+
+OPTIONS = {
+    "oldest": {"type": "int", "required": True},
+    "newest": {"type": "int"},
+    "flavour": {"type": "str", "choices": ["auto", "open", "proprietary"], "required": True},
+    "mirror": {"type": "str"},
+    "fingerprint": {"type": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    rehearsed = driver.rehearse({**options, "key": options["fingerprint"]})
+    return {**rehearsed, "reboot_due": driver_state.is_reboot_due(driver.observe())}
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,3 @@
+---
+driver_oldest: 390
+driver_reboot: false

@@ -1,0 +1,36 @@
+from types import SimpleNamespace
+
+import pytest
+
+from wslcuda.hosts.sudo import Granter
+from wslcuda.target import Problem
+
+
+def link(password, **settings):
+    tried = []
+
+    def refusal(become):
+        tried.append(become.password)
+        return None if become.password == password else ["Sorry."]
+
+    return SimpleNamespace(
+        become=None,
+        greeting={"sudo": "/usr/bin/sudo.ws", "is_root": False},
+        setting=lambda name, *_: settings.get(name),
+        refusal=refusal,
+        tried=tried,
+    )
+
+
+def test_one_password_serves_the_fleet_and_is_tried_once_where_it_is_wrong():
+    answers = ["right", "typo"]
+    granter = Granter(answers.pop)
+    links = [link(None), link("right"), link("right"), link("own", become_password="own")]
+    for each in links:
+        granter.arrange(each, needs_root=True)
+    assert [each.become.password for each in links] == [None, "right", "right", "own"]
+    assert links[1].become.program == "/usr/bin/sudo.ws"
+    odd = link("another")
+    with pytest.raises(Problem) as caught:
+        granter.arrange(odd, needs_root=True)
+    assert (odd.tried, "ansible_become_password" in caught.value.hint) == ([None, "right"], True)

@@ -1,0 +1,30 @@
+"""Stand-ins for a bare-metal host's PCI bus, firmware, reboot and service manager."""
+
+NVSWITCH = ("0x068000", "0x22a3")
+
+
+def plug_in(host, gpu, *others):
+    """`gpu` is a line of nvidia-smi's, shown once a driver is installed and booted into."""
+    _, device, rest = gpu.split(", ", 2)
+    host.write("/etc/lab-cards", f"{device}, {rest}\n")
+    script = ["mkdir /etc/lab-pci; cd /etc/lab-pci"]
+    for slot, (kind, number) in enumerate([("0x030000", device[:6].lower()), *others]):
+        script.append(f"mkdir {slot}; echo 0x10de > {slot}/vendor; echo {kind} > {slot}/class")
+        script.append(f"echo {number} > {slot}/device")
+    host.root("\n".join(script) + _MOUNTS)
+
+
+_MOUNTS = """
+mount -t tmpfs lab /sys/bus; mkdir /sys/bus/pci; ln -s /etc/lab-pci /sys/bus/pci/devices
+echo 0 > /etc/lab-boot; mount --bind /etc/lab-boot /proc/sys/kernel/random/boot_id
+install -m 755 /src/tests/lab/stand_ins/shutdown /usr/sbin
+install -m 755 /src/tests/lab/stand_ins/systemctl /usr/bin
+"""
+
+
+def enable_secure_boot(host):
+    host.root("""
+        mount -t tmpfs lab /sys/firmware; mkdir -p /sys/firmware/efi/efivars
+        printf '\\6\\0\\0\\0\\1' \\
+            > /sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
+    """)

@@ -1,0 +1,150 @@
+"""A mixed fleet over real sshd. The tests run in order."""
+
+import contextlib
+import json
+import re
+import socket
+
+import pexpect
+import pytest
+
+from tests.lab.controller import Controller
+from tests.lab.host import GTX_1060, PASSWORD, RTX_5090, Host
+from tests.scenarios.cli import fingerprint, fleet, in_terminal, results, roles
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+WELL = ["wsl", "pascal", "blackwell", "inner"]
+INVENTORY = "-i /tmp/fleet.json"
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with contextlib.ExitStack() as stack:
+        controller = stack.enter_context(Controller.start(wsl=False)).prepare()
+        hosts = {
+            "wsl": stack.enter_context(Host.start()),
+            "pascal": stack.enter_context(Host.start(wsl=False, gpu=GTX_1060)),
+            "blackwell": stack.enter_context(Host.start(wsl=False, gpu=RTX_5090)),
+            "inner": stack.enter_context(Host.start(wsl=False, gpu=GTX_1060)),
+            "rekeyed": stack.enter_context(Host.start(wsl=False)),
+        }
+        for name in ("wsl", "pascal", "blackwell"):
+            controller.add(name, hosts[name])
+        # Only the jump host knows this name.
+        hosts["pascal"].root("echo 127.0.0.1 inner.invalid >> /etc/hosts")
+        controller.add("inner", hosts["inner"], "inner.invalid", "ProxyJump pascal")
+        hosts["inner"].require_password()
+        controller.add("rekeyed", hosts["rekeyed"])
+        hosts["rekeyed"].root(
+            "rm /etc/ssh/ssh_host_*; ssh-keygen -A; kill -HUP $(cat /run/sshd.pid)"
+        )
+        closed = stack.enter_context(socket.socket())
+        closed.bind(("127.0.0.1", 0))
+        controller.alias("down", closed.getsockname()[1])
+        variables = {
+            name: {f"wslcuda_{key}": value for key, value in host.settings().items()}
+            for name, host in hosts.items()
+        }
+        variables["wsl"]["wslcuda_cuda"] = "11.7"
+        common = {"wslcuda_no_gpu_check": True, "wslcuda_no_build_deps": True}
+        inventory = {"all": {"vars": common, "hosts": variables | {"down": {}}}}
+        controller.write("/tmp/fleet.json", json.dumps(inventory))
+        yield controller, hosts
+
+
+def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(lab):
+    controller, hosts = lab
+    before = [fingerprint(each) for each in hosts.values()]
+    planned = fleet(controller, f"plan --check {INVENTORY}", 1)
+    assert {
+        name: each["stack"] and each["stack"]["packages"]["torch"] for name, each in planned.items()
+    } == {
+        "wsl": "2.0.1+cu117",
+        "pascal": "2.14.0+cu126",
+        "blackwell": "2.15.0+cu132",
+        "inner": "2.14.0+cu126",
+        "rekeyed": None,
+        "down": None,
+    }
+    assert [planned[name]["error"]["code"] for name in ("rekeyed", "down")] == [
+        "changed-host-key",
+        "unreachable",
+    ]
+    fleet(controller, f"plan --check {INVENTORY} -l 'all:!rekeyed:!down'", 4)
+    refusal = fleet(controller, f"plan --check {INVENTORY} -l wsl,blackwell --cuda 11.7", 3)
+    assert refusal["blackwell"]["error"]["hint"].endswith(f"{INVENTORY} -l blackwell")
+    assert [fingerprint(each) for each in hosts.values()] == before
+
+
+def test_up_in_a_terminal_asks_once_and_converges_every_host_that_it_reaches(lab):
+    controller, hosts = lab
+    untouched = fingerprint(hosts["rekeyed"])
+    terminal = in_terminal(controller, f"TERM=xterm /src/run up {INVENTORY}")
+    terminal.expect_exact("Go ahead on 4 of 6 hosts?")
+    terminal.sendline("y")
+    terminal.expect_exact("Password for sudo:")
+    terminal.sendline(PASSWORD)
+    terminal.expect(pexpect.EOF)
+    terminal.close()
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", terminal.before)
+    assert terminal.exitstatus == 1, text[-3000:]
+    assert re.search(r"blackwell +Installing the toolkit", text)
+    assert "pascal, inner\r\n  ok: changed" in text
+    assert text.rstrip().endswith("6 hosts: 4 changed, 2 unreachable.")
+    assert fingerprint(hosts["rekeyed"]) == untouched
+    for name, series in (("wsl", "11.7"), ("blackwell", "13.2"), ("inner", "12.6")):
+        assert f"release {series}" in hosts[name].run("/usr/local/cuda/bin/nvcc --version")
+
+
+def test_the_second_run_changes_nothing_and_needs_no_password(lab):
+    controller, hosts = lab
+    before = [fingerprint(each) for each in hosts.values()]
+    again = fleet(controller, f"up {INVENTORY}", 1)
+    assert [(again[name]["result"], again[name]["steps"], again[name]["log"]) for name in WELL] == [
+        ("ok", [], None)
+    ] * 4
+    assert [fingerprint(each) for each in hosts.values()] == before
+    fleet(controller, f"plan --check {INVENTORY} -l {','.join(WELL)}")
+    table = controller.attempt(f"/src/run status {INVENTORY}").stdout
+    assert re.search(r"(?m)^pascal .*GTX 1060.* 580.95 +12.6\* +2.14.0\+cu126$", table)
+
+
+def test_only_the_host_and_the_role_with_drift_are_run(lab):
+    controller, hosts = lab
+    hosts["blackwell"].run("rm ~/.venvs/cuda-13.2/pip.conf")
+    done = fleet(controller, f"up --yes {INVENTORY} -l {','.join(WELL)}")
+    assert {name: roles(each) for name, each in done.items() if each["log"]} == {
+        "blackwell": ["torch", "verify"]
+    }
+    assert "wslcuda.gpu.cuda_toolkit" not in controller.run("cat " + done["blackwell"]["log"])
+
+
+@pytest.mark.parametrize(
+    ("words", "outcomes"),
+    [
+        ("--serial 1", ["ok", "failed", "refused", "refused"]),
+        ("--serial 3", ["ok", "failed", "ok", "refused"]),
+        ("--serial 1 --max-fail 1", ["ok", "failed", "ok", "ok"]),
+        ("", ["ok", "failed", "ok", "ok"]),
+    ],
+)
+def test_a_rollout_is_gated_on_verify(lab, words, outcomes):
+    controller, hosts = lab
+    for name in WELL:
+        hosts[name].run("rm -f ~/.venvs/*/pip.conf")
+    hosts["pascal"].run("echo 1/0 > $(ls ~/.venvs/*/lib/*/site-packages/torchvision/ops.py)")
+    done = fleet(controller, f"up --yes {INVENTORY} -l {','.join(WELL)} {words}", 1)
+    assert [each["result"] for each in done.values()] == outcomes
+    assert results(done["pascal"])["torchvision operator"] == "failed"
+    is_held_back = hosts["inner"].attempt("ls ~/.venvs/*/pip.conf").returncode != 0
+    assert is_held_back == (outcomes[-1] == "refused")
+
+
+def test_a_refusal_beside_a_changed_host_exits_1(lab):
+    controller, hosts = lab
+    hosts["wsl"].run("rm ~/.venvs/*/pip.conf")
+    done = fleet(controller, f"up --yes {INVENTORY} -l wsl,blackwell --cuda 11.7", 1)
+    assert [(each["result"], each["changed"]) for each in done.values()] == [
+        ("ok", True),
+        ("refused", False),
+    ]

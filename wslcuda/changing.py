@@ -1,0 +1,141 @@
+"""Carry out one host's plan, and see a new driver through its reboot."""
+
+import os
+import shlex
+import sys
+from dataclasses import replace
+
+import msgspec
+
+from wslcuda import pipeline
+from wslcuda.apply import runner
+from wslcuda.hosts.link import UNREACHABLE, Link
+from wslcuda.machine.model import Machine, Record
+from wslcuda.pipeline import Emit, Plan
+from wslcuda.planner import driver, proof, variables
+from wslcuda.results import Event, HostReport
+from wslcuda.target import Problem, driver_state
+
+_RESUME_UNIT = """\
+# Written by wslcuda: runs the checks once, after the reboot for a new driver.
+[Unit]
+Description=wslcuda's checks on the new driver
+After=network.target nvidia-persistenced.service nvidia-fabricmanager.service
+
+[Service]
+Type=oneshot
+User={user}
+ExecStartPre=+/bin/rm -f /etc/systemd/system/%n /etc/systemd/system/multi-user.target.wants/%n
+ExecStart={command}
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def needs_root(plan: Plan) -> bool:
+    return any(step.role in variables.ROOT_ROLES for step in plan.steps)
+
+
+def remember(plan: Plan, link: Link) -> Record:
+    """Before a change, too: after a failure or a kill, a bare `up` carries on, and verifies."""
+    record = proof.remembering(plan.solution, plan.machine, is_proven=not plan.steps)
+    if record != plan.machine.record:
+        _store(record, plan.machine, link)
+    return record
+
+
+def apply(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+    """Fills in `report`."""
+    _run_roles(plan, link, emit, report)
+    if report.result != "ok" or not any(step.role == "driver" for step in plan.steps):
+        return
+    request = plan.solution.request
+    machine = pipeline.observe(request, link)
+    report.reboot_due = driver_state.is_reboot_due(machine.evidence)
+    if report.reboot_due and request.reboot:
+        _reboot(plan, link, emit, report)
+        if link.is_local or report.result != "ok":
+            return
+        machine = pipeline.observe(request, link)
+    report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
+    if report.reboot_due:
+        report.warnings.append(driver.REBOOT_DUE)
+        return
+    report.driver, report.gpus = machine.driver, machine.gpus
+    again = pipeline.plan(replace(request, reboot=False, upgrade=False), machine, link, emit)
+    if {step.role for step in again.steps} == {"verify"}:
+        _run_roles(again, link, emit, report)
+
+
+def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+    record = remember(plan, link)
+    active = {step.role for step in plan.steps if step.action != "reboot"}
+    roles = {role: each for role, each in plan.roles.items() if role in active}
+    if not roles:
+        return
+    outcome = _play("site.yml", variables.for_playbook(roles), plan, link, emit, report)
+    report.checks = outcome.checks
+    if outcome.checks and not outcome.error:
+        try:
+            proven = proof.with_proof(record, plan.solution, plan.machine, roles["verify"])
+            _store(proven, plan.machine, link)
+        except Problem as problem:
+            report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
+
+
+def _play(
+    playbook: str, given: dict[str, object], plan: Plan, link: Link, emit: Emit, report: HostReport
+) -> runner.Follower:
+    report.log = report.log or str(runner.new_log(link.name))
+    given = given | {"ansible_python_interpreter": plan.module_python}
+    outcome = runner.run(playbook, given, link, report.log, emit)
+    report.changed |= outcome.changed
+    if outcome.error:
+        report.result = "unreachable" if outcome.error.code in UNREACHABLE else "failed"
+        report.error = outcome.error
+    return outcome
+
+
+def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+    link.call("driver.require_idle")
+    emit(Event("started", "reboot", host=link.name))
+    unit: dict[str, object] = {"__wslcuda_unit": _resume_unit(plan, link)} if link.is_local else {}
+    _play("reboot.yml", unit, plan, link, emit, report)
+    emit(Event("finished" if report.result == "ok" else "failed", "reboot", host=link.name))
+    if link.is_local:
+        report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
+        report.warnings.append(
+            "This machine reboots in a minute, and then runs the checks on its GPUs. "
+            "See them with: journalctl -u wslcuda-resume"
+        )
+    elif report.result == "ok":
+        link.close()
+        link.open()
+        link.call("session.take_lock")
+        if pipeline.is_for_another_user(plan.solution.request, link):
+            link.elevate()
+        report.reboot_due = False
+
+
+def _resume_unit(plan: Plan, link: Link) -> str:
+    """An `up` that has only the checks left, with every setting spelled out."""
+    request, stack = plan.solution.request, plan.solution.stack
+    line = replace(request, typed=("cuda_mirror", "cuda_key", "gpu", "no_verify")).command(
+        cuda=stack.cuda,
+        torch=None if stack.packages else "none",
+        venv=stack.venv,
+        user=plan.machine.owner.name,
+        purge="none",
+        no_build_deps=True,
+        offline=True,
+    )
+    argv = [os.path.abspath(sys.executable), "-I", "-m", *shlex.split(line), "--yes"]
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
+    command = " ".join(f'"{word.translate(escapes)}"' for word in argv)
+    user = link.greeting["user"] if request.user in (None, link.greeting["user"]) else "root"
+    return _RESUME_UNIT.format(user=user, command=command)
+
+
+def _store(record: Record, machine: Machine, link: Link) -> None:
+    link.call("record.write", user=machine.owner.name, content=msgspec.to_builtins(record))

@@ -1,0 +1,83 @@
+"""Several hosts as lines of text. Hosts that would read the same are shown once."""
+
+from collections.abc import Callable, Sequence
+
+from wslcuda.cli import output, views
+from wslcuda.cli.output import styled, wrapped
+from wslcuda.results import Host, HostReport, HostStatus, HostT, Report
+
+
+def plan_lines(report: Report[HostReport]) -> list[str]:
+    """Of the hosts that have steps; the summary covers the rest."""
+    return _grouped([each for each in report.hosts if each.steps], views.plan_lines)
+
+
+def summary_lines(report: Report[HostReport], was_applied: bool) -> list[str]:
+    def outcome(host: HostReport) -> list[str]:
+        if host.error:
+            log = [f"Full log: {host.log}"] if host.log else []
+            return [*_error_lines(host), *log, ""]
+        if not host.steps:
+            verdict = "nothing to do"
+        elif not was_applied:
+            verdict = f"{len(host.steps)} step{'s' * (len(host.steps) > 1)} to take"
+        else:
+            verdict = f"{'changed' if host.changed else 'unchanged'}, {views.checks_text(host)}"
+        stack = [views.stack_text(host.stack)] if host.stack else []
+        warnings = views.warning_lines(host.warnings) if was_applied or not host.steps else []
+        return [f"{styled('ok', 'green', bold=True)}: {verdict}", *stack, *warnings, ""]
+
+    hosts = sorted(report.hosts, key=lambda host: host.result != "ok")
+    return [*_grouped(hosts, outcome), _count_line(report.hosts, was_applied)]
+
+
+def status_lines(report: Report[HostStatus]) -> list[str]:
+    rows = [("HOST", "SYSTEM", "GPUS", "DRIVER", "TOOLKITS", "TORCH")]
+    for host in (each for each in report.hosts if not each.error):
+        toolkits = [each.version + "*" * each.default for each in host.toolkits]
+        torches = [each.packages["torch"] for each in host.environments if "torch" in each.packages]
+        driver = (host.driver.version if host.driver else "-") + " (reboot due)" * host.reboot_due
+        gpus = views.gpu_text(host.gpus).replace("NVIDIA ", "").replace("GeForce ", "")
+        system = (host.system or "").replace(" GNU/Linux", "")
+        rows.append(
+            (host.name, system, gpus, driver, " ".join(toolkits) or "-", " ".join(torches) or "-")
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    head, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    failed = _grouped(
+        [each for each in report.hosts if each.error], lambda h: [*_error_lines(h), ""]
+    )
+    return [styled(head, bold=True), *body, *[""] * bool(failed), *failed[:-1]]
+
+
+def _error_lines(host: Host) -> list[str]:
+    assert host.error is not None
+    return output.error_lines(host.error, head=host.result)
+
+
+def _grouped(hosts: Sequence[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
+    groups: dict[tuple[str, ...], list[str]] = {}
+    with output.narrowed(2):
+        for host in hosts:
+            groups.setdefault(tuple(lines_of(host)), []).append(host.name)
+    return [
+        line
+        for lines, names in groups.items()
+        for line in (
+            styled(wrapped("", ", ".join(names)), bold=True),
+            *("  " + each.replace("\n", "\n  ") if each else "" for each in lines),
+        )
+    ]
+
+
+def _count_line(hosts: list[HostReport], was_applied: bool) -> str:
+    def word(host: HostReport) -> str:
+        if host.result != "ok":
+            return host.result
+        if was_applied:
+            return "changed" if host.changed else "unchanged"
+        return "with steps" if host.steps else "up to date"
+
+    words = list(map(word, hosts))
+    counts = ", ".join(f"{words.count(each)} {each}" for each in dict.fromkeys(words))
+    return styled(f"{len(hosts)} hosts: {counts}.", bold=True)

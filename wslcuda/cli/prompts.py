@@ -1,0 +1,46 @@
+"""Questions to the user."""
+
+import getpass
+import sys
+from collections.abc import Callable
+
+import click
+
+
+def _has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str) -> bool:
+    if not _has_terminal():
+        return False
+    import termios  # Windows has none, and runs `pick`.
+
+    # What was typed before the plan is no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    return click.confirm(question, default=False, err=True)
+
+
+def _secret(prompt: str, may_read_input: bool) -> str | None:
+    if not _has_terminal():
+        return (sys.stdin.readline().rstrip("\r\n") or None) if may_read_input else None
+    try:
+        return getpass.getpass(prompt)
+    except EOFError:
+        return None
+
+
+def vault_password(_context: click.Context, _parameter: click.Parameter, asks: bool) -> str | None:
+    return _secret("Password for the vault: ", may_read_input=True) if asks else None
+
+
+class SudoPassword:
+    def __init__(self, may_read_input: bool) -> None:
+        self._may_read_input = may_read_input
+        self._prompt = "Password for sudo: "
+        self.before: Callable[[], None] = lambda: None
+
+    def __call__(self) -> str | None:
+        self.before()
+        prompt, self._prompt = self._prompt, "Sorry, try again. Password for sudo: "
+        return _secret(prompt, self._may_read_input)

@@ -1,0 +1,155 @@
+"""The hosts that a call names, and work on all of them in which one's trouble stays its own."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic
+
+from wslcuda.hosts import local
+from wslcuda.hosts.link import UNREACHABLE, Link
+from wslcuda.results import Error, HostT, UsageError
+from wslcuda.settings import sources, values
+from wslcuda.settings.request import Request, Verb
+from wslcuda.target import Json, Problem
+
+_AT_ONCE = 32
+_USAGE = ("bad-setting", "unknown-user")
+_FAILURES = ("probe-failed", "system-error", "interrupted")
+
+
+@dataclass(eq=False)
+class Member(Generic[HostT]):
+    request: Request
+    link: Link
+    report: HostT
+    is_alone: bool = False
+
+    @property
+    def is_ok(self) -> bool:
+        return self.report.result == "ok"
+
+    @contextlib.contextmanager
+    def guarded(self, has_begun: bool = False) -> Iterator[None]:
+        """A Problem becomes this host's result. Unless it `has_begun` to change, a refusal."""
+        try:
+            yield
+        except Problem as problem:
+            if problem.code in _USAGE and self.is_alone and not has_begun:
+                raise UsageError(problem.message, problem.hint) from None
+            is_failure = has_begun or problem.code in _FAILURES
+            self.report.error = Error.of(problem)
+            self.report.result = "failed" if is_failure else "refused"
+            if problem.code in UNREACHABLE:
+                self.report.result = "unreachable"
+        except OSError as error:
+            self.report.result, self.report.error = "failed", Error("system-error", str(error))
+
+
+@contextlib.contextmanager
+def assembled(
+    given: Mapping[str, object],
+    config: sources.Config,
+    verb: Verb,
+    new_report: Callable[[str], HostT],
+    vault_password: str | None = None,
+) -> Iterator[list[Member[HostT]]]:
+    """Not yet connected. Whatever is, is closed at the end."""
+    found = _hosts(sources.gather(given, config, verb), vault_password)
+    members = []
+    for name, (variables, narrowed) in found.items():
+        request = replace(sources.gather(given, config, verb, variables, name), **narrowed)
+        link = _link(name, variables, request)
+        members.append(Member(request, link, new_report(name), is_alone=len(found) == 1))
+    try:
+        yield members
+    finally:
+        Crew([member.link.close for member in members], _AT_ONCE).finish()
+
+
+def each(members: Sequence[Member[HostT]], work: Callable[[Member[HostT]], object]) -> None:
+    """In parallel, on those that are still well. Only for work that may be cut short."""
+
+    def job(member: Member[HostT]) -> Callable[[], None]:
+        def run() -> None:
+            with member.guarded():
+                work(member)
+
+        return run
+
+    Crew([job(member) for member in members if member.is_ok], _AT_ONCE).finish()
+
+
+@dataclass
+class Crew:
+    """Jobs on daemon threads: after Ctrl-C, a host that hangs must not keep the program alive."""
+
+    jobs: list[Callable[[], None]]
+    at_once: int
+    _errors: list[BaseException] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._waiting = list(reversed(self.jobs))
+        self._done = [threading.Event() for _ in range(min(self.at_once, len(self.jobs)))]
+        for done in self._done:
+            threading.Thread(target=self._work, args=[done], daemon=True).start()
+
+    def finish(self, on_interrupt: Callable[[], None] | None = None) -> None:
+        """With `on_interrupt`, Ctrl-C calls it and the wait goes on."""
+        while running := [done for done in self._done if not done.is_set()]:
+            try:
+                running[0].wait(0.2)
+            except KeyboardInterrupt:
+                if on_interrupt is None:
+                    self._waiting.clear()
+                    raise
+                on_interrupt()
+        if self._errors:
+            raise self._errors[0]
+
+    def _work(self, done: threading.Event) -> None:
+        while True:
+            try:
+                job = self._waiting.pop()
+            except IndexError:
+                done.set()
+                return
+            try:
+                job()
+            except BaseException as error:
+                self._errors.append(error)
+
+
+def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json, Json]]:
+    """By name: the variables, and the settings that narrow a suggested command to that host."""
+    if not request.host and not request.inventory:
+        return {local.NAME: ({"ansible_connection": "local"}, {})}
+    hosts: dict[str, tuple[Json, Json]] = {}
+    if request.inventory:
+        from wslcuda.hosts.inventory import Inventory
+
+        listed = Inventory(
+            request.inventory, request.limit, request.vault_password_file, vault_password
+        ).hosts()
+        typed = (*request.typed, "limit")
+        hosts = {
+            name: (listed[name], {"host": (), "limit": name, "typed": typed}) for name in listed
+        }
+    for name in request.host:
+        user, address, port = values.host_parts(name)
+        variables = {"ansible_user": user, "ansible_host": address, "ansible_port": port}
+        hosts.setdefault(name, (variables, {"host": (name,), "inventory": (), "limit": None}))
+    return hosts
+
+
+def _link(name: str, variables: Json, request: Request) -> Link:
+    kind = str(variables.get("ansible_connection") or "ssh").removeprefix("ansible.builtin.")
+    if kind == "local":
+        return local.LocalLink(name, variables)
+    if kind in ("ssh", "smart", "paramiko", "paramiko_ssh"):
+        from wslcuda.hosts.ssh import SshLink
+
+        return SshLink(name, variables, request.accept_new_host_keys, request.timeout)
+    from wslcuda.hosts.through_ansible import AnsibleLink
+
+    return AnsibleLink(name, variables)

@@ -1,0 +1,132 @@
+"""Fabric's connection along a Route. Left to itself, Fabric would accept any host key."""
+
+import contextlib
+import logging
+import os
+import shlex
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import fabric
+import paramiko
+
+from wslcuda.hosts.route import Route
+from wslcuda.hosts.session import Ended
+
+# Or a failed connection prints a traceback of its own.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class Unsure(Exception):
+    """Fabric did not get in, where OpenSSH might, or would say better why not."""
+
+
+class _KnownKeysOnly(paramiko.MissingHostKeyPolicy):
+    def __init__(self, known: list[tuple[str, str]]) -> None:
+        self._known = known
+
+    def missing_host_key(self, client: Any, hostname: str, key: paramiko.PKey) -> None:
+        if (key.get_name(), key.get_base64()) not in self._known:
+            raise Unsure
+
+
+class Connection:
+    def __init__(self, route: Route, known: list[tuple[str, str]], password: str | None) -> None:
+        self._route = route
+        self._proxy: subprocess.Popen[bytes] | None = None
+        self._proxy_errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._fabric = fabric.Connection(
+            "host",  # Fabric would read a user and a port out of the real name.
+            user=route.get("user"),
+            port=int(route.get("port") or 22),
+            config=fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig()),
+            connect_timeout=route.timeout_s,
+            connect_kwargs=_login(route, known, password),
+        )
+        self._fabric.host = route.get("hostname")
+        self._fabric.client.set_missing_host_key_policy(_KnownKeysOnly(known))
+
+    def open(self) -> None:
+        started_at = time.monotonic()
+        try:
+            if argv := self._route.proxy():
+                self._fabric.connect_kwargs["sock"] = self._through(argv)
+            self._fabric.open()
+        except (paramiko.SSHException, OSError, EOFError, ValueError, Unsure) as error:
+            said = self.close()
+            if time.monotonic() - started_at >= self._route.timeout_s:
+                raise Ended(255, said or f"No answer in {self._route.timeout_s} s.") from None
+            raise Unsure from error
+
+    def start(self, argv: list[str]) -> "_Channel":
+        try:
+            channel = self._fabric.transport.open_session(timeout=self._route.timeout_s)
+            channel.exec_command(shlex.join(argv))
+        except (paramiko.SSHException, OSError, EOFError) as error:
+            raise Ended(255, str(error)) from None
+        return _Channel(channel)
+
+    def close(self) -> str:
+        """What the proxy said."""
+        self._fabric.client.close()
+        if self._proxy:
+            self._proxy.terminate()
+            self._proxy.wait()
+        with self._proxy_errors as errors:
+            errors.seek(0)
+            return errors.read().decode(errors="replace")
+
+    def _through(self, argv: list[str]) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._proxy = subprocess.Popen(
+                argv,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=self._proxy_errors,
+                start_new_session=True,
+            )
+        return ours
+
+
+def _login(route: Route, known: list[tuple[str, str]], password: str | None) -> dict[str, Any]:
+    kinds = {kind for kind, _ in known}
+    if "ssh-rsa" in kinds:
+        kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
+    offered = paramiko.Transport._preferred_keys  # type: ignore[attr-defined]
+    return {
+        "key_filename": [each for each in route.paths("identityfile") if os.path.isfile(each)],
+        "look_for_keys": False,
+        "allow_agent": route.get("identitiesonly") != "yes",
+        "password": password,
+        # Or the host may show a key of a type that we have none of.
+        "disabled_algorithms": {"keys": [each for each in offered if each not in kinds]},
+        "banner_timeout": route.timeout_s,
+        "auth_timeout": route.timeout_s,
+    }
+
+
+class _Channel:
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def write(self, data: bytes) -> None:
+        self._channel.sendall(data)
+
+    def lines(self) -> Iterable[bytes]:
+        return self._channel.makefile("rb", 1 << 16)
+
+    def close(self) -> Ended:
+        channel = self._channel
+        with contextlib.suppress(OSError, EOFError):
+            channel.shutdown_write()
+        channel.status_event.wait(2)  # So that its lock is free when we return.
+        said = channel.recv_stderr(1 << 16) if channel.recv_stderr_ready() else b""
+        status = channel.exit_status if channel.exit_status >= 0 else None
+        with contextlib.suppress(OSError, EOFError):
+            channel.close()
+        return Ended(status, said.decode(errors="replace"))

@@ -1,0 +1,152 @@
+"""How OpenSSH would reach a host. Fabric and Ansible both follow this one answer."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from wslcuda.target import Problem
+
+# A file of ours, and not -o, because only -F also reaches the ssh that makes a jump.
+_CONFIG = """\
+Host *
+  StrictHostKeyChecking {checking}
+  BatchMode yes
+  ConnectTimeout {timeout}
+  ServerAliveInterval {alive}
+  ServerAliveCountMax 3
+  RequestTTY no
+  RemoteCommand none
+  ClearAllForwardings yes
+  LogLevel ERROR
+"""
+_USUAL_FILES = ("~/.ssh/config", "/etc/ssh/ssh_config")
+
+
+class Route:
+    def __init__(self, address: str, words: list[str], accept_new: bool, timeout_s: int) -> None:
+        """`words` are the user's arguments for ssh."""
+        if address.startswith("-") or not re.fullmatch(r"[\w.:%@-]+", address):
+            raise Problem("bad-setting", f"{address!r} is not a host's name or address")
+        self.address, self.timeout_s = address, timeout_s
+        # Not TMPDIR: a socket's path must be short.
+        self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir="/tmp")
+        checking = "accept-new" if accept_new else "yes"
+        words, files = _without_config(words)
+        config = Path(self._folder.name, "config")
+        text = _CONFIG.format(checking=checking, timeout=timeout_s, alive=max(timeout_s // 2, 1))
+        config.write_text(text + "".join(f'Include "{each}"\n' for each in files))
+        self._config = ["-F", str(config)]
+        self.words = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *words]
+        self._options = self._resolved()
+
+    def get(self, name: str) -> str | None:
+        return next((each for each in self._options.get(name, []) if each != "none"), None)
+
+    def paths(self, name: str) -> list[str]:
+        return [os.path.expanduser(self._expanded(each)) for each in self._options.get(name, [])]
+
+    def ansible_words(self) -> list[str]:
+        """One connection for all of Ansible's tasks: the user's own master, if they keep one."""
+        own = self.get("controlpath") or f"{self._folder.name}/master"
+        sharing = (
+            "ControlPath=" + own.replace("%", "%%"),
+            "ControlMaster=auto",
+            "ControlPersist=60",
+        )
+        return [*self.words, *(word for each in sharing for word in ("-o", each))]
+
+    def proxy(self) -> list[str] | None:
+        """The program that carries the connection, as ssh itself would start it."""
+        if command := self.get("proxycommand"):
+            return ["/bin/sh", "-c", "exec " + self._expanded(command)]
+        if not (jumps := self.get("proxyjump")):
+            return None
+        earlier, _, last = jumps.rpartition(",")
+        hop = re.fullmatch(r"(?:ssh://)?(?:(.+)@)?\[?([^\[\]]+?)\]?(?::(\d+))?", last)
+        user, host, port = hop.groups() if hop else (None, last, None)
+        flags = {"-J": earlier, "-l": user, "-p": port}
+        words = [word for flag, value in flags.items() if value for word in (flag, value)]
+        target = f"[{self.get('hostname')}]:{self.get('port')}"
+        return ["ssh", *self._config, *words, "-W", target, "--", host]
+
+    def known_keys(self) -> list[tuple[str, str]]:
+        """Each type and key; none where a marker such as @revoked has a say."""
+        host, port = self.get("hostname"), self.get("port")
+        name = self.get("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
+        lists = self.paths("userknownhostsfile") + self.paths("globalknownhostsfile")
+        lines = [
+            line.split()
+            for path in " ".join(lists).split()
+            if os.path.isfile(path)
+            for line in _run(["ssh-keygen", "-F", str(name), "-f", path]).stdout.splitlines()
+            if not line.startswith("#")
+        ]
+        if any(each[0].startswith("@") for each in lines) or self.get("revokedhostkeys"):
+            return []
+        return [(each[1], each[2]) for each in lines if len(each) > 2]
+
+    def close(self) -> None:
+        master = f"{self._folder.name}/master"
+        if os.path.exists(master):
+            _run(["ssh", "-F", "none", "-S", master, "-O", "exit", "--", self.address])
+        self._folder.cleanup()
+
+    def _resolved(self) -> dict[str, list[str]]:
+        try:
+            done = _run(["ssh", "-G", *self.words, "--", self.address])
+        except FileNotFoundError:
+            hint = "Install OpenSSH's client."
+            raise Problem("unreachable", "there is no ssh on this machine", hint=hint) from None
+        if done.returncode != 0:
+            said = done.stderr.strip().splitlines()[:3]
+            raise Problem("unreachable", "ssh does not accept its settings", said)
+        options: dict[str, list[str]] = {}
+        for line in done.stdout.splitlines():
+            name, _, value = line.partition(" ")
+            options.setdefault(name, []).append(value)
+        return options
+
+    def _expanded(self, text: str) -> str:
+        names = {"h": "hostname", "p": "port", "r": "user"}
+        tokens = {token: self.get(name) or "" for token, name in names.items()}
+        tokens |= {"%": "%", "n": self.address, "d": os.path.expanduser("~")}
+        return re.sub("%(.)", lambda match: tokens.get(match[1], match[0]), text)
+
+
+def split(arguments: str) -> list[str]:
+    try:
+        return shlex.split(arguments)
+    except ValueError as error:
+        raise Problem("bad-setting", f"the inventory's SSH arguments: {error}") from None
+
+
+def _without_config(words: list[str]) -> tuple[list[str], list[str]]:
+    """`words` less any -F, and the files that ssh would have read."""
+    rest: list[str] = []
+    files = list(_USUAL_FILES)
+    stream = iter(words)
+    for word in stream:
+        if not word.startswith("-F"):
+            rest.append(word)
+            continue
+        named = word[2:] or next(stream, "")
+        files = (
+            [] if named in ("none", os.devnull) else [os.path.abspath(os.path.expanduser(named))]
+        )
+        if not all(os.path.isfile(each) and '"' not in each for each in files):
+            raise Problem("bad-setting", f"ssh cannot read its configuration file {named}")
+    return rest, files
+
+
+def _run(argv: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        argv,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )

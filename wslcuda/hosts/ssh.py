@@ -1,0 +1,137 @@
+"""A host over SSH: through Fabric where that gets in, else through OpenSSH's own client.
+
+Fabric connects only to a host whose key is known. OpenSSH has the last word on the rest: new keys,
+certificates, and the logins that Fabric lacks.
+"""
+
+import os
+import re
+import shlex
+from typing import TYPE_CHECKING
+
+from wslcuda.hosts import route
+from wslcuda.hosts.link import SessionLink
+from wslcuda.hosts.route import Route
+from wslcuda.hosts.session import Ended, Process, Session
+from wslcuda.target import Json, Problem
+
+if TYPE_CHECKING:
+    from wslcuda.hosts.fabric_channel import Connection
+
+_SSH_FAILED = 255
+_NOT_FOUND = 127
+
+
+class SshLink(SessionLink):
+    def __init__(self, name: str, variables: Json, accept_new: bool, timeout_s: int) -> None:
+        super().__init__(name, variables)
+        self._accept_new, self._timeout_s = accept_new, timeout_s
+        # It also bounds the login, which the time-out does not.
+        self.patience_s = 2 * timeout_s
+        self._route: Route | None = None
+        self._fabric: Connection | None = None
+
+    def open(self) -> None:
+        address = self.setting("ssh_host", "host") or self.name
+        self._route = Route(address, self._words(), self._accept_new, self._timeout_s)
+        was_known = self._try_fabric()
+        try:
+            super().open()
+        except Problem as problem:
+            # OpenSSH has stored the new key, but only Fabric has the password.
+            is_half_way = problem.code == "login-refused" and self.access().password
+            if was_known or not is_half_way or not self._try_fabric():
+                raise
+            super().open()
+
+    def connection(self) -> Json:
+        assert self._route is not None
+        has_password = self.setting("ssh_password", "ssh_pass", "password")
+        words = ["-o", "BatchMode=no"] * bool(has_password) + self._route.ansible_words()
+        return {
+            "ansible_connection": "ssh",
+            "ansible_host": self._route.address,
+            "ansible_ssh_args": shlex.join(words),
+        }
+
+    def close(self) -> None:
+        super().close()
+        fabric, known_route, self._fabric = self._fabric, self._route, None
+        if fabric:
+            fabric.close()
+        if known_route:
+            known_route.close()
+
+    def _words(self) -> list[str]:
+        key = self.setting("ssh_private_key_file", "private_key_file")
+        flags = {
+            "-l": self.setting("ssh_user", "user"),
+            "-p": self.setting("ssh_port", "port"),
+            "-i": key and os.path.abspath(os.path.expanduser(key)),
+        }
+        options = {"-l": "User=", "-p": "Port="}
+        # As -o, because Ansible hands them to sftp and scp too.
+        named = [
+            word
+            for flag, value in flags.items()
+            if value
+            for word in (("-o", options[flag] + value) if flag in options else (flag, value))
+        ]
+        texts = (
+            self.setting(each) or "" for each in ("ssh_args", "ssh_common_args", "ssh_extra_args")
+        )
+        return [*named, *(word for text in texts for word in route.split(text))]
+
+    def _try_fabric(self) -> bool:
+        """Whether the host's key is known."""
+        from wslcuda.hosts import fabric_channel
+
+        assert self._route is not None
+        known = self._route.known_keys()
+        if known:
+            connection = fabric_channel.Connection(self._route, known, self.access().password)
+            try:
+                connection.open()
+                self._fabric = connection
+            except fabric_channel.Unsure:
+                pass
+            except Ended as ended:
+                raise self._explain(ended) from None
+        return bool(known)
+
+    def _start(self, argv: list[str], preface: str) -> Session:
+        assert self._route is not None
+        if self._fabric:
+            return Session(self._fabric.start(argv), self.patience_s, preface)
+        ssh = ["ssh", *self._route.words, "--", self._route.address, shlex.join(argv)]
+        return Session(Process(ssh), self.patience_s, preface)
+
+    def _explain(self, ended: Ended) -> Problem:
+        if ended.status == _NOT_FOUND:
+            hint = "Install python3 there, or name another with ansible_python_interpreter."
+            return Problem("no-such-python", f"the host has no {self.python}", hint=hint)
+        if ended.status not in (None, _SSH_FAILED):
+            return super()._explain(ended)
+        return explain(ended.said, was_connected=bool(self.greeting))
+
+
+def explain(said: str, was_connected: bool) -> Problem:
+    """From what OpenSSH said, of the host or of a jump host."""
+    lines = [each.strip() for each in said.splitlines() if each.strip(" @\r")]
+    if "HAS CHANGED" in said or "REVOKED" in said:
+        evidence = [
+            each for each in lines if re.match("Offending|Host key for|.* was revoked", each)
+        ]
+        hint = "If the host was reinstalled, check its key and remove the old one: ssh-keygen -R"
+        return Problem(
+            "changed-host-key", "the host's SSH key is not the known one", evidence, hint
+        )
+    if unknown := [each for each in lines if "host key is known" in each]:
+        hint = "Check it by logging in once with ssh, or pass --accept-new-host-keys."
+        return Problem("unknown-host-key", "the host's SSH key is unknown", unknown, hint)
+    if denied := [each for each in lines if "Permission denied" in each or "Too many auth" in each]:
+        hint = "Check the user and the key. A key with a passphrase must be in the agent: ssh-add"
+        return Problem("login-refused", "the host refused the login", denied, hint)
+    if was_connected:
+        return Problem("connection-lost", "the host stopped answering", lines[:3])
+    return Problem("unreachable", "the host does not answer", lines[:3])

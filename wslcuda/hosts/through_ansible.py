@@ -1,0 +1,78 @@
+"""A host that only Ansible can reach, such as a container. Each call is a run of a playbook.
+
+Nothing stays connected in between, so there is no progress, and the lock is tested but not held.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from wslcuda import launch
+from wslcuda.hosts import session
+from wslcuda.hosts.link import Become, Link
+from wslcuda.target import Json, Problem
+
+_NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ansible_sudo")
+
+
+class AnsibleLink(Link):
+    _as_root = False
+
+    def connection(self) -> Json:
+        own = {
+            name: value
+            for name, value in self.variables.items()
+            if name.startswith("ansible_") and not name.startswith(_NOT_PASSED_ON)
+        }
+        return {"ansible_host": self.name} | own
+
+    def open(self) -> None:
+        self.greeting = self.call("session.greeting")
+
+    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+        return self._play(function, arguments, self.access(), self._as_root)
+
+    def refusal(self, become: Become) -> list[str] | None:
+        before, self.become = self.become, become
+        try:
+            self._play("session.greeting", {}, self.access(), as_root=True)
+        except Problem as problem:
+            return problem.evidence or [problem.message]
+        finally:
+            self.become = before
+        return None
+
+    def elevate(self) -> None:
+        self._as_root = True
+
+    def watch(self, on_progress: Callable[[str], None]) -> str:
+        return ""
+
+    def close(self) -> None:
+        self._as_root = False
+
+    def _play(self, function: str, arguments: Json, access: launch.Access, as_root: bool) -> Any:
+        results: list[tuple[str, Json]] = []
+        said: list[str] = []
+
+        def handle(event: dict[str, Any]) -> bool:
+            said.extend(event.get("stdout", "").strip().splitlines())
+            if result := event.get("event_data", {}).get("res"):
+                results.append((event["event"], result))
+            return False
+
+        variables = {
+            "ansible_python_interpreter": self.python,
+            "__wslcuda_argv": session.command(self.python),
+            "__wslcuda_input": session.bootstrap({"function": function, "arguments": arguments}),
+            "__wslcuda_as_root": as_root,
+        }
+        launch.play("call.yml", access, variables, handle)
+        kind, result = results[-1] if results else ("", {"msg": "\n".join(said)})
+        _, found, answer = result.get("stdout", "").rpartition(session.PREFIX.decode() + "{")
+        if found:
+            return session.unwrapped(json.loads("{" + answer))
+        keys = ("msg", "stderr", "module_stderr")
+        lines = [line for key in keys for line in str(result.get(key) or "").strip().splitlines()]
+        code = "unreachable" if kind == "runner_on_unreachable" else "probe-failed"
+        raise Problem(code, "Ansible could not run wslcuda's code on the host", lines[-3:])

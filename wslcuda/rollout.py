@@ -1,0 +1,58 @@
+"""Apply the plans of several hosts: in batches, and no further once too many have failed."""
+
+import functools
+from collections.abc import Mapping
+
+from wslcuda import changing
+from wslcuda.fleet import Crew, Member
+from wslcuda.pipeline import Emit, Plan
+from wslcuda.results import Error, Event, HostReport
+
+
+class Rollout:
+    def __init__(
+        self, members: list[Member[HostReport]], plans: Mapping[str, Plan], emit: Emit
+    ) -> None:
+        """`members` have steps, and may carry them out."""
+        self._members, self._plans, self._emit = members, plans, emit
+        self._failed: list[str] = []
+        self._failed_before: list[str] = []
+        self._is_interrupted = False
+
+    def run(self) -> None:
+        if not self._members:
+            return
+        request = self._members[0].request
+        size = request.serial or len(self._members)
+        for start in range(0, len(self._members), size):
+            batch = self._members[start : start + size]
+            jobs = [
+                functools.partial(self._change, each, is_batched=bool(request.serial))
+                for each in batch
+            ]
+            self._failed_before = list(self._failed)
+            Crew(list(jobs), request.forks).finish(self._interrupt)
+
+    def _change(self, member: Member[HostReport], is_batched: bool) -> None:
+        report, request = member.report, member.request
+        failed = self._failed_before if is_batched else self._failed
+        allowed = request.max_fail if request.max_fail is not None else 0 if is_batched else None
+        if self._is_interrupted:
+            report.result, report.error = "refused", Error("interrupted", "interrupted")
+        elif allowed is not None and len(failed) > allowed:
+            report.result = "refused"
+            message = f"the rollout stopped, because it failed on {', '.join(failed)}"
+            report.error = Error("rollout-stopped", message, hint="--max-fail lets it go further.")
+        else:
+            with member.guarded(has_begun=True):
+                changing.apply(self._plans[report.name], member.link, self._emit, report)
+            if not member.is_ok:
+                self._failed.append(report.name)
+        self._emit(Event("ended", host=report.name, text=report.result))
+
+    def _interrupt(self) -> None:
+        if not self._is_interrupted:
+            self._is_interrupted = True
+            self._emit(Event("stopping"))
+            for member in self._members:
+                member.link.stop()

@@ -4,11 +4,12 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Generic
 
 from wslcuda.hosts import local
 from wslcuda.hosts.link import UNREACHABLE, Link
-from wslcuda.results import Error, HostT, UsageError
+from wslcuda.results import Error, Event, HostT, UsageError
 from wslcuda.settings import sources, values
 from wslcuda.settings.request import Request, Verb
 from wslcuda.target import Json, Problem
@@ -67,17 +68,20 @@ def assembled(
         Crew([member.link.close for member in members], _AT_ONCE).finish()
 
 
-def each(members: Sequence[Member[HostT]], work: Callable[[Member[HostT]], object]) -> None:
+def each(
+    members: Sequence[Member[HostT]],
+    work: Callable[[Member[HostT]], object],
+    emit: Callable[[Event], None],
+) -> None:
     """In parallel, on those that are still well. Only for work that may be cut short."""
 
-    def job(member: Member[HostT]) -> Callable[[], None]:
-        def run() -> None:
-            with member.guarded():
-                work(member)
+    def run(member: Member[HostT]) -> None:
+        with member.guarded():
+            work(member)
+        if not member.is_ok:
+            emit(Event("ended", host=member.link.name, text=member.report.result))
 
-        return run
-
-    Crew([job(member) for member in members if member.is_ok], _AT_ONCE).finish()
+    Crew([partial(run, member) for member in members if member.is_ok], _AT_ONCE).finish()
 
 
 @dataclass

@@ -60,9 +60,10 @@ def status(
         if not machine.gpus:
             host.warnings.append(nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"]))
 
+    emit = _one_at_a_time(on_event)
     with fleet.assembled(settings, config, "up", _named(HostStatus), vault_password) as members:
-        _connect(members, _granter(sudo_password), _one_at_a_time(on_event))
-        fleet.each(members, look)
+        _connect(members, _granter(sudo_password), emit)
+        fleet.each(members, look, emit)
     return Report([member.report for member in members])
 
 
@@ -126,7 +127,7 @@ def up(
                 hint = "For the environment alone, try: " + alone
                 granter.arrange(member.link, changing.needs_root(planned), hint)
         idle = [each for each in members if each not in busy]
-        fleet.each(idle, lambda each: changing.remember(plans[each.report.name], each.link))
+        fleet.each(idle, lambda each: changing.remember(plans[each.report.name], each.link), emit)
         rollout.Rollout([each for each in busy if each.is_ok], plans, emit).run()
     return report
 
@@ -141,7 +142,7 @@ def _connect(
         emit(Event("finished", "connect", host=member.link.name))
 
     emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
-    fleet.each(members, connect)
+    fleet.each(members, connect, emit)
     # Not in parallel: it may ask for a password.
     for member in members:
         with member.guarded():
@@ -170,7 +171,7 @@ def _planned(
         host.gpus, plans[host.name] = made.machine.gpus, made
         emit(Event("finished", "plan", host=host.name))
 
-    fleet.each(members, make)
+    fleet.each(members, make, emit)
     report = Report([member.report for member in members])
     emit(Event("planned", report=report))
     return report, plans

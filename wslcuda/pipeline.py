@@ -1,11 +1,11 @@
 """One host's way to a plan: observe, solve, rehearse, plan."""
 
 import contextlib
-import importlib.metadata
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from wslcuda import launch
 from wslcuda.hosts.link import Link
 from wslcuda.index import LiveIndex
 from wslcuda.machine import model
@@ -190,10 +190,7 @@ def _rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
 
 
 def _module_python(machine: Machine, link: Link) -> str:
-    try:
-        core = importlib.metadata.version("ansible-core")
-    except importlib.metadata.PackageNotFoundError:
-        message = "changes need Ansible, which does not run on this system"
-        raise Problem("unsupported-system", message, hint="Run it inside WSL.") from None
     own = (link.greeting["python"], link.greeting["version"])
-    return interpreter.choose(own, machine, core, sys.executable if link.is_local else None)
+    return interpreter.choose(
+        own, machine, launch.core_version(), sys.executable if link.is_local else None
+    )

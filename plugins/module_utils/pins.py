@@ -1,7 +1,8 @@
 """The text of apt's pins.
 
 NVIDIA's repositories all have one origin and label, so a pin can tell their packages apart only
-by name. Each pattern adds some 50 ms to every apt command on the host, so there are few.
+by name. Each glob adds some 50 ms to every apt command on the host, so there are few; a regular
+expression can add seconds.
 """
 
 from . import package_names
@@ -12,8 +13,11 @@ DRIVER = "/etc/apt/preferences.d/wslcuda-driver"
 BRANCH = "/etc/apt/preferences.d/wslcuda-branch"
 
 _FROM_NVIDIA = "release l=NVIDIA CUDA"
-_DRIVER_PARTS = "/nvidia|^cuda-drivers|^dkms$|^lib(cuda1|cudadebugger|nvcuvid|nvoptix|xnvctrl)/"
-_TOOLKIT_PARTS = "/-1[0-9]-[0-9]$|^cuda-.*-config-common$|^nsight-|^libcublas/"
+_DRIVER_PARTS = (
+    "*nvidia* cuda-drivers* dkms libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
+    "libxnvctrl-dev libxnvctrl0"
+)
+_TOOLKIT_PARTS = "*-1[0-9]-[0-9] cuda-*-config-common nsight-* libcublas10 libcublas-dev"
 
 
 def _stanza(packages: str, pin: str, priority: int, why: str = "") -> str:
@@ -48,7 +52,7 @@ def driver_text(wsl: bool, is_all_borrowed: bool) -> str:
         )
         stanzas += [
             _stanza(_TOOLKIT_PARTS, _FROM_NVIDIA, 600, why),
-            _stanza("/./", _FROM_NVIDIA, -1),
+            _stanza("?*", _FROM_NVIDIA, -1),
         ]
     elif not wsl:
         why = "An upgrade must not swap the installed driver for one of NVIDIA's."
@@ -63,4 +67,4 @@ def driver_text(wsl: bool, is_all_borrowed: bool) -> str:
 def branch_text(branch: int) -> str:
     """Above 1000, so that a branch too new for the cards can be left."""
     why = f"Keeps the driver on branch {branch}."
-    return _stanza(_DRIVER_PARTS, f"version /^([0-9]+:)?{branch}([.-]|$)/", 1001, why)
+    return _stanza(_DRIVER_PARTS, f"version {branch}.*", 1001, why)

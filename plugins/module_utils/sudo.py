@@ -14,3 +14,7 @@ def refusal(program: str, password: Optional[str]) -> Optional[List[str]]:
     if done.status == 0:
         return None
     return done.err.strip().splitlines()[-1:] or ["sudo gave no reason."]
+
+
+def is_rust(program: str) -> bool:
+    return "sudo-rs" in shell.run([program, "--version"], timeout=20).text

@@ -18,6 +18,7 @@ def link(password, **settings):
         greeting={"sudo": "/usr/bin/sudo.ws", "is_root": False},
         setting=lambda name, *_: settings.get(name),
         refusal=refusal,
+        call=lambda *_, **__: False,
         tried=tried,
     )
 

@@ -178,3 +178,21 @@ def test_debians_real_driver_packages_resolve(gpu, branch):
         assert step["note"].startswith(branch + ".")
         assert re.fullmatch(r"nvidia-(tesla-470-)?kernel-dkms", step["items"][0])
         assert step["items"][-1] == "linux-headers-" + kernel
+
+
+def test_password_sudo_where_sudo_rs_is_the_default():
+    with Host.start(debian=13, wsl=False, key="modern") as host:
+        host.apt_install("sudo-rs")
+        host.require_password()
+        host.root("mv /usr/bin/sudo /usr/bin/classic; ln -s sudo-rs /usr/bin/sudo")
+        words = f"up --yes -K --cuda 13.2 {ALONE}"
+        # Debian 13's Python gets the newest ansible-core, which knows its prompt.
+        assert results(wslcuda(host, words, stdin=PASSWORD))["nvcc compiles"] == "passed"
+
+        old = f"{host.url}/python/downloads.json ~/.cache/wslcuda/run-*/bin/uv"
+        host.run(f"UV_PYTHON_DOWNLOADS_JSON_URL={old} --system-certs tool install -p 3.10 /src")
+        host.root("rm /etc/apt/preferences.d/wslcuda-driver")
+        how = {"program": "~/.local/bin/wslcuda", "stdin": PASSWORD}
+        assert "2.17" in refused(host, words, "no-sudo", **how)["message"]
+        host.root("mv /usr/bin/classic /usr/bin/sudo.ws")  # As Ubuntu has it.
+        assert wslcuda(host, words, **how)["changed"]

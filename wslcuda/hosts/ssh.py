@@ -52,6 +52,8 @@ class SshLink(SessionLink):
             "ansible_connection": "ssh",
             "ansible_host": self._route.address,
             "ansible_ssh_args": shlex.join(words),
+            # sftp and scp give some of ssh's flags other meanings.
+            "ansible_ssh_transfer_method": "piped",
         }
 
     def close(self) -> None:
@@ -69,14 +71,7 @@ class SshLink(SessionLink):
             "-p": self.setting("ssh_port", "port"),
             "-i": key and os.path.abspath(os.path.expanduser(key)),
         }
-        options = {"-l": "User=", "-p": "Port="}
-        # As -o, because Ansible hands them to sftp and scp too.
-        named = [
-            word
-            for flag, value in flags.items()
-            if value
-            for word in (("-o", options[flag] + value) if flag in options else (flag, value))
-        ]
+        named = [word for flag, value in flags.items() if value for word in (flag, value)]
         texts = (
             self.setting(each) or "" for each in ("ssh_args", "ssh_common_args", "ssh_extra_args")
         )

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
+from wslcuda import launch
 from wslcuda.hosts.link import Become, Link
-from wslcuda.target import Problem
+from wslcuda.target import Problem, numbers
 
 AskPassword = Callable[[], str | None]
 """Called again after a wrong password; None gives up."""
 
 _TRIES = 3
+_FIRST_CORE_FOR_SUDO_RS = "2.21.6"
 
 
 class Granter:
@@ -44,6 +46,7 @@ class Granter:
             said, hint = link.refusal(become), other
             if said is None:
                 self._was_accepted |= not stored
+                _require_known_prompt(link, become)
                 return become
             if "sudoers" in said[0] or "not allowed" in said[0]:
                 break
@@ -63,3 +66,15 @@ class Granter:
                 return
             self._typed = typed
             yield typed
+
+
+def _require_known_prompt(link: Link, become: Become) -> None:
+    """Or Ansible would wait for it until it times out."""
+    is_old = numbers(launch.core_version()) < numbers(_FIRST_CORE_FOR_SUDO_RS)
+    if is_old and become.method == "sudo" and link.call("sudo.is_rust", program=become.program):
+        raise Problem(
+            "no-sudo",
+            f"ansible-core {launch.core_version()} cannot give sudo-rs a password",
+            [f"{_FIRST_CORE_FOR_SUDO_RS} and later can, and the host has no sudo.ws."],
+            "Install classic sudo there, or wslcuda with Python 3.12 or later here.",
+        )

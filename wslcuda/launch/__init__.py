@@ -11,7 +11,7 @@ from typing import Any
 
 from wslcuda import collection
 from wslcuda.launch import workspace
-from wslcuda.target import Json
+from wslcuda.target import Json, Problem
 
 # A connection plugin of the user's may need these.
 _INHERITED = ("ANSIBLE_CONNECTION_PLUGINS", "ANSIBLE_BECOME_PLUGINS")
@@ -25,6 +25,16 @@ class Access:
     variables: Json
     password: str | None = field(default=None, repr=False)
     become_password: str | None = field(default=None, repr=False)
+
+
+def core_version() -> str:
+    import importlib.metadata
+
+    try:
+        return importlib.metadata.version("ansible-core")
+    except importlib.metadata.PackageNotFoundError:
+        message = "changes need Ansible, which does not run on this system"
+        raise Problem("unsupported-system", message, hint="Run it inside WSL.") from None
 
 
 def play(

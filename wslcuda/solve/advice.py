@@ -95,6 +95,9 @@ class _Adviser:
                 if self.request.verb == "up" and not self.request.driver:
                     del changes["driver"]
                 update = f"Update the {fit.driver_name(self.machine)} to {driver} or later"
+                system = self.machine.system
+                if self.request.verb == "up" and not (system.wsl or system.container):
+                    update += " (--install-driver can)"
                 return f"{update}, then try: {self._command(changes, solution)}"
         return None
 

@@ -105,7 +105,7 @@ class Apt:
         reinstall: Sequence[str] = (),
         may_downgrade: bool = False,
     ) -> Simulation:
-        words = [*checked(install), *checked(reinstall), *(name + "-" for name in checked(remove))]
+        words = _changes([*install, *reinstall], remove)
         flags = ["--reinstall"] * bool(reinstall) + ["--allow-downgrades"] * may_downgrade
         result = self._run("apt-get", "install", "--simulate", "--yes", *flags, "--", *words)
         return Simulation(
@@ -119,15 +119,17 @@ class Apt:
         flags = ["--no-remove", *["--reinstall"] * reinstall]
         return self.fetch(names, flags) + self.unpack(names, flags)
 
-    def fetch(self, names: Sequence[str], flags: Sequence[str]) -> str:
+    def fetch(self, names: Sequence[str], flags: Sequence[str], remove: Sequence[str] = ()) -> str:
         """The half of an install that may be interrupted."""
-        words = ["install", "--download-only", "--yes", *flags, "--", *checked(names)]
+        words = ["install", "--download-only", "--yes", *flags, "--", *_changes(names, remove)]
         log = self._follow(words, may_stop=True)
         watcher.stop_if_abandoned()
         return log
 
-    def unpack(self, names: Sequence[str], flags: Sequence[str]) -> str:
-        return self._follow(["install", "--yes", *flags, "--", *checked(names)], may_stop=False)
+    def unpack(self, names: Sequence[str], flags: Sequence[str], remove: Sequence[str] = ()) -> str:
+        return self._follow(
+            ["install", "--yes", *flags, "--", *_changes(names, remove)], may_stop=False
+        )
 
     def remove(self, names: Sequence[str], purge: bool = False) -> str:
         verb = "purge" if purge else "remove"
@@ -184,6 +186,10 @@ def checked(names: Sequence[str]) -> Sequence[str]:
         if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?", name):
             raise Problem("bad-setting", f"{name!r} is not a package name")
     return names
+
+
+def _changes(install: Sequence[str], remove: Sequence[str]) -> List[str]:
+    return [*checked(install), *(name + "-" for name in checked(remove))]
 
 
 def _download_size(line: str) -> Optional[int]:

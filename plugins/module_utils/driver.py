@@ -77,16 +77,17 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
     """`approved` is what a plan showed; apt may remove no more than that."""
     _require_replaceable()
     apt, before = Apt(), files.read_bytes(pins.BRANCH)
+    packages, flags = choice["packages"], ["--allow-downgrades"]
     apt.update()
     files.write(pins.BRANCH, pins.branch_text(choice["branch"]).encode())
     try:
-        outcome = apt.simulate(choice["packages"], may_downgrade=True)
+        outcome = apt.simulate(packages, choice["removals"], may_downgrade=True)
         unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
         if outcome.failure or unseen:
             why = outcome.failure or [f"It would also remove {', '.join(sorted(unseen))}."]
             hint = "Run it again to see a fresh plan."
             raise Problem("plan-outdated", "apt no longer agrees with the plan", why, hint)
-        log = apt.fetch(choice["packages"], ["--allow-downgrades"])
+        log = apt.fetch(packages, flags, choice["removals"])
         _require_replaceable()  # A download can take long enough for a job to start.
     except BaseException:
         # Or the next apt upgrade would change the driver after all.
@@ -96,7 +97,7 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
             files.write(pins.BRANCH, before)
         raise
     files.write(driver_state.REBOOT_MARKER, b"")
-    log += apt.unpack(choice["packages"], ["--allow-downgrades"])
+    log += apt.unpack(packages, flags, choice["removals"])
     return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}
 
 

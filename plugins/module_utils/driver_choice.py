@@ -12,6 +12,7 @@ _FIRST_OPEN_BY_DEFAULT = 560
 _LAST_PROPRIETARY = 580
 _FABRIC_MANAGER_HAS_OWN_VERSIONS = 620
 _ROOTS = re.compile(r"cuda-drivers(-\d+)?|nvidia-(open|driver|headless|kernel-dkms|tesla)[\w-]*")
+_OF_ONE_FLAVOUR = re.compile(r"(nvidia-open|cuda-drivers)(-\d+)?|nvidia(?!-fs).*(?<!-no)-dkms.*")
 
 
 def choose(scratch: ScratchApt, evidence: Json, wanted: Json) -> Json:
@@ -22,7 +23,7 @@ def choose(scratch: ScratchApt, evidence: Json, wanted: Json) -> Json:
     for branch in (each for each in branches if is_in_range(each, wanted)):
         scratch.put(pins.BRANCH, pins.branch_text(branch).encode())
         for flavour, names in recipes(branch, wanted["flavour"], evidence, needs_signed):
-            choice = _try(scratch, evidence, branch, names, failures)
+            choice = _try(scratch, evidence, branch, flavour, names, failures)
             if choice:
                 return {**choice, "flavour": flavour}
     if needs_signed:
@@ -39,7 +40,9 @@ def choose(scratch: ScratchApt, evidence: Json, wanted: Json) -> Json:
     kind = "" if wanted["flavour"] == "auto" else wanted["flavour"] + " "
     offered = f"It has branches: {', '.join(map(str, branches)) or 'none'}."
     message = f"apt can install no {kind}driver of branch {span}"
-    raise Problem("no-such-driver", message, [offered, *failures[:4]])
+    components = "Debian's driver needs contrib, non-free and non-free-firmware in apt's sources."
+    hint = components if evidence["system"]["distro"] == "debian" else None
+    raise Problem("no-such-driver", message, [offered, *failures[:4]], hint)
 
 
 def is_in_range(branch: int, wanted: Json) -> bool:
@@ -95,7 +98,12 @@ def _kernels(evidence: Json) -> List[str]:
 
 
 def _try(
-    scratch: ScratchApt, evidence: Json, branch: int, names: List[str], failures: List[str]
+    scratch: ScratchApt,
+    evidence: Json,
+    branch: int,
+    flavour: str,
+    names: List[str],
+    failures: List[str],
 ) -> Optional[Json]:
     managers = [f"nvidia-fabricmanager-{branch}", "nvidia-fabricmanager"]
     headers = [f"linux-headers-{each}" for each in _kernels(evidence)]
@@ -103,10 +111,12 @@ def _try(
     if any(name not in offered for name in names):
         return None
     version = driver_state.upstream(offered[names[-1]]["Version"])
-    if driver_state.branch_of(version) != branch:
+    # A distro's package and NVIDIA's may share a name; parts of two branches do not work together.
+    parts = [name for name in names if not name.startswith("linux-modules-")]
+    if any(driver_state.branch_of(offered[name]["Version"]) != branch for name in parts):
         return None
     packages = list(names)
-    if not any(name.startswith("linux-modules-") for name in names):
+    if parts == names:
         _require_headers(headers[0], offered)
         packages += [name for name in headers if name in offered]
     if evidence["driver"]["has_nvswitch"]:
@@ -115,7 +125,13 @@ def _try(
             failures.append(f"There is no Fabric Manager {version} for the NVSwitch.")
             return None
         packages.append(manager)
-    outcome = scratch.apt.simulate(packages, may_downgrade=True)
+    # apt would rather keep the other flavour, and give up.
+    others = [
+        name
+        for name in evidence["dpkg"]["installed"]
+        if _OF_ONE_FLAVOUR.fullmatch(name) and ("open" in name) != (flavour == "open")
+    ]
+    outcome = scratch.apt.simulate(packages, others, may_downgrade=True)
     if outcome.failure:
         failures.append(f"{names[-1]} {version}: {outcome.failure[0]}")
         return None

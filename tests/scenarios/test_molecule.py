@@ -40,7 +40,8 @@ def molecule(scenario, project, tmp_path, **env):
     )
     assert check == converge > 0, "check mode must foresee each task that changes"
     assert again == verify == 0
-    assert "DEPRECATION WARNING" not in done.stdout
+    # Before the first play, Molecule lists Ansible's own plugins, deprecated ones too.
+    assert "DEPRECATION WARNING" not in done.stdout.partition("PLAY [")[2]
 
 
 @pytest.mark.parametrize(

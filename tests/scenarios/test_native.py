@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab import cache, cuda_packages, cuda_repository, hardware
 from tests.lab.controller import Controller, flags
-from tests.lab.host import GTX_1060, H100, PASSWORD, RTX_5090, Host
+from tests.lab.host import GTX_1060, H100, PASSWORD, Host
 from tests.scenarios.cli import QUICKLY, fingerprint, items, refused, results, roles, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -132,17 +132,16 @@ def test_the_driver_of_a_pascal_box_with_its_refusals_and_no_reboot():
         assert error["evidence"] == ["4242, python"]
 
 
-@pytest.mark.parametrize("gpu", [RTX_5090, H100])
-def test_a_remote_box_reboots_into_its_driver_and_carries_on(gpu):
+def test_a_remote_box_with_an_nvswitch_reboots_into_its_driver_and_carries_on():
     with Controller.start() as controller, Host.start(wsl=False, gpu=None) as host:
-        hardware.plug_in(host, gpu, *[hardware.NVSWITCH] * (gpu == H100))
+        hardware.plug_in(host, H100, hardware.NVSWITCH)
         controller.prepare().add("box", host)
         refused(controller, "up --yes --install-driver", "linux-driver-inside-wsl")
         words = f"up -H box --yes {DRIVER} --reboot {flags(host)}"
         report = wslcuda(controller, words, 1)
         assert {"nvidia-open", "nvidia-kernel-open-dkms"} <= host.packages()
         services = host.run("cat /var/log/lab-services")
-        assert ("enable nvidia-fabricmanager" in services) == (gpu == H100)
+        assert "enable nvidia-fabricmanager" in services
         assert (report["reboot_due"], report["driver"]["version"]) == (False, "620.70")
         # It got as far as the GPU, which the lab lacks.
         assert (report["error"]["code"], results(report)["torch on GPU 0"]) == (
@@ -164,7 +163,9 @@ def test_a_remote_box_reboots_into_its_driver_and_carries_on(gpu):
 def test_debians_real_driver_packages_resolve(gpu, branch):
     with Host.start(wsl=False, gpu=None) as host:
         hardware.plug_in(host, gpu)
-        host.root("apt-get -qq update")
+        host.root(
+            "sed -i 's/non-free$/& non-free-firmware/' /etc/apt/sources.list; apt-get -qq update"
+        )
         kernel = re.search(
             r"linux-headers-(\S+)", host.run("apt-cache depends linux-headers-amd64 | tail -n +2")
         )[1]

@@ -40,7 +40,8 @@ class Granter:
         said = link.refusal(first)
         if said is None:
             return first
-        hint: str | None = "Run it in a terminal, or pass -K and the password on standard input."
+        ways = ("Run it in a terminal, or pass -K and the password on standard input.", other)
+        hint: str | None = " ".join(filter(None, ways))
         for password in [stored] if stored else self._passwords():
             become = Become(method, program, password)
             said, hint = link.refusal(become), other

@@ -194,6 +194,6 @@ def test_password_sudo_where_sudo_rs_is_the_default():
         host.run(f"UV_PYTHON_DOWNLOADS_JSON_URL={old} --system-certs tool install -p 3.10 /src")
         host.root("rm /etc/apt/preferences.d/wslcuda-driver")
         how = {"program": "~/.local/bin/wslcuda", "stdin": PASSWORD}
-        assert "2.17" in refused(host, words, "no-sudo", **how)["message"]
+        assert "2.17" in wslcuda(host, words, 3, **how)["error"]["message"]
         host.root("mv /usr/bin/classic /usr/bin/sudo.ws")  # As Ubuntu has it.
         assert wslcuda(host, words, **how)["changed"]

@@ -12,6 +12,7 @@ import click
 from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import styled
 from wslcuda.cli.prompts import SudoPassword
+from wslcuda.hosts import local
 from wslcuda.planner.system import size_text
 from wslcuda.results import Event, Report
 
@@ -94,7 +95,8 @@ class Display:
                 self.say(fleet_views.plan_lines(report))
         elif report.hosts[0].stack:
             self.warned = list(report.hosts[0].warnings)
-            self.say(views.plan_lines(report.hosts[0]))
+            where = [views.labelled("Host", self._hosts[0])] * (self._hosts != [local.NAME])
+            self.say([*where, *views.plan_lines(report.hosts[0])])
 
     def _advance(self, event: Event) -> None:
         if self._table and event.fraction is not None and event.host in self._rows:

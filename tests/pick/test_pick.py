@@ -132,6 +132,8 @@ def test_json_is_one_document_and_a_format_is_alone_on_standard_output():
     document = json.loads(done.stdout)
     assert (done.returncode, document["stack"]) == (3, None)
     assert document["error"]["code"] == "gpu-too-new-for-wheel"
+    done = run("--gpu voodoo --json")
+    assert (done.returncode, json.loads(done.stdout)["stack"]) == (2, None)
     done = run("--os linux --gpu K80 --format pip --why")
     assert [line.split()[:2] for line in done.stdout.splitlines()] == [["pip", "install"]]
     assert "last torch" in done.stderr

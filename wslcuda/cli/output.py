@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
-from wslcuda.results import SCHEMA, Error, Host
+from wslcuda.results import Error, Host, Pick, Report
 
 # ./run sets this, so that a suggested command can be pasted as it stands.
 PROGRAM = os.environ.get("_WSLCUDA_PROGRAM", "wslcuda")
@@ -85,5 +85,7 @@ def print_host_error(host: Host, log: str | None = None) -> None:
 def fail(error: Error, as_json: bool, status: int) -> NoReturn:
     print_error(error)
     if as_json:
-        print_json({"schema": SCHEMA, "hosts": [], "error": msgspec.to_builtins(error)})
+        is_pick = sys.argv[1:2] == ["pick"]
+        empty = Pick(result="refused").as_json() if is_pick else Report([]).as_json()
+        print_json(empty | {"error": msgspec.to_builtins(error)})
     sys.exit(status)

@@ -1,0 +1,61 @@
+"""With the ansible-core that is installed. Nothing here connects to a host."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from wslcuda.hosts.inventory import Inventory
+from wslcuda.results import UsageError
+
+SECRET = "p{{ 6*7 }} $HOME 'w\"ö"
+
+
+def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
+    Path("password").write_text("open sesame")
+    vault = [Path(sys.executable).with_name("ansible-vault"), "encrypt_string"]
+    encrypted = subprocess.run(
+        [*vault, "--vault-password-file", "password", "--stdin-name", "ansible_become_password"],
+        input=SECRET,
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    Path("hosts").write_text("plain\nodd ansible_host='{{ inventory_hostname }}.invalid' other=1\n")
+    Path("host_vars").mkdir()
+    Path("host_vars/odd.yml").write_text(
+        f"wslcuda_venv: !unsafe {json.dumps(SECRET)}\nwslcuda_gpu: [sm_86]\n{encrypted}\n"
+    )
+    Path("ansible.cfg").write_text("[defaults]\nremote_user = deploy\nlog_path = log\n")
+    assert Inventory(["hosts"], vault_password="open sesame").hosts() == {
+        "plain": {"ansible_user": "deploy"},
+        "odd": {
+            "ansible_user": "deploy",
+            "ansible_host": "odd.invalid",
+            "ansible_become_password": SECRET,
+            "wslcuda_venv": SECRET,
+            "wslcuda_gpu": ["sm_86"],
+        },
+    }
+    assert not Path("log").exists()
+    with pytest.raises(UsageError, match="-J or --vault-password-file"):
+        Inventory(["hosts"]).hosts()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (None, "parse"),
+        ("all: {hosts: {box: {ansible_host: '{{ nowhere }}'}}}", "nowhere"),
+        ("all: {hosts: {box: {ansible_password: hunter2, [}}}", "parse"),
+        ("all: {hosts: {}}", "no host"),
+    ],
+)
+def test_a_bad_inventory_is_bad_usage_and_is_not_quoted(text, said):
+    if text:
+        Path("hosts.yml").write_text(text)
+    with pytest.raises(UsageError, match=said) as caught:
+        Inventory(["hosts.yml"]).hosts()
+    assert "hunter2" not in str(caught.value)

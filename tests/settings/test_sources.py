@@ -115,6 +115,27 @@ def test_a_secret_in_a_mirror_is_refused_without_being_repeated(url):
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_hosts_variables_rank_between_the_environment_and_the_files(monkeypatch):
+    write("wslcuda.yml", "cuda: 11.2")
+    of_host = {"wslcuda_cuda": "11.3", "ansible_port": 22}
+    assert sources.gather({}, of_host=of_host).cuda == "11.3"
+    monkeypatch.setenv("WSLCUDA_CUDA", "11.4")
+    assert sources.gather({}, of_host=of_host).cuda == "11.4"
+    with pytest.raises(UsageError, match="wslcuda_python of box: write it in quotes"):
+        sources.gather({}, of_host={"wslcuda_python": 3.1}, host="box")
+    with pytest.raises(UsageError, match="for another host, --venv must begin with"):
+        sources.gather({"venv": ".venv"}, of_host=of_host)
+
+
+def test_nothing_that_is_stored_names_other_hosts_or_reboots(monkeypatch):
+    monkeypatch.setenv("WSLCUDA_HOST", "box")
+    monkeypatch.setenv("WSLCUDA_REBOOT", "1")
+    assert (sources.gather({}).host, sources.gather({}).reboot) == ((), False)
+    write("wslcuda.yml", "install_driver: true")
+    with pytest.raises(UsageError, match="may not set install_driver"):
+        sources.gather({})
+
+
 def test_inventory_variables():
     assert sources.from_inventory({"wslcuda_cuda": 11.7, "wslcuda_nightly": True}).cuda == "11.7"
     with pytest.raises(UsageError, match="wslcuda_python: write it in quotes"):

@@ -16,7 +16,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Pick, UsageError
 from wslcuda.settings import values
 from wslcuda.settings.request import Request, settings_of
-from wslcuda.solve import advice, listing, reasons, toolkits
+from wslcuda.solve import advice, listing, pythons, reasons, toolkits
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem, numbers
 
@@ -27,8 +27,10 @@ def answer(request: Request, link: Link, result: Pick) -> None:
     if machine.system.os == "macos" and "cuda" not in request.typed:
         is_cpu = not values.torch_series(request.torch)
         request = replace(request, cpu=is_cpu, cuda=None)
-    if name == "dockerfile" and machine.system.os != "linux":
-        machine = _its_containers(machine)
+    if name == "dockerfile":
+        if (pythons.asked(request, machine) or machine.default_python or "").endswith("t"):
+            raise UsageError("Docker has no official image of a free-threaded Python")
+        machine = machine if machine.system.os == "linux" else _its_containers(machine)
     if name == "libtorch":
         mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
         request = replace(request, python=None, torch_mirror=mirror)
@@ -51,8 +53,6 @@ def _machine(request: Request, link: Link) -> Machine:
 
 def _explain(solution: Solution, machine: Machine, name: str, result: Pick) -> None:
     stack = solution.stack
-    if name == "dockerfile" and (stack.python or "").endswith("t"):
-        raise UsageError("Docker has no official image of a free-threaded Python")
     result.stack, result.warnings = stack, solution.warnings
     result.reasons, result.passed_over = reasons.for_it(solution), reasons.passed_over(solution)
     if stack.packages:

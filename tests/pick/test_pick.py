@@ -54,6 +54,9 @@ def test_picks(words, version):
         ("--gpu rtx3080 --torch 1.4.0", "gpu-too-new-for-wheel", ["1.7.1+cu110"]),
         ("--gpu rtx5090 --driver 470", "driver-too-old", ["2.13.0+cu129"]),
         ("--gpu 'GTX 680'", "gpu-too-old-for-wheel", ["2.16.0+cpu"]),
+        ("--gpu 5090 --distro ubuntu:18.04", "glibc-too-old", ["2.6.0+cpu"]),
+        ("--gpu K80 --torch 9.9+cpu --python 3.5", "no-such-cuda-build", ["1.5.1+cpu"]),
+        ("--gpu K80 --torch 2.0.1+cpu --nightly", "no-such-cuda-build", ["2.16.0+cpu"]),
         ("--gpu sm_87", "unsupported-system", []),
     ],
 )
@@ -106,6 +109,7 @@ def test_why_gives_each_newer_build_its_reason():
         ("--distro fedora:41", "--os linux alone"),
         ("--libtorch-debug", "needs --format libtorch"),
         ("--os linux --python /usr/bin/python3", "not as a path"),
+        ("--os linux --format dockerfile --python 3.13t --cuda 11.7", "free-threaded"),
         ("--format poetry", "one of pip, uv"),
     ],
 )

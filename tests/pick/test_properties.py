@@ -126,6 +126,7 @@ def test_over_gpu_driver_python_and_os(system, gpus, driver, python):
             [
                 [f"--cuda {each['series']}" for each in CUDA.values()],
                 [f"--torch {each}" for each in ("0.4.1", "1.8", "1.11.0", "2.5.1", "2.12", "3.0")],
+                ["--torch-mirror pypi --offline"],
                 ["--python 3.7", "--python 3.13", "--nightly"],
                 ["--format libtorch", "--format libtorch --libtorch-debug", "--format conda"],
             ]

@@ -24,7 +24,7 @@ def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     except Problem as problem:
         if not problem.hint and problem.code != "unsupported-system":
             # The catalog speaks for the public index, but not for a mirror.
-            mirror = index if request.torch_mirror else None
+            mirror = None if request.torch_mirror in (None, "pypi") else index
             problem.hint = _Adviser(request, machine, mirror).hint()
         raise
     is_series_asked = bool(memory.series_in_mind(request, machine))
@@ -58,9 +58,9 @@ class _Adviser:
                 return "Try: " + self._command(*nearest)
             if other := self._one_for_each_gpu(given) or self._newer_driver(given):
                 return other
-        if not _can_run_cuda(replace(self.request, torch=None), self.machine):
-            return self._for_the_cpu()
-        return "Check --torch-mirror: nothing on it fits." if self.index else None
+        if self.index and _can_run_cuda(replace(self.request, torch=None), self.machine):
+            return "Check --torch-mirror: nothing on it fits."
+        return self._for_the_cpu()
 
     def _one_for_each_gpu(self, given: Changes) -> str | None:
         alone = [
@@ -104,9 +104,9 @@ class _Adviser:
     def _for_the_cpu(self) -> str | None:
         if self.request.verb == "up":
             return "For a CPU build of torch, try: wslcuda pick --cpu"
-        plain = {"torch": torch.public(self.request.torch)} if self.request.torch else {}
-        is_possible = not self.request.cpu and self.request.torch != "none"
-        nearest = self._nearest({"cpu": True, "cuda": None, **plain}) if is_possible else None
+        wanted = "any" if self.request.torch == "none" else self.request.torch
+        plain = {"torch": torch.public(wanted)} if wanted else {}
+        nearest = None if self.request.cpu else self._nearest({"cpu": True, "cuda": None, **plain})
         return "For a CPU build, try: " + self._command(*nearest) if nearest else None
 
     def _nearest(self, given: Changes) -> tuple[Changes, Solution] | None:
@@ -144,7 +144,7 @@ class _Adviser:
         named, stack = dict(changes), solution.stack
         if changes.get("torch") == "any":
             is_stored = self.request.nightly and "nightly" not in self.request.typed
-            named["torch"] = torch.public(stack.packages["torch"])
+            named["torch"] = torch.public(stack.packages["torch"]) + _cpu_suffix(self.request)
             named["nightly"] = False if is_stored else None
         if "python" in changes:
             named["python"] = stack.python
@@ -152,12 +152,17 @@ class _Adviser:
 
 
 def _can_run_cuda(request: Request, machine: Machine) -> bool:
-    """Whether anything at all suits these GPUs and this driver."""
+    """Whether anything at all suits these GPUs, this driver and this glibc."""
     machine = model.as_described(machine, request)
+    wheels = [
+        each
+        for each in torch.builds(machine.system.platform)
+        if fit.meets_floor(each.floor, machine)
+    ]
     everything = (
         [(series, each.targets) for series, each in cuda.releases().items()]
         if request.torch == "none"
-        else [(each.cuda or "", each.kernels) for each in torch.builds(machine.system.platform)]
+        else [(each.cuda or "", each.kernels) for each in wheels]
     )
     return any(
         series in cuda.releases()
@@ -177,8 +182,9 @@ def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
         return
     any_python: Changes = {"python": None} if request.python else {}
     yield any_python
-    if "torch_mirror" in request.typed and request.torch_mirror == "pypi":
-        yield {"torch_mirror": None}
+    is_pypi = "torch_mirror" in request.typed and request.torch_mirror == "pypi"
+    any_index: Changes = {"torch_mirror": None} if is_pypi else {}
+    yield any_index
     if series and request.verb == "up":
         fresh = memory.default_venv(series, machine)
         is_taken = machine.venv_state(fresh)["state"] != "absent"
@@ -191,6 +197,9 @@ def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
     yield from _other_releases(request, machine)
     loosest = [each | _ANY_TORCH | any_python for each in ({}, *others)]
     yield from loosest
+    if any_index:
+        loosest = [each | any_index for each in loosest]
+        yield from loosest
     if request.libtorch_debug:
         yield from (each | {"libtorch_debug": False} for each in ({}, *loosest))
     if request.format == "libtorch":
@@ -221,5 +230,9 @@ def _other_releases(request: Request, machine: Machine) -> list[Changes]:
     # Of each minor, its last patch.
     last = list({each[:2]: each for each in releases}.values())
     order = [each for each in last if each >= asked] + [each for each in last[::-1] if each < asked]
-    cpu = "+cpu" * (request.torch or "").endswith("+cpu")
-    return [{"torch": ".".join(map(str, each)) + cpu} for each in order]
+    return [{"torch": ".".join(map(str, each)) + _cpu_suffix(request)} for each in order]
+
+
+def _cpu_suffix(request: Request) -> str:
+    """It may be all that asks for a CPU build."""
+    return "+cpu" * (request.torch or "").endswith("+cpu")

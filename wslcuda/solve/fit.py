@@ -102,6 +102,11 @@ def driver_too_old(series: str, machine: Machine) -> Problem:
     return Problem("driver-too-old", f"the driver is too old for CUDA {series}", [evidence])
 
 
+def meets_floor(floor: str | None, machine: Machine) -> bool:
+    have = machine.system.floor
+    return not (have and floor) or numbers(have + ".0") >= numbers(floor)
+
+
 def within_ceiling(series: str, machine: Machine) -> bool:
     ceiling = machine.driver.cuda if machine.driver else None
     return not ceiling or numbers(series) <= numbers(ceiling)

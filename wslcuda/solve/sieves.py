@@ -76,10 +76,8 @@ def _floor_name(question: Question) -> str:
 
 
 def _floor(build: Build, question: Question) -> str | None:
-    have = question.machine.system.floor
-    if have and build.floor and numbers(have + ".0") < numbers(build.floor):
-        return f"needs {_floor_name(question)} {build.floor}"
-    return None
+    is_met = fit.meets_floor(build.floor, question.machine)
+    return None if is_met else f"needs {_floor_name(question)} {build.floor}"
 
 
 def _floor_too_old(builds: list[Build], question: Question) -> Problem:

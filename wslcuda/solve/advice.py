@@ -205,7 +205,7 @@ def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
     if request.format == "libtorch":
         yield from (each | {"libtorch_debug": False, "format": None} for each in ({}, *loosest))
     if request.verb == "up":
-        yield from (each | {"no_system": True} for each in ({}, *loosest))
+        yield from (each | {"no_system": True} for each in ({}, *others, *loosest))
 
 
 def _other_series(request: Request, series: str | None, machine: Machine) -> list[str]:

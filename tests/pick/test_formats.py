@@ -1,4 +1,4 @@
-"""What can be pasted here is: real pip and uv install from a stand-in index and from PyPI."""
+"""What can be pasted here is: real pip and uv install from stand-ins for the index and PyPI."""
 
 import os
 import subprocess
@@ -16,7 +16,7 @@ SETS = [
     ("whl/cu117", "2.0.1", "0.15.2", "2.0.2", [MINOR]),
     ("whl/nightly/cu132", "2.17.0.dev20261223", "0.30.0.dev20261223", None, [MINOR]),
 ]
-IN_A_VENV = "uv -q venv --seed .venv; . .venv/bin/activate"
+IN_A_VENV = f"env -u UV_INDEX_URL uv -q venv --seed -p 3.{MINOR} .venv; . .venv/bin/activate"
 RECIPES = {
     "pip": f"{IN_A_VENV}; . ./text",
     "uv": ". ./text; mv .venv-* .venv",
@@ -31,6 +31,8 @@ def mirror(tmp_path_factory):
     folder = tmp_path_factory.mktemp("index")
     mirrored = [("numpy", "1.26.4"), ("numpy", "2.1.2"), ("typing_extensions", "4.12.2")]
     torch_index.build(folder, SETS, mirrored)
+    pypi = [("pypi", None, None, None, [])]
+    torch_index.build(folder, pypi, [*mirrored, ("setuptools", "69.5.1")])
     with servers.of_folder(folder) as url:
         yield url + "/whl"
 
@@ -49,9 +51,15 @@ def test_the_text_installs_the_stack(name, words, mirror, uv_cache):
         f"--os linux --python 3.{MINOR} --torch-mirror {mirror} --format {name} {words}"
     )
     Path("text").write_text(result.text + "\n")
-    env = {name: value for name, value in os.environ.items() if "CONSTRAINT" not in name}
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))
+    }
+    pypi = mirror.removesuffix("whl") + "pypi"
     env |= {
-        "PATH": f"{Path(sys.executable).parent}:{env['PATH']}",
+        "PATH": f"{Path(sys.executable).parent}:{sys.base_prefix}/bin:{env['PATH']}",
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_INDEX_URL": pypi,
+        "UV_INDEX_URL": pypi,
         "UV_CACHE_DIR": uv_cache,
         "UV_SYSTEM_CERTS": "1",
         "UV_PYTHON_DOWNLOADS": "never",

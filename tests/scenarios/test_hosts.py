@@ -96,7 +96,7 @@ def test_the_purge_spares_the_wanted_toolkit_and_purge_all_takes_the_others():
         add_native_repository(host)
         host.apt_install("cuda-12-4 cuda-toolkit-12-6 nvidia-container-toolkit")
         report = wslcuda(host, f"up --yes --cuda 12.4 {QUICKLY}")
-        assert items(report, "remove") == ["cuda-drivers", "libcuda1"]
+        assert items(report, "remove") == ["cuda-drivers", "libcuda1", "nvidia-kernel-open-dkms"]
         assert items(report, "remove dependants") == [
             "cuda-12-4",
             "cuda-demo-suite-12-4",

@@ -103,13 +103,15 @@ def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     unit: dict[str, object] = {"__wslcuda_unit": _resume_unit(plan, link)} if link.is_local else {}
     _play("reboot.yml", unit, plan, link, emit, report)
     emit(Event("finished" if report.result == "ok" else "failed", "reboot", host=link.name))
+    if report.result != "ok":
+        return
     if link.is_local:
         report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
         report.warnings.append(
             "This machine reboots in a minute, and then runs the checks on its GPUs. "
             "See them with: journalctl -u wslcuda-resume"
         )
-    elif report.result == "ok":
+    else:
         link.close()
         link.open()
         link.call("session.take_lock")

@@ -118,6 +118,11 @@ def test_the_driver_of_a_pascal_box_with_its_refusals_and_no_reboot():
         assert (again["steps"], "A reboot is due" in again["warnings"][-1]) == ([], True)
         refused(host, "up --yes", "reboot-due")
 
+        host.root("mount --bind /bin/false /usr/sbin/shutdown")
+        warnings = " ".join(wslcuda(host, f"up --yes {DRIVER} --reboot", 1)["warnings"])
+        assert ("A reboot is due" in warnings, "reboots in a minute" in warnings) == (True, False)
+        host.root("umount /usr/sbin/shutdown")
+
         wslcuda(host, f"up --yes {DRIVER} --reboot")
         assert "shutdown -r +1" in host.run("cat /var/log/lab-services")
         unit = host.run("cat /etc/systemd/system/wslcuda-resume.service")

@@ -1,16 +1,22 @@
-"""Ask sudo whether it would grant root."""
+"""How sudo is called, and whether it would grant root."""
 
-from typing import List, Optional
+from typing import List, Optional, Tuple
 
 from . import shell
 
 
+def invocation(program: str, password: Optional[str]) -> Tuple[List[str], str]:
+    """The words before a command, and the input that goes before its own."""
+    # -k: a ticket cached for this terminal would not reach Ansible's.
+    if password is None:
+        return [program, "-k", "-n"], ""
+    return [program, "-k", "-S", "-p", ""], password + "\n"
+
+
 def refusal(program: str, password: Optional[str]) -> Optional[List[str]]:
     """Its last words, or None if it would."""
-    # -k: a ticket cached for this terminal would not reach Ansible's.
-    flags = ["-n"] if password is None else ["-S", "-p", ""]
-    typed = "" if password is None else password + "\n"
-    done = shell.run([program, "-k", *flags, "true"], timeout=60, stdin=typed)
+    words, typed = invocation(program, password)
+    done = shell.run([*words, "true"], timeout=60, stdin=typed)
     if done.status == 0:
         return None
     return done.err.strip().splitlines()[-1:] or ["sudo gave no reason."]

@@ -9,7 +9,7 @@ from typing import Any
 from wslcuda.hosts import session
 from wslcuda.hosts.session import Ended, Session
 from wslcuda.launch import Access
-from wslcuda.target import Json, Problem
+from wslcuda.target import Json, Problem, sudo
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 # With these codes a host's result is "unreachable".
@@ -50,12 +50,15 @@ class Link(ABC):
         named = self.setting("python_interpreter") or ""
         return named if named.startswith("/") and " " not in named else SYSTEM_PYTHON
 
+    @property
+    def login_password(self) -> str | None:
+        return self.setting("ssh_password", "ssh_pass", "password")
+
     def access(self) -> Access:
         become = self.become or Become()
         variables = {"ansible_become_method": become.method, "ansible_become_exe": become.program}
         own = {name: value for name, value in variables.items() if value}
-        password = self.setting("ssh_password", "ssh_pass", "password")
-        return Access(self.name, self.connection() | own, password, become.password)
+        return Access(self.name, self.connection() | own, self.login_password, become.password)
 
     @abstractmethod
     def connection(self) -> Json:
@@ -122,9 +125,8 @@ class SessionLink(Link):
         become = self.become or Become()
         if become.method != "sudo" or not become.program:
             raise Problem("no-sudo", "--user needs root or sudo on the host")
-        flags = ["-n"] if become.password is None else ["-S", "-p", ""]
-        preface = "" if become.password is None else become.password + "\n"
-        self._add([become.program, "-k", *flags, *session.command(self.python)], preface)
+        words, preface = sudo.invocation(become.program, become.password)
+        self._add([*words, *session.command(self.python)], preface)
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
         name = "wslcuda-" + secrets.token_hex(12)

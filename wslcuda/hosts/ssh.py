@@ -39,15 +39,14 @@ class SshLink(SessionLink):
             super().open()
         except Problem as problem:
             # OpenSSH has stored the new key, but only Fabric has the password.
-            is_half_way = problem.code == "login-refused" and self.access().password
+            is_half_way = problem.code == "login-refused" and self.login_password
             if was_known or not is_half_way or not self._try_fabric():
                 raise
             super().open()
 
     def connection(self) -> Json:
         assert self._route is not None
-        has_password = self.setting("ssh_password", "ssh_pass", "password")
-        words = ["-o", "BatchMode=no"] * bool(has_password) + self._route.ansible_words()
+        words = ["-o", "BatchMode=no"] * bool(self.login_password) + self._route.ansible_words()
         return {
             "ansible_connection": "ssh",
             "ansible_host": self._route.address,
@@ -84,7 +83,7 @@ class SshLink(SessionLink):
         assert self._route is not None
         known = self._route.known_keys()
         if known:
-            connection = fabric_channel.Connection(self._route, known, self.access().password)
+            connection = fabric_channel.Connection(self._route, known, self.login_password)
             try:
                 connection.open()
                 self._fabric = connection

@@ -57,12 +57,13 @@ def own_repository(evidence: Json, wanted: Json) -> Optional[Json]:
 
 
 def rehearse(wanted: Json) -> Json:
-    """The `version` that there will be, and the `choice` of packages if any must change."""
+    """The `version` that there will be, any `choice` of packages, and whether a reboot is due."""
     evidence = observe()
     require_bare_metal(evidence["system"])
+    now = {"reboot_due": driver_state.is_reboot_due(evidence)}
     version = sufficient_version(evidence, wanted)
     if version:
-        return {"version": version, "choice": None, "repository": None}
+        return {**now, "version": version, "choice": None, "repository": None}
     _require_replaceable()
     own = own_repository(evidence, wanted)
     with scratch_apt(conflicts.stale_sources(evidence, own)) as scratch:
@@ -70,7 +71,7 @@ def rehearse(wanted: Json) -> Json:
             rehearsal.enable(scratch, evidence, own)
         scratch.update()
         choice = driver_choice.choose(scratch, evidence, wanted)
-    return {"version": choice["version"], "choice": choice, "repository": own}
+    return {**now, "version": choice["version"], "choice": choice, "repository": own}
 
 
 def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:

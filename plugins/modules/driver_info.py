@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import driver, driver_state, entry
+from ..module_utils import driver, entry
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -40,8 +40,7 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    rehearsed = driver.rehearse({**options, "key": options["fingerprint"]})
-    return {**rehearsed, "reboot_due": driver_state.is_reboot_due(driver.observe())}
+    return driver.rehearse({**options, "key": options["fingerprint"]})
 
 
 if __name__ == "__main__":

@@ -1,2 +1,13 @@
 ---
 requires_ansible: ">=2.17.0"
+action_groups:
+  downloading:
+    - apt_list
+    - dpkg_repair
+    - driver
+    - driver_info
+    - environment
+    - packages
+    - repository_key
+    - toolkit
+    - undo_system

@@ -4,12 +4,25 @@
 - name: Install CUDA and PyTorch
   hosts: all
   gather_facts: false
-  environment:
-    _WSLCUDA_WATCHER: "{{ __wslcuda_watcher | default('') }}"
+  environment: "{{ __wslcuda_environment | default({}) }}"
+  # Not in the environment, which Ansible puts on a command line.
+  module_defaults:
+    group/wslcuda.gpu.downloading:
+      network: "{{ __wslcuda_network | default('') }}"
   tasks:
     - name: Choose the stack
       ansible.builtin.include_tasks: tasks/solve.yml
       when: __wslcuda_from_cli is not defined
+
+    - name: Finish dpkg's earlier work
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.dpkg_repair
+      when: "'dpkg_repair' in __wslcuda_roles"
+
+    - name: Take back a run
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.undo
+      when: "'undo' in __wslcuda_roles"
 
     - name: Purge what conflicts
       ansible.builtin.include_role:

@@ -12,12 +12,13 @@ ROLES = Path(__file__).resolve().parents[1] / "roles"
 def page(role: Path) -> str:
     spec = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
     rows = [_row(name, option) for name, option in spec["options"].items()]
+    head = ["| Variable | Type | Default | Meaning |", "|---|---|---|---|"]
     paragraphs = [
         "<!-- Generated from meta/argument_specs.yml by scripts/role_docs.py. -->",
         f"# wslcuda.gpu.{role.name}",
         spec["short_description"] + ".",
         *spec.get("description", []),
-        "\n".join(["| Variable | Type | Default | Meaning |", "|---|---|---|---|", *rows]),
+        "\n".join([*head, *rows]) if rows else "It has no variables.",
         "[Roles and playbook](../../docs/ansible.md) shows how to use it.",
     ]
     return "\n\n".join(paragraphs) + "\n"

@@ -44,7 +44,7 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
         advice.solve(sources.gather({"cuda": "11.7"}), machine(), None), machine()
     )
     roles["driver"] = driver.wanted(sources.gather({"install_driver": True}), machine())
-    assert sorted(roles) == sorted(variables.ROLES) == ROLES
+    assert sorted([*roles, "dpkg_repair", "undo"]) == sorted([*variables.ROLES, "undo"]) == ROLES
     for role, values in roles.items():
         assert {f"{role}_{name}" for name in values} <= set(options(role))
     assert list(variables.BUILD_DEPS) == options("build_deps")["build_deps_packages"]["default"]
@@ -55,7 +55,9 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
 )
 def test_a_modules_documentation_agrees_with_its_options(path):
     assignments = [
-        node for node in ast.parse(path.read_text()).body if isinstance(node, ast.Assign)
+        node
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.Assign | ast.AnnAssign)
     ]
     documentation, declared = (ast.literal_eval(node.value) for node in assignments)
     documented = yaml.safe_load(documentation)["options"]

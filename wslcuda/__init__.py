@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library import observe, pick, plan, status, up
+    from wslcuda.library import lock, observe, pick, plan, status, undo, up
     from wslcuda.results import Check, Event, HostReport, Pick, Report, Stack, Step, UsageError
 
 __all__ = [
@@ -18,10 +18,12 @@ __all__ = [
     "Stack",
     "Step",
     "UsageError",
+    "lock",
     "observe",
     "pick",
     "plan",
     "status",
+    "undo",
     "up",
 ]
 

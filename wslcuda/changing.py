@@ -11,10 +11,11 @@ from wslcuda import pipeline
 from wslcuda.apply import runner
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.machine.model import Machine, Record
-from wslcuda.pipeline import Emit, Plan
+from wslcuda.pipeline import Emit, Plan, Work
 from wslcuda.planner import driver, proof, variables
 from wslcuda.results import Event, HostReport
 from wslcuda.target import Problem, driver_state
+from wslcuda.undoing import Undo
 
 _RESUME_UNIT = """\
 # Written by wslcuda: runs the checks once, after the reboot for a new driver.
@@ -33,8 +34,8 @@ WantedBy=multi-user.target
 """
 
 
-def needs_root(plan: Plan) -> bool:
-    return any(step.role in variables.ROOT_ROLES for step in plan.steps)
+def needs_root(work: Work) -> bool:
+    return any(step.role in variables.ROOT_ROLES for step in work.steps)
 
 
 def remember(plan: Plan, link: Link) -> Record:
@@ -45,8 +46,23 @@ def remember(plan: Plan, link: Link) -> Record:
     return record
 
 
-def apply(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
     """Fills in `report`."""
+    if isinstance(work, Plan):
+        _install(work, link, emit, report)
+        return
+    if work.roles:
+        _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report)
+    if isinstance(work, Undo) and report.result == "ok":
+        # Without the proofs: what has come back is checked anew.
+        _store(msgspec.structs.replace(work.run.record, proofs={}), work.machine, link)
+        link.call("journal.retire", run=work.run.name)
+        report.reboot_due = driver_state.is_reboot_due(
+            pipeline.observe(work.request, link).evidence
+        )
+
+
+def _install(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     _run_roles(plan, link, emit, report)
     if report.result != "ok" or not any(step.role == "driver" for step in plan.steps):
         return
@@ -64,17 +80,18 @@ def apply(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
         return
     report.driver, report.gpus = machine.driver, machine.gpus
     again = pipeline.plan(replace(request, reboot=False, upgrade=False), machine, link, emit)
-    if {step.role for step in again.steps} == {"verify"}:
+    if isinstance(again, Plan) and {step.role for step in again.steps} == {"verify"}:
         _run_roles(again, link, emit, report)
 
 
 def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
-    record = remember(plan, link)
     active = {step.role for step in plan.steps if step.action != "reboot"}
+    run = _begin_journal(plan, link) if active - {"verify"} else ""
+    record = remember(plan, link)
     roles = {role: each for role, each in plan.roles.items() if role in active}
     if not roles:
         return
-    outcome = _play("site.yml", variables.for_playbook(roles), plan, link, emit, report)
+    outcome = _play("site.yml", variables.for_playbook(roles), plan, link, emit, report, run)
     report.checks = outcome.checks
     if outcome.checks and not outcome.error:
         try:
@@ -84,12 +101,24 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
             report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
 
 
+def _begin_journal(plan: Plan, link: Link) -> str:
+    record = msgspec.structs.replace(plan.machine.record, damaged=False)
+    head = {"owner": plan.machine.owner.name, "stack": plan.stack, "steps": plan.steps}
+    return str(link.call("journal.begin", plan=msgspec.to_builtins(head | {"record": record})))
+
+
 def _play(
-    playbook: str, given: dict[str, object], plan: Plan, link: Link, emit: Emit, report: HostReport
+    playbook: str,
+    given: dict[str, object],
+    work: Work,
+    link: Link,
+    emit: Emit,
+    report: HostReport,
+    run: str = "",
 ) -> runner.Follower:
     report.log = report.log or str(runner.new_log(link.name))
-    given = given | {"ansible_python_interpreter": plan.module_python}
-    outcome = runner.run(playbook, given, link, report.log, emit)
+    given = given | {"ansible_python_interpreter": work.module_python}
+    outcome = runner.run(playbook, given, link, report.log, emit, run)
     report.changed |= outcome.changed
     if outcome.error:
         report.result = "unreachable" if outcome.error.code in UNREACHABLE else "failed"

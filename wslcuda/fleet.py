@@ -9,10 +9,10 @@ from typing import Generic
 
 from wslcuda.hosts import local
 from wslcuda.hosts.link import UNREACHABLE, Link
-from wslcuda.results import Error, Event, HostT, UsageError
+from wslcuda.results import Error, Event, HostReport, HostT, UsageError
 from wslcuda.settings import sources, values
 from wslcuda.settings.request import Request, Verb
-from wslcuda.target import Json, Problem
+from wslcuda.target import Json, Problem, causes
 
 _AT_ONCE = 32
 _USAGE = ("bad-setting", "unknown-user")
@@ -33,8 +33,12 @@ class Member(Generic[HostT]):
     @contextlib.contextmanager
     def guarded(self, has_begun: bool = False) -> Iterator[None]:
         """A Problem becomes this host's result. Unless it `has_begun` to change, a refusal."""
+        has_begun |= isinstance(self.report, HostReport) and self.report.changed
         try:
-            yield
+            try:
+                yield
+            except OSError as error:
+                raise causes.of_os_error(error) from None
         except Problem as problem:
             if problem.code in _USAGE and self.is_alone and not has_begun:
                 raise UsageError(problem.message, problem.hint) from None
@@ -43,8 +47,6 @@ class Member(Generic[HostT]):
             self.report.result = "failed" if is_failure else "refused"
             if problem.code in UNREACHABLE:
                 self.report.result = "unreachable"
-        except OSError as error:
-            self.report.result, self.report.error = "failed", Error("system-error", str(error))
 
 
 @contextlib.contextmanager

@@ -1,19 +1,21 @@
 """The verbs. Each takes the settings as keyword arguments, named as in a settings file."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable
 
-from wslcuda import fleet, pipeline
+from wslcuda import fleet, lockfile, locking, pipeline, stages, stored, undoing
 from wslcuda.fleet import Member
 from wslcuda.hosts.sudo import AskPassword, Granter
 from wslcuda.index import SharedIndexes
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
-from wslcuda.pipeline import Emit, Plan
+from wslcuda.pipeline import Emit, Work
 from wslcuda.results import (
     Event,
     Host,
+    HostLock,
     HostReport,
     HostStatus,
     HostT,
@@ -21,8 +23,10 @@ from wslcuda.results import (
     Report,
     UsageError,
 )
+from wslcuda.settings import networks
 from wslcuda.settings.sources import Config
-from wslcuda.target import Problem, driver_state
+from wslcuda.stages import Consent
+from wslcuda.target import driver_state
 
 Password = str | AskPassword | None
 
@@ -92,7 +96,7 @@ def plan(
     emit = _one_at_a_time(on_event)
     with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
         _connect(members, _granter(sudo_password), emit)
-        return _planned(members, emit)[0]
+        return stages.planned(members, _planner(emit), emit)[0]
 
 
 def up(
@@ -109,46 +113,99 @@ def up(
 
     Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
-    from wslcuda import changing, rollout
-
     emit, granter = _one_at_a_time(on_event), _granter(sudo_password)
     with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
         _connect(members, granter, emit, takes_lock=True)
-        report, plans = _planned(members, emit)
-        busy = [each for each in members if each.is_ok and each.report.steps]
-        is_confirmed = not busy or yes or bool(confirm and confirm(report))
-        for member in busy:
-            planned = plans[member.report.name]
-            with member.guarded():
-                if not is_confirmed:
-                    hint = "To go ahead without being asked, pass --yes."
-                    raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
-                alone = planned.solution.request.command(no_system=True, install_driver=None)
-                hint = "For the environment alone, try: " + alone
-                granter.arrange(member.link, changing.needs_root(planned), hint)
-        idle = [each for each in members if each not in busy]
-        fleet.each(idle, lambda each: changing.remember(plans[each.report.name], each.link), emit)
-        rollout.Rollout([each for each in busy if each.is_ok], plans, emit).run()
-    return report
+        consent = Consent(yes, confirm, granter)
+        return stages.carried_out(members, _planner(emit), consent, emit)
+
+
+def undo(
+    *,
+    yes: bool = False,
+    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    dry_run: bool = False,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostReport]:
+    """Take back the caller's last `up`. It needs consent as that does, and root if that did."""
+    emit, granter = _one_at_a_time(on_event), _granter(sudo_password)
+    runs: dict[str, undoing.Run | None] = {}
+
+    def find(member: Member[HostReport]) -> None:
+        runs[member.link.name] = run = undoing.last_run(member.link)
+        member.request = undoing.as_of(member.request, run) if run else member.request
+
+    def make(member: Member[HostReport]) -> Work | None:
+        run, machine = runs[member.link.name], _observed(member)
+        return undoing.plan(member.request, run, machine, member.link, emit) if run else None
+
+    with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
+        _connect(members, granter, emit, takes_lock=not dry_run)
+        fleet.each(members, find, emit)
+        for member in members:
+            run = runs.get(member.link.name)
+            _elevate(member, granter, is_needed=bool(run and run.has_system_part))
+        if dry_run:
+            return stages.planned(members, make, emit)[0]
+        return stages.carried_out(members, make, Consent(yes, confirm, granter), emit)
+
+
+def lock(
+    *,
+    output: str | os.PathLike[str] = lockfile.NAME,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostLock]:
+    """Write one host's stack to the file `output`: as it is, or as `up` would make it."""
+    emit = _one_at_a_time(on_event)
+    settings["locked"] = False
+
+    def write(member: Member[HostLock]) -> None:
+        host, link = member.report, member.link
+        work = pipeline.plan(member.request, _observed(member), link, emit)
+        host.lock_file = stored.write(output, locking.lock_of(work, link, host.warnings))
+        host.stack = work.stack
+
+    with fleet.assembled(settings, config, "up", _named(HostLock), vault_password) as members:
+        _connect([_only(members)], _granter(sudo_password), emit)
+        fleet.each(members, write, emit)
+    return Report([member.report for member in members])
 
 
 def _connect(
     members: list[Member[HostT]], granter: Granter, emit: Emit, takes_lock: bool = False
 ) -> None:
     def connect(member: Member[HostT]) -> None:
-        member.link.open()
+        link = member.link
+        link.open()
+        theirs = link.greeting["network"]
+        way = networks.of_host(member.request, theirs, link.shares_loopback, link.is_local)
+        link.network = way.encode()
         if takes_lock:
             member.link.call("session.take_lock")
         emit(Event("finished", "connect", host=member.link.name))
 
     emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
     fleet.each(members, connect, emit)
-    # Not in parallel: it may ask for a password.
     for member in members:
+        _elevate(member, granter)
+
+
+def _elevate(member: Member[HostT], granter: Granter, is_needed: bool = False) -> None:
+    """Also for another user's environment. Not in parallel: it may ask for a password."""
+    link = member.link
+    if member.is_ok and not (link.is_elevated or link.greeting["is_root"]):
         with member.guarded():
-            if member.is_ok and pipeline.is_for_another_user(member.request, member.link):
-                granter.arrange(member.link, needs_root=True)
-                member.link.elevate()
+            if is_needed or pipeline.is_for_another_user(member.request, link):
+                granter.arrange(link, needs_root=True)
+                link.elevate()
 
 
 def _observed(member: Member[HostT]) -> Machine:
@@ -158,30 +215,16 @@ def _observed(member: Member[HostT]) -> Machine:
     return machine
 
 
-def _planned(
-    members: list[Member[HostReport]], emit: Emit
-) -> tuple[Report[HostReport], dict[str, Plan]]:
-    plans: dict[str, Plan] = {}
+def _planner(emit: Emit) -> stages.Planner:
     indexes = SharedIndexes()
-
-    def make(member: Member[HostReport]) -> None:
-        host = member.report
-        made = pipeline.plan(member.request, _observed(member), member.link, emit, indexes)
-        host.stack, host.steps, host.warnings = made.solution.stack, made.steps, made.warnings
-        host.gpus, plans[host.name] = made.machine.gpus, made
-        emit(Event("finished", "plan", host=host.name))
-
-    fleet.each(members, make, emit)
-    report = Report([member.report for member in members])
-    emit(Event("planned", report=report))
-    return report, plans
+    return lambda it: pipeline.plan(it.request, _observed(it), it.link, emit, indexes)
 
 
 def _named(kind: type[HostT]) -> Callable[[str], HostT]:
     return lambda name: kind(name=name)
 
 
-def _only(members: list[Member[Host]]) -> Member[Host]:
+def _only(members: list[Member[HostT]]) -> Member[HostT]:
     if len(members) > 1:
         raise UsageError(f"this takes one host, not {len(members)}", "Narrow it with -l.")
     return members[0]

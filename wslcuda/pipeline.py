@@ -10,9 +10,18 @@ from wslcuda.hosts.link import Link
 from wslcuda.index import LiveIndex
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
-from wslcuda.planner import driver, environment, interpreter, proof, space, system, variables
+from wslcuda.planner import (
+    driver,
+    environment,
+    interpreter,
+    locked,
+    proof,
+    space,
+    system,
+    variables,
+)
 from wslcuda.planner.system import SystemWork
-from wslcuda.results import Event, Step
+from wslcuda.results import Event, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
@@ -24,17 +33,39 @@ Indexes = Callable[[Request, Machine], LiveIndex | None]
 _UNPACKED = 2
 # A dead network mount or a wedged GPU can hold the probe for ever.
 _PROBE_S = 90
+_LOGIN_NOT_STORED = (
+    "The CUDA mirror's login is not stored. For your own apt update to read that source, put it "
+    "in /etc/apt/auth.conf.d."
+)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Work:
+    """What one run of the playbook would do on a host."""
+
+    request: Request
     machine: Machine
-    solution: Solution
+    stack: Stack | None
     roles: dict[str, Json]
     steps: list[Step]
     warnings: list[str]
     module_python: str | None
     """Where there are steps."""
+
+
+@dataclass(frozen=True)
+class Plan(Work):
+    solution: Solution
+    installed: dict[str, str]
+    """The host's packages, as they will be."""
+
+
+class Repair(Work):
+    """apt can foresee nothing while dpkg is half way, so the real plan is made after this."""
+
+
+class DpkgUnfinished(Exception):
+    pass
 
 
 def is_for_another_user(request: Request, link: Link) -> bool:
@@ -52,18 +83,35 @@ def observe(request: Request, link: Link) -> Machine:
 
 def plan(
     request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = LiveIndex.serving
-) -> Plan:
+) -> Work:
+    try:
+        return _plan(locked.steered(request, machine), machine, link, emit, indexes)
+    except DpkgUnfinished:
+        return repair(request, machine, link, None)
+    except Problem as problem:
+        if problem.code.startswith("lock-"):
+            problem.hint = problem.hint or locked.RELOCK
+        raise
+
+
+def repair(request: Request, machine: Machine, link: Link, stack: Stack | None) -> Repair:
+    dpkg, python = machine.evidence["dpkg"], module_python(machine, link)
+    steps, warnings = system.repair_steps(dpkg), system.lock_warnings(dpkg)
+    return Repair(request, machine, stack, {"dpkg_repair": {}}, steps, warnings, python)
+
+
+def _plan(request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes) -> Plan:
     rehearsed_driver = None
     if request.install_driver:
         machine = driver.with_cards(machine)
         wanted = driver.wanted(request, machine)
-        with _rehearsing(machine, link, emit):
+        with rehearsing(machine, link, emit):
             rehearsed_driver = link.call("driver.rehearse", wanted=wanted)
         is_changing = bool(rehearsed_driver["choice"])
         machine = driver.with_driver(machine, rehearsed_driver["version"], is_changing)
     index = indexes(request, machine)
-    solution = advice.solve(request, machine, index)
-    draft = _Draft(machine, link, variables.by_role(solution, machine), list(solution.warnings))
+    solution = locked.solve(request, machine, index)
+    draft = _Draft(machine, link, solution)
     if not request.no_system:
         draft.add_system(request, emit)
     if rehearsed_driver:
@@ -79,30 +127,31 @@ def plan(
             "and starts anew."
         )
     steps = sorted(draft.steps, key=lambda step: variables.ROLES.index(step.role))
-    python = _module_python(machine, link) if steps else None
-    return Plan(machine, solution, draft.roles, steps, draft.warnings, python)
+    python = module_python(machine, link) if steps else None
+    shown = (solution.stack, draft.roles, steps, draft.warnings)
+    return Plan(solution.request, machine, *shown, python, solution, draft.installed)
 
 
 class _Draft:
-    def __init__(
-        self, machine: Machine, link: Link, roles: dict[str, Json], warnings: list[str]
-    ) -> None:
-        self.roles, self.warnings = roles, warnings
+    def __init__(self, machine: Machine, link: Link, solution: Solution) -> None:
+        self.roles, self.warnings = variables.by_role(solution, machine), list(solution.warnings)
         self.steps: list[Step] = []
         self.needs: list[tuple[str, int]] = []
-        self._machine, self._link = machine, link
-        self._installed: dict[str, str] = machine.evidence["dpkg"]["installed"]
+        self._machine, self._link, self._solution = machine, link, solution
+        self.installed: dict[str, str] = machine.evidence["dpkg"]["installed"]
         self._repository_url = ""
 
     def add_system(self, request: Request, emit: Emit) -> None:
         work = system.survey(self.roles, self._machine.evidence)
-        if work.conflicts["packages"] or work.needs_rehearsal:
-            with _rehearsing(self._machine, self._link, emit):
+        if work.needs_apt:
+            with rehearsing(self._machine, self._link, emit):
                 work = self._rehearsed(work, request)
         self.steps += system.steps(work)
         self.warnings += system.warnings(work)
         self.needs += work.disk_needs
-        self._installed, self._repository_url = work.installed_afterwards, work.repository["url"]
+        if work.needs_rehearsal and any(each[0] == request.cuda_mirror for each in request.logins):
+            self.warnings.append(_LOGIN_NOT_STORED)
+        self.installed, self._repository_url = work.installed_afterwards, work.repository["url"]
         self.roles["purge"]["approved"] = work.removals
         self.roles["cuda_toolkit"]["selection"] = work.selection
 
@@ -117,9 +166,9 @@ class _Draft:
 
     def add_torch(self, has_nvcc: bool, index: LiveIndex | None) -> None:
         torch, machine = self.roles["torch"], self._machine
-        drift = environment.drift(torch, machine, has_nvcc, self._installed)
+        drift = environment.drift(torch, machine, has_nvcc, self.installed)
         self.steps += environment.steps(torch, machine, drift)
-        if drift.create or drift.packages or drift.extras:
+        if drift.needs_uv:
             self._prepare_downloads(torch, index, "torch" in drift.packages)
 
     def _rehearsed(self, work: SystemWork, request: Request) -> SystemWork:
@@ -138,48 +187,63 @@ class _Draft:
                 stale_sources=work.conflicts["sources"],
                 removals=work.removals,
                 build_deps=work.missing_build_deps,
+                toolkit_versions=work.toolkit_versions,
+                build_deps_versions=work.build_deps_versions,
             )
-            return replace(work, rehearsal=rehearsal)
+            complaints = rehearsal.pop("complaints")
+            return replace(work, rehearsal=rehearsal, complaints=complaints)
         except Problem as problem:
             problem.hint = problem.hint or advice.after_apt_refused(
                 problem.code, work.series, request, self._machine
             )
+            held = self._machine.evidence["dpkg"].get("held")
+            if held and problem.code in ("apt-cannot-install", "toolkit-not-installable"):
+                problem.evidence.append(f"On hold: {', '.join(held)}.")
+                problem.hint = "If a hold is the cause, release it with: sudo apt-mark unhold NAME"
             raise
 
     def _prepare_downloads(
         self, torch: Json, index: LiveIndex | None, replaces_torch: bool
     ) -> None:
         """Refuse now if the environment cannot be filled."""
-        from uv import find_uv_bin
-
         machine = self._machine
         environment.require_owned(torch, machine)
-        if self._link.is_local:
-            with contextlib.suppress(FileNotFoundError):
-                torch["uv"] = find_uv_bin()
+        wanted = for_uv(torch, self._solution, self._link)
         if index is None:
             return
         self._link.call(
             "downloads.require_reachable",
-            wanted={"uv": None, **torch, "path": torch["venv"]},
+            wanted=wanted,
             user=machine.owner.name,
             python_to_download=environment.python_to_download(torch, machine),
         )
+        present = machine.venv_state(torch["venv"]).get("packages", {})
+        wheels = torch.get("wheels", {})
+        if names := [name for name in wheels if present.get(name) != wheels[name]["version"]]:
+            owner = machine.owner.name
+            self._link.call("wheel_lock.require_obtainable", wanted=wanted, user=owner, names=names)
         if replaces_torch and torch["index_url"]:
             listed = index.wheels(torch["index_url"], "torch")
-            wheels = [each for each in listed if each.version == torch["packages"]["torch"]]
+            files = [each for each in listed if each.version == torch["packages"]["torch"]]
             is_known = torch["venv"] in machine.evidence["disks"]
             place = torch["venv"] if is_known else machine.owner.home
-            self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in wheels[:1]]
+            self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in files[:1]]
+
+
+def for_uv(torch: Json, solution: Solution, link: Link) -> Json:
+    """The torch role's variables, as the host's functions for uv take them."""
+    from uv import find_uv_bin
+
+    if link.is_local:
+        with contextlib.suppress(FileNotFoundError):
+            torch["uv"] = find_uv_bin()
+    return {"uv": None, **torch, "path": torch["venv"], "python_version": solution.stack.python}
 
 
 @contextlib.contextmanager
-def _rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
+def rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
     if machine.evidence["dpkg"]["interrupted"]:
-        hint = "Try: sudo dpkg --configure -a"
-        raise Problem(
-            "dpkg-interrupted", "dpkg is busy, or an earlier install was cut short", hint=hint
-        )
+        raise DpkgUnfinished
     emit(Event("started", "rehearse", host=link.name))
     try:
         yield
@@ -189,7 +253,7 @@ def _rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
     emit(Event("finished", "rehearse", host=link.name))
 
 
-def _module_python(machine: Machine, link: Link) -> str:
+def module_python(machine: Machine, link: Link) -> str:
     own = (link.greeting["python"], link.greeting["version"])
     return interpreter.choose(
         own, machine, launch.core_version(), sys.executable if link.is_local else None

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from wslcuda.index import LiveIndex
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
-from wslcuda.planner import driver, variables
+from wslcuda.planner import driver, locked, system, variables
 from wslcuda.results import Error
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
-from wslcuda.solve import advice
 from wslcuda.target import Json, Problem
 
 
@@ -33,15 +32,20 @@ def role_variables(
             roles["driver"] = driver.wanted(request, machine)
             version, is_changing = str(driver_info["version"]), bool(driver_info["choice"])
             machine = driver.with_driver(machine, version, is_changing)
-        solution = advice.solve(request, machine, LiveIndex.serving(request, machine))
-    return variables.for_playbook(roles | variables.by_role(solution, machine))
+        solution = locked.solve(request, machine, LiveIndex.serving(request, machine))
+        roles |= variables.by_role(solution, machine)
+        if "purge" in roles and machine.evidence["dpkg"]["interrupted"]:
+            needs_apt = request.install_driver or system.survey(roles, machine.evidence).needs_apt
+            roles |= {"dpkg_repair": {}} if needs_apt else {}
+    return variables.for_playbook(roles)
 
 
 def _read(evidence: Json, inventory_variables: Mapping[str, object]) -> tuple[Request, Machine]:
     # Ansible hands over its own subclasses of str and dict, which msgspec turns away.
     evidence, inventory_variables = json.loads(json.dumps([evidence, inventory_variables]))
     request = sources.from_inventory(inventory_variables)
-    return request, model.as_described(model.from_evidence(evidence), request)
+    machine = model.as_described(model.from_evidence(evidence), request)
+    return locked.steered(request, machine), machine
 
 
 @contextlib.contextmanager

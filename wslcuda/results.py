@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from wslcuda.target import Problem
+from wslcuda.target import Problem, shell
 
 SCHEMA = 1
 EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_DRIFT, EXIT_INTERRUPTED = 1, 2, 3, 4, 130
@@ -31,6 +31,7 @@ class UsageError(ValueError):
     """A setting is wrong. Nothing was changed."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
+        message = shell.redact(message)  # It may quote a URL that was typed in the wrong place.
         super().__init__(f"{message}. {hint}" if hint else message)
         self.error = Error("bad-setting", message, hint=hint)
 
@@ -97,13 +98,18 @@ class Host(Struct, kw_only=True):
 
 
 class HostReport(Host, kw_only=True):
-    """What `up` did on a host, or what `plan` would."""
+    """What `up` or `undo` did on a host, or what `plan` would."""
 
     stack: Stack | None = None
     steps: list[Step] = []
     changed: bool = False
     checks: list[Check] = []
     log: str | None = None
+
+
+class HostLock(Host, kw_only=True):
+    stack: Stack | None = None
+    lock_file: str | None = None
 
 
 class HostStatus(Host, kw_only=True):

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from wslcuda import changing
 from wslcuda.fleet import Crew, Member
-from wslcuda.pipeline import Emit, Plan
+from wslcuda.pipeline import Emit, Work
 from wslcuda.results import Error, Event, HostReport
 
 
 class Rollout:
     def __init__(
-        self, members: list[Member[HostReport]], plans: Mapping[str, Plan], emit: Emit
+        self, members: list[Member[HostReport]], plans: Mapping[str, Work], emit: Emit
     ) -> None:
         """`members` have steps, and may carry them out."""
         self._members, self._plans, self._emit = members, plans, emit

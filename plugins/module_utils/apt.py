@@ -5,32 +5,36 @@ are broken, and it neither reports progress nor bounds what a removal takes alon
 """
 
 import re
-import subprocess
-import time
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence
 
-from . import shell, watcher
+from . import (
+    apt_lock,
+    dpkg,
+    dpkg_process,
+    files,
+    journal,
+    network,
+    shell,
+    system_journal,
+    temporary,
+    watcher,
+)
 from .problem import Json, Problem
 
-_LOCK_WAIT_S = 600
-_ENVIRONMENT = {
-    "DEBIAN_FRONTEND": "noninteractive",
-    "APT_LISTCHANGES_FRONTEND": "none",
-    "NEEDRESTART_SUSPEND": "1",  # Other people's services are not ours to restart.
-}
 _SETTINGS = (
     "APT::Install-Recommends=false",
     "APT::Install-Suggests=false",
     "APT::Get::AutomaticRemove=false",
+    "APT::Get::AllowUnauthenticated=false",
     "APT::Cmd::Pattern-Only=true",  # Or an unknown `g++-9` is read as a regular expression.
     "Acquire::Retries=2",
-    f"DPkg::Lock::Timeout={_LOCK_WAIT_S}",
+    f"DPkg::Lock::Timeout={apt_lock.WAIT_S}",
     "Dpkg::Use-Pty=false",
     "Dpkg::Options::=--force-confdef",
     "Dpkg::Options::=--force-confold",
 )
 _NO_CACHE = ("Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=")
-_STATUS = re.compile(r"(dl|pm)status:.*?:(\d+(?:\.\d+)?):")
+NO_LOCKING = "Debug::NoLocking=true"
 
 
 class Simulation(NamedTuple):
@@ -51,7 +55,7 @@ class Apt:
             "Dir::Etc::sourceparts=/dev/null",
             "APT::Get::List-Cleanup=false",
         )
-        return Apt(self._settings + only + _NO_CACHE, self._config_file)
+        return self.having(*only, *_NO_CACHE)
 
     def require_readable_sources(self) -> None:
         result = self._run("apt-get", "update", "--print-uris")
@@ -63,17 +67,33 @@ class Apt:
                 "Mend the source that apt names. The default purge removes NVIDIA's broken ones.",
             )
 
+    def pinned(self, versions: Mapping[str, str], may_downgrade: bool = False) -> "Apt":
+        """This apt, taking these versions wherever it has them."""
+        if not versions:
+            return self
+        checked(list(versions))
+        for version in versions.values():
+            if not re.fullmatch(r"\d[\w.+~:-]*", version):
+                raise Problem("bad-setting", f"{version!r} is not a package's version")
+        priority = 1001 if may_downgrade else 999
+        text = "".join(
+            f"Package: {name}\nPin: version {version}\nPin-Priority: {priority}\n\n"
+            for name, version in versions.items()
+        ) + (files.read_text("/etc/apt/preferences") or "")
+        return self.having("Dir::Etc::preferences=" + temporary.private_path(files.encode(text)))
+
+    def having(self, *settings: str) -> "Apt":
+        return Apt(self._settings + settings, self._config_file)
+
     def update(self) -> List[str]:
         """Refresh the lists. Returns apt's complaints, since one broken source need not stop us."""
         self.require_readable_sources()
-        deadline = time.monotonic() + _LOCK_WAIT_S
-        result = self._run("apt-get", "update")
-        while "Could not get lock" in result.err and time.monotonic() < deadline:
-            watcher.stop_if_abandoned()
-            time.sleep(2)
+        if NO_LOCKING in self._settings:
             result = self._run("apt-get", "update")
-        failed = result.status != 0 or "Failed to fetch" in result.err
-        return re.findall(r"(?m)^[EW]: .*", shell.redact(result.err)) if failed else []
+        else:
+            result = dpkg_process.follow(self._argv("apt-get", "update"), "", may_stop=True)
+        failed = result.status != 0 or "Failed to fetch" in result.text
+        return re.findall(r"(?m)^[EW]: .*", result.text) if failed else []
 
     def candidates(self, names: Sequence[str]) -> Dict[str, Dict[str, str]]:
         """The control fields of the version that apt would install, for each name that has one."""
@@ -86,9 +106,23 @@ class Apt:
     def package_names(self) -> List[str]:
         return self._run("apt-cache", "pkgnames").out.split()
 
-    def all_versions(self, names: Sequence[str]) -> List[str]:
+    def versions(self, names: Sequence[str]) -> Dict[str, List[str]]:
+        """Those that a source offers, newest first."""
         listing = self._run("apt-cache", "madison", "--", *names).out if names else ""
-        return re.findall(r"(?m)^ *\S+ \| +(\S+) \|.*Packages$", listing)
+        found: Dict[str, List[str]] = {}
+        for name, version in re.findall(r"(?m)^ *(\S+) \| +(\S+) \|.*Packages$", listing):
+            found.setdefault(name, []).append(version)
+        return found
+
+    def autoremoval(self, marks: str) -> str:
+        """What autoremove would say, with `marks` for apt's own, and heeding only real needs."""
+        apt = self.having(
+            "Dir::State::extended_states=" + temporary.private_path(marks.encode()),
+            "APT::AutoRemove::RecommendsImportant=false",
+            "APT::AutoRemove::SuggestsImportant=false",
+            "APT::Get::AutomaticRemove=true",
+        )
+        return apt._run("apt-get", "autoremove", "--simulate").out
 
     def weigh(self, installs: Dict[str, str]) -> Json:
         fields = self.candidates(list(installs)).values()
@@ -107,17 +141,16 @@ class Apt:
     ) -> Simulation:
         words = _changes([*install, *reinstall], remove)
         flags = ["--reinstall"] * bool(reinstall) + ["--allow-downgrades"] * may_downgrade
-        result = self._run("apt-get", "install", "--simulate", "--yes", *flags, "--", *words)
-        return Simulation(
-            installs=dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", result.out)),
-            removals=sorted(re.findall(r"(?m)^(?:Remv|Purg) (\S+)", result.out)),
-            failure=shell.telling_lines(result.text) if result.status else [],
-        )
+        return self._simulate(["install", "--yes", *flags, "--", *words])
 
     def install(self, names: Sequence[str], reinstall: bool = False) -> str:
         """Removes nothing."""
         flags = ["--no-remove", *["--reinstall"] * reinstall]
         return self.fetch(names, flags) + self.unpack(names, flags)
+
+    def fix_broken(self) -> str:
+        flags = ["--no-remove", "--fix-broken"]
+        return self.fetch([], flags) + self.unpack([], flags)
 
     def fetch(self, names: Sequence[str], flags: Sequence[str], remove: Sequence[str] = ()) -> str:
         """The half of an install that may be interrupted."""
@@ -127,57 +160,58 @@ class Apt:
         return log
 
     def unpack(self, names: Sequence[str], flags: Sequence[str], remove: Sequence[str] = ()) -> str:
-        return self._follow(
-            ["install", "--yes", *flags, "--", *_changes(names, remove)], may_stop=False
-        )
+        return self._change(["install", "--yes", *flags, "--", *_changes(names, remove)], names)
 
     def remove(self, names: Sequence[str], purge: bool = False) -> str:
-        verb = "purge" if purge else "remove"
-        return self._follow([verb, "--yes", "--", *checked(names)], may_stop=False)
+        return self._change(["purge" if purge else "remove", "--yes", "--", *checked(names)])
 
-    def mark_manual(self, names: Sequence[str]) -> None:
-        shell.require(
-            self._run("apt-mark", "manual", "--", *names), "apt-failed", "apt-mark failed"
-        )
+    def mark(self, names: Sequence[str], is_auto: bool) -> None:
+        if names:
+            _note({}, names)
+            done = self._run("apt-mark", "auto" if is_auto else "manual", "--", *names)
+            shell.require(done, "apt-failed", "apt-mark failed")
 
     def download(self, name: str, folder: str) -> shell.Result:
         return shell.run(self._argv("apt-get", "download", "--", name), cwd=folder)
 
     def _argv(self, program: str, *words: str) -> List[str]:
         config = ["-c", self._config_file] if self._config_file else []
-        settings = [word for each in _SETTINGS + self._settings for word in ("-o", each)]
+        every = [*_SETTINGS, *network.apt_settings(), *self._settings]
+        settings = [word for each in every for word in ("-o", each)]
         return [program, "-q", *config, *settings, *words]
 
     def _run(self, program: str, *words: str) -> shell.Result:
         # In the plain C locale apt matches its pins a third faster.
         return shell.run(self._argv(program, *words), shell.environment({"LC_ALL": "C"}))
 
+    def _simulate(self, words: List[str]) -> Simulation:
+        result = self._run("apt-get", "--simulate", *words)
+        return Simulation(
+            installs=dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", result.out)),
+            removals=sorted(re.findall(r"(?m)^(?:Remv|Purg) (\S+)", result.out)),
+            failure=shell.telling_lines(result.text) if result.status else [],
+        )
+
+    def _change(self, words: List[str], named: Sequence[str] = ()) -> str:
+        if journal.current_run():
+            apt_lock.wait()  # What another program installs meanwhile is not ours to undo.
+            outcome = self._simulate(words)
+            _note({**dict.fromkeys(outcome.removals), **outcome.installs}, named)
+        return self._follow(words, may_stop=False)
+
     def _follow(self, words: List[str], may_stop: bool) -> str:
-        lines: List[str] = []
-        with subprocess.Popen(
-            self._argv("apt-get", "-o", "APT::Status-Fd=1", *words),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=shell.environment(_ENVIRONMENT),
-            cwd="/",
-            encoding="utf-8",
-            errors="replace",
-        ) as process:
-            size = None
-            for line in process.stdout or ():
-                status = _STATUS.match(line)
-                if status is None:
-                    size = size or _download_size(line)
-                    lines.append(line)
-                elif status.group(1) == "pm":
-                    label = "installing" if words[0] == "install" else "removing"
-                    watcher.report(label, float(status.group(2)) / 100)
-                elif may_stop:
-                    watcher.report("downloading", float(status.group(2)) / 100, size)
-                    watcher.stop_if_abandoned(process)
-        result = shell.Result(process.returncode, "".join(lines), "")
+        label = "installing" if words[0] == "install" else "removing"
+        argv = self._argv("apt-get", "-o", "APT::Status-Fd=1", *words)
+        result = dpkg_process.follow(argv, label, may_stop)
         return shell.require(result, "apt-failed", f"apt-get {words[0]} failed").text
+
+
+def _note(becoming: Dict[str, Optional[str]], marked: Sequence[str]) -> None:
+    """Naming a package that is installed changes its mark."""
+    if journal.current_run():
+        present = dpkg.versions_on_disk()
+        staying = {name: present[name] for name in marked if present.get(name)}
+        system_journal.note_packages({**staying, **becoming})
 
 
 def checked(names: Sequence[str]) -> Sequence[str]:
@@ -190,11 +224,3 @@ def checked(names: Sequence[str]) -> Sequence[str]:
 
 def _changes(install: Sequence[str], remove: Sequence[str]) -> List[str]:
     return [*checked(install), *(name + "-" for name in checked(remove))]
-
-
-def _download_size(line: str) -> Optional[int]:
-    match = re.match(r"Need to get ([\d.,]+) ([kMG]?)B", line)
-    if match is None:
-        return None
-    scale = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}[match.group(2)]
-    return int(float(match.group(1).replace(",", "")) * scale)

@@ -50,7 +50,7 @@ def package_to_install(resolver: Resolver, series: str) -> str:
     major = choose(series, offered)
     if major is None:
         versions = ", ".join(name for name in names[1:] if name in offered) or "none"
-        raise Problem(
+        problem = Problem(
             "gcc-too-new",
             f"this distro has no gcc that CUDA {series}'s nvcc accepts",
             [
@@ -58,6 +58,7 @@ def package_to_install(resolver: Resolver, series: str) -> str:
                 *resolver.complaints,
             ],
         )
+        raise resolver.explained(problem)
     return f"g++-{major}"
 
 

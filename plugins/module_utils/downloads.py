@@ -1,10 +1,9 @@
 """Find out, before any change, whether what an environment needs can be downloaded."""
 
 import http.client
-import urllib.request
 from typing import Optional
 
-from . import system, uv_download
+from . import network, system, uv_download
 from .problem import Json, Problem
 from .uv import Uv
 
@@ -32,8 +31,6 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
 
 def _require(url: str, message: str, hint: Optional[str]) -> None:
     try:
-        request = urllib.request.Request(url, headers={"User-Agent": "wslcuda"})
-        urllib.request.urlopen(request, timeout=30).close()
-    except (OSError, http.client.HTTPException) as error:
-        evidence = [f"{url}: {getattr(error, 'reason', error)}"]
-        raise Problem("mirror-unreachable", message, evidence, hint) from None
+        network.active().open(url, 30).close()
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise network.failure(message, url, error, hint) from None

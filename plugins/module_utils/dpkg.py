@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import Dict, List, Sequence
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence
 
-from . import files, package_names, shell
+from . import apt_lock, files, package_names, shell
 from .problem import Json
 
 _FIELDS = (
@@ -18,36 +18,67 @@ def dependency_groups(field: str) -> List[List[str]]:
     return [group for group in groups if group]
 
 
+def architecture() -> str:
+    return shell.run(["dpkg", "--print-architecture"]).out.strip()
+
+
 def observe() -> Json:
     """The version of each configured package, and more about those of NVIDIA's on disk."""
-    native = shell.run(["dpkg", "--print-architecture"]).out.strip()
-    versions: Dict[str, str] = {}
-    nvidia: Dict[str, Json] = {}
-    for line in shell.run(["dpkg-query", "--show", "--showformat", _FIELDS]).out.splitlines():
-        package, arch, version, source, status, depends = line.split("\t")
-        name = package if arch in (native, "all") else f"{package}:{arch}"
-        if status[1] in "nc":
-            continue
-        if status[1] in "iWt":
-            versions[name] = version
-        if package_names.is_nvidias(package, source):
-            nvidia[name] = {
-                "source": source,
-                "depends": [each for group in dependency_groups(depends) for each in group],
-                "damaged": _is_damaged(package, arch),
+    rows = [row for row in _rows() if row.status[1] != "n"]
+    on_disk = [row for row in rows if row.status[1] != "c"]
+    halves = [row for row in on_disk if row.status[1] in "HUF" or "R" in row.status]
+    is_interrupted = bool(halves) or _has_pending_updates()
+    leaving = [row for row in on_disk if row.status[0] in "rp" and is_interrupted]
+    return {
+        "installed": {row.name: row.version for row in rows if row.status[1] in "iWt"},
+        "nvidia": {
+            row.name: {
+                "source": row.source,
+                "depends": [each for group in dependency_groups(row.depends) for each in group],
+                "damaged": _is_damaged(row.name.partition(":")[0], row.arch),
             }
-    return {"installed": versions, "nvidia": nvidia, "interrupted": _was_interrupted()}
+            for row in on_disk
+            if package_names.is_nvidias(row.name.partition(":")[0], row.source)
+        },
+        "interrupted": is_interrupted,
+        "unfinished": {
+            **{row.name: "install" for row in halves},
+            **{row.name: "remove" for row in leaving},
+        },
+        "held": [row.name for row in rows if row.status[0] == "h"],
+        "locked_by": apt_lock.holder(),
+    }
+
+
+def versions_on_disk() -> Dict[str, Optional[str]]:
+    """None for a package of which only the configuration is left."""
+    return {
+        row.name: None if row.status[1] == "c" else row.version
+        for row in _rows()
+        if row.status[1] != "n"
+    }
+
+
+class _Row(NamedTuple):
+    name: str
+    arch: str
+    version: str
+    source: str
+    status: str
+    depends: str
+
+
+def _rows() -> Iterator[_Row]:
+    native = architecture()
+    for line in shell.run(["dpkg-query", "--show", "--showformat", _FIELDS]).out.splitlines():
+        row = _Row(*line.split("\t"))
+        is_native = row.arch in (native, "all")
+        yield row if is_native else row._replace(name=f"{row.name}:{row.arch}")
 
 
 def configuration_files(names: Sequence[str]) -> List[str]:
     listing = shell.run(["dpkg-query", "--show", "--showformat", "${Conffiles}\n", "--", *names])
     return re.findall(r"(?m)^ (/.+) [0-9a-f]{32}", listing.out)
-
-
-def is_known(name: str) -> bool:
-    """Whether anything of the package is left, if only its configuration."""
-    status = shell.run(["dpkg-query", "--show", "--showformat", "${db:Status-Abbrev}", "--", name])
-    return status.status == 0 and status.out[1:2] != "n"
 
 
 def _is_damaged(package: str, arch: str) -> bool:
@@ -60,7 +91,7 @@ def _is_damaged(package: str, arch: str) -> bool:
     return not all(map(os.path.lexists, paths))
 
 
-def _was_interrupted() -> bool:
+def _has_pending_updates() -> bool:
     try:
         return any(name.isdigit() for name in os.listdir("/var/lib/dpkg/updates"))
     except OSError:

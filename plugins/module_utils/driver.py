@@ -7,6 +7,7 @@ import os
 from typing import Optional, Sequence
 
 from . import (
+    attic,
     conflicts,
     driver_choice,
     driver_state,
@@ -22,6 +23,11 @@ from .problem import Json, Problem
 from .scratch_apt import scratch_apt
 
 NOUVEAU = "/etc/modprobe.d/wslcuda-nouveau.conf"
+NOUVEAU_TEXT = """\
+# Written by wslcuda: nouveau would take the GPUs before NVIDIA's driver does.
+blacklist nouveau
+options nouveau modeset=0
+"""
 
 
 def observe() -> Json:
@@ -80,7 +86,8 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
     apt, before = Apt(), files.read_bytes(pins.BRANCH)
     packages, flags = choice["packages"], ["--allow-downgrades"]
     apt.update()
-    files.write(pins.BRANCH, pins.branch_text(choice["branch"]).encode())
+    keep = attic.of_system()
+    keep.write(pins.BRANCH, pins.branch_text(choice["branch"]).encode())
     try:
         outcome = apt.simulate(packages, choice["removals"], may_downgrade=True)
         unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
@@ -97,6 +104,7 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
         else:
             files.write(pins.BRANCH, before)
         raise
+    keep.save(NOUVEAU, attic.holding(NOUVEAU_TEXT.encode()))  # The role writes it.
     files.write(driver_state.REBOOT_MARKER, b"")
     log += apt.unpack(packages, flags, choice["removals"])
     return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}

@@ -55,7 +55,8 @@ def _span(wanted: Json) -> str:
 
 def _offered_branches(scratch: ScratchApt) -> List[int]:
     names = list(filter(_ROOTS.fullmatch, scratch.apt.package_names()))
-    branches = set(map(driver_state.branch_of, scratch.apt.all_versions(names)))
+    offered = scratch.apt.versions(names).values()
+    branches = {driver_state.branch_of(version) for each in offered for version in each}
     return sorted((each for each in branches if each >= 100), reverse=True)
 
 

@@ -1,18 +1,18 @@
 """The two ways into this package: a call from the CLI, and an Ansible module."""
 
 import importlib
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
-from . import watcher
+from . import causes, network, watcher
 from .problem import Json, Problem
 
 
-def answer(function: str, arguments: Json) -> Json:
+def answer(function: str, arguments: Json, encoded_network: Optional[str] = None) -> Json:
     """Call `module.function` and wrap its result, or its Problem, for the trip back."""
     module, _, name = function.partition(".")
     try:
         call = getattr(importlib.import_module("." + module, __package__), name)
-        return {"result": _explained(lambda: call(**arguments))}
+        return {"result": _explained(lambda: call(**arguments), encoded_network)}
     except Problem as problem:
         return {"problem": problem.as_json()}
 
@@ -21,7 +21,9 @@ def run_module(module: Any, work: Callable[[Json, bool], Json]) -> None:
     """End an AnsibleModule with the result of `work`, whose `added` and `removed` make the diff."""
     try:
         watcher.stop_if_abandoned()
-        result = _explained(lambda: work(module.params, module.check_mode))
+        options = dict(module.params)
+        encoded_network = options.pop("network", None)
+        result = _explained(lambda: work(options, module.check_mode), encoded_network)
     except Problem as problem:
         message = " ".join([problem.message + ".", *problem.evidence, problem.hint or ""]).strip()
         module.fail_json(msg=message, problem=problem.as_json(), log=problem.log)
@@ -33,9 +35,9 @@ def run_module(module: Any, work: Callable[[Json, bool], Json]) -> None:
     module.exit_json(changed=bool(diff), **diff, **result)
 
 
-def _explained(work: Callable[[], Any]) -> Any:
+def _explained(work: Callable[[], Any], encoded_network: Optional[str]) -> Any:
     try:
-        return work()
+        with network.using(encoded_network):
+            return work()
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        raise Problem("system-error", f"{where}{error.strerror or error}") from error
+        raise causes.of_os_error(error) from error

@@ -5,12 +5,12 @@ level, and every part that does resolve is taken.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Dict, Iterable, List, Sequence, Set
+from typing import Dict, Iterable, List, Optional, Sequence, Set
 
-from . import package_names
+from . import causes, package_names
 from .apt import Apt, Simulation
 from .dpkg import dependency_groups
-from .problem import Json, Problem
+from .problem import Json, Problem, shortened
 
 # These hold no files, so leaving one out loses nothing that is not listed anyway.
 _METAPACKAGES = (
@@ -29,7 +29,8 @@ _METAPACKAGES = (
 class Resolver:
     """apt's word on an install, given that `avoid` is being removed and must not come back.
 
-    `complaints` are those of the last update; they often explain a failure.
+    `complaints` are those of the last update; they often explain a failure. `versions` are
+    those of a lock file, to which `apt` is pinned.
     """
 
     def __init__(
@@ -38,7 +39,9 @@ class Resolver:
         installed: Iterable[str],
         avoid: Sequence[str] = (),
         complaints: Sequence[str] = (),
+        versions: Optional[Dict[str, str]] = None,
     ) -> None:
+        self.versions = versions or {}
         self.apt = apt
         self.complaints = list(complaints[:3])
         self._avoid = set(avoid)
@@ -61,6 +64,7 @@ class Resolver:
 
     def require(self, names: Sequence[str], reinstall: Sequence[str] = ()) -> Dict[str, str]:
         """The versions that apt would install; a Problem if it cannot."""
+        self.require_locked_versions(names)
         outcomes = [self.simulate(names)] if names else []
         if reinstall:
             outcomes.append(self.simulate([], reinstall))
@@ -71,10 +75,35 @@ class Resolver:
         if failure:
             wanted = [*names, *reinstall]
             listed = ", ".join(wanted[:8]) + (" and more" if wanted[8:] else "")
-            raise Problem(
-                "apt-cannot-install", f"apt cannot install {listed}", failure + self.complaints
-            )
+            message = f"apt cannot install {listed}"
+            raise self.explained(Problem("apt-cannot-install", message, failure + self.complaints))
+        self.require_locked_versions(list(installs))
         return installs
+
+    def explained(self, problem: Problem) -> Problem:
+        """By what kept the lists from being refreshed, unless that was some source being down."""
+        better = causes.explained(problem)
+        return problem if better.code == "mirror-unreachable" else better
+
+    def require_locked_versions(self, names: Sequence[str]) -> None:
+        locked = {name: self.versions[name] for name in names if name in self.versions}
+        offered, chosen = self.apt.versions(list(locked)), self.apt.candidates(list(locked))
+        gone = [
+            f"{name} {version}: apt has {', '.join(offered.get(name, [])[:3]) or 'no version'}."
+            for name, version in locked.items()
+            if version not in offered.get(name, [])
+        ]
+        if gone:
+            message = "the lock file names packages that apt no longer offers"
+            raise Problem("lock-expired", message, shortened(gone) + self.complaints)
+        other = [
+            f"{name} is locked at {version}, and {chosen[name]['Version']} is installed."
+            for name, version in locked.items()
+            if name in chosen and chosen[name]["Version"] != version
+        ]
+        if other:
+            message = "this host has newer packages than the lock file, and none is downgraded"
+            raise Problem("lock-differs", message, shortened(other))
 
 
 def select(resolver: Resolver, series: str) -> Json:

@@ -2,15 +2,11 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import tempfile
-import time
 from typing import Optional
 
 from .problem import Json
-
-SAVED_ROOT = "/var/backups/wslcuda"
 
 
 def read_bytes(path: str) -> Optional[bytes]:
@@ -60,7 +56,9 @@ def write(path: str, content: bytes, mode: int = 0o644) -> None:
     try:
         with open(descriptor, "wb") as file:
             file.write(content)
-            os.fchmod(descriptor, mode)
+            file.flush()
+            os.fsync(descriptor)
+        os.chmod(partial, mode)
         os.replace(partial, path)
     except BaseException:
         os.unlink(partial)
@@ -78,28 +76,3 @@ def nearest_existing(path: str) -> str:
     while not os.path.exists(path):
         path = os.path.dirname(path)
     return path
-
-
-class Attic:
-    """A dated folder that keeps, under their full paths, files that are about to change."""
-
-    def __init__(self, root: str = SAVED_ROOT) -> None:
-        self._root = root
-        self.folder: Optional[str] = None
-
-    def save(self, path: str) -> None:
-        if os.path.exists(path):
-            shutil.copy2(path, self._place(path))
-
-    def move(self, path: str) -> None:
-        if os.path.lexists(path):
-            shutil.move(path, self._place(path))
-
-    def _place(self, path: str) -> str:
-        if self.folder is None:
-            os.makedirs(self._root, exist_ok=True)
-            # mkdtemp's mode is 0700: an apt source may hold a password.
-            self.folder = tempfile.mkdtemp(dir=self._root, prefix=time.strftime("%Y%m%d-%H%M%S-"))
-        place = os.path.join(self.folder, path.lstrip("/"))
-        os.makedirs(os.path.dirname(place), exist_ok=True)
-        return place

@@ -1,22 +1,32 @@
 """Install plain packages of the distro, and refresh the list of one source."""
 
-from typing import Sequence
+import re
+from typing import Dict, List, Sequence
 
-from . import dpkg
+from . import causes, dpkg
 from .apt import Apt, checked
 from .expansion import Resolver
 from .problem import Json, Problem
 
 
-def install(names: Sequence[str], check: bool) -> Json:
+def install(names: Sequence[str], versions: Dict[str, str], check: bool) -> Json:
+    """Those of `names` that are in `versions` get exactly that version."""
     installed = dpkg.observe()["installed"]
-    missing = [name for name in checked(names) if name not in installed]
+    versions = {name: versions[name] for name in checked(names) if name in versions}
+    missing = lacking(names, versions, installed)
     if check or not missing:
         return {"added": missing}
-    apt = Apt()
-    resolver = Resolver(apt, installed, complaints=apt.update())
-    resolver.require(missing)
+    apt = Apt().pinned(versions)
+    Resolver(apt, installed, complaints=apt.update(), versions=versions).require(missing)
     return {"added": missing, "log": apt.install(missing)}
+
+
+def lacking(names: Sequence[str], versions: Dict[str, str], installed: Dict[str, str]) -> List[str]:
+    return [
+        name
+        for name in names
+        if name not in installed or installed[name] != versions.get(name, installed[name])
+    ]
 
 
 def refresh(apt: Apt, source: str) -> None:
@@ -31,9 +41,9 @@ def refresh(apt: Apt, source: str) -> None:
             "this apt rejects the repository's key, whose self-signature uses SHA-1",
             complaints[-1:],
         )
-    if "is not valid yet" in text:
-        hint = "Set the clock; under WSL check Windows' clock, then run wsl --shutdown."
-        raise Problem("clock-skew", "this machine's clock is behind", complaints[:1], hint)
-    if "signature" in text.lower() or "not signed" in text:
+    problem = causes.explained(
+        Problem("mirror-unreachable", "apt cannot read the CUDA repository", complaints[:3])
+    )
+    if problem.code == "mirror-unreachable" and re.search("(?i)signature|not signed", text):
         raise Problem("apt-no-pubkey", "apt cannot verify the CUDA repository", complaints[:3])
-    raise Problem("mirror-unreachable", "apt cannot read the CUDA repository", complaints[:3])
+    raise problem

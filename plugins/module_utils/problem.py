@@ -1,6 +1,6 @@
 """The one exception that code on a target raises on purpose."""
 
-from typing import Any, Dict, Optional, Sequence
+from typing import Any, Dict, List, Optional, Sequence
 
 Json = Dict[str, Any]
 
@@ -30,3 +30,7 @@ class Problem(Exception):
             "evidence": self.evidence,
             "hint": self.hint,
         }
+
+
+def shortened(evidence: Sequence[str], most: int = 10) -> List[str]:
+    return [*evidence[:most], *[f"And {len(evidence) - most} more."] * (len(evidence) > most)]

@@ -4,8 +4,9 @@ import os
 import stat
 from typing import List, Optional, Sequence
 
-from . import apt_sources, conflicts, dpkg, files, openpgp, package_names, toolkit_state
+from . import apt_sources, attic, conflicts, dpkg, files, openpgp, package_names, toolkit_state
 from .apt import Apt
+from .attic import Attic
 from .problem import Json, Problem
 
 
@@ -59,56 +60,52 @@ def converge(evidence: Json, found: Json, approved: Optional[Sequence[str]], che
         *packages,
         *found["folders"],
     ]
-    if check:
-        return {"removed": removed, "packages": packages}
-    attic = files.Attic()
+    if check or not removed:
+        return {"removed": removed, "packages": packages, "saved_in": None, "log": ""}
+    keep = attic.of_system()
     for path in sorted({entry["file"] for entry in found["sources"]}):
-        _drop_sources(path, found["sources"], attic)
+        _drop_sources(path, found["sources"], keep)
     for path, keys in found["keys"].items():
-        _drop_keys(path, keys, attic)
+        _drop_keys(path, keys, keep)
     log = ""
     if packages:
         staying = conflicts.orphans_to_keep(evidence, packages)
-        log = _remove_packages(packages, found["packages"], staying, attic)
+        log = _remove_packages(packages, found["packages"], staying, keep)
     for folder in found["folders"]:
-        attic.move(folder)
-        attic.move(toolkit_state.selection_path(folder.rpartition("-")[2]))
-    return {"removed": removed, "packages": packages, "saved_in": attic.folder, "log": log}
+        keep.move(folder)
+        keep.move(toolkit_state.selection_path(folder.rpartition("-")[2]))
+    return {"removed": removed, "packages": packages, "saved_in": keep.folder, "log": log}
 
 
-def _drop_sources(path: str, entries: Sequence[Json], attic: files.Attic) -> None:
+def _drop_sources(path: str, entries: Sequence[Json], keep: Attic) -> None:
     rest = apt_sources.without(path, files.read_text(path) or "", entries)
     is_spent = path != apt_sources.MAIN_LIST and not rest.strip()
-    _rewrite(path, None if is_spent else files.encode(rest), attic)
+    _rewrite(path, None if is_spent else files.encode(rest), keep)
 
 
-def _drop_keys(path: str, retired: Sequence[str], attic: files.Attic) -> None:
+def _drop_keys(path: str, retired: Sequence[str], keep: Attic) -> None:
     keys = openpgp.read_keys(files.read_bytes(path) or b"")
     rest = b"".join(key.packets for key in keys if key.fingerprint not in retired)
-    _rewrite(
-        path, (openpgp.armor(rest) if path.endswith(".asc") else rest) if rest else None, attic
-    )
+    _rewrite(path, (openpgp.armor(rest) if path.endswith(".asc") else rest) if rest else None, keep)
 
 
-def _rewrite(path: str, content: Optional[bytes], attic: files.Attic) -> None:
-    attic.save(path)
+def _rewrite(path: str, content: Optional[bytes], keep: Attic) -> None:
     if content is None:
-        os.unlink(path)
+        keep.move(path)
     else:
-        files.write(os.path.realpath(path), content, stat.S_IMODE(os.stat(path).st_mode))
+        keep.write(os.path.realpath(path), content, stat.S_IMODE(os.stat(path).st_mode))
 
 
 def _remove_packages(
-    packages: Sequence[str], conflicting: Sequence[str], staying: Sequence[str], attic: files.Attic
+    packages: Sequence[str], conflicting: Sequence[str], staying: Sequence[str], keep: Attic
 ) -> str:
     apt = _installed_only()
-    if staying:
-        apt.mark_manual(staying)
+    apt.mark(staying, is_auto=False)
     log = apt.remove(packages)
     # Only the conflicts are purged: what went with them keeps its settings and data.
-    leftovers = [name for name in conflicting if dpkg.is_known(name)]
+    leftovers = sorted(set(conflicting) & set(dpkg.versions_on_disk()))
     if leftovers:
         for path in dpkg.configuration_files(leftovers):
-            attic.save(path)
+            keep.save(path, None)
         log += apt.remove(leftovers, purge=True)
     return log

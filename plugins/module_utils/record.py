@@ -11,6 +11,7 @@ from . import files, system
 from .problem import Json, Problem
 
 FORMAT = 1
+_MOST_CHARACTERS = 1 << 20
 _SERIES = r"\d+\.\d"
 
 
@@ -25,7 +26,7 @@ def read(owner: Json) -> Json:
     if text is None:
         return empty
     try:
-        stored = {**empty, **json.loads(text)}
+        stored = {**empty, **json.loads(text[:_MOST_CHARACTERS])}
         if stored["format"] > FORMAT:
             raise Problem(
                 "newer-format",

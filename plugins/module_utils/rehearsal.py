@@ -1,8 +1,8 @@
 """Try the planned apt work in a scratch apt, so that the plan is exact and nothing has changed."""
 
-from typing import Dict, Optional, Sequence
+from typing import Dict, Sequence
 
-from . import conflicts, files, packages, probe, repository, repository_key, toolkit, toolkit_state
+from . import conflicts, files, packages, probe, repository, repository_key, toolkit
 from .expansion import Resolver
 from .problem import Json
 from .scratch_apt import ScratchApt, scratch_apt
@@ -14,29 +14,37 @@ def rehearse(
     stale_sources: Sequence[Json],
     removals: Sequence[str],
     build_deps: Sequence[str],
+    toolkit_versions: Dict[str, str],
+    build_deps_versions: Dict[str, str],
 ) -> Json:
-    """What apt would install for the `toolkit` and for `build_deps`, with the sizes."""
+    """What apt would install for the `toolkit` and for `build_deps`, with the sizes.
+
+    The `complaints` are apt's, of other sources.
+    """
     now = probe.observe_system()
     evidence = conflicts.after_removing(now, removals, [])
-    result: Dict[str, Optional[Json]] = {"toolkit": None, "build_deps": None}
+    result: Json = {"toolkit": None, "build_deps": None, "complaints": []}
     with scratch_apt(stale_sources) as scratch:
         enable(scratch, evidence, wanted_repository)
-        has_toolkit_work = toolkit_state.needs_apt(evidence, series)
+        has_toolkit_work = toolkit.needs_apt(evidence, series, toolkit_versions)
         if not (has_toolkit_work or build_deps):
             scratch.apt.require_readable_sources()
             return result
-        resolver = Resolver(scratch.apt, now["dpkg"]["installed"], removals, scratch.update())
+        result["complaints"] = complaints = scratch.update()
+        versions = {**toolkit_versions, **build_deps_versions}
+        apt = scratch.apt.pinned(versions)
+        resolver = Resolver(apt, now["dpkg"]["installed"], removals, complaints, versions)
         installs: Dict[str, str] = {}
         first = []
         if has_toolkit_work:
-            work = toolkit.apt_work(resolver, evidence, series)
+            work = toolkit.apt_work(resolver, evidence, series, list(toolkit_versions))
             first = work["install"]
             installs = resolver.require(first, work["reinstall"])
-            result["toolkit"] = {**work, **scratch.apt.weigh(installs)}
+            result["toolkit"] = {**work, **apt.weigh(installs)}
         if build_deps:
             together = resolver.require([*first, *build_deps])
             more = {name: version for name, version in together.items() if name not in installs}
-            result["build_deps"] = scratch.apt.weigh(more)
+            result["build_deps"] = apt.weigh(more)
     return result
 
 

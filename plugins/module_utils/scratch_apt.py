@@ -5,11 +5,11 @@ import glob
 import os
 import shutil
 import tempfile
-from typing import Iterator, List, Sequence
+from typing import Dict, Iterator, List, Optional, Sequence
 
-from . import apt_sources, files
-from .apt import Apt
-from .problem import Json
+from . import apt_sources, files, temporary
+from .apt import NO_LOCKING, Apt
+from .problem import Json, Problem
 
 # The host's hooks act on the host's files, and the other indexes only cost time.
 _CONFIG = """\
@@ -42,7 +42,7 @@ class ScratchApt:
             files.write(root + path, files.encode(text), 0o600)
         for path in glob.glob("/etc/apt/preferences.d/*"):
             self.put(path, files.read_bytes(path) or b"")
-        self.apt = Apt(
+        self._locking = Apt(
             (
                 f"Dir::State::lists={root}/lists",
                 f"Dir::Cache={root}/cache",
@@ -52,10 +52,25 @@ class ScratchApt:
                 f"Dir::Etc::sourceparts={root}{apt_sources.MAIN_LIST}.d",
                 f"Dir::Etc::preferencesparts={root}/etc/apt/preferences.d",
                 "Dir::Log::Planner=",
-                "Debug::NoLocking=true",
             ),
             self.put("/apt.conf", _CONFIG.encode()),
         )
+        self.apt = self._locking.having(NO_LOCKING)
+
+    def for_real(self) -> Apt:
+        """For root, to change the host's packages from these sources."""
+        return self._locking
+
+    def keep_readable(self, sources: Dict[str, Optional[bytes]]) -> None:
+        """Make these the sources, less each file that apt cannot read beside those before it."""
+        for path in apt_sources.source_files(self.root):
+            files.write(path, b"", 0o600)
+        for path, content in sources.items():
+            files.write(self.root + path, content or b"", 0o600)
+            try:
+                self.apt.require_readable_sources()
+            except Problem:
+                files.write(self.root + path, b"", 0o600)
 
     def put(self, path: str, content: bytes) -> str:
         files.write(self.root + path, content)
@@ -80,7 +95,7 @@ class ScratchApt:
 @contextlib.contextmanager
 def scratch_apt(without: Sequence[Json]) -> Iterator[ScratchApt]:
     # Not TMPDIR: apt's sandbox user must reach it, and its path goes into a source line.
-    parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp"
+    parent = temporary.roomiest("/var/tmp", "/tmp")
     umask = os.umask(0o022)
     try:
         with tempfile.TemporaryDirectory(prefix="wslcuda-apt-", dir=parent) as root:

@@ -14,10 +14,11 @@ import shutil
 import signal
 import socket
 import sys
+import tempfile
 import traceback
 from typing import Any, Iterator, List, Optional
 
-from . import entry, shell
+from . import entry, network, shell, temporary
 from .problem import Json, Problem
 
 PREFIX = "wslcuda "
@@ -36,6 +37,8 @@ def greeting() -> Json:
         "user": user,
         "is_root": os.geteuid() == 0,
         "sudo": sudo,
+        "network": network.ambient(),
+        "temporary": temporary.folder(),
         "python": sys.executable,
         "version": "{}.{}".format(*sys.version_info),
     }
@@ -64,6 +67,7 @@ def say(message: Json) -> None:
 def serve(once: Optional[Json] = None) -> None:
     """With `once`, answer that one request and end."""
     os.chdir("/")
+    os.environ["TMPDIR"] = tempfile.tempdir = temporary.folder()
     if once:
         say(_answer(once))
         return
@@ -75,7 +79,7 @@ def serve(once: Optional[Json] = None) -> None:
 
 def _answer(request: Json) -> Json:
     try:
-        return entry.answer(request["function"], request["arguments"])
+        return entry.answer(request["function"], request["arguments"], request.get("network"))
     except Exception:
         last_words = shell.redact(traceback.format_exc()).strip().splitlines()[-3:]
         message = f"{request['function']} failed in {sys.executable}"

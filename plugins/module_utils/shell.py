@@ -5,6 +5,7 @@ import re
 import subprocess
 from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
+from . import causes
 from .problem import Problem
 
 # WSL appends Windows' PATH, whose shims for python and pip must never be picked up.
@@ -35,6 +36,7 @@ def environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if name not in ("LANGUAGE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+        and not name.startswith("WSLCUDA_")  # A mirror's may hold a password.
     }
     return {**inherited, "LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH, **(extra or {})}
 
@@ -76,7 +78,7 @@ def telling_lines(output: str, most: int = 6) -> List[str]:
 
 def require(result: Result, code: str, message: str) -> Result:
     if result.status != 0:
-        raise Problem(code, message, telling_lines(result.text), log=result.text)
+        raise causes.explained(Problem(code, message, telling_lines(result.text), log=result.text))
     return result
 
 

@@ -2,64 +2,84 @@
 
 import json
 import os
-from typing import List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence
 
-from . import compiler, expansion, files, probe, shell, toolkit_state
+from . import (
+    attic,
+    compiler,
+    default_toolkit,
+    expansion,
+    files,
+    packages,
+    probe,
+    system_journal,
+    toolkit_state,
+)
 from .apt import Apt
 from .problem import Json
-from .system import numbers
+
+
+def needs_apt(evidence: Json, series: str, versions: Dict[str, str]) -> bool:
+    lacking = packages.lacking(list(versions), versions, evidence["dpkg"]["installed"])
+    return bool(lacking) or toolkit_state.needs_apt(evidence, series)
 
 
 def apt_work(
-    resolver: expansion.Resolver, evidence: Json, series: str, selection: Optional[Json] = None
+    resolver: expansion.Resolver,
+    evidence: Json,
+    series: str,
+    locked: Sequence[str],
+    selection: Optional[Json] = None,
 ) -> Json:
     """What apt has to install and reinstall. A rehearsed `selection` saves expanding again."""
-    has_compiler = compiler.choose(series, evidence["dpkg"]["installed"]) is not None
+    lacking = packages.lacking(locked, resolver.versions, evidence["dpkg"]["installed"])
+    resolver.require_locked_versions(lacking)
+    compilers = {**evidence["dpkg"]["installed"], **dict.fromkeys(locked, "")}
+    has_compiler = compiler.choose(series, compilers) is not None
     gcc = [] if has_compiler else [compiler.package_to_install(resolver, series)]
     if toolkit_state.is_installed(evidence, series):
         selection = None
     else:
         selection = selection or expansion.select(resolver, series)
+    install = (selection["packages"] if selection else []) + gcc
+    brought = resolver.simulate(install).installs if install and lacking else {}
     return {
         "selection": selection,
-        "install": (selection["packages"] if selection else []) + gcc,
+        "install": install + [name for name in lacking if name not in {*brought, *install}],
         "reinstall": toolkit_state.damaged_packages(evidence, series),
     }
 
 
-def converge(series: str, selection: Optional[Json], avoid: Sequence[str], check: bool) -> Json:
+def converge(series: str, options: Json, check: bool) -> Json:
+    """`options`: a rehearsed `selection`, the packages to `avoid`, and locked `versions`."""
     evidence = probe.observe_system()
     compiler.require_usable_glibc(evidence["system"], series)
     # Settled first: installing a newer toolkit moves the link by itself.
     default = toolkit_state.wanted_default(evidence, series)
     changes: List[str] = []
     result: Json = {"log": "", "left_out": {}}
-    if toolkit_state.needs_apt(evidence, series):
+    if needs_apt(evidence, series, options["versions"]):
         changes.append(f"the packages of CUDA {series} and a gcc for it")
         if not check:
-            result = _install(evidence, series, selection, avoid)
+            result = _install(evidence, series, options)
             evidence = probe.observe_system()
-    attic = files.Attic()
     gcc = compiler.choose(series, evidence["dpkg"]["installed"])
     links = toolkit_state.missing_links(evidence, series, gcc) if gcc else {}
-    for path, target in links.items():
-        changes.append(f"{path} -> {target}")
-        if not check:
-            attic.move(path)
-            files.link(path, target)
-    if evidence["toolkits"]["default"] != default:
-        changes.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
-        if not check:
-            _make_default(default, attic)
+    changes += [f"{path} -> {target}" for path, target in links.items()]
+    moves_default = evidence["toolkits"]["default"] != default
+    changes += [f"{toolkit_state.DEFAULT_LINK} -> {default}"] * moves_default
+    if not check:
+        _write(links, default if moves_default else None, toolkit_state.needs_profile(evidence))
     profile = {"path": toolkit_state.PROFILE, "text": toolkit_state.PROFILE_TEXT}
     wsl = evidence["system"]["wsl"]
     return {**result, "added": changes, "gcc": gcc, "files": [profile] if wsl else []}
 
 
-def _install(evidence: Json, series: str, selection: Optional[Json], avoid: Sequence[str]) -> Json:
-    apt = Apt()
-    resolver = expansion.Resolver(apt, evidence["dpkg"]["installed"], avoid, apt.update())
-    work = apt_work(resolver, evidence, series, selection)
+def _install(evidence: Json, series: str, options: Json) -> Json:
+    versions, installed = options["versions"], evidence["dpkg"]["installed"]
+    apt = Apt().pinned(versions)
+    resolver = expansion.Resolver(apt, installed, options["avoid"], apt.update(), versions)
+    work = apt_work(resolver, evidence, series, list(versions), options["selection"])
     resolver.require(work["install"], work["reinstall"])
     log = ""
     # Mended first: the scripts of new packages may need the missing files.
@@ -68,23 +88,23 @@ def _install(evidence: Json, series: str, selection: Optional[Json], avoid: Sequ
     if work["install"]:
         log += apt.install(work["install"])
     if work["selection"]:
-        stored = {"format": toolkit_state.SELECTION_FORMAT, **work["selection"]}
-        files.write(toolkit_state.selection_path(series), json.dumps(stored, indent=1).encode())
+        stored = json.dumps(
+            {"format": toolkit_state.SELECTION_FORMAT, **work["selection"]}, indent=1
+        )
+        attic.of_system().write(toolkit_state.selection_path(series), stored.encode())
     return {"log": log, "left_out": (work["selection"] or {}).get("left_out", {})}
 
 
-def _make_default(path: str, attic: files.Attic) -> None:
-    link = toolkit_state.DEFAULT_LINK
-    if not os.path.islink(link):
-        attic.move(link)
-    # As NVIDIA's packages do, so that removing or adding a toolkit later keeps the link right.
-    major, minor = (*numbers(os.path.basename(path)), 0, 0)[:2]
-    for words in (
-        ["--install", link, "cuda", path, str(10 * major + minor)],
-        ["--set", "cuda", path],
-    ):
-        done = shell.run(["update-alternatives", "--force", *words])
-        shell.require(done, "default-toolkit-failed", f"could not point {link} at {path}")
-    # The per-major link feeds ld.so.conf. Toolkits before 11.3 have none, so this may fail.
-    shell.run(["update-alternatives", "--set", f"cuda-{major}", path])
-    shell.require(shell.run(["ldconfig"]), "default-toolkit-failed", "ldconfig failed")
+def _write(links: Dict[str, str], default: Optional[str], needs_profile: bool) -> None:
+    if not (links or default or needs_profile):
+        return
+    keep, link = attic.of_system(), toolkit_state.DEFAULT_LINK
+    for path, target in links.items():
+        keep.link(path, target)
+    if default:
+        system_journal.note_default(default)
+        if os.path.exists(link) and not os.path.islink(link):
+            keep.move(link, attic.link_to("/etc/alternatives/cuda"))
+        default_toolkit.choose(default)
+    if needs_profile:  # The role writes it.
+        keep.save(toolkit_state.PROFILE, attic.holding(files.encode(toolkit_state.PROFILE_TEXT)))

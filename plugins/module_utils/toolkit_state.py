@@ -6,11 +6,11 @@ import os
 import re
 from typing import Dict, List, Optional
 
-from . import compiler, files, package_names
+from . import compiler, default_toolkit, files, package_names
 from .problem import Json
 from .system import numbers
 
-DEFAULT_LINK = "/usr/local/cuda"
+DEFAULT_LINK = default_toolkit.DEFAULT_LINK
 PROFILE = "/etc/profile.d/wslcuda.sh"
 PROFILE_TEXT = f"""\
 # Written by wslcuda: puts the default CUDA toolkit on PATH.

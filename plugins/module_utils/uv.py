@@ -5,21 +5,23 @@ import json
 import os
 import pty
 import re
+import select
 import struct
 import subprocess
 import tempfile
 import termios
 from typing import Dict, Iterator, List, Optional, Sequence, Tuple
 
-from . import shell, watcher
+from . import causes, files, network, shell, temporary, watcher
 from .problem import Json, Problem
 
-# Any of these could make uv install something other than the plan showed.
+# Any of these could make uv install something other than the plan showed, or unverified.
 _STEERING = re.compile(
     r"UV_(BUILD_CONSTRAINT|CONSTRAINT|OVERRIDE|EXCLUDE\w*|INDEX|EXTRA_INDEX_URL|INDEX_STRATEGY"
     r"|FIND_LINKS|TORCH_BACKEND|PYTHON|SYSTEM_PYTHON|(NO_)?MANAGED_PYTHON|PYTHON_PREFERENCE"
-    r"|CONFIG_FILE|NO_CONFIG|VENV_\w+|REQUIRE_HASHES)"
+    r"|CONFIG_FILE|NO_CONFIG|VENV_\w+|REQUIRE_HASHES|NO_VERIFY_HASHES|INSECURE_HOST)"
 )
+_ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
 _SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
@@ -38,11 +40,13 @@ class Uv:
             for name, value in shell.environment().items()
             if not _STEERING.fullmatch(name)
         }
-        self._env.update(UV_SYSTEM_CERTS="1", TERM="xterm")
+        self._env.update(network.ca_variables(), UV_SYSTEM_CERTS="1", TERM="xterm")
+        self._python = wanted.get("python_version")
+        with_login = network.active().with_login
         if wanted["pypi_mirror"]:
-            self._env["UV_DEFAULT_INDEX"] = wanted["pypi_mirror"]
+            self._env["UV_DEFAULT_INDEX"] = with_login(wanted["pypi_mirror"])
         if wanted["python_mirror"]:
-            self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = wanted["python_mirror"]
+            self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = with_login(wanted["python_mirror"])
 
     def create(self, python: str) -> str:
         """`python` is a path, or a version: the system's if it has that one, else uv's own."""
@@ -50,7 +54,7 @@ class Uv:
             python = "/usr/bin/python" + python
         managed = [] if "/" in python else ["--managed-python"]
         words = ["venv", "--no-project", *managed, "--python", python, "--", self._venv]
-        return self._follow(words, "", f"could not create {self._venv}")
+        return self._follow(words, None, f"could not create {self._venv}")
 
     def install(
         self,
@@ -59,34 +63,60 @@ class Uv:
         reinstall: Sequence[str] = (),
     ) -> str:
         """A name that `index` has comes from there alone, so PyPI cannot shadow it."""
-        # PyTorch's index answers 403 for a name that it lacks.
-        config = (
-            f"[[index]]\nurl = {json.dumps(index)}\nignore-error-codes = [403]\n" if index else ""
+        words = [*self._install_words(reinstall), "--", *requirements]
+        return self._follow(words, index, "could not install " + ", ".join(requirements))
+
+    def install_exactly(
+        self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
+    ) -> str:
+        """These files and no others, so it does not matter which index has them."""
+        lines = (
+            " --hash=sha256:".join([f"{name}=={each['version']}", *each["sha256"]]) + "\n"
+            for name, each in wheels.items()
         )
-        # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
-        again = [word for name in reinstall for word in ("--reinstall-package", name)]
-        words = [
-            "pip",
-            "install",
-            "--python",
-            self._venv + "/bin/python",
-            *again,
-            "--",
-            *requirements,
-        ]
-        return self._follow(words, config, "could not install " + ", ".join(requirements))
+        listed = ["--requirements", temporary.private_path("".join(lines).encode())]
+        words = [*self._install_words(reinstall), "--require-hashes", "--no-deps", *_ANY_INDEX]
+        return self._follow([*words, *listed], index, "could not install the locked wheels")
+
+    def compile(
+        self,
+        requirements: Sequence[str],
+        index: Optional[str],
+        preferred: Dict[str, str],
+        with_dependencies: bool = True,
+    ) -> Dict[str, Json]:
+        """Each package's version and hashes. It keeps a `preferred` version where that can be."""
+        words = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-python-downloads"]
+        words += ["--python-version", str(self._python).rstrip("t"), *_ANY_INDEX]
+        words += ["--no-deps"] * (not with_dependencies)
+        with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
+            # uv keeps to the pins that its output file already has.
+            pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())
+            files.write(folder + "/pins.txt", pins.encode())
+            words += ["--output-file", folder + "/pins.txt", "-"]
+            result = self._ask(words, "\n".join(requirements), index)
+        if result.status != 0:
+            code = "no-solution" if "No solution found" in result.err else "install-failed"
+            said = _explanation(result.text)
+            raise causes.explained(Problem(code, "uv cannot resolve the wheels", said))
+        entries = re.findall(r"(?m)^([\w.-]+)==(\S+)((?:.*\\\n)*.*)", result.out)
+        return {
+            name: {"version": version, "sha256": re.findall("sha256:([0-9a-f]{64})", hashes)}
+            for name, version, hashes in entries
+        }
 
     def uninstall(self, names: Sequence[str]) -> str:
         words = ["pip", "uninstall", "--python", self._venv + "/bin/python", "--", *names]
-        return self._follow(words, "", "could not remove " + ", ".join(names))
+        return self._follow(words, None, "could not remove " + ", ".join(names))
 
     def require_pypi(self) -> None:
         words = ["pip", "compile", "--no-deps", "--no-python-downloads", "-"]
         result = self._ask(words, stdin="pip\n")
         if result.status != 0:
             hint = "Check the network, or name a mirror with --pypi-mirror."
-            raise Problem(
-                "mirror-unreachable", "PyPI does not answer", _explanation(result.text), hint
+            said = _explanation(result.text)
+            raise causes.explained(
+                Problem("mirror-unreachable", "PyPI does not answer", said, hint)
             )
 
     def python_url(self, version: str) -> Optional[str]:
@@ -94,39 +124,55 @@ class Uv:
         result = shell.require(self._ask(words), "mirror-unreachable", "uv cannot list its Pythons")
         return next((str(each["url"]) for each in json.loads(result.out)), None)
 
-    def _ask(self, words: List[str], stdin: str = "") -> shell.Result:
-        argv = [self._program, "--no-config", "--no-cache", *words]
-        return shell.run(argv, self._env, timeout=120, stdin=stdin)
+    def _install_words(self, reinstall: Sequence[str]) -> List[str]:
+        # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
+        again = [word for name in reinstall for word in ("--reinstall-package", name)]
+        return ["pip", "install", "--python", self._venv + "/bin/python", *again]
 
-    def _follow(self, words: List[str], config: str, failure: str) -> str:
+    def _argv(self, index: Optional[str]) -> List[str]:
+        url = json.dumps(network.active().with_login(index or ""))
+        # PyTorch's index answers 403 for a name that it lacks.
+        config = f"[[index]]\nurl = {url}\nignore-error-codes = [403]\n" if index else ""
+        return [self._program, "--config-file", temporary.private_path(config.encode())]
+
+    def _ask(self, words: List[str], stdin: str = "", index: Optional[str] = None) -> shell.Result:
+        # An index that has no metadata beside its wheels makes uv read into each.
+        limit_s = 1800 if index else 120
+        argv = [*self._argv(index), "--no-cache", *words]
+        with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
+            # After a 403, uv looks into its store of logins, and would create that.
+            has_store = os.path.isdir(os.path.expanduser("~/.local/share/uv/credentials"))
+            store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
+            return shell.run(argv, {**store, **self._env}, limit_s, stdin)
+
+    def _follow(self, words: List[str], index: Optional[str], failure: str) -> str:
         watcher.stop_if_abandoned()
         lines: List[str] = []
         downloads = Downloads()
         # uv shows how far its downloads are only to a terminal.
         reader, writer = pty.openpty()
         fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 200, 1000, 0, 0))
-        with tempfile.NamedTemporaryFile("w", suffix=".toml") as file, open(reader, "rb", 0):
-            file.write(config)
-            file.flush()
-            with subprocess.Popen(
-                [self._program, "--color", "auto", "--config-file", file.name, *words],
-                stdin=subprocess.DEVNULL,
-                stdout=writer,
-                stderr=writer,
-                env=self._env,
-                cwd="/",
-            ) as process:
-                os.close(writer)
-                for line in _terminal_lines(reader):
-                    progress = downloads.read(line)
-                    if progress:
-                        watcher.report("downloading", *progress)
-                        watcher.stop_if_abandoned(process)
-                    elif line.strip() and not _SPINNER.match(line):
-                        lines.append(line.rstrip() + "\n")
+        with open(reader, "rb", 0), subprocess.Popen(
+            [*self._argv(index), "--color", "auto", *words],
+            stdin=subprocess.DEVNULL,
+            stdout=writer,
+            stderr=writer,
+            env=self._env,
+            cwd="/",
+        ) as process:
+            os.close(writer)
+            for line in _terminal_lines(reader):
+                watcher.stop_if_abandoned(process)
+                progress = downloads.read(line)
+                if progress:
+                    watcher.report("downloading", *progress)
+                elif line.strip() and not _SPINNER.match(line):
+                    lines.append(line.rstrip() + "\n")
+        if process.returncode < 0:
+            lines.append(f"error: uv was killed by signal {-process.returncode}\n")
         log = shell.redact("".join(lines))
         if process.returncode != 0:
-            raise Problem("install-failed", failure, _explanation(log), log=log)
+            raise causes.explained(Problem("install-failed", failure, _explanation(log), log=log))
         return log
 
 
@@ -148,8 +194,12 @@ class Downloads:
 
 
 def _terminal_lines(descriptor: int) -> Iterator[str]:
+    """With an empty one for each half second of silence."""
     pending = b""
     while True:
+        if not select.select([descriptor], [], [], 0.5)[0]:
+            yield ""
+            continue
         try:
             chunk = os.read(descriptor, 65536)
         except OSError:  # How a terminal says that its writer has gone.

@@ -1,14 +1,15 @@
 """Find a recent uv, or fetch the pinned one: on a host with no pip, no venv and no root too."""
 
+import contextlib
 import glob
 import os
 import shutil
 import sys
 import tempfile
 import zipfile
-from typing import List, Optional
+from typing import Iterator, List, Optional
 
-from . import apt_sources, files, shell
+from . import apt_sources, files, network, shell, temporary
 from .problem import Problem
 from .scratch_apt import scratch_apt
 from .system import numbers
@@ -46,16 +47,24 @@ def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str
     return find(home, preferred) or _download(_pinned_path(home), pypi_mirror)
 
 
+@contextlib.contextmanager
+def borrowed(home: str, preferred: Optional[str], pypi_mirror: Optional[str]) -> Iterator[str]:
+    """As `ensure`, leaving nothing behind."""
+    with tempfile.TemporaryDirectory(prefix="wslcuda-uv-", dir=temporary.folder()) as folder:
+        yield find(home, preferred) or _download(folder + "/uv", pypi_mirror)
+
+
 def _pinned_path(home: str) -> str:
     return f"{home}/.cache/wslcuda/uv-{VERSION}/uv"
 
 
 def _download(destination: str, pypi_mirror: Optional[str]) -> str:
-    with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
+    with tempfile.TemporaryDirectory(prefix="wslcuda-uv-", dir=temporary.folder()) as folder:
         # pip knows where PyPI is, and honours the mirror, proxy and CA that it is set up with.
-        index = ["--index-url", pypi_mirror] if pypi_mirror else []
+        index = {"PIP_INDEX_URL": network.active().with_login(pypi_mirror)} if pypi_mirror else {}
+        env = shell.environment({**network.ca_variables(), **index, "TMPDIR": folder})
         flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
-        fetched = shell.run([*_pip(folder), "download", *flags, *index, "uv==" + VERSION])
+        fetched = shell.run([*_pip(folder), "download", *flags, "uv==" + VERSION], env)
         shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
         wheel = glob.glob(glob.escape(folder) + "/uv-*.whl")[0]
         found = files.digest(files.read_bytes(wheel) or b"")

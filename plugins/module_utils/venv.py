@@ -3,9 +3,20 @@
 import os
 import re
 import stat
-from typing import List
 
-from . import dpkg, files, system, toolkit_state, uv_download, venv_files, venv_state
+from . import (
+    attic,
+    dpkg,
+    files,
+    journal,
+    system,
+    toolkit_state,
+    uv_download,
+    venv_files,
+    venv_install,
+    venv_lock,
+    venv_state,
+)
 from .problem import Json, Problem
 from .uv import Uv
 
@@ -24,16 +35,20 @@ def converge(wanted: Json, owner: Json, check: bool) -> Json:
             *([wanted["path"]] if drift.create else []),
             *(f"{name} {new}" for name, (_, new) in drift.packages.items() if new),
             *drift.extras,
+            *["the rest of an install that was cut short"] * drift.is_cut_short,
             *drift.files,
         ],
     }
-    if check:
+    if check or not (result["added"] or result["removed"]):
         return result
-    if drift.create or drift.packages or drift.extras:
+    log = ""
+    if drift.needs_uv:
         uv = Uv(uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"]), wanted)
-        result["log"] = _install(uv, wanted, drift)
-    _write_files(wanted)
-    return result
+        log = venv_install.create(uv, wanted) if drift.create else ""
+    with venv_lock.held(wanted["path"]):
+        log += venv_install.install(uv, wanted) if drift.needs_uv else ""
+        _write_files(wanted)
+    return {**result, "log": log}
 
 
 def _require_plain(wanted: Json) -> None:
@@ -48,48 +63,30 @@ def _require_plain(wanted: Json) -> None:
                 "bad-setting",
                 f"{name}: {version!r} is not an exact version of torch or a companion",
             )
-
-
-def _install(uv: Uv, wanted: Json, drift: venv_state.Drift) -> str:
-    log: List[str] = []
-    if drift.create:
-        log.append(uv.create(wanted["python"]))
-    # From PyPI and first: torch's index mirrors some of these, in stale versions.
-    if drift.extras:
-        log.append(uv.install(drift.extras))
-    replaced = [name for name, (_, new) in drift.packages.items() if new]
-    if replaced:
-        log.append(
-            uv.install(venv_files.constraints(wanted), wanted["index_url"], reinstall=replaced)
-        )
-    unmatched = [name for name, (_, new) in drift.packages.items() if not new]
-    if unmatched:
-        log.append(uv.uninstall(unmatched))
-    left = venv_state.drift(venv_state.observe(wanted["path"]), wanted).packages
-    if left:
-        evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
-        raise Problem("wrong-build-installed", "the index gave another build", evidence)
-    return "".join(log)
+    for name, wheel in wanted["wheels"].items():
+        line = " ".join([f"{name}=={wheel.get('version')}", *map(str, wheel.get("sha256", []))])
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]*==\d[\w.+!]*( [0-9a-f]{64})+", line):
+            raise Problem("bad-setting", f"{name!r} needs an exact version and its sha256 hashes")
 
 
 def _write_files(wanted: Json) -> None:
     path = wanted["path"]
     state = venv_state.observe(path)
     outdated = venv_state.drift(state, wanted).files
+    run = journal.current_run()
+    keep = attic.Attic(path + "/wslcuda/saved", journal.of_environment(path, run) if run else None)
     for name, text in venv_files.owned_texts(wanted, state["python"]).items():
         if name in outdated:
-            files.write(f"{path}/{name}", files.encode(text))
+            keep.write(f"{path}/{name}", files.encode(text))
     if venv_files.COMPILERS in outdated:
         links = venv_files.compiler_links(wanted)
         for name, present in state["compiler_links"].items():
             link = f"{path}/{venv_files.COMPILERS}/{name}"
             if name in links:
-                files.link(link, links[name])
+                keep.link(link, links[name])
             elif present:
-                os.unlink(link)
-    attic = files.Attic(path + "/wslcuda/saved")
+                keep.move(link)
     for name, text in venv_state.shared_texts(path).items():
         file = f"{path}/{name}"
-        attic.save(file)
         mode = stat.S_IMODE(os.stat(file).st_mode) if os.path.exists(file) else 0o644
-        files.write(file, files.encode(text), mode)
+        keep.write(file, files.encode(text), mode)

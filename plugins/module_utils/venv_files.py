@@ -83,9 +83,13 @@ def compiler_links(wanted: Json) -> Dict[str, str]:
     return compiler.links(wanted["gcc"]) if wanted["gcc"] else {}
 
 
+def unhooked_activate(text: str) -> str:
+    return "".join(line + "\n" for line in text.splitlines() if not line.endswith(_TAG))
+
+
 def hooked_activate(text: str, venv: str) -> str:
     """`bin/activate`, made to load our variables and to drop them on `deactivate`."""
-    lines = [line for line in text.splitlines() if not line.endswith(_TAG)]
+    lines = unhooked_activate(text).splitlines()
     restore = "    if command -v _wslcuda_restore >/dev/null 2>&1; then _wslcuda_restore; fi"
     for number, line in enumerate(lines):
         if re.match(r"deactivate\s*\(\)\s*\{\s*$", line):
@@ -115,6 +119,12 @@ def guarded_pip_conf(text: str, venv: str) -> str:
     written = io.StringIO()
     config.write(written)
     return written.getvalue()
+
+
+def unguarded_pip_conf(text: str) -> str:
+    """Without our URL, and without a key that then has no value."""
+    text = re.sub(rf"[ \t]*file://\S*/{re.escape(CONSTRAINTS)}", "", text)
+    return re.sub(r"(?m)^(build-)?constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
 
 
 def _constraints_url(venv: str) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from . import compiler, files, toolkit_state, venv_files
+from . import compiler, distributions, files, toolkit_state, venv_files, venv_stash
 from .problem import Json, Problem
 from .system import numbers
 
@@ -17,6 +17,11 @@ class Drift(NamedTuple):
     packages: Dict[str, Tuple[Optional[str], Optional[str]]]  # name: (old, new)
     extras: List[str]
     files: List[str]
+    is_cut_short: bool
+
+    @property
+    def needs_uv(self) -> bool:
+        return bool(self.create or self.packages or self.extras or self.is_cut_short)
 
 
 def observe(path: str) -> Json:
@@ -38,7 +43,8 @@ def observe(path: str) -> Json:
     return {
         **state,
         "python": python,
-        "packages": _packages(sites[0]),
+        "packages": _packages(path, sites[0]),
+        "is_cut_short": venv_stash.cut_short(path) is not None,
         "torch_cuda": cuda.group(1) if cuda else None,
         "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
         "digests": {name: _digest(f"{path}/{name}") for name in venv_files.owned_paths(python)},
@@ -101,16 +107,28 @@ def drift(state: Json, wanted: Json) -> Drift:
     return Drift(
         create=not exists,
         packages={name: pair for name, pair in pairs.items() if pair[0] != pair[1]},
-        extras=[each for each in wanted["extras"] if not _is_met(each, have)],
+        extras=[f"{name} {version}" for name, version in lacking_wheels(state, wanted).items()]
+        if wanted.get("wheels")
+        else [each for each in wanted["extras"] if not _is_met(each, have)],
+        is_cut_short=state.get("is_cut_short", False),
         files=_outdated_files(state, wanted) if exists else [],
     )
+
+
+def lacking_wheels(state: Json, wanted: Json) -> Dict[str, str]:
+    """The locked ones, beside the matched set."""
+    return {
+        name: wheel["version"]
+        for name, wheel in sorted(wanted["wheels"].items())
+        if name not in MATCHED_SET and state.get("packages", {}).get(name) != wheel["version"]
+    }
 
 
 def parse_extra(requirement: str) -> Tuple[str, Optional[str]]:
     match = re.fullmatch(r"([A-Za-z0-9][\w.-]*)(?:<(\d[\d.]*))?", requirement)
     if match is None:
         raise Problem("bad-setting", f"{requirement!r} is neither NAME nor NAME<VERSION")
-    return _normal(match.group(1)), match.group(2)
+    return distributions.normal(match.group(1)), match.group(2)
 
 
 def _is_met(requirement: str, have: Dict[str, str]) -> bool:
@@ -141,23 +159,15 @@ def _state(path: str) -> str:
         return "other" if os.path.lexists(path) else "absent"
 
 
-def _packages(site: str) -> Dict[str, str]:
-    found = {}
-    for folder in sorted(glob.glob(glob.escape(site) + "/*.dist-info")):
-        name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
-        name = _normal(name)
+def _packages(path: str, site: str) -> Dict[str, str]:
+    return {
+        name: each.version
+        for name, each in distributions.found_in(path).items()
         # Metadata that outlived its files is not an install.
-        if (
-            name not in MATCHED_SET
-            or os.path.exists(f"{site}/{name}/__init__.py")
-            or os.path.exists(folder + "/direct_url.json")
-        ):
-            found[name] = version
-    return found
-
-
-def _normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+        if name not in MATCHED_SET
+        or os.path.exists(f"{site}/{name}/__init__.py")
+        or os.path.exists(f"{path}/{each.folder}/direct_url.json")
+    }
 
 
 def _digest(path: str) -> Optional[str]:

@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import apt, entry, packages
+from ..module_utils import apt, entry, network, packages
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: apt_list
 short_description: Fetch the package list of one apt source, and fail unless apt accepts it
 description: Fetch the package list of one apt source, and fail unless apt accepts it.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   source:
     description: The file that holds the source.
@@ -28,4 +29,4 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import driver, entry
+from ..module_utils import driver, entry, network
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: driver
 short_description: Install the driver packages that driver_info chose, and keep apt on their branch
 description: Install the driver packages that driver_info chose, and keep apt on their branch.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   choice:
     description: As driver_info returns it.
@@ -29,8 +30,9 @@ OPTIONS = {
 def work(options: Json, check: bool) -> Json:
     choice = options["choice"]
     done = {"reboot_due": True} if check else driver.install(choice, options["approved"])
-    return {**done, "added": choice["packages"], "removed": choice["removals"]}
+    nouveau = {"path": driver.NOUVEAU, "text": driver.NOUVEAU_TEXT}
+    return {**done, "nouveau": nouveau, "added": choice["packages"], "removed": choice["removals"]}
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

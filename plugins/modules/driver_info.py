@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import driver, entry
+from ..module_utils import driver, entry, network
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: driver_info
 short_description: Tell which driver packages a host needs, from a rehearsal in a scratch apt
 description: Tell which driver packages a host needs, from a rehearsal in a scratch apt.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   oldest:
     description: The oldest branch that will do.
@@ -44,4 +45,4 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, system, venv
+from ..module_utils import entry, network, system, venv
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: environment
 short_description: Keep a virtual environment with a matched set of torch packages
 description: Keep a virtual environment with a matched set of torch packages.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   path:
     description: The environment's folder.
@@ -47,9 +48,14 @@ options:
   uv:
     description: A uv to prefer.
     type: str
+  wheels:
+    description: Every package to install, each with its version and its sha256 hashes.
+    type: dict
+    default: {}
 """
 
 OPTIONS = {
+    "wheels": {"type": "dict", "default": {}},
     "path": {"type": "str", "required": True},
     "python": {"type": "str", "required": True},
     "packages": {"type": "dict", "required": True},
@@ -72,4 +78,4 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

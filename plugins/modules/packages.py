@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, packages
+from ..module_utils import entry, network, packages
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,22 +9,28 @@ module: packages
 short_description: Install packages without python3-apt, removing nothing and bringing no driver
 description: Install packages without python3-apt, removing nothing and bringing no driver.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   names:
     description: Exact package names.
     type: list
     elements: str
     required: true
+  versions:
+    description: The exact version of each locked package.
+    type: dict
+    default: {}
 """
 
 OPTIONS = {
+    "versions": {"type": "dict", "default": {}},
     "names": {"type": "list", "elements": "str", "required": True},
 }
 
 
 def work(options: Json, check: bool) -> Json:
-    return packages.install(options["names"], check)
+    return packages.install(options["names"], options["versions"], check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

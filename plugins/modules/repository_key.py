@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, files, probe, repository, repository_key, system
+from ..module_utils import entry, network, probe, repository, repository_key, system
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: repository_key
 short_description: Choose NVIDIA's repository for a CUDA series and install its pinned key
 description: Choose NVIDIA's repository for a CUDA series and install its pinned key.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   cuda:
     description: The CUDA series. Without one, the distro's own repository is chosen.
@@ -32,12 +33,8 @@ def work(options: Json, check: bool) -> Json:
     evidence = probe.observe_system()
     series = options["cuda"] and system.checked_series(options["cuda"])
     wanted = repository.wanted(evidence, series, options["mirror"], options["fingerprint"])
-    if repository.has_key(evidence, wanted):
-        return {"repository": wanted}
-    if not check:
-        repository_key.install(wanted, files.Attic())
-    return {"repository": wanted, "added": [f"key {wanted['key']} in {wanted['keyring']}"]}
+    return repository_key.converge(evidence, wanted, check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

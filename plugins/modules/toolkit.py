@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, system, toolkit
+from ..module_utils import entry, network, system, toolkit
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -9,6 +9,7 @@ module: toolkit
 short_description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts
 description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts.
 author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
 options:
   cuda:
     description: The CUDA series.
@@ -22,9 +23,14 @@ options:
     type: list
     elements: str
     default: []
+  versions:
+    description: The exact version of each locked package.
+    type: dict
+    default: {}
 """
 
 OPTIONS = {
+    "versions": {"type": "dict", "default": {}},
     "cuda": {"type": "str", "required": True},
     "selection": {"type": "dict"},
     "avoid": {"type": "list", "elements": "str", "default": []},
@@ -33,8 +39,8 @@ OPTIONS = {
 
 def work(options: Json, check: bool) -> Json:
     series = system.checked_series(options["cuda"])
-    return toolkit.converge(series, options["selection"], options["avoid"], check)
+    return toolkit.converge(series, options, check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

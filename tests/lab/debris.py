@@ -25,8 +25,14 @@ def packages_folder():
     def build(folder):
         for package in _STAND_INS:
             cuda_repository.build_deb(package, folder)
+        (folder / "Packages").write_text(cache.run("apt-ftparchive", "packages", ".", cwd=folder))
 
     return cache.cached("debris", build, __file__)
+
+
+def offer_again(host):
+    """Make a source of the stand-ins, which `scatter` installed from files."""
+    host.write(f"{SOURCES}/mine.list", "deb [trusted=yes] file:/tmp/debris ./\n")
 
 
 def scatter(host):

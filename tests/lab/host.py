@@ -60,7 +60,7 @@ class Host:
             *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
             *(
                 "--cap-add",
-                "SYS_ADMIN,AUDIT_WRITE",
+                "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE",
                 "--security-opt",
                 "unmask=ALL",
                 "--security-opt",

@@ -1,16 +1,39 @@
 """Serves a folder on loopback as the real servers behave. Each lab host runs one of its own.
 
 Under /slow/ the same files come at a trickle, so that a test can act during a download.
+The file FAULT, while it is there, holds a fault's name and a pattern for the paths that get it.
 """
 
 import functools
 import io
+import re
 import sys
 import time
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+FAULT = Path("/run/lab-fault")
 
 
 class Handler(SimpleHTTPRequestHandler):
+    scheme = "http"
+
+    def do_GET(self):
+        fault, _, pattern = FAULT.read_text().partition(" ") if FAULT.exists() else ("", "", "")
+        if not fault or not re.search(pattern, self.path):
+            super().do_GET()
+        elif fault == "500":
+            self.send_error(500)
+        elif fault == "stall":
+            while FAULT.exists():
+                time.sleep(0.1)
+        elif fault != "down" and (file := self.send_head()):
+            with file:
+                body = file.read()
+            middle = len(body) // 2
+            tampered = body[:middle] + bytes([body[middle] ^ 1]) + body[middle + 1 :]
+            self.wfile.write({"cut": body[:middle], "tamper": tampered}[fault])
+
     def translate_path(self, path):
         return super().translate_path(path.replace("/slow/", "/", 1))
 
@@ -19,7 +42,7 @@ class Handler(SimpleHTTPRequestHandler):
             return super().send_head()
         with open(self.translate_path(self.path), "rb") as file:
             body = file.read().replace(
-                b"@SERVER@", b"http://127.0.0.1:%d" % self.server.server_port
+                b"@SERVER@", f"{self.scheme}://{self.headers['Host']}".encode()
             )
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

@@ -78,3 +78,20 @@ def ansible(command):
         ln -sfn /src ~/.ansible/collections/ansible_collections/wslcuda/gpu
         LC_ALL=C.UTF-8 ~/.cache/wslcuda/run-*/bin/{command}
     """
+
+
+def system_state(host):
+    """The packages with their marks, apt's configuration, and the toolkits."""
+    places = "/etc/apt /etc/profile.d /usr/share/keyrings /usr/local/cuda* /etc/alternatives/cuda*"
+    return host.root(f"""
+        dpkg-query -W -f '${{db:Status-Abbrev}}${{Package}} ${{Version}}\\n' | grep -v '^.n'
+        apt-mark -o Dir::Etc::sourcelist=/dev/null -o Dir::Etc::sourceparts=/dev/null showmanual
+        find {places} -printf '%p %m %u %l\\n' -type f -exec sha256sum {{}} + 2>/dev/null | sort
+    """).splitlines()
+
+
+def files_in(host, folder):
+    found = f"cd {shlex.quote(folder)}; find . -name __pycache__ -prune -o -path ./wslcuda/saved"
+    return host.run(
+        f"{found} -prune -o -path ./wslcuda/journal -prune -o -type f -exec sha256sum {{}} + | sort"
+    ).splitlines()

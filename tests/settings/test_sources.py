@@ -72,6 +72,8 @@ def test_a_cloned_project_sets_only_what_to_install(line):
         ("cuda: [11.7", "not valid YAML"),
         ("- cuda", "must hold lines"),
         ("cuda: {a: b}", "expected one value"),
+        ("cuda: " + "[" * 30000, "nested more than 10 levels"),
+        ("cuda: \0", "Save it as UTF-8"),
         ("#" * 70000, "larger than 64 KiB"),
     ],
     ids=lambda text: text[:20],
@@ -103,7 +105,6 @@ def test_a_bad_value_is_named(given_settings, message):
 @pytest.mark.parametrize(
     "url",
     [
-        "https://me:hunter2@host/x",
         "https://host/x?token=hunter2",
         "https://me:hunter2/ @host/x",
         "me:hunter2@host/x",
@@ -113,6 +114,23 @@ def test_a_secret_in_a_mirror_is_refused_without_being_repeated(url):
     with pytest.raises(UsageError) as caught:
         sources.gather({"torch_mirror": url})
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_login_is_split_from_its_url_and_lent_to_the_same_url_typed_without(monkeypatch):
+    monkeypatch.setenv("WSLCUDA_TORCH_MIRROR", "https://me:p%40ss@hunter2@host:8/whl/")
+    request = sources.gather({"torch_mirror": "https://host:8/whl", "proxy": "http://a:hunter2@p"})
+    assert ("https://host:8/whl", "me", "p@ss@hunter2") in request.logins
+    assert request.command() == "wslcuda up --torch-mirror https://host:8/whl --proxy http://p"
+    assert "hunter2" not in repr(request)
+    with pytest.raises(UsageError) as caught:
+        sources.gather({"cuda": "https://me:hunter2@host"})
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("name", "number"), [("torch", 2.1), ("driver", 550.9), ("cuda_key", 12)])
+def test_what_ansible_has_made_a_number_is_named_as_such(name, number):
+    with pytest.raises(UsageError, match=f"wslcuda_{name}: write it in quotes"):
+        sources.from_inventory({"wslcuda_" + name: number})
 
 
 def test_a_hosts_variables_rank_between_the_environment_and_the_files(monkeypatch):

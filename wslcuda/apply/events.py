@@ -1,5 +1,6 @@
 """Follow Ansible's events: write the log, report progress, and keep the outcome."""
 
+import contextlib
 import re
 from collections import deque
 from collections.abc import Callable
@@ -9,8 +10,11 @@ import msgspec
 
 from wslcuda.hosts import ssh
 from wslcuda.results import Check, Error, Event
+from wslcuda.target import Problem, causes, shell
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_KILLED = (-9, 137, 247)  # SIGKILL, as Python, a shell and sudo report it.
+_CARRY_ON = "Run it again to carry on."
 
 
 class Follower:
@@ -43,7 +47,10 @@ class Follower:
 
     def finish(self, succeeded: bool) -> None:
         if not succeeded and self.error is None:
-            self.error = Error("ansible-failed", "Ansible did not finish", list(self._last_lines))
+            self.changed |= self.role not in ("", "verify")
+            said = list(self._last_lines)
+            problem = Problem("ansible-failed", "Ansible did not finish", said, _CARRY_ON)
+            self.error = Error.of(causes.explained(problem))
         if self.role:
             self._emit(Event("failed" if self.error else "finished", self.role))
 
@@ -55,10 +62,11 @@ class Follower:
             self._emit(Event("started", role))
 
     def _write(self, text: str) -> None:
-        text = _ESCAPE.sub("", text).replace("\r\n", "\n").rstrip()
+        text = shell.redact(_ESCAPE.sub("", text).replace("\r\n", "\n").rstrip())
         if text:
             self._last_lines.extend(line for line in text.splitlines() if line.strip())
-            print(text, file=self._log, flush=True)
+            with contextlib.suppress(OSError):  # A full disk must not leave Ansible unattended.
+                self._log.write(text + "\n")
             self._emit(Event("output", self.role, text))
 
     def _fail(self, task: str, result: dict[str, Any]) -> None:
@@ -67,6 +75,9 @@ class Follower:
         failed = [check for check in self.checks if check.result == "failed"]
         if "problem" in result:
             self.error = msgspec.convert(result["problem"], Error)
+        elif result.get("rc") in _KILLED:
+            hint = "If nobody killed it, memory may have run out. " + _CARRY_ON
+            self.error = Error("killed", f"the step {self.role} was killed", hint=hint)
         elif failed:
             self.error = Error(
                 "verify-failed",
@@ -78,4 +89,5 @@ class Follower:
             parts = [result, *(each for each in result.get("results", []) if each.get("failed"))]
             said = [str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")]
             lines = [line for text in said for line in text.strip().splitlines()[-3:]]
-            self.error = Error("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])
+            problem = Problem("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])
+            self.error = Error.of(causes.explained(problem))

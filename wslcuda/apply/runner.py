@@ -4,6 +4,7 @@ Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. 
 progress socket instead: downloads stop at once, dpkg finishes, and no further module starts.
 """
 
+import io
 import json
 import os
 import re
@@ -19,10 +20,10 @@ from wslcuda import launch
 from wslcuda.apply.events import Follower as Follower
 from wslcuda.hosts.link import Link
 from wslcuda.results import Error, Event
-from wslcuda.target import Json
+from wslcuda.target import Json, journal, watcher
 
 _DAYS_KEPT = 30
-_LABELS = ("downloading", "installing", "removing")
+_LABELS = ("downloading", "installing", "removing", "waiting for apt")
 
 
 def new_log(host: str) -> Path:
@@ -48,8 +49,10 @@ def _log_folder(hour: int) -> Path:
 
 
 def run(
-    playbook: str, variables: Json, link: Link, log: str, emit: Callable[[Event], None]
+    playbook: str, variables: Json, link: Link, log: str, emit: Callable[[Event], None], run: str
 ) -> Follower:
+    """`run` is its name in the journal, if it has one."""
+
     def emit_for_host(event: Event) -> None:
         emit(msgspec.structs.replace(event, host=link.name))
 
@@ -57,13 +60,22 @@ def run(
         if progress := _progress(text):
             emit_for_host(Event("advanced", follower.role, *progress))
 
-    with open(log, "a", encoding="utf-8", errors="replace") as log_file:
+    # Unbuffered, so that closing it cannot fail on a full disk.
+    with io.TextIOWrapper(io.FileIO(log, "a"), "utf-8", "replace", write_through=True) as log_file:
         follower = Follower(log_file, emit_for_host)
-        own = {"__wslcuda_from_cli": True, "__wslcuda_watcher": link.watch(on_progress)}
+        environment = {
+            watcher.VARIABLE: link.watch(on_progress),
+            journal.VARIABLE: run,
+            "TMPDIR": link.greeting["temporary"],
+        }
+        own = {
+            "__wslcuda_from_cli": True,
+            "__wslcuda_environment": environment,
+            "__wslcuda_network": link.network,
+        }
         succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
         if link.is_stopped and not succeeded:
-            hint = "Run wslcuda up again to carry on."
-            follower.error = Error("interrupted", "interrupted", hint=hint)
+            follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
         elif follower.error and follower.error.code == "interrupted":
             follower.error = Error("connection-lost", "the host lost its connection to wslcuda")
         follower.finish(succeeded)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec import structs
+
 from wslcuda.cli import output, views
 from wslcuda.cli.output import styled, wrapped
 from wslcuda.results import Host, HostReport, HostStatus, HostT, Report
@@ -21,6 +23,8 @@ def summary_lines(report: Report[HostReport], was_applied: bool) -> list[str]:
             verdict = "nothing to do"
         elif not was_applied:
             verdict = f"{len(host.steps)} step{'s' * (len(host.steps) > 1)} to take"
+        elif host.steps[-1].role == "undo":
+            verdict, host = "the last run is taken back", structs.replace(host, stack=None)
         else:
             verdict = f"{'changed' if host.changed else 'unchanged'}, {views.checks_text(host)}"
         stack = [views.stack_text(host.stack)] if host.stack else []

@@ -56,6 +56,16 @@ def for_sudo() -> click.Parameter:
     )
 
 
+def for_changes() -> list[click.Parameter]:
+    return [
+        click.Option(["-y", "--yes"], is_flag=True, help="Do not ask before changing."),
+        click.Option(["--dry-run"], is_flag=True, help="Only show the plan."),
+        click.Option(
+            ["-v", "--verbose"], is_flag=True, help="Show Ansible's and apt's own output."
+        ),
+    ]
+
+
 def _given(context: click.Context, parameter: click.Parameter, value: Any) -> object:
     if not isinstance(value, tuple) or parameter.name in ("gpu", "host", "inventory"):
         return None if value == () else value

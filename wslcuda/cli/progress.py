@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _TITLES = {
     "rehearse": "Asking apt what it would do",
+    "dpkg_repair": "Finishing dpkg's earlier work",
+    "undo": "Taking the run back",
     "purge": "Removing conflicts",
     "cuda_repo": "Adding NVIDIA's repository",
     "driver": "Installing the driver",
@@ -93,10 +95,10 @@ class Display:
         if self._is_fleet:
             if self._waiting:
                 self.say(fleet_views.plan_lines(report))
-        elif report.hosts[0].stack:
+        elif report.hosts[0].stack or report.hosts[0].steps:
             self.warned = list(report.hosts[0].warnings)
             where = [views.labelled("Host", self._hosts[0])] * (self._hosts != [local.NAME])
-            self.say([*where, *views.plan_lines(report.hosts[0])])
+            self.say([*[""] * report.hosts[0].changed, *where, *views.plan_lines(report.hosts[0])])
 
     def _advance(self, event: Event) -> None:
         if self._table and event.fraction is not None and event.host in self._rows:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import click
 
+from wslcuda.results import HostReport, Report
+
 
 def _has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
@@ -19,6 +21,12 @@ def confirm(question: str) -> bool:
     # What was typed before the plan is no answer to it.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     return click.confirm(question, default=False, err=True)
+
+
+def confirm_plan(report: Report[HostReport]) -> bool:
+    busy = sum(bool(host.steps) for host in report.hosts)
+    where = f" on {busy} of {len(report.hosts)} hosts" * (len(report.hosts) > 1)
+    return confirm(f"Go ahead{where}?")
 
 
 def _secret(prompt: str, may_read_input: bool) -> str | None:

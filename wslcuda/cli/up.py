@@ -7,15 +7,14 @@ import click
 import wslcuda
 from wslcuda.cli import fleet_views, options, output, plan, prompts, views
 from wslcuda.cli.progress import Display
-from wslcuda.results import HostReport, Report
+from wslcuda.results import HostReport
 
 
 @click.command(
-    "up", cls=options.GroupedCommand, params=[*options.for_settings(), options.for_sudo()]
+    "up",
+    cls=options.GroupedCommand,
+    params=[*options.for_settings(), options.for_sudo(), *options.for_changes()],
 )
-@click.option("-y", "--yes", is_flag=True, help="Do not ask before changing.")
-@click.option("--dry-run", is_flag=True, help="Only show the plan.")
-@click.option("-v", "--verbose", is_flag=True, help="Show Ansible's and apt's own output.")
 def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
 
@@ -29,7 +28,7 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
     if dry_run:
         return plan.show(settings, as_json)
     with Display(as_json, settings["sudo_password"], verbose) as display:
-        report = wslcuda.up(yes=yes, confirm=_confirm, on_event=display, **settings)
+        report = wslcuda.up(yes=yes, confirm=prompts.confirm_plan, on_event=display, **settings)
     if len(report.hosts) > 1:
         gap = [""] * any(host.log for host in report.hosts)
         display.say([*gap, *fleet_views.summary_lines(report, was_applied=True)])
@@ -44,12 +43,8 @@ def _show_one(host: HostReport, display: Display) -> None:
     if host.log:
         display.say(["", *views.check_lines(host.checks), *[""] * bool(host.checks)])
     output.print_host_error(host, host.log)
+    if host.result != "ok" and host.changed and host.stack:
+        click.echo(output.as_typed_here("  To take back what it changed: wslcuda undo"), err=True)
     if host.result == "ok":
         late = [each for each in host.warnings if each not in display.warned]
         display.say([*views.warning_lines(late), *views.outcome_lines(host)])
-
-
-def _confirm(report: Report[HostReport]) -> bool:
-    busy = sum(bool(host.steps) for host in report.hosts)
-    where = f" on {busy} of {len(report.hosts)} hosts" * (len(report.hosts) > 1)
-    return prompts.confirm(f"Go ahead{where}?")

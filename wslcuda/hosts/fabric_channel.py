@@ -6,7 +6,6 @@ import os
 import shlex
 import socket
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +15,7 @@ import paramiko
 
 from wslcuda.hosts.route import Route
 from wslcuda.hosts.session import Ended
+from wslcuda.target import temporary
 
 # Or a failed connection prints a traceback of its own.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -38,7 +38,7 @@ class Connection:
     def __init__(self, route: Route, known: list[tuple[str, str]], password: str | None) -> None:
         self._route = route
         self._proxy: subprocess.Popen[bytes] | None = None
-        self._proxy_errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._proxy_errors = temporary.nameless()
         self._fabric = fabric.Connection(
             "host",  # Fabric would read a user and a port out of the real name.
             user=route.get("user"),

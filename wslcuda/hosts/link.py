@@ -38,7 +38,17 @@ class Link(ABC):
         self.greeting: Json = {}
         """Who we are there, and which Python and sudo it has."""
         self.become: Become | None = None
-        self.is_stopped = False
+        self.is_stopped = self.is_elevated = False
+        self.network = ""
+        """Encoded, for each call and role that downloads."""
+
+    @property
+    def shares_loopback(self) -> bool:
+        """Whether localhost there is localhost here."""
+        return self.is_local
+
+    def request(self, function: str, arguments: Json) -> Json:
+        return {"function": function, "arguments": arguments, "network": self.network}
 
     def setting(self, *names: str) -> str | None:
         """Of several names for one thing, the first that is set."""
@@ -124,9 +134,10 @@ class SessionLink(Link):
     def elevate(self) -> None:
         become = self.become or Become()
         if become.method != "sudo" or not become.program:
-            raise Problem("no-sudo", "--user needs root or sudo on the host")
+            raise Problem("no-sudo", "this needs sudo on the host, or a login as root")
         words, preface = sudo.invocation(become.program, become.password)
         self._add([*words, *session.command(self.python)], preface)
+        self.is_elevated = True
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
         name = "wslcuda-" + secrets.token_hex(12)
@@ -139,10 +150,10 @@ class SessionLink(Link):
     def stop(self) -> None:
         super().stop()
         for each in self._sessions[:1]:
-            each.send("unwatch", {})
+            each.send({"function": "unwatch"})
 
     def close(self) -> None:
-        sessions, self._sessions = self._sessions, []
+        sessions, self._sessions, self.is_elevated = self._sessions, [], False
         for each in reversed(sessions):
             each.close()
 
@@ -157,6 +168,6 @@ class SessionLink(Link):
         if not sessions:
             raise Problem("interrupted", "interrupted")
         try:
-            return sessions[which].call(function, arguments, limit_s)
+            return sessions[which].call(self.request(function, arguments), limit_s)
         except Ended as ended:
             raise self._explain(ended) from None

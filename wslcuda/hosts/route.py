@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from wslcuda.target import Problem
+from wslcuda.target import Problem, temporary
 
 # A file of ours, and not -o, because only -F also reaches the ssh that makes a jump.
 _CONFIG = """\
@@ -32,7 +32,8 @@ class Route:
             raise Problem("bad-setting", f"{address!r} is not a host's name or address")
         self.address, self.timeout_s = address, timeout_s
         # Not TMPDIR: a socket's path must be short.
-        self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir="/tmp")
+        parent = temporary.roomiest("/tmp", "/var/tmp")
+        self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir=parent)
         checking = "accept-new" if accept_new else "yes"
         words, files = _without_config(words)
         config = Path(self._folder.name, "config")

@@ -6,25 +6,24 @@ import io
 import json
 import queue
 import subprocess
-import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Protocol
 
 from wslcuda.collection import TARGET_CODE
-from wslcuda.target import Json, Problem, shell
+from wslcuda.target import Json, Problem, shell, temporary
 
 PREFIX = b"wslcuda "
 # No quote, backslash or line break, so that it means the same to every login shell.
 _LOADER = "import json,sys;exec(json.loads(sys.stdin.readline()))"
 _BOOTSTRAP = """\
-import base64, tempfile
+import base64, os, tempfile
 if sys.version_info < (3, 6):
     sys.exit("wslcuda needs Python 3.6 or later on a host; this is " + sys.version.split()[0])
-archive = tempfile.TemporaryFile()
+archive = tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
 archive.write(base64.b64decode({code!r}))
 archive.flush()
 sys.path.insert(0, "/proc/self/fd/%d" % archive.fileno())
@@ -65,7 +64,7 @@ class Process:
     """A channel to a program here, which Ctrl-C at the terminal does not reach."""
 
     def __init__(self, argv: list[str]) -> None:
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._errors = temporary.nameless()
         self._process = subprocess.Popen(
             argv,
             stdin=subprocess.PIPE,
@@ -112,12 +111,12 @@ class Session:
         threading.Thread(target=self._write, args=[preface + bootstrap()], daemon=True).start()
         self.greeting: Json = self._reply(None)
 
-    def call(self, function: str, arguments: Mapping[str, object], limit_s: float | None) -> Any:
-        self.send(function, arguments)
+    def call(self, request: Json, limit_s: float | None) -> Any:
+        self.send(request)
         return self._reply(limit_s)
 
-    def send(self, function: str, arguments: Mapping[str, object]) -> None:
-        self._write(json.dumps({"function": function, "arguments": arguments}) + "\n")
+    def send(self, request: Json) -> None:
+        self._write(json.dumps(request) + "\n")
 
     def close(self) -> Ended:
         with self._closing:

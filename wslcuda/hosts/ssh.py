@@ -13,6 +13,7 @@ from wslcuda.hosts import route
 from wslcuda.hosts.link import SessionLink
 from wslcuda.hosts.route import Route
 from wslcuda.hosts.session import Ended, Process, Session
+from wslcuda.settings import networks
 from wslcuda.target import Json, Problem
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class SshLink(SessionLink):
             if was_known or not is_half_way or not self._try_fabric():
                 raise
             super().open()
+
+    @property
+    def shares_loopback(self) -> bool:
+        way = self._route
+        return bool(way and not way.proxy() and networks.is_loopback(way.get("hostname") or ""))
 
     def connection(self) -> Json:
         assert self._route is not None

@@ -16,8 +16,6 @@ _NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ans
 
 
 class AnsibleLink(Link):
-    _as_root = False
-
     def connection(self) -> Json:
         own = {
             name: value
@@ -30,7 +28,7 @@ class AnsibleLink(Link):
         self.greeting = self.call("session.greeting")
 
     def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
-        return self._play(function, arguments, self.access(), self._as_root)
+        return self._play(function, arguments, self.access(), self.is_elevated)
 
     def refusal(self, become: Become) -> list[str] | None:
         before, self.become = self.become, become
@@ -43,13 +41,13 @@ class AnsibleLink(Link):
         return None
 
     def elevate(self) -> None:
-        self._as_root = True
+        self.is_elevated = True
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
         return ""
 
     def close(self) -> None:
-        self._as_root = False
+        self.is_elevated = False
 
     def _play(self, function: str, arguments: Json, access: launch.Access, as_root: bool) -> Any:
         results: list[tuple[str, Json]] = []
@@ -64,7 +62,7 @@ class AnsibleLink(Link):
         variables = {
             "ansible_python_interpreter": self.python,
             "__wslcuda_argv": session.command(self.python),
-            "__wslcuda_input": session.bootstrap({"function": function, "arguments": arguments}),
+            "__wslcuda_input": session.bootstrap(self.request(function, arguments)),
             "__wslcuda_as_root": as_root,
         }
         launch.play("call.yml", access, variables, handle)

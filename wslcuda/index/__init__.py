@@ -4,15 +4,17 @@ import io
 import json
 import threading
 import zipfile
+import zlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from wslcuda.index import pages, web
 from wslcuda.index.cache import Cache
 from wslcuda.machine.model import Machine
+from wslcuda.settings import networks
 from wslcuda.settings.request import Request
 from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
-from wslcuda.target import Problem
+from wslcuda.target import Problem, network
 
 _FLAG = "--torch-mirror"
 _AT_ONCE = 18
@@ -20,8 +22,13 @@ _AT_ONCE = 18
 
 class LiveIndex:
     def __init__(
-        self, platform: str, python_mirror: str | None = None, cache: Cache | None = None
+        self,
+        platform: str,
+        python_mirror: str | None = None,
+        cache: Cache | None = None,
+        way: network.Network | None = None,
     ) -> None:
+        self._web = web.Client(way or network.Network())
         self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
         self._pages: dict[tuple[str, str], list[Wheel]] = {}
         self._locks: dict[tuple[str, str], threading.Lock] = {}
@@ -32,10 +39,11 @@ class LiveIndex:
     def serving(cls, request: Request, machine: Machine) -> "LiveIndex | None":
         if request.offline:
             return None
+        way = networks.of_this_machine(request)
         # `up` must know that the index answers now, and `plan` writes nothing.
         if request.verb == "pick":
-            return cls(machine.system.platform, cache=Cache(may_read=not request.refresh))
-        return cls(machine.system.platform, request.python_mirror)
+            return cls(machine.system.platform, cache=Cache(may_read=not request.refresh), way=way)
+        return cls(machine.system.platform, request.python_mirror, way=way)
 
     def gather(self, index_urls: Iterable[str]) -> None:
         wanted = [(url, project) for url in index_urls for project in PROJECTS]
@@ -62,17 +70,17 @@ class LiveIndex:
 
     def python_downloads(self) -> Sequence[str] | None:
         if self._python_mirror and self._pythons is None:
-            self._pythons = _python_downloads(self._python_mirror, self._platform)
+            self._pythons = _python_downloads(self._web, self._python_mirror, self._platform)
         return self._pythons
 
     def size(self, wheel: Wheel) -> int:
-        return web.size(wheel.url)
+        return self._web.size(wheel.url)
 
     def _page(self, url: str, project: str) -> str:
         if url.startswith("file:"):  # No server finds the page of a folder.
-            return (web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
+            return (self._web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
         kept = self._cache.get(url) if self._cache else None
-        content = web.get(url, _FLAG) or b"" if kept is None else kept
+        content = self._web.get(url, _FLAG) or b"" if kept is None else kept
         text = content.decode(errors="replace")
         if not pages.is_project_page(text, project):
             evidence = f"{url} is no list of {project}'s files; a proxy's login page, perhaps."
@@ -85,8 +93,8 @@ class LiveIndex:
     def _metadata(self, wheel: Wheel) -> bytes:
         content = self._cache.get(wheel.url) if self._cache else None
         if content is None:
-            beside = web.get(wheel.url + ".metadata", _FLAG) if wheel.has_metadata else None
-            content = beside or _metadata_inside(wheel)
+            beside = self._web.get(wheel.url + ".metadata", _FLAG) if wheel.has_metadata else None
+            content = beside or _metadata_inside(self._web, wheel)
             if self._cache:
                 self._cache.put(wheel.url, content)
         return content
@@ -99,27 +107,34 @@ class SharedIndexes:
         self._known: dict[object, LiveIndex | None] = {}
 
     def __call__(self, request: Request, machine: Machine) -> LiveIndex | None:
-        key = machine.system.platform, request.python_mirror, request.offline
+        key = (
+            machine.system.platform,
+            request.python_mirror,
+            request.offline,
+            request.logins,
+            request.ca_file,
+        )
         return self._known.setdefault(key, LiveIndex.serving(request, machine))
 
 
-def _metadata_inside(wheel: Wheel) -> bytes:
+def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
     """Older wheels have no metadata file beside them; a companion is small enough to fetch."""
     try:
-        with zipfile.ZipFile(io.BytesIO(web.get(wheel.url, _FLAG) or b"")) as archive:
-            return archive.read(
-                next(name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
-            )
-    except (zipfile.BadZipFile, StopIteration):
+        content = client.get(wheel.url, _FLAG, web.MOST_WHEEL_BYTES) or b""
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            name = next(each for each in archive.namelist() if each.endswith(".dist-info/METADATA"))
+            with archive.open(name) as file:
+                return file.read(1 << 20)
+    except (zipfile.BadZipFile, StopIteration, zlib.error, EOFError, RuntimeError, ValueError):
         message = f"the index lists {wheel.url}, but serves no wheel there"
         raise Problem(UNREACHABLE, message) from None
 
 
-def _python_downloads(mirror: str, platform: str) -> list[str]:
+def _python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
     try:
         return [
             f"{each['major']}.{each['minor']}"
-            for each in json.loads(web.get(mirror, "--python-mirror") or b"").values()
+            for each in json.loads(client.get(mirror, "--python-mirror") or b"").values()
             if (each["name"], f"{each['os']}-{each['arch']['family']}") == ("cpython", platform)
         ]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -20,12 +20,13 @@ _TAGS = {
     "macos-arm64": r"macosx_(\d+_\d+)_arm64",
 }
 # Not html.parser: it takes ten times as long, and a nightly page has 10,000 links.
-_LINK = re.compile(r"""<a\s[^>]*?\bhref\s*=\s*["']?([^"'\s>]+)[^>]*>""", re.IGNORECASE)
+_LINK = re.compile(r"""<a\s[^<>]{0,4096}>""", re.IGNORECASE)
+_HREF = re.compile(r"""\bhref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 
 
 def is_project_page(text: str, project: str) -> bool:
     """A login page of a proxy or a hotel's network also comes with status 200."""
-    is_blank = not re.sub(r"<[^>]*>|\s", "", text)
+    is_blank = not re.sub(r"<[^<>]*>|\s", "", text[: 1 << 16])
     return is_blank or bool(re.search(rf"{project}-\d|Links for", text, re.IGNORECASE))
 
 
@@ -34,8 +35,9 @@ def wheels(text: str, url: str, platform: str) -> list[Wheel]:
     ours = re.compile(rf"(?:{_TAGS[platform]}|-any)\.whl$")
     found = []
     for link in _LINK.finditer(text):
-        href = html.unescape(link.group(1)).partition("#")[0]
-        if not ours.search(href):
+        target = _HREF.search(link.group())
+        href = html.unescape(target.group(1)).partition("#")[0] if target else ""
+        if not href.endswith(".whl") or not ours.search(href[-80:]):
             continue
         try:
             project, version, _, tags = parse_wheel_filename(unquote(href.rpartition("/")[2]))

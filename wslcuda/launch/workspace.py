@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wslcuda import collection
-from wslcuda.target import Json
+from wslcuda.target import Json, temporary
 
 _CONFIG = """\
 [defaults]
@@ -71,6 +71,7 @@ def basics() -> dict[str, str]:
         "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", os.defpath),
         "LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
         "ANSIBLE_NOCOLOR": "1",
+        "TMPDIR": temporary.folder(),
     }
 
 

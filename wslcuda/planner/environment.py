@@ -42,6 +42,7 @@ def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> l
     origin = f"from {variables['index_url'] or 'PyPI'}" if installs else None
     every = (
         Step("torch", "create", [variables["venv"]] if differences.create else [], source),
+        Step("torch", "finish", ["an install that was cut short"] * differences.is_cut_short),
         Step("torch", "install", installs, origin),
         Step("torch", "install", differences.extras),
         Step(

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from wslcuda.planner.variables import BUILD_DEPS
+from wslcuda.planner import variables
 from wslcuda.results import Step
-from wslcuda.target import Json, compiler, conflicts, repository, toolkit_state
+from wslcuda.target import Json, compiler, conflicts, packages, repository, toolkit, toolkit_state
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,11 @@ class SystemWork:
     repository: Json
     conflicts: Json
     build_deps: list[str]
+    toolkit_versions: dict[str, str]
+    build_deps_versions: dict[str, str]
     removals: list[str] = field(default_factory=list)
     rehearsal: Json = field(default_factory=dict)
+    complaints: list[str] = field(default_factory=list)
 
     @property
     def after_purge(self) -> Json:
@@ -26,16 +29,20 @@ class SystemWork:
     @property
     def missing_build_deps(self) -> list[str]:
         installed = self.after_purge["dpkg"]["installed"]
-        return [name for name in self.build_deps if name not in installed]
+        return packages.lacking(self.build_deps, self.build_deps_versions, installed)
 
     @property
     def needs_rehearsal(self) -> bool:
-        needs_toolkit = toolkit_state.needs_apt(self.after_purge, self.series)
+        needs_toolkit = toolkit.needs_apt(self.after_purge, self.series, self.toolkit_versions)
         return bool(
             needs_toolkit
             or self.missing_build_deps
             or repository_steps(self.evidence, self.repository)
         )
+
+    @property
+    def needs_apt(self) -> bool:
+        return bool(self.conflicts["packages"]) or self.needs_rehearsal
 
     @property
     def installed_afterwards(self) -> dict[str, str]:
@@ -59,10 +66,26 @@ def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
     purge, repo = roles["purge"], roles["cuda_repo"]
     wanted = repository.wanted(evidence, repo["version"], repo["mirror"], repo["key"])
     found = conflicts.find(evidence, purge["mode"], purge["keep"], wanted)
-    build_deps = (
-        [*BUILD_DEPS, *roles["build_deps"]["extra_packages"]] if "build_deps" in roles else []
+    build_deps = variables.build_deps(roles)
+    of_toolkit, of_build_deps = (
+        roles.get(role, {}).get("versions", {}) for role in ("cuda_toolkit", "build_deps")
     )
-    return SystemWork(repo["version"], evidence, wanted, found, build_deps)
+    listed = {name: of_build_deps[name] for name in build_deps if name in of_build_deps}
+    return SystemWork(repo["version"], evidence, wanted, found, build_deps, of_toolkit, listed)
+
+
+def repair_steps(dpkg: Json) -> list[Step]:
+    aims = dpkg["unfinished"]
+    names = {aim: [name for name in aims if aims[name] == aim] for aim in ("remove", "install")}
+    note = "the rest of the plan follows once dpkg is in order"
+    finish = names["install"] or ["dpkg's last run"]
+    removal = [Step("dpkg_repair", "remove", names["remove"], "dpkg had begun to")]
+    return [*removal * bool(names["remove"]), Step("dpkg_repair", "finish", finish, note)]
+
+
+def lock_warnings(dpkg: Json) -> list[str]:
+    holder = dpkg.get("locked_by")
+    return [f"{holder} holds apt's lock; wslcuda waits for it, up to 10 minutes."] * bool(holder)
 
 
 def steps(work: SystemWork) -> list[Step]:
@@ -91,6 +114,11 @@ def warnings(work: SystemWork) -> list[str]:
             f"NVIDIA has no CUDA {work.series} for {work.evidence['system']['distro_name']}, so it "
             f"is borrowed from the {work.repository['name']} repository; no driver is."
         )
+    if work.complaints:
+        said = work.complaints[0].partition(": ")[2]
+        found.append(f"Another of apt's sources is broken, and is done without: {said}")
+    if work.needs_apt:
+        found += lock_warnings(work.evidence["dpkg"])
     return found
 
 

@@ -1,5 +1,7 @@
 """The variables of each role, for one solution."""
 
+import msgspec
+
 from wslcuda.machine.model import Machine
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
@@ -13,7 +15,7 @@ BUILD_DEPS = (
     "python3-dev",
     "zlib1g-dev",
 )
-ROOT_ROLES = ("purge", "cuda_repo", "driver", "cuda_toolkit", "build_deps")
+ROOT_ROLES = ("dpkg_repair", "purge", "cuda_repo", "driver", "cuda_toolkit", "build_deps")
 ROLES = (*ROOT_ROLES, "torch", "verify")
 
 
@@ -48,6 +50,13 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
             "pypi_mirror": request.pypi_mirror,
             "python_mirror": request.python_mirror,
         }
+    if request.lock:
+        locked = {
+            "cuda_toolkit": {"versions": request.lock.toolkit},
+            "build_deps": {"versions": request.lock.build_deps},
+            "torch": {"wheels": msgspec.to_builtins(request.lock.wheels)},
+        }
+        roles = {role: each | locked.get(role, {}) for role, each in roles.items()}
     if not request.no_verify:
         served = machine.served_devices
         roles["verify"] = {
@@ -62,6 +71,10 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
             "devices": served if len(served) < len(machine.found_gpus) else [],
         }
     return roles
+
+
+def build_deps(roles: dict[str, Json]) -> list[str]:
+    return [*BUILD_DEPS, *roles["build_deps"]["extra_packages"]] if "build_deps" in roles else []
 
 
 def for_playbook(roles: dict[str, Json]) -> Json:

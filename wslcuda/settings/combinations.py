@@ -17,6 +17,8 @@ def reconciled(request: Request) -> Request:
     if request.torch == "none" and (request.no_system or request.cpu or request.format):
         other = "--no-system" if request.no_system else "--cpu" if request.cpu else "--format"
         raise UsageError(f"--torch none with {other} leaves nothing to install")
+    if request.locked and request.upgrade:
+        raise UsageError("--locked cannot go with --upgrade", "Try: wslcuda lock --upgrade")
     if request.libtorch_debug and request.format != "libtorch":
         raise UsageError("--libtorch-debug needs --format libtorch")
     if request.distro and request.os:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from wslcuda import lockfile
 from wslcuda.settings import values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
@@ -118,6 +119,14 @@ class Request:
     reboot: bool = _switch(
         STACK, "Reboot if the new driver needs it, and carry on.", flag_only=True
     )
+    locked: str | None = _setting(
+        None,
+        values.lock_file,
+        STACK,
+        f"Install exactly what a lock file holds, or refuse. Default: ./{lockfile.NAME}.",
+        "[FILE]",
+        bare=lockfile.NAME,
+    )
     cpu: bool = _switch(STACK, "A build without CUDA.", verbs=PICK)
     upgrade: bool = _switch(
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
@@ -127,7 +136,7 @@ class Request:
     no_verify: bool = _switch(PROOF, "Run no checks.")
 
     cuda_mirror: str | None = _setting(
-        None, values.url, MIRRORS, "Stands for NVIDIA's .../compute/cuda/repos.", "URL"
+        None, values.cuda_mirror, MIRRORS, "Stands for NVIDIA's .../compute/cuda/repos.", "URL"
     )
     cuda_key: str | None = _setting(
         None,
@@ -149,6 +158,22 @@ class Request:
     )
     python_mirror: str | None = _setting(
         None, values.url, MIRRORS, "Stands for uv's JSON list of Python downloads.", "URL"
+    )
+    proxy: str | None = _setting(
+        None,
+        values.proxy,
+        MIRRORS,
+        "The proxy for all downloads. Default: the host's https_proxy and the like, else yours.",
+        "URL|none",
+        verbs=UP + PICK,
+    )
+    ca_file: str | None = _setting(
+        None,
+        values.text,
+        MIRRORS,
+        "Certificates to trust beside the system's and those in SSL_CERT_FILE.",
+        "FILE",
+        verbs=UP + PICK,
     )
     offline: bool = _switch(
         MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=UP + PICK
@@ -248,6 +273,10 @@ class Request:
     verb: Verb = "up"
     typed: tuple[str, ...] = ()
     """The settings that were given directly. A suggested command repeats them."""
+    logins: tuple[tuple[str, str, str], ...] = field(default=(), repr=False)
+    """Each URL's user and password. The URLs above are without them, so any may be shown."""
+    lock: lockfile.Lock | None = None
+    """What the file `locked` holds."""
 
     def command(self, **changes: object) -> str:
         """The command line for this request, with `changes`."""

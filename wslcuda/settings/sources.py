@@ -9,6 +9,7 @@ from typing import Any
 
 import platformdirs
 
+from wslcuda import lockfile
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, values
 from wslcuda.settings.request import SETTINGS, Request, Verb, flag, settings_of
@@ -16,6 +17,7 @@ from wslcuda.settings.request import SETTINGS, Request, Verb, flag, settings_of
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MOST_FILE_BYTES = 64 * 1024
+_MOST_LEVELS = 10
 
 Config = str | os.PathLike[str] | None
 Layer = dict[str, Any]
@@ -49,7 +51,11 @@ def gather(
 
 
 def from_inventory(variables: Mapping[str, object]) -> Request:
-    return _merge([_inventory_layer(variables, "")], (), "up")
+    request = _merge([_inventory_layer(variables, "")], (), "up")
+    if request.logins or request.proxy or request.ca_file:
+        message = "a login in a URL, wslcuda_proxy and wslcuda_ca_file work only with wslcuda up -i"
+        raise UsageError(message, "For the playbook, set them up on the host.")
+    return request
 
 
 def _inventory_layer(variables: Mapping[str, object], whose: str) -> Layer:
@@ -74,12 +80,22 @@ def _require_storable(names: Iterable[str], spell: Spelling) -> None:
 
 def _merge(layers: list[Layer], typed: tuple[str, ...], verb: Verb) -> Request:
     merged = {
-        name: value
+        name: str(value) if isinstance(value, values.UrlWithLogin) else value
         for layer in reversed(layers)
         for name, value in layer.items()
         if verb in SETTINGS[name].verbs
     }
-    return combinations.reconciled(Request(**merged, verb=verb, typed=typed))
+    # A stored URL lends its login to the same URL typed without, as a suggested command has it.
+    found = (value for layer in layers for value in layer.values())
+    logins = tuple(each.login for each in found if isinstance(each, values.UrlWithLogin))
+    request = combinations.reconciled(Request(**merged, verb=verb, typed=typed, logins=logins))  # type: ignore[arg-type]
+    if not request.locked:
+        return request
+    try:
+        return replace(request, lock=lockfile.read(os.path.expanduser(request.locked)))
+    except UsageError as error:
+        hint = error.error.hint or "wslcuda lock writes one."
+        raise UsageError("--locked: " + error.error.message, hint) from None
 
 
 def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
@@ -96,6 +112,9 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
             layer[name] = SETTINGS[name].read(value)
             if name == "venv" or (name == "python" and "/" in layer[name]):
                 layer[name] = values.anchored(layer[name], folder)
+            elif name in ("locked", "ca_file") and layer[name] and folder:
+                is_usual = layer[name] == lockfile.NAME or layer[name].startswith("~")
+                layer[name] = layer[name] if is_usual else str(folder / layer[name])
         except ValueError as error:
             raise UsageError(f"{spell(name)}: {error}") from None
     return layer
@@ -144,13 +163,15 @@ def _file_layer(path: Path) -> Layer:
         if len(content) > _MOST_FILE_BYTES:
             raise UsageError(f"{path} is larger than {_MOST_FILE_BYTES // 1024} KiB")
         # Every value stays text, so that 3.10 is not 3.1.
+        _require_flat(yaml.parse(content, yaml.BaseLoader), path)
         document = yaml.load(content, yaml.BaseLoader) or {}
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
-        raise UsageError(f"{path} is not valid YAML{where}") from None
+        hint = "Save it as UTF-8." if isinstance(error, yaml.reader.ReaderError) else None
+        raise UsageError(f"{path} is not valid YAML{where}", hint) from None
     if not isinstance(document, dict):
         raise UsageError(f"{path} must hold lines such as `cuda: 11.7`")
     if document.pop("format", FILE_FORMAT) != FILE_FORMAT:
@@ -158,3 +179,14 @@ def _file_layer(path: Path) -> Layer:
     given = {name: None if value in ("", "null") else value for name, value in document.items()}
     _require_storable(given, lambda name: f"{name} in {path}")
     return _read(given, lambda name: f"{name} in {path}", path.parent)
+
+
+def _require_flat(events: Iterable[object], path: Path) -> None:
+    import yaml
+
+    depth = 0
+    for event in events:
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MOST_LEVELS:
+            raise UsageError(f"{path} is nested more than {_MOST_LEVELS} levels deep")

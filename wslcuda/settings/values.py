@@ -3,7 +3,9 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from wslcuda import lockfile
 from wslcuda.catalog import cuda as cuda_catalog
 from wslcuda.catalog import distros, gpus
 from wslcuda.target import Problem, numbers, repository, torch_checks
@@ -102,11 +104,49 @@ def switch(value: object) -> bool:
     return bool(match.group(1))
 
 
+class UrlWithLogin(str):
+    """Its text is without the login."""
+
+    login: tuple[str, str, str]
+
+
 def url(value: object) -> str:
+    given = text(value)
+    match = re.fullmatch(r"(https?://)([^/]*)@(.*)", given)
     try:
-        return repository.checked_mirror(text(value))
+        plain = repository.checked_mirror(match[1] + match[3] if match else given)
+        urlsplit(plain).port  # noqa: B018
     except Problem as problem:
         raise ValueError(problem.message) from None
+    except ValueError:
+        raise ValueError("its host or port cannot be read") from None
+    if not match:
+        return plain
+    name, _, password = match[2].partition(":")
+    found = UrlWithLogin(plain)
+    found.login = (plain, unquote(name), unquote(password))
+    return found
+
+
+def cuda_mirror(value: object) -> str:
+    found = url(value)
+    if isinstance(found, UrlWithLogin) and not all(re.fullmatch(r"\S+", s) for s in found.login):
+        raise ValueError("apt needs both a user and a password, and neither may hold a space")
+    return found
+
+
+def proxy(value: object) -> str:
+    if text(value).lower() == "none":
+        return "none"
+    if not re.match("https?://", text(value)):
+        raise ValueError("it must be none, or a URL such as http://proxy:3128")
+    return url(value)
+
+
+def lock_file(value: object) -> str | None:
+    if isinstance(value, bool) or re.fullmatch("(?i)true|yes|on|1|false|no|off|0", text(value)):
+        return lockfile.NAME if switch(value) else None
+    return text(value)
 
 
 def torch_mirror(value: object) -> str:
@@ -114,6 +154,8 @@ def torch_mirror(value: object) -> str:
 
 
 def fingerprint(value: object) -> str:
+    if isinstance(value, int | float):
+        raise ValueError("write it in quotes: it has been read as a number")
     try:
         return repository.checked_fingerprint(text(value))
     except Problem as problem:

@@ -13,7 +13,7 @@ DEFAULT_MIRROR = "https://download.pytorch.org/whl"
 PROJECTS = ("torch", "torchvision", "torchaudio")
 # The codes with which an index gives no answer. None of them says anything about a version.
 UNREACHABLE, TLS_FAILED, PROXY_FAILED = "mirror-unreachable", "corporate-tls-proxy", "proxy-failed"
-NO_ANSWER = (UNREACHABLE, TLS_FAILED, PROXY_FAILED)
+NO_ANSWER = (UNREACHABLE, TLS_FAILED, PROXY_FAILED, "clock-skew")
 
 
 @dataclass(frozen=True)

@@ -8,3 +8,4 @@ build_deps_packages:
   - python3-dev
   - zlib1g-dev
 build_deps_extra_packages: []
+build_deps_versions: {}

@@ -21,3 +21,7 @@ argument_specs:
         type: list
         elements: str
         default: []
+      build_deps_versions:
+        description: The exact versions of some of those packages, as in a lock file. None is downgraded.
+        type: dict
+        default: {}

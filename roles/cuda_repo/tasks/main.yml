@@ -13,7 +13,6 @@
     content: "{{ item.text }}"
     owner: root
     mode: "0644"
-    backup: true
   loop: "{{ __cuda_repo_key.repository.files }}"
   loop_control:
     label: "{{ item.path }}"

@@ -1,2 +1,3 @@
 ---
 cuda_toolkit_avoid: []
+cuda_toolkit_versions: {}

@@ -15,3 +15,7 @@ argument_specs:
       cuda_toolkit_selection:
         description: The packages that a plan chose. Without it, the role asks apt.
         type: dict
+      cuda_toolkit_versions:
+        description: Packages to install in exactly these versions, as in a lock file. None is downgraded.
+        type: dict
+        default: {}

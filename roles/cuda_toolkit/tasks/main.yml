@@ -3,6 +3,7 @@
   wslcuda.gpu.toolkit:
     cuda: "{{ cuda_toolkit_version }}"
     avoid: "{{ cuda_toolkit_avoid }}"
+    versions: "{{ cuda_toolkit_versions }}"
     selection: "{{ cuda_toolkit_selection | default(omit, true) }}"
   become: true
   register: cuda_toolkit_result

@@ -15,10 +15,17 @@
   become: true
   register: __driver_install
 
+- name: Make sure of modprobe's folder
+  ansible.builtin.file:
+    path: /etc/modprobe.d
+    state: directory
+    mode: "0755"
+  become: true
+
 - name: Keep nouveau from loading
   ansible.builtin.copy:
-    src: wslcuda-nouveau.conf
-    dest: /etc/modprobe.d/
+    dest: "{{ __driver_install.nouveau.path }}"
+    content: "{{ __driver_install.nouveau.text }}"
     owner: root
     mode: "0644"
   become: true

@@ -6,3 +6,4 @@ torch_extras:
   - setuptools
   - numpy
 torch_arch_list: []
+torch_wheels: {}

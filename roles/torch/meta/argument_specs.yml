@@ -52,3 +52,7 @@ argument_specs:
       torch_uv:
         description: A uv to use. Without a recent one on the host, a pinned one is fetched.
         type: str
+      torch_wheels:
+        description: As in a lock file, each package's version and sha256 hashes. Only these are then installed.
+        type: dict
+        default: {}

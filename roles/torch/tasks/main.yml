@@ -11,6 +11,7 @@
     python: "{{ torch_python }}"
     packages: "{{ torch_packages }}"
     extras: "{{ torch_extras }}"
+    wheels: "{{ torch_wheels }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"
     cuda: "{{ torch_cuda | default(omit, true) }}"
     arch_list: "{{ torch_arch_list }}"

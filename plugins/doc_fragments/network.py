@@ -1,0 +1,7 @@
+class ModuleDocFragment:
+    DOCUMENTATION = """
+options:
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
+"""

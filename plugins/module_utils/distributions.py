@@ -1,0 +1,50 @@
+"""The packages in an environment, read from their metadata without running anything."""
+
+import csv
+import glob
+import os
+import re
+from typing import Dict, List, NamedTuple, Set
+
+from . import files, venv_files
+
+
+def normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Distribution(NamedTuple):
+    version: str
+    root: str
+    folder: str  # Its .dist-info, from `root`, as all paths here are.
+
+    def paths(self) -> Set[str]:
+        listing = files.read_text(f"{self.root}/{self.folder}/RECORD") or ""
+        try:
+            rows = list(csv.reader(listing.splitlines()))
+        except csv.Error:
+            rows = []
+        site = os.path.dirname(self.folder)
+        paths = (os.path.normpath(os.path.join(site, row[0])) for row in rows if row)
+        return {path for path in paths if not path.startswith(("..", "/"))}
+
+    def is_whole(self) -> bool:
+        # uv writes INSTALLER once the files are in place.
+        paths = {f"{self.folder}/{name}" for name in ("RECORD", "INSTALLER")} | self.paths()
+        return all(
+            os.path.lexists(f"{self.root}/{path}") or "__pycache__" in path for path in paths
+        )
+
+    def requirements(self) -> List[str]:
+        metadata = files.read_text(f"{self.root}/{self.folder}/METADATA") or ""
+        lines = re.findall(r"(?m)^Requires-Dist: *([\w.-]+)(.*)", metadata)
+        return [normal(name) for name, rest in lines if not re.search(r"\bextra *==", rest)]
+
+
+def found_in(root: str) -> Dict[str, Distribution]:
+    found = {}
+    pattern = f"{glob.escape(root)}/{venv_files.site_packages('3*')}/*.dist-info"
+    for folder in sorted(glob.glob(pattern)):
+        name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
+        found[normal(name)] = Distribution(version, root, os.path.relpath(folder, root))
+    return found

@@ -1,0 +1,71 @@
+"""Run apt-get or dpkg for a change, so that nothing that befalls us cuts it short.
+
+It has its own session and writes to a file: a hang-up or a broken pipe would stop it half way.
+"""
+
+import os
+import re
+import subprocess
+import time
+from typing import Iterator, List, Optional, Sequence
+
+from . import apt_lock, shell, temporary, watcher
+
+_ENVIRONMENT = {
+    "DEBIAN_FRONTEND": "noninteractive",
+    "APT_LISTCHANGES_FRONTEND": "none",
+    "NEEDRESTART_SUSPEND": "1",  # Other people's services are not ours to restart.
+}
+_STATUS = re.compile(r"(dl|pm)status:.*?:(\d+(?:\.\d+)?):")
+
+
+def follow(argv: Sequence[str], label: str, may_stop: bool = False) -> shell.Result:
+    """`label` is what dpkg's progress is called. Only a download `may_stop`."""
+    apt_lock.wait()
+    lines: List[str] = []
+    size = None
+    with temporary.nameless() as output, subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        env=shell.environment(_ENVIRONMENT),
+        cwd="/",
+        start_new_session=True,
+    ) as process:
+        for line in _lines(output.fileno(), process, may_stop):
+            status = _STATUS.match(line)
+            if status is None:
+                size = size or _download_size(line)
+                lines.append(line + "\n")
+            elif status.group(1) == "pm":
+                watcher.report(label, float(status.group(2)) / 100)
+            elif may_stop:
+                watcher.report("downloading", float(status.group(2)) / 100, size)
+    killed = f"{argv[0]} was killed by signal {-process.returncode}: it failed.\n"
+    return shell.Result(process.returncode, "".join(lines), killed * (process.returncode < 0))
+
+
+def _lines(descriptor: int, process: "subprocess.Popen[bytes]", may_stop: bool) -> Iterator[str]:
+    pending, position = b"", 0
+    while True:
+        has_ended = process.poll() is not None
+        chunk = os.pread(descriptor, 1 << 16, position)
+        position += len(chunk)
+        is_last = has_ended and not chunk
+        *lines, pending = (pending + chunk + b"\n" * is_last).split(b"\n")
+        yield from (line.decode("utf-8", "replace") for line in lines)
+        if is_last:
+            return
+        if may_stop:
+            watcher.stop_if_abandoned(process)
+        if not chunk:
+            time.sleep(0.05)
+
+
+def _download_size(line: str) -> Optional[int]:
+    match = re.match(r"Need to get ([\d.,]+) ([kMG]?)B", line)
+    if match is None:
+        return None
+    scale = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}[match.group(2)]
+    return int(float(match.group(1).replace(",", "")) * scale)

@@ -1,0 +1,43 @@
+"""Finish what dpkg was doing when it was cut short. Until then apt changes nothing."""
+
+from . import apt_lock, causes, dpkg, dpkg_process, shell
+from .apt import Apt
+from .problem import Json, Problem
+
+_DPKG = ("dpkg", "--force-confdef", "--force-confold")
+
+
+def converge(check: bool) -> Json:
+    if not check:
+        apt_lock.wait()  # Whoever holds it may be about to finish.
+    state = dpkg.observe()
+    if not state["interrupted"]:
+        return {}
+    added = ["the rest of dpkg's work", *state["unfinished"]]
+    return {"added": added, "log": "" if check else _finish(state)}
+
+
+def _finish(state: Json) -> str:
+    leaving = [name for name, aim in state["unfinished"].items() if aim == "remove"]
+    log = ""
+    if leaving:
+        log += dpkg_process.follow([*_DPKG, "--remove", "--", *leaving], "removing").text
+    # This fails for a package whose files or dependencies have not all arrived. apt brings them.
+    log += dpkg_process.follow([*_DPKG, "--configure", "--pending"], "installing").text
+    try:
+        if dpkg.observe()["interrupted"]:
+            apt = Apt()
+            apt.update()
+            log += apt.fix_broken()
+    except Problem as problem:
+        if problem.code == "interrupted":
+            raise
+        log += problem.log or "\n".join(problem.evidence)
+    left = dpkg.observe()
+    if left["interrupted"]:
+        message = "dpkg cannot finish " + (", ".join(left["unfinished"]) or "its earlier work")
+        hint = "Mend or remove that, until sudo dpkg --configure -a succeeds."
+        raise causes.explained(
+            Problem("dpkg-interrupted", message, shell.telling_lines(log), hint, log)
+        )
+    return log

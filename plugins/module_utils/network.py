@@ -1,0 +1,187 @@
+"""The proxies, certificates and logins with which a host downloads.
+
+They hold secrets, so they travel on standard input, and reach programs through their environment
+or a file in memory. Nothing here can switch verification off.
+"""
+
+import base64
+import contextlib
+import http.client
+import json
+import os
+import ssl
+import tempfile
+import urllib.request
+from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
+from urllib.parse import quote
+
+from . import causes, files, temporary
+from .problem import Json, Problem
+
+SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
+# Of each module that downloads. Encoded as one word, or no_log would blank parts of every result.
+OPTION = {"network": {"type": "str", "no_log": True}}
+
+
+class Network(NamedTuple):
+    proxies: Optional[Dict[str, str]] = None  # None leaves the environment's in place.
+    certificates: str = ""  # Trusted beside the system's.
+    logins: Tuple[Tuple[str, str, str], ...] = ()  # Each a URL, a user and a password.
+
+    def encode(self) -> str:
+        return base64.b64encode(json.dumps(self).encode()).decode()
+
+    def login(self, url: str) -> Optional[Tuple[str, str]]:
+        """A mirror's login goes to its own scheme, host and port, and nowhere else."""
+        same = [each for each in self.logins if each[0].split("/")[:3] == url.split("/")[:3]]
+        best = max(same, key=lambda each: url.startswith(each[0]) * len(each[0]), default=None)
+        return best[1:] if best else None
+
+    def with_login(self, url: str) -> str:
+        login = self.login(url)
+        who = ":".join(quote(each, safe="") for each in login or ())
+        return url.replace("://", f"://{who}@", 1) if login else url
+
+    def open(self, url: str, timeout: float, method: str = "GET") -> http.client.HTTPResponse:
+        # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
+        request = urllib.request.Request(url, headers={"User-Agent": "wslcuda"}, method=method)
+        handlers: List[urllib.request.BaseHandler] = [_Login(self)]
+        if self.proxies is not None:
+            by_scheme = {name[: -len("_proxy")]: value for name, value in self.proxies.items()}
+            handlers.append(urllib.request.ProxyHandler(by_scheme))
+        if self.certificates:
+            context = ssl.create_default_context()
+            context.load_verify_locations(cadata=self.certificates)
+            handlers.append(urllib.request.HTTPSHandler(context=context))
+        opener = urllib.request.build_opener(*handlers)
+        response: http.client.HTTPResponse = opener.open(request, timeout=timeout)
+        return response
+
+
+class _Login(urllib.request.BaseHandler):
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        login = self._network.login(request.full_url)
+        if login:
+            token = base64.b64encode(":".join(login).encode()).decode()
+            request.add_unredirected_header("Authorization", "Basic " + token)
+        return request
+
+    https_request = http_request
+
+
+def failure(message: str, url: str, error: Exception, hint: Optional[str]) -> Problem:
+    # A URL that is wrong is quoted in its error, and may be the proxy's, with a password.
+    is_bad_url = isinstance(error, (ValueError, http.client.InvalidURL))
+    reason = error if hasattr(error, "code") else getattr(error, "reason", error)
+    said = (
+        "it or the proxy's is no URL" if is_bad_url and not isinstance(error, OSError) else reason
+    )
+    return causes.explained(Problem("mirror-unreachable", message, [f"{url}: {said}"], hint))
+
+
+def proxies_in(variables: Mapping[str, str]) -> Dict[str, str]:
+    found = {name: variables.get(name) or variables.get(name.upper()) for name in PROXY_VARIABLES}
+    # Only uv reads all_proxy.
+    if (found["all_proxy"] or "").startswith("http"):
+        found.update({name: found[name] or found["all_proxy"] for name in PROXY_VARIABLES[:2]})
+    return {name: value for name, value in found.items() if value}
+
+
+def through(proxy: Optional[str], ambient: Dict[str, str]) -> Optional[Dict[str, str]]:
+    """The variables for --proxy. The `ambient` exceptions stay."""
+    if proxy is None or proxy == "none":
+        return {} if proxy else None
+    exceptions = {"no_proxy": ambient["no_proxy"]} if "no_proxy" in ambient else {}
+    return {"http_proxy": proxy, "https_proxy": proxy, **exceptions}
+
+
+def certificates_in(text: str) -> List[str]:
+    """Only those: a PEM file may hold a private key too."""
+    begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
+    bodies = (part.partition(end) for part in text.split(begin)[1:])
+    return [f"{begin}\n" + "\n".join(body.split()) + f"\n{end}\n" for body, it, _ in bodies if it]
+
+
+def ambient() -> Json:
+    """What this process's environment says, less what the system trusts anyway."""
+    paths = sorted({os.environ.get(name) or SYSTEM_BUNDLE for name in CA_VARIABLES})
+    texts = (files.read_text(path) or "" for path in paths if path != SYSTEM_BUNDLE)
+    return {"proxies": proxies_in(os.environ), "certificates": certificates_in("".join(texts))}
+
+
+def inherit_from_sudo() -> None:
+    """sudo drops these variables from our environment, but still has them in its own."""
+    if "SUDO_USER" not in os.environ:
+        return
+    parent = f"/proc/{os.getppid()}"
+    if not (files.read_text(parent + "/comm") or "").startswith("sudo"):
+        return
+    for entry in (files.read_text(parent + "/environ") or "").split("\0"):
+        name, _, value = entry.partition("=")
+        if name.lower() in PROXY_VARIABLES or name in CA_VARIABLES:
+            os.environ.setdefault(name, value)
+
+
+class _InUse:
+    network: Optional[Network] = None
+    bundle: Optional[IO[str]] = None
+
+
+def active() -> Network:
+    return _InUse.network or Network(certificates="".join(ambient()["certificates"]))
+
+
+@contextlib.contextmanager
+def using(encoded: Optional[str]) -> Iterator[None]:
+    """For the rest of this process's work."""
+    if encoded:
+        _InUse.network = Network(*json.loads(base64.b64decode(encoded).decode()))
+    proxies = _InUse.network.proxies if _InUse.network else None
+    chosen = proxies_in(os.environ) if proxies is None else proxies
+    for name in PROXY_VARIABLES:
+        for spelling in (name, name.upper()):
+            os.environ.pop(spelling, None)
+            os.environ.update({spelling: chosen[name]} if name in chosen else {})
+    try:
+        yield
+    finally:
+        if _InUse.bundle:
+            _InUse.bundle.close()
+        _InUse.network = _InUse.bundle = None
+
+
+def bundle() -> Optional[str]:
+    """The system's certificates and the further ones, if any, where apt's own user can read."""
+    if not _InUse.bundle and active().certificates:
+        _InUse.bundle = tempfile.NamedTemporaryFile(  # noqa: SIM115
+            "w", prefix="wslcuda-ca-", dir=temporary.roomiest("/var/tmp", "/tmp")
+        )
+        known = certificates_in(files.read_text(SYSTEM_BUNDLE) or "")
+        _InUse.bundle.write("".join(known) + active().certificates)
+        _InUse.bundle.flush()
+        os.chmod(_InUse.bundle.name, 0o644)
+    return _InUse.bundle.name if _InUse.bundle else None
+
+
+def ca_variables() -> Dict[str, str]:
+    path = bundle()
+    return dict.fromkeys(CA_VARIABLES, path) if path else {}
+
+
+def apt_settings() -> List[str]:
+    path = bundle()
+    settings = ["Acquire::https::CaInfo=" + path] if path else []
+    lines = [
+        f"machine {url} login {user} password {password}\n"
+        for url, user, password in active().logins
+        if password and len(f"{user} {password}".split()) == 2
+    ]
+    if lines:
+        text = "".join(lines) + (files.read_text("/etc/apt/auth.conf") or "")
+        settings.append("Dir::Etc::netrc=" + temporary.private_path(files.encode(text)))
+    return settings

@@ -1,0 +1,55 @@
+"""Note in the journal how packages and the default toolkit are about to change."""
+
+import os
+import re
+from typing import Dict, Optional, Set
+
+from . import default_toolkit, dpkg, files, journal
+from .problem import Json
+
+_PARTS_KEPT = 200
+
+
+def part() -> Optional[journal.Part]:
+    run = journal.current_run()
+    if run is None:
+        return None
+    found = journal.of_system(run)
+    if not found.exists:
+        parts = [journal.of_system(each) for each in journal.runs_in(journal.SYSTEM_ROOT)]
+        for old in sorted(parts, key=lambda each: os.path.getmtime(each.folder))[:-_PARTS_KEPT]:
+            old.discard()
+        # First of all: packages move the link by themselves.
+        found.update(lambda it: it.update(default=default_toolkit.observe()))
+    return found
+
+
+def note_packages(becoming: Dict[str, Optional[str]]) -> None:
+    """`becoming` has each package's new version, and None for one that goes."""
+
+    def note(content: Json) -> None:
+        present, automatic = dpkg.versions_on_disk(), _automatic()
+        for name, version in becoming.items():
+            was = {
+                "was": present.get(name),
+                "was_known": name in present,
+                "was_auto": name in automatic,
+            }
+            content["packages"].setdefault(name, was)["becomes"] = version
+
+    found = part()
+    if found and becoming:
+        found.update(note)
+
+
+def note_default(path: str) -> None:
+    found = part()
+    if found:
+        found.update(lambda it: it.update(chosen_default=path))
+
+
+def _automatic() -> Set[str]:
+    """Not from apt-mark, which does not start while the sources are broken."""
+    text, native = files.read_text("/var/lib/apt/extended_states") or "", dpkg.architecture()
+    marked = re.findall(r"Package: (\S+)\nArchitecture: (\S+)\nAuto-Installed: 1", text)
+    return {name if arch == native else f"{name}:{arch}" for name, arch in marked}

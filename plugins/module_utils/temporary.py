@@ -1,0 +1,40 @@
+"""Temporary files: where there is room, and in memory where they hold a secret."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from typing import IO, Dict
+
+_ROOMY_BYTES = 256 << 20
+_MEMORY = "/dev/shm"
+_held: Dict[bytes, IO[bytes]] = {}
+
+
+def roomiest(*folders: str) -> str:
+    """The first with room enough, else the one with the most."""
+    free = {}
+    for path in folders:
+        with contextlib.suppress(OSError):
+            if os.access(path, os.W_OK):
+                free[path] = min(shutil.disk_usage(path).free, _ROOMY_BYTES)
+    return max(free, key=lambda each: free[each], default=folders[-1])
+
+
+def folder() -> str:
+    """For TMPDIR: /tmp is often a small tmpfs."""
+    return roomiest(os.environ.get("TMPDIR") or "/tmp", "/var/tmp", "/tmp")
+
+
+def nameless() -> IO[bytes]:
+    """It needs no room on a disk, and is gone with the last process that has it open."""
+    return tempfile.TemporaryFile(dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None)
+
+
+def private_path(content: bytes) -> str:
+    """Where our own programs, and no other user's, can read `content` while we run."""
+    if content not in _held:
+        _held[content] = nameless()
+        _held[content].write(content)
+        _held[content].flush()
+    return f"/proc/{os.getpid()}/fd/{_held[content].fileno()}"

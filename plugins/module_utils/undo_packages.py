@@ -1,0 +1,86 @@
+"""Which of a run's changes to packages apt can take back, without harm to anything else."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from typing import Dict, List, Sequence, Tuple
+
+from . import dpkg
+from .apt import Apt
+from .problem import Json, Problem
+
+
+def changes(noted: Dict[str, Json]) -> Tuple[List[str], Dict[str, str]]:
+    """What the run added, and the versions to go back to, less what has been changed since."""
+    now = dpkg.versions_on_disk()
+    added = [name for name, each in noted.items() if not each["was"] and now.get(name)]
+    earlier = {
+        name: each["was"]
+        for name, each in noted.items()
+        if each["was"] and each["was"] != now.get(name) == each["becomes"]
+    }
+    return sorted(added), earlier
+
+
+def rehearse(apt: Apt, noted: Dict[str, Json]) -> Json:
+    """What to `remove` and `install`, the `versions` that this brings, and `warnings`."""
+    added, earlier = changes(noted)
+    wanted = _obtainable(apt, earlier, noted)
+    apt = apt.pinned(wanted, may_downgrade=True)
+
+    def works(names: Sequence[str], removals: Sequence[str]) -> bool:
+        outcome = apt.simulate(names, removals, may_downgrade=True)
+        return not outcome.failure and set(outcome.removals) <= set(removals)
+
+    remove, install = added, sorted(wanted)
+    if not works(install, remove):
+        remove = added if works([], added) else _unneeded(apt, added)
+        if not works([], remove):
+            failure = apt.simulate([], remove).failure
+            raise Problem("apt-cannot-remove", "apt cannot remove what that run added", failure)
+    if not works(install, remove):
+        with ThreadPoolExecutor(4) as pool:
+            verdicts = list(pool.map(lambda name: works([name], remove), install))
+        install = [name for name, is_fine in zip(install, verdicts) if is_fine]
+        install = install if works(install, remove) else []
+    outcomes = (
+        (
+            [f"{name} {each}" for name, each in earlier.items() if name not in wanted],
+            "These cannot be restored, because no source offers them",
+        ),
+        (
+            set(wanted) - set(install),
+            "These cannot be restored, because apt cannot meet their needs",
+        ),
+        (
+            [f"{name} (was {earlier[name]})" for name in install if wanted[name] != earlier[name]],
+            "These come back in the version that a source offers now",
+        ),
+        (set(added) - set(remove), "These stay, being on hold or needed by other packages"),
+    )
+    warnings = [f"{text}: {', '.join(sorted(names))}." for names, text in outcomes if names]
+    installs = apt.simulate(install, remove, may_downgrade=True).installs
+    return {"remove": remove, "install": install, "warnings": warnings, **apt.weigh(installs)}
+
+
+def _obtainable(apt: Apt, earlier: Dict[str, str], noted: Dict[str, Json]) -> Dict[str, str]:
+    offered = apt.versions(list(earlier))
+    wanted = {name: each for name, each in earlier.items() if each in offered.get(name, [])}
+    # A package that was removed is better back in another version than not at all.
+    others = {
+        name: offered[name][0]
+        for name in earlier
+        if name not in wanted and name in offered and not noted[name]["becomes"]
+    }
+    return {**wanted, **others}
+
+
+def _unneeded(apt: Apt, added: Sequence[str]) -> List[str]:
+    """What autoremove would take, if these and no others had been installed automatically."""
+    native = dpkg.architecture()
+    stanzas = (
+        f"Package: {name}\nArchitecture: {arch or native}\nAuto-Installed: 1\n\n"
+        for name, _, arch in (each.partition(":") for each in added)
+    )
+    return sorted(
+        set(re.findall(r"(?m)^Remv (\S+)", apt.autoremoval("".join(stanzas)))) & set(added)
+    )

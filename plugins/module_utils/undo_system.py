@@ -1,0 +1,184 @@
+"""Take back what one run did to the system. Its rehearsal needs root too, to read the journal."""
+
+import contextlib
+import os
+from typing import Dict, Iterator, List, Optional, Sequence, Set
+
+from . import (
+    apt_sources,
+    attic,
+    default_toolkit,
+    dpkg,
+    driver,
+    driver_state,
+    files,
+    journal,
+    package_names,
+    shell,
+    system,
+    undo_packages,
+)
+from .apt import Apt
+from .problem import Json, Problem
+from .scratch_apt import ScratchApt, scratch_apt
+from .toolkit_state import DEFAULT_LINK
+
+_SOURCES = (".list", ".sources")
+
+
+def rehearse(run: str) -> Json:
+    noted = journal.of_system(run).read()
+    with _earlier_apt(noted) as scratch:
+        work = _work(noted, scratch.apt)
+    work["warnings"] += _later_runs(run)
+    return work
+
+
+def converge(run: str, approved: Optional[Sequence[str]], check: bool) -> Json:
+    """`approved` is what a plan showed; apt may remove no more than that."""
+    part = journal.of_system(run)
+    noted, log = part.read(), ""
+    with _earlier_apt(noted) as scratch:
+        work = _work(noted, scratch.apt)
+        unseen = sorted(set(work["remove"]) - set(work["remove"] if approved is None else approved))
+        if unseen:
+            message, hint = "apt would now remove more than the plan showed", "Run it again."
+            raise Problem("plan-outdated", message, [", ".join(unseen)], hint)
+        if not check:
+            log = _carry_out(noted, work, scratch.for_real())
+            part.discard()
+    default = [DEFAULT_LINK] * work["moves_default"]
+    return {
+        "removed": work["remove"] + work["deleted"],
+        "added": work["install"] + work["restored"] + default,
+        "log": log,
+    }
+
+
+@contextlib.contextmanager
+def _earlier_apt(noted: Json) -> Iterator[ScratchApt]:
+    """With the pins as they were, and each source of then and now that apt can read."""
+    with scratch_apt([]) as scratch:
+        if not undo_packages.changes(noted["packages"])[1]:
+            scratch.apt = scratch.apt.reading_only("/dev/null")
+            yield scratch
+            return
+        sources = {path: files.read_bytes(path) for path in apt_sources.source_files()}
+        for number, (path, entry) in enumerate(noted["files"].items()):
+            saved = files.read_bytes(entry["saved"] or "")
+            if path.startswith("/etc/apt/preferences.d/"):
+                scratch.put(path, saved or b"")
+            elif path.endswith(_SOURCES):
+                sources[f"{apt_sources.MAIN_LIST}.d/was-{number}{os.path.splitext(path)[1]}"] = (
+                    saved
+                )
+        scratch.keep_readable(sources)
+        scratch.update()
+        yield scratch
+
+
+def _work(noted: Json, apt: Apt) -> Json:
+    packages = undo_packages.rehearse(apt, noted["packages"])
+    found = attic.survey(noted["files"])
+    in_use = _in_use(found)
+    changing = [*packages["remove"], *packages["versions"]]
+    changes_driver = not system.observe()["wsl"] and any(map(package_names.is_driver, changing))
+    if changes_driver:
+        driver.require_idle()
+    warnings = [
+        *packages["warnings"],
+        *(f"{path} stays, because {why}." for path, why in in_use.items()),
+        *(_edited(path, noted["files"][path]) for path in found.edited if path != DEFAULT_LINK),
+        *(f"{path} cannot be restored, because its saved copy is gone." for path in found.lost),
+        *["The driver changes, so a reboot will be due."] * changes_driver,
+    ]
+    before, now = noted["default"], default_toolkit.observe()["path"]
+    is_ours = before and _is_runs_default(now, noted)
+    return {
+        **packages,
+        "warnings": warnings,
+        "restored": found.restored,
+        "deleted": [path for path in found.removed if path not in in_use],
+        "changes_driver": changes_driver,
+        "restores_default": bool(is_ours),
+        "moves_default": bool(is_ours and now != before["path"]),
+        "default": before and before["path"],
+    }
+
+
+def _is_runs_default(now: Optional[str], noted: Json) -> bool:
+    """Not one that somebody has chosen since."""
+    added = [name for name, each in noted["packages"].items() if not each["was"]]
+    brought = [f"{DEFAULT_LINK}-{package_names.toolkit_series(name)}" for name in added]
+    return now in (None, noted["chosen_default"], noted["default"]["path"], *brought)
+
+
+def _in_use(found: attic.Restoration) -> Dict[str, str]:
+    """Files that the run added, and that something newer relies on."""
+    reasons = {}
+    for path in found.removed:
+        owners = shell.run(["dpkg-query", "--search", "--", path])
+        if owners.status == 0:
+            reasons[path] = owners.out.partition(":")[0] + " now owns it"
+    leaving = {*found.removed, *found.restored} - set(reasons)
+    for entry in apt_sources.observe()["entries"]:
+        if entry["signed_by"] in found.removed and entry["file"] not in leaving:
+            reasons[entry["signed_by"]] = entry["file"] + " relies on it"
+    return reasons
+
+
+def _edited(path: str, entry: Json) -> str:
+    earlier = f" What it held before is in {entry['saved']}." if entry["saved"] else ""
+    return f"{path} stays, because it has been changed since.{earlier}"
+
+
+def _later_runs(run: str) -> List[str]:
+    def age(name: str) -> float:
+        return os.path.getmtime(journal.of_system(name).folder)
+
+    is_last = all(age(each) <= age(run) for each in journal.runs_in(journal.SYSTEM_ROOT))
+    return [] if is_last else ["Another user has run wslcuda up since, and may rely on all this."]
+
+
+def _carry_out(noted: Json, work: Json, apt: Apt) -> str:
+    apt, flags = apt.pinned(work["versions"], may_downgrade=True), ["--allow-downgrades"]
+    log = apt.fetch(work["install"], flags, work["remove"]) if work["install"] else ""
+    # apt's own files come last, since they may be what kept it from starting.
+    late = [path for path in noted["files"] if path.startswith(("/etc/apt/", "/usr/share/keyr"))]
+    _restore_files(noted, work, set(noted["files"]) - {DEFAULT_LINK, *late})
+    if work["changes_driver"]:
+        driver.require_idle()
+        files.write(driver_state.REBOOT_MARKER, b"")
+    if work["install"] or work["remove"]:
+        log += apt.unpack(work["install"], flags, work["remove"])
+    log += _tidy(noted["packages"], apt)
+    if work["restores_default"]:
+        default_toolkit.restore(noted["default"], noted["chosen_default"])
+    _restore_files(noted, work, {DEFAULT_LINK, *late})
+    if driver.NOUVEAU in work["deleted"]:
+        log += shell.run(["update-initramfs", "-u"]).text
+    return log
+
+
+def _restore_files(noted: Json, work: Json, among: Set[str]) -> None:
+    for path in filter(among.__contains__, work["deleted"]):
+        os.unlink(path)
+    for path in filter(among.__contains__, work["restored"]):
+        attic.put_back(path, noted["files"][path])
+
+
+def _tidy(noted: Dict[str, Json], apt: Apt) -> str:
+    """Purge the settings that came with the run, and mark packages as they were marked."""
+    now = dpkg.versions_on_disk()
+    leftovers = [
+        name for name, each in noted.items() if not each["was_known"] and now.get(name, "") is None
+    ]
+    for is_auto in (True, False):
+        here = (name for name, each in noted.items() if each["was"] and now.get(name))
+        apt.mark([name for name in here if noted[name]["was_auto"] == is_auto], is_auto)
+    if not leftovers:
+        return ""
+    keep = attic.Attic(attic.SYSTEM_ROOT, None)
+    for path in dpkg.configuration_files(leftovers):
+        keep.save(path, None)
+    return apt.remove(leftovers, purge=True)

@@ -1,0 +1,31 @@
+"""One change to an environment at a time: a run that lost its CLI may still be rolling back."""
+
+import contextlib
+import fcntl
+import os
+import time
+from typing import Iterator
+
+from . import watcher
+
+
+@contextlib.contextmanager
+def held(venv: str) -> Iterator[None]:
+    descriptor = os.open(venv, os.O_RDONLY)
+    try:
+        while not _take(descriptor):
+            watcher.stop_if_abandoned()
+            time.sleep(0.2)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # NFS locks no folders.
+    return True

@@ -1,0 +1,110 @@
+"""An environment's files as they were before an install, kept as hard links.
+
+Going back to them needs no network, so it works for an expired nightly too, and takes no time.
+"""
+
+import contextlib
+import os
+import shutil
+from typing import Dict, Iterable, Optional, Set, Tuple
+
+from . import distributions, files, journal
+from .problem import Json
+
+# Names the run that is installing. It outlives a kill.
+MARKER = "wslcuda/installing"
+FOLDERS = ("bin", "include", "lib", "share")
+_CACHE = "__pycache__"
+
+
+def tree(root: str) -> Dict[str, Tuple[int, int]]:
+    """The size and time of each file that a wheel could have brought."""
+    found = {}
+    for top in FOLDERS:
+        for folder, subfolders, names in os.walk(f"{root}/{top}"):
+            subfolders[:] = [name for name in subfolders if name != _CACHE]
+            for name in names:
+                status = os.lstat(f"{folder}/{name}")
+                found[f"{folder[len(root) + 1 :]}/{name}"] = (status.st_size, status.st_mtime_ns)
+    return found
+
+
+class Stash:
+    def __init__(self, venv: str, run: str) -> None:
+        self._venv, self._run = venv, run
+        self.part = journal.of_environment(venv, run)
+        self.root = self.part.folder + "/before"
+
+    def take(self) -> None:
+        self.part.update(lambda it: None)
+        partial = self.root + ".partial"
+        for path in tree(self._venv):
+            _link(f"{self._venv}/{path}", f"{partial}/{path}")
+        os.rename(partial, self.root)
+        self.mark()
+
+    def mark(self) -> None:
+        files.write(f"{self._venv}/{MARKER}", self._run.encode())
+
+    def changes(self) -> Json:
+        """The `packages` that differ, each with its old and new version, and the `paths`."""
+        noted: Optional[Json] = self.part.read()["install"]
+        if noted or not os.path.isdir(self.root):
+            return noted or {"packages": {}, "paths": []}
+        before, now = tree(self.root), tree(self._venv)
+        paths = {path for path in {*before, *now} if before.get(path) != now.get(path)}
+        folders = set(map(os.path.dirname, paths))
+        old, new = distributions.found_in(self.root), distributions.found_in(self._venv)
+        packages = {
+            name: [each[name].version if name in each else None for each in (old, new)]
+            for name, one in [*old.items(), *new.items()]
+            if one.folder in folders or (name in old) != (name in new)
+        }
+        return {"packages": packages, "paths": sorted(paths)}
+
+    def seal(self) -> None:
+        """Note what the install changed, and keep only that."""
+        changes = self.changes()
+        self.part.update(lambda it: it.update(install=changes))
+        if not self.part.read()["created"]:
+            remove(self.root, set(tree(self.root)) - set(changes["paths"]))
+
+    def restore(self, paths: Iterable[str]) -> None:
+        chosen = set(paths)
+        remove(self._venv, chosen)
+        for path in chosen & set(tree(self.root)):
+            _link(f"{self.root}/{path}", f"{self._venv}/{path}")
+
+
+def cut_short(venv: str) -> Optional[str]:
+    """The run whose install did not end."""
+    return files.read_text(f"{venv}/{MARKER}")
+
+
+def unmark(venv: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(f"{venv}/{MARKER}")
+
+
+def remove(root: str, paths: Set[str]) -> None:
+    """With the folders that this empties: Python would import one as a package."""
+    inside = {path for path in paths if path.startswith(FOLDERS) and ".." not in path.split("/")}
+    for path in inside:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            os.unlink(f"{root}/{path}")
+    for folder in sorted(set(map(os.path.dirname, inside)), reverse=True):
+        while folder and not folder.endswith("site-packages") and _is_spent(f"{root}/{folder}"):
+            shutil.rmtree(f"{root}/{folder}")
+            folder = os.path.dirname(folder)
+
+
+def _is_spent(folder: str) -> bool:
+    return os.path.isdir(folder) and set(os.listdir(folder)) <= {_CACHE}
+
+
+def _link(source: str, place: str) -> None:
+    os.makedirs(os.path.dirname(place), exist_ok=True)
+    try:
+        os.link(source, place, follow_symlinks=False)
+    except OSError:  # Not every file system has hard links.
+        shutil.copy2(source, place, follow_symlinks=False)

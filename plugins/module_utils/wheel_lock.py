@@ -1,0 +1,65 @@
+"""Resolve a stack's wheels to their hashes, and hold a lock file's against the indexes."""
+
+import contextlib
+import os
+from typing import Dict, Iterator, List, Optional
+
+from . import distributions, system, uv_download, venv_files
+from .problem import Json, Problem
+from .uv import Uv
+
+
+def resolve(wanted: Json, user: Optional[str]) -> Json:
+    """The `wheels` of the stack, in the versions that are installed, and the `others` there."""
+    present = {name: each.version for name, each in distributions.found_in(wanted["path"]).items()}
+    with _uv(wanted, user) as uv:
+        # As in an install, these come from PyPI: torch's index has some in stale versions.
+        extras = uv.compile(wanted["extras"], None, present)
+        pins = [f"{name}=={each['version']}" for name, each in extras.items()]
+        wheels = uv.compile([*venv_files.constraints(wanted), *pins], wanted["index_url"], present)
+    return {"wheels": wheels, "others": sorted(set(present) - set(wheels))}
+
+
+def require_obtainable(wanted: Json, user: Optional[str], names: List[str]) -> None:
+    locked: Dict[str, Json] = {name: wanted["wheels"][name] for name in names}
+    with _uv(wanted, user) as uv:
+        try:
+            offered = _offered(uv, locked, wanted["index_url"])
+        except Problem as problem:
+            if problem.code != "no-solution":
+                raise
+            gone = [
+                f"{name} {each['version']} is on no index."
+                for name, each in locked.items()
+                if not _is_offered(uv, {name: each}, wanted["index_url"])
+            ]
+            message = "the lock file names wheels that can no longer be had"
+            raise Problem("lock-expired", message, gone or problem.evidence) from None
+    other = [
+        f"{name} {each['version']} has none of the locked hashes."
+        for name, each in locked.items()
+        if not set(each["sha256"]) & set(offered[name]["sha256"])
+    ]
+    if other:
+        hint = "If the mirror is right, the files have been replaced since: find out by whom."
+        raise Problem("wrong-hash", "the index has other files than were locked", other, hint)
+
+
+def _offered(uv: Uv, locked: Dict[str, Json], index: Optional[str]) -> Dict[str, Json]:
+    pins = [f"{name}=={each['version']}" for name, each in locked.items()]
+    return uv.compile(pins, index, {}, with_dependencies=False)
+
+
+def _is_offered(uv: Uv, locked: Dict[str, Json], index: Optional[str]) -> bool:
+    with contextlib.suppress(Problem):
+        return bool(_offered(uv, locked, index))
+    return False
+
+
+@contextlib.contextmanager
+def _uv(wanted: Json, user: Optional[str]) -> Iterator[Uv]:
+    owner = system.owner(user)
+    # Root does not run a uv from the user's home.
+    home = owner["home"] if owner["is_caller"] else os.path.expanduser("~root")
+    with uv_download.borrowed(home, wanted["uv"], wanted["pypi_mirror"]) as program:
+        yield Uv(program, wanted)

@@ -1,0 +1,24 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import dpkg_repair, entry, network
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: dpkg_repair
+short_description: Finish what dpkg was doing when it was cut short
+description: Finish what dpkg was doing when it was cut short.
+author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
+options: {}
+"""
+
+OPTIONS: Json = {}
+
+
+def work(options: Json, check: bool) -> Json:
+    return dpkg_repair.converge(check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

@@ -1,0 +1,34 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, undo_environment
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: undo_environment
+short_description: Take back what one wslcuda up did to an environment
+description: Take back what one wslcuda up did to an environment.
+author: wslcuda maintainers
+options:
+  run:
+    description: The run's name in the journal.
+    type: str
+    required: true
+  path:
+    description: The environment's folder.
+    type: str
+    required: true
+"""
+
+OPTIONS = {
+    "run": {"type": "str", "required": True},
+    "path": {"type": "str", "required": True},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    return undo_environment.converge(options["path"], options["run"], check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,35 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, network, undo_system
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: undo_system
+short_description: Take back what one wslcuda up did to the system
+description: Take back what one wslcuda up did to the system.
+author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
+options:
+  run:
+    description: The run's name in the journal.
+    type: str
+    required: true
+  approved:
+    description: If given, stop rather than remove any other package.
+    type: list
+    elements: str
+"""
+
+OPTIONS = {
+    "run": {"type": "str", "required": True},
+    "approved": {"type": "list", "elements": "str"},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    return undo_system.converge(options["run"], options["approved"], check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)

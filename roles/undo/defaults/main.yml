@@ -1,0 +1,2 @@
+---
+undo_system: true

@@ -1,0 +1,23 @@
+---
+argument_specs:
+  main:
+    short_description: Take back one run of wslcuda up, from its journal
+    options:
+      undo_run:
+        description: The run's name, that of its folder in the journal.
+        type: str
+        required: true
+      undo_system:
+        description: Whether to take back its changes to the system.
+        type: bool
+        default: true
+      undo_approved:
+        description: The packages that a plan showed. If apt would remove any other, the role stops.
+        type: list
+        elements: str
+      undo_venv:
+        description: The full path of the environment that it changed.
+        type: str
+      undo_user:
+        description: Who owns that. By default the user that Ansible logs in as.
+        type: str

@@ -1,0 +1,24 @@
+---
+# First: if its downloads fail, nothing has been changed.
+- name: Take back the changes to the system
+  wslcuda.gpu.undo_system:
+    run: "{{ undo_run }}"
+    approved: "{{ undo_approved | default(omit) }}"
+  become: true
+  when: undo_system | bool
+
+- name: Take back the changes to the environment
+  when: undo_venv is defined
+  block:
+    - name: Find the environment's owner
+      wslcuda.gpu.owner_info:
+        user: "{{ undo_user | default(omit, true) }}"
+      become: false
+      register: __undo_login
+
+    - name: Restore its packages and files
+      wslcuda.gpu.undo_environment:
+        run: "{{ undo_run }}"
+        path: "{{ undo_venv }}"
+      become: "{{ not __undo_login.owner.is_caller }}"
+      become_user: "{{ __undo_login.owner.name }}"

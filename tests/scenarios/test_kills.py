@@ -1,0 +1,149 @@
+"""A run is interrupted, cut off or killed in each role, and the next plain `up` gets on."""
+
+import json
+
+import pexpect
+import pytest
+
+from tests.lab import debris, faults, hardware
+from tests.lab.controller import Controller, flags
+from tests.lab.host import GTX_1060, Host
+from tests.scenarios.cli import (
+    QUICKLY,
+    VENV,
+    in_terminal,
+    items,
+    python,
+    roles,
+    system_state,
+    wslcuda,
+)
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+UP = "up --yes --cuda 11.7 --no-gpu-check"
+AT_GATE = "test -e /run/at-gate"
+
+
+@pytest.fixture(scope="module")
+def host():
+    with Host.start() as started:
+        debris.scatter(started)
+        debris.offer_again(started)
+        faults.install_gates(started)
+        wslcuda(started, "status")
+        started.first_state = system_state(started)
+        yield started
+
+
+def killed(host, words, when):
+    spared = faults.processes(host)
+    running = faults.in_background(host, f"/src/run {words} > /tmp/said 2>&1 || cat /tmp/said")
+    faults.wait_until(host, when, running)
+    faults.kill_all_but(host, spared)
+    running.communicate()
+    faults.open_gate(host)
+
+
+@pytest.mark.parametrize(
+    ("role", "gate", "next_role"),
+    [
+        ("purge", "update-alternatives .*--remove", "dpkg_repair"),
+        ("cuda_repo", "apt-get .*sourcelist=/etc/apt/.* update$", "cuda_toolkit"),
+        ("cuda_toolkit", "fsys-tarfile .*cuda-nvcc", "dpkg_repair"),
+        ("build_deps", "update-alternatives .*--install .*blas", "dpkg_repair"),
+    ],
+)
+def test_sigkill_while_apt_is_at_work(host, role, gate, next_role):
+    faults.close_gate(host, gate)
+    killed(host, UP, AT_GATE)
+    assert roles(wslcuda(host, UP.replace("up --yes", "plan")))[0] == next_role
+
+
+def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
+    host.write("/run/lab-fault", "stall torchaudio-.*whl")
+    killed(host, UP, "pgrep -f 'uv .*pip install .*torchaudio'")
+    host.root("rm /run/lab-fault")
+    # As if uv had been half way through these files.
+    host.run(f"rm -r {VENV}/lib/*/site-packages/numpy/linalg")
+    assert items(wslcuda(host, "plan --no-gpu-check"), "finish")
+    killed(host, UP + " -v", "grep -q 'TASK .*Run the checks' /tmp/said")
+    report = wslcuda(host, "up --yes --no-gpu-check")
+    assert roles(report) == ["verify"]
+    assert python(host, "import numpy.linalg, torch; print(torch.__version__)") == "2.0.1+cu117"
+    assert wslcuda(host, "up --no-gpu-check")["steps"] == []
+    assert host.root("dpkg --audit") == ""
+
+
+def test_all_those_runs_can_be_undone(host):
+    for _ in range(6):
+        assert wslcuda(host, "undo --yes")["steps"]
+    assert wslcuda(host, "undo --yes")["steps"] == []
+    assert system_state(host) == host.first_state
+
+
+def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
+    before = faults.processes(host)
+    faults.close_gate(host, "fsys-tarfile .*cuda-nvcc")
+    terminal = in_terminal(host, f"exec /src/run {UP} --no-build-deps")
+    faults.wait_until(host, AT_GATE)
+    terminal.sendintr()
+    terminal.expect_exact("If dpkg is at work, it finishes first")
+    terminal.sendintr()
+    faults.open_gate(host)
+    terminal.expect(pexpect.EOF)
+    terminal.close()
+    assert terminal.exitstatus == 130, terminal.before
+    assert faults.processes(host) == before
+    assert (host.root("dpkg --audit"), "cuda-11-7" in host.packages()) == ("", True)
+    assert roles(wslcuda(host, f"{UP} --no-build-deps"))[-2:] == ["torch", "verify"]
+
+
+@pytest.mark.parametrize(
+    ("victim", "code"),
+    [
+        ("pkill -KILL -x dpkg", "apt-failed"),
+        ("kill -KILL $(ps -o ppid= -C apt-get | head -1)", "killed"),
+        ("pkill -KILL -f '[a]nsible-playbook'", "ansible-failed"),
+    ],
+)
+def test_one_killed_process_ends_in_a_message(host, victim, code):
+    host.root("dpkg --force-depends --remove cuda-gdb-11-7; apt-get -qq -y -f remove cuda-gdb-11-7")
+    faults.close_gate(host, "fsys-tarfile .*cuda-gdb")
+    running = faults.in_background(host, f"/src/run {UP} --no-build-deps --json")
+    faults.wait_until(host, AT_GATE, running)
+    host.root(victim)
+    faults.open_gate(host)
+    [report] = json.loads(running.communicate()[0])["hosts"]
+    assert (running.returncode, report["error"]["code"]) == (1, code), report["error"]
+    wslcuda(host, f"{UP} --no-build-deps")
+    assert (host.root("dpkg --audit"), "cuda-gdb-11-7" in host.packages()) == ("", True)
+
+
+def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():
+    with Controller.start() as here, Host.start(wsl=False, gpu=None) as box:
+        hardware.plug_in(box, GTX_1060)
+        faults.install_gates(box)
+        here.prepare().add("box", box)
+        words = f"up -H box --yes --cuda 12.6 --torch none --install-driver {QUICKLY} {flags(box)}"
+        spared, before = faults.processes(box), system_state(box)
+
+        def cut(gate, how):
+            faults.close_gate(box, gate)
+            running = faults.in_background(here, f"/src/run {words} --json")
+            faults.wait_until(box, AT_GATE, running)
+            how()
+            [report] = json.loads(running.communicate()[0])["hosts"]
+            faults.open_gate(box)
+            assert (running.returncode, report["result"]) == (1, "unreachable")
+            assert report["error"]["code"] == "connection-lost"
+
+        cut("fsys-tarfile .*libcuda1", lambda: faults.kill_all_but(box, spared))
+        cut("fsys-tarfile .*cuda-nvcc", lambda: box.root("pkill -KILL -f '^sshd: dev'"))
+        faults.wait_until(box, "! pgrep -x apt-get")
+        assert (box.root("dpkg --audit"), "cuda-nvcc-12-6" in box.packages()) == ("", True)
+        assert wslcuda(here, words)["reboot_due"]
+        assert wslcuda(here, words)["steps"] == []
+        while wslcuda(here, "undo -H box --yes")["steps"]:
+            pass
+        assert system_state(box) == before

@@ -1,0 +1,92 @@
+"""Behind a proxy, with a company's CA and a mirror that wants a login."""
+
+import shlex
+from urllib.parse import quote
+
+import pytest
+
+from tests.lab import company, faults, signing
+from tests.lab.controller import Controller
+from tests.lab.host import PASSWORD, Host
+from tests.scenarios.cli import QUICKLY, refused, wslcuda
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+# As typed, as percent-encoded, and as a header has them.
+SECRETS = "m1rror\npr0xy\nY2k6bTFycm9y\nc3RhZmY6cHIweHk\n" + PASSWORD.split(" $")[0]
+
+
+@pytest.fixture(scope="module")
+def here():
+    with Controller.start() as started:
+        started.prepare().require_password()
+        wslcuda(started, "status")
+        started.proxy = f"http://{company.PROXY_LOGIN}@127.0.0.1:{company.start(started)}"
+        yield started
+
+
+def mirrors(login=company.MIRROR_LOGIN):
+    url = f"https://{quote(login, safe='').replace('%3A', ':', 1)}@{company.MIRROR}"
+    return (
+        f"--cuda-mirror {url}/cuda --torch-mirror={url}/torch/whl --python-mirror "
+        f"{url}/python/downloads.json --cuda-key {signing.fingerprint('sha1')}"
+    )
+
+
+def behind(here, ca="SSL_CERT_FILE=/company/ca.pem", program="exec /src/run"):
+    return f"export HTTPS_PROXY={shlex.quote(here.proxy)} {ca}; {program}"
+
+
+def leaks(host, places):
+    return host.attempt(f"grep -rlF -D skip -f /dev/stdin {places}", "root", SECRETS).stdout
+
+
+@pytest.mark.parametrize("words", ["--no-system", "--torch none"])
+def test_an_unknown_ca_a_wrong_login_and_a_refusing_proxy_are_told_apart(here, words):
+    words = f"up --yes --cuda 11.7 {words} {QUICKLY} "
+    without = behind(here, "UV_INSECURE_HOST=mirror.invalid PYTHONHTTPSVERIFY=0")
+    refused(here, words + mirrors(), "corporate-tls-proxy", program=without)
+    error = refused(here, words + mirrors("ci:guess"), "mirror-unreachable", program=behind(here))
+    assert ("login" in error["message"], "guess" in str(error)) == (True, False)
+    other = here.proxy.replace("$", "")
+    error = refused(
+        here, f"{words}--proxy {other} {mirrors()}", "proxy-failed", program=behind(here)
+    )
+    assert "pr0xy" not in str(error)
+
+
+def test_under_sudo_the_callers_variables_still_count(here):
+    program = behind(here, program="sudo -S -p '' /src/run")
+    words = f"plan --cuda 11.7 {QUICKLY} {mirrors()}"
+    assert wslcuda(here, words, program=program, stdin=PASSWORD)["steps"]
+
+
+@pytest.mark.parametrize("is_remote", [False, True], ids=["through sudo", "over ssh"])
+def test_everything_arrives_and_no_secret_shows(here, is_remote):
+    with Host.start() as box:
+        host = box if is_remote else here
+        if is_remote:
+            box.require_password()
+            here.add("box", box)
+        faults.install_gates(host)
+        faults.close_gate(host, "apt-get .*--download-only")
+        words = f"--cuda 11.7 --python 3.10 {QUICKLY} {mirrors()}" + " -H box" * is_remote
+        program = behind(here, "REQUESTS_CA_BUNDLE=/company/ca.pem")
+        here.write("/home/dev/input", PASSWORD, "dev")
+        script = f"exec <input; rm input; {program} up --yes -K -v --json {words}"
+        running = faults.in_background(here, script)
+        faults.wait_until(host, "test -e /run/at-gate", running)
+        for each in (here, host):
+            assert leaks(each, "/proc/[0-9]*/cmdline /tmp /var/tmp") == ""
+            assert each.root("find /dev/shm -mindepth 1 -maxdepth 1 -perm /o+r -type d") == ""
+        faults.open_gate(host)
+        said = "".join(running.communicate())
+        assert running.returncode == 0, said
+        said += here.run(f"{program} lock {words}")
+        assert [each for each in SECRETS.splitlines() if each in said] == []
+        for each in (here, host):
+            assert leaks(each, "/home /root /etc /tmp /var /dev/shm") == ""
+        assert (
+            host.run("~/.venvs/cuda-11.7/bin/python -c 'import torch, sys; print(sys.version)'")[:4]
+            == "3.10"
+        )

@@ -1,0 +1,101 @@
+"""What users have stored still opens. A sample is never edited: a new format adds one."""
+
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.evidence import machine
+from wslcuda import UsageError, lockfile, stored, undoing
+from wslcuda.machine.model import Record
+from wslcuda.planner import locked
+from wslcuda.settings import sources
+from wslcuda.target import Problem, files, journal, record
+
+SAMPLES = Path(__file__).parent / "samples"
+HOME = {"home": "."}
+
+
+def sample(name, **changes):
+    return json.dumps(json.loads((SAMPLES / name).read_text()) | changes).encode()
+
+
+def journal_part(kind, **changes):
+    files.write(f"./part/{kind}.json", sample(f"journal-1-{kind}.json", **changes))
+    return journal.Part("./part", kind).read()
+
+
+def lock(content=None, **changes):
+    Path(lockfile.NAME).write_bytes(content or sample("lock-1.json", **changes))
+    return sources.gather({"locked": True}).lock
+
+
+def test_settings():
+    request = sources.gather({}, SAMPLES / "settings-1.yml")
+    assert (request.cuda, request.python, request.venv) == ("11.7", "3.10", "~/paper/.venv")
+    assert (request.nightly, request.purge, request.gpu) == (False, "none", ("RTX 3080", "sm_75"))
+
+
+def test_record():
+    files.write(record.path(HOME), sample("record-1.json"))
+    read = msgspec.convert(record.read(HOME), Record)
+    assert (read.cuda, read.environments[read.venv].torch) == ("11.7", "2.0.1+cu117")
+    assert list(read.proofs) == [read.venv]
+
+
+def test_journal():
+    run = msgspec.convert(journal_part("run") | {"name": "1", "has_system_part": True}, undoing.Run)
+    assert (run.owner, run.stack.cuda, run.record) == ("dev", "11.7", Record())
+    assert journal_part("system")["packages"]["libcuda1"]["was"].startswith("535.")
+    assert journal_part("environment")["install"]["packages"]["torch"] == [None, "2.0.1+cu117"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_lock_file(encoding):
+    read = lock((SAMPLES / "lock-1.json").read_text().replace("\n", "\r\n").encode(encoding))
+    assert (read.cuda, read.python, read.packages["torch"]) == ("11.7", "3.11", "2.0.1+cu117")
+    assert read.toolkit["cuda-nvcc-11-7"] == "11.7.1-1"
+
+
+def test_a_newer_format_is_refused_as_such():
+    files.write(record.path(HOME), sample("record-1.json", format=2))
+    for read in (lambda: record.read(HOME), lambda: journal_part("system", format=2, files=0)):
+        with pytest.raises(Problem, match="newer wslcuda"):
+            read()
+    with pytest.raises(UsageError, match="newer wslcuda"):
+        lock(format=2, wheels=0)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[" * 200_000, "nested too deeply"),
+        (b" " * (stored.MOST_BYTES + 1), "larger than 16 MiB"),
+        (b"<<<<<<< HEAD", "line 1 column 1"),
+        (sample("lock-1.json", toolkit={"openssh-server": "1"}), "no part of CUDA 11.7"),
+        (sample("lock-1.json", toolkit={"g++-11": "1\nPin-Priority: 1"}), "toolkit"),
+        (sample("lock-1.json", wheels={"-e .": {"version": "1", "sha256": []}}), "wheels"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_bad_lock_file_is_named(content, message):
+    with pytest.raises(UsageError, match=message):
+        lock(content)
+
+
+def test_a_lock_steers_the_request_or_says_what_differs():
+    lock()
+
+    def steered(distro="debian:12", **settings):
+        return locked.steered(sources.gather({"locked": True, **settings}), machine(distro=distro))
+
+    request = steered(torch="2.0")
+    assert (request.torch, request.python, request.no_build_deps) == ("2.0.1+cu117", "3.11", True)
+    with pytest.raises(Problem) as caught:
+        steered("ubuntu:22.04")
+    assert caught.value.hint.endswith("wslcuda up --no-system --locked")
+    assert steered("ubuntu:22.04", no_system=True).cuda == "11.7"
+    with pytest.raises(Problem) as caught:
+        steered(python="3.10", nightly=True)
+    assert len(caught.value.evidence) == 2

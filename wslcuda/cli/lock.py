@@ -1,0 +1,54 @@
+"""wslcuda lock"""
+
+import os
+import shlex
+from typing import Any
+
+import click
+
+import wslcuda
+from wslcuda import lockfile
+from wslcuda.cli import options, output, views
+from wslcuda.cli.progress import Display
+from wslcuda.settings.request import settings_of
+
+_ONLY_FOR_CHANGES = ("locked", "reboot", "no_verify", "serial", "max_fail", "forks")
+_SETTINGS = [name for name in settings_of("up") if name not in _ONLY_FOR_CHANGES]
+
+
+@click.command(
+    "lock",
+    cls=options.GroupedCommand,
+    params=[*options.for_settings(_SETTINGS), options.for_sudo()],
+)
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    metavar="FILE",
+    default=lockfile.NAME,
+    show_default=True,
+    help="Where to write it.",
+)
+def command(path: str, as_json: bool, **settings: Any) -> int:
+    """Write the stack's apt versions, Python and wheel hashes, for up --locked.
+
+    What is installed and fits is locked as it is, and the rest as up would install it.
+    """
+    with Display(as_json, settings["sudo_password"]) as display:
+        report = wslcuda.lock(output=path, on_event=display, **settings)
+    [host] = report.hosts
+    if host.stack and host.lock_file:
+        name = "" if path == lockfile.NAME else " " + shlex.quote(os.fspath(path))
+        display.say(
+            [
+                views.labelled("Stack", views.stack_text(host.stack)),
+                *views.warning_lines(host.warnings),
+                f"Wrote {path}. To reproduce it, run:",
+                output.as_typed_here(f"  wslcuda up --locked{name}"),
+            ]
+        )
+    output.print_host_error(host)
+    if as_json:
+        output.print_json(report.as_json())
+    return report.exit_status

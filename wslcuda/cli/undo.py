@@ -1,0 +1,52 @@
+"""wslcuda undo"""
+
+from typing import Any
+
+import click
+
+import wslcuda
+from wslcuda.cli import fleet_views, options, output, prompts
+from wslcuda.cli.progress import Display
+from wslcuda.results import HostReport
+from wslcuda.settings.request import HOSTS, SETTINGS
+
+_SETTINGS = [
+    "cuda_mirror",
+    "proxy",
+    "ca_file",
+    *(name for name, each in SETTINGS.items() if each.group == HOSTS),
+]
+
+
+@click.command(
+    "undo",
+    cls=options.GroupedCommand,
+    params=[*options.for_settings(_SETTINGS), options.for_sudo(), *options.for_changes()],
+)
+def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
+    """Take back your last up. Each further undo takes back the one before.
+
+    It shows its plan first, with whatever it cannot restore.
+    """
+    with Display(as_json, settings["sudo_password"], verbose) as display:
+        report = wslcuda.undo(
+            yes=yes, dry_run=dry_run, confirm=prompts.confirm_plan, on_event=display, **settings
+        )
+    if len(report.hosts) > 1:
+        display.say(fleet_views.summary_lines(report, was_applied=not dry_run))
+    elif report.ok:
+        display.say(_outcome_lines(report.hosts[0], dry_run))
+    else:
+        output.print_host_error(report.hosts[0], report.hosts[0].log)
+    if as_json:
+        output.print_json(report.as_json())
+    return report.exit_status
+
+
+def _outcome_lines(host: HostReport, dry_run: bool) -> list[str]:
+    if not host.steps:
+        return ["Nothing to undo: the journal has no run of yours."]
+    if dry_run:
+        return ["Nothing was changed."]
+    exceptions = ", but for what the warnings name" * bool(host.warnings)
+    return ["", output.styled(f"Done: that run is taken back{exceptions}.", "green", bold=True)]

@@ -1,0 +1,64 @@
+"""The lock file. It may come with a cloned repository, so it names no server, key or path."""
+
+import re
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+
+from wslcuda import stored
+from wslcuda.target import package_names, venv_state
+
+NAME = "wslcuda.lock"
+FORMAT: Final = 1
+
+_Word = Annotated[str, Meta(pattern=r"\A[\w.-]{0,40}\Z")]
+_AptName = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9+.-]*[a-z0-9+]\Z")]
+_AptVersions = dict[_AptName, Annotated[str, Meta(pattern=r"\A[0-9][A-Za-z0-9.+~:-]*\Z")]]
+_Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+
+
+class Wheel(Struct, frozen=True):
+    version: Annotated[str, Meta(pattern=r"\A[0-9][A-Za-z0-9.+!]*\Z")]
+    sha256: Annotated[list[_Sha256], Meta(min_length=1)]
+    """Of each file of that version."""
+
+
+class Platform(Struct, frozen=True):
+    distro: _Word
+    version: _Word
+    arch: _Word
+    wsl: bool
+
+    def __str__(self) -> str:
+        return f"{self.distro} {self.version}{' on WSL' * self.wsl}"
+
+
+class Lock(Struct, frozen=True, kw_only=True):
+    format: Literal[1]
+    platform: Platform
+    cuda: Annotated[str, Meta(pattern=r"\A[1-9][0-9]?\.[0-9]\Z")]
+    toolkit: _AptVersions | None
+    """None for the environment alone."""
+    build_deps: _AptVersions | None
+    python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")] | None
+    torch_from: Literal["index", "pypi"] | None
+    wheels: dict[Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")], Wheel]
+
+    def __post_init__(self) -> None:
+        # Root installs these.
+        for name in self.toolkit or {}:
+            is_part = package_names.toolkit_series(name) == self.cuda
+            if not (is_part or re.fullmatch(r"g\+\+-\d+", name)):
+                raise ValueError(f"{name} is no part of CUDA {self.cuda}")
+        if len({"torch" in self.wheels, bool(self.python), bool(self.torch_from)}) > 1:
+            raise ValueError("an environment needs its torch, python and torch_from")
+        if self.toolkit is None and not self.python:
+            raise ValueError("it locks nothing")
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return venv_state.matched_set({name: each.version for name, each in self.wheels.items()})
+
+
+def read(path: str) -> Lock:
+    return stored.read(path, Lock, "lock file", FORMAT)

@@ -1,0 +1,32 @@
+"""`lock`'s way through: plan as `up` would, then pin the outcome."""
+
+from wslcuda import pipeline
+from wslcuda.hosts.link import Link
+from wslcuda.lockfile import Lock
+from wslcuda.pipeline import Plan, Work
+from wslcuda.planner import locked, variables
+from wslcuda.target import Json, Problem, package_names
+
+
+def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
+    if not isinstance(plan, Plan):
+        message = "dpkg is busy, or an earlier install was cut short"
+        raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
+    wheels: Json = {}
+    if torch := plan.roles.get("torch"):
+        wanted = pipeline.for_uv(torch, plan.solution, link)
+        resolved = link.call("wheel_lock.resolve", wanted=wanted, user=plan.machine.owner.name)
+        wheels = resolved["wheels"]
+        if unhashed := [name for name, each in wheels.items() if not each["sha256"]]:
+            raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))
+        if others := resolved["others"]:
+            listed = ", ".join(others[:10]) + " and more" * bool(others[10:])
+            warnings.append(f"Your own packages in the environment are not locked: {listed}.")
+    build_deps = variables.build_deps(plan.roles) if "build_deps" in plan.roles else None
+    lock = locked.made(plan.solution, plan.machine, plan.installed, build_deps, wheels)
+    nvcc = package_names.in_series("cuda-nvcc", lock.cuda)
+    if lock.toolkit is not None and nvcc not in lock.toolkit:
+        warnings.append("The toolkit here came from no package, so only its series is locked.")
+    if any(step.action == "install" for step in plan.steps):
+        warnings.append("Not all of this is installed here yet; wslcuda up --locked installs it.")
+    return lock

@@ -1,0 +1,48 @@
+"""What the undo role would do, from the host's rehearsals."""
+
+from wslcuda.planner.system import weight
+from wslcuda.results import Step
+from wslcuda.target import Json, toolkit_state
+
+
+def system_steps(work: Json) -> list[Step]:
+    versions = [f"{name} {version}" for name, version in sorted(work["versions"].items())]
+    default = f"{toolkit_state.DEFAULT_LINK} -> {work['default']}"
+    moves = work["moves_default"]
+    restored = [path for path in work["restored"] if path != toolkit_state.DEFAULT_LINK]
+    every = (
+        Step("undo", "remove", work["remove"]),
+        Step("undo", "reinstall", versions, weight(work)),
+        Step(
+            "undo",
+            "remove files",
+            work["deleted"] + [toolkit_state.DEFAULT_LINK] * (moves and not work["default"]),
+        ),
+        Step(
+            "undo",
+            "restore files",
+            restored + [toolkit_state.DEFAULT_LINK] * (restored != work["restored"]),
+        ),
+        Step(
+            "undo",
+            "link",
+            [default] * bool(moves and work["default"] and restored == work["restored"]),
+        ),
+    )
+    return [step for step in every if step.items]
+
+
+def environment_steps(work: Json, venv: str) -> list[Step]:
+    if work["deletes_all"]:
+        return [Step("undo", "remove environment", [venv], "that run created it")]
+
+    def inside(paths: list[str]) -> list[str]:
+        return [path.removeprefix(venv + "/") for path in paths]
+
+    every = (
+        Step("undo", "remove", work["removed"], f"in {venv}"),
+        Step("undo", "restore", work["replaced"], f"in {venv}"),
+        Step("undo", "remove files", inside(work["deleted"]), f"in {venv}"),
+        Step("undo", "restore files", inside(work["restored"]), f"in {venv}"),
+    )
+    return [step for step in every if step.items]

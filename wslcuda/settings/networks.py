@@ -1,0 +1,81 @@
+"""The proxies, certificates and logins that a request means, here and on a host."""
+
+import ipaddress
+import os
+import ssl
+from urllib.parse import urlsplit
+
+from wslcuda.results import UsageError
+from wslcuda.settings.request import Request
+from wslcuda.target import Json, files, network
+
+
+def of_this_machine(request: Request) -> network.Network:
+    """For reading the index. A stored proxy may be a host's, and out of this machine's reach."""
+    is_for_here = "proxy" in request.typed or not (request.host or request.inventory)
+    own = network.ambient()
+    proxies = _asked(request, own["proxies"]) if is_for_here else None
+    return _network(request, proxies, own["certificates"])
+
+
+def of_host(
+    request: Request, theirs: Json, shares_loopback: bool, is_local: bool
+) -> network.Network:
+    """`theirs` is what the host's own environment says, and outranks ours."""
+    ours = network.proxies_in(os.environ)
+    if not shares_loopback and any(_is_loopback(v) for k, v in ours.items() if k != "no_proxy"):
+        ours = {}
+    ambient = theirs["proxies"] if set(theirs["proxies"]) - {"no_proxy"} else ours
+    asked = _asked(request, ambient)
+    # Even the system's own bundle: the company's CA may be in this machine's alone.
+    paths = [] if is_local else [os.environ.get(name) for name in network.CA_VARIABLES]
+    texts = (files.read_text(path) or "" for path in dict.fromkeys(paths) if path)
+    certificates = [*theirs["certificates"], *network.certificates_in("".join(texts))]
+    return _network(request, ambient if asked is None else asked, certificates)
+
+
+def _asked(request: Request, ambient: dict[str, str]) -> dict[str, str] | None:
+    url = request.proxy and network.Network(logins=request.logins).with_login(request.proxy)
+    return network.through(url, ambient)
+
+
+def _network(request: Request, proxies: dict[str, str] | None, found: list[str]) -> network.Network:
+    usable = filter(_is_certificate, dict.fromkeys([*found, *_named(request.ca_file)]))
+    return network.Network(proxies, "".join(usable), request.logins)
+
+
+def _named(path: str | None) -> list[str]:
+    if path is None:
+        return []
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            raw = file.read(4 << 20)
+    except OSError as error:
+        raise UsageError(f"--ca-file: cannot read {path}: {error.strerror}") from None
+    # Windows exports DER by default.
+    found = network.certificates_in(raw.decode("latin-1")) or [ssl.DER_cert_to_PEM_cert(raw)]
+    if not all(map(_is_certificate, found)):
+        raise UsageError(f"--ca-file: {path} holds no certificate, or a damaged one")
+    return found
+
+
+def _is_certificate(text: str) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (ssl.SSLError, ValueError, TypeError):
+        return False
+    return True
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url if "://" in url else "//" + url).hostname or "")
+    except ValueError:
+        return False

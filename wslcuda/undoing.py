@@ -1,0 +1,73 @@
+"""`undo`'s way to a plan: read the caller's last run, and rehearse taking it back."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec import Struct
+
+from wslcuda import pipeline
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine, Record
+from wslcuda.pipeline import Emit, Work
+from wslcuda.planner import space, undo
+from wslcuda.results import Stack, Step
+from wslcuda.settings.request import Request
+from wslcuda.target import Json, Problem
+
+
+class Run(Struct, frozen=True):
+    """One `up`, as the journal has it."""
+
+    name: str
+    started: str
+    owner: str
+    stack: Stack
+    steps: list[Step]
+    record: Record
+    """The owner's, as it was before."""
+    has_system_part: bool
+
+
+@dataclass(frozen=True)
+class Undo(Work):
+    run: Run
+
+
+def last_run(link: Link) -> Run | None:
+    try:
+        return msgspec.convert(link.call("journal.last"), Run | None)
+    except msgspec.ValidationError as error:
+        hint = "To give that run up, remove the newest folder in ~/.local/state/wslcuda/journal."
+        raise Problem("damaged-journal", f"the journal is damaged: {error}", hint=hint) from None
+
+
+def as_of(request: Request, run: Run) -> Request:
+    return replace(request, user=run.owner, venv=run.stack.venv, python=None)
+
+
+def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -> Work:
+    steps = [Step("undo", "take back", [f"the run of {run.started}"])]
+    warnings: list[str] = []
+    role: Json = {"run": run.name, "system": run.has_system_part, "user": run.owner}
+    if run.has_system_part:
+        try:
+            with pipeline.rehearsing(machine, link, emit):
+                work = link.call("undo_system.rehearse", run=run.name)
+        except pipeline.DpkgUnfinished:
+            return pipeline.repair(request, machine, link, run.stack)
+        needs = [("/var/cache", work["download_bytes"]), ("/usr", work["disk_bytes"])]
+        space.require_room(machine.evidence["disks"], needs)
+        steps += undo.system_steps(work)
+        warnings += work["warnings"]
+        role["approved"] = work["remove"]
+    if venv := run.stack.venv:
+        work = link.call("undo_environment.rehearse", venv=venv, run=run.name, user=run.owner)
+        if work:
+            steps += undo.environment_steps(work, venv)
+            warnings += work["warnings"]
+            role["venv"] = venv
+    if len(steps) == 1:
+        steps = [Step("undo", "forget", steps[0].items, "it left nothing to take back")]
+    roles = {"undo": role} if run.has_system_part or "venv" in role else {}
+    python = pipeline.module_python(machine, link)
+    return Undo(request, machine, run.stack, roles, steps, warnings, python, run)

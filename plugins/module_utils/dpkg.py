@@ -24,8 +24,8 @@ def architecture() -> str:
 
 def observe() -> Json:
     """The version of each configured package, and more about those of NVIDIA's on disk."""
-    rows = [row for row in _rows() if row.status[1] != "n"]
-    on_disk = [row for row in rows if row.status[1] != "c"]
+    rows = list(_rows())
+    on_disk = [row for row in rows if row.status[1] not in "nc"]
     halves = [row for row in on_disk if row.status[1] in "HUF" or "R" in row.status]
     is_interrupted = bool(halves) or _has_pending_updates()
     leaving = [row for row in on_disk if row.status[0] in "rp" and is_interrupted]
@@ -70,9 +70,9 @@ class _Row(NamedTuple):
 
 def _rows() -> Iterator[_Row]:
     native = architecture()
-    for line in shell.run(["dpkg-query", "--show", "--showformat", _FIELDS]).out.splitlines():
+    for line in shell.run(["dpkg-query", "--show", "--showformat", _FIELDS, "*"]).out.splitlines():
         row = _Row(*line.split("\t"))
-        is_native = row.arch in (native, "all")
+        is_native = row.arch in (native, "all", "")
         yield row if is_native else row._replace(name=f"{row.name}:{row.arch}")
 
 

@@ -1,7 +1,5 @@
 """Bad mirrors, disks, clocks and apts. Each ends in a message, and a plain `up` then converges."""
 
-import json
-
 import pexpect
 import pytest
 
@@ -171,8 +169,12 @@ def test_an_unrelated_source_that_is_dead_is_done_without_and_one_that_stops_apt
 
 
 def test_a_clock_that_is_behind(host):
-    host.root("echo -1y > /etc/faketimerc; ls /usr/lib/*/faketime/libfaketime.so.1 > /tmp/preload")
-    program = "DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 LD_PRELOAD=$(cat /tmp/preload) /src/run"
-    done = host.attempt(f"{program} {UP} --json")
-    [report] = json.loads(done.stdout)["hosts"]
-    assert (done.returncode, report["error"]["code"]) == (3, "clock-skew"), report["error"]
+    # A container has its machine's clock, so apt alone, which objects to it, gets another.
+    library = host.root("ls /usr/lib/*/faketime/libfaketime.so.1").strip()
+    skewed = f'#!/bin/sh\nFAKETIME=-1y LD_PRELOAD={library} exec /usr/bin/apt-get "$@"\n'
+    host.write("/usr/local/sbin/apt-get", skewed)
+    host.root("chmod 755 /usr/local/sbin/apt-get")
+    try:
+        assert "wsl --shutdown" in refused(host, UP, "clock-skew")["hint"]
+    finally:
+        host.root("rm /usr/local/sbin/apt-get")

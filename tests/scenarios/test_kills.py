@@ -108,7 +108,7 @@ def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
     ],
 )
 def test_one_killed_process_ends_in_a_message(host, victim, code):
-    host.root("dpkg --force-depends --remove cuda-gdb-11-7; apt-get -qq -y -f remove cuda-gdb-11-7")
+    host.root("apt-get -qq -y -o Dir::Etc::sourceparts=/dev/null remove cuda-gdb-11-7")
     faults.close_gate(host, "fsys-tarfile .*cuda-gdb")
     running = faults.in_background(host, f"/src/run {UP} --no-build-deps --json")
     faults.wait_until(host, AT_GATE, running)

@@ -66,6 +66,7 @@ def host(
                 if package_names.is_nvidias(name, source)
             },
             "interrupted": False,
+            "unfinished": {},
         },
         "sources": {
             "entries": [entry | {"folder_is_gone": "gone" in entry["uri"]} for entry in entries],

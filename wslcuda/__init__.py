@@ -6,18 +6,31 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library import lock, observe, pick, plan, status, undo, up
-    from wslcuda.results import Check, Event, HostReport, Pick, Report, Stack, Step, UsageError
+    from wslcuda.library import doctor, explain, lock, observe, pick, plan, status, undo, up, verify
+    from wslcuda.results import (
+        Check,
+        Event,
+        Finding,
+        HostReport,
+        Pick,
+        Report,
+        Stack,
+        Step,
+        UsageError,
+    )
 
 __all__ = [
     "Check",
     "Event",
+    "Finding",
     "HostReport",
     "Pick",
     "Report",
     "Stack",
     "Step",
     "UsageError",
+    "doctor",
+    "explain",
     "lock",
     "observe",
     "pick",
@@ -25,6 +38,7 @@ __all__ = [
     "status",
     "undo",
     "up",
+    "verify",
 ]
 
 

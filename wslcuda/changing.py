@@ -13,10 +13,17 @@ from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.machine.model import Machine, Record
 from wslcuda.pipeline import Emit, Plan, Work
 from wslcuda.planner import driver, proof, variables
-from wslcuda.results import Event, HostReport
+from wslcuda.results import Event, Finding, HostReport
 from wslcuda.target import Problem, driver_state
 from wslcuda.undoing import Undo
 
+_WITHOUT_A_CAUSE = (
+    "apt-cannot-install",
+    "apt-failed",
+    "install-failed",
+    "task-failed",
+    "verify-failed",
+)
 _RESUME_UNIT = """\
 # Written by wslcuda: runs the checks once, after the reboot for a new driver.
 [Unit]
@@ -123,7 +130,18 @@ def _play(
     if outcome.error:
         report.result = "unreachable" if outcome.error.code in UNREACHABLE else "failed"
         report.error = outcome.error
+        report.findings = _explained(outcome)
     return outcome
+
+
+def _explained(outcome: runner.Follower) -> list[Finding]:
+    """What the log says beyond the error itself. Where that names a cause, it knows better."""
+    from wslcuda.diagnosis import explaining
+
+    if outcome.error is None or outcome.error.code not in _WITHOUT_A_CAUSE:
+        return []
+    text = "\n".join([outcome.last_words[-(1 << 20) :], *outcome.error.evidence])
+    return [each for each in explaining.findings(text) if each.severity != "info"][:3]
 
 
 def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:

@@ -63,7 +63,7 @@ def assembled(
     for name, (variables, narrowed) in found.items():
         request = replace(sources.gather(given, config, verb, variables, name), **narrowed)
         link = _link(name, variables, request)
-        members.append(Member(request, link, new_report(name), is_alone=len(found) == 1))
+        members.append(Member(request, link, new_report(link.name), is_alone=len(found) == 1))
     try:
         yield members
     finally:
@@ -149,6 +149,10 @@ def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json
 
 
 def _link(name: str, variables: Json, request: Request) -> Link:
+    if request.from_:
+        from wslcuda.hosts.replay import Replay
+
+        return Replay(request.from_)
     kind = str(variables.get("ansible_connection") or "ssh").removeprefix("ansible.builtin.")
     if kind == "local":
         return local.LocalLink(name, variables)

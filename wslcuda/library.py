@@ -13,8 +13,12 @@ from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
 from wslcuda.pipeline import Emit, Work
 from wslcuda.results import (
+    Error,
     Event,
+    Finding,
     Host,
+    HostChecks,
+    HostFindings,
     HostLock,
     HostReport,
     HostStatus,
@@ -26,7 +30,6 @@ from wslcuda.results import (
 from wslcuda.settings import networks
 from wslcuda.settings.sources import Config
 from wslcuda.stages import Consent
-from wslcuda.target import driver_state
 
 Password = str | AskPassword | None
 
@@ -179,6 +182,77 @@ def lock(
     return Report([member.report for member in members])
 
 
+def doctor(
+    *,
+    save: str | os.PathLike[str] | None = None,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostFindings]:
+    """What is wrong with a machine and one environment. `save` names a file for a snapshot."""
+    from wslcuda import examining
+    from wslcuda.diagnosis import doctor
+
+    def judge(member: Member[HostFindings]) -> None:
+        host, case = (
+            member.report,
+            examining.examine(member.request, member.link, True, member.report),
+        )
+        if save:
+            examining.save(case, member.link, save)
+        host.findings = doctor.findings(case)
+        if any(each.severity == "error" for each in host.findings):
+            host.result = "failed"
+
+    emit = _one_at_a_time(on_event)
+    with fleet.assembled(
+        settings, config, "doctor", _named(HostFindings), vault_password
+    ) as members:
+        _connect([_only(members)] if save else members, _granter(sudo_password), emit)
+        fleet.each(members, judge, emit)
+    return Report([member.report for member in members])
+
+
+def explain(text: str) -> list[Finding]:
+    """The likely causes of an error or a log, the likeliest first; none if it is unknown."""
+    from wslcuda.diagnosis import explaining
+
+    return explaining.findings(text)
+
+
+def verify(
+    *,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostChecks]:
+    """Run the checks on any environment. Changes nothing."""
+    from wslcuda import examining
+
+    def check(member: Member[HostChecks]) -> None:
+        host, case = (
+            member.report,
+            examining.examine(member.request, member.link, False, member.report),
+        )
+        emit(Event("started", "verify", host=host.name))
+        host.checks = examining.checks(case, member.link)
+        host.error = Error.of_checks(
+            host.checks, "For the cause, run: " + examining.doctor_command(case)
+        )
+        host.result = "failed" if host.error else "ok"
+        emit(Event("failed" if host.error else "finished", "verify", host=host.name))
+
+    emit = _one_at_a_time(on_event)
+    with fleet.assembled(settings, config, "doctor", _named(HostChecks), vault_password) as members:
+        _connect(members, _granter(sudo_password), emit)
+        fleet.each(members, check, emit)
+    return Report([member.report for member in members])
+
+
 def _connect(
     members: list[Member[HostT]], granter: Granter, emit: Emit, takes_lock: bool = False
 ) -> None:
@@ -209,9 +283,8 @@ def _elevate(member: Member[HostT], granter: Granter, is_needed: bool = False) -
 
 
 def _observed(member: Member[HostT]) -> Machine:
-    host, machine = member.report, pipeline.observe(member.request, member.link)
-    host.system, host.driver, host.gpus = str(machine.system), machine.driver, machine.gpus
-    host.reboot_due = driver_state.is_reboot_due(machine.evidence)
+    machine = pipeline.observe(member.request, member.link)
+    machine.describe_in(member.report)
     return machine
 
 

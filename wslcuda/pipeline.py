@@ -127,7 +127,7 @@ def _plan(request: Request, machine: Machine, link: Link, emit: Emit, indexes: I
             "and starts anew."
         )
     steps = sorted(draft.steps, key=lambda step: variables.ROLES.index(step.role))
-    python = module_python(machine, link) if steps else None
+    python = module_python(machine, link) if steps and not link.is_replay else None
     shown = (solution.stack, draft.roles, steps, draft.warnings)
     return Plan(solution.request, machine, *shown, python, solution, draft.installed)
 
@@ -143,7 +143,12 @@ class _Draft:
 
     def add_system(self, request: Request, emit: Emit) -> None:
         work = system.survey(self.roles, self._machine.evidence)
-        if work.needs_apt:
+        if work.needs_apt and self._link.is_replay:
+            work = system.estimated(work)
+            self.warnings.append(
+                "A snapshot has no apt to ask, so the real plan may name more packages."
+            )
+        elif work.needs_apt:
             with rehearsing(self._machine, self._link, emit):
                 work = self._rehearsed(work, request)
         self.steps += system.steps(work)
@@ -168,7 +173,7 @@ class _Draft:
         torch, machine = self.roles["torch"], self._machine
         drift = environment.drift(torch, machine, has_nvcc, self.installed)
         self.steps += environment.steps(torch, machine, drift)
-        if drift.needs_uv:
+        if drift.needs_uv and not self._link.is_replay:
             self._prepare_downloads(torch, index, "torch" in drift.packages)
 
     def _rehearsed(self, work: SystemWork, request: Request) -> SystemWork:

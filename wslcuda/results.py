@@ -9,6 +9,7 @@ from wslcuda.target import Problem, shell
 
 SCHEMA = 1
 EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_DRIFT, EXIT_INTERRUPTED = 1, 2, 3, 4, 130
+Severity = Literal["error", "warning", "info"]
 Result = Literal["ok", "failed", "refused", "unreachable"]
 _EXITS = {"ok": 0, "refused": EXIT_REFUSED, "failed": EXIT_FAILED, "unreachable": EXIT_FAILED}
 
@@ -22,6 +23,12 @@ class Error(Struct, frozen=True):
     @classmethod
     def of(cls, problem: Problem) -> "Error":
         return cls(problem.code, problem.message, problem.evidence, problem.hint)
+
+    @classmethod
+    def of_checks(cls, checks: list["Check"], hint: str) -> "Error | None":
+        failed = [f"{each.name}: {each.detail}" for each in checks if each.result == "failed"]
+        message = f"{len(failed)} of {len(checks)} checks failed"
+        return cls("verify-failed", message, failed[:3], hint) if failed else None
 
     def __str__(self) -> str:
         return " ".join([f"{self.message} [{self.code}].", *self.evidence, self.hint or ""]).strip()
@@ -58,6 +65,16 @@ class Check(Struct, frozen=True):
     name: str
     result: Literal["passed", "failed", "not-run"]
     detail: str
+
+
+class Finding(Struct, frozen=True):
+    code: str
+    severity: Severity
+    summary: str
+    evidence: str
+    fix: str
+    """Lines to paste. Whatever is not to be run there is a comment."""
+    symptoms: list["Finding"] = []
 
 
 class Driver(Struct, frozen=True):
@@ -105,6 +122,22 @@ class HostReport(Host, kw_only=True):
     changed: bool = False
     checks: list[Check] = []
     log: str | None = None
+    findings: list[Finding] = []
+    """After a failure, what its log points to."""
+
+
+class HostExamined(Host, kw_only=True):
+    environment: Environment | None = None
+
+
+class HostFindings(HostExamined, kw_only=True):
+    """Its result is `failed` if a finding is an error."""
+
+    findings: list[Finding] = []
+
+
+class HostChecks(HostExamined, kw_only=True):
+    checks: list[Check] = []
 
 
 class HostLock(Host, kw_only=True):

@@ -7,7 +7,7 @@ import re
 import tempfile
 from typing import Dict, List
 
-from . import shell, toolkit_state, torch_checks, venv_files
+from . import interpreter, shell, toolkit_state, torch_checks, venv_files
 from .problem import Json
 from .torch_checks import Failed, NotRun, outcome, sm
 
@@ -46,19 +46,28 @@ int main() {
 
 
 def run(wanted: Json) -> List[Dict[str, str]]:
-    """`wanted`: cuda, toolkit, arch_list, venv, packages, capabilities, gpu, devices."""
-    cuda_home = toolkit_state.home(wanted["cuda"]) if wanted["toolkit"] else None
-    wanted = {**wanted, "cuda_home": cuda_home}
+    """`wanted`: cuda, toolkit, arch_list, venv, packages, capabilities, gpu, devices.
+
+    For an environment that is not ours, also its `python`, `cuda_home` and `variables`.
+    """
+    cuda_home = toolkit_state.home(wanted["cuda"]) if wanted.get("toolkit") else None
+    wanted = {"cuda_home": cuda_home, "python": None, "extension": False, "model": None, **wanted}
     return _toolkit_checks(wanted) + (_environment_checks(wanted) if wanted["venv"] else [])
 
 
-def _environment(devices: List[int]) -> Dict[str, str]:
+def _environment(wanted: Json) -> Dict[str, str]:
     # nvidia-smi counts in the order of the bus; CUDA would put the fastest first.
     chosen = {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-        "CUDA_VISIBLE_DEVICES": ",".join(map(str, devices)),
+        "CUDA_VISIBLE_DEVICES": ",".join(map(str, wanted["devices"])),
     }
-    inherited = shell.environment(chosen if devices else None)
+    if wanted["python"]:
+        return {
+            **interpreter.users_environment(),
+            **wanted["variables"],
+            **(chosen if wanted["devices"] else {}),
+        }
+    inherited = shell.environment(chosen if wanted["devices"] else None)
     return {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
 
 
@@ -72,9 +81,11 @@ def _output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
 
 
 def _toolkit_checks(wanted: Json) -> List[Dict[str, str]]:
-    env = _environment(wanted["devices"])
+    env = _environment(wanted)
     if wanted["venv"]:
-        env["PATH"] = f"{wanted['venv']}/{venv_files.COMPILERS}:{env['PATH']}"
+        env["PATH"] = (
+            f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
+        )
 
     def nvcc() -> str:
         if not wanted["cuda_home"]:
@@ -118,10 +129,12 @@ def _runnable_folder() -> str:
 
 
 def _environment_checks(wanted: Json) -> List[Dict[str, str]]:
-    argv = [wanted["venv"] + "/bin/python", "-I", "-", json.dumps(wanted)]
-    result = shell.run(
-        argv, _environment(wanted["devices"]), _TIMEOUT_S, stdin=inspect.getsource(torch_checks)
-    )
+    python = [wanted["python"]] if wanted["python"] else [wanted["venv"] + "/bin/python", "-I"]
+    limit_s = _TIMEOUT_S * (6 if wanted["extension"] or wanted["model"] else 1)
+    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=_runnable_folder()) as folder:
+        told = {**wanted, "variables": None, "build_folder": folder}
+        source = inspect.getsource(torch_checks)
+        result = shell.run([*python, "-", json.dumps(told)], _environment(wanted), limit_s, source)
     lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
     done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]
     unanswered = [name for name, _ in torch_checks.checks(wanted)][len(done) :]

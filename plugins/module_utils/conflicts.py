@@ -61,7 +61,10 @@ def after_removing(evidence: Json, packages: Sequence[str], folders: Sequence[st
 
 
 def stale_sources(
-    evidence: Json, wanted: Optional[Json], retired_keys: Sequence[str] = repository.RETIRED_KEYS
+    evidence: Json,
+    wanted: Optional[Json],
+    retired_keys: Sequence[str] = repository.RETIRED_KEYS,
+    mirror: str = repository.DEFAULT_MIRROR,
 ) -> List[Json]:
     """NVIDIA's entries that must go, each with its `repository` and a `reason`."""
     # cuda_repo writes the wanted source anew, whatever that file holds now.
@@ -71,7 +74,7 @@ def stale_sources(
         for entry in evidence["sources"]["entries"]
         if not wanted or entry["file"] != wanted["source"]
     ]
-    mirror = wanted["url"].rsplit("/", 3)[0] if wanted else repository.DEFAULT_MIRROR
+    mirror = wanted["url"].rsplit("/", 3)[0] if wanted else mirror
     stale = []
     for entry in sorted(entries, key=lambda each: (not _is_usual(each), not each["signed_by"])):
         name = _repository_name(entry, mirror)

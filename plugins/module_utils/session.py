@@ -35,6 +35,7 @@ def greeting() -> Json:
         user = str(os.geteuid())
     return {
         "user": user,
+        "hostname": socket.gethostname(),
         "is_root": os.geteuid() == 0,
         "sudo": sudo,
         "network": network.ambient(),
@@ -67,7 +68,7 @@ def say(message: Json) -> None:
 def serve(once: Optional[Json] = None) -> None:
     """With `once`, answer that one request and end."""
     os.chdir("/")
-    os.environ["TMPDIR"] = tempfile.tempdir = temporary.folder()
+    tempfile.tempdir = temporary.folder()
     if once:
         say(_answer(once))
         return

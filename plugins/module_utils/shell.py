@@ -1,8 +1,10 @@
 """Run programs without a shell, in a predictable environment."""
 
+import contextlib
 import os
 import re
 import subprocess
+import tempfile
 from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from . import causes
@@ -38,7 +40,8 @@ def environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, str]:
         if name not in ("LANGUAGE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
         and not name.startswith("WSLCUDA_")  # A mirror's may hold a password.
     }
-    return {**inherited, "LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH, **(extra or {})}
+    roomy = {"TMPDIR": tempfile.tempdir} if tempfile.tempdir else {}
+    return {**inherited, "LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH, **roomy, **(extra or {})}
 
 
 def run(
@@ -50,23 +53,34 @@ def run(
     before_exec: Optional[Callable[[], None]] = None,
 ) -> Result:
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             argv,
-            input=stdin.encode(),
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=env or environment(),
-            timeout=timeout,
             cwd=cwd,
             preexec_fn=before_exec,
-            check=False,
         )
+    except OSError as error:
+        return Result(NOT_FOUND, "", f"{argv[0]}: {error.strerror}")
+    try:
+        out, err = process.communicate(stdin.encode(), timeout)
     except subprocess.TimeoutExpired as late:
         reason = f"{argv[0]} gave no answer in {timeout:g} s"
         return Result(TIMED_OUT, _decode(late.stdout or b""), reason)
-    except OSError as error:
-        return Result(NOT_FOUND, "", f"{argv[0]}: {error.strerror}")
-    return Result(done.returncode, _decode(done.stdout), _decode(done.stderr))
+    finally:
+        _end(process)
+    return Result(process.returncode, _decode(out), _decode(err))
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    # Not waited for long: a process that is stuck in a wedged driver cannot be killed.
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        process.kill()
+        process.wait(2)
+    for pipe in filter(None, (process.stdout, process.stderr)):
+        pipe.close()
 
 
 def telling_lines(output: str, most: int = 6) -> List[str]:

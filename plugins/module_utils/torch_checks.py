@@ -5,13 +5,24 @@ Each result is printed as soon as it is known, so that a crash loses only the ch
 
 import functools
 import importlib
+import importlib.util
 import json
+import os
 import re
 import sys
 from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
 
 PREFIX = "wslcuda-check "
 _TOLERANCE = 1e-3
+_EXTENSION = """
+__global__ void double_each(float *values) { values[threadIdx.x] *= 2; }
+torch::Tensor twice(torch::Tensor values) {
+    double_each<<<1, values.numel()>>>(values.data_ptr<float>());
+    return values;
+}
+int runtime() { return CUDART_VERSION; }
+int gcc() { return __GNUC__; }
+"""
 
 Check = Tuple[str, Callable[[], str]]
 
@@ -47,13 +58,13 @@ def check_cuda_build(torch: Any, cuda: str) -> str:
     return f"built for CUDA {built_for}"
 
 
-def check_cpp_extension(cuda_home: str) -> str:
+def check_cpp_extension(cuda_home: str, is_ours: bool = True) -> str:
     extension = importlib.import_module("torch.utils.cpp_extension")
     if not extension.is_ninja_available():
-        raise Failed("it finds no ninja")
-    if cuda_home and cuda_home != extension.CUDA_HOME:
+        raise (Failed if is_ours else NotRun)("it finds no ninja")
+    if cuda_home and is_ours and cuda_home != extension.CUDA_HOME:
         raise Failed(f"its CUDA_HOME is {extension.CUDA_HOME}, not {cuda_home}")
-    return "finds ninja" + (f" and {cuda_home}" if cuda_home else "")
+    return "finds ninja" + (f" and {extension.CUDA_HOME}" if cuda_home else "")
 
 
 def check_operator(torch: Any) -> str:
@@ -108,20 +119,131 @@ def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
     def torch() -> Any:
         return importlib.import_module("torch")
 
-    def gpu(index: int) -> str:
+    def require_gpu() -> None:
         if not wanted["gpu"]:
             raise NotRun("GPU checks are off")
+
+    def gpu(index: int) -> str:
+        require_gpu()
         return check_gpu(torch(), index)
 
     for name, version in wanted["packages"].items():
         yield "import " + name, functools.partial(check_import, name, version)
     yield "CUDA build", lambda: check_cuda_build(torch(), wanted["cuda"])
-    yield "import torch.utils.cpp_extension", lambda: check_cpp_extension(wanted["cuda_home"])
+    yield (
+        "import torch.utils.cpp_extension",
+        lambda: check_cpp_extension(wanted["cuda_home"], not wanted.get("python")),
+    )
     if "torchvision" in wanted["packages"]:
         yield "torchvision operator", lambda: check_operator(torch())
     yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
     for index, device in enumerate(wanted["devices"] or range(len(wanted["capabilities"]) or 1)):
         yield f"torch on GPU {device}", functools.partial(gpu, index)
+    if wanted.get("extension"):
+        yield from _extension_checks(wanted, torch, require_gpu)
+    if wanted.get("model"):
+        yield from _model_checks(wanted["model"], torch, require_gpu)
+
+
+def _extension_checks(
+    wanted: Dict[str, Any], torch: Callable[[], Any], require_gpu: Callable[[], None]
+) -> Iterator[Check]:
+    built: List[Any] = []
+
+    def build() -> str:
+        if not wanted["cuda_home"]:
+            raise Failed("there is no toolkit to build it with")
+        if wanted["arch_list"]:
+            os.environ.setdefault("TORCH_CUDA_ARCH_LIST", ";".join(wanted["arch_list"]))
+        built.append(build_extension(wanted["build_folder"]))
+        major, minor = divmod(built[0].runtime(), 1000)
+        return f"built with CUDA {major}.{minor // 10} and gcc {built[0].gcc()}, and imported"
+
+    def run() -> str:
+        require_gpu()
+        if not built:
+            raise NotRun("nothing was built")
+        values = torch().arange(256, dtype=torch().float32)
+        if not torch().equal(built[0].twice(values.cuda()).cpu(), values * 2):
+            raise Failed("its kernel gives a wrong result")
+        return "its kernel gives the right result"
+
+    yield "extension builds", build
+    yield "extension on GPU", run
+
+
+def build_extension(folder: str) -> Any:
+    declarations = "torch::Tensor twice(torch::Tensor); int runtime(); int gcc();"
+    try:
+        return importlib.import_module("torch.utils.cpp_extension").load_inline(
+            "wslcuda_proof",
+            declarations,
+            _EXTENSION,
+            ["twice", "runtime", "gcc"],
+            build_directory=folder,
+        )
+    except RuntimeError as error:
+        # It begins with the compiler's whole command line.
+        telling = [line for line in str(error).splitlines() if re.search(r"error\b|fatal", line)]
+        raise Failed("; ".join(telling[:2] or str(error).splitlines()[:1])[:600]) from None
+
+
+def _model_checks(
+    name: str, torch: Callable[[], Any], require_gpu: Callable[[], None]
+) -> Iterator[Check]:
+    loaded: List[Any] = []
+
+    def on_cpu() -> str:
+        if importlib.util.find_spec("transformers") is None:
+            raise NotRun("transformers is not installed in this environment")
+        model = importlib.import_module("transformers").AutoModel.from_pretrained(
+            name, trust_remote_code=False
+        )
+        output = run_model(torch(), model.float().eval(), "cpu")
+        if not bool(output.isfinite().all()):
+            raise Failed("its output is not finite")
+        loaded.append(model)
+        return f"{name} gives {' x '.join(map(str, output.shape))} finite values"
+
+    def on_gpu() -> str:
+        require_gpu()
+        if not loaded:
+            raise NotRun("no model was loaded")
+        return compare_model(torch(), loaded[0], "cuda")
+
+    yield "model on CPU", on_cpu
+    yield "model on GPU", on_gpu
+
+
+def run_model(torch: Any, model: Any, device: str) -> Any:
+    """Its first output, for a made-up text, picture or sound."""
+    config, kind = model.config, model.main_input_name
+    side = getattr(config, "image_size", 224)
+    shapes = {
+        "pixel_values": (1, getattr(config, "num_channels", 3), side, side),
+        "input_values": (1, 16000),
+    }
+    if kind == "input_ids":
+        inputs = {kind: torch.arange(1, 17).reshape(1, 16) % getattr(config, "vocab_size", 17)}
+    elif kind in shapes:
+        inputs = {kind: torch.rand(shapes[kind], generator=torch.Generator().manual_seed(0))}
+    else:
+        raise NotRun(f"no {kind} can be made up for it")
+    if getattr(config, "is_encoder_decoder", False):
+        inputs["decoder_input_ids"] = torch.ones((1, 2), dtype=torch.long)
+    with torch.no_grad():
+        return model.to(device)(**{key: each.to(device) for key, each in inputs.items()})[0].cpu()
+
+
+def compare_model(torch: Any, model: Any, device: str) -> str:
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    expected = run_model(torch, model, "cpu")
+    difference = float(
+        (run_model(torch, model, device) - expected).abs().max() / expected.abs().max()
+    )
+    if not difference <= _TOLERANCE:  # Written so that NaN fails.
+        raise Failed(f"its output differs from the CPU's by {difference:g} of its largest value")
+    return f"agrees with the CPU to {difference:.0e}"
 
 
 def outcome(name: str, check: Callable[[], str]) -> Dict[str, str]:

@@ -47,7 +47,10 @@ def observe(path: str) -> Json:
         "is_cut_short": venv_stash.cut_short(path) is not None,
         "torch_cuda": cuda.group(1) if cuda else None,
         "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
-        "digests": {name: _digest(f"{path}/{name}") for name in venv_files.owned_paths(python)},
+        "digests": {
+            name: _digest(files.read_text(f"{path}/{name}"), path)
+            for name in venv_files.owned_paths(python)
+        },
         "unhooked": sorted(shared_texts(path)),
         "compiler_links": {
             name: files.read_link(f"{path}/{venv_files.COMPILERS}/{name}")
@@ -139,7 +142,7 @@ def _is_met(requirement: str, have: Dict[str, str]) -> bool:
 def _outdated_files(state: Json, wanted: Json) -> List[str]:
     texts = venv_files.owned_texts(wanted, state["python"])
     outdated = [
-        name for name in texts if state["digests"][name] != files.digest(files.encode(texts[name]))
+        name for name in texts if state["digests"][name] != _digest(texts[name], state["path"])
     ]
     present = {name: target for name, target in state["compiler_links"].items() if target}
     if present != venv_files.compiler_links(wanted):
@@ -170,6 +173,6 @@ def _packages(path: str, site: str) -> Dict[str, str]:
     }
 
 
-def _digest(path: str) -> Optional[str]:
-    content = files.read_bytes(path)
-    return None if content is None else files.digest(content)
+def _digest(text: Optional[str], venv: str) -> Optional[str]:
+    """Without the environment's path, which a snapshot changes."""
+    return None if text is None else files.digest(files.encode(text.replace(venv, "\0")))

@@ -3,13 +3,13 @@
 import asyncio
 
 
-def install(spec, prefix, scratch):
+def install(spec, prefix, scratch, *others):
     """The version that `spec`, such as python=3.10, came to."""
     import rattler
 
     async def solve_and_install():
         system = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [spec], virtual_packages=system)
+        records = await rattler.solve(["conda-forge"], [spec, *others], virtual_packages=system)
         await rattler.install(records, prefix, cache_dir=scratch, show_progress=False)
         return records
 

@@ -13,16 +13,6 @@ LOAD_CHECKS = (
     "import sys; sys.path.insert(0, '/src/plugins/module_utils'); import torch_checks; del "
     "sys.path[0]; import torch\n"
 )
-EXTENSION = '''
-import torch
-from torch.utils.cpp_extension import load_inline
-kernel = """
-__global__ void twice(float *values) { values[threadIdx.x] *= 2; }
-int version() { return CUDART_VERSION + __GNUC__ * 100000; }
-"""
-module = load_inline("proof", "int version();", kernel, functions=["version"])
-print(module.version())
-'''
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +51,12 @@ def test_bare_nvcc_finds_the_older_gcc_in_a_login_shell(host):
 
 
 def test_an_extension_builds_without_activation(host):
-    assert python(host, EXTENSION, VENV) == "1111080"
+    report = wslcuda(host, f"verify --venv {VENV} --extension --no-gpu-check")
+    details = {check["name"]: check["detail"] for check in report["checks"]}
+    assert details["extension builds"] == "built with CUDA 11.8 and gcc 11, and imported"
+    assert results(report)["extension on GPU"] == "not-run"
+    findings = wslcuda(host, f"doctor --venv {VENV} --no-gpu-check")["findings"]
+    assert [each for each in findings if each["severity"] != "info"] == []
 
 
 def test_the_comparison_passes_on_the_cpu_device_and_fails_on_a_wrong_result(host):

@@ -25,6 +25,8 @@ class Follower:
         self.changed = False
         self.checks: list[Check] = []
         self.error: Error | None = None
+        self.last_words = ""
+        """Of the task that failed."""
 
     def handle(self, event: dict[str, Any]) -> bool:
         """Returns False, so that ansible-runner keeps no copy of the event."""
@@ -72,19 +74,16 @@ class Follower:
     def _fail(self, task: str, result: dict[str, Any]) -> None:
         # A task that fails may have got part of the way.
         self.changed |= self.role not in ("", "verify")
-        failed = [check for check in self.checks if check.result == "failed"]
+        failed = Error.of_checks(self.checks, "The next wslcuda up runs the checks again.")
+        details = [check.detail for check in self.checks if check.result == "failed"]
+        self.last_words = "\n".join([str(result.get("log") or result.get("msg") or ""), *details])
         if "problem" in result:
             self.error = msgspec.convert(result["problem"], Error)
         elif result.get("rc") in _KILLED:
             hint = "If nobody killed it, memory may have run out. " + _CARRY_ON
             self.error = Error("killed", f"the step {self.role} was killed", hint=hint)
         elif failed:
-            self.error = Error(
-                "verify-failed",
-                f"{len(failed)} of {len(self.checks)} checks failed",
-                [f"{check.name}: {check.detail}" for check in failed[:3]],
-                "The next wslcuda up runs the checks again.",
-            )
+            self.error = failed
         else:
             parts = [result, *(each for each in result.get("results", []) if each.get("failed"))]
             said = [str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")]

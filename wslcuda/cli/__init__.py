@@ -7,13 +7,22 @@ import traceback
 import click
 
 from wslcuda import __version__
-from wslcuda.cli import lock, output, pick, plan, status, undo, up
+from wslcuda.cli import doctor, lock, output, pick, plan, status, undo, up, verify
 from wslcuda.results import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, Error, UsageError
 from wslcuda.target import causes, command_line, network, shell
 
 
 @click.group(
-    commands=[up.command, plan.command, pick.command, status.command, undo.command, lock.command],
+    commands=[
+        up.command,
+        plan.command,
+        pick.command,
+        status.command,
+        doctor.command,
+        verify.command,
+        undo.command,
+        lock.command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="wslcuda %(version)s")

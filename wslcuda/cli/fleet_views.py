@@ -18,7 +18,8 @@ def summary_lines(report: Report[HostReport], was_applied: bool) -> list[str]:
     def outcome(host: HostReport) -> list[str]:
         if host.error:
             log = [f"Full log: {host.log}"] if host.log else []
-            return [*_error_lines(host), *log, ""]
+            causes = [f"Its log points to: {each.summary} [{each.code}]" for each in host.findings]
+            return [*_error_lines(host), *causes[:1], *log, ""]
         if not host.steps:
             verdict = "nothing to do"
         elif not was_applied:
@@ -52,6 +53,13 @@ def status_lines(report: Report[HostStatus]) -> list[str]:
         [each for each in report.hosts if each.error], lambda h: [*_error_lines(h), ""]
     )
     return [styled(head, bold=True), *body, *[""] * bool(failed), *failed[:-1]]
+
+
+def each_host(report: Report[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
+    return _grouped(
+        report.hosts,
+        lambda it: [*lines_of(it) * bool(it.system), *(_error_lines(it) if it.error else []), ""],
+    )[:-1]
 
 
 def _error_lines(host: Host) -> list[str]:

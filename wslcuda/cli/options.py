@@ -1,6 +1,6 @@
 """Flags, made from the settings, and listed by group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
@@ -21,7 +21,19 @@ class GroupedCommand(click.Command):
                 formatter.write_dl(records)
 
 
-def for_settings(names: Iterable[str] = tuple(settings_of("up"))) -> list[click.Parameter]:
+# The help of settings that doctor and verify take in another sense.
+EXAMINED = {
+    "python": "The Python to look at: conda's, an embedded one, or any other.",
+    "venv": "The environment to look at. Default: the active one.",
+    "torch_mirror": "For the commands that it suggests.",
+    "gpu": "A GPU to hold torch against, instead of those found here. Repeats.",
+}
+OF_A_LIVE_HOST = [name for name in settings_of("up") if name != "from_"]
+
+
+def for_settings(
+    names: Iterable[str] = tuple(settings_of("up")), helps: Mapping[str, str] | None = None
+) -> list[click.Parameter]:
     """Values stay text, and None where not given: the library reads and ranks them."""
     options: list[click.Parameter] = []
     for name in names:
@@ -32,8 +44,9 @@ def for_settings(names: Iterable[str] = tuple(settings_of("up"))) -> list[click.
             kind = {"metavar": setting.metavar, "is_flag": False, "flag_value": setting.bare}
         elif setting.metavar:
             kind = {"metavar": setting.metavar, "multiple": True}
-        spellings += filter(None, [setting.short])
-        options.append(click.Option(spellings, help=setting.help, callback=_given, **kind))
+        spellings += [*filter(None, [setting.short]), name]
+        about = (helps or {}).get(name, setting.help)
+        options.append(click.Option(spellings, help=about, callback=_given, **kind))
     return [
         *options,
         click.Option(

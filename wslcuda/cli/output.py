@@ -56,7 +56,7 @@ def wrapped(head: str, text: str, indent: int | None = None) -> str:
 
 
 def as_typed_here(text: str) -> str:
-    return re.sub(r"\bwslcuda(?= (up|pick|undo|lock)\b)", lambda _: PROGRAM, text)
+    return re.sub(r"\bwslcuda(?= (up|pick|undo|lock|doctor|verify)\b)", lambda _: PROGRAM, text)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from wslcuda.settings.request import HOSTS, SETTINGS, settings_of
 _SETTINGS = [
     "venv",
     "user",
+    "from_",
     *(name for name in settings_of("pick") if SETTINGS[name].group == HOSTS),
 ]
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import wslcuda
-from wslcuda.cli import fleet_views, options, output, plan, prompts, views
+from wslcuda.cli import finding_views, fleet_views, options, output, plan, prompts, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostReport
 
@@ -13,7 +13,11 @@ from wslcuda.results import HostReport
 @click.command(
     "up",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(), options.for_sudo(), *options.for_changes()],
+    params=[
+        *options.for_settings(options.OF_A_LIVE_HOST),
+        options.for_sudo(),
+        *options.for_changes(),
+    ],
 )
 def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
@@ -45,6 +49,9 @@ def _show_one(host: HostReport, display: Display) -> None:
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
         click.echo(output.as_typed_here("  To take back what it changed: wslcuda undo"), err=True)
+    if host.findings:
+        lines = finding_views.lines(host.findings, numbered=True)[:-1]
+        click.echo("\n".join(["", "Its log points to:", *lines]), err=True)
     if host.result == "ok":
         late = [each for each in host.warnings if each not in display.warned]
         display.say([*views.warning_lines(late), *views.outcome_lines(host)])

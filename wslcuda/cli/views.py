@@ -5,7 +5,7 @@ import shlex
 
 from wslcuda.cli.output import styled, wrapped
 from wslcuda.hosts import local
-from wslcuda.results import Check, Driver, Gpu, HostReport, Stack, Step
+from wslcuda.results import Check, Driver, Gpu, HostChecks, HostExamined, HostReport, Stack, Step
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
 _ROLE_WIDTH = 14
@@ -43,6 +43,14 @@ def stack_text(stack: Stack) -> str:
             *(f"{name} {version}" for name, version in stack.packages.items()),
         ]
     )
+
+
+def examined_lines(host: HostExamined) -> list[str]:
+    found, text = host.environment, "none"
+    if found:
+        parts = [f"{name} {version}" for name, version in found.packages.items()] or ["no torch"]
+        text = f"{found.python} in {found.path}; {', '.join(parts)}" if found.python else found.path
+    return [machine_line(host.system, host.gpus, host.driver), labelled("Python", text)]
 
 
 def warning_lines(warnings: list[str]) -> list[str]:
@@ -83,7 +91,7 @@ def check_lines(checks: list[Check]) -> list[str]:
     ]
 
 
-def checks_text(host: HostReport) -> str:
+def checks_text(host: HostReport | HostChecks) -> str:
     passed = sum(check.result == "passed" for check in host.checks)
     not_run = len(host.checks) - passed
     if not host.checks:

@@ -30,7 +30,7 @@ class Become:
 
 
 class Link(ABC):
-    is_local = False
+    is_local = is_replay = False
 
     def __init__(self, name: str, variables: Json) -> None:
         """`variables` are the inventory's, of which a link reads those named ansible_*."""

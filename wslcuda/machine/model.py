@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from wslcuda.catalog import cuda, gpus
 from wslcuda.machine import nvidia_smi
-from wslcuda.results import Driver, Environment, Gpu, Toolkit
+from wslcuda.results import Driver, Environment, Gpu, Host, Toolkit
 from wslcuda.settings.request import Request
-from wslcuda.target import Json, system, toolkit_state, torch_checks, venv_state
+from wslcuda.target import Json, driver_state, system, toolkit_state, torch_checks, venv_state
 
 
 class System(Struct, frozen=True):
@@ -132,6 +132,10 @@ class Machine(Struct, frozen=True):
             for each in self.evidence["environments"]
             if each["state"] in ("venv", "broken")
         ]
+
+    def describe_in(self, host: Host) -> None:
+        host.system, host.driver, host.gpus = str(self.system), self.driver, self.gpus
+        host.reboot_due = driver_state.is_reboot_due(self.evidence)
 
     def has_nvcc(self, series: str) -> bool:
         toolkit = toolkit_state.find(self.evidence, series)

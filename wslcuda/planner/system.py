@@ -1,10 +1,19 @@
 """What the roles that need root would do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wslcuda.planner import variables
 from wslcuda.results import Step
-from wslcuda.target import Json, compiler, conflicts, packages, repository, toolkit, toolkit_state
+from wslcuda.target import (
+    Json,
+    compiler,
+    conflicts,
+    package_names,
+    packages,
+    repository,
+    toolkit,
+    toolkit_state,
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,19 @@ def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
     )
     listed = {name: of_build_deps[name] for name in build_deps if name in of_build_deps}
     return SystemWork(repo["version"], evidence, wanted, found, build_deps, of_toolkit, listed)
+
+
+def estimated(work: SystemWork) -> SystemWork:
+    """In place of apt's word."""
+    work = replace(work, removals=work.conflicts["packages"])
+    evidence, series = work.after_purge, work.series
+    lacking = [package_names.in_series("cuda-toolkit", series)] * (
+        not toolkit_state.is_installed(evidence, series)
+    )
+    lacking += ["a g++ for nvcc"] * (not compiler.choose(series, evidence["dpkg"]["installed"]))
+    guess = {"install": lacking, "reinstall": toolkit_state.damaged_packages(evidence, series)}
+    unweighed = {"versions": {}, "download_bytes": 0, "disk_bytes": 0}
+    return replace(work, rehearsal={"toolkit": guess | unweighed})
 
 
 def repair_steps(dpkg: Json) -> list[Step]:
@@ -186,7 +208,7 @@ def _toolkit_steps(work: SystemWork) -> list[Step]:
 
 
 def weight(part: Json | None) -> str | None:
-    if not part:
+    if not (part and part["versions"]):
         return None
     count = len(part["versions"])
     size = size_text(part["download_bytes"])

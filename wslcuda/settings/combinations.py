@@ -38,6 +38,11 @@ def _require_sound_hosts(request: Request) -> None:
         raise UsageError("--limit: it chooses among the hosts of an inventory", "Name one with -i.")
     if (request.host or request.inventory) and (request.os or request.distro or request.arch):
         raise UsageError("--os, --distro and --arch describe a machine, so they take no -H or -i")
+    others = request.host or request.inventory or request.os or request.distro or request.arch
+    if request.from_ and (others or request.install_driver):
+        raise UsageError("--from: a snapshot takes no -H, -i, --os, --distro or --install-driver")
+    if request.verb == "doctor" and request.venv and request.python:
+        raise UsageError("--venv and --python each name the environment", "Give one of them.")
     if request.serial and request.no_verify and "no_verify" in request.typed:
         raise UsageError(
             "--serial gates each batch on the checks, so it cannot go with --no-verify"

@@ -10,9 +10,11 @@ from wslcuda.settings import values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
 HOSTS, OUTPUT = "Hosts", "Output"
-Verb = Literal["up", "pick"]
+Verb = Literal["up", "pick", "doctor"]
 UP: tuple[Verb, ...] = ("up",)
 PICK: tuple[Verb, ...] = ("pick",)
+DOCTOR: tuple[Verb, ...] = ("doctor",)
+EVERY = UP + PICK + DOCTOR
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Setting:
     bare: str | None = None
     """What the flag means without a value, if it may stand so."""
     verbs: tuple[Verb, ...] = UP
-    """`up` stands for `plan` too. Another verb passes over a stored value."""
+    """`up` stands for `plan` too, and `doctor` for `verify`. Others pass over a stored value."""
 
 
 def _setting(default: object, *declared: Any, **more: Any) -> Any:
@@ -44,7 +46,7 @@ def _of_hosts(
     default: object, read: Callable[[object], object], *declared: Any, **more: Any
 ) -> Any:
     """Flags alone: nothing that is stored sends a command to other machines."""
-    return _setting(default, read, HOSTS, *declared, **{"verbs": UP + PICK, **more}, flag_only=True)
+    return _setting(default, read, HOSTS, *declared, **{"verbs": EVERY, **more}, flag_only=True)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Request:
         "The Python of a new environment. Default: the system's, if torch has a wheel for it.",
         "X.Y|PATH",
         in_project=True,
-        verbs=UP + PICK,
+        verbs=EVERY,
     )
     venv: str | None = _setting(
         None,
@@ -91,9 +93,15 @@ class Request:
         "The environment. Default: ~/.venvs/cuda-X.Y.",
         "PATH",
         in_project=True,
+        verbs=UP + DOCTOR,
     )
     user: str | None = _setting(
-        None, values.user, STACK, "Who owns the environment. Default: you, under sudo too.", "NAME"
+        None,
+        values.user,
+        STACK,
+        "Who owns the environment. Default: you, under sudo too.",
+        "NAME",
+        verbs=UP + DOCTOR,
     )
     purge: str = _setting(
         "conflicts",
@@ -132,8 +140,22 @@ class Request:
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
     )
 
-    no_gpu_check: bool = _switch(PROOF, "There is no GPU here: run every check but those on a GPU.")
+    no_gpu_check: bool = _switch(
+        PROOF, "There is no GPU here: run every check but those on a GPU.", verbs=UP + DOCTOR
+    )
     no_verify: bool = _switch(PROOF, "Run no checks.")
+    extension: bool = _switch(
+        PROOF, "Also build, import and run a small CUDA extension.", flag_only=True, verbs=DOCTOR
+    )
+    model: str | None = _setting(
+        None,
+        values.text,
+        PROOF,
+        "Also run this transformers model on the GPU against the CPU.",
+        "NAME",
+        flag_only=True,
+        verbs=DOCTOR,
+    )
 
     cuda_mirror: str | None = _setting(
         None, values.cuda_mirror, MIRRORS, "Stands for NVIDIA's .../compute/cuda/repos.", "URL"
@@ -151,7 +173,7 @@ class Request:
         MIRRORS,
         "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
         "URL|pypi",
-        verbs=UP + PICK,
+        verbs=EVERY,
     )
     pypi_mirror: str | None = _setting(
         None, values.url, MIRRORS, "Stands for PyPI's simple index.", "URL"
@@ -227,7 +249,16 @@ class Request:
         MACHINE,
         "A GPU to build for, instead of those found here. Repeats.",
         "NAME|sm_86",
-        verbs=UP + PICK,
+        verbs=EVERY,
+    )
+    from_: str | None = _setting(
+        None,
+        values.text,
+        MACHINE,
+        "A snapshot of doctor's, in place of a machine.",
+        "FILE",
+        flag_only=True,
+        verbs=EVERY,
     )
     driver: str | None = _setting(
         None, values.driver, MACHINE, "The driver to build for.", "VERSION", verbs=UP + PICK
@@ -304,4 +335,4 @@ def settings_of(verb: Verb) -> list[str]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")

@@ -39,7 +39,12 @@ def gather(
     variables = {name: os.environ.get("WSLCUDA_" + name.upper()) or None for name in _storable()}
     environment = _read(variables, lambda name: "WSLCUDA_" + name.upper(), Path())
     inventory = _inventory_layer(of_host or {}, f" of {host}")
-    request = _merge([typed, environment, inventory, *_file_layers(config)], tuple(typed), verb)
+    layers = [environment, inventory, *_file_layers(config, verb)]
+    if verb == "doctor":
+        # A stored version is for a new environment, and what is typed outranks either.
+        unwanted = {"python", "venv"} if {"python", "venv"} & set(typed) else {"python"}
+        layers = [{k: v for k, v in each.items() if k not in unwanted} for each in layers]
+    request = _merge([typed, *layers], tuple(typed), verb)
     is_remote = of_host is not None and of_host.get("ansible_connection") != "local"
     for name in ("venv", "python"):
         value = getattr(request, name)
@@ -120,13 +125,14 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
     return layer
 
 
-def _file_layers(config: Config) -> Iterator[Layer]:
+def _file_layers(config: Config, verb: Verb) -> Iterator[Layer]:
     named = [Path(config)] if config else []
     project, own = Path(FILE_NAME), _own_file()
     for path in named:
         yield _file_layer(path)
     is_trusted = any(_is_same(project, each) for each in (*named, own))
-    if os.path.isfile(project) and not is_trusted:
+    # doctor runs the environment's Python, which a cloned repository must not get to choose.
+    if os.path.isfile(project) and not is_trusted and verb != "doctor":
         yield _limited_to_project(_file_layer(project), project)
     if os.path.isfile(own):
         yield _file_layer(own)

@@ -1,0 +1,64 @@
+"""Gather the evidence for `doctor` and `verify`, in one call. It changes nothing."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from typing import List, Optional
+
+from . import files, host_signs, interpreter, interpreter_probe, probe, system
+from .problem import Json
+
+
+def observe(
+    user: Optional[str],
+    venv: Optional[str],
+    python: Optional[str],
+    own_prefix: Optional[str],
+    steps: List[str],
+    patience_s: float,
+) -> Json:
+    """`steps` and `patience_s` are for `interpreter.question`."""
+    owner = system.owner(user)
+    program = interpreter.find(owner, venv, python, own_prefix)
+    folder = interpreter.venv_of(program) if program else None
+    evidence = probe.observe(user, folder)
+    system.become(owner)  # What follows runs the user's own programs.
+    os.environ["HOME"] = owner["home"]
+    with ThreadPoolExecutor() as pool:
+        driver = pool.submit(host_signs.cuda_driver, interpreter.users_environment())
+        wsl = pool.submit(host_signs.wsl, evidence)
+        asked = interpreter.question(program, steps, patience_s) if program else None
+        own = {name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ}
+        variables = (asked or {}).get("variables", own)
+        project = _uv_project(folder)
+        signs = {
+            **host_signs.kernel(evidence),
+            **host_signs.resources(),
+            **host_signs.paths(variables),
+            **host_signs.compilers(variables),
+            **driver.result(),
+            **wsl.result(),
+            "python": asked,
+            "variables": variables,
+            "uv_project": project,
+            "index_variants": _index_variants(project, folder),
+        }
+    return {"evidence": evidence, "examination": signs}
+
+
+def _uv_project(venv: Optional[str]) -> Optional[str]:
+    project = os.path.dirname(venv or "")
+    is_there = all(os.path.exists(f"{project}/{name}") for name in ("pyproject.toml", "uv.lock"))
+    return project if is_there and os.path.basename(venv or "") == ".venv" else None
+
+
+def _index_variants(project: Optional[str], venv: Optional[str]) -> List[str]:
+    """Those of PyTorch's index that pip or uv is set up to use."""
+    paths = [
+        os.path.expanduser("~/.config/pip/pip.conf"),
+        f"{venv}/pip.conf",
+        f"{project}/pyproject.toml",
+    ]
+    texts = [files.read_text(path) or "" for path in paths]
+    texts += [value for name, value in os.environ.items() if re.match("(PIP|UV)_.*INDEX", name)]
+    return sorted(set(re.findall(r"(?m)^[^#\n]*/whl/(?:nightly/)?(cu\d+)", "\n".join(texts))))

@@ -1,0 +1,177 @@
+"""What a Python knows of itself and of its torch. This file's source is sent to that Python.
+
+Each fact is printed as soon as it is known, so that a crash or a hang loses only the later ones.
+"""
+
+import contextlib
+import glob
+import importlib
+import json
+import os
+import platform
+import re
+import struct
+import sys
+import sysconfig
+from typing import Any, Dict, List, Optional
+
+PREFIX = "wslcuda-fact "
+SET = ("torch", "torchvision", "torchaudio")
+# Packages that are compiled against one torch, and the module that shows whether it was this one.
+EXTENSIONS = {
+    "flash-attn": "flash_attn_2_cuda",
+    "torch-scatter": "torch_scatter",
+    "mmcv": "mmcv._ext",
+}
+VARIABLES = (
+    "BNB_CUDA_VERSION",
+    "CC",
+    "CUDACXX",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "MAX_JOBS",
+    "PATH",
+    "TMPDIR",
+    "TORCH_CUDA_ARCH_LIST",
+)
+
+
+def _say(**facts: Any) -> None:
+    print("\n" + PREFIX + json.dumps(facts), flush=True)
+
+
+def _text(path: str) -> str:
+    with contextlib.suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        return file.read(1 << 20)
+    return ""
+
+
+def _found(pattern: str) -> List[str]:
+    """In the order in which imports look."""
+    folders = filter(None, sys.path)
+    return [
+        path for each in folders for path in sorted(glob.glob(f"{glob.escape(each)}/{pattern}"))
+    ]
+
+
+def _metadata() -> Dict[str, str]:
+    folders: Dict[str, str] = {}
+    for path in _found("*-*.*-info"):
+        name = re.sub(r"[_.]+", "-", os.path.basename(path).partition("-")[0]).lower()
+        folders.setdefault(name, path)
+    return folders
+
+
+def _built_for(name: str) -> Optional[str]:
+    text = "".join(map(_text, _found(name + "/version.py")[:1]))
+    dotted, number = (
+        re.search(rf"(?m)^cuda\b.*= *['\"]?({each})", text) for each in (r"\d+\.\d+", r"\d{4,}")
+    )
+    if number:  # torchvision has 11070 for 11.7.
+        return f"{int(number.group(1)) // 1000}.{int(number.group(1)) % 1000 // 10}"
+    return dotted.group(1) if dotted else None
+
+
+def _kind() -> str:
+    if os.path.exists(sys.prefix + "/pyvenv.cfg"):
+        return "venv"
+    if os.path.isdir(sys.prefix + "/conda-meta"):
+        return "conda"
+    return "system" if sys.prefix in ("/usr", "/usr/local") else "standalone"
+
+
+def _identity() -> Dict[str, Any]:
+    folders = _metadata()
+    needs = {
+        name: re.search(
+            r"(?m)^Requires-Dist: torch *\(?(==[^\s;)]+)", _text(folders[name] + "/METADATA")
+        )
+        for name in SET[1:]
+        if name in folders
+    }
+    packages = {
+        name: re.sub(r"(-py\d.*)?\.\w+-info$", "", os.path.basename(path).partition("-")[2])
+        for name, path in folders.items()
+    }
+    libraries = [
+        *_found("torch/lib/*.so*"),
+        *_found("nvidia/*/lib/*.so*"),
+        *_found("bitsandbytes/*.so"),
+    ]
+    conda = (
+        os.path.basename(path).rsplit("-", 2)
+        for path in glob.glob(glob.escape(sys.prefix) + "/conda-meta/*-*-*.json")
+    )
+    is_free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+    return {
+        "version": "{}.{}".format(*sys.version_info) + "t" * is_free_threaded,
+        "bits": struct.calcsize("P") * 8,
+        "os": {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux"),
+        # Under Rosetta, the kernel's own name still says ARM64.
+        "is_emulated": platform.machine() == "x86_64" and "ARM64" in platform.version(),
+        "prefix": sys.prefix,
+        "kind": _kind(),
+        "is_managed": _kind() != "venv"
+        and os.path.exists(sysconfig.get_path("stdlib") + "/EXTERNALLY-MANAGED"),
+        "has_headers": os.path.exists(sysconfig.get_path("include") + "/Python.h"),
+        # Only those that matter: another's name may be a company's secret.
+        "packages": {
+            name: version
+            for name, version in packages.items()
+            if name in (*SET, *EXTENSIONS, "bitsandbytes", "numpy", "pillow", "pip", "triton")
+            or name.startswith("nvidia-")
+        },
+        "conda": {name: version for name, version, _ in conda if name in ("mkl", "pytorch")},
+        "needs_torch": {name: match.group(1) for name, match in needs.items() if match},
+        "built_for": {name: _built_for(name) for name in SET if name in packages},
+        "libraries": {os.path.basename(path): path for path in libraries},
+        "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
+    }
+
+
+def _attempt(name: str, module: str, errors: Dict[str, str]) -> Any:
+    _say(doing="import " + name)
+    try:
+        return importlib.import_module(module)
+    except BaseException as error:
+        errors[name] = f"{type(error).__name__}: {error}"[:1500]
+        _say(import_errors=errors)
+        return None
+
+
+def _run_torch(packages: Dict[str, str], may_use_gpu: bool) -> None:
+    errors: Dict[str, str] = {}
+    torch = _attempt("torch", "torch", errors)
+    if torch is None:
+        return
+    with contextlib.suppress(Exception):
+        # Unlike torch.cuda.get_arch_list(), this answers without a GPU.
+        flags = re.findall(r"sm_(\d+)(\d)", torch._C._cuda_getArchFlags() or "")
+        _say(kernels=[f"{major}.{minor}" for major, minor in flags])
+    _say(
+        loaded=sorted(set(re.findall(r"(?m)/.*/lib(?:cu|nv|nccl)[^/]*$", _text("/proc/self/maps"))))
+    )
+    for name, module in [*zip(SET[1:], SET[1:]), *EXTENSIONS.items()]:
+        if name in packages:
+            _attempt(name, module, errors)
+    if may_use_gpu and getattr(torch.version, "cuda", None):
+        _say(doing="starting CUDA")
+        try:
+            torch.cuda.init()
+        except Exception as error:
+            _say(cuda_error=f"{type(error).__name__}: {error}"[:1500])
+
+
+def main(arguments: List[str]) -> None:
+    identity = _identity()
+    _say(**identity)
+    if "torch" in identity["packages"] and "import" in arguments:
+        _run_torch(identity["packages"], "gpu" in arguments)
+    _say(doing=None)
+    os._exit(0)  # A broken library may crash or hang on its way out, too.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

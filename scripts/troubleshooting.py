@@ -1,0 +1,44 @@
+"""Write docs/troubleshooting.md from the causes that doctor knows."""
+
+import textwrap
+from pathlib import Path
+
+from wslcuda.diagnosis.cause import Cause
+from wslcuda.diagnosis.causes import CAUSES, SUBJECTS
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "troubleshooting.md"
+_HEAD = """\
+<!-- Generated from wslcuda/diagnosis/causes/ by scripts/troubleshooting.py. -->
+
+# Troubleshooting
+
+Each code that [`wslcuda doctor`](doctor.md) gives. It prints the fix for your own machine; the ones
+here are general, with capitals for what you fill in."""
+
+
+def page() -> str:
+    parts = [_HEAD]
+    for title, causes in SUBJECTS.items():
+        parts += [f"## {title}", *map(_entry, causes)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _entry(cause: Cause) -> str:
+    ways = {"on the machine": cause.check, "by `--explain`": cause.signs}
+    symptoms = ", ".join(f"[{code}](#{code})" for code in cause.explains if code in CAUSES)
+    sentences = [
+        f"{_escaped(cause.summary)}.",
+        f"To tell: {_escaped(cause.tell)}",
+        f"Found {' and '.join(way for way, exists in ways.items() if exists)}.",
+        *[f"It can show as {symptoms}."] * bool(symptoms),
+    ]
+    text = textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False, break_long_words=False)
+    return f"### {cause.code}\n\n{text}\n\n```sh\n{cause.remedy}\n```"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace("*", "\\*").replace("$", "\\$")
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

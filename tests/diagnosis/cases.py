@@ -1,0 +1,51 @@
+"""A healthy made-up machine, and the same with one thing changed."""
+
+import msgspec
+
+from tests import evidence
+from wslcuda.diagnosis import doctor
+from wslcuda.diagnosis.case import Case
+from wslcuda.machine import model
+from wslcuda.machine.examined import Examination
+from wslcuda.settings import sources
+
+VENV = "/home/dev/paper/env"
+SITE = VENV + "/lib/python3.10/site-packages"
+SET = {"torch": "2.0.1+cu117", "torchvision": "0.15.2+cu117", "torchaudio": "2.0.2+cu117"}
+
+
+def nvcc(series="11.7", gcc=11, path=None):
+    home = f"/usr/local/cuda-{series}"
+    return {"path": path or home + "/bin/nvcc", "home": home, "series": series, "gcc": gcc}
+
+
+def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, **signs):
+    """`wheels` are laid over the environment's; None takes one out."""
+    packages = SET | {"numpy": "1.26.4", "pip": "25.0", "pillow": "11.0"} | (wheels or {})
+    packages = {name: version for name, version in packages.items() if version}
+    settings = signs.pop("settings", {})
+    found = evidence.host(**{"gpus": ["3080"], "toolkits": ["11.7"]} | (host or {}))
+    found["nvidia_smi"] |= smi or {}
+    found["dpkg"] |= dpkg or {}
+    found["system"] |= system or {}
+    found["driver"] |= signs.pop("driver", {})
+    interpreter = {
+        "path": VENV + "/bin/python",
+        "prefix": VENV,
+        "kind": "venv",
+        "version": "3.10",
+        "packages": packages,
+        "needs_torch": {"torchvision": "==2.0.1", "torchaudio": "==2.0.1"},
+        "built_for": {name: "11.7" for name in SET if name in packages},
+    } | (python or {})
+    usual = {"python": interpreter, "cu_init": 0, "nvcc": nvcc(), "nvcc_on_path": nvcc()}
+    examination = msgspec.convert(usual | signs, Examination)
+    return Case(sources.gather(settings, verb="doctor"), model.from_evidence(found), examination)
+
+
+def findings(**changes):
+    return doctor.findings(case(**changes))
+
+
+def codes(**changes):
+    return [each.code for root in findings(**changes) for each in (root, *root.symptoms)]

@@ -1,0 +1,32 @@
+"""Every known cause, by subject. To add one, define it in its subject's file."""
+
+from wslcuda.diagnosis.cause import Cause
+from wslcuda.diagnosis.causes import (
+    apt,
+    building,
+    companions,
+    driver,
+    installing,
+    libraries,
+    python,
+    toolkit,
+    torch,
+    wsl,
+)
+
+SUBJECTS = {
+    title: [each for each in vars(module).values() if isinstance(each, Cause)]
+    for title, module in (
+        ("WSL", wsl),
+        ("Driver", driver),
+        ("apt", apt),
+        ("Python", python),
+        ("Installing torch", installing),
+        ("torch", torch),
+        ("torch's companions", companions),
+        ("Library paths", libraries),
+        ("Toolkit", toolkit),
+        ("Building", building),
+    )
+}
+CAUSES = {cause.code: cause for causes in SUBJECTS.values() for cause in causes}

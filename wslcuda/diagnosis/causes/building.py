@@ -1,0 +1,83 @@
+"""What a build from source lacks."""
+
+from wslcuda.diagnosis import fixes, messages
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.cause import Cause, Seen
+from wslcuda.planner.system import size_text
+
+_OF_BUILDS = r"nvcc|ninja|cc1plus|cicc|building wheel|\.cu\b|make(?:\[\d+\])?: \*\*\*"
+# What one nvcc takes over a file that includes torch's headers.
+_JOB_BYTES = 2 * 10**9
+
+
+@Cause(
+    "missing-python-headers",
+    "Python's headers are missing, which Triton and every extension compile against",
+    tell="the compiler cannot find Python.h.",
+    remedy="sudo apt-get install python3-dev",
+    severity="warning",
+    signs=[r"python\.h'?:? (?:no such file|file not found)|cannot open include file: 'python\.h'"],
+)
+def missing_python_headers(case: Case) -> Seen | None:
+    python = case.python
+    if python.has_headers or not case.torch or python.os != "linux":
+        return None
+    # Triton compiles at run time, but only under torch.compile and in some libraries.
+    evidence = f"Python {python.version} has no Python.h."
+    return Seen(
+        evidence,
+        f"sudo apt-get install python{python.version}-dev",
+        None if "triton" in python.packages else "info",
+    )
+
+
+@Cause(
+    "missing-native-headers",
+    "A package is being built from source, without the headers of a library",
+    tell="the compiler or the build names jpeg, zlib, freetype or GDAL.",
+    remedy="sudo apt-get install libjpeg-dev zlib1g-dev libfreetype-dev libgdal-dev pkg-config",
+    severity="warning",
+    signs=[
+        r"headers or library files could not be found for|header for freetype2"
+        r"|gdal-config'?:? (?:command )?not found|no such file or directory: 'gdal-config'",
+        r"(?:jpeglib|ft2build|zlib|png|cpl_port|gdal)\.h'?\)?:? (?:no such file|file not found"
+        r"|could not be found)|a gdal api version must be specified",
+    ],
+)
+def missing_native_headers(case: Case) -> Seen | None:
+    missing = case.signs.missing_headers
+    # With Pillow installed, nothing is about to be built.
+    if not (missing and "torchvision" in case.python.packages) or "pillow" in case.python.packages:
+        return None
+    evidence = (
+        "Pillow is not installed, and a build of it would lack the headers of "
+        f"{' and '.join(missing)}."
+    )
+    return Seen(evidence, fixes.for_system(case, no_build_deps=False), "info")
+
+
+@Cause(
+    "build-out-of-memory",
+    "A parallel build runs out of memory",
+    tell="it dies while compiling, and sudo dmesg names the OOM killer.",
+    remedy=(
+        "export MAX_JOBS=2 CMAKE_BUILD_PARALLEL_LEVEL=2\n"
+        "# Under WSL, memory= in Windows' .wslconfig gives it more."
+    ),
+    signs=[
+        r"killed signal terminated program (?:cc1plus|cicc)|'(?:cicc|ptxas)' died due to signal 9"
+        r"|virtual memory exhausted",
+        messages.killed(0.55, _OF_BUILDS),
+    ],
+    judge=lambda log: (0.45, "It was compiling.") if log.find(_OF_BUILDS) else None,
+)
+def build_out_of_memory(case: Case) -> Seen | None:
+    signs = case.signs
+    jobs = max(signs.memory_bytes // _JOB_BYTES, 1)
+    if not signs.nvcc or jobs >= signs.processors or signs.variables.get("MAX_JOBS"):
+        return None
+    evidence = (
+        f"A build would start {signs.processors} compilers, with {size_text(signs.memory_bytes)} "
+        "of memory and swap."
+    )
+    return Seen(evidence, fixes.variable(case, "MAX_JOBS", str(jobs)), "info")

@@ -1,0 +1,254 @@
+"""Packages that must match torch."""
+
+import re
+import shlex
+
+from wslcuda.catalog import cuda, torch
+from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.causes.torch import REINSTALL
+from wslcuda.diagnosis.log import Log
+from wslcuda.target import numbers
+
+_OTHER_TORCH = (
+    r"undefined symbol:? ?_+z\w{0,12}(?:c10|2at|5torch)"
+    r"|symbol not found:? _+(?:z\w{0,12}(?:c10|2at|5torch)|(?:aoti_)?torch_)"
+    r"|undefined symbol: (?:aoti_)?torch_"
+)
+_OLD_RUNTIME = r"libcudart\.so\.\d+(?:\.\d)?: cannot open|libtorch_cuda\w*\.so: cannot open"
+_FLASH_AND_OTHERS = (
+    r"flash_attn|xformers|mmcv|torch_(?:scatter|sparse|cluster)|detectron2|vllm|deepspeed|apex"
+)
+
+
+def _mismatch(case: Case, name: str) -> Seen | None:
+    python, version = case.python, case.python.packages.get(name)
+    if not (case.torch and version):
+        return None
+    needed = python.needs_torch.get(name, "").lstrip("=")
+    ours, theirs = python.built_for.get("torch"), python.built_for.get(name)
+    variant = version.partition("+")[2]
+    theirs = theirs or (cuda.series_of(variant) if re.fullmatch(r"cu\d{2,}", variant) else None)
+    if needed and not torch.matches(case.torch, needed.removesuffix(".*")):
+        why = f"is made for torch {needed}, and this is {case.torch}."
+    elif ours and (variant == "cpu" or (theirs and cuda.major(theirs) != cuda.major(ours))):
+        why = (
+            f"is built for {f'CUDA {theirs}' if theirs else 'the CPU'}, and torch {case.torch} "
+            f"for CUDA {ours}."
+        )
+    elif python.doing == "import " + name:
+        why = f"ends or hangs Python when it is imported beside torch {case.torch}."
+    elif said := case.import_error(name):
+        why = f"does not import beside torch {case.torch}: {said}"
+    else:
+        return None
+    # An install would pass over a version that is right, but damaged.
+    is_damaged = not why.startswith("is ") and not case.signs.uv_project and not python.is_managed
+    first = (fixes.pip(case, "uninstall", "-y", name) + "\n") * is_damaged
+    return Seen(f"{name} {version} {why}", first + fixes.for_torch(case))
+
+
+def _is_in(log: Log, pattern: str, others: str) -> Verdict:
+    """By the library that the message is about, where the text names one."""
+    if log.find(rf"(?:{pattern})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)"):
+        return 0.6, ""
+    return RULED_OUT if log.find(rf"(?:{others})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)") else None
+
+
+def _is_torchvisions(log: Log) -> Verdict:
+    is_plain = log.find(r"torchvision(?:::| were| \S+ requires)|custom c\+\+ ops")
+    return None if is_plain else _is_in(log, "torchvision", "torchaudio|" + _FLASH_AND_OTHERS)
+
+
+@Cause(
+    "torchvision-mismatch",
+    "torchvision is not the one that goes with this torch",
+    tell="import torch works and import torchvision does not, or pip list shows two different +cu.",
+    remedy=REINSTALL,
+    signs=[
+        r"operator torchvision::\w+ does not exist|could not run 'torchvision::\w+'"
+        r"|couldn't load custom c\+\+ ops",
+        r"torchvision were compiled with different cuda|torchvision \S+ requires torch=="
+        r"|partially initialized module 'torchvision'",
+        Sign("failed to load image python extension", 0.9),
+        Sign(_OTHER_TORCH, 0.4),
+        Sign(_OLD_RUNTIME, 0.3),
+    ],
+    judge=_is_torchvisions,
+)
+def torchvision_mismatch(case: Case) -> Seen | None:
+    return _mismatch(case, "torchvision")
+
+
+def _is_torchaudios(log: Log) -> Verdict:
+    if log.find(r"torchaudio (?:were|\S+ requires)"):
+        return None
+    # torchaudio was the first to use torch's stable interface.
+    otherwise = (0.2, "") if log.find("torch_library_impl") else None
+    return _is_in(log, "torchaudio", "torchvision|" + _FLASH_AND_OTHERS) or otherwise
+
+
+@Cause(
+    "torchaudio-mismatch",
+    "torchaudio is not the one that goes with this torch",
+    tell="import torch works and import torchaudio does not.",
+    remedy=REINSTALL,
+    signs=[
+        r"torchaudio were compiled with different cuda|torchaudio \S+ requires torch=="
+        r"|could not load this library: \S+torchaudio",
+        Sign(_OTHER_TORCH, 0.45),
+        Sign(_OLD_RUNTIME, 0.45),
+    ],
+    judge=_is_torchaudios,
+)
+def torchaudio_mismatch(case: Case) -> Seen | None:
+    return _mismatch(case, "torchaudio")
+
+
+@Cause(
+    "numpy2-with-old-torch",
+    "This torch was built for NumPy 1, and NumPy 2 is installed",
+    tell="pip list shows numpy 2 beside a torch before 2.3.",
+    remedy='python -m pip install "numpy<2"',
+    signs=[
+        r"compiled using numpy 1\.x cannot be run in numpy|_array_api not found"
+        r"|failed to initialize numpy: (?!no module)",
+        Sign(r"numpy is not available|could not infer dtype of numpy\.", 0.9),
+    ],
+)
+def numpy2_with_old_torch(case: Case) -> Seen | None:
+    numpy = case.python.packages.get("numpy", "")
+    if not (
+        case.torch and numbers(numpy) >= (2,) and "numpy<2" in torch.caps(case.torch, case.platform)
+    ):
+        return None
+    is_whole = case.signs.uv_project or (fixes.is_ups(case) and case.torch_cuda)
+    fix = fixes.for_torch(case) if is_whole else fixes.pip(case, "install", "numpy<2")
+    return Seen(
+        f"torch is {case.torch}, and numpy {numpy}. They import, but cannot exchange arrays.", fix
+    )
+
+
+@Cause(
+    "conda-mkl-too-new",
+    "conda's MKL 2024.1 and later lack a symbol that this torch needs",
+    tell="conda list shows mkl 2024.1 or later.",
+    remedy='conda install "mkl<2024.1"',
+    signs=[r"undefined symbol:? ?ijit_\w+"],
+    explains=("torch-import-fails",),
+)
+def conda_mkl_too_new(case: Case) -> Seen | None:
+    said = case.import_error("torch", "iJIT_")
+    if not said:
+        return None
+    fix = shlex.join(["conda", "install", "--prefix", case.python.prefix, "mkl<2024.1"])
+    return Seen(
+        f"mkl is {case.python.conda.get('mkl', 'too new')}, and the import says: {said}", fix
+    )
+
+
+@Cause(
+    "mixed-nvidia-wheels",
+    "NVIDIA's wheels for two CUDA versions have overwritten each other's files",
+    tell="pip list shows one library twice, as nvidia-nccl-cu11 and nvidia-nccl-cu12.",
+    remedy=(
+        "# Remove those of the other CUDA, then install this torch's own again with "
+        "--force-reinstall.\n"
+        "python -m pip list | grep ^nvidia-"
+    ),
+    signs=[
+        Sign(r"undefined symbol:? ?nccl\w+", 0.8),
+        Sign(r"undefined symbol:? ?(?:__nvjitlink|cudnn|cublas)\w+", 0.4),
+    ],
+    explains=("torch-import-fails",),
+)
+def mixed_nvidia_wheels(case: Case) -> Seen | None:
+    packages, own = case.python.packages, f"-cu{cuda.major(case.torch_cuda or '0')}"
+    twins = {name: re.sub(r"-cu\d+$", own, name) for name in packages if name.startswith("nvidia-")}
+    # The others have their major in their files' names.
+    clashing = {
+        name: twin
+        for name, twin in twins.items()
+        if twin != name and twin in packages and re.search("nccl|cudnn|curand|cusolver|nvtx", name)
+    }
+    if not clashing:
+        return None
+    again = [f"{twin}=={packages[twin]}" for twin in dict.fromkeys(clashing.values())]
+    fix = (
+        f"{fixes.pip(case, 'uninstall', '-y', *clashing)}\n"
+        f"{fixes.pip(case, 'install', '--force-reinstall', '--no-deps', *again)}"
+    )
+    evidence = (
+        f"torch is built for CUDA {case.torch_cuda}, and beside its own there are "
+        f"{', '.join(clashing)}."
+    )
+    return Seen(evidence, fix, "error" if case.import_error("torch") else "warning")
+
+
+@Cause(
+    "extension-abi-mismatch",
+    "An extension was compiled against another torch",
+    tell="the library in the message is neither torch's, torchvision's nor torchaudio's.",
+    remedy=(
+        "# Build it against this torch, or take its wheel for exactly this torch and C++ ABI:\n"
+        "python -m pip install --force-reinstall --no-deps --no-build-isolation --no-binary :all: "
+        "PACKAGE"
+    ),
+    signs=[Sign(_OTHER_TORCH, 0.5), Sign(_OLD_RUNTIME, 0.35)],
+    judge=lambda log: _is_in(log, _FLASH_AND_OTHERS, "torchvision|torchaudio"),
+)
+def extension_abi_mismatch(case: Case) -> Seen | None:
+    names = [
+        name
+        for name in case.python.import_errors
+        if name not in ("torch", "torchvision", "torchaudio")
+        and case.import_error(name, "undefined symbol|cannot open shared object")
+    ]
+    if not names:
+        return None
+    words = [
+        "install",
+        "--force-reinstall",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-binary",
+        ":all:",
+    ]
+    return Seen(
+        f"The import of {names[0]} says: {case.import_error(names[0])}",
+        fixes.pip(case, *words, *names),
+    )
+
+
+@Cause(
+    "extension-lacks-cuda-build",
+    "bitsandbytes has no library for this torch's CUDA",
+    tell="its folder has no libbitsandbytes_cudaXYZ.so for torch.version.cuda.",
+    remedy=(
+        "python -m pip install --upgrade bitsandbytes\n"
+        "# Or name one of the same major that it has, as in: export BNB_CUDA_VERSION=130"
+    ),
+    signs=[
+        r"configured cuda binary not found|could not find the bitsandbytes cuda binary"
+        r"|libbitsandbytes_cuda\d+\S* (?:not found|cannot open)"
+        r"|required library version not found: libbitsandbytes"
+    ],
+)
+def extension_lacks_cuda_build(case: Case) -> Seen | None:
+    built = sorted(
+        match[1]
+        for name in case.python.libraries
+        if (match := re.fullmatch(r"libbitsandbytes_cuda(\d+)\.so", name))
+    )
+    own = (case.torch_cuda or "").replace(".", "")
+    wanted = case.signs.variables.get("BNB_CUDA_VERSION") or own
+    if not (built and own) or wanted in built:
+        return None
+    kin = [each for each in built if each[:-1] == own[:-1]]
+    fix = (
+        fixes.variable(case, "BNB_CUDA_VERSION", kin[-1])
+        if kin
+        else fixes.pip(case, "install", "--upgrade", "bitsandbytes")
+    )
+    return Seen(f"It looks for {wanted}, and has {', '.join(built)}.", fix, "warning")

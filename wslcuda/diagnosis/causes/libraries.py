@@ -1,0 +1,99 @@
+"""LD_LIBRARY_PATH."""
+
+import os
+
+from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.cause import Cause, Seen, Sign
+
+_STUB_LIBRARY = 34
+
+
+@Cause(
+    "stub-libcuda",
+    "Programs load the toolkit's link-time stub in place of the driver",
+    tell="LD_LIBRARY_PATH has a folder named stubs.",
+    remedy=(
+        "# Take the stubs folder out of LD_LIBRARY_PATH; it is for linking only.\n"
+        "unset LD_LIBRARY_PATH"
+    ),
+    signs=[
+        r"driver is a stub library|cuda_error_stub_library|cudaerrorstublibrary"
+        r"|stub version of nvml",
+        Sign(r"cuinit results in unknown_cuda_error|cuinit.{0,30}\b34\b", 0.9),
+    ],
+    explains=("cuda-unavailable",),
+)
+def stub_libcuda(case: Case) -> Seen | None:
+    folders = case.signs.library_folders
+    stubs = [
+        each
+        for each in folders
+        if os.path.basename(each.rstrip("/")) == "stubs"
+        and any(name.startswith("libcuda.so") for name in folders[each])
+    ]
+    if stubs:
+        # Without the versioned name, only programs that ask for libcuda.so get it.
+        is_total = any("libcuda.so.1" in folders[each] for each in stubs)
+        return Seen(
+            f"LD_LIBRARY_PATH has {stubs[0]}.",
+            fixes.without_folders(case, stubs),
+            None if is_total else "warning",
+        )
+    if case.cu_init == _STUB_LIBRARY:
+        fix = (
+            "# Take the stubs folder out of the file that this names, then run sudo ldconfig:\n"
+            "grep -r stubs /etc/ld.so.conf.d"
+        )
+        return Seen("cuInit returns 34, stub library.", fix)
+    return None
+
+
+@Cause(
+    "ld-library-path-shadows-bundled-libs",
+    "LD_LIBRARY_PATH replaces a library that torch brings along",
+    tell="it works with LD_LIBRARY_PATH unset.",
+    remedy="unset LD_LIBRARY_PATH",
+    signs=[
+        r"cudnn version incompatibility|cudnn_status_(?:sublibrary_)?version_mismatch"
+        r"|loaded runtime cudnn library",
+        Sign(
+            r"undefined symbol:? ?(?:__nvjitlink|cublas|cudnn|_zn\d+cudnn)\w+"
+            r"|symbol cublas\w+,? version \S+ not defined",
+            0.8,
+        ),
+        Sign(r"undefined symbol:? ?nccl\w+|could not load library libcudnn_\w+\.so", 0.4),
+    ],
+    explains=("torch-import-fails", "cuda-unavailable"),
+)
+def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
+    python, has_failed = case.python, bool(case.import_error("torch", r"symbol|version"))
+
+    def shadows(folder: str, name: str) -> bool:
+        if (
+            name not in python.libraries
+            or name.startswith("libcuda.")
+            or folder.startswith(python.prefix + "/lib/python")
+        ):
+            return False
+        # A toolkit's folder is there on many machines, and the wheels' own paths mostly outrank it.
+        was_loaded = any(
+            os.path.basename(path).startswith(name) and not path.startswith(python.prefix)
+            for path in python.loaded
+        )
+        return was_loaded or has_failed or name.startswith("libcudnn")
+
+    found = {
+        folder: name
+        for folder, names in case.signs.library_folders.items()
+        for name in reversed(names)
+        if shadows(folder, name)
+    }
+    if not found:
+        return None
+    evidence = " ".join(
+        f"{folder} has a {name}, as the wheels do." for folder, name in found.items()
+    )
+    return Seen(
+        evidence, fixes.without_folders(case, list(found)), "error" if has_failed else "warning"
+    )

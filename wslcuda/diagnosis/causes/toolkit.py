@@ -1,0 +1,317 @@
+"""Which nvcc a build would take, and whether that suits torch, the GPU and gcc."""
+
+import re
+
+from wslcuda.catalog import cuda
+from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.log import Log
+from wslcuda.results import Toolkit
+from wslcuda.solve import fit
+from wslcuda.target import compiler, numbers, package_names
+
+_USE = 'export CUDA_HOME=/usr/local/cuda-X.Y PATH=/usr/local/cuda-X.Y/bin:"$PATH"'
+_MATCHING = (
+    "# This installs the toolkit of torch's own CUDA, and makes the environment use it:\n"
+    "wslcuda up --venv PATH"
+)
+_MISMATCH = (
+    r"detected cuda version \(\S+\) mismatches"
+    r"|cuda version \S+ does not match the version torch was compiled with"
+    r"|cuda extensions are being compiled with a version of cuda that does not match"
+)
+_OF_ANOTHER_NVCC = (
+    "wrong-nvcc-on-path",
+    "nvcc-torch-cuda-mismatch",
+    "nvcc-too-old-for-gpu",
+    "gcc-too-new",
+)
+
+
+def _suiting(case: Case) -> Toolkit | None:
+    """The installed toolkit that is nearest to torch's CUDA, among those of its major."""
+    own = case.torch_cuda
+    whole = [
+        each
+        for each in case.machine.toolkits
+        if not each.damaged and (not own or cuda.major(each.version) == cuda.major(own))
+    ]
+    return max(
+        whole,
+        key=lambda each: (each.version == own, each.default, numbers(each.version)),
+        default=None,
+    )
+
+
+def _switch(case: Case, toolkit: Toolkit) -> str:
+    if (
+        fixes.is_ups(case)
+        and case.torch_cuda == toolkit.version
+        and "CUDA_HOME" not in case.signs.set_in
+    ):
+        return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
+    return fixes.use_toolkit(case, toolkit.path)
+
+
+def _is_the_distros(case: Case) -> bool:
+    nvcc = case.signs.nvcc
+    return bool(
+        nvcc
+        and nvcc.path in ("/usr/bin/nvcc", "/bin/nvcc")
+        and package_names.DISTRO_TOOLKIT in case.dpkg["installed"]
+    )
+
+
+def _other_major(case: Case) -> str | None:
+    nvcc, own = case.signs.nvcc, case.torch_cuda
+    if not (nvcc and nvcc.series and own) or cuda.major(nvcc.series) == cuda.major(own):
+        return None
+    return (
+        f"{nvcc.path} is CUDA {nvcc.series}, and torch is built for {own}. torch runs, but no "
+        "extension builds."
+    )
+
+
+@Cause(
+    "cuda-home-malformed",
+    "CUDA_HOME is not the folder of a toolkit",
+    tell="echo $CUDA_HOME shows a colon, or a folder that has no bin/nvcc.",
+    remedy=_USE,
+    severity="warning",
+    signs=[
+        Sign(r"[ '\"]:/\S*/bin/nvcc|/\S+:/\S*/bin/nvcc", 1.2),
+        Sign(
+            r"/bin/nvcc'?:? (?:no such file|not found)|no such file or directory: '\S*/bin/nvcc",
+            0.8,
+        ),
+    ],
+    explains=("nvcc-not-on-path",),
+)
+def cuda_home_malformed(case: Case) -> Seen | None:
+    value = case.signs.variables.get("CUDA_HOME")
+    if not value or case.signs.nvcc or case.python.os != "linux":
+        return None
+    toolkit = _suiting(case)
+    fix = fixes.variable(case, "CUDA_HOME", toolkit.path if toolkit else "")
+    return Seen(f"It is {value!r}, and there is no {value}/bin/nvcc.", fix)
+
+
+@Cause(
+    "distro-nvcc-shadows-toolkit",
+    "The distro's old nvcc is found before NVIDIA's toolkit",
+    tell="which nvcc says /usr/bin/nvcc, and there is a /usr/local/cuda-X.Y.",
+    remedy="sudo apt-get remove nvidia-cuda-toolkit",
+    severity="warning",
+    signs=[
+        Sign(r"value '(?:sm|compute)_[23]\d' is not defined for option", 0.8),
+        Sign(r"/usr/bin/nvcc\b.{0,300}(?:broken|fatal|failed)", 0.7),
+        Sign(r"unsupported gpu architecture", 0.3),
+    ],
+    explains=("distro-nvcc-incompatible-with-gcc", *_OF_ANOTHER_NVCC),
+)
+def distro_nvcc_shadows_toolkit(case: Case) -> Seen | None:
+    toolkit = _suiting(case)
+    if not (toolkit and _is_the_distros(case)):
+        return None
+    fix = fixes.for_toolkit(case, toolkit.version) if case.is_wsl2 else _switch(case, toolkit)
+    return Seen(f"/usr/bin/nvcc, of nvidia-cuda-toolkit, is taken instead of {toolkit.path}.", fix)
+
+
+@Cause(
+    "distro-nvcc-incompatible-with-gcc",
+    "nvcc 11.5 and earlier cannot compile gcc 11's own headers",
+    tell="nvcc --version is below 11.6, as Ubuntu 22.04's nvidia-cuda-toolkit is.",
+    remedy="wslcuda up --cuda 11.8",
+    severity="warning",
+    signs=[
+        r"std_function\.h\S* error: parameter packs not expanded",
+        Sign("parameter packs not expanded", 0.8, "nvcc|\\.cu\\b|cuda"),
+    ],
+)
+def distro_nvcc_incompatible_with_gcc(case: Case) -> Seen | None:
+    nvcc = case.signs.nvcc
+    if not (nvcc and nvcc.gcc == 11 and nvcc.series in ("11.4", "11.5")):
+        return None
+    return Seen(
+        f"{nvcc.path} is CUDA {nvcc.series}, and calls gcc 11.",
+        fixes.for_toolkit(case, case.torch_cuda or "11.8"),
+    )
+
+
+@Cause(
+    "wrong-nvcc-on-path",
+    "Another nvcc is found before the one that suits torch",
+    tell="ls /usr/local has a toolkit of torch's CUDA, and which nvcc names another.",
+    remedy=_USE,
+    severity="warning",
+    signs=[
+        Sign(r"is only supported on cuda \d+(?:\.\d)? and above", 0.9),
+        Sign(_MISMATCH, 0.5),
+        Sign(r"unsupported gpu architecture", 0.35),
+    ],
+    explains=("nvcc-too-old-for-gpu", "gcc-too-new"),
+)
+def wrong_nvcc_on_path(case: Case) -> Seen | None:
+    evidence, toolkit = _other_major(case), _suiting(case)
+    return (
+        Seen(f"{evidence} {toolkit.path} would do.", _switch(case, toolkit))
+        if evidence and toolkit
+        else None
+    )
+
+
+def _named_versions(log: Log) -> Verdict:
+    match = re.search(r"version \((\d+\.\d)\) mismatches .{0,60}pytorch \((\d+\.\d)\)", log.text)
+    return (
+        (0, f"nvcc is {match[1]}, and torch needs a toolkit of CUDA {match[2]}.") if match else None
+    )
+
+
+@Cause(
+    "nvcc-torch-cuda-mismatch",
+    "The toolkit and torch are of different CUDA majors",
+    tell=(
+        "nvcc --version and torch.version.cuda differ before the dot, and there is no other "
+        "toolkit."
+    ),
+    remedy=_MATCHING,
+    severity="warning",
+    signs=[Sign(_MISMATCH, 0.9)],
+    judge=_named_versions,
+    explains=("nvcc-too-old-for-gpu", "gcc-too-new"),
+)
+def nvcc_torch_cuda_mismatch(case: Case) -> Seen | None:
+    evidence = _other_major(case)
+    return Seen(evidence, fixes.for_toolkit(case)) if evidence and not _suiting(case) else None
+
+
+def _first_toolkit(log: Log) -> Verdict:
+    arch = log.find(r"(?:architecture|value) '(?:compute|sm)_(\d{2,3})")
+    capability = f"{arch[:-1]}.{arch[-1]}" if arch else ""
+    having = [each.series for each in cuda.releases().values() if capability in each.targets]
+    if arch and numbers(capability) < (7, 5):
+        return RULED_OUT
+    return (0.1, f"sm_{arch} needs CUDA {having[0]} or later.") if having else None
+
+
+@Cause(
+    "nvcc-too-old-for-gpu",
+    "This nvcc is older than the GPU",
+    tell="nvcc --list-gpu-arch lacks the GPU's, and there is no newer toolkit.",
+    remedy=(
+        "wslcuda up\n"
+        "# Or build for an older GPU of the same major, as in: export TORCH_CUDA_ARCH_LIST=8.6"
+    ),
+    severity="warning",
+    signs=[
+        Sign(
+            r"unsupported gpu architecture|value '(?:sm|compute)_\d+a?' is not defined for option"
+            r"|unknown cuda arch \(",
+            0.85,
+        )
+    ],
+    judge=_first_toolkit,
+)
+def nvcc_too_old_for_gpu(case: Case) -> Seen | None:
+    nvcc = case.signs.nvcc
+    targets = (
+        cuda.releases()[nvcc.series].targets if nvcc and nvcc.series in cuda.releases() else ()
+    )
+    newer = [
+        gpu
+        for gpu in case.machine.gpus
+        if targets
+        and gpu.capability
+        and gpu.capability not in targets
+        and fit.is_too_new(gpu, targets)
+    ]
+    if not (nvcc and newer):
+        return None
+    evidence = f"{fit.describe(newer[0])}, which nvcc {nvcc.series} does not know."
+    serving = cuda.best_target(targets, newer[0].capability or "")
+    if not serving:
+        series = next(
+            (
+                each.series
+                for each in cuda.releases().values()
+                if newer[0].capability in each.targets
+            ),
+            None,
+        )
+        return Seen(
+            evidence,
+            fixes.for_toolkit(
+                case, max(filter(None, [series, case.torch_cuda]), key=numbers, default=None)
+            ),
+        )
+    if case.signs.variables.get("TORCH_CUDA_ARCH_LIST"):
+        return None
+    return Seen(
+        f"{evidence} Code for {fit.sm(serving)} runs on it.",
+        fixes.variable(case, "TORCH_CUDA_ARCH_LIST", serving),
+        "info",
+    )
+
+
+@Cause(
+    "gcc-too-new",
+    "gcc is newer than this nvcc accepts",
+    tell="the message names the newest gcc that will do.",
+    remedy=(
+        "# This installs a gcc for that toolkit, and makes nvcc alone use it:\n"
+        "wslcuda up --cuda X.Y"
+    ),
+    severity="warning",
+    signs=[
+        r"gcc versions later than \d+ are not supported|unsupported gnu version"
+        r"|is greater than the maximum required version by cuda"
+    ],
+)
+def gcc_too_new(case: Case) -> Seen | None:
+    nvcc = case.signs.nvcc
+    # The distro's nvcc is a wrapper that brings its own.
+    if not (nvcc and nvcc.series and nvcc.gcc) or _is_the_distros(case):
+        return None
+    newest = max(compiler.accepted(nvcc.series), default=nvcc.gcc)
+    if nvcc.gcc <= newest:
+        return None
+    return Seen(
+        f"nvcc {nvcc.series} takes gcc up to {newest}, and would call gcc {nvcc.gcc}.",
+        fixes.for_system(case, nvcc.series),
+    )
+
+
+@Cause(
+    "nvcc-not-on-path",
+    "A toolkit is installed, but its nvcc is not on PATH",
+    tell="ls /usr/local/cuda/bin/nvcc finds it. If not, wslcuda up installs a toolkit.",
+    remedy='export CUDA_HOME=/usr/local/cuda PATH=/usr/local/cuda/bin:"$PATH"',
+    severity="warning",
+    signs=[
+        Sign(
+            r"(?<![/\w])nvcc'?:? (?:command |was |is )?not (?:found|recognized)"
+            r"|command not found: nvcc|no such file or directory: 'nvcc'",
+            0.9,
+        ),
+        Sign(
+            r"no cmake_cuda_compiler could be found|could not find 'nvcc"
+            r"|cuda_home environment variable is not set|failed to find nvcc"
+            r"|cuda toolkit not found",
+            0.9,
+        ),
+        Sign(
+            r"/bin/nvcc'?:? (?:no such file|not found)|no such file or directory: '\S*/bin/nvcc",
+            0.4,
+        ),
+    ],
+)
+def nvcc_not_on_path(case: Case) -> Seen | None:
+    toolkit = _suiting(case)
+    if not toolkit or case.signs.nvcc_on_path or case.signs.variables.get("CUDACXX"):
+        return None
+    return Seen(
+        f"It is in {toolkit.path}/bin, where CMake and make do not look.",
+        _switch(case, toolkit),
+        "info",
+    )

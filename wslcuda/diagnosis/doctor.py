@@ -1,0 +1,50 @@
+"""Run every check, and fold the symptoms under their causes."""
+
+import msgspec
+
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.causes import CAUSES
+from wslcuda.results import Finding
+
+_RANKS = ("error", "warning", "info")
+
+
+def findings(case: Case) -> list[Finding]:
+    """The gravest first, and among equals the deepest: from WSL up to the library paths."""
+    found = {
+        cause.code: Finding(
+            cause.code,
+            seen.severity or cause.severity,
+            cause.summary,
+            seen.evidence,
+            _placed(seen.fix or cause.remedy, case),
+        )
+        for cause in CAUSES.values()
+        if cause.check and (seen := cause.check(case))
+    }
+    roots = {code: _root(code, found) for code in found}
+    folded = []
+    for code in (each for each in found if roots[each] == each):
+        symptoms = [found[each] for each in found if roots[each] == code != each]
+        severity = min((each.severity for each in [found[code], *symptoms]), key=_RANKS.index)
+        folded.append(msgspec.structs.replace(found[code], severity=severity, symptoms=symptoms))
+    return sorted(folded, key=lambda each: _RANKS.index(each.severity))
+
+
+def _root(code: str, found: dict[str, Finding]) -> str:
+    """A mere notice explains nothing."""
+    causes = (
+        each for each in found if code in CAUSES[each].explains and found[each].severity != "info"
+    )
+    cause = next(causes, None)
+    return _root(cause, found) if cause else code
+
+
+def _placed(fix: str, case: Case) -> str:
+    is_remote = case.request.host or case.request.inventory
+    commands = [line for line in fix.splitlines() if not line.startswith("#")]
+    is_for_there = any(not line.startswith("wslcuda ") for line in commands)
+    return (
+        "# Run all but wslcuda's own commands on that host:\n" * bool(is_remote and is_for_there)
+        + fix
+    )

@@ -1,0 +1,137 @@
+"""Commands that mend one environment, by whichever tool can do so there."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from wslcuda import formats
+from wslcuda.catalog import cuda, torch
+from wslcuda.diagnosis.case import Case
+from wslcuda.machine import described
+from wslcuda.settings.request import Request, settings_of
+from wslcuda.solve import solver
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Problem
+
+IN_WINDOWS = "# In Windows, not in WSL:"
+
+
+def up(case: Case, **settings: object) -> str:
+    """For the same host, with the settings that were typed."""
+    request, own = case.request, ("venv", "python", "from_", "timeout")
+    typed = tuple(each for each in request.typed if each in settings_of("up") and each not in own)
+    return replace(request, verb="up", typed=typed).command(**settings)
+
+
+def pip(case: Case, *words: str) -> str:
+    """uv's environments have no pip."""
+    python = case.python
+    if "pip" in python.packages or python.kind != "venv":
+        return shlex.join([python.path, "-m", "pip", *words])
+    return shlex.join(
+        ["uv", "pip", words[0], "--python", python.path, *(w for w in words[1:] if w != "-y")]
+    )
+
+
+def is_ups(case: Case) -> bool:
+    """Whether `up --venv` can mend it for good."""
+    python = case.python
+    return python.kind == "venv" and python.os == "linux" and not case.signs.uv_project
+
+
+def for_torch(case: Case) -> str:
+    """A matched set that runs here, as near as can be to the one that is there."""
+    solution, is_same = _solved(case)
+    if solution is None or case.python.is_managed:
+        return "# In an environment of its own:\n" + up(case, no_system=True)
+    stack = solution.stack
+    if is_ups(case) and stack.cuda:
+        version = torch.public(stack.packages["torch"]) if is_same else "any"
+        return up(case, cuda=stack.cuda, torch=version, venv=case.python.prefix, no_system=True)
+    if project := case.signs.uv_project:
+        lines = formats.render("pyproject", solution).splitlines()
+        wanted = lines[lines.index("dependencies = [") :]
+        head = f"# The next uv run would undo an install. Merge this into {project}/pyproject.toml:"
+        return "\n".join([head, *wanted, "# Then run: uv sync"])
+    commands = (shlex.split(line)[1:] for line in formats.render("pip", solution).splitlines())
+    return "\n".join(pip(case, *words) for words in commands)
+
+
+def for_system(case: Case, series: str | None = None, **settings: object) -> str:
+    """An `up` that mends apt's side. It leaves alone an environment that it cannot mend."""
+    series = series or case.torch_cuda
+    has_torch = (
+        is_ups(case)
+        and series
+        and case.torch_cuda
+        and cuda.major(series) == cuda.major(case.torch_cuda)
+    )
+    which = {"venv": case.python.prefix} if has_torch else {"torch": "none"}
+    return up(case, **{"cuda": series, "no_build_deps": True, **which, **settings})
+
+
+def for_toolkit(case: Case, series: str | None = None) -> str:
+    """As `for_system`, and such that the environment then takes that toolkit."""
+    series = series or case.torch_cuda
+    command = for_system(case, series)
+    if "--venv" in command or not series:
+        return command
+    return f"{command}\n{use_toolkit(case, f'/usr/local/cuda-{series}')}"
+
+
+def use_toolkit(case: Case, home: str) -> str:
+    quoted = shlex.quote(home)
+    return f'export CUDA_HOME={quoted} PATH={quoted}/bin:"$PATH"\n{_for_good(case, "CUDA_HOME")}'
+
+
+def variable(case: Case, name: str, value: str) -> str:
+    command = f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
+    return f"{command}\n{_for_good(case, name)}"
+
+
+def without_folders(case: Case, folders: list[str]) -> str:
+    entries = case.signs.variables.get("LD_LIBRARY_PATH", "").split(":")
+    rest = [each for each in entries if each and each not in folders]
+    return variable(case, "LD_LIBRARY_PATH", ":".join(rest))
+
+
+def _for_good(case: Case, name: str) -> str:
+    place = case.signs.set_in.get(name)
+    return (
+        f"# For good, change {place}."
+        if place
+        else "# For good, do so in your shell's start-up file."
+    )
+
+
+def _solved(case: Case) -> tuple[Solution | None, bool]:
+    machine = described.without_history(case.machine, keeps_toolkits=True)
+    is_cpu = not (machine.gpus or case.torch_cuda)
+    for wish in _wishes(case):
+        request = Request(
+            verb="pick",
+            python=case.python.version,
+            no_system=True,
+            cpu=is_cpu,
+            torch_mirror=case.request.torch_mirror,
+            **(wish | {"cuda": None} if is_cpu else wish),
+        )
+        with contextlib.suppress(Problem):
+            return solver.solve(request, machine, None), "torch" in wish
+    return None, False
+
+
+def _wishes(case: Case) -> Iterator[dict[str, Any]]:
+    """What `up` had installed, then the torch that is there, then any."""
+    pinned, built_for = case.pins.get("torch", ""), case.python.built_for
+    variant = pinned.partition("+cu")[2]
+    series = [each for each in built_for.values() if each in cuda.releases()]
+    for version, own in (
+        (pinned, [cuda.series_of("cu" + variant)] if variant else []),
+        (case.torch, series),
+    ):
+        if version and not torch.is_nightly(version):
+            yield from ({"torch": torch.public(version), "cuda": each} for each in [*own[:1], None])
+    yield {}

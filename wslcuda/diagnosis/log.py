@@ -1,0 +1,94 @@
+"""A pasted error or log, and the versions that it names."""
+
+import re
+from functools import cached_property
+
+from wslcuda.catalog import gpus, torch
+from wslcuda.catalog.torch import Build
+
+_VERSION = r"(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?(?:\.dev\d{8})?(?:\+(?:cu\d{2,3}|cpu))?)"
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+# Terminals draw boxes around errors, and editors curl their quotes.
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d`\u2502\u2503", "''\"\"'  ")
+
+
+class Log:
+    def __init__(self, text: str) -> None:
+        self.shown = " ".join(_ESCAPE.sub("", text).translate(_PLAIN).split())
+        # Only ASCII is lowered, so that places in the two agree.
+        self.text = self.shown.encode(errors="replace").lower().decode()
+
+    def find(self, pattern: str) -> str | None:
+        """The first group that takes part in the first match."""
+        match = re.search(pattern, self.text)
+        return match and next((each for each in match.groups() if each), match.group())
+
+    @cached_property
+    def torch(self) -> str | None:
+        """The one that was asked for, else the first that is named."""
+        asked = rf"(?:requirement|found for|version of|distribution) '?torch ?===? ?{_VERSION}"
+        return self.find(asked) or self.find(
+            rf"\b(?:py)?torch(?:\.__version__| version)?[ :=-]{{1,4}}v?{_VERSION}"
+        )
+
+    @cached_property
+    def variant(self) -> str | None:
+        return (self.torch or "").partition("+")[2] or self.find(
+            r"/whl/(?:nightly/)?(cu\d{2,3}|cpu)\b"
+        )
+
+    @cached_property
+    def python(self) -> str | None:
+        minor = self.find(
+            r"(?:cpython|python)(?: version)?[ :@-]{0,2}3\.?(\d{1,2})\b|\(?'cp3(\d{1,2})'\)"
+        )
+        return minor and "3." + minor
+
+    @cached_property
+    def os(self) -> str | None:
+        marks = {
+            "windows": r"\b[c-f]:\\|winerror|\.dll\b|platform \('win|\\site-packages",
+            "macos": r"macos|darwin|\.dylib|/opt/homebrew",
+            "linux": r"linux|/usr/|/home/|\.so\b",
+        }
+        return next((name for name, pattern in marks.items() if self.find(pattern)), None)
+
+    @cached_property
+    def is_wsl(self) -> bool:
+        return bool(self.find(r"\bwsl2?\b|microsoft-standard|/mnt/c/"))
+
+    @cached_property
+    def capability(self) -> str | None:
+        told = self.find(r"(?:with|of|has) (?:cuda|compute) capability (?:sm_)?(\d{1,2}\.?\d)\b")
+        if told:
+            return told if "." in told else f"{told[:-1]}.{told[-1]}"
+        name = self.find(
+            r"\b((?:rtx|gtx|tesla|quadro|titan) ?[a-z]{0,4} ?\d{2,4}(?: ti| ada)?|[ahbv][12]00)\b"
+        )
+        return gpus.by_name(name) if name else None
+
+    @cached_property
+    def builds(self) -> list[Build]:
+        """The catalog's, of the torch that is named."""
+        platform = {"windows": "windows-x86_64", "macos": "macos-arm64"}.get(
+            self.os or "", "linux-x86_64"
+        )
+        return [each for each in torch.builds(platform) if torch.matches(each.torch, self.torch)]
+
+    @cached_property
+    def kernels(self) -> tuple[str, ...]:
+        listed = self.find(r"capabilities((?: sm_\d{2,3}a?,?){1,30})") or ""
+        if found := re.findall(r"sm_(\d+)(\d)", listed):
+            return tuple(f"{major}.{minor}" for major, minor in found)
+        if span := re.search(
+            r"(?:minimum and maximum|supported).{0,80}\((\d+\.\d)\) - \((\d+\.\d)\)", self.text
+        ):
+            return span.groups()
+        same = [each for each in self.builds if self.torch and each.variant == self.variant]
+        return same[-1].kernels if same else ()
+
+    @cached_property
+    def offered(self) -> list[str] | None:
+        """The versions that pip says an index has."""
+        listed = self.find(r"requirement torch\S{0,60} \(from versions: ([^)]{0,4000})\)")
+        return None if listed is None else re.findall(r"\d[\w.+]*", listed)

@@ -1,0 +1,89 @@
+"""`doctor`'s and `verify`'s way through: examine a host, then judge it or run the checks."""
+
+import os
+import socket
+import sys
+
+import msgspec
+
+from wslcuda import stored
+from wslcuda.catalog import cuda
+from wslcuda.diagnosis.case import Case
+from wslcuda.hosts.link import Link
+from wslcuda.machine import model, scrubbing, snapshot
+from wslcuda.machine.examined import Examination
+from wslcuda.results import Check, Environment, HostExamined
+from wslcuda.settings.request import Request
+from wslcuda.target import Json, Problem, venv_state
+
+# A first import from a Windows drive can take most of a minute.
+_IMPORT_TIMEOUTS = 4
+_OTHER_PROBES_S = 150
+
+
+def examine(request: Request, link: Link, imports: bool, report: HostExamined) -> Case:
+    """It also tells `report` what was examined."""
+    limit_s = _IMPORT_TIMEOUTS * request.timeout
+    found = link.call(
+        "examination.observe",
+        limit_s + _OTHER_PROBES_S,
+        user=request.user,
+        venv=request.venv,
+        python=request.python,
+        own_prefix=os.path.realpath(sys.prefix) if link.is_local else None,
+        steps=["import", *["gpu"] * (not request.no_gpu_check)] * imports,
+        patience_s=limit_s,
+    )
+    machine = model.as_described(model.from_evidence(found["evidence"]), request)
+    case = Case(request, machine, msgspec.convert(found["examination"], Examination))
+    machine.describe_in(report)
+    if python := case.signs.python:
+        place = python.prefix if python.kind in ("venv", "conda") else python.path
+        packages = venv_state.matched_set(python.packages)
+        report.environment = Environment(
+            place, python.version, packages, python.built_for.get("torch")
+        )
+    return case
+
+
+def doctor_command(case: Case) -> str:
+    return case.request.command(extension=False, model=None)
+
+
+def save(case: Case, link: Link, path: str | os.PathLike[str]) -> str:
+    content = {"evidence": case.machine.evidence, "examination": msgspec.to_builtins(case.signs)}
+    ours = [socket.gethostname(), os.environ.get("USER", "")]
+    theirs = [link.greeting.get(name, "") for name in ("hostname", "user")]
+    names = [*ours, *theirs, link.setting("host") or ""]
+    return stored.write(path, {"format": snapshot.FORMAT, **scrubbing.scrubbed(content, names)})
+
+
+def checks(case: Case, link: Link) -> list[Check]:
+    request, machine, python = case.request, case.machine, case.signs.python
+    if python is None or python.version is None:
+        said = python.said.strip().splitlines()[-2:] if python else []
+        message = f"{python.path} does not run" if python else "there is no Python here"
+        raise Problem("bad-environment", message, said, "Name an environment with --venv.")
+    nvcc, served = case.signs.nvcc, machine.served_devices
+    series = nvcc.series if nvcc else None
+    targets = cuda.releases()[series].targets if series in cuda.releases() else ()
+    capabilities = [gpu.capability for gpu in machine.gpus if gpu.capability]
+    # Where there is none, nvcc is asked for the GPU's own, and says so.
+    arch_list = {cuda.best_target(targets, each) or each for each in capabilities}
+    wanted: Json = {
+        "python": python.path,
+        "venv": python.prefix,
+        "cuda": series,
+        "cuda_home": nvcc and nvcc.home,
+        "variables": case.signs.variables,
+        "packages": {"torch": ""} | venv_state.matched_set(python.packages),
+        "capabilities": capabilities,
+        "arch_list": sorted(arch_list),
+        "gpu": not request.no_gpu_check,
+        "devices": served if len(served) < len(machine.found_gpus) else [],
+        "extension": request.extension,
+        "model": request.model,
+    }
+    return msgspec.convert(
+        link.call("verification.run", wanted=wanted, user=request.user), list[Check]
+    )

@@ -1,0 +1,48 @@
+"""A snapshot in place of a host. It answers what was observed, and nothing else."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import msgspec
+
+from wslcuda.hosts.link import Become, Link
+from wslcuda.machine import snapshot
+from wslcuda.target import Json, Problem
+
+
+class Replay(Link):
+    is_replay = True
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, {})
+        self._snapshot = snapshot.read(path)
+
+    def open(self) -> None:
+        self.greeting = {
+            "user": "user",
+            "is_root": True,
+            "network": {"proxies": {}, "certificates": []},
+        }
+
+    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+        content = msgspec.to_builtins(self._snapshot)
+        answers = {"examination.observe": content, "probe.observe": content["evidence"]}
+        return answers[function] if function in answers else self._refuse()
+
+    def connection(self) -> Json:
+        self._refuse()
+
+    def refusal(self, become: Become) -> list[str] | None:
+        self._refuse()
+
+    def elevate(self) -> None:
+        self._refuse()
+
+    def watch(self, on_progress: Callable[[str], None]) -> str:
+        self._refuse()
+
+    def close(self) -> None:
+        pass
+
+    def _refuse(self) -> NoReturn:
+        raise Problem("bad-setting", "this needs the machine itself, not a snapshot")

@@ -1,0 +1,77 @@
+"""What `doctor` sees beyond the probe. A default stands for a fact that was not to be had."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+_Version = Annotated[str, Meta(pattern=r"\A[0-9]{1,4}\.[0-9]{1,3}t?\Z")]
+
+
+class Interpreter(Struct, frozen=True, kw_only=True):
+    path: str
+    doing: str | None = None
+    """What it did not come back from."""
+    status: int = 0
+    said: str = ""
+    version: _Version | None = None
+    bits: int = 64
+    os: Literal["linux", "windows", "macos"] = "linux"
+    is_emulated: bool = False
+    prefix: str = ""
+    kind: Literal["venv", "conda", "system", "standalone"] = "standalone"
+    is_managed: bool = False
+    has_headers: bool = True
+    packages: dict[str, str] = {}
+    conda: dict[str, str] = {}
+    needs_torch: dict[str, str] = {}
+    built_for: dict[str, _Version | None] = {}
+    """Each package's CUDA."""
+    libraries: dict[str, str] = {}
+    """The path of each that a wheel has brought."""
+    loaded: list[str] = []
+    kernels: list[_Version] = []
+    import_errors: dict[str, str] = {}
+    cuda_error: str | None = None
+
+
+class Nvcc(Struct, frozen=True):
+    path: str
+    home: str
+    series: _Version | None
+    gcc: int | None
+    """The major of the one that it would call."""
+
+
+class Examination(Struct, frozen=True, kw_only=True):
+    python: Interpreter | None = None
+    variables: dict[str, str] = {}
+    """As that Python has them."""
+    set_in: dict[str, str] = {}
+    uv_project: str | None = None
+    index_variants: list[str] = []
+
+    cu_init: int | None = None
+    """What the driver's cuInit returns."""
+    loads_libcuda_so: bool = True
+    library_folders: dict[str, list[str]] = {}
+    """NVIDIA's libraries in each folder of LD_LIBRARY_PATH, in its order."""
+    has_smi_on_path: bool = True
+    wsl_libcuda: Literal["link", "copy"] | None = None
+    driver_models: list[str] = []
+
+    modules: list[str] = []
+    has_kernel_headers: bool = True
+    rejects_own_modules: bool = False
+    runs_fabric_manager: bool = False
+
+    nvcc: Nvcc | None = None
+    """The one that torch would take."""
+    nvcc_on_path: Nvcc | None = None
+    missing_headers: list[str] = []
+
+    memory_bytes: int = 1 << 40
+    processors: Annotated[int, Meta(ge=1)] = 1
+    temporary: str = "/tmp"
+    temporary_free_bytes: int = 1 << 40
+    now: Annotated[int, Meta(ge=0, lt=1 << 36)] = 0
+    newest_stamp: Annotated[int, Meta(ge=0, lt=1 << 36)] = 0

@@ -1,0 +1,97 @@
+"""Take the user names, host names and secrets out of what a snapshot holds."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from wslcuda.target import Json, repository
+
+_HOME = "/home/user"
+_PUBLIC = re.compile(r"(.*\.)?(nvidia\.(com|cn)|nvidia\.github\.io|pytorch\.org)")
+_URL = re.compile(r"\b([a-z+]+)://(?:[^/\s@]*@)?([^/\s'\"]+)([^\s'\"]*)")
+_REPOSITORY = re.compile(rf"/({'|'.join(repository.PUBLISHED)})/(x86_64|sbsa)/?$")
+_SOMEBODYS = re.compile(r"(?i)((?:/home|/Users|/users|/run/media|[a-z]:\\Users)[/\\])[^/\\:\n'\"]+")
+_SECRET = re.compile(
+    r"(?i)((?:token|secret|password|passwd|api[_-]?key)\w*\s*[=:]\s*)\S+|\b(?:hf|gh[pousr]|sk)[_-]\w{16,}"
+)
+# As a name these tell nothing, and as a word they are all over the evidence.
+_COMMON = re.compile(
+    r"(?i)admin|bin|cpu|cuda\w*|debian|dev|gpu|lib|linux|local(host)?|nvidia|opt|python\w*|root"
+    r"|torch\w*|ubuntu|user|usr|venv|wsl\w*"
+)
+
+
+def scrubbed(content: Json, names: Iterable[str]) -> Json:
+    """`content` has the `evidence` and the `examination`. `names` are the host's, and others."""
+    evidence = content["evidence"]
+    home = evidence["owner"]["home"].rstrip("/")
+    hosts: dict[str, str] = {}
+    renamed = _source_files(evidence["sources"])
+    private = {
+        part for name in [*names, evidence["owner"]["name"]] for part in (name, name.split(".")[0])
+    }
+    words = sorted(
+        (each for each in private if each and not _COMMON.fullmatch(each)), key=len, reverse=True
+    )
+    named = re.compile(
+        rf"(?i)(?<![a-z0-9])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![a-z0-9])"
+    )
+
+    def url(match: re.Match[str]) -> str:
+        scheme, host, path = match.groups()
+        if _PUBLIC.fullmatch(host):
+            return f"{scheme}://{host}{path.partition('?')[0]}"
+        # A private path may hold a token.
+        tail = _REPOSITORY.search(path)
+        alias = hosts.setdefault(
+            host + path[: tail.start() if tail else None], f"host-{len(hosts) + 1}.invalid"
+        )
+        return f"{scheme}://{alias}{tail.group() if tail else '/'}"
+
+    def scrub(text: str) -> str:
+        if not re.search(r"[/\\\s]", text):
+            return text  # A package's name or version, or a field's.
+        text = _URL.sub(url, renamed.get(text, text))
+        if home:
+            text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", _HOME, text)
+        text = _SECRET.sub(lambda match: (match[1] or "") + "***", _SOMEBODYS.sub(r"\1user", text))
+        return named.sub("user", text)
+
+    dpkg = evidence["dpkg"]
+    # What else is installed may tell whose machine it is.
+    wanted = (
+        r"g\+\+|gcc|python3|linux-|xserver-xorg-core|xwayland|lib(jpeg|freetype|gdal|tinfo|urcu)"
+        r"|zlib1g|gdal-|pkg-config"
+    )
+    installed = {
+        name: each
+        for name, each in dpkg["installed"].items()
+        if name in dpkg["nvidia"] or re.match(wanted, name)
+    }
+    evidence = evidence | {
+        "owner": evidence["owner"] | {"name": "user"},
+        "dpkg": dpkg | {"installed": installed},
+        "system": evidence["system"] | {"kernel": named.sub("user", evidence["system"]["kernel"])},
+    }
+    result: Json = _each_text(content | {"evidence": evidence}, scrub)
+    return result
+
+
+def _source_files(sources: Json) -> dict[str, str]:
+    """A source's or a key's file is often named after its host."""
+    named = (entry["signed_by"] or "" for entry in sources["entries"])
+    paths = [*(entry["file"] for entry in sources["entries"]), *sources["trusted"], *named]
+    usual = re.compile(r"(sources|trusted|(wsl)?cuda(-[a-z0-9_-]+)?|debian|ubuntu)\.\w+")
+    return {
+        path: f"{path.rpartition('/')[0]}/file-{number}.{path.rpartition('.')[2][:7]}"
+        for number, path in enumerate(dict.fromkeys(paths))
+        if path.startswith("/") and not usual.fullmatch(path.rpartition("/")[2])
+    }
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _each_text(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value

@@ -21,7 +21,7 @@ _IMPORT_TIMEOUTS = 4
 _OTHER_PROBES_S = 150
 
 
-def examine(request: Request, link: Link, imports: bool, report: HostExamined) -> Case:
+def examine(request: Request, link: Link, report: HostExamined, imports: bool) -> Case:
     """It also tells `report` what was examined."""
     limit_s = _IMPORT_TIMEOUTS * request.timeout
     found = link.call(
@@ -44,10 +44,6 @@ def examine(request: Request, link: Link, imports: bool, report: HostExamined) -
             place, python.version, packages, python.built_for.get("torch")
         )
     return case
-
-
-def doctor_command(case: Case) -> str:
-    return case.request.command(extension=False, model=None)
 
 
 def save(case: Case, link: Link, path: str | os.PathLike[str]) -> str:

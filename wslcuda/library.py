@@ -5,9 +5,9 @@ import os
 import threading
 from collections.abc import Callable
 
-from wslcuda import fleet, lockfile, locking, pipeline, stages, stored, undoing
+from wslcuda import connecting, fleet, lockfile, pipeline, stages, stored
+from wslcuda.connecting import Password
 from wslcuda.fleet import Member
-from wslcuda.hosts.sudo import AskPassword, Granter
 from wslcuda.index import SharedIndexes
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
@@ -27,11 +27,8 @@ from wslcuda.results import (
     Report,
     UsageError,
 )
-from wslcuda.settings import networks
 from wslcuda.settings.sources import Config
 from wslcuda.stages import Consent
-
-Password = str | AskPassword | None
 
 
 def observe(
@@ -44,7 +41,7 @@ def observe(
     """One machine as the probe sees it. Changes nothing and needs no root."""
     with fleet.assembled(settings, config, "up", _named(Host), vault_password) as members:
         member = _only(members)
-        _connect(members, _granter(sudo_password), _ignore)
+        connecting.connect(members, connecting.granter(sudo_password), _ignore)
         if member.is_ok:
             with member.guarded():
                 return pipeline.observe(member.request, member.link)
@@ -69,7 +66,7 @@ def status(
 
     emit = _one_at_a_time(on_event)
     with fleet.assembled(settings, config, "up", _named(HostStatus), vault_password) as members:
-        _connect(members, _granter(sudo_password), emit)
+        connecting.connect(members, connecting.granter(sudo_password), emit)
         fleet.each(members, look, emit)
     return Report([member.report for member in members])
 
@@ -98,7 +95,7 @@ def plan(
     """What `up` would do. Changes nothing, and needs root only for another user's environment."""
     emit = _one_at_a_time(on_event)
     with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
-        _connect(members, _granter(sudo_password), emit)
+        connecting.connect(members, connecting.granter(sudo_password), emit)
         return stages.planned(members, _planner(emit), emit)[0]
 
 
@@ -116,9 +113,9 @@ def up(
 
     Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
-    emit, granter = _one_at_a_time(on_event), _granter(sudo_password)
+    emit, granter = _one_at_a_time(on_event), connecting.granter(sudo_password)
     with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
-        _connect(members, granter, emit, takes_lock=True)
+        connecting.connect(members, granter, emit, takes_lock=True)
         consent = Consent(yes, confirm, granter)
         return stages.carried_out(members, _planner(emit), consent, emit)
 
@@ -135,7 +132,9 @@ def undo(
     **settings: object,
 ) -> Report[HostReport]:
     """Take back the caller's last `up`. It needs consent as that does, and root if that did."""
-    emit, granter = _one_at_a_time(on_event), _granter(sudo_password)
+    from wslcuda import undoing
+
+    emit, granter = _one_at_a_time(on_event), connecting.granter(sudo_password)
     runs: dict[str, undoing.Run | None] = {}
 
     def find(member: Member[HostReport]) -> None:
@@ -147,11 +146,11 @@ def undo(
         return undoing.plan(member.request, run, machine, member.link, emit) if run else None
 
     with fleet.assembled(settings, config, "up", _named(HostReport), vault_password) as members:
-        _connect(members, granter, emit, takes_lock=not dry_run)
+        connecting.connect(members, granter, emit, takes_lock=not dry_run)
         fleet.each(members, find, emit)
         for member in members:
             run = runs.get(member.link.name)
-            _elevate(member, granter, is_needed=bool(run and run.has_system_part))
+            connecting.elevate(member, granter, is_needed=bool(run and run.has_system_part))
         if dry_run:
             return stages.planned(members, make, emit)[0]
         return stages.carried_out(members, make, Consent(yes, confirm, granter), emit)
@@ -167,6 +166,8 @@ def lock(
     **settings: object,
 ) -> Report[HostLock]:
     """Write one host's stack to the file `output`: as it is, or as `up` would make it."""
+    from wslcuda import locking
+
     emit = _one_at_a_time(on_event)
     settings["locked"] = False
 
@@ -177,7 +178,7 @@ def lock(
         host.stack = work.stack
 
     with fleet.assembled(settings, config, "up", _named(HostLock), vault_password) as members:
-        _connect([_only(members)], _granter(sudo_password), emit)
+        connecting.connect([_only(members)], connecting.granter(sudo_password), emit)
         fleet.each(members, write, emit)
     return Report([member.report for member in members])
 
@@ -196,10 +197,10 @@ def doctor(
     from wslcuda.diagnosis import doctor
 
     def judge(member: Member[HostFindings]) -> None:
-        host, case = (
-            member.report,
-            examining.examine(member.request, member.link, True, member.report),
-        )
+        host, link = member.report, member.link
+        emit(Event("started", "examine", host=host.name))
+        case = examining.examine(member.request, link, host, imports=True)
+        emit(Event("finished", "examine", host=host.name))
         if save:
             examining.save(case, member.link, save)
         host.findings = doctor.findings(case)
@@ -210,7 +211,9 @@ def doctor(
     with fleet.assembled(
         settings, config, "doctor", _named(HostFindings), vault_password
     ) as members:
-        _connect([_only(members)] if save else members, _granter(sudo_password), emit)
+        connecting.connect(
+            [_only(members)] if save else members, connecting.granter(sudo_password), emit
+        )
         fleet.each(members, judge, emit)
     return Report([member.report for member in members])
 
@@ -234,52 +237,20 @@ def verify(
     from wslcuda import examining
 
     def check(member: Member[HostChecks]) -> None:
-        host, case = (
-            member.report,
-            examining.examine(member.request, member.link, False, member.report),
-        )
-        emit(Event("started", "verify", host=host.name))
-        host.checks = examining.checks(case, member.link)
-        host.error = Error.of_checks(
-            host.checks, "For the cause, run: " + examining.doctor_command(case)
-        )
+        host, link = member.report, member.link
+        emit(Event("started", "check", host=host.name))
+        case = examining.examine(member.request, link, host, imports=False)
+        host.checks = examining.checks(case, link)
+        emit(Event("finished", "check", host=host.name))
+        hint = "For the cause, run: " + member.request.command(extension=False, model=None)
+        host.error = Error.of_checks(host.checks, hint)
         host.result = "failed" if host.error else "ok"
-        emit(Event("failed" if host.error else "finished", "verify", host=host.name))
 
     emit = _one_at_a_time(on_event)
     with fleet.assembled(settings, config, "doctor", _named(HostChecks), vault_password) as members:
-        _connect(members, _granter(sudo_password), emit)
+        connecting.connect(members, connecting.granter(sudo_password), emit)
         fleet.each(members, check, emit)
     return Report([member.report for member in members])
-
-
-def _connect(
-    members: list[Member[HostT]], granter: Granter, emit: Emit, takes_lock: bool = False
-) -> None:
-    def connect(member: Member[HostT]) -> None:
-        link = member.link
-        link.open()
-        theirs = link.greeting["network"]
-        way = networks.of_host(member.request, theirs, link.shares_loopback, link.is_local)
-        link.network = way.encode()
-        if takes_lock:
-            member.link.call("session.take_lock")
-        emit(Event("finished", "connect", host=member.link.name))
-
-    emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
-    fleet.each(members, connect, emit)
-    for member in members:
-        _elevate(member, granter)
-
-
-def _elevate(member: Member[HostT], granter: Granter, is_needed: bool = False) -> None:
-    """Also for another user's environment. Not in parallel: it may ask for a password."""
-    link = member.link
-    if member.is_ok and not (link.is_elevated or link.greeting["is_root"]):
-        with member.guarded():
-            if is_needed or pipeline.is_for_another_user(member.request, link):
-                granter.arrange(link, needs_root=True)
-                link.elevate()
 
 
 def _observed(member: Member[HostT]) -> Machine:
@@ -301,13 +272,6 @@ def _only(members: list[Member[HostT]]) -> Member[HostT]:
     if len(members) > 1:
         raise UsageError(f"this takes one host, not {len(members)}", "Narrow it with -l.")
     return members[0]
-
-
-def _granter(password: Password) -> Granter:
-    if not isinstance(password, str):
-        return Granter(password)
-    once = iter([password])
-    return Granter(lambda: next(once, None))
 
 
 def _one_at_a_time(on_event: Emit | None) -> Emit:

@@ -9,6 +9,8 @@ from wslcuda.target import Json, Problem, package_names
 
 
 def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
+    if link.is_replay:
+        raise Problem("bad-setting", "a lock needs the machine itself, not a snapshot")
     if not isinstance(plan, Plan):
         message = "dpkg is busy, or an earlier install was cut short"
         raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")

@@ -215,7 +215,7 @@ class Pick(Struct, kw_only=True):
 
 
 class Event(Struct, frozen=True):
-    """Progress. `step` is a role, or `connect`, `rehearse`, `plan` or `reboot`."""
+    """Progress. `step` is a role, or one of connect, rehearse, plan, reboot, examine and check."""
 
     kind: Literal[
         "listed",

@@ -43,6 +43,8 @@ class Attic:
         saved = self._place(path) if os.path.isfile(path) else None
         if saved:
             shutil.copy2(path, saved)
+            with open(saved, "rb") as copy:
+                os.fsync(copy.fileno())
         self._note(path, saved, becomes)
 
     def move(self, path: str, becomes: Optional[str] = None) -> None:

@@ -41,7 +41,9 @@ def find(
         if each.rstrip("/").endswith("/bin") and each.startswith("/")
     ]
     usual = [each for each in [*on_path, "/usr"] if _python_in(each) and is_theirs(each)][:1]
-    with_torch = [each for each in usual if "torch" in distributions.found_in(each)]
+    # pip --user puts it into the home.
+    places = [*usual, owner["home"] + "/.local"]
+    with_torch = usual * any("torch" in distributions.found_in(each) for each in places)
     # pyenv's and asdf's are scripts that choose a Python.
     shim = shutil.which("python3") or ""
     if "/shims/" in shim and not any(active):

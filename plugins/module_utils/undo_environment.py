@@ -66,12 +66,15 @@ def _survey(venv: str, stash: Stash) -> _Work:
     now, old = distributions.found_in(venv), distributions.found_in(stash.root)
     changed: Dict[str, List[Optional[str]]] = changes["packages"]
     newer = {name for name in changed if name in now and now[name].version not in changed[name]}
-    lost = {name for name, (was, *_) in changed.items() if was and name not in old}
-    others = (set(now) - set(changed)) | newer | lost
+    lost = sorted(name for name, (was, *_) in changed.items() if was and name not in old)
+    if lost:  # Half way back, it would work neither as it did nor as it does.
+        warning = f"{venv} stays as it is: the earlier {', '.join(lost)} can no longer be had."
+        return _Work(False, {}, set(), attic.survey({}), {}, [warning])
+    others = (set(now) - set(changed)) | newer
     added = {name for name, (was, *_) in changed.items() if not was}
     # Those that were there before did without them then.
     later = {name for name in others if name in now and _is_later(now[name], stash)}
-    needed = _needed(later, now) & (added - newer)
+    needed = _needed(later | newer, now) & (added - newer)
     staying = others | needed
     spared = {path for name in staying & set(now) for path in now[name].paths()}
     given_up = {path for name in staying & set(changed) & set(old) for path in old[name].paths()}
@@ -86,7 +89,7 @@ def _survey(venv: str, stash: Stash) -> _Work:
         for names, text in (
             (newer, "These have been changed since, and stay as they are: {}."),
             (needed, "These stay, because packages that were installed later need them: {}."),
-            (lost | set(found.lost), "These cannot be restored; their saved copies are gone: {}."),
+            (set(found.lost), "These cannot be restored; their saved copies are gone: {}."),
             (set(found.edited) - set(unhooked), "These files were changed since, and stay: {}."),
         )
         if names

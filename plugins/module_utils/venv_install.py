@@ -80,7 +80,9 @@ def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[None]:
         yield
     except BaseException:
         stash.restore(stash.changes()["paths"])
-        if not stash.part.read()["created"]:
+        if stash.part.read()["created"]:
+            stash.seal()
+        else:
             stash.part.discard()
         if killed is None:
             venv_stash.unmark(venv)
@@ -110,6 +112,8 @@ def _clear_away_halves(venv: str, run: str) -> None:
 
 def _forget_old_stashes(venv: str) -> None:
     runs = journal.runs_in(f"{venv}/{journal.ENVIRONMENT_ROOT}")
-    folders = [Stash(venv, run).root for run in runs]
-    for folder in list(filter(os.path.isdir, folders))[:-_STASHES_KEPT]:
-        shutil.rmtree(folder, ignore_errors=True)
+    stashes = [each for each in (Stash(venv, run) for run in runs) if os.path.isdir(each.root)]
+    for stash in stashes[:-_STASHES_KEPT]:
+        with contextlib.suppress(Problem):
+            if not stash.part.read()["created"]:  # That one holds next to nothing.
+                shutil.rmtree(stash.root, ignore_errors=True)

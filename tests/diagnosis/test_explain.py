@@ -252,6 +252,11 @@ def test_a_notice_on_the_way_ranks_below_the_failure():
     assert codes(log)[-1] == "wsl-ldconfig-symlink-warning"
 
 
+def test_a_very_long_word_hides_no_message():
+    # A pattern that backtracks over it would take hours.
+    assert codes("/a:" * 500_000 + " No module named 'torch'") == ["torch-missing"]
+
+
 def test_an_oversized_log_is_refused():
     with pytest.raises(wslcuda.UsageError, match="longer than 8 MiB"):
         wslcuda.explain("x" * (explaining.MOST_CHARACTERS + 1))

@@ -105,6 +105,16 @@ def test_what_the_user_added_to_the_environment_since_stays_and_works(host):
 
 
 @pytest.mark.full
+def test_an_environment_whose_earlier_files_are_gone_is_left_whole(host):
+    for series in ("11.7", "12.4"):
+        wslcuda(host, f"up --cuda {series} --venv ~/old {ALONE}")
+    host.run("rm -r $(ls -dv ~/old/wslcuda/journal/* | tail -1)/before")
+    before = files_in(host, f"{HOME}/old")
+    assert "torch, torchaudio" in " ".join(wslcuda(host, "undo --yes")["warnings"])
+    assert files_in(host, f"{HOME}/old") == before
+
+
+@pytest.mark.full
 def test_a_damaged_or_newer_journal_stops_undo_and_not_up(host):
     wslcuda(host, f"up --cuda 11.7 --venv ~/one {ALONE}")
     host.run(f'sed -i \'s/"format": 1/"format": 2/\' {JOURNAL}/*/run.json')

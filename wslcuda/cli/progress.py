@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 _TITLES = {
+    "examine": "Examining",
+    "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
     "dpkg_repair": "Finishing dpkg's earlier work",
     "undo": "Taking the run back",
@@ -32,7 +34,7 @@ _TITLES = {
     "verify": "Running the checks",
     "reboot": "Rebooting",
 }
-_AFTER = {"connect": "Looking", "rehearse": "Planning"}
+_AFTER = {"connect": "Looking", "rehearse": "Planning", "examine": "Done", "check": "Done"}
 
 
 class Display:

@@ -14,7 +14,11 @@ _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d`\u2502\u2503", "''\"\"'  ")
 
 class Log:
     def __init__(self, text: str) -> None:
-        self.shown = " ".join(_ESCAPE.sub("", text).translate(_PLAIN).split())
+        words = _ESCAPE.sub("", text).translate(_PLAIN).split()
+        # A pattern would try each place in a very long word against all the rest of it.
+        self.shown = " ".join(
+            each if len(each) < 400 else each[:200] + each[-200:] for each in words
+        )
         # Only ASCII is lowered, so that places in the two agree.
         self.text = self.shown.encode(errors="replace").lower().decode()
 

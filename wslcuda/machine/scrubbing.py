@@ -70,7 +70,11 @@ def scrubbed(content: Json, names: Iterable[str]) -> Json:
     }
     evidence = evidence | {
         "owner": evidence["owner"] | {"name": "user"},
-        "dpkg": dpkg | {"installed": installed},
+        "dpkg": dpkg
+        | {
+            "installed": installed,
+            "held": [name for name in dpkg.get("held", []) if name in installed],
+        },
         "system": evidence["system"] | {"kernel": named.sub("user", evidence["system"]["kernel"])},
     }
     result: Json = _each_text(content | {"evidence": evidence}, scrub)

@@ -1,0 +1,46 @@
+"""Reach the hosts, with their network settings, and with root where even looking takes it."""
+
+from wslcuda import fleet, pipeline
+from wslcuda.fleet import Member
+from wslcuda.hosts.sudo import AskPassword, Granter
+from wslcuda.pipeline import Emit
+from wslcuda.results import Event, Host, HostT, Report
+from wslcuda.settings import networks
+
+Password = str | AskPassword | None
+
+
+def connect(
+    members: list[Member[HostT]], granter: Granter, emit: Emit, takes_lock: bool = False
+) -> None:
+    def reach(member: Member[HostT]) -> None:
+        link = member.link
+        link.open()
+        theirs = link.greeting["network"]
+        way = networks.of_host(member.request, theirs, link.shares_loopback, link.is_local)
+        link.network = way.encode()
+        if takes_lock:
+            member.link.call("session.take_lock")
+        emit(Event("finished", "connect", host=member.link.name))
+
+    emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
+    fleet.each(members, reach, emit)
+    for member in members:
+        elevate(member, granter)
+
+
+def elevate(member: Member[HostT], granter: Granter, is_needed: bool = False) -> None:
+    """Also for another user's environment. Not in parallel: it may ask for a password."""
+    link = member.link
+    if member.is_ok and not (link.is_elevated or link.greeting["is_root"]):
+        with member.guarded():
+            if is_needed or pipeline.is_for_another_user(member.request, link):
+                granter.arrange(link, needs_root=True)
+                link.elevate()
+
+
+def granter(password: Password) -> Granter:
+    if not isinstance(password, str):
+        return Granter(password)
+    once = iter([password])
+    return Granter(lambda: next(once, None))

@@ -118,7 +118,8 @@ def _nvcc(program: str, variables: Mapping[str, str]) -> Optional[Json]:
     home = os.path.dirname(os.path.dirname(os.path.realpath(program)))
     # nvcc puts its own folders first, and torch names CC to it.
     search = f"{home}/nvvm/bin:{home}/bin:" * (home != "/usr") + variables.get("PATH", "")
-    gcc = shutil.which((variables.get("CC", "").split() or ["gcc"])[-1], path=search)
+    names = [*variables.get("CC", "").split()[-1:], "gcc"]
+    gcc = next(filter(None, (shutil.which(name, path=search) for name in names)), None)
     major = re.match(r"\d+", shell.run([gcc, "-dumpversion"], timeout=_LIMIT_S).out if gcc else "")
     return {
         "path": program,

@@ -308,12 +308,26 @@ def test_guide_004_gets_the_fix_for_its_kind_of_environment():
         assert (finding.code, finding.severity) == ("cpu-only-wheel", "error")
         return finding.fix
 
-    assert fix() == f"wslcuda up --cuda 11.8 --torch 2.0.1 --venv {VENV} --no-system"
+    assert fix() == f"wslcuda up --cuda 12.1 --torch any --venv {VENV} --no-system"
     assert fix(settings={"host": "gpu1"}).endswith("--no-system -H gpu1")
     for kind in ("conda", "standalone"):
-        assert f"{VENV}/bin/python -m pip install torch==2.0.1+cu118 " in fix(kind)
+        assert f"{VENV}/bin/python -m pip install torch==2.5.1+cu121 " in fix(kind)
     lines = fix(uv_project="/home/dev/paper")
-    assert ('torch = { index = "pytorch-cu118" }' in lines, "wslcuda up" in lines) == (True, False)
+    assert ('torch = { index = "pytorch-cu121" }' in lines, "wslcuda up" in lines) == (True, False)
+
+
+def test_the_toolkit_follows_torch_to_another_major():
+    fix = findings(host={"gpus": ["5090"]})[0].fix
+    assert fix == f"wslcuda up --cuda 13.2 --torch any --venv {VENV} --no-build-deps"
+
+
+def test_wheels_in_the_home_are_not_taken_for_a_toolkits_libraries():
+    own = "/home/dev/.local/lib/python3.10/site-packages/nvidia/cublas/lib/libcublas.so.11"
+    machine = on_path("/usr/local/cuda/lib64", "libcublas.so.11")
+    python = {"prefix": "/usr", "libraries": {"libcublas.so.11": own}}
+    assert codes(**machine, python=python | {"loaded": [own]}) == []
+    theirs = {"loaded": ["/usr/local/cuda-11.7/targets/x86_64-linux/lib/libcublas.so.11.10.3.66"]}
+    assert codes(**machine, python=python | theirs) == ["ld-library-path-shadows-bundled-libs"]
 
 
 def test_a_fix_on_the_windows_side_says_so():

@@ -123,8 +123,6 @@ def test_a_failed_up_explains_its_log(host):
 @pytest.mark.parametrize(("code", "script", "variables"), FAULTS, ids=[each[0] for each in FAULTS])
 def test_a_planted_fault(host, code, script, variables):
     host.run(script.replace("@URL@", host.url))
-    if code == "wrong-nvcc-on-path":
-        wslcuda(host, "up --yes --no-build-deps")
     mend(host, code, variables=variables)
 
 

@@ -169,4 +169,4 @@ def test_any_value_is_read_or_refused_by_name(name, value):
         outcome = sources.gather({name: value}, verb=SETTINGS[name].verbs[0]).typed
     except UsageError as error:
         outcome = (str(error).partition(":")[0].strip("-").replace("-", "_"),)
-    assert outcome == (name,)
+    assert outcome in ((name,), (name.rstrip("_"),))

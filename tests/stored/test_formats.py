@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+import wslcuda
 from tests.evidence import machine
 from wslcuda import UsageError, lockfile, stored, undoing
 from wslcuda.machine.model import Record
@@ -56,6 +57,31 @@ def test_lock_file(encoding):
     read = lock((SAMPLES / "lock-1.json").read_text().replace("\n", "\r\n").encode(encoding))
     assert (read.cuda, read.python, read.packages["torch"]) == ("11.7", "3.11", "2.0.1+cu117")
     assert read.toolkit["cuda-nvcc-11-7"] == "11.7.1-1"
+
+
+def test_snapshot():
+    path = str(SAMPLES / "snapshot-1.json")
+    [host] = wslcuda.doctor(from_=path, no_gpu_check=True).hosts
+    assert (host.environment.packages["torch"], host.result) == ("2.0.1+cu117", "ok")
+    assert wslcuda.status(from_=path).hosts[0].toolkits[0].version == "11.7"
+    assert wslcuda.pick(from_=path, offline=True).stack.variant == "cu117"
+    [host] = wslcuda.plan(from_=path, offline=True, cuda="12.4").hosts
+    assert "cuda-toolkit-12-4" in [item for step in host.steps for item in step.items]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: sample("snapshot-1.json", format=2), "newer wslcuda"),
+        (lambda: sample("snapshot-1.json", evidence={"system": 1}), "no snapshot: in its evidence"),
+        (lambda: sample("lock-1.json"), "no snapshot"),
+        (lambda: b'{"a":' * 200_000, "nested too deeply"),
+    ],
+)
+def test_a_bad_snapshot_is_named(content, message):
+    Path("given.json").write_bytes(content())
+    with pytest.raises(UsageError, match=message):
+        wslcuda.doctor(from_="given.json")
 
 
 def test_a_newer_format_is_refused_as_such():

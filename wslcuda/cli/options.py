@@ -28,7 +28,6 @@ EXAMINED = {
     "torch_mirror": "For the commands that it suggests.",
     "gpu": "A GPU to hold torch against, instead of those found here. Repeats.",
 }
-OF_A_LIVE_HOST = [name for name in settings_of("up") if name != "from_"]
 
 
 def for_settings(

@@ -14,7 +14,7 @@ from wslcuda.results import HostReport
     "up",
     cls=options.GroupedCommand,
     params=[
-        *options.for_settings(options.OF_A_LIVE_HOST),
+        *options.for_settings(),
         options.for_sudo(),
         *options.for_changes(),
     ],

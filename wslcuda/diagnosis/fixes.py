@@ -10,6 +10,7 @@ from wslcuda import formats
 from wslcuda.catalog import cuda, torch
 from wslcuda.diagnosis.case import Case
 from wslcuda.machine import described
+from wslcuda.settings import values
 from wslcuda.settings.request import Request, settings_of
 from wslcuda.solve import solver
 from wslcuda.solve.solver import Solution
@@ -49,7 +50,12 @@ def for_torch(case: Case) -> str:
     stack = solution.stack
     if is_ups(case) and stack.cuda:
         version = torch.public(stack.packages["torch"]) if is_same else "any"
-        return up(case, cuda=stack.cuda, torch=version, venv=case.python.prefix, no_system=True)
+        nvcc = case.signs.nvcc
+        # The toolkit follows torch to another major, or extensions would no longer build.
+        is_left = nvcc and nvcc.series and cuda.major(nvcc.series) != cuda.major(stack.cuda)
+        is_moving = stack.cuda != case.torch_cuda and case.machine.system.apt
+        extent = {"no_build_deps" if is_left and is_moving else "no_system": True}
+        return up(case, cuda=stack.cuda, torch=version, venv=case.python.prefix, **extent)
     if project := case.signs.uv_project:
         lines = formats.render("pyproject", solution).splitlines()
         wanted = lines[lines.index("dependencies = [") :]
@@ -124,14 +130,19 @@ def _solved(case: Case) -> tuple[Solution | None, bool]:
 
 
 def _wishes(case: Case) -> Iterator[dict[str, Any]]:
-    """What `up` had installed, then the torch that is there, then any."""
-    pinned, built_for = case.pins.get("torch", ""), case.python.built_for
-    variant = pinned.partition("+cu")[2]
-    series = [each for each in built_for.values() if each in cuda.releases()]
-    for version, own in (
-        (pinned, [cuda.series_of("cu" + variant)] if variant else []),
-        (case.torch, series),
-    ):
-        if version and not torch.is_nightly(version):
-            yield from ({"torch": torch.public(version), "cuda": each} for each in [*own[:1], None])
+    """What `up` had installed, the torch that is there, one for the toolkit here, then any."""
+    pinned, nvcc = case.pins.get("torch", ""), case.signs.nvcc
+    own = next((each for each in case.python.built_for.values() if each in cuda.releases()), None)
+    toolkit = nvcc.series if nvcc and nvcc.series in cuda.releases() else None
+    wishes = (
+        (pinned, values.torch_series(pinned) or own),
+        (case.torch, own),
+        (case.torch, toolkit),
+        ("any", toolkit),
+        (case.torch, "any"),
+    )
+    for version, series in wishes:
+        if version and series and not torch.is_nightly(version):
+            wish = {"torch": torch.public(version), "cuda": series}
+            yield {name: each for name, each in wish.items() if each != "any"}
     yield {}

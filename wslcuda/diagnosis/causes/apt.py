@@ -22,6 +22,8 @@ def _stale(case: Case, reason: str) -> list[Json]:
         (entry["file"], entry["place"]): entry
         for mirror in mirrors
         for entry in conflicts.stale_sources(evidence, None, mirror=mirror)
+        # A mirror may sign with a key of its own, which apt trusts globally.
+        if mirror == repository.DEFAULT_MIRROR or entry["signed_by"] or "key" not in entry["reason"]
     }
     return [entry for entry in found.values() if re.match(reason, entry["reason"])]
 

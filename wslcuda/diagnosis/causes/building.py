@@ -24,11 +24,10 @@ def missing_python_headers(case: Case) -> Seen | None:
         return None
     # Triton compiles at run time, but only under torch.compile and in some libraries.
     evidence = f"Python {python.version} has no Python.h."
-    return Seen(
-        evidence,
-        f"sudo apt-get install python{python.version}-dev",
-        None if "triton" in python.packages else "info",
-    )
+    fix = f"sudo apt-get install python{python.version}-dev"
+    if fixes.is_ups(case) and case.machine.has_nvcc(case.torch_cuda or ""):
+        fix = fixes.for_system(case, no_build_deps=False)
+    return Seen(evidence, fix, None if "triton" in python.packages else "info")
 
 
 @Cause(

@@ -70,17 +70,11 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
     python, has_failed = case.python, bool(case.import_error("torch", r"symbol|version"))
 
     def shadows(folder: str, name: str) -> bool:
-        if (
-            name not in python.libraries
-            or name.startswith("libcuda.")
-            or folder.startswith(python.prefix + "/lib/python")
-        ):
+        if name not in python.libraries or name.startswith("libcuda.") or "-packages/" in folder:
             return False
         # A toolkit's folder is there on many machines, and the wheels' own paths mostly outrank it.
-        was_loaded = any(
-            os.path.basename(path).startswith(name) and not path.startswith(python.prefix)
-            for path in python.loaded
-        )
+        foreign = (os.path.basename(path) for path in python.loaded if "-packages/" not in path)
+        was_loaded = any(each.startswith(name) for each in foreign)
         return was_loaded or has_failed or name.startswith("libcudnn")
 
     found = {

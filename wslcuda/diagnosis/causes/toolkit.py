@@ -45,11 +45,8 @@ def _suiting(case: Case) -> Toolkit | None:
 
 
 def _switch(case: Case, toolkit: Toolkit) -> str:
-    if (
-        fixes.is_ups(case)
-        and case.torch_cuda == toolkit.version
-        and "CUDA_HOME" not in case.signs.set_in
-    ):
+    # An environment that up has made already names its toolkit, unless the shell overrides that.
+    if fixes.is_ups(case) and case.torch_cuda == toolkit.version and not case.pins:
         return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
     return fixes.use_toolkit(case, toolkit.path)
 
@@ -94,7 +91,11 @@ def cuda_home_malformed(case: Case) -> Seen | None:
         return None
     toolkit = _suiting(case)
     fix = fixes.variable(case, "CUDA_HOME", toolkit.path if toolkit else "")
-    return Seen(f"It is {value!r}, and there is no {value}/bin/nvcc.", fix)
+    return Seen(
+        f"It is {value!r}, and there is no {value}/bin/nvcc.",
+        fix,
+        None if toolkit or ":" in value else "info",
+    )
 
 
 @Cause(

@@ -31,6 +31,7 @@ def _was_replaced(log: Log) -> Verdict:
     tell="it worked until a package's requirements were installed, or until uv run synced.",
     remedy=REINSTALL,
     signs=[Sign(_NOT_COMPILED, 0.5), Sign(r"requires torch==\S+, but you have torch", 0.7)],
+    severity="warning",
     judge=_was_replaced,
     explains=(
         "cpu-only-wheel",

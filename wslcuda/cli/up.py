@@ -48,10 +48,10 @@ def _show_one(host: HostReport, display: Display) -> None:
         display.say(["", *views.check_lines(host.checks), *[""] * bool(host.checks)])
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
-        click.echo(output.as_typed_here("  To take back what it changed: wslcuda undo"), err=True)
+        display.say([output.as_typed_here("To take back what it changed: wslcuda undo")])
     if host.findings:
         lines = finding_views.lines(host.findings, numbered=True)[:-1]
-        click.echo("\n".join(["", "Its log points to:", *lines]), err=True)
+        display.say(["", "Its log points to:", *lines])
     if host.result == "ok":
         late = [each for each in host.warnings if each not in display.warned]
         display.say([*views.warning_lines(late), *views.outcome_lines(host)])

@@ -57,6 +57,7 @@ def test_up_then_undo_returns_a_dirty_host_to_what_it_was(host):
     assert {"cuda-11-7", "g++-11"} <= set(items(plan, "remove"))
     assert "gpu-monitor 1.0" in items(plan, "reinstall")
     assert (items(plan, "remove environment"), plan["warnings"]) == ([VENV], [])
+    assert "torch 2.0.1+cu117" in plan["steps"][-1]["note"]
 
     report = as_root(host, "undo --yes")
     assert (report["steps"], report["changed"]) == (plan["steps"], True)

@@ -34,7 +34,9 @@ def system_steps(work: Json) -> list[Step]:
 
 def environment_steps(work: Json, venv: str) -> list[Step]:
     if work["deletes_all"]:
-        return [Step("undo", "remove environment", [venv], "that run created it")]
+        # Named, because after a run that was killed they may include the user's own.
+        held = ", with " + ", ".join(work["removed"]) if work["removed"] else ""
+        return [Step("undo", "remove environment", [venv], f"that run created it{held}")]
 
     def inside(paths: list[str]) -> list[str]:
         return [path.removeprefix(venv + "/") for path in paths]

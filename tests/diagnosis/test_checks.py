@@ -214,6 +214,10 @@ MACHINES = {
         {"wheels": {"nvidia-nccl-cu11": "2.14", "nvidia-nccl-cu12": "2.27"}},
         {"wheels": {"nvidia-cublas-cu11": "11.1", "nvidia-cublas-cu12": "12.1"}},
     ),
+    "nvidia-wheel-missing": (
+        failing("torch", "ImportError: libcudnn.so.8: cannot open shared object file"),
+        failing("torch", "ImportError: libgomp.so.1: cannot open shared object file"),
+    ),
     "extension-abi-mismatch": (
         failing("flash-attn", "undefined symbol: _ZN3c105Error"),
         failing("flash-attn", "No module named 'einops'"),

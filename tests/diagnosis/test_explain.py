@@ -153,6 +153,9 @@ TEXTS = [
         "extension-lacks-cuda-build",
         "Could not find the bitsandbytes CUDA binary at PosixPath('/x/libbitsandbytes_cuda126.so')",
     ),
+    ("nvidia-wheel-missing", "OSError: libcublas.so.12: cannot open shared object file"),
+    ("cpu-only-wheel", "torch.cuda.is_available() returns False"),
+    ("tmp-full", "Could not install packages due to an OSError: [Errno 122] Disk quota exceeded"),
     ("stub-libcuda", "Error 34: CUDA driver is a stub library"),
     (
         "ld-library-path-shadows-bundled-libs",

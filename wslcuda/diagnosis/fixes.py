@@ -65,6 +65,14 @@ def for_torch(case: Case) -> str:
     return "\n".join(pip(case, *words) for words in commands)
 
 
+def anew(case: Case, name: str) -> str:
+    """An install alone would pass over a package whose version is right, but which is damaged."""
+    if case.signs.uv_project:
+        return shlex.join(["uv", "sync", "--project", case.signs.uv_project, "--reinstall"])
+    first = [] if case.python.is_managed else [pip(case, "uninstall", "-y", name)]
+    return "\n".join([*first, for_torch(case)])
+
+
 def for_system(case: Case, series: str | None = None, **settings: object) -> str:
     """An `up` that mends apt's side. It leaves alone an environment that it cannot mend."""
     series = series or case.torch_cuda

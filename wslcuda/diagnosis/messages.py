@@ -4,6 +4,9 @@ from wslcuda.diagnosis.cause import Sign
 
 OF_GPUS = r"cuda|nvidia|torch|nvcc|\bgpu|\bwsl"
 
+NOT_AVAILABLE = (
+    r"is_available\(\)(?: (?:is|returns|returned|->|=|==)|:)? false|cuda available: false"
+)
 _TORCH = r"'?torch(?:vision|audio)?(?![\w-])"
 _NO_DISTRIBUTION = (
     rf"no matching distribution found for {_TORCH}|version that satisfies the requirement {_TORCH}"
@@ -17,8 +20,7 @@ _NO_WHEEL = (
 )
 _NO_DEVICE = (
     r"no cuda-capable device|cuda_error_no_device|cudaerrornodevice|no cuda gpus are available"
-    r"|found no nvidia driver|is_available\(\)(?: (?:is|returns|returned|->|=|==)|:)? false"
-    r"|cuda available: false"
+    f"|found no nvidia driver|{NOT_AVAILABLE}"
 )
 _NO_DRIVER = (
     r"couldn't communicate with the nvidia driver|no devices were found"

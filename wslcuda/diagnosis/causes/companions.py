@@ -17,6 +17,9 @@ _OTHER_TORCH = (
     r"|undefined symbol: (?:aoti_)?torch_"
 )
 _OLD_RUNTIME = r"libcudart\.so\.\d+(?:\.\d)?: cannot open|libtorch_cuda\w*\.so: cannot open"
+_ABSENT_LIBRARY = (
+    r"lib(?:cudnn|cublas|cufft|cusparse|cupti|nccl)\w*\.so\S*(?: cannot open| not found in)"
+)
 _FLASH_AND_OTHERS = (
     r"flash_attn|xformers|mmcv|torch_(?:scatter|sparse|cluster)|detectron2|vllm|deepspeed|apex"
 )
@@ -43,10 +46,8 @@ def _mismatch(case: Case, name: str) -> Seen | None:
         why = f"does not import beside torch {case.torch}: {said}"
     else:
         return None
-    # An install would pass over a version that is right, but damaged.
-    is_damaged = not why.startswith("is ") and not case.signs.uv_project and not python.is_managed
-    first = (fixes.pip(case, "uninstall", "-y", name) + "\n") * is_damaged
-    return Seen(f"{name} {version} {why}", first + fixes.for_torch(case))
+    fix = fixes.for_torch(case) if why.startswith("is ") else fixes.anew(case, name)
+    return Seen(f"{name} {version} {why}", fix)
 
 
 def _is_in(log: Log, pattern: str, others: str) -> Verdict:
@@ -184,6 +185,19 @@ def mixed_nvidia_wheels(case: Case) -> Seen | None:
         f"{', '.join(clashing)}."
     )
     return Seen(evidence, fix, "error" if case.import_error("torch") else "warning")
+
+
+@Cause(
+    "nvidia-wheel-missing",
+    "A CUDA library that should have come with torch is missing",
+    tell="torch was installed with --no-deps, or one of the nvidia-* packages was removed.",
+    remedy=f"python -m pip uninstall torch\n{REINSTALL}",
+    signs=[Sign(_ABSENT_LIBRARY, 0.7)],
+    explains=("torch-import-fails",),
+)
+def nvidia_wheel_missing(case: Case) -> Seen | None:
+    said = case.import_error("torch", "(?i)" + _ABSENT_LIBRARY)
+    return Seen(f"The import says: {said}", fixes.anew(case, "torch")) if said else None
 
 
 @Cause(

@@ -95,7 +95,11 @@ def expired_nightly(case: Case) -> Seen | None:
     tell="df -h /tmp shows little room, though the home has plenty.",
     remedy="export TMPDIR=/var/tmp",
     signs=[
-        Sign(r"no space left on device|errno 28\b|not enough space on the disk", 0.9, _OF_INSTALLS)
+        Sign(
+            r"no space left on device|errno (?:28|122)\b|not enough space on the disk",
+            0.9,
+            _OF_INSTALLS,
+        )
     ],
 )
 def tmp_full(case: Case) -> Seen | None:

@@ -77,7 +77,7 @@ def _is_a_cpu_build(log: Log) -> Verdict:
         "Windows is such a build."
     ),
     remedy=REINSTALL,
-    signs=[Sign(_NOT_COMPILED, 0.95), messages.no_device(0.3)],
+    signs=[Sign(_NOT_COMPILED, 0.95), Sign(messages.NOT_AVAILABLE, 0.6)],
     judge=_is_a_cpu_build,
     explains=("cuda-unavailable", *_OF_COMPANIONS),
 )
@@ -199,12 +199,7 @@ def torch_import_fails(case: Case) -> Seen | None:
         evidence = f"The import of torch {case.torch} says: {said}"
     else:
         return None
-    first = (
-        ""
-        if case.signs.uv_project or python.is_managed
-        else fixes.pip(case, "uninstall", "-y", "torch") + "\n"
-    )
-    return Seen(evidence, first + fixes.for_torch(case))
+    return Seen(evidence, fixes.anew(case, "torch"))
 
 
 @Cause(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab import debris, faults, hardware
 from tests.lab.controller import Controller, flags
-from tests.lab.host import GTX_1060, Host
+from tests.lab.host import GTX_1060, USER, Host
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
@@ -23,6 +23,10 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 UP = "up --yes --cuda 11.7 --no-gpu-check"
 AT_GATE = "test -e /run/at-gate"
+HOLD_THE_CHECKS = (
+    "import time; 'capabilities' in open('/proc/self/cmdline').read() "
+    "and open('/tmp/checking', 'w') and time.sleep(600)\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +42,7 @@ def host():
 
 def killed(host, words, when):
     spared = faults.processes(host)
-    running = faults.in_background(host, f"/src/run {words} > /tmp/said 2>&1 || cat /tmp/said")
+    running = faults.in_background(host, f"/src/run {words}")
     faults.wait_until(host, when, running)
     faults.kill_all_but(host, spared)
     running.communicate()
@@ -67,7 +71,10 @@ def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
     # As if uv had been half way through these files.
     host.run(f"rm -r {VENV}/lib/*/site-packages/numpy/linalg")
     assert items(wslcuda(host, "plan --no-gpu-check"), "finish")
-    killed(host, UP + " -v", "grep -q 'TASK .*Run the checks' /tmp/said")
+    hook = f"{VENV}/lib/python3.11/site-packages/hold.pth"
+    host.write(hook, HOLD_THE_CHECKS, USER)
+    killed(host, UP, "test -e /tmp/checking")
+    host.run(f"rm {hook}")
     report = wslcuda(host, "up --yes --no-gpu-check")
     assert roles(report) == ["verify"]
     assert python(host, "import numpy.linalg, torch; print(torch.__version__)") == "2.0.1+cu117"

@@ -334,6 +334,11 @@ def test_wheels_in_the_home_are_not_taken_for_a_toolkits_libraries():
     assert codes(**machine, python=python | theirs) == ["ld-library-path-shadows-bundled-libs"]
 
 
+def test_missing_headers_do_not_bring_a_whole_toolkit():
+    [finding] = findings(**MACHINES["missing-native-headers"][0])
+    assert finding.fix.startswith("sudo apt-get install libjpeg-dev")
+
+
 def test_a_fix_on_the_windows_side_says_so():
     for code in ("wsl1", "wsl-gpu-in-tcc-mode", "wsl-windows-driver-bug", "no-gpu"):
         assert "In Windows, not in WSL" in findings(**MACHINES[code][0])[0].fix

@@ -32,7 +32,7 @@ def missing_python_headers(case: Case) -> Seen | None:
 
 @Cause(
     "missing-native-headers",
-    "A package is being built from source, without the headers of a library",
+    "Headers are missing that a package needs to build from source",
     tell="the compiler or the build names jpeg, zlib, freetype or GDAL.",
     remedy="sudo apt-get install libjpeg-dev zlib1g-dev libfreetype-dev libgdal-dev pkg-config",
     severity="warning",
@@ -52,7 +52,7 @@ def missing_native_headers(case: Case) -> Seen | None:
         "Pillow is not installed, and a build of it would lack the headers of "
         f"{' and '.join(missing)}."
     )
-    return Seen(evidence, fixes.for_system(case, no_build_deps=False), "info")
+    return Seen(evidence, severity="info")
 
 
 @Cause(

@@ -3,10 +3,13 @@ requires_ansible: ">=2.17.0"
 action_groups:
   downloading:
     - apt_list
+    - conda
+    - cudnn
     - dpkg_repair
     - driver
     - driver_info
     - environment
+    - libtorch
     - packages
     - repository_key
     - toolkit

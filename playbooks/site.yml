@@ -46,6 +46,16 @@
         cuda_toolkit_avoid: "{{ purge_result.packages | default([]) }}"
       when: "'cuda_toolkit' in __wslcuda_roles"
 
+    - name: Choose the default toolkit
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.cuda_default
+      when: "'cuda_default' in __wslcuda_roles"
+
+    - name: Install cuDNN
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.cudnn
+      when: "'cudnn' in __wslcuda_roles"
+
     - name: Install the build dependencies
       ansible.builtin.include_role:
         name: wslcuda.gpu.build_deps
@@ -55,6 +65,16 @@
       ansible.builtin.include_role:
         name: wslcuda.gpu.torch
       when: "'torch' in __wslcuda_roles"
+
+    - name: Install torch with conda
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.conda
+      when: "'conda' in __wslcuda_roles"
+
+    - name: Unpack libtorch
+      ansible.builtin.include_role:
+        name: wslcuda.gpu.libtorch
+      when: "'libtorch' in __wslcuda_roles"
 
     - name: Verify the result
       ansible.builtin.include_role:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -9,6 +10,7 @@ import yaml
 import wslcuda
 from scripts import role_docs
 from tests.evidence import machine
+from tests.recipes import RECIPES
 from wslcuda.collection import ROOT
 from wslcuda.planner import driver, variables
 from wslcuda.settings import sources
@@ -40,11 +42,14 @@ def test_a_roles_page_is_current(role):
 
 
 def test_the_planner_sets_only_variables_that_the_roles_declare():
-    roles = variables.by_role(
-        advice.solve(sources.gather({"cuda": "11.7"}), machine(), None), machine()
+    request = sources.gather(
+        {"cuda": "11.7", "cudnn": True, "local_installer": True, "venv": "~/v", "libtorch": "~/l"}
     )
+    solution = advice.solve(request, machine(), None)
+    roles = variables.by_role(replace(solution, conda={"specs": [], "unlink": []}), machine())
     roles["driver"] = driver.wanted(sources.gather({"install_driver": True}), machine())
-    assert sorted([*roles, "dpkg_repair", "undo"]) == sorted([*variables.ROLES, "undo"]) == ROLES
+    others = ["dpkg_repair", "undo", "cuda_default"]
+    assert sorted([*roles, *others]) == sorted([*variables.ROLES, "undo"]) == ROLES
     for role, values in roles.items():
         assert {f"{role}_{name}" for name in values} <= set(options(role))
     assert list(variables.BUILD_DEPS) == options("build_deps")["build_deps_packages"]["default"]
@@ -73,3 +78,12 @@ def test_the_package_and_the_collection_share_a_version():
 def test_the_manual_lists_every_setting():
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", manual)] == []
+
+
+def test_each_recipe_is_one_command_that_a_test_runs():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert len(RECIPES) == (ROOT / "docs/recipes.md").read_text().count("```sh") > 0
+    assert [
+        title for title in RECIPES if not re.search(rf"recipe\(.{re.escape(title)}.\)", tests)
+    ] == []
+    assert [command for command in RECIPES.values() if "\n" in command] == []

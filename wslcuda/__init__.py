@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library import doctor, explain, lock, observe, pick, plan, status, undo, up, verify
+    from wslcuda.library import (
+        doctor,
+        env,
+        explain,
+        lock,
+        observe,
+        pick,
+        plan,
+        status,
+        undo,
+        up,
+        use,
+        verify,
+    )
     from wslcuda.results import (
         Check,
         Event,
@@ -30,6 +43,7 @@ __all__ = [
     "Step",
     "UsageError",
     "doctor",
+    "env",
     "explain",
     "lock",
     "observe",
@@ -38,6 +52,7 @@ __all__ = [
     "status",
     "undo",
     "up",
+    "use",
     "verify",
 ]
 

@@ -14,6 +14,7 @@ from wslcuda.machine.model import Machine, Record
 from wslcuda.pipeline import Emit, Plan, Work
 from wslcuda.planner import driver, proof, variables
 from wslcuda.results import Event, Finding, HostReport
+from wslcuda.switching import Switch
 from wslcuda.target import Problem, driver_state
 from wslcuda.undoing import Undo
 
@@ -58,8 +59,9 @@ def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
     if isinstance(work, Plan):
         _install(work, link, emit, report)
         return
+    run = _begin_journal(work, link) if isinstance(work, Switch) else ""
     if work.roles:
-        _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report)
+        _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report, run)
     if isinstance(work, Undo) and report.result == "ok":
         # Without the proofs: what has come back is checked anew.
         _store(msgspec.structs.replace(work.run.record, proofs={}), work.machine, link)
@@ -108,7 +110,7 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
             report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
 
 
-def _begin_journal(plan: Plan, link: Link) -> str:
+def _begin_journal(plan: Work, link: Link) -> str:
     record = msgspec.structs.replace(plan.machine.record, damaged=False)
     head = {"owner": plan.machine.owner.name, "stack": plan.stack, "steps": plan.steps}
     return str(link.call("journal.begin", plan=msgspec.to_builtins(head | {"record": record})))
@@ -136,10 +138,10 @@ def _play(
 
 def _explained(outcome: runner.Follower) -> list[Finding]:
     """What the log says beyond the error itself. Where that names a cause, it knows better."""
-    from wslcuda.diagnosis import explaining
-
     if outcome.error is None or outcome.error.code not in _WITHOUT_A_CAUSE:
         return []
+    from wslcuda.diagnosis import explaining
+
     text = "\n".join([outcome.last_words[-(1 << 20) :], *outcome.error.evidence])
     return [each for each in explaining.findings(text) if each.severity != "info"][:3]
 

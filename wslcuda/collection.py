@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
-ROOT = _PACKAGE / "_collection" if (_PACKAGE / "_collection").is_dir() else _PACKAGE.parent
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "_collection" if (PACKAGE / "_collection").is_dir() else PACKAGE.parent
 TARGET_CODE = ROOT / "plugins" / "module_utils"
 
 

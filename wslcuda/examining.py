@@ -12,6 +12,7 @@ from wslcuda.diagnosis.case import Case
 from wslcuda.hosts.link import Link
 from wslcuda.machine import model, scrubbing, snapshot
 from wslcuda.machine.examined import Examination
+from wslcuda.planner import variables
 from wslcuda.results import Check, Environment, HostExamined
 from wslcuda.settings.request import Request
 from wslcuda.target import Json, Problem, venv_state
@@ -60,12 +61,11 @@ def checks(case: Case, link: Link) -> list[Check]:
         said = python.said.strip().splitlines()[-2:] if python else []
         message = f"{python.path} does not run" if python else "there is no Python here"
         raise Problem("bad-environment", message, said, "Name an environment with --venv.")
-    nvcc, served = case.signs.nvcc, machine.served_devices
+    nvcc, of_gpus = case.signs.nvcc, variables.of_the_gpus(machine, request.no_gpu_check)
     series = nvcc.series if nvcc else None
     targets = cuda.releases()[series].targets if series in cuda.releases() else ()
-    capabilities = [gpu.capability for gpu in machine.gpus if gpu.capability]
     # Where there is none, nvcc is asked for the GPU's own, and says so.
-    arch_list = {cuda.best_target(targets, each) or each for each in capabilities}
+    arch_list = {cuda.best_target(targets, each) or each for each in of_gpus["capabilities"]}
     wanted: Json = {
         "python": python.path,
         "venv": python.prefix,
@@ -73,10 +73,9 @@ def checks(case: Case, link: Link) -> list[Check]:
         "cuda_home": nvcc and nvcc.home,
         "variables": case.signs.variables,
         "packages": {"torch": ""} | venv_state.matched_set(python.packages),
-        "capabilities": capabilities,
+        **of_gpus,
         "arch_list": sorted(arch_list),
         "gpu": not request.no_gpu_check,
-        "devices": served if len(served) < len(machine.found_gpus) else [],
         "extension": request.extension,
         "model": request.model,
     }

@@ -12,7 +12,7 @@ from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import Error, Event, HostReport, HostT, UsageError
 from wslcuda.settings import sources, values
 from wslcuda.settings.request import Request, Verb
-from wslcuda.target import Json, Problem, causes
+from wslcuda.target import Json, Problem, causes, system
 
 _AT_ONCE = 32
 _USAGE = ("bad-setting", "unknown-user")
@@ -154,6 +154,10 @@ def _link(name: str, variables: Json, request: Request) -> Link:
 
         return Replay(request.from_)
     kind = str(variables.get("ansible_connection") or "ssh").removeprefix("ansible.builtin.")
+    if kind == "local" and not system.IS_LINUX:
+        from wslcuda.hosts.desktop import DesktopLink
+
+        return DesktopLink(name, variables)
     if kind == "local":
         return local.LocalLink(name, variables)
     if kind in ("ssh", "smart", "paramiko", "paramiko_ssh"):

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from wslcuda import connecting, fleet, lockfile, pipeline, stages, stored
+from wslcuda import connecting, fleet, lockfile, pipeline, stages, stored, switching
 from wslcuda.connecting import Password
 from wslcuda.fleet import Member
 from wslcuda.index import SharedIndexes
@@ -23,6 +23,7 @@ from wslcuda.results import (
     HostReport,
     HostStatus,
     HostT,
+    HostVariables,
     Pick,
     Report,
     UsageError,
@@ -154,6 +155,49 @@ def undo(
         if dry_run:
             return stages.planned(members, make, emit)[0]
         return stages.carried_out(members, make, Consent(yes, confirm, granter), emit)
+
+
+def use(
+    cuda: str,
+    *,
+    dry_run: bool = False,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostReport]:
+    """Make a toolkit that is installed the default. Each environment keeps its own."""
+    emit, granter = _one_at_a_time(on_event), connecting.granter(sudo_password)
+
+    def make(member: Member[HostReport]) -> Work:
+        return switching.plan(member.request, _observed(member), member.link)
+
+    with fleet.assembled(
+        settings | {"cuda": cuda}, config, "up", _named(HostReport), vault_password
+    ) as members:
+        connecting.connect(members, granter, emit, takes_lock=not dry_run)
+        if dry_run:
+            return stages.planned(members, make, emit)[0]
+        return stages.carried_out(members, make, Consent(True, None, granter), emit)
+
+
+def env(
+    *,
+    config: Config = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostVariables]:
+    """The variables with which an environment, or a toolkit alone, is used."""
+
+    def look(member: Member[HostVariables]) -> None:
+        switching.fill_variables(member.request, _observed(member), member.link, member.report)
+
+    with fleet.assembled(settings, config, "up", _named(HostVariables), vault_password) as members:
+        connecting.connect([_only(members)], connecting.granter(sudo_password), _ignore)
+        fleet.each(members, look, _ignore)
+    return Report([member.report for member in members])
 
 
 def lock(

@@ -1,11 +1,11 @@
 """`lock`'s way through: plan as `up` would, then pin the outcome."""
 
-from wslcuda import pipeline
+from wslcuda import drafting
 from wslcuda.hosts.link import Link
 from wslcuda.lockfile import Lock
 from wslcuda.pipeline import Plan, Work
 from wslcuda.planner import locked, variables
-from wslcuda.target import Json, Problem, package_names
+from wslcuda.target import Json, Problem, additions, package_names
 
 
 def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
@@ -14,9 +14,10 @@ def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
     if not isinstance(plan, Plan):
         message = "dpkg is busy, or an earlier install was cut short"
         raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
+    _require_lockable(plan)
     wheels: Json = {}
     if torch := plan.roles.get("torch"):
-        wanted = pipeline.for_uv(torch, plan.solution, link)
+        wanted = drafting.for_uv(torch, plan.solution, link)
         resolved = link.call("wheel_lock.resolve", wanted=wanted, user=plan.machine.owner.name)
         wheels = resolved["wheels"]
         if unhashed := [name for name, each in wheels.items() if not each["sha256"]]:
@@ -29,6 +30,18 @@ def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
     nvcc = package_names.in_series("cuda-nvcc", lock.cuda)
     if lock.toolkit is not None and nvcc not in lock.toolkit:
         warnings.append("The toolkit here came from no package, so only its series is locked.")
+    if plan.request.cudnn or plan.request.extra_toolkits:
+        warnings.append("cuDNN and further toolkits are not locked.")
     if any(step.action == "install" for step in plan.steps):
         warnings.append("Not all of this is installed here yet; wslcuda up --locked installs it.")
     return lock
+
+
+def _require_lockable(plan: Plan) -> None:
+    stack, steering = plan.solution.stack, plan.request.steering
+    from_urls = [each for each in steering.additions if "@" in each or not additions.name_in(each)]
+    if stack.conda or stack.libtorch or steering.files or from_urls or not stack.cuda:
+        message = "a lock holds a CUDA stack from indexes: no conda, libtorch, wheel files or URLs"
+        raise Problem("bad-setting", message)
+    if steering.project and not stack.venv:
+        raise Problem("bad-setting", "in a uv project, uv.lock is the lock", hint="Or add --venv.")

@@ -1,14 +1,12 @@
 """`pick`'s way through: observe or describe a machine, solve, explain, and write the commands."""
 
 import os
-import sys
 from dataclasses import replace
 
 import msgspec
 
 from wslcuda import formats
 from wslcuda.catalog import torch
-from wslcuda.hosts import desktop
 from wslcuda.hosts.link import Link
 from wslcuda.index import LiveIndex
 from wslcuda.machine import described, model
@@ -18,7 +16,7 @@ from wslcuda.settings import values
 from wslcuda.settings.request import Request, settings_of
 from wslcuda.solve import advice, listing, pythons, reasons, toolkits
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Problem, numbers
+from wslcuda.target import Problem, layout, numbers
 
 
 def answer(request: Request, link: Link, result: Pick) -> None:
@@ -100,11 +98,8 @@ def _needs_index(request: Request, machine: Machine) -> bool:
 
 def _observed(link: Link, python: str | None, is_asked: bool) -> Machine:
     """Unless `is_asked`, `python` takes the place of the machine's own."""
-    if sys.platform == "linux" or not link.is_local:
-        link.open()
-        evidence = link.call("probe.observe", python=python)
-    else:
-        evidence = desktop.evidence(python)
+    link.open()
+    evidence = link.call("probe.observe", python=python)
     found = evidence["pythons"]
     if not is_asked and any(each["origin"] == "asked" for each in found):
         ranks = {"asked": "default", "default": "system"}
@@ -117,7 +112,7 @@ def _observed(link: Link, python: str | None, is_asked: bool) -> Machine:
 def _active_python() -> str | None:
     """Of the activated environment, which is where a pasted `pip install` goes."""
     prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    return f"{prefix}/bin/python" if prefix and os.name == "posix" else None
+    return layout.python(layout.slashed(prefix)) if prefix else None
 
 
 def _its_containers(machine: Machine) -> Machine:
@@ -131,13 +126,15 @@ def _its_containers(machine: Machine) -> Machine:
 
 def _up_command(solution: Solution, machine: Machine) -> str | None:
     request, stack = solution.request, solution.stack
-    if not stack.cuda or machine.system.os != "linux":
+    if not stack.cuda and machine.system.os != "macos":
         return None
     shared = tuple(
         name
         for name in request.typed
         if name in settings_of("up") and name not in ("gpu", "driver", "offline")
     )
+    if not stack.cuda or machine.system.os != "linux":
+        return replace(request, verb="up", typed=shared).command(cuda=stack.cuda)
     has_apt = machine.system.apt or machine.system.is_described
     no_system = (
         request.no_system or not has_apt or bool(toolkits.doubt(stack.cuda, request, machine))

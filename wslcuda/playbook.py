@@ -11,6 +11,7 @@ from wslcuda.planner import driver, locked, system, variables
 from wslcuda.results import Error
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
+from wslcuda.solve import steering
 from wslcuda.target import Json, Problem
 
 
@@ -45,7 +46,9 @@ def _read(evidence: Json, inventory_variables: Mapping[str, object]) -> tuple[Re
     evidence, inventory_variables = json.loads(json.dumps([evidence, inventory_variables]))
     request = sources.from_inventory(inventory_variables)
     machine = model.as_described(model.from_evidence(evidence), request)
-    return locked.steered(request, machine), machine
+    if request.conda:
+        raise Problem("bad-setting", "wslcuda_conda needs wslcuda up -i; or use the role conda")
+    return locked.steered(steering.steered(request, machine), machine), machine
 
 
 @contextlib.contextmanager

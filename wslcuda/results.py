@@ -45,13 +45,17 @@ class UsageError(ValueError):
 
 class Stack(Struct, frozen=True, kw_only=True):
     cuda: str | None
-    """None only where `pick` was asked for a CPU build."""
+    """None for a CPU build, and on macOS."""
     extra_toolkits: list[str] = []
     python: str | None = None
     variant: str | None = None
     index_url: str | None = None
     packages: dict[str, str] = {}
     venv: str | None = None
+    conda: str | None = None
+    """The prefix of a conda environment, in place of `venv`."""
+    libtorch: str | None = None
+    """Its folder, which is the prefix for CMake."""
 
 
 class Step(Struct, frozen=True):
@@ -124,6 +128,14 @@ class HostReport(Host, kw_only=True):
     log: str | None = None
     findings: list[Finding] = []
     """After a failure, what its log points to."""
+    pyproject: str | None = None
+    """In a uv project, the lines for its pyproject.toml."""
+
+
+class HostVariables(Host, kw_only=True):
+    variables: dict[str, str] = {}
+    path: list[str] = []
+    """The folders that go first on PATH."""
 
 
 class HostExamined(Host, kw_only=True):

@@ -32,6 +32,7 @@ def planned(
         if work := make(member):
             host.stack, host.steps, host.warnings = work.stack, work.steps, work.warnings
             host.gpus, works[host.name] = work.machine.gpus, work
+            host.pyproject = work.pyproject if isinstance(work, Plan) else None
         emit(Event("finished", "plan", host=host.name))
 
     fleet.each(members, plan_one, emit)
@@ -87,8 +88,15 @@ def _apply(
             if not is_confirmed:
                 hint = "To go ahead without being asked, pass --yes."
                 raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
-            alone = work.request.command(no_system=True, install_driver=None)
-            hint = "For the environment alone, try: " + alone
-            consent.granter.arrange(member.link, changing.needs_root(work), hint)
+            alone = _without_root(work) if isinstance(work, Plan) else None
+            consent.granter.arrange(member.link, changing.needs_root(work), alone)
     fleet.each([each for each in members if each not in busy], remember, emit)
     Rollout([each for each in busy if each.is_ok], works, emit).run()
+
+
+def _without_root(plan: Plan) -> str:
+    for_apt = dict.fromkeys(
+        ("install_driver", "cudnn", "local_installer", "local_installer_sha256")
+    )
+    alone = plan.request.command(no_system=True, extra_toolkits=(), **for_apt)
+    return "For the environment alone, try: " + alone

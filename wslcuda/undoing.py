@@ -66,8 +66,23 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
             steps += undo.environment_steps(work, venv)
             warnings += work["warnings"]
             role["venv"] = venv
+    if run.stack.conda and any(step.role == "conda" for step in run.steps):
+        warnings.append(
+            f"{run.stack.conda} stays as it is: undo leaves conda's environments to conda."
+        )
+    if any(step.role == "libtorch" for step in run.steps):
+        warnings.append(
+            f"{run.stack.libtorch} stays; delete it, or move an earlier one back from beside it."
+        )
     if len(steps) == 1:
-        steps = [Step("undo", "forget", steps[0].items, "it left nothing to take back")]
+        steps = [
+            Step(
+                "undo",
+                "forget",
+                steps[0].items,
+                None if warnings else "it left nothing to take back",
+            )
+        ]
     roles = {"undo": role} if run.has_system_part or "venv" in role else {}
     python = pipeline.module_python(machine, link)
     return Undo(request, machine, run.stack, roles, steps, warnings, python, run)

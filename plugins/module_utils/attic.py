@@ -43,7 +43,7 @@ class Attic:
         saved = self._place(path) if os.path.isfile(path) else None
         if saved:
             shutil.copy2(path, saved)
-            with open(saved, "rb") as copy:
+            with open(saved, "rb" if os.name == "posix" else "ab") as copy:
                 os.fsync(copy.fileno())
         self._note(path, saved, becomes)
 
@@ -79,7 +79,7 @@ class Attic:
             os.makedirs(self._root, exist_ok=True)
             # mkdtemp's mode is 0700: an apt source may hold a password.
             self.folder = tempfile.mkdtemp(dir=self._root, prefix=time.strftime("%Y%m%d-%H%M%S-"))
-        place = os.path.join(self.folder, path.lstrip("/"))
+        place = os.path.join(self.folder, os.path.splitdrive(path)[1].lstrip("/"))
         os.makedirs(os.path.dirname(place), exist_ok=True)
         return place
 
@@ -120,8 +120,12 @@ def put_back(path: str, entry: Json) -> None:
         _move_back(entry["saved"], path)
     else:
         files.write(path, files.read_bytes(entry["saved"]) or b"", entry["mode"])
-        with contextlib.suppress(PermissionError):
+        with contextlib.suppress(PermissionError, AttributeError):  # Windows has no chown.
             os.chown(path, *entry["owner"])
+
+
+def delete(path: str) -> None:
+    (shutil.rmtree if state(path) == "folder" else os.unlink)(path)
 
 
 def _needs_moving_back(entry: Json) -> bool:

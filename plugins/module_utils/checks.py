@@ -4,14 +4,25 @@ import inspect
 import json
 import os
 import re
+import shutil
 import tempfile
 from typing import Dict, List
 
-from . import interpreter, shell, toolkit_state, torch_checks, venv_files
+from . import (
+    conda,
+    interpreter,
+    layout,
+    library_checks,
+    shell,
+    system,
+    toolkit_state,
+    torch_checks,
+    venv_files,
+)
+from .library_checks import TIMEOUT_S, output
 from .problem import Json
 from .torch_checks import Failed, NotRun, outcome, sm
 
-_TIMEOUT_S = 600
 # The environment has to know these by itself, as it must in a notebook kernel.
 _NOT_INHERITED = (venv_files.MARKER, "CUDA_HOME", "CUDA_PATH", "CC", "CXX", "TORCH_CUDA_ARCH_LIST")
 
@@ -45,14 +56,40 @@ int main() {
 """
 
 
-def run(wanted: Json) -> List[Dict[str, str]]:
-    """`wanted`: cuda, toolkit, arch_list, venv, packages, capabilities, gpu, devices.
+def converge(options: Json, check: bool) -> Json:
+    """`options` are those of the module `verify`."""
+    if check:
+        return {"checks": [], "skipped": True, "msg": "Check mode has installed nothing to verify."}
+    owner = system.caller()
+    paths = {
+        k: system.in_home(options[k], owner) for k in ("venv", "libtorch", "conda") if options[k]
+    }
+    for series in filter(None, [options["cuda"], *options["extra_toolkits"]]):
+        system.checked_series(series)
+    results = run({**options, **paths, **(_in_conda(paths["conda"]) if options["conda"] else {})})
+    failures = [
+        f"{each['name']}: {each['detail']}" for each in results if each["result"] == "failed"
+    ]
+    return {"checks": results, "failed": bool(failures), "msg": "; ".join(failures)}
 
-    For an environment that is not ours, also its `python`, `cuda_home` and `variables`.
-    """
+
+def run(wanted: Json) -> List[Dict[str, str]]:
+    """For an environment that is not ours, `wanted` also has `python`, `cuda_home`, `variables`."""
     cuda_home = toolkit_state.home(wanted["cuda"]) if wanted.get("toolkit") else None
     wanted = {"cuda_home": cuda_home, "python": None, "extension": False, "model": None, **wanted}
-    return _toolkit_checks(wanted) + (_environment_checks(wanted) if wanted["venv"] else [])
+    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=_runnable_folder()) as folder:
+        found = [] if wanted.get("mps") else _toolkit_checks(wanted, "nvcc", folder)
+        for series, arch_list in wanted.get("extra_toolkits", {}).items():
+            own = {"cuda": series, "cuda_home": toolkit_state.home(series), "arch_list": arch_list}
+            found += _toolkit_checks({**wanted, **own, "venv": None}, "nvcc " + series, folder)
+        found += library_checks.run(wanted, _environment(wanted), folder)
+        return found + (_environment_checks(wanted, folder) if wanted["venv"] else [])
+
+
+def _in_conda(prefix: str) -> Json:
+    own = {"cuda_home": prefix} if os.path.exists(prefix + "/bin/nvcc") else {}
+    variables = conda.activated(prefix)
+    return {"venv": prefix, "python": layout.python(prefix), "variables": variables, **own}
 
 
 def _environment(wanted: Json) -> Dict[str, str]:
@@ -71,18 +108,9 @@ def _environment(wanted: Json) -> Dict[str, str]:
     return {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
 
 
-def _output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
-    result = shell.run(argv, env, _TIMEOUT_S, cwd=cwd)
-    if result.status != 0:
-        raise Failed(
-            "; ".join(shell.telling_lines(result.text, 2)) or f"exit status {result.status}"
-        )
-    return result.out.strip()
-
-
-def _toolkit_checks(wanted: Json) -> List[Dict[str, str]]:
-    env = _environment(wanted)
-    if wanted["venv"]:
+def _toolkit_checks(wanted: Json, name: str, parent: str) -> List[Dict[str, str]]:
+    env, folder = _environment(wanted), tempfile.mkdtemp(dir=parent)
+    if wanted["venv"] and system.IS_LINUX:
         env["PATH"] = (
             f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
         )
@@ -93,48 +121,54 @@ def _toolkit_checks(wanted: Json) -> List[Dict[str, str]]:
         return f"{wanted['cuda_home']}/bin/nvcc"
 
     def version() -> str:
-        match = re.search(r"release ([\d.]+), V(\S+)", _output([nvcc(), "--version"], env))
+        match = re.search(r"release ([\d.]+), V(\S+)", output([nvcc(), "--version"], env))
         if match is None or match.group(1) != wanted["cuda"]:
             raise Failed(f"nvcc is {match.group(1) if match else 'unknown'}, not {wanted['cuda']}")
         return match.group(2)
 
-    def compile_program(folder: str) -> str:
+    def compile_program() -> str:
+        _require_host_compiler(nvcc())
         with open(folder + "/check.cu", "w", encoding="ascii") as file:
             file.write(_PROGRAM)
         targets = [sm(arch) for arch in wanted["arch_list"]]
         flags = [f"-gencode=arch=compute_{each[3:]},code={each}" for each in targets]
-        _output([nvcc(), *flags, "-o", "check", "check.cu"], env, folder)
+        output([nvcc(), *flags, "-o", "check", "check.cu"], env, folder)
         return "compiled and linked for " + (", ".join(targets) or "nvcc's default")
 
-    def run_program(folder: str) -> str:
+    def run_program() -> str:
         if not wanted["gpu"]:
             raise NotRun("GPU checks are off")
-        if not os.path.exists(folder + "/check"):
+        if not shutil.which("check", path=folder):
             raise NotRun("nothing was compiled")
-        return _output([folder + "/check"], env)
+        return output([folder + "/check"], env)
 
-    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=_runnable_folder()) as folder:
-        return [
-            outcome("nvcc version", version),
-            outcome("nvcc compiles", lambda: compile_program(folder)),
-            outcome("nvcc program on GPU", lambda: run_program(folder)),
-        ]
+    return [
+        outcome(name + " version", version),
+        outcome(name + " compiles", compile_program),
+        outcome(name + " program on GPU", run_program),
+    ]
+
+
+def _require_host_compiler(nvcc: str) -> None:
+    if os.name == "nt" and not shutil.which("cl"):
+        raise NotRun(f"{nvcc} needs cl.exe; run this in a Developer Command Prompt")
 
 
 def _runnable_folder() -> str:
     """Hardened hosts mount /tmp noexec."""
     temporary = tempfile.gettempdir()
-    is_noexec = os.statvfs(temporary).f_flag & os.ST_NOEXEC
+    is_noexec = system.IS_LINUX and os.statvfs(temporary).f_flag & os.ST_NOEXEC
     return os.path.expanduser("~") if is_noexec else temporary
 
 
-def _environment_checks(wanted: Json) -> List[Dict[str, str]]:
-    python = [wanted["python"]] if wanted["python"] else [wanted["venv"] + "/bin/python", "-I"]
-    limit_s = _TIMEOUT_S * (6 if wanted["extension"] or wanted["model"] else 1)
-    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=_runnable_folder()) as folder:
-        told = {**wanted, "variables": None, "build_folder": folder}
-        source = inspect.getsource(torch_checks)
-        result = shell.run([*python, "-", json.dumps(told)], _environment(wanted), limit_s, source)
+def _environment_checks(wanted: Json, folder: str) -> List[Dict[str, str]]:
+    python = [wanted["python"]] if wanted["python"] else [layout.python(wanted["venv"]), "-I"]
+    limit_s = TIMEOUT_S * (6 if wanted["extension"] or wanted["model"] else 1)
+    told, source = (
+        {**wanted, "variables": None, "build_folder": folder},
+        inspect.getsource(torch_checks),
+    )
+    result = shell.run([*python, "-", json.dumps(told)], _environment(wanted), limit_s, source)
     lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
     done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]
     unanswered = [name for name, _ in torch_checks.checks(wanted)][len(done) :]

@@ -13,7 +13,10 @@ def without_logins(arguments: Sequence[str]) -> Tuple[List[str], Dict[str, str]]
     plain, variables = list(arguments), {}
     for place, (before, word) in enumerate(zip(["", *arguments], arguments)):
         flag, _, value = word.partition("=") if word.startswith("--") else (before, "", word)
-        if re.fullmatch("--([a-z]+-mirror|proxy)", flag) and shell.redact(value) != value:
+        if (
+            re.fullmatch("--([a-z]+-mirror|proxy|local-installer|wheel)", flag)
+            and shell.redact(value) != value
+        ):
             variables["WSLCUDA_" + flag[2:].upper().replace("-", "_")] = value
             plain[place] = shell.redact(word)
     return plain, variables

@@ -20,6 +20,8 @@ def find(
     keep: Sequence[str],
     wanted_repository: Optional[Json],
     retired_keys: Sequence[str] = repository.RETIRED_KEYS,
+    more_wanted: Sequence[Json] = (),
+    mirror: Optional[str] = None,
 ) -> Json:
     """The sources, key stores, packages and folders that a purge in `mode` takes away."""
     if mode == "none":
@@ -30,7 +32,13 @@ def find(
     }
     others = [each["path"] for each in evidence["toolkits"]["found"] if each["series"] not in keep]
     return {
-        "sources": stale_sources(evidence, wanted_repository, retired_keys),
+        "sources": stale_sources(
+            evidence,
+            wanted_repository,
+            retired_keys,
+            mirror or repository.DEFAULT_MIRROR,
+            more_wanted,
+        ),
         "keys": {path: keys for path, keys in retired_in.items() if keys},
         "packages": _packages(evidence, mode, keep),
         "folders": others if mode == "all" else [],
@@ -65,16 +73,14 @@ def stale_sources(
     wanted: Optional[Json],
     retired_keys: Sequence[str] = repository.RETIRED_KEYS,
     mirror: str = repository.DEFAULT_MIRROR,
+    more_wanted: Sequence[Json] = (),
 ) -> List[Json]:
     """NVIDIA's entries that must go, each with its `repository` and a `reason`."""
     # cuda_repo writes the wanted source anew, whatever that file holds now.
-    first_in: Dict[str, str] = {wanted["name"]: wanted["source"]} if wanted else {}
-    entries = [
-        entry
-        for entry in evidence["sources"]["entries"]
-        if not wanted or entry["file"] != wanted["source"]
-    ]
-    mirror = wanted["url"].rsplit("/", 3)[0] if wanted else mirror
+    every = [*filter(None, [wanted]), *more_wanted]
+    first_in: Dict[str, str] = {each["name"]: each["source"] for each in every}
+    entries = [e for e in evidence["sources"]["entries"] if e["file"] not in first_in.values()]
+    mirror = wanted["url"].rsplit("/", 3)[0] if wanted and not wanted["local"] else mirror
     stale = []
     for entry in sorted(entries, key=lambda each: (not _is_usual(each), not each["signed_by"])):
         name = _repository_name(entry, mirror)
@@ -123,6 +129,8 @@ def _why_stale(entry: Json, name: str, evidence: Json, retired: Sequence[str]) -
         return "the repository is retired"
     if entry["folder_is_gone"]:
         return "its folder is gone"
+    if name.startswith("/var/cuda-repo-wslcuda-"):
+        return None  # Its key, a retired one too, vouches for that folder alone.
     if not _has_live_key(entry, name, evidence["sources"], retired):
         return "its key is missing or retired"
     is_for_this_host = name.startswith("/var/") or name in repository.names_for(evidence["system"])

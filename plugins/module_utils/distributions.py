@@ -3,10 +3,11 @@
 import csv
 import glob
 import os
+import posixpath
 import re
 from typing import Dict, List, NamedTuple, Set
 
-from . import files, venv_files
+from . import files, layout
 
 
 def normal(name: str) -> str:
@@ -25,7 +26,9 @@ class Distribution(NamedTuple):
         except csv.Error:
             rows = []
         site = os.path.dirname(self.folder)
-        paths = (os.path.normpath(os.path.join(site, row[0])) for row in rows if row)
+        paths = (
+            posixpath.normpath(posixpath.join(site, layout.slashed(row[0]))) for row in rows if row
+        )
         return {path for path in paths if not path.startswith(("..", "/"))}
 
     def is_whole(self) -> bool:
@@ -43,8 +46,10 @@ class Distribution(NamedTuple):
 
 def found_in(root: str) -> Dict[str, Distribution]:
     found = {}
-    pattern = f"{glob.escape(root)}/{venv_files.site_packages('3*')}/*.dist-info"
+    pattern = f"{glob.escape(root)}/{layout.site_packages(root, '3*')}/*.dist-info"
     for folder in sorted(glob.glob(pattern)):
         name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
-        found[normal(name)] = Distribution(version, root, os.path.relpath(folder, root))
+        found[normal(name)] = Distribution(
+            version, root, layout.slashed(os.path.relpath(folder, root))
+        )
     return found

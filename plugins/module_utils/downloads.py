@@ -1,23 +1,34 @@
 """Find out, before any change, whether what an environment needs can be downloaded."""
 
 import http.client
-from typing import Optional
+from typing import List, Optional
 
-from . import network, system, uv_download
+from . import additions, fetching, installers, network, system, uv_download
 from .problem import Json, Problem
 from .uv import Uv
 
 
 def require_reachable(wanted: Json, user: Optional[str], python_to_download: Optional[str]) -> None:
     owner = system.owner(user)
-    if wanted["index_url"] and wanted["index_url"].startswith("http"):
+    for each in wanted["files"].values():
+        if fetching.is_url(each["source"]):
+            fetching.size(each["source"].partition("#")[0], "the wheel")
+    needs_index = set(wanted["packages"]) - set(wanted["files"])
+    if needs_index and wanted["index_url"] and wanted["index_url"].startswith("http"):
         _require(wanted["index_url"] + "/torch/", "the host cannot reach the index", None)
     # Root does not run a uv from the user's home.
-    program = uv_download.find(owner["home"] if owner["is_caller"] else "/root", wanted["uv"])
+    home = owner["home"] if owner["is_caller"] else "/root"
+    if installers.uses_pip(wanted, home):
+        if python_to_download:
+            installers.python_for(python_to_download, is_pip=True)
+        return
+    program = uv_download.find(home, wanted["uv"])
     if program is None:
         return  # Fetching uv is the first change, and the role reports its failure.
     uv = Uv(program, wanted)
     uv.require_pypi()
+    if _from_pypi(wanted):
+        uv.require_addable(_from_pypi(wanted), [each for each in wanted["extras"] if "<" in each])
     if not python_to_download:
         return
     hint = "Name an installed Python with --python PATH, or a mirror with --python-mirror."
@@ -27,6 +38,11 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
             "no-such-python", f"uv has no Python {python_to_download} to download", hint=hint
         )
     _require(url, f"Python {python_to_download} cannot be downloaded", hint)
+
+
+def _from_pypi(wanted: Json) -> List[str]:
+    specs = (each.partition(" --hash")[0] for each in wanted["additions"])
+    return [each for each in specs if additions.name_in(each) and "@" not in each]
 
 
 def _require(url: str, message: str, hint: Optional[str]) -> None:

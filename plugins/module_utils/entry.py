@@ -6,6 +6,8 @@ from typing import Any, Callable, Optional
 from . import causes, network, watcher
 from .problem import Json, Problem
 
+_MOST_LOG = 1 << 20
+
 
 def answer(function: str, arguments: Json, encoded_network: Optional[str] = None) -> Json:
     """Call `module.function` and wrap its result, or its Problem, for the trip back."""
@@ -14,7 +16,7 @@ def answer(function: str, arguments: Json, encoded_network: Optional[str] = None
         call = getattr(importlib.import_module("." + module, __package__), name)
         return {"result": _explained(lambda: call(**arguments), encoded_network)}
     except Problem as problem:
-        return {"problem": problem.as_json()}
+        return {"problem": {**problem.as_json(), "log": problem.log[-_MOST_LOG:]}}
 
 
 def run_module(module: Any, work: Callable[[Json, bool], Json]) -> None:

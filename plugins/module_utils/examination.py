@@ -23,7 +23,6 @@ def observe(
     folder = interpreter.venv_of(program) if program else None
     evidence = probe.observe(user, folder)
     system.become(owner)  # What follows runs the user's own programs.
-    os.environ["HOME"] = owner["home"]
     with ThreadPoolExecutor() as pool:
         driver = pool.submit(host_signs.cuda_driver, interpreter.users_environment())
         wsl = pool.submit(host_signs.wsl, evidence)

@@ -73,6 +73,6 @@ def link(path: str, target: str) -> None:
 
 
 def nearest_existing(path: str) -> str:
-    while not os.path.exists(path):
+    while not os.path.exists(path) and os.path.dirname(path) != path:
         path = os.path.dirname(path)
     return path

@@ -9,23 +9,23 @@ import sys
 import time
 from typing import Dict, List, Mapping, Optional
 
-from . import driver_state, files, shell
+from . import driver_state, files, layout, shell, system, temporary
+from .nvidia_smi import WSL_LIB
 from .problem import Json
 
-WSL_LIB = "/usr/lib/wsl/lib"
 _WINDOWS_SMI = "/mnt/c/Windows/System32/nvidia-smi.exe"
 _START_UP_FILES = ("~/.bashrc", "~/.profile", "~/.bash_profile", "~/.zshrc", "/etc/environment")
 _HEADERS = {"jpeg": "/usr/include/jpeglib.h", "freetype": "/usr/include/freetype2/ft2build.h"}
 _LIMIT_S = 20
 # In a process of its own: a wedged driver hangs its caller, and a wrong library may crash it.
 _CU_INIT = """\
-import ctypes, json
+import ctypes, json, os
 def load(name):
     try:
         return ctypes.CDLL(name)
     except OSError:
         return None
-driver = load("libcuda.so.1")
+driver = load("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
 print(json.dumps([driver and driver.cuInit(0), bool(load("libcuda.so"))]))
 """
 
@@ -39,6 +39,8 @@ def cuda_driver(environment: Mapping[str, str]) -> Json:
 
 
 def kernel(evidence: Json) -> Json:
+    if not system.IS_LINUX:
+        return {}
     modules = re.findall(r"(?m)^(nvidia|nouveau|nova\w*) ", files.read_text("/proc/modules") or "")
     names = (files.read_text(path) or "" for path in glob.glob("/proc/[0-9]*/comm"))
     is_bare = not (evidence["system"]["wsl"] or evidence["system"]["container"])
@@ -69,6 +71,8 @@ def wsl(evidence: Json) -> Json:
 
 
 def resources() -> Json:
+    if not system.IS_LINUX:
+        return {}
     memory = re.findall(r"(?m)^(?:Mem|Swap)Total: +(\d+)", files.read_text("/proc/meminfo") or "")
     limit = (files.read_text("/sys/fs/cgroup/memory.max") or "").strip()
     # A list has its server's time, and dpkg's status that of its last change.
@@ -87,13 +91,13 @@ def resources() -> Json:
 def paths(variables: Mapping[str, str]) -> Json:
     """`variables` are those that the environment's Python runs with."""
     folders = filter(os.path.isabs, variables.get("LD_LIBRARY_PATH", "").split(":"))
-    temporary = variables.get("TMPDIR") or "/tmp"
+    folder = variables.get("TMPDIR") or ("/tmp" if system.IS_LINUX else temporary.folder())
     return {
-        "library_folders": {folder: _libraries(folder) for folder in folders},
+        "library_folders": {each: _libraries(each) for each in folders},
         "has_smi_on_path": bool(shutil.which("nvidia-smi", path=variables.get("PATH", ""))),
-        "temporary": temporary,
+        "temporary": folder,
         "temporary_free_bytes": shutil.disk_usage(
-            files.nearest_existing(os.path.abspath(temporary))
+            files.nearest_existing(os.path.abspath(folder))
         ).free,
         "set_in": _set_in(list(variables)),
     }
@@ -104,7 +108,11 @@ def compilers(variables: Mapping[str, str]) -> Json:
     home = variables.get("CUDA_HOME") or variables.get("CUDA_PATH")
     on_path = shutil.which("nvcc", path=path)
     # As torch looks for it.
-    for_torch = home + "/bin/nvcc" if home else on_path or "/usr/local/cuda/bin/nvcc"
+    for_torch = (
+        home + "/bin/nvcc" + ".exe" * (os.name == "nt")
+        if home
+        else on_path or "/usr/local/cuda/bin/nvcc"
+    )
     found = {each: _nvcc(each, variables) for each in {on_path, for_torch} if each}
     return {"nvcc_on_path": found.get(on_path or ""), "nvcc": found[for_torch]}
 
@@ -115,7 +123,7 @@ def _nvcc(program: str, variables: Mapping[str, str]) -> Optional[Json]:
     series = re.search(
         r"release (\d+\.\d)", shell.run([program, "--version"], timeout=_LIMIT_S).out
     )
-    home = os.path.dirname(os.path.dirname(os.path.realpath(program)))
+    home = layout.slashed(os.path.dirname(os.path.dirname(os.path.realpath(program))))
     # nvcc puts its own folders first, and torch names CC to it.
     search = f"{home}/nvvm/bin:{home}/bin:" * (home != "/usr") + variables.get("PATH", "")
     names = [*variables.get("CC", "").split()[-1:], "gcc"]

@@ -6,9 +6,9 @@ import json
 import os
 import re
 import shutil
-from typing import Dict, Optional, Sequence
+from typing import Dict, List, Optional, Sequence
 
-from . import distributions, interpreter_probe, record, shell, system
+from . import distributions, interpreter_probe, layout, pythons, record, shell, system
 from .problem import Json, Problem
 
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
@@ -20,7 +20,8 @@ def find(
     """The named one, else the active one. `own_prefix` is wslcuda's, if that is on this host."""
     if python:
         is_path = "/" in python
-        found = system.in_home(python, owner) if is_path else shutil.which("python" + python)
+        on_path = None if is_path else shutil.which("python" + python) or pythons.path_of(python)
+        found = system.in_home(python, owner) if is_path else on_path
         if not (found and os.path.isfile(found)):
             raise Problem("bad-setting", f"there is no Python {python} here")
         return found
@@ -34,13 +35,8 @@ def find(
         # Where wslcuda was installed beside torch, that environment is not its own.
         return os.path.realpath(prefix) != own_prefix or "torch" in distributions.found_in(prefix)
 
-    active = [os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
-    on_path = [
-        os.path.dirname(each.rstrip("/"))
-        for each in os.get_exec_path()
-        if each.rstrip("/").endswith("/bin") and each.startswith("/")
-    ]
-    usual = [each for each in [*on_path, "/usr"] if _python_in(each) and is_theirs(each)][:1]
+    active = [layout.slashed(os.environ.get(name, "")) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
+    usual = [each for each in _prefixes_on_path() if _python_in(each) and is_theirs(each)][:1]
     # pip --user puts it into the home.
     places = [*usual, owner["home"] + "/.local"]
     with_torch = usual * any("torch" in distributions.found_in(each) for each in places)
@@ -52,6 +48,15 @@ def find(
     return next(
         (_python_in(each) for each in prefixes if _python_in(each) and is_theirs(each)), None
     )
+
+
+def _prefixes_on_path() -> List[str]:
+    folders = [
+        layout.slashed(each).rstrip("/") for each in os.get_exec_path() if os.path.isabs(each)
+    ]
+    if os.name == "nt":  # The Store's python.exe only offers to install one.
+        return [re.sub("/Scripts$", "", each) for each in folders if "/WindowsApps" not in each]
+    return [*(os.path.dirname(each) for each in folders if each.endswith("/bin")), "/usr"]
 
 
 def _python_in(folder: str) -> Optional[str]:
@@ -81,6 +86,7 @@ def question(python: str, steps: Sequence[str], limit_s: float) -> Json:
         if line.startswith(interpreter_probe.PREFIX):
             with contextlib.suppress(ValueError):  # Cut short by its end.
                 facts.update(json.loads(line[len(interpreter_probe.PREFIX) :]))
+    facts.update({"prefix": layout.slashed(facts["prefix"])} if "prefix" in facts else {})
     return {**facts, "status": result.status, "said": _without_secrets(result.err)[-2000:]}
 
 

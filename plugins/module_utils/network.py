@@ -15,7 +15,7 @@ import urllib.request
 from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import quote
 
-from . import causes, files, temporary
+from . import causes, files, system, temporary
 from .problem import Json, Problem
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
@@ -44,9 +44,12 @@ class Network(NamedTuple):
         who = ":".join(quote(each, safe="") for each in login or ())
         return url.replace("://", f"://{who}@", 1) if login else url
 
-    def open(self, url: str, timeout: float, method: str = "GET") -> http.client.HTTPResponse:
+    def open(
+        self, url: str, timeout: float, method: str = "GET", headers: Optional[Json] = None
+    ) -> http.client.HTTPResponse:
         # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
-        request = urllib.request.Request(url, headers={"User-Agent": "wslcuda"}, method=method)
+        headers = {"User-Agent": "wslcuda", **(headers or {})}
+        request = urllib.request.Request(url, headers=headers, method=method)
         handlers: List[urllib.request.BaseHandler] = [_Login(self)]
         if self.proxies is not None:
             by_scheme = {name[: -len("_proxy")]: value for name, value in self.proxies.items()}
@@ -157,6 +160,9 @@ def using(encoded: Optional[str]) -> Iterator[None]:
 
 def bundle() -> Optional[str]:
     """The system's certificates and the further ones, if any, where apt's own user can read."""
+    if not system.IS_LINUX and active().certificates:
+        own = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(True))
+        return temporary.private_path(("".join(own) + active().certificates).encode())
     if not _InUse.bundle and active().certificates:
         _InUse.bundle = tempfile.NamedTemporaryFile(  # noqa: SIM115
             "w", prefix="wslcuda-ca-", dir=temporary.roomiest("/var/tmp", "/tmp")

@@ -2,33 +2,33 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, List, Optional
+from typing import List, Optional
 
-from . import shell
+from . import shell, system
 from .problem import Json
 
 # WSL's own copy first: sudo and sshd leave it off PATH, and a Linux driver's copy shadows it.
-_WSL_FOLDER = "/usr/lib/wsl/lib"
-_SEARCH_PATH = f"{_WSL_FOLDER}:{shell.SYSTEM_PATH}"
+WSL_LIB = "/usr/lib/wsl/lib"
+_SEARCH_PATH = f"{WSL_LIB}:{shell.SYSTEM_PATH}"
 _FIELDS = "driver_version,pci.device_id,name"
 _TIMEOUT_S = 20
 
 
 def find() -> Optional[str]:
-    return shutil.which("nvidia-smi", path=_SEARCH_PATH)
+    return shutil.which("nvidia-smi", path=_SEARCH_PATH if system.IS_LINUX else None)
 
 
 def observe() -> Optional[Json]:
     path = find()
-    return answers(path, _run) if path else None
+    return _answers(path) if path else None
 
 
-def answers(path: str, run: Callable[[List[str]], shell.Result]) -> Json:
+def _answers(path: str) -> Json:
     def query(fields: str) -> shell.Result:
-        return run([path, "--query-gpu=" + fields, "--format=csv,noheader"])
+        return _run([path, "--query-gpu=" + fields, "--format=csv,noheader"])
 
     with ThreadPoolExecutor() as pool:
-        banner = pool.submit(run, [path])
+        banner = pool.submit(_run, [path])
         rows = query(_FIELDS + ",compute_cap")
         if "not a valid field" in rows.text:
             rows = query(_FIELDS)
@@ -43,5 +43,5 @@ def answers(path: str, run: Callable[[List[str]], shell.Result]) -> Json:
 
 def _run(argv: List[str]) -> shell.Result:
     # The libraries of a Linux driver, which we are here to purge, must not hide the GPU from us.
-    own_libraries = {"LD_LIBRARY_PATH": _WSL_FOLDER} if argv[0].startswith(_WSL_FOLDER) else {}
+    own_libraries = {"LD_LIBRARY_PATH": WSL_LIB} if argv[0].startswith(WSL_LIB) else {}
     return shell.run(argv, shell.environment(own_libraries), _TIMEOUT_S)

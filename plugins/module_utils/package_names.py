@@ -64,6 +64,12 @@ def toolkit_series(name: str) -> Optional[str]:
     return ".".join(match.groups()) if match and not is_driver(name) else None
 
 
+def installer_series(name: str) -> Optional[str]:
+    """Of a local installer, by its package's or its file's name."""
+    match = re.search(r"cuda-repo-[\w-]+?-(\d\d)-(\d)-local[^/]*$", name)
+    return ".".join(match.groups()) if match else None
+
+
 def is_nvidias(name: str, source: str) -> bool:
     """Whether the package is worth a closer look."""
     return bool(re.search("cuda|nvidia|nsight", name + source) or toolkit_series(name))

@@ -5,6 +5,8 @@ by name. Each glob adds some 50 ms to every apt command on the host, so there ar
 expression can add seconds.
 """
 
+from typing import Dict
+
 from . import package_names
 
 PRIORITY = "/etc/apt/preferences.d/cuda-repository-pin-600"
@@ -12,6 +14,7 @@ DRIVER = "/etc/apt/preferences.d/wslcuda-driver"
 # apt takes the first pin that matches, and reads this file before the one above.
 BRANCH = "/etc/apt/preferences.d/wslcuda-branch"
 
+CUDNN = "/etc/apt/preferences.d/wslcuda-cudnn"
 _FROM_NVIDIA = "release l=NVIDIA CUDA"
 _DRIVER_PARTS = (
     "*nvidia* cuda-drivers* dkms libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
@@ -35,7 +38,12 @@ PRIORITY_TEXT = "\n".join(
 )
 
 
-def driver_text(wsl: bool, is_all_borrowed: bool) -> str:
+CUDNN_FIRST_TEXT = "\n".join(
+    [_stanza("libcudnn*", _FROM_NVIDIA, 600), _stanza("?*", _FROM_NVIDIA, -1)]
+)
+
+
+def driver_text(wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False) -> str:
     stanzas = []
     if wsl:
         why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
@@ -54,7 +62,7 @@ def driver_text(wsl: bool, is_all_borrowed: bool) -> str:
             _stanza(_TOOLKIT_PARTS, _FROM_NVIDIA, 600, why),
             _stanza("?*", _FROM_NVIDIA, -1),
         ]
-    elif not wsl:
+    elif is_any_borrowed or not wsl:
         why = "An upgrade must not swap the installed driver for one of NVIDIA's."
         stanzas += [
             _stanza("*nvidia-container*", _FROM_NVIDIA, 500, why),
@@ -68,3 +76,13 @@ def branch_text(branch: int) -> str:
     """Above 1000, so that a branch too new for the cards can be left."""
     why = f"Keeps the driver on branch {branch}."
     return _stanza(_DRIVER_PARTS, f"version {branch}.*", 1001, why)
+
+
+def cudnn_text(versions: Dict[str, str]) -> str:
+    """cuDNN 7 and 8 have one name for every CUDA, so an upgrade would take another's build."""
+    why = "Keeps cuDNN on the build for its toolkit."
+    return "\n".join(
+        _stanza(name, "version *+" + version.partition("+")[2], 990, why)
+        for name, version in versions.items()
+        if "+" in version
+    )

@@ -2,8 +2,8 @@
 
 import glob
 import os
-import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import List, Optional
 
@@ -12,11 +12,11 @@ from . import (
     dpkg,
     driver_state,
     files,
+    layout,
     nvidia_smi,
-    python_version,
+    pythons,
     record,
     repository,
-    shell,
     system,
     toolkit_state,
     venv_state,
@@ -27,6 +27,8 @@ FORMAT = 1
 
 
 def observe_system() -> Json:
+    if not system.IS_LINUX:
+        return bare(system.observe_desktop(), toolkit_state.observe_desktop())
     return {
         "system": system.observe(),
         "dpkg": dpkg.observe(),
@@ -37,52 +39,55 @@ def observe_system() -> Json:
     }
 
 
+def bare(described: Json, toolkits: List[Json]) -> Json:
+    """Of a system without apt."""
+    return {
+        "system": described,
+        "dpkg": {"installed": {}, "nvidia": {}, "interrupted": False, "unfinished": {}},
+        "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
+        "sources": {"entries": [], "trusted": {}, "keyrings": {}},
+        "repository_files": {},
+        "toolkits": {"found": toolkits, "default": None, "selections": {}, "profile": None},
+    }
+
+
 def observe(
     user: Optional[str] = None, venv: Optional[str] = None, python: Optional[str] = None
 ) -> Json:
     """`venv` and `python` are paths to look at, besides the usual and the remembered ones."""
     owner = system.owner(user)
     remembered = record.read(owner)
-    venvs = {*remembered["environments"], *glob.glob(glob.escape(owner["home"]) + "/.venvs/cuda-*")}
+    usual = [
+        layout.slashed(path)
+        for name in ("cuda-*", "mps")
+        for path in glob.glob(f"{glob.escape(owner['home'])}/.venvs/{name}")
+    ]
+    venvs = {*remembered["environments"], *usual}
     if venv:
         venvs.add(system.in_home(venv, owner))
+    places = ["/usr", "/var/cache"] * system.IS_LINUX
     with ThreadPoolExecutor() as pool:
-        pythons = _pythons(owner, python)
+        found = pythons.observe(owner, python)  # It may fork, so before any thread.
         smi = pool.submit(nvidia_smi.observe)
         return {
             "format": FORMAT,
             **observe_system(),
             "owner": owner,
             "record": remembered,
-            "pythons": pythons,
-            "environments": [venv_state.observe(path) for path in sorted(venvs)],
-            "disks": {path: _disk(path) for path in {"/usr", "/var/cache", owner["home"], *venvs}},
+            "pythons": found,
+            "environments": [_environment(path, owner) for path in sorted(venvs)],
+            "disks": {path: _disk(path) for path in {*places, owner["home"], *venvs}},
             "nvidia_smi": smi.result(),
         }
 
 
-def _pythons(owner: Json, asked: Optional[str]) -> List[Json]:
-    found = []
-    patterns = (
-        ("system", "/usr/bin/python3.*"),
-        ("uv", glob.escape(owner["home"]) + "/.local/share/uv/python/cpython-*/bin/python3.*"),
-    )
-    for origin, pattern in patterns:
-        for path in sorted(glob.glob(pattern)):
-            match = re.fullmatch(r"python(3\.\d+t?)", os.path.basename(path))
-            if match:
-                is_default = path == os.path.realpath("/usr/bin/python3")
-                kind = "default" if is_default else origin
-                found.append({"path": path, "version": match.group(1), "origin": kind})
-    if asked:
-        path = system.in_home(asked, owner)
-        answer = shell.run(
-            [path, *python_version.ARGUMENTS], timeout=20, before_exec=lambda: system.become(owner)
+def _environment(path: str, owner: Json) -> Json:
+    state = venv_state.observe(path)
+    if sys.platform == "darwin" and state["state"] == "venv":  # Only a run tells of Rosetta.
+        state["is_emulated"] = (pythons.describe(layout.python(path), owner) or {}).get(
+            "is_emulated"
         )
-        version = python_version.read(answer)
-        if version:
-            found.append({"path": path, "version": version, "origin": "asked"})
-    return found
+    return state
 
 
 def _disk(path: str) -> Json:

@@ -13,6 +13,7 @@ from .problem import Json, Problem
 FORMAT = 1
 _MOST_CHARACTERS = 1 << 20
 _SERIES = r"\d+\.\d"
+_PATH = "([A-Za-z]:)?/.*"
 
 
 def path(owner: Json) -> str:
@@ -54,12 +55,13 @@ def _is_well_formed(stored: Json) -> bool:
 
     return (
         fits(stored["cuda"], _SERIES)
-        and fits(stored["venv"], "/.*")
+        and fits(stored["venv"], _PATH)
         and all(isinstance(proof, str) for proof in stored["proofs"].values())
         and all(
-            fits(venv, "/.*")
+            fits(venv, _PATH)
             and fits(asked.get("cuda"), _SERIES)
-            and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+)?")
+            and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+|\+cpu)?")
+            and all(fits(name, "torch[a-z]*") for name in asked.get("packages") or [])
             and fits(asked.get("python"), r"3\.\d+t?")
             and isinstance(asked.get("nightly", False), bool)
             for venv, asked in stored["environments"].items()

@@ -1,59 +1,111 @@
 """Try the planned apt work in a scratch apt, so that the plan is exact and nothing has changed."""
 
-from typing import Dict, Sequence
+from typing import Dict, List, Optional, Sequence
 
-from . import conflicts, files, packages, probe, repository, repository_key, toolkit
+from . import (
+    conflicts,
+    files,
+    local_installer,
+    package_names,
+    packages,
+    probe,
+    repository,
+    repository_key,
+    toolkit,
+)
 from .expansion import Resolver
 from .problem import Json
 from .scratch_apt import ScratchApt, scratch_apt
 
 
 def rehearse(
-    series: str,
-    wanted_repository: Json,
+    every_series: List[str],
+    repositories: List[Json],
+    installer: Optional[Json],
     stale_sources: Sequence[Json],
     removals: Sequence[str],
     build_deps: Sequence[str],
     toolkit_versions: Dict[str, str],
     build_deps_versions: Dict[str, str],
 ) -> Json:
-    """What apt would install for the `toolkit` and for `build_deps`, with the sizes.
+    """What apt would install for each series and for `build_deps`, with the sizes.
 
-    The `complaints` are apt's, of other sources.
+    The `complaints` are apt's, of other sources. `toolkit_versions` are the first series'.
     """
     now = probe.observe_system()
     evidence = conflicts.after_removing(now, removals, [])
-    result: Json = {"toolkit": None, "build_deps": None, "complaints": []}
+    result: Json = {"complaints": []}
+    locks = {every_series[0]: toolkit_versions}
     with scratch_apt(stale_sources) as scratch:
-        enable(scratch, evidence, wanted_repository)
-        has_toolkit_work = toolkit.needs_apt(evidence, series, toolkit_versions)
-        if not (has_toolkit_work or build_deps):
+        unseen = None
+        for each in repositories:
+            if installer and each["local"] and not repository.is_unpacked(evidence, each["local"]):
+                result["installer"] = _enable_installer(scratch, installer, each)
+                unseen = each["local"] if result["installer"]["is_unseen"] else None
+            else:
+                enable(scratch, evidence, each)
+        busy = [s for s in every_series if toolkit.needs_apt(evidence, s, locks.get(s, {}))]
+        if not (busy or build_deps):
             scratch.apt.require_readable_sources()
             return result
         result["complaints"] = complaints = scratch.update()
         versions = {**toolkit_versions, **build_deps_versions}
         apt = scratch.apt.pinned(versions)
         resolver = Resolver(apt, now["dpkg"]["installed"], removals, complaints, versions)
-        installs: Dict[str, str] = {}
-        first = []
-        if has_toolkit_work:
-            work = toolkit.apt_work(resolver, evidence, series, list(toolkit_versions))
-            first = work["install"]
-            installs = resolver.require(first, work["reinstall"])
-            result["toolkit"] = {**work, **apt.weigh(installs)}
+        names: List[str] = []
+        counted: Dict[str, str] = {}
+
+        def weigh(more: Sequence[str], reinstall: Sequence[str] = ()) -> Json:
+            names.extend(more)
+            new = {k: v for k, v in resolver.require(names, reinstall).items() if k not in counted}
+            counted.update(new)
+            return apt.weigh(new)
+
+        for series in busy:
+            nothing: Optional[Json] = {"packages": []} if series == unseen else None
+            work = toolkit.apt_work(
+                resolver, evidence, series, list(locks.get(series, {})), nothing
+            )
+            result[series] = {**work, **weigh(work["install"], work["reinstall"])}
+            if work["selection"] and nothing:
+                root = package_names.in_series("cuda-toolkit", series)
+                result[series].update(selection=None, install=[root, *work["install"]])
         if build_deps:
-            together = resolver.require([*first, *build_deps])
-            more = {name: version for name, version in together.items() if name not in installs}
-            result["build_deps"] = apt.weigh(more)
+            result["build_deps"] = weigh(build_deps)
     return result
 
 
 def enable(scratch: ScratchApt, evidence: Json, wanted: Json) -> None:
-    has_key = repository.has_key(evidence, wanted)
-    key = files.read_bytes(wanted["keyring"]) if has_key else repository_key.fetch(wanted)
-    keyring = scratch.put(wanted["keyring"], key or b"")
+    if repository.has_key(evidence, wanted):
+        key = files.read_bytes(wanted["keyring"]) or b""
+    else:
+        key = (
+            local_installer.key_in(wanted["name"])
+            if wanted["local"]
+            else repository_key.fetch(wanted)
+        )
+    add(scratch, wanted, key)
+
+
+def add(scratch: ScratchApt, wanted: Json, key: bytes) -> None:
+    keyring = scratch.put(wanted["keyring"], key)
     for file in wanted["files"]:
         scratch.put(file["path"], files.encode(file["text"]))
     # Other sources may name the same keyring, and apt insists that doubles agree on it.
     scratch.redirect(wanted["keyring"], keyring)
     packages.refresh(scratch.apt, scratch.root + wanted["source"])
+
+
+def _enable_installer(scratch: ScratchApt, installer: Json, wanted: Json) -> Json:
+    folder = scratch.root + "/installer"
+    found = local_installer.rehearse(installer, wanted["local"], folder)
+    key = found.pop("key")
+    if key:
+        source = repository.source_file({**wanted, "url": f"file:{folder}/"})
+        add(scratch, {**wanted, "files": [*wanted["files"], source]}, key)
+    else:
+        for file in wanted["files"]:
+            scratch.put(
+                file["path"], files.encode(file["text"]) * (file["path"] != wanted["source"])
+            )
+    return {**found, "versions": {}, "is_unseen": not key}

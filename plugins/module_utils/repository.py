@@ -1,7 +1,8 @@
 """Which of NVIDIA's apt repositories serves a host, and the files that enable it."""
 
+import glob
 import re
-from typing import Dict, List, NamedTuple, Optional
+from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from . import files, pins
 from .problem import Json, Problem
@@ -65,14 +66,18 @@ def is_newer_than(name: str, system: Json) -> bool:
     return bool(is_kin and numbers(name) > numbers(_own_name(system)))
 
 
-def name_for(system: Json, series: str) -> str:
-    names = [*names_for(system), *lenders(system)]
-    having = [
+def having(system: Json, series: str) -> List[str]:
+    """The repositories that have this series, best first."""
+    return [
         name
-        for name in names
+        for name in [*names_for(system), *lenders(system)]
         if numbers(PUBLISHED[name].first) <= numbers(series) <= numbers(PUBLISHED[name].last)
     ]
-    if not having:
+
+
+def name_for(system: Json, series: str) -> str:
+    names, offering = [*names_for(system), *lenders(system)], having(system, series)
+    if not offering:
         first = sorted((PUBLISHED[name].first for name in names), key=numbers)[:1]
         raise Problem(
             "no-such-cuda-toolkit",
@@ -80,8 +85,8 @@ def name_for(system: Json, series: str) -> str:
             [f"Its repositories for {system['arch']} begin at {each}." for each in first],
         )
     # With only a SHA-1 key on offer, apt has the last word: a mirror may have signed anew.
-    accepted = [name for name in having if PUBLISHED[name].key != SHA1_KEY]
-    return (accepted if system["apt_rejects_sha1"] and accepted else having)[0]
+    accepted = [name for name in offering if PUBLISHED[name].key != SHA1_KEY]
+    return (accepted if system["apt_rejects_sha1"] and accepted else offering)[0]
 
 
 def _own_name(system: Json) -> str:
@@ -102,32 +107,88 @@ def wanted(
     evidence: Json, series: Optional[str], mirror: Optional[str] = None, key: Optional[str] = None
 ) -> Json:
     """The repository for `series`, else the host's own: its URL, key, keyring and files."""
-    system, sources = evidence["system"], evidence["sources"]
-    own = names_for(system)
+    return all_wanted(evidence, [series], mirror, key)[0]
+
+
+def all_wanted(
+    evidence: Json,
+    every_series: Sequence[Optional[str]],
+    mirror: Optional[str] = None,
+    key: Optional[str] = None,
+    is_first_local: bool = False,
+) -> List[Json]:
+    """One for each series, less repeats. A local installer that is unpacked serves its own."""
+    sources = evidence["sources"]
+    found: Dict[str, Json] = {}
+    for place, series in enumerate(every_series):
+        is_local = series and ((is_first_local and not place) or is_unpacked(evidence, series))
+        each = _local(series or "") if is_local else _published(evidence, series, mirror, key)
+        if any(o["keyring"] == each["keyring"] and o["key"] != each["key"] for o in found.values()):
+            each["keyring"] = _own_keyring(each["name"])
+        found.setdefault(each["name"], each)
+    ours = ["/wslcuda-" in each["source"] for each in found.values()]
+    is_all_borrowed = all(ours) and not _has_other_cuda_source(sources)
+    is_any_borrowed = any(ours) or any("/wslcuda-" in each["file"] for each in sources["entries"])
+    guard = pins.driver_text(bool(evidence["system"]["wsl"]), is_all_borrowed, is_any_borrowed)
+    # Pins come first, so that a source is never live without them.
+    first = [
+        {"path": pins.DRIVER, "text": guard},
+        {"path": pins.PRIORITY, "text": pins.PRIORITY_TEXT},
+    ]
+    return [
+        {**each, "files": [*first * (not place), source_file(each)]}
+        for place, each in enumerate(found.values())
+    ]
+
+
+def source_file(located: Json) -> Json:
+    return {
+        "path": located["source"],
+        "text": "deb [signed-by={keyring}] {url} /\n".format(**located),
+    }
+
+
+def url_of(system: Json, name: str, mirror: Optional[str]) -> str:
+    return f"{checked_mirror(mirror or DEFAULT_MIRROR)}/{name}/{_ARCHES[system['arch']]}/"
+
+
+def is_unpacked(evidence: Json, series: str) -> bool:
+    source, entries = _local(series)["source"], evidence["sources"]["entries"]
+    return any(each["file"] == source and not each["folder_is_gone"] for each in entries)
+
+
+def _local(series: str) -> Json:
+    stem = f"wslcuda-{series.replace('.', '-')}-local"
+    return {
+        "name": f"/var/cuda-repo-{stem}",
+        "local": series,
+        "is_borrowed": False,
+        "url": f"file:/var/cuda-repo-{stem}/",
+        "key": None,
+        "keyring": _own_keyring(stem),
+        "source": f"/etc/apt/sources.list.d/cuda-{stem}.list",
+    }
+
+
+def _published(
+    evidence: Json, series: Optional[str], mirror: Optional[str], key: Optional[str]
+) -> Json:
+    system, own = evidence["system"], names_for(evidence["system"])
     if not (series or own):
         raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
     name = name_for(system, series) if series else own[0]
-    arch = _ARCHES[system["arch"]]
-    url = f"{checked_mirror(mirror or DEFAULT_MIRROR)}/{name}/{arch}/"
-    key = checked_fingerprint(key or PUBLISHED[name].key)
+    arch, key = _ARCHES[system["arch"]], checked_fingerprint(key or PUBLISHED[name].key)
     # Another distro's that the user has enabled in the usual way is not ours to narrow.
     is_ours = name not in own and source_path(name, arch) not in evidence["repository_files"]
-    source = source_path(name, arch, is_ours)
-    keyring = _own_keyring(name) if is_ours else _keyring(sources, name, key)
-    is_all_borrowed = is_ours and not _has_other_cuda_source(sources)
     return {
         "name": name,
+        "series": series,
+        "local": None,
         "is_borrowed": name not in own,
-        "url": url,
+        "url": url_of(system, name, mirror),
         "key": key,
-        "keyring": keyring,
-        "source": source,
-        # Pins come first, so that the source is never live without them.
-        "files": [
-            {"path": pins.DRIVER, "text": pins.driver_text(bool(system["wsl"]), is_all_borrowed)},
-            {"path": pins.PRIORITY, "text": pins.PRIORITY_TEXT},
-            {"path": source, "text": f"deb [signed-by={keyring}] {url} /\n"},
-        ],
+        "keyring": _own_keyring(name) if is_ours else _keyring(evidence["sources"], name, key),
+        "source": source_path(name, arch, is_ours),
     }
 
 
@@ -138,12 +199,16 @@ def observe() -> Dict[str, Optional[Json]]:
         for arch in _ARCHES.values()
         for is_borrowed in (False, True)
     ]
+    sources += glob.glob(_local("*")["source"])
     described = {path: files.describe(path) for path in [pins.DRIVER, pins.PRIORITY, *sources]}
     return {path: description for path, description in described.items() if description}
 
 
 def has_key(evidence: Json, repository: Json) -> bool:
-    return bool(evidence["sources"]["keyrings"].get(repository["keyring"]) == [repository["key"]])
+    held = evidence["sources"]["keyrings"].get(repository["keyring"])
+    if repository["local"]:
+        return bool(held) and is_unpacked(evidence, repository["local"])
+    return bool(held == [repository["key"]])
 
 
 def outdated_files(evidence: Json, repository: Json) -> List[str]:

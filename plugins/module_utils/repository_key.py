@@ -1,9 +1,9 @@
 """Fetch a repository's key, and trust it only if it has the pinned fingerprint."""
 
 import http.client
-from typing import List
+from typing import List, Optional
 
-from . import attic, files, network, openpgp, repository
+from . import attic, files, local_installer, network, openpgp, repository
 from .problem import Json, Problem
 
 _TIMEOUT_S = 30
@@ -37,27 +37,37 @@ def fetch(wanted: Json) -> bytes:
     )
 
 
-def converge(evidence: Json, wanted: Json, check: bool) -> Json:
-    """Install the key. The role then writes the `repository`'s files, so those are saved too."""
-    has_key, outdated = (
-        repository.has_key(evidence, wanted),
-        repository.outdated_files(evidence, wanted),
-    )
-    if not check and (outdated or not has_key):
-        key = None if has_key else fetch(wanted)
+def converge(evidence: Json, every: List[Json], installer: Optional[Json], check: bool) -> Json:
+    """Install the keys. The role then writes each repository's files, so those are saved too."""
+    lacking = [each for each in every if not repository.has_key(evidence, each)]
+    outdated = [path for each in every for path in repository.outdated_files(evidence, each)]
+    texts = {file["path"]: file["text"] for each in every for file in each["files"]}
+    if not check and (outdated or lacking):
+        keys = {each["keyring"]: _obtain(evidence, each, installer) for each in lacking}
         keep = attic.of_system()
-        if key:
-            keep.write(wanted["keyring"], key)
-        for file in wanted["files"]:
-            if file["path"] in outdated:
-                keep.save(file["path"], attic.holding(files.encode(file["text"])))
-    added = [] if has_key else [f"key {wanted['key']} in {wanted['keyring']}"]
-    return {"repository": wanted, "added": added}
+        for path, key in keys.items():
+            keep.write(path, key)
+        for path in outdated:
+            keep.save(path, attic.holding(files.encode(texts[path])))
+    return {
+        "files": [{"path": path, "text": text} for path, text in texts.items()],
+        "sources": [each["source"] for each in every],
+        "added": [f"key {each['key'] or each['url']} in {each['keyring']}" for each in lacking],
+    }
+
+
+def _obtain(evidence: Json, wanted: Json, installer: Optional[Json]) -> bytes:
+    if not wanted["local"]:
+        return fetch(wanted)
+    if installer and not repository.is_unpacked(evidence, wanted["local"]):
+        local_installer.put_in_place(installer, wanted)
+    return local_installer.key_in(wanted["name"])
 
 
 def _urls(wanted: Json) -> List[str]:
     """NVIDIA names a key after its last eight digits, in either case."""
-    tails = (wanted["key"][-8:], repository.PUBLISHED[wanted["name"]].key[-8:])
+    usual = wanted.get("usual_key") or repository.PUBLISHED[wanted["name"]].key
+    tails = (wanted["key"][-8:], usual[-8:])
     names = dict.fromkeys(name for tail in tails for name in (tail.lower(), tail))
     return [f"{wanted['url']}{name}.pub" for name in names]
 

@@ -80,7 +80,8 @@ class ScratchApt:
         for path in apt_sources.source_files(self.root):
             text = files.read_text(path)
             if text and keyring in text:
-                files.write(path, files.encode(text.replace(keyring, copy)), 0o600)
+                moved = text.replace(copy, keyring).replace(keyring, copy)
+                files.write(path, files.encode(moved), 0o600)
 
     def update(self) -> List[str]:
         """Refresh all lists, starting from the host's, so that only what is new is fetched."""

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
-from . import causes
+from . import causes, system
 from .problem import Problem
 
 # WSL appends Windows' PATH, whose shims for python and pip must never be picked up.
@@ -41,7 +41,8 @@ def environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, str]:
         and not name.startswith("WSLCUDA_")  # A mirror's may hold a password.
     }
     roomy = {"TMPDIR": tempfile.tempdir} if tempfile.tempdir else {}
-    return {**inherited, "LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH, **roomy, **(extra or {})}
+    plain = {"LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH} if system.IS_LINUX else {}
+    return {**inherited, **plain, **roomy, **(extra or {})}
 
 
 def run(
@@ -97,4 +98,4 @@ def require(result: Result, code: str, message: str) -> Result:
 
 
 def _decode(raw: bytes) -> str:
-    return raw.decode("utf-8", "replace")
+    return raw.decode("utf-8", "replace").replace(os.linesep, "\n")

@@ -1,14 +1,18 @@
 """What kind of system this is, and whose environment we work on."""
 
 import functools
+import getpass
 import os
 import platform
 import re
+import sys
 from typing import Dict, Optional, Tuple
 
-from . import files
+from . import files, layout
 from .problem import Json, Problem
 
+IS_LINUX = sys.platform == "linux"
+_ARCHES = {"amd64": "x86_64", "arm64": "aarch64"}
 _UBUNTUS = {"focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04"}
 
 
@@ -41,6 +45,31 @@ def base_distro(release: Dict[str, str]) -> Tuple[str, str]:
     )
 
 
+def is_under_rosetta() -> bool:
+    """The kernel's own name still says ARM64 there."""
+    return platform.machine() == "x86_64" and "ARM64" in platform.version()
+
+
+def observe_desktop() -> Json:
+    """Windows or macOS."""
+    is_mac, arch = platform.system() == "Darwin", platform.machine().lower()
+    release = platform.mac_ver()[0] if is_mac else platform.release()
+    return {
+        "os": "macos" if is_mac else platform.system().lower(),
+        "arch": "aarch64" if is_under_rosetta() else _ARCHES.get(arch, arch),
+        "kernel": platform.release(),
+        "wsl": None,
+        "container": False,
+        "distro": "macos" if is_mac else platform.system().lower(),
+        "distro_version": release,
+        "distro_name": f"{'macOS' if is_mac else platform.system()} {release}",
+        "glibc": None,
+        "macos": release if is_mac else None,
+        "apt": False,
+        "apt_rejects_sha1": False,
+    }
+
+
 def observe() -> Json:
     kernel = (files.read_text("/proc/sys/kernel/osrelease") or platform.release()).strip()
     in_container = os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv")
@@ -66,7 +95,9 @@ def observe() -> Json:
 
 def owner(name: Optional[str] = None) -> Json:
     """The user who owns the environment: the named one, else whoever called sudo, else us."""
-    import pwd  # Windows has none, and reads this file too.
+    if os.name == "nt":
+        return _windows_user(name)
+    import pwd
 
     me = os.geteuid()
     name = name or (os.environ.get("SUDO_USER") if me == 0 else None)
@@ -86,7 +117,23 @@ def owner(name: Optional[str] = None) -> Json:
     }
 
 
+def _windows_user(name: Optional[str]) -> Json:
+    me, home = getpass.getuser(), layout.slashed(os.path.expanduser("~"))
+    if name not in (None, me):
+        raise Problem("unknown-user", "on Windows, --user can only be yourself")
+    return {
+        "name": me,
+        "uid": 0,
+        "gid": 0,
+        "home": home,
+        "is_caller": True,
+        "caller_is_root": False,
+    }
+
+
 def caller() -> Json:
+    if os.name == "nt":
+        return owner()
     import pwd
 
     return owner(pwd.getpwuid(os.geteuid()).pw_name)
@@ -98,10 +145,11 @@ def become(user: Json) -> None:
         os.initgroups(user["name"], user["gid"])
         os.setgid(user["gid"])
         os.setuid(user["uid"])
+    os.environ["HOME"] = user["home"]
 
 
 def in_home(path: str, user: Json) -> str:
-    return os.path.abspath(user["home"] + path[1:] if path[:2] in ("~", "~/") else path)
+    return layout.absolute(user["home"] + path[1:] if path[:2] in ("~", "~/") else path)
 
 
 def _os_release() -> Dict[str, str]:

@@ -1,10 +1,13 @@
 """Temporary files: where there is room, and in memory where they hold a secret."""
 
+import atexit
 import contextlib
 import os
 import shutil
 import tempfile
 from typing import IO, Dict
+
+from . import layout, system
 
 _ROOMY_BYTES = 256 << 20
 _MEMORY = "/dev/shm"
@@ -23,6 +26,8 @@ def roomiest(*folders: str) -> str:
 
 def folder() -> str:
     """For TMPDIR: /tmp is often a small tmpfs."""
+    if not system.IS_LINUX:
+        return layout.slashed(tempfile.gettempdir())
     return roomiest(os.environ.get("TMPDIR") or "/tmp", "/var/tmp", "/tmp")
 
 
@@ -32,7 +37,16 @@ def nameless() -> IO[bytes]:
 
 
 def private_path(content: bytes) -> str:
-    """Where our own programs, and no other user's, can read `content` while we run."""
+    """Where our own programs, and no other user's, can read `content` while we run.
+
+    Only on Linux does it stay off the disk, so elsewhere it must hold no secret.
+    """
+    if not system.IS_LINUX:
+        private = layout.slashed(tempfile.mkdtemp(prefix="wslcuda-"))
+        atexit.register(shutil.rmtree, private, ignore_errors=True)
+        with open(private + "/file", "wb") as file:
+            file.write(content)
+        return private + "/file"
     if content not in _held:
         _held[content] = nameless()
         _held[content].write(content)

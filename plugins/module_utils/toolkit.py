@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from . import (
     attic,
@@ -16,7 +16,7 @@ from . import (
     toolkit_state,
 )
 from .apt import Apt
-from .problem import Json
+from .problem import Json, Problem
 
 
 def needs_apt(evidence: Json, series: str, versions: Dict[str, str]) -> bool:
@@ -51,11 +51,11 @@ def apt_work(
 
 
 def converge(series: str, options: Json, check: bool) -> Json:
-    """`options`: a rehearsed `selection`, the packages to `avoid`, and locked `versions`."""
+    """`options` are those of the module `toolkit`."""
     evidence = probe.observe_system()
     compiler.require_usable_glibc(evidence["system"], series)
     # Settled first: installing a newer toolkit moves the link by itself.
-    default = toolkit_state.wanted_default(evidence, series)
+    default = toolkit_state.wanted_default(evidence, series, options["extra"])
     changes: List[str] = []
     result: Json = {"log": "", "left_out": {}}
     if needs_apt(evidence, series, options["versions"]):
@@ -66,13 +66,39 @@ def converge(series: str, options: Json, check: bool) -> Json:
     gcc = compiler.choose(series, evidence["dpkg"]["installed"])
     links = toolkit_state.missing_links(evidence, series, gcc) if gcc else {}
     changes += [f"{path} -> {target}" for path, target in links.items()]
-    moves_default = evidence["toolkits"]["default"] != default
+    # In check mode the first toolkit has not been installed, and would be the default.
+    moves_default = evidence["toolkits"]["default"] != default and not (check and options["extra"])
     changes += [f"{toolkit_state.DEFAULT_LINK} -> {default}"] * moves_default
     if not check:
         _write(links, default if moves_default else None, toolkit_state.needs_profile(evidence))
     profile = {"path": toolkit_state.PROFILE, "text": toolkit_state.PROFILE_TEXT}
     wsl = evidence["system"]["wsl"]
     return {**result, "added": changes, "gcc": gcc, "files": [profile] if wsl else []}
+
+
+def choose_default(series: str, check: bool) -> Json:
+    evidence = probe.observe_system()
+    path, changes = default_changes(evidence, series)
+    if changes and not check:
+        _write({toolkit_state.CHOSEN: path}, path, needs_profile=False)
+    return {"added": changes}
+
+
+def default_changes(evidence: Json, series: str) -> Tuple[str, List[str]]:
+    """That toolkit's path, and the links that do not point at it yet."""
+    found, toolkits = toolkit_state.find(evidence, series), evidence["toolkits"]
+    if not (found and found["nvcc"]):
+        here = ", ".join(each["series"] for each in toolkits["found"] if each["nvcc"]) or "none"
+        hint = f"To install it, try: wslcuda up --cuda {series} --torch none"
+        message = f"CUDA {series} is not installed"
+        raise Problem("no-such-cuda-toolkit", message, [f"Installed: {here}."], hint)
+    path = found["real_path"]
+    links = [toolkit_state.DEFAULT_LINK] * (toolkits["default"] != path)
+    # Only under WSL would the next `up` move it.
+    links += [toolkit_state.CHOSEN] * bool(
+        evidence["system"]["wsl"] and toolkits.get("chosen") != path
+    )
+    return path, [f"{link} -> {path}" for link in links]
 
 
 def _install(evidence: Json, series: str, options: Json) -> Json:

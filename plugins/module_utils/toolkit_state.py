@@ -6,7 +6,7 @@ import os
 import re
 from typing import Dict, List, Optional
 
-from . import compiler, default_toolkit, files, package_names
+from . import compiler, default_toolkit, files, layout, package_names, system
 from .problem import Json
 from .system import numbers
 
@@ -20,6 +20,8 @@ case ":$PATH:" in
 esac
 """
 SELECTION_FORMAT = 1
+# A link to the toolkit that `use` chose. While that is the default, `up` leaves it so.
+CHOSEN = "/var/lib/wslcuda/chosen-toolkit"
 # nvcc puts this folder first on its own PATH, so links there reach nvcc and nothing else.
 _NVCC_PRIVATE_BIN = "/nvvm/bin/"
 _LINKED = ("gcc", "g++")
@@ -41,9 +43,30 @@ def observe() -> Json:
     return {
         "found": [_describe(each) for each in series if os.path.isdir(home(each))],
         "default": os.path.realpath(DEFAULT_LINK) if os.path.exists(DEFAULT_LINK) else None,
+        "chosen": files.read_link(CHOSEN),
         "selections": {path: names for path, names in selections.items() if names},
         "profile": files.describe(PROFILE),
     }
+
+
+def observe_desktop() -> List[Json]:
+    """NVIDIA's installer for Windows leaves a variable for each."""
+    matches = (re.fullmatch(r"CUDA_PATH_V(\d+)_(\d)", name) for name in sorted(os.environ))
+    homes = {".".join(m.groups()): layout.slashed(os.environ[m.group()]) for m in matches if m}
+    return [
+        {
+            "series": series,
+            "path": path,
+            "real_path": path,
+            "nvcc": os.path.exists(path + "/bin/nvcc.exe"),
+            "compiler_links": {},
+        }
+        for series, path in homes.items()
+    ]
+
+
+def has_nvcc(series: str) -> bool:
+    return system.IS_LINUX and os.access(home(series) + "/bin/nvcc", os.X_OK)
 
 
 def find(evidence: Json, series: str) -> Optional[Json]:
@@ -89,10 +112,11 @@ def missing_links(evidence: Json, series: str, gcc: int) -> Dict[str, str]:
     }
 
 
-def wanted_default(evidence: Json, series: str) -> str:
+def wanted_default(evidence: Json, series: str, is_extra: bool = False) -> str:
     """Outside WSL other people share the machine, so its default toolkit stays."""
     current: Optional[str] = evidence["toolkits"]["default"]
-    if current and not evidence["system"]["wsl"]:
+    is_chosen = current == evidence["toolkits"].get("chosen")
+    if current and (is_extra or is_chosen or not evidence["system"]["wsl"]):
         return current
     toolkit = find(evidence, series)
     return str(toolkit["real_path"]) if toolkit else home(series)
@@ -109,7 +133,7 @@ def _describe(series: str) -> Json:
         "series": series,
         "path": path,
         "real_path": os.path.realpath(path),
-        "nvcc": os.access(path + "/bin/nvcc", os.X_OK),
+        "nvcc": has_nvcc(series),
         "compiler_links": {
             name: files.read_link(path + _NVCC_PRIVATE_BIN + name) for name in _LINKED
         },

@@ -95,15 +95,16 @@ def sm(capability: str) -> str:
     return "sm_" + capability.replace(".", "")
 
 
-def compare_with_cpu(torch: Any, device: str) -> str:
+def compare_with_cpu(torch: Any, device: str, kind: str = "float64") -> str:
     """One of cuBLAS's kernels and some of torch's own. In float64, which TF32 does not blur."""
-    numbers = torch.arange(128 * 128, dtype=torch.float64).reshape(128, 128).sin()
+    numbers = torch.arange(128 * 128, dtype=getattr(torch, kind)).reshape(128, 128).sin()
 
     def compute(matrix: Any) -> Any:
         return (matrix @ matrix.t()).tanh().sum(0).cpu()
 
     difference = float((compute(numbers.to(device)) - compute(numbers)).abs().max())
-    if not difference <= _TOLERANCE:  # Written so that NaN fails.
+    # Written so that NaN fails. Sums of 128 terms in float32 differ by more.
+    if not difference <= _TOLERANCE * (1 if kind == "float64" else 50):
         raise Failed(f"its result differs from the CPU's by {difference:g}")
     return f"agrees with the CPU to {difference:.0e}"
 
@@ -113,6 +114,15 @@ def check_gpu(torch: Any, index: int) -> str:
     if index >= torch.cuda.device_count():
         raise NotRun("CUDA does not show this GPU; see CUDA_VISIBLE_DEVICES")
     return f"{torch.cuda.get_device_name(index)} {compare_with_cpu(torch, f'cuda:{index}')}"
+
+
+def check_mps(torch: Any) -> str:
+    mps = getattr(torch.backends, "mps", None)
+    if mps is None or not mps.is_built():
+        raise Failed("this torch has no MPS, which began with 1.12 for Apple silicon")
+    if not mps.is_available():
+        raise Failed("macOS offers no MPS device; that takes 12.3 or later, and no virtual machine")
+    return compare_with_cpu(torch, "mps", "float32")  # Metal has no float64.
 
 
 def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
@@ -125,24 +135,33 @@ def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
 
     def gpu(index: int) -> str:
         require_gpu()
-        return check_gpu(torch(), index)
+        return check_mps(torch()) if wanted.get("mps") else check_gpu(torch(), index)
 
+    yield from _package_checks(wanted, torch)
+    for index, device in enumerate(wanted["devices"] or range(len(wanted["capabilities"]) or 1)):
+        name = "torch on MPS" if wanted.get("mps") else f"torch on GPU {device}"
+        yield name, functools.partial(gpu, index)
+    if wanted.get("extension"):
+        yield from _extension_checks(wanted, torch, require_gpu)
+    if wanted.get("model"):
+        yield from _model_checks(
+            wanted["model"], "mps" if wanted.get("mps") else "cuda", torch, require_gpu
+        )
+
+
+def _package_checks(wanted: Dict[str, Any], torch: Callable[[], Any]) -> Iterator[Check]:
     for name, version in wanted["packages"].items():
         yield "import " + name, functools.partial(check_import, name, version)
-    yield "CUDA build", lambda: check_cuda_build(torch(), wanted["cuda"])
+    if not wanted.get("mps"):
+        yield "CUDA build", lambda: check_cuda_build(torch(), wanted["cuda"])
     yield (
         "import torch.utils.cpp_extension",
         lambda: check_cpp_extension(wanted["cuda_home"], not wanted.get("python")),
     )
     if "torchvision" in wanted["packages"]:
         yield "torchvision operator", lambda: check_operator(torch())
-    yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
-    for index, device in enumerate(wanted["devices"] or range(len(wanted["capabilities"]) or 1)):
-        yield f"torch on GPU {device}", functools.partial(gpu, index)
-    if wanted.get("extension"):
-        yield from _extension_checks(wanted, torch, require_gpu)
-    if wanted.get("model"):
-        yield from _model_checks(wanted["model"], torch, require_gpu)
+    if not wanted.get("mps"):
+        yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
 
 
 def _extension_checks(
@@ -189,7 +208,7 @@ def build_extension(folder: str) -> Any:
 
 
 def _model_checks(
-    name: str, torch: Callable[[], Any], require_gpu: Callable[[], None]
+    name: str, device: str, torch: Callable[[], Any], require_gpu: Callable[[], None]
 ) -> Iterator[Check]:
     loaded: List[Any] = []
 
@@ -209,7 +228,7 @@ def _model_checks(
         require_gpu()
         if not loaded:
             raise NotRun("no model was loaded")
-        return compare_model(torch(), loaded[0], "cuda")
+        return compare_model(torch(), loaded[0], device)
 
     yield "model on CPU", on_cpu
     yield "model on GPU", on_gpu

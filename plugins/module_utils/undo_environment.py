@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import shutil
 from typing import Dict, List, NamedTuple, Optional, Set
 
-from . import attic, distributions, files, system, venv_files, venv_lock, venv_stash
+from . import attic, distributions, files, layout, system, venv_files, venv_lock, venv_stash
 from .distributions import Distribution
 from .problem import Json
 from .venv_stash import Stash
 
 # What a new environment has at its top, beside the folders of wheels.
-_USUAL = (".gitignore", ".lock", "CACHEDIR.TAG", "lib64", "pip.conf", "pyvenv.cfg", "wslcuda")
+_USUAL = (".gitignore", ".lock", "CACHEDIR.TAG", "lib64", "pyvenv.cfg", "wslcuda")
 
 
 class _Work(NamedTuple):
@@ -94,9 +93,9 @@ def _survey(venv: str, stash: Stash) -> _Work:
         )
         if names
     ]
-    ours = earlier | paths | {os.path.relpath(path, venv) for path in noted["files"]}
+    ours = earlier | paths | {path[len(venv) + 1 :] for path in noted["files"]}
     strangers = (set(venv_stash.tree(venv)) - ours) | (
-        set(os.listdir(venv)) - {*_USUAL, *venv_stash.FOLDERS}
+        set(os.listdir(venv)) - {*_USUAL, layout.pip_conf(venv), *layout.wheel_folders(venv)}
     )
     is_untouched = not (strangers or found.edited or staying)
     if noted["created"] and not is_untouched:
@@ -133,7 +132,7 @@ def _unhooked(venv: str, found: attic.Restoration) -> Dict[str, str]:
         return {}
     edits = {
         f"{venv}/{venv_files.ACTIVATE}": venv_files.unhooked_activate,
-        f"{venv}/{venv_files.PIP_CONF}": venv_files.unguarded_pip_conf,
+        f"{venv}/{layout.pip_conf(venv)}": venv_files.unguarded_pip_conf,
     }
     return {
         path: edits[path](files.read_text(path) or "") for path in found.edited if path in edits
@@ -144,8 +143,7 @@ def _carry_out(venv: str, stash: Stash, work: _Work) -> None:
     noted = stash.part.read()
     if work.deletes_all:
         for name in os.listdir(venv):
-            is_folder = attic.state(f"{venv}/{name}") == "folder"
-            (shutil.rmtree if is_folder else os.unlink)(f"{venv}/{name}")
+            attic.delete(f"{venv}/{name}")
         if not noted["created"]["had_folder"]:
             os.rmdir(venv)
         return

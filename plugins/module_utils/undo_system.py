@@ -162,7 +162,7 @@ def _carry_out(noted: Json, work: Json, apt: Apt) -> str:
 
 def _restore_files(noted: Json, work: Json, among: Set[str]) -> None:
     for path in filter(among.__contains__, work["deleted"]):
-        os.unlink(path)
+        attic.delete(path)
     for path in filter(among.__contains__, work["restored"]):
         attic.put_back(path, noted["files"][path])
 

@@ -1,18 +1,12 @@
 """Drive uv, the installer of wheels and Pythons."""
 
-import fcntl
 import json
 import os
-import pty
 import re
-import select
-import struct
-import subprocess
 import tempfile
-import termios
-from typing import Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Dict, List, Optional, Sequence, Tuple
 
-from . import causes, files, network, shell, temporary, watcher
+from . import causes, files, following, layout, network, shell, system, temporary, watcher
 from .problem import Json, Problem
 
 # Any of these could make uv install something other than the plan showed, or unverified.
@@ -22,7 +16,6 @@ _STEERING = re.compile(
     r"|CONFIG_FILE|NO_CONFIG|VENV_\w+|REQUIRE_HASHES|NO_VERIFY_HASHES|INSECURE_HOST)"
 )
 _ANY_INDEX = ("--index-strategy", "unsafe-first-match")
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
 _SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
@@ -49,10 +42,10 @@ class Uv:
             self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = with_login(wanted["python_mirror"])
 
     def create(self, python: str) -> str:
-        """`python` is a path, or a version: the system's if it has that one, else uv's own."""
-        if "/" not in python and os.path.exists("/usr/bin/python" + python):
-            python = "/usr/bin/python" + python
+        """`python` is a path, or a version for uv to provide."""
         managed = [] if "/" in python else ["--managed-python"]
+        if managed and system.is_under_rosetta():  # Or an Intel uv takes an Intel Python.
+            python = f"cpython-{python}-macos-aarch64-none"
         words = ["venv", "--no-project", *managed, "--python", python, "--", self._venv]
         return self._follow(words, None, f"could not create {self._venv}")
 
@@ -66,17 +59,32 @@ class Uv:
         words = [*self._install_words(reinstall), "--", *requirements]
         return self._follow(words, index, "could not install " + ", ".join(requirements))
 
+    def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
+        """From PyPI."""
+        held = ["--constraints", listed(constraints), "--build-constraints", listed(constraints)]
+        words = [*self._install_words([]), *held, "--requirements", listed(specs)]
+        return self._follow(words, None, "could not install " + ", ".join(specs[:5]))
+
+    def require_addable(self, specs: Sequence[str], constraints: Sequence[str]) -> None:
+        """Builds nothing, so a package that has no wheel gets the benefit of the doubt."""
+        words = ["pip", "compile", "--no-deps", "--no-build", "--no-python-downloads"]
+        words += ["--python-version", str(self._python).rstrip("t")]
+        result = self._ask([*words, "--constraints", listed(constraints), "-"], "\n".join(specs))
+        said = " ".join(result.err.split())
+        if "No solution found" in said and not re.search(
+            "usable wheels|building from source", said
+        ):
+            hint = "This torch holds " + ", ".join(constraints) + "." if constraints else None
+            message = "the further packages cannot be installed"
+            raise Problem("no-solution", message, _explanation(result.text), hint)
+
     def install_exactly(
         self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
     ) -> str:
         """These files and no others, so it does not matter which index has them."""
-        lines = (
-            " --hash=sha256:".join([f"{name}=={each['version']}", *each["sha256"]]) + "\n"
-            for name, each in wheels.items()
-        )
-        listed = ["--requirements", temporary.private_path("".join(lines).encode())]
         words = [*self._install_words(reinstall), "--require-hashes", "--no-deps", *_ANY_INDEX]
-        return self._follow([*words, *listed], index, "could not install the locked wheels")
+        words += ["--requirements", listed(hashed_lines(wheels))]
+        return self._follow(words, index, "could not install the locked wheels")
 
     def compile(
         self,
@@ -106,7 +114,7 @@ class Uv:
         }
 
     def uninstall(self, names: Sequence[str]) -> str:
-        words = ["pip", "uninstall", "--python", self._venv + "/bin/python", "--", *names]
+        words = ["pip", "uninstall", "--python", layout.python(self._venv), "--", *names]
         return self._follow(words, None, "could not remove " + ", ".join(names))
 
     def require_pypi(self) -> None:
@@ -127,13 +135,18 @@ class Uv:
     def _install_words(self, reinstall: Sequence[str]) -> List[str]:
         # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
         again = [word for name in reinstall for word in ("--reinstall-package", name)]
-        return ["pip", "install", "--python", self._venv + "/bin/python", *again]
+        return ["pip", "install", "--python", layout.python(self._venv), *again]
 
     def _argv(self, index: Optional[str]) -> List[str]:
-        url = json.dumps(network.active().with_login(index or ""))
         # PyTorch's index answers 403 for a name that it lacks.
-        config = f"[[index]]\nurl = {url}\nignore-error-codes = [403]\n" if index else ""
-        return [self._program, "--config-file", temporary.private_path(config.encode())]
+        config = (
+            f'[[index]]\nname = "wslcuda"\nurl = {json.dumps(index)}\nignore-error-codes = [403]\n'
+        )
+        return [self._program, "--config-file", listed([config] * bool(index))]
+
+    def _environment(self, index: Optional[str]) -> Dict[str, str]:
+        names = ("UV_INDEX_WSLCUDA_USERNAME", "UV_INDEX_WSLCUDA_PASSWORD")
+        return {**self._env, **dict(zip(names, network.active().login(index or "") or ()))}
 
     def _ask(self, words: List[str], stdin: str = "", index: Optional[str] = None) -> shell.Result:
         # An index that has no metadata beside its wheels makes uv read into each.
@@ -143,37 +156,34 @@ class Uv:
             # After a 403, uv looks into its store of logins, and would create that.
             has_store = os.path.isdir(os.path.expanduser("~/.local/share/uv/credentials"))
             store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
-            return shell.run(argv, {**store, **self._env}, limit_s, stdin)
+            return shell.run(argv, {**store, **self._environment(index)}, limit_s, stdin)
 
     def _follow(self, words: List[str], index: Optional[str], failure: str) -> str:
-        watcher.stop_if_abandoned()
-        lines: List[str] = []
         downloads = Downloads()
-        # uv shows how far its downloads are only to a terminal.
-        reader, writer = pty.openpty()
-        fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 200, 1000, 0, 0))
-        with open(reader, "rb", 0), subprocess.Popen(
-            [*self._argv(index), "--color", "auto", *words],
-            stdin=subprocess.DEVNULL,
-            stdout=writer,
-            stderr=writer,
-            env=self._env,
-            cwd="/",
-        ) as process:
-            os.close(writer)
-            for line in _terminal_lines(reader):
-                watcher.stop_if_abandoned(process)
-                progress = downloads.read(line)
-                if progress:
-                    watcher.report("downloading", *progress)
-                elif line.strip() and not _SPINNER.match(line):
-                    lines.append(line.rstrip() + "\n")
-        if process.returncode < 0:
-            lines.append(f"error: uv was killed by signal {-process.returncode}\n")
-        log = shell.redact("".join(lines))
-        if process.returncode != 0:
+
+        def is_progress(line: str) -> bool:
+            progress = downloads.read(line)
+            if progress:
+                watcher.report("downloading", *progress)
+            return bool(progress or _SPINNER.match(line))
+
+        argv = [*self._argv(index), "--color", "auto", *words]
+        status, log, _ = following.run(argv, self._environment(index), is_progress)
+        if status != 0:
             raise causes.explained(Problem("install-failed", failure, _explanation(log), log=log))
         return log
+
+
+def listed(lines: Sequence[str]) -> str:
+    """The path of a file with these lines."""
+    return temporary.private_path(files.encode("".join(each + "\n" for each in lines)))
+
+
+def hashed_lines(wheels: Dict[str, Json]) -> List[str]:
+    return [
+        " --hash=sha256:".join([f"{name}=={each['version']}", *each["sha256"]])
+        for name, each in wheels.items()
+    ]
 
 
 class Downloads:
@@ -191,24 +201,6 @@ class Downloads:
             left += self._sizes[name] - float(done) * _SCALE[done_unit]
         total = sum(self._sizes.values())
         return (1 - left / total, int(total)) if bars and total else None
-
-
-def _terminal_lines(descriptor: int) -> Iterator[str]:
-    """With an empty one for each half second of silence."""
-    pending = b""
-    while True:
-        if not select.select([descriptor], [], [], 0.5)[0]:
-            yield ""
-            continue
-        try:
-            chunk = os.read(descriptor, 65536)
-        except OSError:  # How a terminal says that its writer has gone.
-            chunk = b""
-        *lines, pending = re.split(rb"[\r\n]", pending + (chunk or b"\n"))
-        for line in lines:
-            yield re.sub(" {4,}", "  ", _ESCAPE.sub("", line.decode("utf-8", "replace")))
-        if not chunk:
-            return
 
 
 def _explanation(output: str) -> List[str]:

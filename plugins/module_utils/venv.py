@@ -5,27 +5,34 @@ import re
 import stat
 
 from . import (
+    additions,
     attic,
     dpkg,
     files,
+    installers,
     journal,
+    layout,
     system,
     toolkit_state,
-    uv_download,
     venv_files,
     venv_install,
     venv_lock,
     venv_state,
 )
 from .problem import Json, Problem
-from .uv import Uv
 
 
-def converge(wanted: Json, owner: Json, check: bool) -> Json:
+def converge(options: Json, check: bool) -> Json:
+    """`options` are those of the module `environment`."""
+    owner = system.caller()
+    wanted = {**options, "path": system.in_home(options["path"], owner)}
+    if "/" in options["python"]:
+        wanted["python"] = system.in_home(options["python"], owner)
     _require_plain(wanted)
     series = wanted["cuda"] and system.checked_series(wanted["cuda"])
-    has_nvcc = bool(series) and os.access(toolkit_state.home(series) + "/bin/nvcc", os.X_OK)
-    wanted = venv_state.with_toolkit(wanted, has_nvcc, dpkg.observe()["installed"])
+    has_nvcc = bool(series) and toolkit_state.has_nvcc(series)
+    installed = dpkg.observe()["installed"] if has_nvcc else {}
+    wanted = venv_state.with_toolkit(wanted, has_nvcc, installed)
     state = venv_state.observe(wanted["path"])
     venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
     drift = venv_state.drift(state, wanted)
@@ -35,6 +42,7 @@ def converge(wanted: Json, owner: Json, check: bool) -> Json:
             *([wanted["path"]] if drift.create else []),
             *(f"{name} {new}" for name, (_, new) in drift.packages.items() if new),
             *drift.extras,
+            *drift.additions,
             *["the rest of an install that was cut short"] * drift.is_cut_short,
             *drift.files,
         ],
@@ -43,16 +51,17 @@ def converge(wanted: Json, owner: Json, check: bool) -> Json:
         return result
     log = ""
     if drift.needs_uv:
-        uv = Uv(uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"]), wanted)
-        log = venv_install.create(uv, wanted) if drift.create else ""
+        installer = installers.choose(wanted, owner["home"])
+        log = venv_install.create(installer, wanted) if drift.create else ""
     with venv_lock.held(wanted["path"]):
-        log += venv_install.install(uv, wanted) if drift.needs_uv else ""
+        log += venv_install.install(installer, wanted, owner) if drift.needs_uv else ""
         _write_files(wanted)
     return {**result, "log": log}
 
 
 def _require_plain(wanted: Json) -> None:
-    if re.search(r"[:\x00-\x1f]", wanted["path"]):
+    additions.require_plain(wanted["additions"])
+    if re.search(r"[:\x00-\x1f]", wanted["path"][2 * layout.is_windows(wanted["path"]) :]):
         raise Problem(
             "bad-setting",
             f"{wanted['path']!r} cannot go on PATH: it has a colon or control character",

@@ -4,18 +4,16 @@ import configparser
 import io
 import re
 import shlex
-from pathlib import PurePosixPath
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
-from . import compiler
+from . import compiler, layout
 from .problem import Json, Problem
 
 CONSTRAINTS = "wslcuda/constraints.txt"
 COMPILERS = "wslcuda/bin"
 ACTIVATE_HOOK = "wslcuda/activate.sh"
-# These two are not ours: we add to them.
+# Not ours, and nor is pip's own file: we add to them.
 ACTIVATE = "bin/activate"
-PIP_CONF = "pip.conf"
 STARTUP_MODULE = "_wslcuda_environment"
 MARKER = "_WSLCUDA_ENVIRONMENT"
 
@@ -48,13 +46,10 @@ _apply()
 '''
 
 
-def site_packages(python: str) -> str:
-    return f"lib/python{python}/site-packages"
-
-
-def owned_paths(python: str) -> List[str]:
-    startup = f"{site_packages(python)}/{STARTUP_MODULE}"
-    return [CONSTRAINTS, ACTIVATE_HOOK, startup + ".py", startup + ".pth"]
+def owned_paths(venv: str, python: str) -> List[str]:
+    startup = f"{layout.site_packages(venv, python)}/{STARTUP_MODULE}"
+    hook = [ACTIVATE_HOOK] * (not layout.is_windows(venv))
+    return [CONSTRAINTS, startup + ".py", startup + ".pth", *hook]
 
 
 def constraints(wanted: Json) -> List[str]:
@@ -64,19 +59,21 @@ def constraints(wanted: Json) -> List[str]:
 
 def owned_texts(wanted: Json, python: str) -> Dict[str, str]:
     """The text of each file that is wholly ours, by its path in the environment."""
-    folders, variables = _folders(wanted), _variables(wanted)
-    startup = _STARTUP.format(
-        venv=wanted["path"], folders=folders, variables=variables, marker=MARKER
-    )
+    venv, (folders, variables) = wanted["path"], activation(wanted)
+    startup = _STARTUP.format(venv=venv, folders=folders, variables=variables, marker=MARKER)
+    head = "# Written by wslcuda: pip and uv may not replace these."
     texts = (
-        "\n".join(
-            ["# Written by wslcuda: pip and uv may not replace these.", *constraints(wanted), ""]
-        ),
-        _activate_hook(folders, variables),
-        startup,
+        "\n".join([head, *constraints(wanted), ""]),
+        startup.replace('":"', '";"') if layout.is_windows(venv) else startup,
         f"import {STARTUP_MODULE}\n",
+        _activate_hook(folders, variables),
     )
-    return dict(zip(owned_paths(python), texts))
+    return dict(zip(owned_paths(venv, python), texts))
+
+
+def activation(wanted: Json) -> Tuple[List[str], Dict[str, str]]:
+    """The folders that go first on PATH, and the other variables."""
+    return _folders(wanted), _variables(wanted)
 
 
 def compiler_links(wanted: Json) -> Dict[str, str]:
@@ -106,7 +103,8 @@ def guarded_pip_conf(text: str, venv: str) -> str:
         config.read_string(text)
     except configparser.Error as error:
         reason = type(error).__name__  # Its message quotes the line, which may hold a password.
-        raise Problem("bad-environment", f"pip cannot read {venv}/{PIP_CONF} ({reason})") from None
+        message = f"pip cannot read {venv}/{layout.pip_conf(venv)} ({reason})"
+        raise Problem("bad-environment", message) from None
     url = _constraints_url(venv)
     if all(url in config.get("install", key, fallback="").split() for key in _PIP_KEYS):
         return text
@@ -129,13 +127,13 @@ def unguarded_pip_conf(text: str) -> str:
 
 def _constraints_url(venv: str) -> str:
     # Both pip and uv split this setting at spaces.
-    return PurePosixPath(venv, CONSTRAINTS).as_uri()
+    return layout.as_url(f"{venv}/{CONSTRAINTS}")
 
 
 def _folders(wanted: Json) -> List[str]:
     compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["gcc"] else []
     toolkit = [wanted["cuda_home"] + "/bin"] if wanted["cuda_home"] else []
-    return [wanted["path"] + "/bin", *compilers, *toolkit]
+    return [layout.scripts(wanted["path"]), *compilers, *toolkit]
 
 
 def _variables(wanted: Json) -> Dict[str, str]:

@@ -3,11 +3,21 @@
 import contextlib
 import os
 import shutil
-from typing import Iterator, List, Optional
+from typing import Dict, Iterator, Optional
 
-from . import distributions, journal, venv_files, venv_stash, venv_state
+from . import (
+    additions,
+    distributions,
+    installers,
+    journal,
+    venv_files,
+    venv_stash,
+    venv_state,
+    wheel_files,
+)
+from .installers import Installer
+from .pip import Pip
 from .problem import Json, Problem
-from .uv import Uv
 from .venv_stash import Stash
 
 # Each holds a whole earlier torch.
@@ -15,11 +25,12 @@ _STASHES_KEPT = 3
 _WITHOUT_A_JOURNAL = "0-00000000"
 
 
-def create(uv: Uv, wanted: Json) -> str:
+def create(installer: Installer, wanted: Json) -> str:
     path, run = wanted["path"], journal.current_run()
     had_folder = os.path.isdir(path)
+    python = installers.python_for(wanted["python"], isinstance(installer, Pip))
     try:
-        log = uv.create(wanted["python"])
+        log = installer.create(python)
     except Problem:
         # It was absent or empty, and half an environment would be refused ever after.
         shutil.rmtree(path, ignore_errors=True)
@@ -32,41 +43,46 @@ def create(uv: Uv, wanted: Json) -> str:
     return log
 
 
-def install(uv: Uv, wanted: Json) -> str:
+def install(installer: Installer, wanted: Json, owner: Json) -> str:
     path = wanted["path"]
     killed = venv_stash.cut_short(path)
     if killed is not None:
         _clear_away_halves(path, killed)
-    drift = venv_state.drift(venv_state.observe(path), wanted)
-    with _all_or_nothing(path, killed):
-        log = (
-            _install_locked(uv, wanted, drift) if wanted["wheels"] else _install(uv, wanted, drift)
-        )
+    state = venv_state.observe(path)
+    drift, have = venv_state.drift(state, wanted), state["packages"]
+    lacking = {k: v for k, v in wanted["files"].items() if have.get(k) != v["version"]}
+    with wheel_files.obtained(lacking, owner) as from_files, _all_or_nothing(path, killed):
+        log = _install(installer, wanted, drift, from_files)
         unmatched = [name for name, (_, new) in drift.packages.items() if not new]
         if unmatched:
-            log += uv.uninstall(unmatched)
+            log += installer.uninstall(unmatched)
+        if drift.additions:
+            others = [each for name, each in from_files.items() if name not in wanted["packages"]]
+            log += installer.add([*others, *wanted["additions"]], venv_files.constraints(wanted))
         left = venv_state.drift(venv_state.observe(path), wanted).packages
         if left:
             evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
             raise Problem("wrong-build-installed", "the index gave another build", evidence)
+    if drift.additions:
+        additions.note(path, wanted["additions"])
     return log
 
 
-def _replaced(drift: venv_state.Drift) -> List[str]:
-    return [name for name, (_, new) in drift.packages.items() if new]
-
-
-def _install(uv: Uv, wanted: Json, drift: venv_state.Drift) -> str:
+def _install(
+    installer: Installer, wanted: Json, drift: venv_state.Drift, from_files: Dict[str, str]
+) -> str:
+    replaced = [name for name, (_, new) in drift.packages.items() if new]
+    if wanted["wheels"]:
+        return installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
     # From PyPI and first: torch's index mirrors some of these, in stale versions.
     extras = wanted["extras"] if drift.is_cut_short else drift.extras
-    log = uv.install(extras) if extras else ""
-    if _replaced(drift) or drift.is_cut_short:
-        log += uv.install(venv_files.constraints(wanted), wanted["index_url"], _replaced(drift))
+    log = installer.install(extras) if extras else ""
+    if replaced or drift.is_cut_short:
+        pins = [
+            from_files.get(each.partition("==")[0], each) for each in venv_files.constraints(wanted)
+        ]
+        log += installer.install(pins, wanted["index_url"], replaced)
     return log
-
-
-def _install_locked(uv: Uv, wanted: Json, drift: venv_state.Drift) -> str:
-    return uv.install_exactly(wanted["wheels"], wanted["index_url"], _replaced(drift))
 
 
 @contextlib.contextmanager

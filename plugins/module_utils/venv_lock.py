@@ -1,7 +1,6 @@
 """One change to an environment at a time: a run that lost its CLI may still be rolling back."""
 
 import contextlib
-import fcntl
 import os
 import time
 from typing import Iterator
@@ -11,6 +10,9 @@ from . import watcher
 
 @contextlib.contextmanager
 def held(venv: str) -> Iterator[None]:
+    if os.name == "nt":  # There the work runs in the CLI itself, and ends with it.
+        yield
+        return
     descriptor = os.open(venv, os.O_RDONLY)
     try:
         while not _take(descriptor):
@@ -22,6 +24,8 @@ def held(venv: str) -> Iterator[None]:
 
 
 def _take(descriptor: int) -> bool:
+    import fcntl
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

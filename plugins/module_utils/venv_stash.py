@@ -8,24 +8,26 @@ import os
 import shutil
 from typing import Dict, Iterable, Optional, Set, Tuple
 
-from . import distributions, files, journal
+from . import distributions, files, journal, layout
 from .problem import Json
 
 # Names the run that is installing. It outlives a kill.
 MARKER = "wslcuda/installing"
-FOLDERS = ("bin", "include", "lib", "share")
 _CACHE = "__pycache__"
 
 
 def tree(root: str) -> Dict[str, Tuple[int, int]]:
     """The size and time of each file that a wheel could have brought."""
     found = {}
-    for top in FOLDERS:
+    for top in layout.wheel_folders(root):
         for folder, subfolders, names in os.walk(f"{root}/{top}"):
             subfolders[:] = [name for name in subfolders if name != _CACHE]
             for name in names:
                 status = os.lstat(f"{folder}/{name}")
-                found[f"{folder[len(root) + 1 :]}/{name}"] = (status.st_size, status.st_mtime_ns)
+                found[layout.slashed(f"{folder[len(root) + 1 :]}/{name}")] = (
+                    status.st_size,
+                    status.st_mtime_ns,
+                )
     return found
 
 
@@ -88,7 +90,8 @@ def unmark(venv: str) -> None:
 
 def remove(root: str, paths: Set[str]) -> None:
     """With the folders that this empties: Python would import one as a package."""
-    inside = {path for path in paths if path.startswith(FOLDERS) and ".." not in path.split("/")}
+    tops = layout.wheel_folders(root)
+    inside = {path for path in paths if path.startswith(tops) and ".." not in path.split("/")}
     for path in inside:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             os.unlink(f"{root}/{path}")
@@ -106,5 +109,5 @@ def _link(source: str, place: str) -> None:
     os.makedirs(os.path.dirname(place), exist_ok=True)
     try:
         os.link(source, place, follow_symlinks=False)
-    except OSError:  # Not every file system has hard links.
+    except (OSError, NotImplementedError):  # Not every file system has hard links.
         shutil.copy2(source, place, follow_symlinks=False)

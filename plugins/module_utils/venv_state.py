@@ -5,7 +5,17 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from . import compiler, distributions, files, toolkit_state, venv_files, venv_stash
+from . import (
+    additions,
+    compiler,
+    distributions,
+    files,
+    layout,
+    toolkit_state,
+    venv_files,
+    venv_stash,
+    wheel_files,
+)
 from .problem import Json, Problem
 from .system import numbers
 
@@ -16,12 +26,14 @@ class Drift(NamedTuple):
     create: bool
     packages: Dict[str, Tuple[Optional[str], Optional[str]]]  # name: (old, new)
     extras: List[str]
+    additions: List[str]
     files: List[str]
     is_cut_short: bool
 
     @property
     def needs_uv(self) -> bool:
-        return bool(self.create or self.packages or self.extras or self.is_cut_short)
+        lacking = self.packages or self.extras or self.additions
+        return bool(self.create or lacking or self.is_cut_short)
 
 
 def observe(path: str) -> Json:
@@ -33,23 +45,23 @@ def observe(path: str) -> Json:
         "shared": bool(os.stat(existing).st_mode & 0o022),
         "writable": os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK),
     }
-    sites = glob.glob(glob.escape(path) + "/" + venv_files.site_packages("3*"))
     if state["state"] != "venv":
-        return state
-    python = os.path.basename(os.path.dirname(sites[0]))[len("python") :]
+        return {**state, "is_conda": os.path.isdir(path + "/conda-meta")}
+    python = _python_version(path) or ""
+    site = f"{path}/{layout.site_packages(path, python)}"
     constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
-    version_py = files.read_text(sites[0] + "/torch/version.py") or ""
-    cuda = re.search(r"(?m)^cuda\b.*= *['\"](\d+\.\d+)", version_py)
+    version_py = files.read_text(site + "/torch/version.py") or ""
     return {
         **state,
         "python": python,
-        "packages": _packages(path, sites[0]),
+        "packages": _packages(path, site),
+        "additions": additions.observe(path),
         "is_cut_short": venv_stash.cut_short(path) is not None,
-        "torch_cuda": cuda.group(1) if cuda else None,
+        "torch_cuda": wheel_files.cuda_in(version_py),
         "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
         "digests": {
             name: _digest(files.read_text(f"{path}/{name}"), path)
-            for name in venv_files.owned_paths(python)
+            for name in venv_files.owned_paths(path, python)
         },
         "unhooked": sorted(shared_texts(path)),
         "compiler_links": {
@@ -65,10 +77,9 @@ def matched_set(versions: Dict[str, str]) -> Dict[str, str]:
 
 def shared_texts(path: str) -> Dict[str, str]:
     """The new text of each file that we only add to, where it lacks our part."""
-    edits = {
-        venv_files.ACTIVATE: venv_files.hooked_activate,
-        venv_files.PIP_CONF: venv_files.guarded_pip_conf,
-    }
+    edits = {layout.pip_conf(path): venv_files.guarded_pip_conf}
+    if not layout.is_windows(path):
+        edits[venv_files.ACTIVATE] = venv_files.hooked_activate
     old = {name: files.read_text(f"{path}/{name}") or "" for name in edits}
     new = {name: edit(old[name], path) for name, edit in edits.items()}
     return {name: text for name, text in new.items() if text != old[name]}
@@ -82,6 +93,8 @@ def require_usable(state: Json, python: Optional[str]) -> None:
         "broken": f"the Python of {path} is gone",
     }
     hint = "Name another folder with --venv, or move this one away."
+    if state.get("is_conda"):
+        hint = "Name it with --conda instead."
     if state["state"] in reasons:
         raise Problem("bad-environment", reasons[state["state"]], hint=hint)
     if not state["writable"]:
@@ -113,6 +126,7 @@ def drift(state: Json, wanted: Json) -> Drift:
         extras=[f"{name} {version}" for name, version in lacking_wheels(state, wanted).items()]
         if wanted.get("wheels")
         else [each for each in wanted["extras"] if not _is_met(each, have)],
+        additions=additions.lacking(state, wanted),
         is_cut_short=state.get("is_cut_short", False),
         files=_outdated_files(state, wanted) if exists else [],
     )
@@ -150,10 +164,19 @@ def _outdated_files(state: Json, wanted: Json) -> List[str]:
     return [*outdated, *state["unhooked"]]
 
 
+def _python_version(path: str) -> Optional[str]:
+    sites = glob.glob(f"{glob.escape(path)}/{layout.site_packages(path, '3*')}")
+    if sites and layout.is_windows(path):
+        told = re.search(
+            r"(?m)^version\w* *= *(3\.\d+)", files.read_text(path + "/pyvenv.cfg") or ""
+        )
+        return told.group(1) if told else None
+    return os.path.basename(os.path.dirname(sites[0]))[len("python") :] if sites else None
+
+
 def _state(path: str) -> str:
     if os.path.isfile(path + "/pyvenv.cfg"):
-        has_site = glob.glob(glob.escape(path) + "/" + venv_files.site_packages("3*"))
-        return "venv" if has_site and os.path.exists(path + "/bin/python") else "broken"
+        return "venv" if _python_version(path) and os.path.exists(layout.python(path)) else "broken"
     try:
         return "other" if os.listdir(path) else "absent"
     except FileNotFoundError:

@@ -1,6 +1,5 @@
 """Run the checks on an environment that wslcuda need not have made."""
 
-import os
 from typing import Dict, List, Optional
 
 from . import checks, system
@@ -8,7 +7,5 @@ from .problem import Json
 
 
 def run(wanted: Json, user: Optional[str]) -> List[Dict[str, str]]:
-    owner = system.owner(user)
-    system.become(owner)
-    os.environ["HOME"] = owner["home"]
+    system.become(system.owner(user))
     return checks.run(wanted)

@@ -8,11 +8,13 @@ import json
 import os
 import socket
 import subprocess
-from typing import Any, Optional
+from typing import Any, Callable, List, Optional
 
 from .problem import Json, Problem
 
 VARIABLE = "_WSLCUDA_WATCHER"
+# In place of the socket, where the work runs in the CLI's own process. False means stop.
+in_process: List[Callable[[str], bool]] = []
 
 
 def report(label: str, fraction: float, size: Optional[int] = None) -> None:
@@ -29,7 +31,7 @@ def stop_if_abandoned(download: Optional["subprocess.Popen[Any]"] = None) -> Non
 def _send(message: Json) -> bool:
     name = os.environ.get(VARIABLE)
     if not name:
-        return True
+        return all(listen(json.dumps(message)) for listen in in_process)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.setblocking(False)
         try:

@@ -13,10 +13,13 @@ def resolve(wanted: Json, user: Optional[str]) -> Json:
     """The `wheels` of the stack, in the versions that are installed, and the `others` there."""
     present = {name: each.version for name, each in distributions.found_in(wanted["path"]).items()}
     with _uv(wanted, user) as uv:
+        more = [each.partition(" --hash")[0] for each in wanted["additions"]]
         # As in an install, these come from PyPI: torch's index has some in stale versions.
-        extras = uv.compile(wanted["extras"], None, present)
+        extras = uv.compile([*wanted["extras"], *more], None, present, with_dependencies=not more)
         pins = [f"{name}=={each['version']}" for name, each in extras.items()]
-        wheels = uv.compile([*venv_files.constraints(wanted), *pins], wanted["index_url"], present)
+        wheels = uv.compile(
+            [*venv_files.constraints(wanted), *pins, *more], wanted["index_url"], present
+        )
     return {"wheels": wheels, "others": sorted(set(present) - set(wheels))}
 
 

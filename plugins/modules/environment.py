@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, network, system, venv
-from ..module_utils.problem import Json
+from ..module_utils import entry, network, venv
 
 DOCUMENTATION = """
 module: environment
@@ -52,6 +51,19 @@ options:
     description: Every package to install, each with its version and its sha256 hashes.
     type: dict
     default: {}
+  files:
+    description: By package, the version and the source, a file or a URL, of a wheel to install.
+    type: dict
+    default: {}
+  additions:
+    description: Further packages, as in a requirements file.
+    type: list
+    elements: str
+    default: []
+  installer:
+    description: By default uv.
+    type: str
+    choices: [uv, pip]
 """
 
 OPTIONS = {
@@ -66,16 +78,13 @@ OPTIONS = {
     "pypi_mirror": {"type": "str"},
     "python_mirror": {"type": "str"},
     "uv": {"type": "str"},
+    "files": {"type": "dict", "default": {}},
+    "additions": {"type": "list", "elements": "str", "default": []},
+    "installer": {"type": "str", "choices": ["uv", "pip"]},
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    owner = system.caller()
-    paths = {"path": system.in_home(options["path"], owner)}
-    if "/" in options["python"]:
-        paths["python"] = system.in_home(options["python"], owner)
-    return venv.converge({**options, **paths}, owner, check)
-
-
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    entry.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), venv.converge
+    )

@@ -16,13 +16,17 @@ options:
     default: conflicts
     choices: ["conflicts", "all", "none"]
   keep:
-    description: The wanted CUDA series. The first decides the wanted repository.
+    description: The wanted CUDA series. They decide the wanted repositories.
     type: list
     elements: str
     default: []
   mirror:
     description: Stands for NVIDIA's .../compute/cuda/repos.
     type: str
+  local_installer:
+    description: Whether the first series comes from a local installer.
+    type: bool
+    default: false
   retired_keys:
     description: More fingerprints to take out of apt's global trust.
     type: list
@@ -38,6 +42,7 @@ OPTIONS = {
     "mode": {"type": "str", "default": "conflicts", "choices": ["conflicts", "all", "none"]},
     "keep": {"type": "list", "elements": "str", "default": []},
     "mirror": {"type": "str"},
+    "local_installer": {"type": "bool", "default": False},
     "retired_keys": {"type": "list", "elements": "str", "default": []},
     "approved": {"type": "list", "elements": "str"},
 }
@@ -46,12 +51,15 @@ OPTIONS = {
 def work(options: Json, check: bool) -> Json:
     evidence = probe.observe_system()
     keep = [system.checked_series(series) for series in options["keep"]]
-    wanted = repository.wanted(evidence, keep[0], options["mirror"]) if keep else None
+    mirror = options["mirror"]
+    every = repository.all_wanted(evidence, keep, mirror, is_first_local=options["local_installer"])
     retired = [
         *repository.RETIRED_KEYS,
         *map(repository.checked_fingerprint, options["retired_keys"]),
     ]
-    found = conflicts.find(evidence, options["mode"], keep, wanted, retired)
+    found = conflicts.find(
+        evidence, options["mode"], keep, next(iter(every), None), retired, every[1:], mirror
+    )
     return purge.converge(evidence, found, options["approved"], check)
 
 

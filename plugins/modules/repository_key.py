@@ -14,6 +14,17 @@ options:
   cuda:
     description: The CUDA series. Without one, the distro's own repository is chosen.
     type: str
+  extra:
+    description: The series of further toolkits.
+    type: list
+    elements: str
+    default: []
+  installer:
+    description: A local installer for the first series, as a file on the host or a URL.
+    type: str
+  installer_sha256:
+    description: Its checksum.
+    type: str
   mirror:
     description: Stands for NVIDIA's .../compute/cuda/repos.
     type: str
@@ -24,6 +35,9 @@ options:
 
 OPTIONS = {
     "cuda": {"type": "str"},
+    "extra": {"type": "list", "elements": "str", "default": []},
+    "installer": {"type": "str"},
+    "installer_sha256": {"type": "str"},
     "mirror": {"type": "str"},
     "fingerprint": {"type": "str"},
 }
@@ -31,9 +45,13 @@ OPTIONS = {
 
 def work(options: Json, check: bool) -> Json:
     evidence = probe.observe_system()
-    series = options["cuda"] and system.checked_series(options["cuda"])
-    wanted = repository.wanted(evidence, series, options["mirror"], options["fingerprint"])
-    return repository_key.converge(evidence, wanted, check)
+    series = [each and system.checked_series(each) for each in [options["cuda"], *options["extra"]]]
+    source, sha256 = options["installer"], options["installer_sha256"]
+    every = repository.all_wanted(
+        evidence, series, options["mirror"], options["fingerprint"], bool(source)
+    )
+    installer = {"source": source, "sha256": sha256} if source else None
+    return repository_key.converge(evidence, every, installer, check)
 
 
 if __name__ == "__main__":

@@ -27,12 +27,17 @@ options:
     description: The exact version of each locked package.
     type: dict
     default: {}
+  extra:
+    description: Whether it goes beside the default toolkit, instead of becoming that.
+    type: bool
+    default: false
 """
 
 OPTIONS = {
     "versions": {"type": "dict", "default": {}},
     "cuda": {"type": "str", "required": True},
     "selection": {"type": "dict"},
+    "extra": {"type": "bool", "default": False},
     "avoid": {"type": "list", "elements": "str", "default": []},
 }
 

@@ -1,8 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import checks, entry, system
-from ..module_utils.problem import Json
+from ..module_utils import checks, entry
 
 DOCUMENTATION = """
 module: verify
@@ -13,7 +12,23 @@ options:
   cuda:
     description: The CUDA series.
     type: str
-    required: true
+  extra_toolkits:
+    description: Further series, each with what its nvcc compiles for.
+    type: dict
+    default: {}
+  cudnn:
+    description: The major version of the cuDNN to check.
+    type: int
+  libtorch:
+    description: The folder of the libtorch to check.
+    type: str
+  conda:
+    description: The prefix of the conda environment to check.
+    type: str
+  mps:
+    description: Whether the GPU is Apple's.
+    type: bool
+    default: false
   toolkit:
     description: Whether there is a toolkit to check.
     type: bool
@@ -47,7 +62,12 @@ options:
 """
 
 OPTIONS = {
-    "cuda": {"type": "str", "required": True},
+    "cuda": {"type": "str"},
+    "extra_toolkits": {"type": "dict", "default": {}},
+    "cudnn": {"type": "int"},
+    "libtorch": {"type": "str"},
+    "conda": {"type": "str"},
+    "mps": {"type": "bool", "default": False},
     "toolkit": {"type": "bool", "default": True},
     "venv": {"type": "str"},
     "packages": {"type": "dict", "default": {}},
@@ -58,16 +78,5 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    if check:
-        return {"checks": [], "skipped": True, "msg": "Check mode has installed nothing to verify."}
-    venv = options["venv"] and system.in_home(options["venv"], system.caller())
-    results = checks.run({**options, "cuda": system.checked_series(options["cuda"]), "venv": venv})
-    failures = [
-        f"{each['name']}: {each['detail']}" for each in results if each["result"] == "failed"
-    ]
-    return {"checks": results, "failed": bool(failures), "msg": "; ".join(failures)}
-
-
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), checks.converge)

@@ -18,7 +18,7 @@ def run(*words):
     [
         (["--cuda", "eleven"], "'eleven' is not a CUDA version"),
         (["--cdua", "11.7"], "--cuda"),
-        (["--cuda", "11.7", "--cuda", "11.6"], "more than once"),
+        (["--torch", "2.0", "--torch", "1.13"], "more than once"),
         (["--config", "absent.yml"], "cannot read absent.yml"),
     ],
 )

@@ -6,6 +6,8 @@ from tests.lab.cache import LAB
 
 # The newest gcc that the stand-in nvcc accepts, and its newest target.
 SERIES = {
+    "10.1": (8, 75),
+    "10.2": (8, 75),
     "11.1": (10, 86),
     "11.6": (11, 87),
     "11.7": (11, 87),
@@ -121,6 +123,53 @@ def toolkit(series, native):
     yield Package(config[1], version)
     yield Package(
         config[2], version, files={"etc/ld.so.conf.d/000_cuda.conf": "/usr/local/cuda/lib64\n"}
+    )
+
+
+def toolkit_10(series):
+    """Before 11, libraries are cuda-*, cuBLAS has no series, and the default is a plain link."""
+    suffix, home = "-" + series.replace(".", "-"), f"usr/local/cuda-{series}"
+    modern = {each.name: each for each in toolkit(series, native=True)}
+    parts = ["cuda-nvcc", "cuda-cudart-dev", "cuda-cufft"]
+    graph = {
+        "cuda": [f"cuda-runtime{suffix}", f"cuda-toolkit{suffix}"],
+        "cuda-runtime": [f"cuda-cufft{suffix}", "cuda-drivers (>= 418)"],
+        "cuda-toolkit": [*(each + suffix for each in parts), "libcublas10"],
+        "cuda-nvcc": ["build-essential"],
+        "cuda-cudart-dev": [],
+        "cuda-cufft": [],
+    }
+    for stem, depends in graph.items():
+        files = (
+            modern[stem + suffix].files if stem in parts[:2] else {f"{home}/share/{stem}": "-\n"}
+        )
+        link = (
+            {"postinst": f"ln -sfn cuda-{series} /usr/local/cuda\n"}
+            if stem == "cuda-toolkit"
+            else {}
+        )
+        yield Package(stem + suffix, series + ".89-1", depends, files, link)
+    yield Package("libcublas10", series + ".2-1")
+
+
+def cudnn(version, series):
+    """Its library is compiled when it is installed, and knows only its versions."""
+    major, minor, patch = map(int, version.split(".")[:3])
+    number = major * (10000 if major >= 9 else 1000) + minor * 100 + patch
+    cuda_major, cuda_minor = map(int, series.split("."))
+    suffix, ending = (f"-cuda-{cuda_major}", "-1") if major >= 9 else ("", f"-1+cuda{series}")
+    source = (
+        f"long cudnnGetVersion() {{ return {number}; }} "
+        f"long cudnnGetCudartVersion() {{ return {cuda_major * 1000 + cuda_minor * 10}; }}"
+    )
+    library, name = f"/usr/lib/libcudnn.so.{major}", f"libcudnn{major}{suffix}"
+    scripts = {
+        "postinst": f"echo '{source}' | gcc -x c -shared -o {library} -\n",
+        "prerm": f"rm -f {library}\n",
+    }
+    yield Package(name, version + ending, scripts=scripts)
+    yield Package(
+        f"libcudnn{major}-dev{suffix}", version + ending, [f"{name} (= {version}{ending})"]
     )
 
 

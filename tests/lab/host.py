@@ -164,6 +164,19 @@ class Host:
             f"mkdir -p {shlex.quote(os.path.dirname(path))}; cat > {shlex.quote(path)}", user, text
         )
 
+    def copy_in(self, source, place, user=USER):
+        cache.run("podman", "cp", source, f"{self.name}:{place}")
+        self.root(f"chown -R {user}: {shlex.quote(place)}")
+
+    def put_on_path(self):
+        """As `wslcuda`, with the settings that a host without a GPU needs."""
+        self.write("/usr/local/bin/wslcuda", '#!/bin/sh\nexec /src/run "$@"\n')
+        self.root("chmod 755 /usr/local/bin/wslcuda")
+        settings = self.settings() | {"cuda_mirror": self.url + "/compute/cuda/repos"}
+        quickly = {"no_gpu_check": True, "no_build_deps": True}
+        self.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings | quickly), USER)
+        return self
+
     def apt_install(self, packages):
         self.root(
             "apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qq -y "

@@ -35,9 +35,23 @@ class Handler(SimpleHTTPRequestHandler):
             self.wfile.write({"cut": body[:middle], "tamper": tampered}[fault])
 
     def translate_path(self, path):
+        path = re.sub("^/compute/machine-learning/repos/", "/cuda/machine-learning/", path)
+        path = re.sub("^/compute/cuda/(repos/)?", "/cuda/", path)
         return super().translate_path(path.replace("/slow/", "/", 1))
 
+    def _send_rest(self, start):
+        path = Path(self.translate_path(self.path))
+        size = path.stat().st_size
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
+        self.send_header("Content-Length", str(size - start))
+        self.send_header("Last-Modified", self.headers["If-Range"])
+        self.end_headers()
+        return io.BytesIO(path.read_bytes()[start:])
+
     def send_head(self):
+        if "local_installers" in self.path and self.headers["Range"]:
+            return self._send_rest(int(self.headers["Range"].strip("bytes=-")))
         if not self.path.endswith("/downloads.json"):
             return super().send_head()
         with open(self.translate_path(self.path), "rb") as file:

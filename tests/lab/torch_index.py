@@ -11,6 +11,7 @@ _OLD = "sm_37 sm_50 sm_60 sm_70 sm_75 sm_80 sm_86"
 _NEW = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 # Index folder, then torch, torchvision and torchaudio, then the minors of Python 3.
 SETS = [
+    ("whl/cu102", "1.12.1", "0.13.1", "0.12.1", (9, 10)),
     ("whl/cu116", "1.13.1", "0.14.1", "0.13.1", (9, 10)),
     ("whl/cu117", "1.13.1", "0.14.1", "0.13.1", (9, 10)),
     ("whl/cu117", "2.0.1", "0.15.2", "2.0.2", (9, 10, 11)),
@@ -27,17 +28,32 @@ SETS = [
 
 
 def folder():
-    return cache.cached("torch", build, __file__, cache.LAB / "stand_ins")
+    def build_all(root):
+        build(root)
+        build(root / "windows", [("whl/cu118", "2.0.1", "0.15.2", "2.0.2", (11,))], tag="win_amd64")
+        for version in ("1.13.1", "2.0.1"):
+            name = f"libtorch-cxx11-abi-shared-with-deps-{version}+cu117.zip"
+            write_libtorch(root / "libtorch/cu117" / name, version + "+cu117")
+        write_libtorch(
+            root / "libtorch/nightly/cu132/libtorch-shared-with-deps-latest.zip",
+            "2.17.0.dev20261224+cu132",
+        )
+
+    return cache.cached("torch", build_all, __file__, cache.LAB / "stand_ins")
 
 
-def build(root, sets=SETS, mirrored=()):
+def build(root, sets=SETS, mirrored=(), tag="linux_x86_64"):
     """`mirrored` are names and versions of further packages, which get empty wheels."""
     for index, *versions, minors in sets:
         variant = index.rpartition("/")[2]
         for project, version in zip(("torch", "torchvision", "torchaudio"), versions, strict=True):
             for minor in minors if version else ():
                 _write_torch_wheel(
-                    root / index, project, f"{version}+{variant}", f"{versions[0]}+{variant}", minor
+                    root / index,
+                    project,
+                    f"{version}+{variant}",
+                    f"{versions[0]}+{variant}",
+                    f"cp3{minor}-cp3{minor}-{tag}",
                 )
     for index in {root / each[0] for each in sets}:
         # The real index mirrors some of PyPI, in few versions; old torch cannot use this one.
@@ -50,12 +66,25 @@ def build(root, sets=SETS, mirrored=()):
             page.write_text(f"<html><body>\n{links}</body></html>\n")
 
 
+def write_libtorch(path, version, *more):
+    """`more` are further entries, each a name or a ZipInfo, and its content."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    entries = [
+        ("libtorch/build-version", version + "\n"),
+        ("libtorch/share/cmake/Torch/TorchConfig.cmake", "# A stand-in.\n"),
+        ("libtorch/lib/libtorch.so", "A stand-in.\n"),
+    ]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in [*entries, *more]:
+            archive.writestr(name, content)
+
+
 def _link(wheel):
     digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
     return f'<a href="../{quote(wheel.name)}#sha256={digest}">{wheel.name}</a><br/>\n'
 
 
-def _write_torch_wheel(index, project, version, torch_version, minor):
+def _write_torch_wheel(index, project, version, torch_version, tag):
     variant = version.partition("+")[2]
     cuda = f"{variant[2:-1]}.{variant[-1]}"
     kernels = _NEW if cuda > "13" else _OLD
@@ -70,7 +99,7 @@ def _write_torch_wheel(index, project, version, torch_version, minor):
     # Large enough for a download to have a progress bar.
     files[f"{project}/ballast"] = random.Random(0).randbytes(3_000_000 * (project == "torch"))
     requires = ["typing-extensions"] if project == "torch" else [f"torch=={torch_version}", "numpy"]
-    _write_wheel(index, project, version, f"cp3{minor}-cp3{minor}-linux_x86_64", files, requires)
+    _write_wheel(index, project, version, tag, files, requires)
 
 
 def _write_wheel(index, project, version, tag, files, requires):

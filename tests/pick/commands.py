@@ -10,7 +10,8 @@ from wslcuda.settings.request import settings_of
 
 def settings_in(words):
     parsed = pick.command.make_context("pick", shlex.split(words)).params
-    return {name: parsed[name] for name in settings_of("pick") if parsed[name] is not None}
+    given = {name: parsed[name] for name in settings_of("pick") if parsed[name] is not None}
+    return given | ({"gpu": (given["gpu"],)} if isinstance(given.get("gpu"), str) else {})
 
 
 def picked(words):

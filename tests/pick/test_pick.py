@@ -7,10 +7,7 @@ from pathlib import Path
 import pytest
 
 import wslcuda
-from tests.lab.cache import LAB
 from tests.pick.commands import picked, suggested
-from wslcuda.hosts import desktop
-from wslcuda.machine import model
 from wslcuda.settings import sources
 
 
@@ -158,17 +155,3 @@ def test_pick_imports_nothing_that_windows_lacks():
     hidden = "sys.modules.update(dict.fromkeys(['pwd', 'grp', 'fcntl', 'termios', 'pty']))"
     done = run("--os windows --gpu 3080", ["-c", f"import sys; {hidden}; import wslcuda.__main__"])
     assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_a_desktop_is_read_without_the_probe(tmp_path, monkeypatch):
-    script = (LAB / "stand_ins/nvidia-smi").read_text().replace("/etc/", f"{tmp_path}/")
-    (tmp_path / "lab-gpus").write_text("581.15, 0x1C0310DE, NVIDIA GeForce GTX 1060, 6.1\n")
-    (tmp_path / "nvidia-smi").write_text(script)
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    (tmp_path / "python").symlink_to(sys.executable)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    monkeypatch.setattr("platform.system", lambda: "Windows")
-    monkeypatch.setattr("platform.machine", lambda: "AMD64")
-    machine = model.from_evidence(desktop.evidence(None))
-    assert (machine.system.platform, machine.gpus[0].capability) == ("windows-x86_64", "6.1")
-    assert machine.default_python == "{}.{}".format(*sys.version_info)

@@ -26,6 +26,14 @@ def wslcuda(host, words, status=0, **how):
     return report
 
 
+def settled(host, words, **how):
+    """The report of an `up`, once it is sure that the same again has nothing to do."""
+    report = wslcuda(host, words + " --yes", **how)
+    assert report["changed"]
+    assert wslcuda(host, words, **how)["steps"] == []
+    return report
+
+
 def in_terminal(host, script):
     program, *words = host.argv(script, terminal=True)
     return pexpect.spawn(program, words, encoding="utf-8", timeout=600, dimensions=(50, 120))

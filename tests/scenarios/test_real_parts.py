@@ -91,3 +91,31 @@ def test_another_release_replaces_the_set_in_place(host):
     assert results(report)["torchvision operator"] == "passed"
     report = wslcuda(host, words.replace("1.13.1", "2.0.1+cu117"))
     assert "torch 1.13.1 -> 2.0.1" in items(report, "install")
+
+
+def test_a_program_builds_and_runs_against_a_libtorch_made_of_the_real_wheel(host):
+    host.run(f"""
+        mkdir -p zip/libtorch mirror/libtorch/cu117; cd zip; site=$(echo {VENV}/lib/*/site-packages)
+        cp -rl $site/torch/{{include,lib,share}} libtorch
+        ln -f $site/nvidia/*/lib/*.so* libtorch/lib
+        echo 2.0.1+cu117 > libtorch/build-version
+        python3 -c 'import sys, pathlib, zipfile
+with zipfile.ZipFile(sys.argv[1], "w") as archive:
+    for path in pathlib.Path("libtorch").rglob("*"): archive.write(path)
+' ../mirror/libtorch/cu117/libtorch-cxx11-abi-shared-with-deps-2.0.1+cu117.zip
+    """)
+    words = f"--cuda 11.7 --no-system --libtorch ~/libtorch --torch-mirror file://{HOME}/mirror/whl"
+    checks = results(wslcuda(host, f"up --yes {words} --no-gpu-check"))
+    assert (checks["libtorch compiles"], checks["libtorch on CPU"]) == ("passed", "passed")
+    assert results(wslcuda(host, f"up --yes {words}", 1))["libtorch on GPU"] == "failed"
+
+
+def test_the_cudnn_check_reads_a_real_cudnn(host):
+    code = (
+        "import os, sys; sys.path.insert(0, '/src');"
+        "from plugins.module_utils import library_checks as it;"
+        "print(it.run({'cudnn': 8, 'cuda': '11.8'}, dict(os.environ), '/')[0]['detail'])"
+    )
+    folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
+    said = host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"')
+    assert said == "8.5.0 loads, and is built for CUDA 11.7\n"

@@ -40,8 +40,12 @@ def new_log(host: str) -> Path:
 def _log_folder(hour: int) -> Path:
     """Cleared of old logs at most once an hour."""
     # Under `sudo -E`, HOME is still the user's, and must not get folders that root owns.
-    is_sudo = os.geteuid() == 0 and "SUDO_USER" in os.environ
-    folder = Path("/var/log/wslcuda") if is_sudo else platformdirs.user_log_path("wslcuda")
+    is_sudo = "SUDO_USER" in os.environ and os.geteuid() == 0
+    folder = (
+        Path("/var/log/wslcuda")
+        if is_sudo
+        else platformdirs.user_log_path("wslcuda", appauthor=False)
+    )
     for old in folder.glob("up-*.log"):
         if old.stat().st_mtime < (hour - 24 * _DAYS_KEPT) * 3600:
             old.unlink(missing_ok=True)
@@ -63,17 +67,22 @@ def run(
     # Unbuffered, so that closing it cannot fail on a full disk.
     with io.TextIOWrapper(io.FileIO(log, "a"), "utf-8", "replace", write_through=True) as log_file:
         follower = Follower(log_file, emit_for_host)
-        environment = {
+        link.environment = {
             watcher.VARIABLE: link.watch(on_progress),
             journal.VARIABLE: run,
             "TMPDIR": link.greeting["temporary"],
         }
         own = {
             "__wslcuda_from_cli": True,
-            "__wslcuda_environment": environment,
+            "__wslcuda_environment": link.environment,
             "__wslcuda_network": link.network,
         }
-        succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
+        if link.is_direct:
+            from wslcuda.apply import direct
+
+            succeeded = direct.play(variables, link, follower.handle)
+        else:
+            succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
         if link.is_stopped and not succeeded:
             follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
         elif follower.error and follower.error.code == "interrupted":

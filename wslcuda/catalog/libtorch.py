@@ -22,8 +22,8 @@ def why_missing(build: Build, platform: str, debug: bool) -> str | None:
     return "no libtorch is known before {}.{}".format(*first) if release < first else None
 
 
-def path(build: Build, platform: str, debug: bool, is_exact: bool) -> str:
-    """Under the server's libtorch folder. Unless `is_exact`, a nightly is named `latest`."""
+def url(mirror: str, build: Build, platform: str, debug: bool, is_exact: bool) -> str:
+    """Beside the `mirror`'s whl folder. Unless `is_exact`, a nightly is named `latest`."""
     is_nightly, release = torch.is_nightly(build.torch), _release(build)
     version = "latest" if is_nightly and not is_exact else build.torch.replace("+", "%2B")
     if platform.startswith("windows"):
@@ -32,7 +32,8 @@ def path(build: Build, platform: str, debug: bool, is_exact: bool) -> str:
         kind = platform if release >= _FIRST_FOR_APPLE_SILICON else "macos"
     else:
         kind = "cxx11-abi-" * (release < _FIRST_WITH_ONE_ABI) + "shared-with-deps"
-    return f"{'nightly/' * is_nightly}{build.variant}/libtorch-{kind}-{version}.zip"
+    folder = f"{mirror.removesuffix('/whl')}/libtorch/{'nightly/' * is_nightly}{build.variant}"
+    return f"{folder}/libtorch-{kind}-{version}.zip"
 
 
 def _release(build: Build) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import traceback
 import click
 
 from wslcuda import __version__
-from wslcuda.cli import doctor, lock, output, pick, plan, status, undo, up, verify
+from wslcuda.cli import doctor, env, lock, output, pick, plan, status, undo, up, use, verify
 from wslcuda.results import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, Error, UsageError
 from wslcuda.target import causes, command_line, network, shell
 
@@ -20,6 +20,8 @@ from wslcuda.target import causes, command_line, network, shell
         status.command,
         doctor.command,
         verify.command,
+        use.command,
+        env.command,
         undo.command,
         lock.command,
     ],

@@ -12,7 +12,20 @@ from wslcuda.cli import options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.settings.request import settings_of
 
-_ONLY_FOR_CHANGES = ("locked", "from_", "reboot", "no_verify", "serial", "max_fail", "forks")
+_ONLY_FOR_CHANGES = (
+    "locked",
+    "from_",
+    "reboot",
+    "no_verify",
+    "serial",
+    "max_fail",
+    "forks",
+    "conda",
+    "libtorch",
+    "libtorch_debug",
+    "wheel",
+    "installer",
+)
 _SETTINGS = [name for name in settings_of("up") if name not in _ONLY_FOR_CHANGES]
 
 

@@ -1,12 +1,15 @@
 """Flags, made from the settings, and listed by group."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
 
-from wslcuda.cli import prompts
+from wslcuda.cli import output, prompts
+from wslcuda.results import EXIT_REFUSED, Error
 from wslcuda.settings.request import SETTINGS, flag, settings_of
+from wslcuda.target import Problem
 
 
 class GroupedCommand(click.Command):
@@ -54,6 +57,14 @@ def for_settings(
             callback=prompts.vault_password,
             help="Ask for the password of the inventory's vault.",
         ),
+        click.Option(
+            ["--wsl"],
+            metavar="DISTRO",
+            is_eager=True,
+            expose_value=False,
+            callback=_in_wsl,
+            help="From Windows: run this whole command inside that WSL distro.",
+        ),
         click.Option(["--config"], metavar="FILE", help="A settings file."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
     ]
@@ -78,9 +89,24 @@ def for_changes() -> list[click.Parameter]:
     ]
 
 
+def _in_wsl(context: click.Context, _parameter: click.Parameter, distro: str | None) -> None:
+    if distro is None or context.resilient_parsing:
+        return
+    from wslcuda.hosts import wsl
+
+    pairs = zip(["", *sys.argv[1:]], sys.argv[1:], strict=False)
+    rest = [word for before, word in pairs if "--wsl" not in (before, word.partition("=")[0])]
+    try:
+        context.exit(wsl.run(distro, rest))
+    except Problem as problem:
+        output.fail(Error.of(problem), "--json" in rest, EXIT_REFUSED)
+
+
 def _given(context: click.Context, parameter: click.Parameter, value: Any) -> object:
-    if not isinstance(value, tuple) or parameter.name in ("gpu", "host", "inventory"):
-        return None if value == () else value
+    if not isinstance(value, tuple):
+        return value
     if len(set(value)) > 1:
+        if SETTINGS[parameter.name or ""].repeats:
+            return value
         raise click.UsageError(f"{parameter.opts[0]} was given more than once", context)
     return value[0] if value else None

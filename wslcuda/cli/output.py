@@ -18,6 +18,7 @@ from wslcuda.results import Error, Host, Pick, Report
 
 # ./run sets this, so that a suggested command can be pasted as it stands.
 PROGRAM = os.environ.get("_WSLCUDA_PROGRAM", "wslcuda")
+_DISTRO = os.environ.get("_WSLCUDA_WSL")
 _margin = ContextVar("margin", default=0)
 
 
@@ -56,7 +57,9 @@ def wrapped(head: str, text: str, indent: int | None = None) -> str:
 
 
 def as_typed_here(text: str) -> str:
-    return re.sub(r"\bwslcuda(?= (up|pick|undo|lock|doctor|verify)\b)", lambda _: PROGRAM, text)
+    program, tail = ("wslcuda", f" --wsl {_DISTRO}") if _DISTRO else (PROGRAM, "")
+    pattern = r"\bwslcuda (up|use|env|pick|undo|lock|doctor|verify)\b"
+    return re.sub(pattern, lambda match: f"{program} {match[1]}{tail}", text)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import wslcuda
-from wslcuda.cli import fleet_views, options, output
+from wslcuda.cli import fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import EXIT_DRIFT
 
@@ -26,7 +26,12 @@ def show(settings: dict[str, Any], as_json: bool, check: bool = False) -> int:
     if len(report.hosts) > 1:
         display.say(fleet_views.summary_lines(report, was_applied=False))
     elif report.ok:
-        display.say(["Nothing was changed." if has_steps else "Nothing to do."])
+        display.say(
+            [
+                "Nothing was changed." if has_steps else "Nothing to do.",
+                *views.project_lines(report.hosts[0]),
+            ]
+        )
     else:
         output.print_host_error(report.hosts[0])
     if as_json:

@@ -23,6 +23,11 @@ _TITLES = {
     "examine": "Examining",
     "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
+    "resolve": "Asking conda what it would do",
+    "cuda_default": "Switching the default toolkit",
+    "cudnn": "Installing cuDNN",
+    "conda": "Installing torch with conda",
+    "libtorch": "Unpacking libtorch",
     "dpkg_repair": "Finishing dpkg's earlier work",
     "undo": "Taking the run back",
     "purge": "Removing conflicts",
@@ -34,7 +39,13 @@ _TITLES = {
     "verify": "Running the checks",
     "reboot": "Rebooting",
 }
-_AFTER = {"connect": "Looking", "rehearse": "Planning", "examine": "Done", "check": "Done"}
+_AFTER = {
+    "connect": "Looking",
+    "rehearse": "Planning",
+    "resolve": "Planning",
+    "examine": "Done",
+    "check": "Done",
+}
 
 
 class Display:

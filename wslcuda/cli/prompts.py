@@ -16,10 +16,11 @@ def _has_terminal() -> bool:
 def confirm(question: str) -> bool:
     if not _has_terminal():
         return False
-    import termios  # Windows has none, and runs `pick`.
+    if sys.platform != "win32":
+        import termios
 
-    # What was typed before the plan is no answer to it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        # What was typed before the plan is no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     return click.confirm(question, default=False, err=True)
 
 

@@ -6,6 +6,7 @@ import shlex
 from wslcuda.cli.output import styled, wrapped
 from wslcuda.hosts import local
 from wslcuda.results import Check, Driver, Gpu, HostChecks, HostExamined, HostReport, Stack, Step
+from wslcuda.target import layout
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
 _ROLE_WIDTH = 14
@@ -38,9 +39,16 @@ def stack_text(stack: Stack) -> str:
     python = [f"Python {stack.python}"] if stack.python else []
     return ", ".join(
         [
-            f"CUDA {stack.cuda}" if stack.cuda else "CPU",
+            *[
+                f"CUDA {stack.cuda}"
+                + f" (also {', '.join(stack.extra_toolkits)})" * bool(stack.extra_toolkits)
+            ]
+            * bool(stack.cuda),
             *python,
-            *(f"{name} {version}" for name, version in stack.packages.items()),
+            *(
+                f"{'lib' * (not python)}{name} {version}"
+                for name, version in stack.packages.items()
+            ),
         ]
     )
 
@@ -101,15 +109,34 @@ def checks_text(host: HostReport | HostChecks) -> str:
 
 def outcome_lines(host: HostReport) -> list[str]:
     summary = f"Done: {checks_text(host)}." if host.steps else "Nothing to do: no change was made."
-    lines = [styled(summary, "green", bold=True)]
-    if host.stack and host.stack.venv:
-        script, is_here = host.stack.venv + "/bin/activate", host.name == local.NAME
-        return [
-            *lines,
-            f"Activate the environment{'' if is_here else ' there'} with:",
-            f"  source {_quoted(script) if is_here else shlex.quote(script)}",
+    usage = _usage_lines(host.stack, host.name == local.NAME) if host.stack else []
+    return [styled(summary, "green", bold=True), *usage, *project_lines(host)]
+
+
+def project_lines(host: HostReport) -> list[str]:
+    if not host.pyproject:
+        return []
+    title = "This is a uv project. Merge this into its pyproject.toml, then run uv sync:"
+    return ["", styled(title, bold=True), host.pyproject]
+
+
+def _usage_lines(stack: Stack, is_here: bool) -> list[str]:
+    quoted = _quoted if is_here else shlex.quote
+    title = f"Activate the environment{'' if is_here else ' there'} with:"
+    lines = []
+    if stack.venv and layout.is_windows(stack.venv):
+        script = stack.venv.replace("/", "\\") + "\\Scripts\\activate"
+        lines = [title, f'  & "{script}"' if " " in script else "  " + script]
+    elif stack.venv:
+        lines = [title, f"  source {quoted(stack.venv + '/bin/activate')}"]
+    elif stack.conda:
+        lines = [title, f"  conda activate {quoted(stack.conda)}    # or micromamba activate"]
+    if stack.libtorch:
+        lines += [
+            "Build against it with:",
+            f"  cmake -DCMAKE_PREFIX_PATH={shlex.quote(stack.libtorch)} .",
         ]
-    return [*lines, f"nvcc is in /usr/local/cuda-{host.stack.cuda}/bin."] if host.stack else lines
+    return lines or [f"nvcc is in /usr/local/cuda-{stack.cuda}/bin."] * (not stack.packages)
 
 
 def _quoted(path: str) -> str:

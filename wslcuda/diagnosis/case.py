@@ -71,7 +71,8 @@ class Case:
 
     @property
     def is_bare_metal(self) -> bool:
-        return not (self.machine.system.wsl or self.machine.system.container)
+        system = self.machine.system
+        return system.os == "linux" and not (system.wsl or system.container)
 
     @property
     def cu_init(self) -> int | None:

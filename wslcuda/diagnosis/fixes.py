@@ -30,7 +30,8 @@ def pip(case: Case, *words: str) -> str:
     """uv's environments have no pip."""
     python = case.python
     if "pip" in python.packages or python.kind != "venv":
-        return shlex.join([python.path, "-m", "pip", *words])
+        line = shlex.join([python.path, "-m", "pip", *words])
+        return "& " * (python.os == "windows" and line.startswith("'")) + line  # For PowerShell.
     return shlex.join(
         ["uv", "pip", words[0], "--python", python.path, *(w for w in words[1:] if w != "-y")]
     )
@@ -39,7 +40,9 @@ def pip(case: Case, *words: str) -> str:
 def is_ups(case: Case) -> bool:
     """Whether `up --venv` can mend it for good."""
     python = case.python
-    return python.kind == "venv" and python.os == "linux" and not case.signs.uv_project
+    return (
+        python.kind == "venv" and python.os == case.machine.system.os and not case.signs.uv_project
+    )
 
 
 def for_torch(case: Case) -> str:
@@ -48,6 +51,8 @@ def for_torch(case: Case) -> str:
     if solution is None or case.python.is_managed:
         return "# In an environment of its own:\n" + up(case, no_system=True)
     stack = solution.stack
+    if is_ups(case) and case.python.os == "macos":
+        return up(case, torch=torch.public(stack.packages["torch"]), venv=case.python.prefix)
     if is_ups(case) and stack.cuda:
         version = torch.public(stack.packages["torch"]) if is_same else "any"
         nvcc = case.signs.nvcc
@@ -57,10 +62,8 @@ def for_torch(case: Case) -> str:
         extent = {"no_build_deps" if is_left and is_moving else "no_system": True}
         return up(case, cuda=stack.cuda, torch=version, venv=case.python.prefix, **extent)
     if project := case.signs.uv_project:
-        lines = formats.render("pyproject", solution).splitlines()
-        wanted = lines[lines.index("dependencies = [") :]
         head = f"# The next uv run would undo an install. Merge this into {project}/pyproject.toml:"
-        return "\n".join([head, *wanted, "# Then run: uv sync"])
+        return "\n".join([head, formats.project_lines(solution), "# Then run: uv sync"])
     commands = (shlex.split(line)[1:] for line in formats.render("pip", solution).splitlines())
     return "\n".join(pip(case, *words) for words in commands)
 
@@ -76,12 +79,7 @@ def anew(case: Case, name: str) -> str:
 def for_system(case: Case, series: str | None = None, **settings: object) -> str:
     """An `up` that mends apt's side. It leaves alone an environment that it cannot mend."""
     series = series or case.torch_cuda
-    has_torch = (
-        is_ups(case)
-        and series
-        and case.torch_cuda
-        and cuda.major(series) == cuda.major(case.torch_cuda)
-    )
+    has_torch = _takes_toolkit(case, series)
     which = {"venv": case.python.prefix} if has_torch else {"torch": "none"}
     return up(case, **{"cuda": series, "no_build_deps": True, **which, **settings})
 
@@ -90,9 +88,14 @@ def for_toolkit(case: Case, series: str | None = None) -> str:
     """As `for_system`, and such that the environment then takes that toolkit."""
     series = series or case.torch_cuda
     command = for_system(case, series)
-    if "--venv" in command or not series:
+    if not series or _takes_toolkit(case, series):
         return command
     return f"{command}\n{use_toolkit(case, f'/usr/local/cuda-{series}')}"
+
+
+def _takes_toolkit(case: Case, series: str | None) -> bool:
+    own = case.torch_cuda
+    return bool(is_ups(case) and series and own and cuda.major(series) == cuda.major(own))
 
 
 def use_toolkit(case: Case, home: str) -> str:

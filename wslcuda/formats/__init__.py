@@ -33,6 +33,12 @@ def render(name: str, solution: Solution) -> str:
     return environment.get_template(name + ".j2").render(values).strip()
 
 
+def project_lines(solution: Solution) -> str:
+    """What an existing pyproject.toml needs."""
+    text = render("pyproject", solution)
+    return text[text.index("dependencies = [") :]
+
+
 def warnings(name: str, solution: Solution) -> list[str]:
     if name == "libtorch":
         return ["The zip's name follows PyTorch's pattern; that it exists is unconfirmed."]
@@ -83,7 +89,6 @@ def _libtorch_values(solution: Solution) -> dict[str, object]:
     def url(debug: bool) -> str | None:
         if libtorch.why_missing(build, platform, debug):
             return None
-        path = libtorch.path(build, platform, debug, is_exact=torch.is_nightly(request.torch or ""))
-        return f"{server.removesuffix('/whl')}/libtorch/{path}"
+        return libtorch.url(server, build, platform, debug, torch.is_nightly(request.torch or ""))
 
     return {"release": None if request.libtorch_debug else url(False), "debug": url(True)}

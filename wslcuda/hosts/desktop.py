@@ -1,52 +1,94 @@
-"""What `pick` needs to know of a Windows or macOS machine, where the probe cannot run."""
+"""This machine, under Windows or macOS. The target code runs in this very process there."""
 
+import contextlib
+import json
 import os
-import platform
-import shutil
-import subprocess
+import socket
 import sys
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NoReturn
 
-from wslcuda.machine import described
-from wslcuda.target import Json, nvidia_smi, python_version, shell
-
-_ARCHES = {"amd64": "x86_64", "arm64": "aarch64"}
-_TIMEOUT_S = 20
-
-
-def evidence(python: str | None) -> Json:
-    """`python` is a path to look at, besides the usual one."""
-    is_mac = sys.platform == "darwin"
-    arch = platform.machine().lower()
-    release = platform.mac_ver()[0] if is_mac else platform.release()
-    system = {
-        "os": "macos" if is_mac else platform.system().lower(),
-        "arch": _ARCHES.get(arch, arch),
-        "distro_name": f"{'macOS' if is_mac else platform.system()} {release}",
-        "macos": release if is_mac else None,
-    }
-    usual = shutil.which("python3" if is_mac else "python")
-    paths = {"default": usual, "asked": python and os.path.expanduser(python)}
-    pythons = [
-        {"path": path, "version": version, "origin": origin}
-        for origin, path in paths.items()
-        if path and (version := python_version.read(_run([path, *python_version.ARGUMENTS])))
-    ]
-    program = shutil.which("nvidia-smi")
-    answers = nvidia_smi.answers(program, _run) if program else None
-    return described.bare_evidence(system, pythons, answers)
+from wslcuda.hosts import session
+from wslcuda.hosts.link import Become, Link
+from wslcuda.target import Json, Problem, entry, network, system, temporary, watcher
 
 
-def _run(argv: list[str]) -> shell.Result:
+class DesktopLink(Link):
+    is_local = is_direct = True
+
+    def __init__(self, name: str, variables: Json) -> None:
+        super().__init__(name, variables)
+        self._lock: IO[bytes] | None = None
+
+    def open(self) -> None:
+        self.greeting = {
+            "user": system.owner()["name"],
+            "hostname": socket.gethostname(),
+            "is_root": False,
+            "sudo": None,
+            "network": network.ambient(),
+            "temporary": temporary.folder(),
+        }
+
+    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+        if function == "session.take_lock":
+            return self._take_lock()
+        # Through JSON, as on any other link, so that neither side keeps the other's objects.
+        with _own_variables(self.environment):
+            answer = entry.answer(function, json.loads(json.dumps(arguments)), self.network)
+        return session.unwrapped(json.loads(json.dumps(answer)))
+
+    def watch(self, on_progress: Callable[[str], None]) -> str:
+        def listen(message: str) -> bool:
+            on_progress(message)
+            return not self.is_stopped
+
+        watcher.in_process[:] = [listen]
+        return ""
+
+    def connection(self) -> Json:
+        self._refuse()
+
+    def refusal(self, become: Become) -> list[str] | None:
+        self._refuse()
+
+    def elevate(self) -> None:
+        self._refuse()
+
+    def close(self) -> None:
+        watcher.in_process.clear()
+        if self._lock:
+            self._lock.close()
+
+    def _refuse(self) -> NoReturn:
+        raise Problem("unsupported-system", "this needs Linux")
+
+    def _take_lock(self) -> None:
+        self._lock = open(temporary.folder() + "/wslcuda.lock", "ab")  # noqa: SIM115
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(self._lock.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            hint = "Wait for it to end, then run this again."
+            raise Problem("already-running", "another wslcuda up is running", hint=hint) from None
+
+
+@contextlib.contextmanager
+def _own_variables(more: dict[str, str]) -> Iterator[None]:
+    """A call sets proxies and the like, which must not outlast it."""
+    before = dict(os.environ)
+    os.environ.update(more)
     try:
-        done = subprocess.run(
-            argv,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIMEOUT_S,
-            check=False,
+        yield
+    finally:
+        for name in set(os.environ) - set(before):
+            del os.environ[name]
+        os.environ.update(
+            {name: each for name, each in before.items() if os.environ.get(name) != each}
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return shell.Result(shell.NOT_FOUND, "", str(error))
-    return shell.Result(done.returncode, done.stdout, done.stderr)

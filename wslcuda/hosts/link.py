@@ -31,6 +31,8 @@ class Become:
 
 class Link(ABC):
     is_local = is_replay = False
+    is_direct = False
+    """Whether the roles' work is called without Ansible."""
 
     def __init__(self, name: str, variables: Json) -> None:
         """`variables` are the inventory's, of which a link reads those named ansible_*."""
@@ -41,6 +43,8 @@ class Link(ABC):
         self.is_stopped = self.is_elevated = False
         self.network = ""
         """Encoded, for each call and role that downloads."""
+        self.environment: dict[str, str] = {}
+        """What the roles' work runs with."""
 
     @property
     def shares_loopback(self) -> bool:

@@ -5,7 +5,7 @@ import sys
 
 from wslcuda.hosts.link import SessionLink
 from wslcuda.hosts.session import Process, Session
-from wslcuda.target import Json, Problem
+from wslcuda.target import Json
 
 NAME = "localhost"
 
@@ -21,7 +21,4 @@ class LocalLink(SessionLink):
         return {"ansible_connection": "local"}
 
     def _start(self, argv: list[str], preface: str) -> Session:
-        if sys.platform != "linux":
-            hint = "Under Windows, run it inside WSL. For install commands, try: wslcuda pick"
-            raise Problem("unsupported-system", "this verb needs Linux", hint=hint)
         return Session(Process(argv), self.patience_s, preface)

@@ -36,13 +36,8 @@ def machine(request: Request) -> Machine:
         "is_described": True,
     }
     pythons = [{"path": "python3", "version": distro.python, "origin": "default"}] if distro else []
-    return model.from_evidence(bare_evidence(system, pythons))
-
-
-def bare_evidence(system: Json, pythons: list[Json], nvidia_smi: Json | None = None) -> Json:
-    """As the probe's, of a machine on which nothing is installed."""
-    unknown = {"kernel": "", "wsl": None, "container": False, "glibc": None, "apt": False}
-    return {
+    unknown = {"kernel": "", "container": False}
+    evidence = {
         "system": unknown | system,
         "dpkg": {"installed": {}, "nvidia": {}},
         "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
@@ -51,8 +46,9 @@ def bare_evidence(system: Json, pythons: list[Json], nvidia_smi: Json | None = N
         "record": {},
         "pythons": pythons,
         "environments": [],
-        "nvidia_smi": nvidia_smi,
+        "nvidia_smi": None,
     }
+    return model.from_evidence(evidence)
 
 
 def without_history(observed: Machine, keeps_toolkits: bool) -> Machine:

@@ -55,6 +55,8 @@ class Python(Struct, frozen=True):
     path: str
     version: str
     origin: Literal["default", "system", "uv", "asked"]
+    is_emulated: bool = False
+    """An Intel Python under Rosetta."""
 
 
 class Remembered(Struct, frozen=True):
@@ -64,6 +66,7 @@ class Remembered(Struct, frozen=True):
     torch: str | None = None
     nightly: bool = False
     python: str | None = None
+    packages: tuple[str, ...] = ()
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -137,9 +140,10 @@ class Machine(Struct, frozen=True):
         host.system, host.driver, host.gpus = str(self.system), self.driver, self.gpus
         host.reboot_due = driver_state.is_reboot_due(self.evidence)
 
-    def has_nvcc(self, series: str) -> bool:
-        toolkit = toolkit_state.find(self.evidence, series)
-        return bool(toolkit and toolkit["nvcc"])
+    def has_nvcc(self, series: str | None) -> bool:
+        """Of a toolkit that an environment can be tied to."""
+        toolkit = toolkit_state.find(self.evidence, series or "")
+        return bool(toolkit and toolkit["nvcc"]) and self.system.os == "linux"
 
     def in_home(self, path: str) -> str:
         return system.in_home(path, self.evidence["owner"])
@@ -156,7 +160,10 @@ def from_evidence(evidence: Json) -> Machine:
     driver, found = nvidia_smi.read(evidence["nvidia_smi"])
     read: Json = {"driver": None, "gpus": [], "found_gpus": [], "evidence": evidence}
     machine = msgspec.convert(evidence | read, Machine)
-    return msgspec.structs.replace(machine, driver=driver, gpus=found, found_gpus=found)
+    usable = [each for each in machine.pythons if not each.is_emulated or each.origin == "asked"]
+    return msgspec.structs.replace(
+        machine, driver=driver, gpus=found, found_gpus=found, pythons=usable
+    )
 
 
 def as_described(machine: Machine, request: Request) -> Machine:

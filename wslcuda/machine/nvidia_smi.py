@@ -21,7 +21,7 @@ def read(answers: Json | None) -> tuple[Driver | None, list[Gpu]]:
 
 def why_no_gpu(answers: Json | None) -> str:
     if answers is None:
-        return "There is no nvidia-smi in /usr/lib/wsl/lib or on the system's PATH."
+        return "There is no nvidia-smi on the system's PATH, nor in WSL's /usr/lib/wsl/lib."
     said = answers["query"].strip().partition("\n")[0] or "nothing"
     return f"{answers['path']} ended with status {answers['status']} and said: {said}"
 

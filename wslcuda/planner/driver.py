@@ -80,13 +80,17 @@ def with_driver(machine: Machine, version: str, is_changing: bool) -> Machine:
     return msgspec.structs.replace(machine, driver=future, found_gpus=[])
 
 
-def steps(rehearsed: Json, request: Request, machine: Machine, toolkits_url: str) -> list[Step]:
+def steps(
+    rehearsed: Json, request: Request, machine: Machine, toolkit_urls: list[str]
+) -> list[Step]:
     choice, own = rehearsed["choice"], rehearsed["repository"]
     is_due = choice or driver_state.is_reboot_due(machine.evidence)
     reboot = [Step("driver", "reboot", ["the host"], "if the driver needs it, after all else")]
     if not choice:
         return reboot * bool(is_due and request.reboot)
-    source = repository_steps(machine.evidence, own) if own and own["url"] != toolkits_url else []
+    source = (
+        repository_steps(machine.evidence, own) if own and own["url"] not in toolkit_urls else []
+    )
     about = f"{choice['version']}, {choice['flavour']} module; {weight(choice)}"
     every = [
         *(msgspec.structs.replace(each, role="driver") for each in source),

@@ -1,6 +1,7 @@
 """What the torch role would do."""
 
 from wslcuda.machine.model import Machine
+from wslcuda.planner.system import change_text
 from wslcuda.results import Step
 from wslcuda.target import Json, Problem, venv_state
 
@@ -36,21 +37,31 @@ def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> l
         ", which uv downloads" if python_to_download(variables, machine) else ""
     )
     changes = differences.packages.items()
-    installs = [
-        f"{name} {old} -> {new}" if old else f"{name} {new}" for name, (old, new) in changes if new
-    ]
-    origin = f"from {variables['index_url'] or 'PyPI'}" if installs else None
+    installs = [change_text(name, old, new) for name, (old, new) in changes if new]
+    places = (
+        variables["files"][name]["source"]
+        if name in variables["files"]
+        else variables["index_url"] or "PyPI"
+        for name, (_, new) in changes
+        if new
+    )
+    origin = "from " + " and ".join(dict.fromkeys(places))
     every = (
         Step("torch", "create", [variables["venv"]] if differences.create else [], source),
         Step("torch", "finish", ["an install that was cut short"] * differences.is_cut_short),
         Step("torch", "install", installs, origin),
         Step("torch", "install", differences.extras),
+        Step("torch", "add", shown(differences.additions), "torch stays as it is"),
         Step(
             "torch",
             "remove",
             [f"{name} {old}" for name, (old, new) in changes if not new],
-            "it does not match this torch",
+            "it is not of this set",
         ),
         Step("torch", "write", differences.files, f"in {variables['venv']}"),
     )
     return [step for step in every if step.items]
+
+
+def shown(additions: list[str]) -> list[str]:
+    return [each.partition(" --hash")[0] for each in additions]

@@ -28,10 +28,11 @@ def made(
     """`installed` is as it will be after `up`."""
     series, stack = solution.series, solution.stack
     others = [package_names.in_series(stem, series) for stem in _WITH_DRIVER]
+    gcc = f"g++-{compiler.choose(series, installed)}"
     toolkit = {
         name: version
         for name, version in sorted(installed.items())
-        if name == f"g++-{compiler.choose(series, installed)}"
+        if name == gcc
         or (
             package_names.toolkit_series(name) == series
             and not name.endswith("-local")
@@ -61,7 +62,7 @@ def steered(request: Request, machine: Machine) -> Request:
     no_system = request.no_system or lock.toolkit is None
     differences = _differences(request, lock, machine, no_system)
     if differences:
-        is_distro = len(differences) == 1 and "packages are" in differences[0] and version
+        is_distro = version and not _differences(request, lock, machine, no_system=True)
         hint = "For its wheels alone, try: " + request.command(no_system=True)
         message = "the lock file does not fit this request on this host"
         raise Problem("lock-differs", message, differences, hint if is_distro else RELOCK)

@@ -10,16 +10,25 @@ from wslcuda.results import Step
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
 
+_PARTS = ("cudnn", "libtorch")
+
 
 def steps(solution: Solution, machine: Machine, variables: Json, has_changes: bool) -> list[Step]:
-    known = machine.record.proofs.get(_subject(solution))
     # A pass on the GPUs also answers a run that does not ask for them.
-    accepted = (_proof(machine, variables), _proof(machine, variables | {"gpu": True}))
-    if known in accepted and not has_changes:
+    passed = [_proofs(solution, machine, each) for each in (variables, variables | {"gpu": True})]
+    known = machine.record.proofs
+    if not has_changes and all(
+        known.get(key) in (passed[0][key], passed[1][key]) for key in passed[0]
+    ):
         return []
     parts = (
-        ("nvcc", variables["toolkit"]),
-        ("torch", variables["venv"]),
+        (
+            "nvcc",
+            variables["toolkit"] or (solution.conda and "cuda-nvcc" in solution.conda["after"]),
+        ),
+        ("cuDNN", variables.get("cudnn")),
+        ("torch", variables["venv"] or variables["conda"]),
+        ("libtorch", variables["libtorch"]),
         ("each GPU", variables["gpu"]),
     )
     why = None if has_changes else "they have not passed with this stack, driver and GPUs"
@@ -34,22 +43,37 @@ def remembering(solution: Solution, machine: Machine, is_proven: bool) -> Record
         before = environments.get(stack.venv, Remembered())
         python = stack.python if request.python or before.python else None
         environments[stack.venv] = Remembered(
-            stack.cuda, request.torch, bool(request.nightly), python
+            stack.cuda, request.torch, bool(request.nightly), python, request.packages
         )
     proofs = {
-        key: value for key, value in record.proofs.items() if is_proven or key != _subject(solution)
+        key: value
+        for key, value in record.proofs.items()
+        if is_proven or key.partition("\n")[0] != _subject(solution)
     }
+    if stack.packages and not stack.venv:  # A bare `up` would not know of that place.
+        return Record(record.cuda, record.venv, environments, proofs)
     venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
     return Record(stack.cuda, venv, environments, proofs)
 
 
 def with_proof(record: Record, solution: Solution, machine: Machine, variables: Json) -> Record:
-    proofs = record.proofs | {_subject(solution): _proof(machine, variables)}
+    proofs = record.proofs | _proofs(solution, machine, variables)
     return msgspec.structs.replace(record, proofs=proofs)
 
 
 def _subject(solution: Solution) -> str:
-    return solution.stack.venv or "cuda-" + solution.series
+    stack = solution.stack
+    return stack.venv or stack.conda or stack.libtorch or f"cuda-{stack.cuda}"
+
+
+def _proofs(solution: Solution, machine: Machine, variables: Json) -> dict[str, str]:
+    """A part that a request may leave out has its own, so that leaving it out needs no new one."""
+    parts = [
+        *variables["extra_toolkits"],
+        *(f"{name} {variables[name]}" for name in _PARTS if variables.get(name)),
+    ]
+    keys = [_subject(solution), *(f"{_subject(solution)}\n{part}" for part in parts)]
+    return dict.fromkeys(keys, _proof(machine, variables))
 
 
 def _proof(machine: Machine, variables: Json) -> str:

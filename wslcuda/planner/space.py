@@ -3,7 +3,7 @@
 from collections import Counter
 
 from wslcuda.planner.system import size_text
-from wslcuda.target import Json, Problem
+from wslcuda.target import Json, Problem, causes
 
 
 def require_room(disks: Json, needs: list[tuple[str, int]]) -> None:
@@ -20,5 +20,11 @@ def require_room(disks: Json, needs: list[tuple[str, int]]) -> None:
                     f"At least {size_text(totals[disk['device']])} are needed, and "
                     f"{size_text(disk['free_bytes'])} are free."
                 ],
-                "Free some space, then run it again.",
+                causes.NO_SPACE,
             )
+
+
+def require_free(state: Json, size: int) -> None:
+    """`state` has a `path` and the `free_bytes` there."""
+    disk = {"device": 0, "free_bytes": state["free_bytes"]}
+    require_room({state["path"]: disk}, [(state["path"], size)])

@@ -20,15 +20,18 @@ from wslcuda.target import (
 class SystemWork:
     """Grows in two stages, each with a word from apt: the removals, then the rehearsal."""
 
-    series: str
+    every_series: list[str]
+    """torch's first."""
     evidence: Json
-    repository: Json
+    repositories: list[Json]
+    installer: Json | None
     conflicts: Json
     build_deps: list[str]
     toolkit_versions: dict[str, str]
     build_deps_versions: dict[str, str]
     removals: list[str] = field(default_factory=list)
     rehearsal: Json = field(default_factory=dict)
+    """apt's word on each series, on `build_deps`, and on the `installer`."""
     complaints: list[str] = field(default_factory=list)
 
     @property
@@ -42,11 +45,12 @@ class SystemWork:
 
     @property
     def needs_rehearsal(self) -> bool:
-        needs_toolkit = toolkit.needs_apt(self.after_purge, self.series, self.toolkit_versions)
+        evidence, (first, *others) = self.after_purge, self.every_series
         return bool(
-            needs_toolkit
+            toolkit.needs_apt(evidence, first, self.toolkit_versions)
+            or any(toolkit.needs_apt(evidence, each, {}) for each in others)
             or self.missing_build_deps
-            or repository_steps(self.evidence, self.repository)
+            or any(repository_steps(self.evidence, each) for each in self.repositories)
         )
 
     @property
@@ -60,8 +64,9 @@ class SystemWork:
         return before | {name: version for part in added for name, version in part.items()}
 
     @property
-    def selection(self) -> Json | None:
-        return (self.rehearsal.get("toolkit") or {}).get("selection")
+    def selections(self) -> dict[str, Json]:
+        found = {each: self.rehearsal.get(each, {}).get("selection") for each in self.every_series}
+        return {series: each for series, each in found.items() if each}
 
     @property
     def disk_needs(self) -> list[tuple[str, int]]:
@@ -73,27 +78,44 @@ class SystemWork:
 
 def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
     purge, repo = roles["purge"], roles["cuda_repo"]
-    wanted = repository.wanted(evidence, repo["version"], repo["mirror"], repo["key"])
-    found = conflicts.find(evidence, purge["mode"], purge["keep"], wanted)
+    every_series, source = purge["keep"], repo.get("installer")
+    wanted = repository.all_wanted(
+        evidence, every_series, repo["mirror"], repo["key"], bool(source)
+    )
+    installer = {"source": source, "sha256": repo["installer_sha256"]} if source else None
+    found = conflicts.find(
+        evidence,
+        purge["mode"],
+        every_series,
+        wanted[0],
+        more_wanted=wanted[1:],
+        mirror=repo["mirror"],
+    )
     build_deps = variables.build_deps(roles)
     of_toolkit, of_build_deps = (
         roles.get(role, {}).get("versions", {}) for role in ("cuda_toolkit", "build_deps")
     )
     listed = {name: of_build_deps[name] for name in build_deps if name in of_build_deps}
-    return SystemWork(repo["version"], evidence, wanted, found, build_deps, of_toolkit, listed)
+    return SystemWork(
+        every_series, evidence, wanted, installer, found, build_deps, of_toolkit, listed
+    )
 
 
 def estimated(work: SystemWork) -> SystemWork:
     """In place of apt's word."""
     work = replace(work, removals=work.conflicts["packages"])
-    evidence, series = work.after_purge, work.series
+    return replace(
+        work, rehearsal={each: _guess(work.after_purge, each) for each in work.every_series}
+    )
+
+
+def _guess(evidence: Json, series: str) -> Json:
     lacking = [package_names.in_series("cuda-toolkit", series)] * (
         not toolkit_state.is_installed(evidence, series)
     )
     lacking += ["a g++ for nvcc"] * (not compiler.choose(series, evidence["dpkg"]["installed"]))
     guess = {"install": lacking, "reinstall": toolkit_state.damaged_packages(evidence, series)}
-    unweighed = {"versions": {}, "download_bytes": 0, "disk_bytes": 0}
-    return replace(work, rehearsal={"toolkit": guess | unweighed})
+    return guess | {"versions": {}, "download_bytes": 0, "disk_bytes": 0}
 
 
 def repair_steps(dpkg: Json) -> list[Step]:
@@ -116,7 +138,8 @@ def steps(work: SystemWork) -> list[Step]:
     )
     every = [
         *_purge_steps(work),
-        *repository_steps(work.evidence, work.repository),
+        *_installer_steps(work),
+        *(step for each in work.repositories for step in repository_steps(work.evidence, each)),
         *_toolkit_steps(work),
         build_deps,
     ]
@@ -125,16 +148,22 @@ def steps(work: SystemWork) -> list[Step]:
 
 def warnings(work: SystemWork) -> list[str]:
     by_cause: dict[str, list[str]] = {}
-    for name, causes in (work.selection or {}).get("left_out", {}).items():
-        by_cause.setdefault("; ".join(causes), []).append(name)
+    for selection in work.selections.values():
+        for name, causes in selection["left_out"].items():
+            by_cause.setdefault("; ".join(causes), []).append(name)
     found = [
         f"Left out of the toolkit: {', '.join(names)} ({cause})."
         for cause, names in by_cause.items()
     ]
-    if work.repository["is_borrowed"] and work.rehearsal:
+    found += [
+        f"NVIDIA has no CUDA {each['series']} for {work.evidence['system']['distro_name']}, so it "
+        f"is borrowed from the {each['name']} repository; no driver is."
+        for each in work.repositories
+        if each["is_borrowed"] and work.rehearsal
+    ]
+    if work.rehearsal.get("installer", {}).get("is_unseen"):
         found.append(
-            f"NVIDIA has no CUDA {work.series} for {work.evidence['system']['distro_name']}, so it "
-            f"is borrowed from the {work.repository['name']} repository; no driver is."
+            "Which of the toolkit's parts install is known only once the installer is here."
         )
     if work.complaints:
         said = work.complaints[0].partition(": ")[2]
@@ -172,9 +201,23 @@ def _purge_steps(work: SystemWork) -> list[Step]:
     ]
 
 
+def _installer_steps(work: SystemWork) -> list[Step]:
+    part = work.rehearsal.get("installer")
+    if not (part and work.installer):
+        return []
+    size, checked = (
+        size_text(part["disk_bytes"]),
+        ", with its checksum" * bool(work.installer["sha256"]),
+    )
+    action = "download" if part["is_unseen"] else "unpack"
+    note = f"{size}{checked}, into {work.repositories[0]['name']}"
+    return [Step("cuda_repo", action, [work.installer["source"]], note)]
+
+
 def repository_steps(evidence: Json, wanted: Json) -> list[Step]:
     outdated = repository.outdated_files(evidence, wanted)
-    key = [] if repository.has_key(evidence, wanted) else [wanted["key"]]
+    name = wanted["key"] or "the local installer's own, for that folder alone"
+    key = [] if repository.has_key(evidence, wanted) else [name]
     every = (
         Step("cuda_repo", "trust key", key),
         Step("cuda_repo", "add source", [wanted["url"]] if wanted["source"] in outdated else []),
@@ -184,27 +227,34 @@ def repository_steps(evidence: Json, wanted: Json) -> list[Step]:
 
 
 def _toolkit_steps(work: SystemWork) -> list[Step]:
-    evidence, series = work.after_purge, work.series
-    apt = work.rehearsal.get("toolkit") or {"install": [], "reinstall": []}
-    gcc = compiler.choose(series, work.installed_afterwards)
-    links = (
-        [f"nvcc's compiler -> gcc-{gcc}"]
-        if gcc and toolkit_state.missing_links(evidence, series, gcc)
-        else []
-    )
-    default = toolkit_state.wanted_default(evidence, series)
+    evidence, steps, links = work.after_purge, [], []
+    for series in work.every_series:
+        apt = work.rehearsal.get(series) or {"install": [], "reinstall": []}
+        steps += [
+            Step("cuda_toolkit", "reinstall", apt["reinstall"], "their files are missing"),
+            Step("cuda_toolkit", "install", apt["install"], weight(work.rehearsal.get(series))),
+        ]
+        gcc = compiler.choose(series, work.installed_afterwards)
+        if gcc and toolkit_state.missing_links(evidence, series, gcc):
+            links.append(
+                f"nvcc{f' {series}' * bool(work.every_series[1:])}'s compiler -> gcc-{gcc}"
+            )
+    default = toolkit_state.wanted_default(evidence, work.every_series[0])
     if evidence["toolkits"]["default"] != default:
         links.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
-    return [
-        Step("cuda_toolkit", "reinstall", apt["reinstall"], "their files are missing"),
-        Step("cuda_toolkit", "install", apt["install"], weight(work.rehearsal.get("toolkit"))),
-        Step("cuda_toolkit", "link", links),
-        Step(
-            "cuda_toolkit",
-            "write",
-            [toolkit_state.PROFILE] if toolkit_state.needs_profile(evidence) else [],
-        ),
+    profile = [toolkit_state.PROFILE] * toolkit_state.needs_profile(evidence)
+    return [*steps, Step("cuda_toolkit", "link", links), Step("cuda_toolkit", "write", profile)]
+
+
+def cudnn_steps(offer: Json, installed: dict[str, str]) -> list[Step]:
+    items = [
+        change_text(name, installed.get(name), each) for name, each in offer["packages"].items()
     ]
+    return [Step("cudnn", "install", items, f"from {offer['url']}; {weight(offer)}")]
+
+
+def change_text(name: str, old: str | None, new: str) -> str:
+    return f"{name} {old} -> {new}" if old else f"{name} {new}"
 
 
 def weight(part: Json | None) -> str | None:

@@ -3,6 +3,8 @@
 import msgspec
 
 from wslcuda.machine.model import Machine
+from wslcuda.planner import local_installer
+from wslcuda.solve import solver
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
 
@@ -15,41 +17,25 @@ BUILD_DEPS = (
     "python3-dev",
     "zlib1g-dev",
 )
-ROOT_ROLES = ("dpkg_repair", "purge", "cuda_repo", "driver", "cuda_toolkit", "build_deps")
-ROLES = (*ROOT_ROLES, "torch", "verify")
+ROOT_ROLES = (
+    "dpkg_repair",
+    "purge",
+    "cuda_repo",
+    "driver",
+    "cuda_toolkit",
+    "cuda_default",
+    "cudnn",
+    "build_deps",
+)
+ROLES = (*ROOT_ROLES, "torch", "conda", "libtorch", "verify")
 
 
 def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
     """The roles that the request calls for, the driver aside. Names lack the role's prefix."""
-    request, stack = solution.request, solution.stack
-    roles: dict[str, Json] = {}
-    if not request.no_system:
-        roles["purge"] = {
-            "mode": request.purge,
-            "keep": [stack.cuda],
-            "mirror": request.cuda_mirror,
-        }
-        roles["cuda_repo"] = {
-            "version": stack.cuda,
-            "mirror": request.cuda_mirror,
-            "key": request.cuda_key,
-        }
-        roles["cuda_toolkit"] = {"version": stack.cuda}
-        if not request.no_build_deps:
-            roles["build_deps"] = {"extra_packages": _python_headers(solution, machine)}
-    if stack.venv:
-        roles["torch"] = {
-            "venv": stack.venv,
-            "user": machine.owner.name,
-            "python": solution.python,
-            "packages": stack.packages,
-            "extras": solution.extras,
-            "index_url": stack.index_url,
-            "cuda": stack.cuda,
-            "arch_list": solution.arch_list,
-            "pypi_mirror": request.pypi_mirror,
-            "python_mirror": request.python_mirror,
-        }
+    request = solution.request
+    roles = ({} if request.no_system else _of_the_system(solution, machine)) | _of_the_owner(
+        solution, machine
+    )
     if request.lock:
         locked = {
             "cuda_toolkit": {"versions": request.lock.toolkit},
@@ -57,20 +43,95 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
             "torch": {"wheels": msgspec.to_builtins(request.lock.wheels)},
         }
         roles = {role: each | locked.get(role, {}) for role, each in roles.items()}
-    if not request.no_verify:
-        served = machine.served_devices
-        roles["verify"] = {
-            "cuda": stack.cuda,
-            "toolkit": not request.no_system or machine.has_nvcc(solution.series),
-            "venv": stack.venv,
-            "user": machine.owner.name,
-            "packages": stack.packages,
-            "capabilities": [gpu.capability for gpu in machine.gpus],
-            "arch_list": solution.arch_list,
-            "gpu": bool(served) and not request.no_gpu_check,
-            "devices": served if len(served) < len(machine.found_gpus) else [],
-        }
+    if roles and not request.no_verify:
+        roles["verify"] = _of_verify(solution, machine)
     return roles
+
+
+def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
+    request, stack = solution.request, solution.stack
+    source = {"mirror": request.cuda_mirror, "key": request.cuda_key}
+    versions = {"version": stack.cuda, "extra_versions": stack.extra_toolkits}
+    installer = local_installer.variables(request, solution.series, machine)
+    roles: dict[str, Json] = {
+        "purge": {
+            "mode": request.purge,
+            "keep": [stack.cuda, *stack.extra_toolkits],
+            "mirror": request.cuda_mirror,
+            "local_installer": bool(installer),
+        },
+        "cuda_repo": versions | source | installer,
+        "cuda_toolkit": dict(versions),
+    }
+    if request.cudnn:
+        major = None if request.cudnn == "auto" else int(request.cudnn)
+        roles["cudnn"] = {"cuda": stack.cuda, "major": major, **source}
+    if not request.no_build_deps:
+        roles["build_deps"] = {"extra_packages": _python_headers(solution, machine)}
+    return roles
+
+
+def _of_the_owner(solution: Solution, machine: Machine) -> dict[str, Json]:
+    request, stack = solution.request, solution.stack
+    for_pip = {"additions": list(request.steering.additions), "pypi_mirror": request.pypi_mirror}
+    roles: dict[str, Json] = {}
+    if stack.venv:
+        roles["torch"] = for_pip | {
+            "venv": stack.venv,
+            "python": solution.python,
+            "packages": stack.packages,
+            "extras": solution.extras,
+            "files": request.steering.files,
+            "index_url": stack.index_url,
+            "cuda": stack.cuda,
+            "arch_list": solution.arch_list,
+            "python_mirror": request.python_mirror,
+            "installer": request.installer,
+        }
+    if solution.conda:
+        roles["conda"] = for_pip | {
+            "prefix": stack.conda,
+            "specs": solution.conda["specs"],
+            "cuda": stack.cuda,
+            "approved": solution.conda["unlink"],
+        }
+    if solution.libtorch_url:
+        refresh = request.upgrade and solution.libtorch_url.endswith("latest.zip")
+        roles["libtorch"] = {
+            "path": stack.libtorch,
+            "url": solution.libtorch_url,
+            "refresh": refresh,
+        }
+    return {role: each | {"user": machine.owner.name} for role, each in roles.items()}
+
+
+def _of_verify(solution: Solution, machine: Machine) -> Json:
+    request, stack = solution.request, solution.stack
+    return {
+        "cuda": stack.cuda,
+        "toolkit": not request.no_system or machine.has_nvcc(stack.cuda),
+        "extra_toolkits": {
+            each: solver.arch_list(each, None, machine) for each in stack.extra_toolkits
+        },
+        "venv": stack.venv,
+        "conda": stack.conda,
+        "libtorch": stack.libtorch,
+        "user": machine.owner.name,
+        "packages": stack.packages,
+        "arch_list": solution.arch_list,
+        **of_the_gpus(machine, request.no_gpu_check),
+    }
+
+
+def of_the_gpus(machine: Machine, no_gpu_check: bool) -> Json:
+    """Which of them the checks run on."""
+    served, is_mac = machine.served_devices, machine.system.os == "macos"
+    return {
+        "capabilities": [gpu.capability for gpu in machine.gpus if gpu.capability],
+        "gpu": (machine.system.arch == "aarch64" if is_mac else bool(served)) and not no_gpu_check,
+        "devices": served if len(served) < len(machine.found_gpus) else [],
+        "mps": is_mac,
+    }
 
 
 def build_deps(roles: dict[str, Json]) -> list[str]:

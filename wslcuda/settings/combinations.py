@@ -5,10 +5,28 @@ from dataclasses import replace
 from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
 from wslcuda.settings import values
-from wslcuda.settings.request import Request
+from wslcuda.settings.request import Request, flag
+from wslcuda.target import package_names
+
+# Each setting, and those that cannot go with it.
+_EXCLUDED = {
+    "conda": (
+        "venv",
+        "libtorch",
+        "wheel",
+        "nightly",
+        "locked",
+        "cudnn",
+        "local_installer",
+        "install_driver",
+    ),
+    "no_system": ("cudnn", "local_installer"),
+    "locked": ("wheel", "libtorch"),
+}
 
 
 def reconciled(request: Request) -> Request:
+    request = _with_installer(_with_routes(request))
     wheel_series = values.torch_series(request.torch)
     if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
         raise UsageError(
@@ -19,8 +37,9 @@ def reconciled(request: Request) -> Request:
         raise UsageError(f"--torch none with {other} leaves nothing to install")
     if request.locked and request.upgrade:
         raise UsageError("--locked cannot go with --upgrade", "Try: wslcuda lock --upgrade")
-    if request.libtorch_debug and request.format != "libtorch":
-        raise UsageError("--libtorch-debug needs --format libtorch")
+    if request.libtorch_debug and not request.is_for_libtorch:
+        needed = "--libtorch" if request.verb == "up" else "--format libtorch"
+        raise UsageError("--libtorch-debug needs " + needed)
     if request.distro and request.os:
         allowed = ("macos",) if request.distro.startswith("macos") else ("linux", "wsl2")
         if request.os not in allowed:
@@ -31,6 +50,33 @@ def reconciled(request: Request) -> Request:
             raise UsageError("--install-driver cannot go with --no-system or --driver")
         request = replace(request, install_driver=None)
     return _cpu_or_cuda(request)
+
+
+def _with_routes(request: Request) -> Request:
+    for name, others in _EXCLUDED.items():
+        for other in others if getattr(request, name) else ():
+            if getattr(request, other):
+                raise UsageError(f"{flag(name)} cannot go with {flag(other)}")
+    if request.extra_toolkits and (request.no_system or request.conda):
+        raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
+    if request.libtorch and request.torch == "none":
+        request = replace(request, torch=None, venv=None)
+    has_nowhere = request.torch == "none" or not request.needs_python
+    for name in ("with_", "requirement", "wheel", "conda") if has_nowhere else ():
+        if name in request.typed:
+            raise UsageError(f"{flag(name)} needs an environment, and this request has none")
+    if request.conda and "/" in (request.python or ""):
+        raise UsageError("--conda takes --python as a version, not as a path")
+    return replace(request, no_system=request.no_system or bool(request.conda))
+
+
+def _with_installer(request: Request) -> Request:
+    if request.local_installer_sha256 and not request.local_installer:
+        raise UsageError("--local-installer-sha256 needs --local-installer")
+    series = package_names.installer_series(request.local_installer or "")
+    if series and request.cuda not in (None, series):
+        raise UsageError(f"that local installer is for CUDA {series}, not {request.cuda}")
+    return replace(request, cuda=request.cuda or series)
 
 
 def _require_sound_hosts(request: Request) -> None:

@@ -9,6 +9,7 @@ from wslcuda import lockfile
 from wslcuda.settings import values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
+TOOLKIT, PACKAGES = "More of the toolkit", "Other packages and places"
 HOSTS, OUTPUT = "Hosts", "Output"
 Verb = Literal["up", "pick", "doctor"]
 UP: tuple[Verb, ...] = ("up",)
@@ -28,6 +29,7 @@ class Setting:
     """Whether ./wslcuda.yml, which may come with a cloned repository, can set it."""
     flag_only: bool = False
     short: str | None = None
+    repeats: bool = False
     bare: str | None = None
     """What the flag means without a value, if it may stand so."""
     verbs: tuple[Verb, ...] = UP
@@ -50,13 +52,30 @@ def _of_hosts(
 
 
 @dataclass(frozen=True)
+class Steering:
+    """What the requirements, wheels and uv project that go with a request mean on one machine."""
+
+    additions: tuple[str, ...] = ()
+    """The requirements other than torch and its companions."""
+    limits: dict[str, str] = field(default_factory=dict)
+    """The version specifier for each of those three. They hold while `torch` is `limited_torch`."""
+    limited_torch: str | None = None
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By package, the source and the version of its wheel."""
+    project: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Request:
     cuda: str | None = _setting(
         None,
-        values.cuda,
+        values.cuda_list,
         STACK,
-        "The CUDA series. Default: the last one asked for, else the best for this machine.",
+        "The CUDA series. Default: the last one asked for, else the best for this machine. "
+        "Repeats; the first is torch's.",
         "X.Y",
+        repeats=True,
         in_project=True,
         verbs=UP + PICK,
     )
@@ -140,6 +159,84 @@ class Request:
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
     )
 
+    cudnn: str | None = _setting(
+        None,
+        values.cudnn,
+        TOOLKIT,
+        "Also install the cuDNN that matches the toolkit.",
+        "[7|8|9]",
+        bare="auto",
+        in_project=True,
+    )
+    local_installer: str | None = _setting(
+        None,
+        values.local_installer,
+        TOOLKIT,
+        "Take the toolkit from NVIDIA's cuda-repo-...-local deb. Default: download it.",
+        "[FILE|URL]",
+        bare="auto",
+    )
+    local_installer_sha256: str | None = _setting(
+        None, values.sha256, TOOLKIT, "The checksum that it must have.", "HEX"
+    )
+    packages: tuple[str, ...] = _setting(
+        (),
+        values.packages,
+        PACKAGES,
+        "Which of torch, torchvision and torchaudio. Default: all.",
+        "NAME,...",
+        repeats=True,
+        in_project=True,
+        verbs=UP + PICK,
+    )
+    with_: tuple[str, ...] = _setting(
+        (),
+        values.texts,
+        PACKAGES,
+        "A further package, such as Pillow==9.1.1. Repeats.",
+        "SPEC",
+        repeats=True,
+        in_project=True,
+    )
+    requirement: tuple[str, ...] = _setting(
+        (),
+        values.local_paths,
+        PACKAGES,
+        "A requirements file; its torch pin chooses the stack. Repeats.",
+        "FILE",
+        short="-r",
+        repeats=True,
+        in_project=True,
+    )
+    wheel: tuple[str, ...] = _setting(
+        (),
+        values.wheels,
+        PACKAGES,
+        "A wheel of torch or any package, checked first. Repeats.",
+        "FILE|URL",
+        repeats=True,
+    )
+    installer: str | None = _setting(
+        None, values.installer, PACKAGES, "What installs the wheels. Default: uv.", "uv|pip"
+    )
+    conda: str | None = _setting(
+        None,
+        values.conda,
+        PACKAGES,
+        "A conda environment, with torch and the toolkit from conda-forge. Needs no sudo.",
+        "NAME|PREFIX",
+        in_project=True,
+    )
+    libtorch: str | None = _setting(
+        None,
+        values.path,
+        PACKAGES,
+        "Unpack libtorch there; without --venv, in place of the wheels.",
+        "DIR",
+    )
+    libtorch_debug: bool = _switch(
+        PACKAGES, "Windows' debug build of libtorch.", flag_only=True, verbs=UP + PICK
+    )
     no_gpu_check: bool = _switch(
         PROOF, "There is no GPU here: run every check but those on a GPU.", verbs=UP + DOCTOR
     )
@@ -191,7 +288,7 @@ class Request:
     )
     ca_file: str | None = _setting(
         None,
-        values.text,
+        values.local_path,
         MIRRORS,
         "Certificates to trust beside the system's and those in SSL_CERT_FILE.",
         "FILE",
@@ -208,10 +305,20 @@ class Request:
     )
 
     host: tuple[str, ...] = _of_hosts(
-        (), values.hosts, "A host to reach over SSH. Repeats.", "[USER@]HOST[:PORT]", short="-H"
+        (),
+        values.hosts,
+        "A host to reach over SSH. Repeats.",
+        "[USER@]HOST[:PORT]",
+        short="-H",
+        repeats=True,
     )
     inventory: tuple[str, ...] = _of_hosts(
-        (), values.texts, "An inventory of Ansible's. Repeats.", "INVENTORY", short="-i"
+        (),
+        values.texts,
+        "An inventory of Ansible's. Repeats.",
+        "INVENTORY",
+        short="-i",
+        repeats=True,
     )
     limit: str | None = _of_hosts(
         None, values.text, "Only these of its hosts.", "PATTERN", short="-l"
@@ -249,6 +356,7 @@ class Request:
         MACHINE,
         "A GPU to build for, instead of those found here. Repeats.",
         "NAME|sm_86",
+        repeats=True,
         verbs=EVERY,
     )
     from_: str | None = _setting(
@@ -297,9 +405,6 @@ class Request:
         flag_only=True,
         verbs=PICK,
     )
-    libtorch_debug: bool = _switch(
-        OUTPUT, "With --format libtorch: Windows' debug build.", flag_only=True, verbs=PICK
-    )
 
     verb: Verb = "up"
     typed: tuple[str, ...] = ()
@@ -308,10 +413,30 @@ class Request:
     """Each URL's user and password. The URLs above are without them, so any may be shown."""
     lock: lockfile.Lock | None = None
     """What the file `locked` holds."""
+    extra_toolkits: tuple[str, ...] = ()
+    """The further values of `cuda`."""
+    steering: Steering = field(default_factory=Steering)
 
-    def command(self, **changes: object) -> str:
+    @property
+    def is_for_libtorch(self) -> bool:
+        return self.format == "libtorch" or bool(self.libtorch)
+
+    @property
+    def needs_python(self) -> bool:
+        return bool(self.venv) or not self.is_for_libtorch
+
+    @property
+    def needs_venv(self) -> bool:
+        """Whether the stack goes into a virtual environment of ours."""
+        return self.verb == "up" and bool(self.venv or not (self.libtorch or self.steering.project))
+
+    def command(self, **changes: Any) -> str:
         """The command line for this request, with `changes`."""
         given = {name: getattr(self, name) for name in self.typed} | changes
+        if given.get("cuda") and "cuda" in self.typed:
+            others = given.get("extra_toolkits", self.extra_toolkits)
+            given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
+        given["packages"] = ",".join(given.get("packages") or ())
         words = ["wslcuda", self.verb]
         for name, setting in SETTINGS.items():
             value, spelling = given.get(name), setting.short or flag(name)
@@ -335,4 +460,9 @@ def settings_of(verb: Verb) -> list[str]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.rstrip("_").replace("_", "-")
+    return "--" + key(name).replace("_", "-")
+
+
+def key(name: str) -> str:
+    """In a file or a variable: without the underscore that keeps it from being a Python word."""
+    return name.rstrip("_")

@@ -12,12 +12,13 @@ import platformdirs
 from wslcuda import lockfile
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, values
-from wslcuda.settings.request import SETTINGS, Request, Verb, flag, settings_of
+from wslcuda.settings.request import SETTINGS, Request, Verb, flag, key, settings_of
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MOST_FILE_BYTES = 64 * 1024
 _MOST_LEVELS = 10
+_NEVER_BOTH = {"conda": ("venv", "libtorch"), "venv": ("conda",), "libtorch": ("conda",)}
 
 Config = str | os.PathLike[str] | None
 Layer = dict[str, Any]
@@ -36,23 +37,20 @@ def gather(
     for name in typed:
         if name not in settings_of(verb):
             raise UsageError(f"{flag(name)} is only for {SETTINGS[name].verbs[0]}")
-    variables = {name: os.environ.get("WSLCUDA_" + name.upper()) or None for name in _storable()}
-    environment = _read(variables, lambda name: "WSLCUDA_" + name.upper(), Path())
+    variables = {name: os.environ.get(_variable(name)) or None for name in _storable()}
+    environment = _read(variables, _variable, Path())
     inventory = _inventory_layer(of_host or {}, f" of {host}")
     layers = [environment, inventory, *_file_layers(config, verb)]
     if verb == "doctor":
         # A stored version is for a new environment, and what is typed outranks either.
         unwanted = {"python", "venv"} if {"python", "venv"} & set(typed) else {"python"}
         layers = [{k: v for k, v in each.items() if k not in unwanted} for each in layers]
-    request = _merge([typed, *layers], tuple(typed), verb)
     is_remote = of_host is not None and of_host.get("ansible_connection") != "local"
-    for name in ("venv", "python"):
-        value = getattr(request, name)
-        if isinstance(value, values.PathOfThisMachine):
-            if is_remote:
-                raise UsageError(f"for another host, {flag(name)} must begin with / or ~")
-            request = replace(request, **{name: str(value)})  # type: ignore[arg-type]
-    return request
+    return _merge([typed, *layers], tuple(typed), verb, is_remote)
+
+
+def _variable(name: str) -> str:
+    return "WSLCUDA_" + key(name).upper()
 
 
 def from_inventory(variables: Mapping[str, object]) -> Request:
@@ -83,17 +81,30 @@ def _require_storable(names: Iterable[str], spell: Spelling) -> None:
             raise UsageError(f"{spell(name)} can only be given as the flag {flag(name)}")
 
 
-def _merge(layers: list[Layer], typed: tuple[str, ...], verb: Verb) -> Request:
+def _merge(
+    layers: list[Layer], typed: tuple[str, ...], verb: Verb, is_remote: bool = False
+) -> Request:
     merged = {
-        name: str(value) if isinstance(value, values.UrlWithLogin) else value
+        name: value
         for layer in reversed(layers)
         for name, value in layer.items()
         if verb in SETTINGS[name].verbs
     }
+    for name in _NEVER_BOTH.keys() & typed:  # What is typed outranks what it excludes.
+        merged = {k: v for k, v in merged.items() if k in typed or k not in _NEVER_BOTH[name]}
+    for name, value in merged.items():
+        if is_remote and any(isinstance(each, values.PathOfThisMachine) for each in _each(value)):
+            raise UsageError(f"for another host, {flag(name)} must begin with / or ~")
     # A stored URL lends its login to the same URL typed without, as a suggested command has it.
-    found = (value for layer in layers for value in layer.values())
-    logins = tuple(each.login for each in found if isinstance(each, values.UrlWithLogin))
-    request = combinations.reconciled(Request(**merged, verb=verb, typed=typed, logins=logins))  # type: ignore[arg-type]
+    found = (each for layer in layers for value in layer.values() for each in _each(value))
+    request = Request(
+        **{name: _plain(value) for name, value in merged.items()},
+        verb=verb,
+        typed=typed,
+        logins=tuple(each.login for each in found if isinstance(each, values.UrlWithLogin)),
+        extra_toolkits=getattr(merged.get("cuda"), "others", ()),
+    )
+    request = combinations.reconciled(request)
     if not request.locked:
         return request
     try:
@@ -103,9 +114,21 @@ def _merge(layers: list[Layer], typed: tuple[str, ...], verb: Verb) -> Request:
         raise UsageError("--locked: " + error.error.message, hint) from None
 
 
+def _each(value: object) -> tuple[object, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _plain(value: object) -> Any:
+    """Without the marks that the readers put on a text."""
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return str(value) if isinstance(value, str) else value
+
+
 def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
     layer: Layer = {}
-    for name, value in given.items():
+    for spelled, value in given.items():
+        name = "with_" if spelled == "with" else spelled
         if name not in SETTINGS:
             near = difflib.get_close_matches(name, SETTINGS, n=1)
             raise UsageError(
@@ -114,14 +137,9 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
         if value is None:
             continue
         try:
-            layer[name] = SETTINGS[name].read(value)
-            if name == "venv" or (name == "python" and "/" in layer[name]):
-                layer[name] = values.anchored(layer[name], folder)
-            elif name in ("locked", "ca_file") and layer[name] and folder:
-                is_usual = layer[name] == lockfile.NAME or layer[name].startswith("~")
-                layer[name] = layer[name] if is_usual else str(folder / layer[name])
+            layer[name] = values.anchored(SETTINGS[name].read(value), folder)
         except ValueError as error:
-            raise UsageError(f"{spell(name)}: {error}") from None
+            raise UsageError(f"{spell(spelled)}: {error}") from None
     return layer
 
 

@@ -8,7 +8,15 @@ from urllib.parse import unquote, urlsplit
 from wslcuda import lockfile
 from wslcuda.catalog import cuda as cuda_catalog
 from wslcuda.catalog import distros, gpus
-from wslcuda.target import Problem, numbers, repository, torch_checks
+from wslcuda.target import (
+    Problem,
+    layout,
+    numbers,
+    repository,
+    torch_checks,
+    venv_state,
+    wheel_files,
+)
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
 
@@ -38,6 +46,27 @@ def cuda(value: object) -> str:
     return ".".join(filter(None, match.groups()))
 
 
+class SeveralSeries(str):
+    """Its text is the first."""
+
+    others: tuple[str, ...]
+
+
+def cuda_list(value: object) -> SeveralSeries:
+    every = list(dict.fromkeys(map(cuda, _listed(value))))
+    found = SeveralSeries(every[0])
+    found.others = tuple(every[1:])
+    return found
+
+
+def _listed(value: object) -> tuple[str, ...]:
+    """A list, or words between commas."""
+    words = texts([each for given in texts(value) for each in given.split(",")])
+    if not words:
+        raise ValueError("the list is empty")
+    return words
+
+
 def torch(value: object) -> str:
     _refuse_float(value)
     pattern = r"none|any|\d+\.\d+(\.\d+)?(\.dev\d{8})?(\+cu[1-9]\d\d?|\+cpu)?"
@@ -56,7 +85,7 @@ def torch_series(version: str | None) -> str | None:
 
 def python(value: object) -> str:
     _refuse_float(value)
-    if "/" in text(value):
+    if "/" in layout.slashed(text(value)):
         return path(value)
     match = _matching(value, r"(3\.\d\d?)(?:\.\d+)?(t?)", "a version such as 3.10, or a path")
     return "".join(match.groups()).lower()
@@ -67,26 +96,109 @@ def _refuse_float(value: object) -> None:
         raise ValueError(f"write it in quotes: as a number, {value}0 and {value} are the same")
 
 
-def path(value: object) -> str:
-    given = text(value)
-    if ":" in given:
-        raise ValueError(f"{given!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
-    if re.match(r"~[^/]", given):
-        raise ValueError(f"{given!r}: only ~ and ~/ are understood, as the owner's home")
-    return given
+class HostPath(str):
+    """A path on the host that is worked on."""
+
+
+class LocalPath(str):
+    """A file that wslcuda reads on this machine."""
 
 
 class PathOfThisMachine(str):
-    """It was relative, so it means nothing on another."""
+    """A HostPath that was relative, so it means nothing on another."""
 
 
-def anchored(given: str, folder: Path | None) -> str:
-    """A relative path made absolute from `folder`. `~` is left for the target to expand."""
-    if given.startswith(("~", "/")):
-        return given
+def path(value: object) -> HostPath:
+    given = layout.slashed(text(value))
+    if ":" in given[2 * (os.name == "nt") :]:
+        raise ValueError(f"{given!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
+    if re.match(r"~[^/]", given):
+        raise ValueError(f"{given!r}: only ~ and ~/ are understood, as the owner's home")
+    return HostPath(given)
+
+
+def local_path(value: object) -> LocalPath:
+    return LocalPath(text(value))
+
+
+def local_paths(value: object) -> tuple[LocalPath, ...]:
+    return tuple(map(LocalPath, texts(value)))
+
+
+def anchored(value: object, folder: Path | None) -> object:
+    """With each relative path counted from `folder`. `~` is left for later."""
+    if isinstance(value, tuple):
+        return tuple(anchored(each, folder) for each in value)
+    if not isinstance(value, HostPath | LocalPath):
+        return value
+    if value.startswith(("~", "/")) or layout.is_windows(value):
+        return str(value)
+    if isinstance(value, LocalPath):
+        return str(folder / value) if folder else str(value)
     if folder is None:
-        raise ValueError(f"{given!r} must begin with / or ~")
-    return PathOfThisMachine(os.path.normpath(folder.absolute() / given))
+        raise ValueError(f"{value!r} must begin with / or ~")
+    return PathOfThisMachine(layout.slashed(os.path.normpath(folder.absolute() / value)))
+
+
+def conda(value: object) -> str:
+    if "/" in layout.slashed(text(value)):
+        return path(value)
+    return _matching(value, r"\w[\w.+-]*", "an environment's name, or a path with a /").group()
+
+
+def installer(value: object) -> str:
+    return _matching(value, "uv|pip", "uv or pip").group().lower()
+
+
+def packages(value: object) -> tuple[str, ...]:
+    known = venv_state.MATCHED_SET
+    pattern, expected = "(?:torch)?(vision|audio)|torch", "one of " + ", ".join(known)
+    words = (word for each in _listed(value) for word in each.split())
+    named = {"torch" + (_matching(each, pattern, expected)[1] or "").lower() for each in words}
+    return tuple(name for name in known if name == "torch" or name in named)
+
+
+def cudnn(value: object) -> str | None:
+    match = _matching(str(value), "([789])|(auto|true|yes|on|1)|false|no|off|0", "7, 8 or 9")
+    return match.group(1) or ("auto" if match.group(2) else None)
+
+
+def sha256(value: object) -> str:
+    return _matching(value, "(?:sha256[:=])?([0-9a-f]{64})", "a sha256 of 64 hex digits")[1].lower()
+
+
+def file_or_url(value: object) -> str:
+    given = text(value)
+    if not re.match("https?://", given):
+        return path(
+            unquote(given.removeprefix("file://")) if given.startswith("file:///") else given
+        )
+    address, mark, digest = wheel_files.mended(given).partition("#")
+    found = url(address)
+    if not mark:
+        return found
+    whole = type(found)(f"{found}#sha256={sha256(digest)}")
+    if isinstance(whole, UrlWithLogin) and isinstance(found, UrlWithLogin):
+        whole.login = found.login
+    return whole
+
+
+def local_installer(value: object) -> str | None:
+    if isinstance(value, bool) or re.fullmatch(
+        "(?i)auto|true|yes|on|1|false|no|off|0", text(value)
+    ):
+        return "auto" if str(value).lower() == "auto" or switch(value) else None
+    return file_or_url(value)
+
+
+def wheels(value: object) -> tuple[str, ...]:
+    from wslcuda.catalog import wheel_names
+
+    sources = tuple(map(file_or_url, texts(value)))
+    names = [wheel_names.parse(each).project for each in sources]
+    if len(set(names)) < len(names):
+        raise ValueError("two of them are wheels of one package")
+    return sources
 
 
 def user(value: object) -> str:
@@ -146,7 +258,7 @@ def proxy(value: object) -> str:
 def lock_file(value: object) -> str | None:
     if isinstance(value, bool) or re.fullmatch("(?i)true|yes|on|1|false|no|off|0", text(value)):
         return lockfile.NAME if switch(value) else None
-    return text(value)
+    return text(value) if text(value) == lockfile.NAME else local_path(value)
 
 
 def torch_mirror(value: object) -> str:

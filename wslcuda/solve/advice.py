@@ -185,7 +185,7 @@ def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
     is_pypi = "torch_mirror" in request.typed and request.torch_mirror == "pypi"
     any_index: Changes = {"torch_mirror": None} if is_pypi else {}
     yield any_index
-    if series and request.verb == "up":
+    if series and request.needs_venv:
         fresh = memory.default_venv(series, machine)
         is_taken = machine.venv_state(fresh)["state"] != "absent"
         yield {"venv": fresh + "-new" if is_taken else fresh}

@@ -8,13 +8,15 @@ from wslcuda.settings import values
 from wslcuda.settings.request import Request
 
 
-def default_venv(series: str, machine: Machine) -> str:
-    return machine.in_home(f"~/.venvs/cuda-{series}")
+def default_venv(series: str | None, machine: Machine) -> str:
+    return machine.in_home(f"~/.venvs/cuda-{series}" if series else "~/.venvs/mps")
 
 
 def series_in_mind(request: Request, machine: Machine) -> str | None:
     """The series that the request means without saying so, if any."""
     named = request.cuda or values.torch_series(request.torch)
+    if request.cpu or request.steering.project:
+        return named
     if named or not request.venv:
         return named or machine.record.cuda
     path = machine.in_home(request.venv)
@@ -25,7 +27,7 @@ def series_in_mind(request: Request, machine: Machine) -> str | None:
     )
 
 
-def recall(request: Request, series: str, machine: Machine) -> Request:
+def recall(request: Request, series: str | None, machine: Machine) -> Request:
     """`request` for `series`, with its environment's path and what was last asked of that."""
     record = machine.record
     last = record.venv if record.cuda == series else None
@@ -34,7 +36,7 @@ def recall(request: Request, series: str, machine: Machine) -> Request:
     if before.cuda != series:
         before = Remembered()
     # Either of --torch and --nightly is a new answer to "which torch", and replaces both.
-    is_open = request.torch is None and request.nightly is None
+    is_open = request.torch is None and request.nightly is None and not request.steering.limits
     version = before.torch if is_open else None if request.torch == "any" else request.torch
     nightly = (before.nightly or None) if is_open else request.nightly
     is_new = machine.venv_state(path)["state"] == "absent"
@@ -45,7 +47,12 @@ def recall(request: Request, series: str, machine: Machine) -> Request:
         torch=version,
         nightly=True if torch.is_nightly(version or "") else nightly,
         python=request.python or (before.python if is_new else None),
+        packages=request.packages or _with_named(before.packages, request),
     )
+
+
+def _with_named(packages: tuple[str, ...], request: Request) -> tuple[str, ...]:
+    return packages and tuple(dict.fromkeys([*packages, *request.steering.limits]))
 
 
 def series_with_torch(machine: Machine) -> list[str]:

@@ -29,16 +29,20 @@ def warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> lis
     found = list(_of_the_machine(solution, machine))
     if choice and question and not choice.is_kept:
         found += [*_of_the_build(choice, question), *_of_its_age(choice, question)]
-        if choice.build.cuda and not is_series_asked:
+        if choice.build.cuda and not is_series_asked and not solution.request.steering.files:
             found += _of_newer_ones(solution, choice)
     return found
 
 
 def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     request, series = solution.request, solution.stack.cuda
+    for each in machine.evidence["pythons"]:
+        if each.get("is_emulated") and each["origin"] == "default":
+            yield f"{each['path']} is an Intel Python, which has no MPS, so it is not used."
     if not series:
         return
-    if request.verb == "up" and request.no_system and not machine.has_nvcc(series):
+    lacks_toolkit = machine.system.os == "linux" and not machine.has_nvcc(series)
+    if request.verb == "up" and request.no_system and lacks_toolkit:
         yield (
             f"There is no toolkit in {toolkit_state.home(series)}: torch runs, but CUDA "
             "extensions will not compile."
@@ -78,21 +82,21 @@ def _of_the_build(choice: Choice, question: Question) -> Iterator[str]:
             f"torch {build.torch} is built for CUDA {build.cuda}, not {series}; the two share a "
             "major version."
         )
-    if question.request.format != "libtorch":
-        for name in ("torchvision", "torchaudio"):
+    if question.request.needs_python:
+        for name in question.request.packages or ("torchvision", "torchaudio"):
             if name not in choice.packages:
                 yield (
                     f"{name} is left out: there is none for torch {build.torch} on "
                     f"Python {choice.python}."
                 )
     doubts = [each for each in build.unconfirmed if each in _UNCONFIRMED]
-    if question.request.format == "libtorch":
+    if not question.request.needs_python:
         doubts = [each for each in doubts if each == "kernels"]
     elif "existence" in doubts:
         doubts = [each for each in doubts if each != "files"]
     yield from (_UNCONFIRMED[each].format(build.name) for each in doubts)
     is_picky = (0, 28) <= numbers(build.torchvision or "")[:2] <= (0, 29)
-    if is_picky and choice.python == "3.14" and question.request.format != "libtorch":
+    if is_picky and choice.python == "3.14" and question.request.needs_python:
         yield f"torchvision {build.torchvision} installs on any Python 3.14 but 3.14.1."
     if series and not fit.within_ceiling(series, question.machine):
         yield (

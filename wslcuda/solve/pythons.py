@@ -14,8 +14,15 @@ def asked(request: Request, machine: Machine) -> str | None:
         return request.python
     for python in machine.pythons:
         if python.origin == "asked":
+            require_native(python.path, python.is_emulated, "Name an arm64 one, or a version.")
             return python.version
     raise Problem("no-such-python", f"{request.python} does not run as a Python 3")
+
+
+def require_native(path: str, is_emulated: bool, hint: str) -> None:
+    if is_emulated:
+        evidence = ["Under Rosetta, torch has no MPS and ends at 2.2.2."]
+        raise Problem("x86-python-under-rosetta", f"{path} has an Intel Python", evidence, hint)
 
 
 def preferred(machine: Machine) -> str | None:
@@ -37,6 +44,8 @@ def choose(build: Build, request: Request, machine: Machine, index: Index | None
     found = next((each for each in best_first if each in here), None)
     if found or request.verb == "pick":
         return found or next(iter(best_first), None)
+    if request.installer == "pip":
+        return None
     offered = index.python_downloads() if index else None
     return next(
         (

@@ -10,7 +10,7 @@ from wslcuda.settings import values
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, pythons, toolkits
 from wslcuda.solve.listing import Index
-from wslcuda.target import numbers
+from wslcuda.target import numbers, venv_state
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,16 @@ class Question:
     def subject(self) -> str:
         """What is looked for, as in "there is no CUDA 11.7 build of torch 1.13"."""
         series = values.torch_series(self.wanted) or self.series
-        kind = "CPU" if self.request.cpu else f"CUDA {series}" if series else "CUDA"
+        plain = "macOS" if self.platform.startswith("macos") else "CPU"
+        kind = plain if self.request.cpu else f"CUDA {series}" if series else "CUDA"
         version = f" {torch.public(self.wanted)}" if self.wanted else ""
         return f"{kind} {'nightly' if self.nightly else 'build'} of torch{version}"
+
+    def chosen(self, packages: dict[str, str]) -> dict[str, str]:
+        """Those of a matched set that are asked for, with the wheels that are named."""
+        names = self.request.packages or packages
+        named = {name: each["version"] for name, each in self.request.steering.files.items()}
+        return venv_state.matched_set({k: v for k, v in packages.items() if k in names} | named)
 
     def variants(self, series: str | None) -> list[str]:
         """Those that may go with that toolkit: its own, else the others of its major."""

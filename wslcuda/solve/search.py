@@ -30,6 +30,8 @@ class Choice:
 def choose(question: Question) -> Choice:
     """A nightly if that is asked for, or if no release fits."""
     request = question.request
+    if "torch" in request.steering.files:
+        return _of_a_file(question)
     if request.nightly or torch.is_nightly(question.wanted or ""):
         return _search(replace(question, nightly=True))
     try:
@@ -70,14 +72,43 @@ def _search(question: Question) -> Choice:
     build = sieves.winner(builds, question)
     if build is None:
         raise sieves.refusal(builds, question)
-    python = question.python or pythons.choose(build, request, question.machine, question.index)
-    assert python is not None
+    python = (
+        question.python or pythons.choose(build, request, question.machine, question.index) or ""
+    )
     # On macOS, PyPI has the very same files, and is the usual way.
     is_usual = question.platform.startswith("macos") and not request.torch_mirror
     url: str | None = listing.index_url(request.torch_mirror, build.variant, question.nightly)
     if request.torch_mirror == "pypi" or (is_usual and python in build.pypi):
         build, url = build.confirming("existence", "files"), None
-    return Choice(build, python, build.packages(python), url, question.toolkit(build), seen=builds)
+    packages = question.chosen(build.packages(python))
+    return Choice(build, python, packages, url, question.toolkit(build), seen=builds)
+
+
+def _of_a_file(question: Question) -> Choice:
+    """The wheel that was named, if it runs here, with the companions that the catalog knows."""
+    request, files = question.request, question.request.steering.files
+    version, variant = files["torch"]["version"], question.variants(question.series)[0]
+    relative = torch.nearest(version, variant, question.platform)
+    if relative is None:
+        raise Problem("no-such-cuda-build", f"no {variant} build of torch is known for this system")
+    is_listed = (torch.public(relative.torch), relative.variant) == (torch.public(version), variant)
+    is_pypis = request.torch_mirror == "pypi" or (relative.pypi and version != relative.torch)
+    build = relative.as_on_pypi() if is_pypis else relative
+    if not is_listed:
+        build = replace(build, variant=variant, torchvision=None, torchaudio=None, floor=None)
+    build = replace(
+        build, torch=version, unconfirmed=("kernels",) * (not is_listed and bool(build.cuda))
+    )
+    if sieve := sieves.stopping(build, question, sieves.OF_THE_MACHINE):
+        problem = sieve.refusal([build], question)
+        problem.hint = "For a build that fits, try: " + request.command(wheel=(), cuda=None)
+        raise problem
+    python = question.python or question.machine.default_python or ""
+    known = question.chosen(build.packages(python)) if python in build.pythons else {}
+    url = None
+    if set(known) - set(files) and not is_pypis:
+        url = listing.index_url(request.torch_mirror, variant, nightly=False)
+    return Choice(build, python, question.chosen(known), url, question.toolkit(build))
 
 
 def _with_index(question: Question, variants: list[str]) -> list[Build]:
@@ -135,7 +166,7 @@ def _listed(question: Question, known: list[Build], variants: set[str]) -> list[
 
 def _undated_nightlies(question: Question, variants: list[str]) -> list[Build]:
     """libtorch's nightly is named `latest`, so only its variant has to be known."""
-    if question.request.format != "libtorch" or question.wanted:
+    if question.request.needs_python or question.wanted:
         raise Problem(
             "no-such-cuda-build",
             "nightlies are known only to PyTorch's index, which --offline and "

@@ -6,8 +6,9 @@ A sieve gives one build's reason, for `--why`, and the refusal for when it stops
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wslcuda.catalog import cuda, libtorch
+from wslcuda.catalog import cuda, libtorch, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.settings.request import Request
 from wslcuda.solve import fit, listing, pythons, toolkits
 from wslcuda.solve.question import Question
 from wslcuda.target import Problem, numbers
@@ -103,7 +104,7 @@ def _no_toolkit(builds: list[Build], question: Question) -> Problem:
 
 
 def _libtorch(build: Build, question: Question) -> str | None:
-    if question.request.format != "libtorch":
+    if not question.request.is_for_libtorch:
         return None
     return libtorch.why_missing(build, question.platform, question.request.libtorch_debug)
 
@@ -129,7 +130,35 @@ def _not_published(builds: list[Build], question: Question) -> Problem:
     return Problem("no-such-cuda-build", message, evidence)
 
 
+def unmet_limit(versions: dict[str, str], request: Request) -> str | None:
+    """Which of the requirements' limits on torch and its companions these versions miss."""
+    if not request.steering.limits or request.torch != request.steering.limited_torch:
+        return None
+    from packaging.specifiers import SpecifierSet
+
+    for name, limit in request.steering.limits.items():
+        version = versions.get(name)
+        if not (version and SpecifierSet(limit).contains(torch.public(version), prereleases=True)):
+            return f"without {name}{limit}"
+    return None
+
+
+def _required(build: Build, question: Question) -> str | None:
+    return unmet_limit(build.packages(question.python or ""), question.request)
+
+
+def _not_required(builds: list[Build], question: Question) -> Problem:
+    limits = ", ".join(name + each for name, each in question.request.steering.limits.items())
+    best = ", ".join(f"{name} {each}" for name, each in builds[0].packages("").items())
+    message = f"no {question.subject} that fits meets the requirements"
+    return Problem(
+        "requirements-not-met", message, [f"They ask for {limits}; the nearest set is {best}."]
+    )
+
+
 def _python(build: Build, question: Question) -> str | None:
+    if question.request.libtorch and not question.request.needs_python:
+        return None
     if question.python:
         return (
             None if question.python in build.pythons else f"no wheel for Python {question.python}"
@@ -156,6 +185,7 @@ OF_THE_MACHINE = (
     Sieve(_toolkit, _no_toolkit),
 )
 ALL = (
+    Sieve(_required, _not_required),
     *OF_THE_MACHINE,
     Sieve(_libtorch, _no_libtorch),
     Sieve(_published, _not_published),

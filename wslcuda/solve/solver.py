@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from wslcuda.catalog import cuda, torch
+from msgspec import structs
+
+from wslcuda.catalog import cuda, libtorch, torch
 from wslcuda.machine.model import Machine
 from wslcuda.results import Stack
 from wslcuda.settings.request import Request
@@ -10,7 +12,7 @@ from wslcuda.solve import fit, installed, listing, memory, pythons, search, tool
 from wslcuda.solve.listing import Index
 from wslcuda.solve.question import Question
 from wslcuda.solve.search import Choice
-from wslcuda.target import Problem, numbers, venv_state
+from wslcuda.target import Json, Problem, numbers, venv_state
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,33 @@ class Solution:
     reuses_toolkit: bool = False
     """Whether the series was chosen because it is here already."""
 
+    libtorch_url: str | None = None
+    conda: Json | None = None
+    """Its exact `specs`, what conda would `link` and `unlink`, and the packages `after` that."""
+
     @property
     def series(self) -> str:
-        """For `up`, whose every stack has one."""
+        """For a stack that has a toolkit."""
         assert self.stack.cuda is not None
         return self.stack.cuda
 
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     """Raises a Problem that names what binds. `advice.solve` adds the command that would work."""
+    solution = _solve(request, machine, index if request.needs_python or request.format else None)
+    extra = [each for each in request.extra_toolkits if each != solution.stack.cuda]
+    for series in extra:
+        try:
+            toolkits.require_known(series)
+            toolkits.require(series, request, machine)
+        except Problem as problem:
+            others = tuple(each for each in extra if each != series)
+            problem.hint = "Without that toolkit, try: " + request.command(extra_toolkits=others)
+            raise
+    return replace(solution, stack=structs.replace(solution.stack, extra_toolkits=extra))
+
+
+def _solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     fit.require_host(request, machine)
     series = memory.series_in_mind(request, machine)
     if request.torch == "none":
@@ -52,7 +72,7 @@ def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
                 raise
     question = open_question(request, machine, index)
     best = search.choose(question)
-    if request.verb == "pick":
+    if not request.needs_venv:
         return _solution(question, best)
     # Now the environment is known, and may hold a Python or a torch already.
     return _for_series(request, best.series, machine, index)
@@ -81,7 +101,7 @@ def _toolkit_alone(request: Request, series: str | None, machine: Machine) -> So
         )
     toolkits.require_known(series)
     toolkits.require(series, request, machine)
-    return Solution(request, Stack(cuda=series), _arch_list(series, None, machine))
+    return Solution(request, Stack(cuda=series), arch_list(series, None, machine))
 
 
 def _for_series(
@@ -90,15 +110,18 @@ def _for_series(
     python = pythons.asked(request, machine)
     if series:
         toolkits.require_known(series)
-    if request.verb == "pick" or not series:
+    if not request.needs_venv:
         question = Question(request, machine, index, series, python)
         return _solution(question, search.choose(question))
     request = memory.recall(request, series, machine)
     state, python = machine.venv_state(request.venv or ""), pythons.asked(request, machine)
     venv_state.require_usable(state, python)
+    pythons.require_native(
+        state["path"], state.get("is_emulated", False), "Name a new folder with --venv."
+    )
     question = Question(request, machine, index, series, python or state.get("python"))
     kept = installed.kept(question, state)
-    if kept:
+    if kept and series:
         toolkits.require(series, request, machine)
     return _solution(question, kept or search.choose(question))
 
@@ -107,21 +130,32 @@ def _solution(question: Question, choice: Choice) -> Solution:
     request, machine = question.request, question.machine
     stack = Stack(
         cuda=choice.series,
-        python=choice.python,
+        python=choice.python if request.needs_python or request.format else None,
         variant=choice.build.variant,
         index_url=choice.index_url,
         packages=choice.packages,
         venv=request.venv,
+        libtorch=request.libtorch and machine.in_home(request.libtorch),
     )
+    url = None
+    if request.libtorch:
+        mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
+        server, is_exact = mirror or listing.DEFAULT_MIRROR, torch.is_nightly(request.torch or "")
+        url = libtorch.url(
+            server, choice.build, question.platform, request.libtorch_debug, is_exact
+        )
+    if request.libtorch and not request.venv:
+        stack = structs.replace(stack, index_url=None, packages={"torch": choice.build.torch})
     is_path = bool(request.python and "/" in request.python and request.verb == "up")
     return Solution(
         request,
         stack,
-        _arch_list(choice.series, choice, machine) if choice.series else [],
+        arch_list(choice.series, choice, machine) if choice.series else [],
         choice,
         question,
         _extras(choice.packages["torch"], question.platform),
         machine.in_home(request.python or "") if is_path else choice.python,
+        libtorch_url=url,
     )
 
 
@@ -132,7 +166,7 @@ def _extras(version: str, platform: str) -> list[str]:
     return ["pip", "ninja", *(caps or ["numpy"]), "setuptools"]
 
 
-def _arch_list(series: str, choice: Choice | None, machine: Machine) -> list[str]:
+def arch_list(series: str, choice: Choice | None, machine: Machine) -> list[str]:
     """What both nvcc and the wheel's cpp_extension can compile for these GPUs."""
     targets = cuda.releases()[series].targets
     if choice and choice.build.cuda:

@@ -13,3 +13,15 @@ argument_specs:
       cuda_repo_key:
         description: The full fingerprint to expect, for a mirror that signs with its own key.
         type: str
+      cuda_repo_extra_versions:
+        description: The series of further toolkits, which may need other repositories.
+        type: list
+        elements: str
+        default: []
+      cuda_repo_installer:
+        description: A cuda-repo-...-local package to take the first series from, as a file on the host or a
+          URL.
+        type: str
+      cuda_repo_installer_sha256:
+        description: Its checksum.
+        type: str

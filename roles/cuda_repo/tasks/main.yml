@@ -2,6 +2,9 @@
 - name: Install the repository's key, checked by fingerprint
   wslcuda.gpu.repository_key:
     cuda: "{{ cuda_repo_version | default(omit, true) }}"
+    extra: "{{ cuda_repo_extra_versions }}"
+    installer: "{{ cuda_repo_installer | default(omit, true) }}"
+    installer_sha256: "{{ cuda_repo_installer_sha256 | default(omit, true) }}"
     mirror: "{{ cuda_repo_mirror | default(omit, true) }}"
     fingerprint: "{{ cuda_repo_key | default(omit, true) }}"
   become: true
@@ -13,7 +16,7 @@
     content: "{{ item.text }}"
     owner: root
     mode: "0644"
-  loop: "{{ __cuda_repo_key.repository.files }}"
+  loop: "{{ __cuda_repo_key.files }}"
   loop_control:
     label: "{{ item.path }}"
   become: true
@@ -22,6 +25,7 @@
 # Not a handler: the next role needs the list, and a rejected signature must stop the run here.
 - name: Fetch the repository's package list  # noqa: no-handler
   wslcuda.gpu.apt_list:
-    source: "{{ __cuda_repo_key.repository.source }}"
+    source: "{{ item }}"
+  loop: "{{ __cuda_repo_key.sources }}"
   become: true
   when: __cuda_repo_key is changed or __cuda_repo_files is changed

@@ -19,3 +19,12 @@ argument_specs:
         description: Packages to install in exactly these versions, as in a lock file. None is downgraded.
         type: dict
         default: {}
+      cuda_toolkit_extra_versions:
+        description: The series of further toolkits. They do not become the default.
+        type: list
+        elements: str
+        default: []
+      cuda_toolkit_extra_selections:
+        description: By series, the packages that a plan chose for those.
+        type: dict
+        default: {}

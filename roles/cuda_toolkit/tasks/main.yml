@@ -8,6 +8,15 @@
   become: true
   register: cuda_toolkit_result
 
+- name: Install the further toolkits
+  wslcuda.gpu.toolkit:
+    cuda: "{{ item }}"
+    extra: true
+    avoid: "{{ cuda_toolkit_avoid }}"
+    selection: "{{ cuda_toolkit_extra_selections[item] | default(omit, true) }}"
+  loop: "{{ cuda_toolkit_extra_versions }}"
+  become: true
+
 - name: Put nvcc on the PATH of login shells under WSL
   ansible.builtin.copy:
     dest: "{{ item.path }}"

@@ -2,3 +2,4 @@
 purge_mode: conflicts
 purge_keep: []
 purge_retired_keys: []
+purge_local_installer: false

@@ -30,3 +30,8 @@ argument_specs:
         description: The packages that a plan showed. If apt would remove any other, the role stops.
         type: list
         elements: str
+      purge_local_installer:
+        description: Whether the first series comes from a local installer, so that no network source is spared
+          for it.
+        type: bool
+        default: false

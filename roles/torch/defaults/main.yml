@@ -7,3 +7,5 @@ torch_extras:
   - numpy
 torch_arch_list: []
 torch_wheels: {}
+torch_files: {}
+torch_additions: []

@@ -56,3 +56,19 @@ argument_specs:
         description: As in a lock file, each package's version and sha256 hashes. Only these are then installed.
         type: dict
         default: {}
+      torch_files:
+        description: By package, a wheel to take it from, with its version and its source, a file on the host
+          or a URL.
+        type: dict
+        default: {}
+      torch_additions:
+        description: Further packages from PyPI, as in a requirements file. They cannot replace torch.
+        type: list
+        elements: str
+        default: []
+      torch_installer:
+        description: By default uv. pip downloads no Python.
+        type: str
+        choices:
+        - uv
+        - pip

@@ -4,9 +4,8 @@ argument_specs:
     short_description: Prove a toolkit and an environment by running real code, and fail if a check fails
     options:
       verify_cuda:
-        description: The CUDA series.
+        description: The CUDA series. Needed unless the GPU is Apple's.
         type: str
-        required: true
       verify_toolkit:
         description: Whether there is a toolkit to check.
         type: bool
@@ -40,3 +39,20 @@ argument_specs:
       verify_user:
         description: Who owns the environment. By default the user that Ansible logs in as.
         type: str
+      verify_extra_toolkits:
+        description: Further series, each with the compute capabilities that its nvcc compiles for.
+        type: dict
+        default: {}
+      verify_cudnn:
+        description: The major version of a cuDNN to check.
+        type: int
+      verify_libtorch:
+        description: The folder of a libtorch to check.
+        type: str
+      verify_conda:
+        description: The prefix of a conda environment to check, in place of a venv.
+        type: str
+      verify_mps:
+        description: Whether the GPU is Apple's.
+        type: bool
+        default: false

@@ -7,7 +7,12 @@
 
 - name: Run the checks
   wslcuda.gpu.verify:
-    cuda: "{{ verify_cuda }}"
+    cuda: "{{ omit if verify_mps | bool else verify_cuda }}"
+    extra_toolkits: "{{ verify_extra_toolkits }}"
+    cudnn: "{{ verify_cudnn | default(omit, true) }}"
+    libtorch: "{{ verify_libtorch | default(omit, true) }}"
+    conda: "{{ verify_conda | default(omit, true) }}"
+    mps: "{{ verify_mps }}"
     toolkit: "{{ verify_toolkit }}"
     venv: "{{ verify_venv | default(omit, true) }}"
     packages: "{{ verify_packages }}"

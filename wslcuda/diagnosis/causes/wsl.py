@@ -9,9 +9,9 @@ from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
 from wslcuda.diagnosis.fixes import IN_WINDOWS
 from wslcuda.diagnosis.log import Log
-from wslcuda.target import package_names
+from wslcuda.target import nvidia_smi, package_names
 
-WSL_LIB = "/usr/lib/wsl/lib"
+WSL_LIB = nvidia_smi.WSL_LIB
 NO_GPU = ("no-gpu", "cuda-unavailable", "nvidia-smi-hangs")
 
 

@@ -7,7 +7,7 @@ import shutil
 from torch import version
 
 importlib.import_module("setuptools")
-if version.cuda.startswith("11"):
+if version.cuda.startswith(("10", "11")):
     importlib.import_module("pkg_resources").packaging  # noqa: B018
 
 CUDA_HOME = os.environ.get("CUDA_HOME")

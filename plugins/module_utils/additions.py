@@ -1,0 +1,72 @@
+"""The user's further packages in an environment: `additions` are specs, `files` are wheels.
+
+Only an installer can tell whether a spec is met, so each is noted with the versions that met it.
+"""
+
+import json
+import os
+import re
+from typing import Dict, List, Optional, Sequence
+
+from . import distributions, files
+from .problem import Json, Problem
+
+_NOTE = "wslcuda/additions.json"
+_FORMAT = 1
+_NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~@;( ])")
+
+
+def observe(venv: str) -> Dict[str, Json]:
+    try:
+        stored = json.loads(files.read_text(f"{venv}/{_NOTE}") or "")
+        specs = stored["specs"] if stored["format"] == _FORMAT else {}
+        return {str(key): dict(each) for key, each in specs.items()}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return {}  # Only a cache: without it the installer is asked again.
+
+
+def lacking(state: Json, wanted: Json) -> List[str]:
+    have, noted = state.get("packages", {}), state.get("additions", {})
+
+    def is_met(spec: str) -> bool:
+        met_by = noted.get(_key(spec))
+        return met_by is not None and all(have.get(name) == met_by[name] for name in met_by)
+
+    wheels = [
+        f"{name} {each['version']}"
+        for name, each in wanted.get("files", {}).items()
+        if name not in wanted["packages"] and have.get(name) != each["version"]
+    ]
+    return [*wheels, *(spec for spec in wanted.get("additions", []) if not is_met(spec))]
+
+
+def name_in(spec: str) -> Optional[str]:
+    """None for a bare URL or path."""
+    match = _NAME.match(spec)
+    return distributions.normal(match.group(1)) if match else None
+
+
+def require_plain(specs: Sequence[str]) -> None:
+    """Each becomes a line of a requirements file, where an option could name another index."""
+    for spec in specs:
+        if not spec.isprintable() or not re.match(r"-e [^-\s]|[^-\s]", spec):
+            raise Problem("bad-setting", f"{spec!r} is not a requirement")
+
+
+def note(venv: str, specs: Sequence[str]) -> None:
+    present = distributions.found_in(venv)
+    from_urls = [
+        name
+        for name, each in present.items()
+        if os.path.exists(f"{venv}/{each.folder}/direct_url.json")
+    ]
+    noted = observe(venv)
+    for spec in specs:
+        names = list(filter(None, [name_in(spec)])) or from_urls
+        noted[_key(spec)] = {name: present[name].version for name in names if name in present}
+    files.write(f"{venv}/{_NOTE}", json.dumps({"format": _FORMAT, "specs": noted}).encode())
+
+
+def _key(spec: str) -> str:
+    """Not the spec itself, which may name a private server, and would get into a snapshot."""
+    return files.digest(files.encode(spec))[:16]

@@ -1,0 +1,247 @@
+"""Ask and drive the user's conda, mamba or micromamba. Runs as the environment's owner."""
+
+import fnmatch
+import glob
+import json
+import os
+import re
+import shutil
+import sys
+from typing import Dict, List, Optional, Sequence
+
+from . import additions, causes, distributions, files, following, layout, network, shell, system
+from .pip import Pip
+from .problem import Json, Problem
+
+_PROGRAMS = ("conda", "mamba", "micromamba")
+# Over SSH and under sudo, the user's shell has not put it on PATH.
+_USUAL_FOLDERS = (
+    "~/miniforge3/bin",
+    "~/miniconda3/bin",
+    "~/anaconda3/bin",
+    "~/mambaforge/bin",
+    "~/.local/bin",
+    "~/bin",
+    "/opt/conda/bin",
+)
+_SOLVE_S = 1800
+_PINNED = "conda-meta/pinned"
+_GUARDED = ("pytorch", "torchvision", "torchaudio")
+_SPEC = r"[a-z0-9_][\w.-]*([=<>][\w.*<>=,!+]+)?"
+
+
+def observe(name: str, owner: Json) -> Json:
+    """`name` is an environment's name or its prefix."""
+    program = find(owner["home"])
+    prefix = system.in_home(name, owner) if "/" in name else _prefix_of(name, program)
+    is_empty = not os.path.lexists(prefix) or (os.path.isdir(prefix) and not os.listdir(prefix))
+    existing = files.nearest_existing(prefix)
+    return {
+        "program": program,
+        "path": prefix,
+        "state": "conda"
+        if os.path.isdir(prefix + "/conda-meta")
+        else "absent"
+        if is_empty
+        else "other",
+        "writable": os.access(existing, os.W_OK),
+        "free_bytes": shutil.disk_usage(existing).free,
+        "conda_packages": _packages(prefix),
+        "pinned": (files.read_text(f"{prefix}/{_PINNED}") or "").splitlines(),
+        "packages": {name: each.version for name, each in distributions.found_in(prefix).items()},
+        "additions": additions.observe(prefix),
+    }
+
+
+def find(home: str) -> str:
+    folders = [each.replace("~", home) for each in _USUAL_FOLDERS]
+    path = os.pathsep.join([os.environ.get("PATH", ""), *folders])
+    named = [os.environ.get(name, "") for name in ("CONDA_EXE", "MAMBA_EXE")]
+    for program in [
+        *filter(os.path.isfile, named),
+        *(shutil.which(n, path=path) for n in _PROGRAMS),
+    ]:
+        if program:
+            return layout.slashed(program)
+    hint = "Install Miniforge or micromamba, or name yours in CONDA_EXE."
+    raise Problem("no-conda", "there is no conda, mamba or micromamba", hint=hint)
+
+
+def unmet(specs: Sequence[str], packages: Dict[str, Json]) -> List[str]:
+    """Of specs that are NAME, NAME=VERSION or NAME=VERSION=BUILD."""
+
+    def is_met(name: str, version: str = "*", build: str = "*") -> bool:
+        have = packages.get(name)
+        return bool(
+            have
+            and (have["version"] + ".").startswith(version.rstrip(".*") + "." * (version != "*"))
+            and fnmatch.fnmatchcase(have["build"], build)
+        )
+
+    return [spec for spec in specs if not is_met(*spec.split("=")[:3])]
+
+
+def pinned_lines(lines: Sequence[str], packages: Dict[str, Json]) -> List[str]:
+    """The environment's `pinned` file, such that a later install cannot swap torch."""
+    theirs = [line for line in lines if re.split(r"[\s=<>]", line.strip())[0] not in _GUARDED]
+    ours = [
+        "{} {version} {build}".format(name, **packages[name])
+        for name in _GUARDED
+        if name in packages
+    ]
+    return theirs + ours
+
+
+def rehearse(wanted: Json, user: Optional[str]) -> Json:
+    """What conda would `link` and `unlink`, or why it finds no solution, as its `failure`."""
+    system.become(system.owner(user))
+    return _rehearse(wanted)
+
+
+def converge(options: Json, check: bool) -> Json:
+    """`options` are those of the module `conda`."""
+    state = observe(options["prefix"], system.caller())
+    require_usable(state)
+    additions.require_plain(options["additions"])
+    prefix, wanted = (
+        state["path"],
+        {**options, "program": state["program"], "prefix": state["path"]},
+    )
+    lacking = unmet(options["specs"], state["conda_packages"])
+    more = additions.lacking(state, {"additions": options["additions"], "packages": {}})
+    is_guarded = state["pinned"] == pinned_lines(state["pinned"], state["conda_packages"])
+    added = [*lacking, *more, *[_PINNED] * (not is_guarded)]
+    if check or not added:
+        return {"added": added}
+    log = _install(wanted, state) if lacking else ""
+    lines = pinned_lines(state["pinned"], _packages(prefix))
+    files.write(f"{prefix}/{_PINNED}", files.encode("".join(line + "\n" for line in lines)))
+    if more:
+        present = distributions.found_in(prefix)
+        held = [
+            f"{name}=={present[name].version}"
+            for name in ("torch", *_GUARDED[1:])
+            if name in present
+        ]
+        log += Pip({**options, "path": prefix}).add(options["additions"], held)
+        additions.note(prefix, options["additions"])
+    return {"added": added, "log": log}
+
+
+def require_usable(state: Json) -> None:
+    hint = "Name another environment with --conda."
+    if state["state"] == "other":
+        raise Problem("bad-environment", f"{state['path']} exists and is not conda's", hint=hint)
+    if not state["writable"]:
+        raise Problem("bad-environment", f"{state['path']} cannot be written", hint=hint)
+
+
+def activated(prefix: str) -> Dict[str, str]:
+    """The variables after activation, by which conda-forge's nvcc finds its gcc and headers."""
+    program = find(system.caller()["home"])
+    code = "import json,os;print('wslcuda'+json.dumps(dict(os.environ)))"
+    python = sys.executable if system.IS_LINUX else layout.python(prefix)
+    env = {k: v for k, v in _environment(None).items() if k not in ("CUDA_HOME", "CC", "CXX")}
+    result = shell.run([program, "run", "--prefix", prefix, python, "-I", "-c", code], env, 300)
+    _, found, rest = result.out.partition("wslcuda{")
+    if not found:
+        raise Problem(
+            "bad-environment", f"{prefix} cannot be activated", shell.telling_lines(result.err)
+        )
+    variables: Dict[str, str] = json.loads("{" + rest.splitlines()[0])
+    return variables
+
+
+def _install(wanted: Json, state: Json) -> str:
+    if state["state"] == "conda" and wanted["approved"] is not None:
+        outcome = _rehearse(wanted)
+        unseen = sorted(set(outcome.get("unlink", [])) - set(wanted["approved"]))
+        if unseen:
+            message = "conda would now replace more than the plan showed"
+            raise Problem("plan-outdated", message, [", ".join(unseen)], "Run it again.")
+    if state["state"] == "absent" and os.path.isdir(state["path"]):
+        os.rmdir(state["path"])  # micromamba refuses even an empty folder.
+    status, log, _ = following.run(_argv(wanted, "--quiet"), _environment(wanted["cuda"]))
+    left = unmet(wanted["specs"], _packages(state["path"]))
+    if status != 0 or left:
+        said = shell.telling_lines(log) if status else [f"It lacks {', '.join(left)}."]
+        raise causes.explained(
+            Problem("install-failed", "conda could not install torch", said, log=log)
+        )
+    return log
+
+
+def _rehearse(wanted: Json) -> Json:
+    result = shell.run(_argv(wanted, "--dry-run", "--json"), _environment(wanted["cuda"]), _SOLVE_S)
+    told = _document(result.out)
+    if result.status != 0 or told.get("success") is False:
+        said = told.get("solver_problems") or shell.telling_lines(
+            told.get("message") or result.text
+        )
+        is_unsolvable = re.search(
+            "solver_problems|Unsatisfiable|PackagesNotFound|not solve|nothing provides", result.text
+        )
+        if not is_unsolvable:
+            problem = Problem("mirror-unreachable", "conda cannot read conda-forge", said[:4])
+            raise causes.explained(problem)
+        return {"failure": [shell.redact(str(each))[:300] for each in said[:3]]}
+    actions = told.get("actions") or {}
+    return {
+        "link": {each["name"]: _identity(each) for each in actions.get("LINK", [])},
+        "unlink": sorted(each["name"] for each in actions.get("UNLINK", [])),
+        "download_bytes": sum(each.get("size", 0) for each in actions.get("FETCH", [])),
+    }
+
+
+def _argv(wanted: Json, *flags: str) -> List[str]:
+    for spec in wanted["specs"]:
+        if not re.fullmatch(_SPEC, spec):
+            raise Problem("bad-setting", f"{spec!r} is not a conda package's spec")
+    exists = os.path.isdir(wanted["prefix"] + "/conda-meta")
+    pinned = (files.read_text(f"{wanted['prefix']}/{_PINNED}") or "").splitlines()
+    # Our own pins would hold the torch that is being replaced. The user's go along as specs.
+    theirs = [each.strip() for each in pinned_lines(pinned, {}) if re.match(r"\s*\w", each)]
+    here = _packages(wanted["prefix"])
+    theirs = [each for each in theirs if re.split(r"[\s=<>]", each)[0] in here]
+    verb = ["install", "--no-pin"] if exists else ["create"]
+    source = ["--override-channels", "--channel", "conda-forge"]
+    place = ["--yes", "--prefix", wanted["prefix"]]
+    return [wanted["program"], *verb, *place, *source, *flags, *wanted["specs"], *theirs]
+
+
+def _environment(cuda: Optional[str]) -> Dict[str, str]:
+    # conda does not see the driver under WSL's sudo or in an image, and then takes a CPU build.
+    driver = {"CONDA_OVERRIDE_CUDA": cuda} if cuda else {}
+    bundle = network.bundle()
+    trust = dict.fromkeys(("CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"), bundle) if bundle else {}
+    return shell.environment({**network.ca_variables(), **trust, **driver})
+
+
+def _prefix_of(name: str, program: str) -> str:
+    told = _document(shell.run([program, "info", "--json"], _environment(None), 120).out)
+    root = told.get("root_prefix") or told.get("base environment")
+    if not root:
+        raise Problem("no-conda", f"{program} does not say where its environments are")
+    folders = told.get("envs_dirs") or told.get("envs directories") or [root + "/envs"]
+    places = [root] if name == "base" else [f"{folder}/{name}" for folder in folders]
+    existing = (each for each in places if os.path.isdir(each + "/conda-meta"))
+    writable = (each for each in places if os.access(files.nearest_existing(each), os.W_OK))
+    return layout.slashed(next(existing, None) or next(writable, places[0]))
+
+
+def _document(text: str) -> Json:
+    try:
+        found: Json = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
+    except ValueError:
+        return {}
+    return found
+
+
+def _identity(record: Json) -> Json:
+    return {"version": record["version"], "build": record.get("build_string") or record["build"]}
+
+
+def _packages(prefix: str) -> Dict[str, Json]:
+    paths = glob.glob(glob.escape(prefix) + "/conda-meta/*-*-*.json")
+    parts = (os.path.basename(path)[: -len(".json")].rsplit("-", 2) for path in paths)
+    return {name: {"version": version, "build": build} for name, version, build in parts}

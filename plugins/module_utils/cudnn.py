@@ -1,0 +1,140 @@
+"""The cuDNN that matches a toolkit.
+
+wsl-ubuntu has none, and cuDNN 7 is in a repository whose key is retired. So the source is read by a
+scratch apt for this one install, and never added to the host's.
+`wanted` has the `cuda` series, and maybe cuDNN's `major`, a `mirror` and a `key`.
+"""
+
+import contextlib
+import re
+from typing import Dict, Iterator, List, Mapping, Optional, Sequence, Tuple
+
+from . import attic, package_names, pins, probe, rehearsal, repository, repository_key
+from .problem import Json, Problem
+from .scratch_apt import ScratchApt, scratch_apt
+from .system import numbers
+
+# For each CUDA major, the cuDNNs that were built for it, best first.
+_MAJORS = {10: (7, 8), 11: (8, 9), 12: (9, 8)}
+_MOST_REPOSITORIES = 4
+
+
+def choose(wanted: Json, offered: Mapping[str, Sequence[str]]) -> Optional[Dict[str, str]]:
+    """The library and its headers, from each name's versions, newest first."""
+    series = wanted["cuda"]
+    cuda_major = numbers(series)[0]
+    for major in majors(wanted):
+        names = _names(major, cuda_major)
+        both = [each for each in offered.get(names[0], []) if each in offered.get(names[1], [])]
+        # From CUDA 11 on, a build serves its whole major.
+        endings = [rf"\+cuda{re.escape(series)}$", *[rf"\+cuda{cuda_major}\."] * (cuda_major > 10)]
+        for ending in endings if major < 9 else [""]:
+            version = next((each for each in both if re.search(ending, each)), None)
+            if version:
+                return dict.fromkeys(names, version)
+    return None
+
+
+def majors(wanted: Json) -> Sequence[int]:
+    known = _MAJORS.get(numbers(wanted["cuda"])[0], (9,))
+    if wanted["major"] and wanted["major"] not in known:
+        evidence = [f"It has cuDNN {' and '.join(map(str, sorted(known)))}."]
+        message = f"there is no cuDNN {wanted['major']} for CUDA {wanted['cuda']}"
+        raise Problem("no-such-cudnn", message, evidence, "Give --cudnn without a number.")
+    return [wanted["major"]] if wanted["major"] else known
+
+
+def installed(evidence: Json, wanted: Json) -> Optional[Dict[str, str]]:
+    return choose(wanted, {name: [each] for name, each in evidence["dpkg"]["installed"].items()})
+
+
+def rehearse(wanted: Json) -> Json:
+    with _offer(probe.observe_system(), wanted) as (_, offer):
+        return offer
+
+
+def converge(wanted: Json, check: bool) -> Json:
+    evidence = probe.observe_system()
+    if installed(evidence, wanted):
+        return {}
+    with _offer(evidence, wanted) as (scratch, offer):
+        chosen, log = offer["packages"], ""
+        if not check:
+            apt, flags = (
+                scratch.for_real().pinned(chosen, True),
+                ["--no-remove", "--allow-downgrades"],
+            )
+            log = apt.fetch(list(chosen), flags)
+            if pins.cudnn_text(chosen):
+                attic.of_system().write(pins.CUDNN, pins.cudnn_text(chosen).encode())
+            log += apt.unpack(list(chosen), flags)
+    return {"added": [f"{name} {version}" for name, version in chosen.items()], "log": log}
+
+
+@contextlib.contextmanager
+def _offer(evidence: Json, wanted: Json) -> Iterator[Tuple[ScratchApt, Json]]:
+    cuda_major, reasons = numbers(wanted["cuda"])[0], []
+    names = [name for major in majors(wanted) for name in _names(major, cuda_major)]
+    entries = evidence["sources"]["entries"]
+    flat = [each for each in entries if each["malformed"] or each["suite"].endswith("/")]
+    with scratch_apt(flat) as scratch:
+        for source in _sources(evidence["system"], wanted):
+            try:
+                rehearsal.add(scratch, source, repository_key.fetch(source))
+            except Problem as problem:
+                if problem.code not in ("mirror-unreachable", "apt-rejects-key"):
+                    raise
+                reasons.append(f"{source['url']}: {problem.message}.")
+                continue
+            alone = scratch.apt.reading_only(scratch.root + source["source"])
+            chosen = choose(wanted, alone.versions(names))
+            if chosen:
+                yield scratch, {"url": source["url"], **_weighed(scratch, chosen)}
+                return
+            reasons.append(f"{source['url']} has none.")
+    hint = "torch's wheels bring their own cuDNN, so they need no --cudnn."
+    raise Problem("no-such-cudnn", f"apt finds no cuDNN for CUDA {wanted['cuda']}", reasons, hint)
+
+
+def _weighed(scratch: ScratchApt, chosen: Dict[str, str]) -> Json:
+    scratch.update()
+    apt = scratch.apt.pinned(chosen, may_downgrade=True)
+    outcome = apt.simulate(list(chosen), may_downgrade=True)
+    drivers = list(filter(package_names.is_driver, outcome.installs))
+    harm = [
+        f"It would {what} {', '.join(names)}."
+        for what, names in (("remove", outcome.removals), ("bring", drivers))
+        if names
+    ]
+    if outcome.failure or harm:
+        raise Problem("apt-cannot-install", "apt cannot install cuDNN", outcome.failure or harm)
+    return {"packages": chosen, **apt.weigh(outcome.installs)}
+
+
+def _names(major: int, cuda_major: int) -> List[str]:
+    suffix = f"-cuda-{cuda_major}" * (major >= 9)
+    return [f"libcudnn{major}{suffix}", f"libcudnn{major}-dev{suffix}"]
+
+
+def _sources(system: Json, wanted: Json) -> Iterator[Json]:
+    names = [name for name in repository.having(system, wanted["cuda"]) if name != repository.WSL]
+    # Ubuntu's have the most.
+    names[1:] = sorted(names[1:], key=lambda name: not name.startswith("ubuntu"))
+    found = [
+        (repository.url_of(system, name, wanted["mirror"]), repository.PUBLISHED[name].key)
+        for name in names[:_MOST_REPOSITORIES]
+    ]
+    if 7 in majors(wanted) and found and "/cuda/repos/" in found[0][0]:
+        url = found[0][0].replace("/cuda/repos/", "/machine-learning/repos/")
+        found.insert(0, (url, repository.RETIRED_KEYS[0]))
+    for url, key in found:
+        located = {
+            "url": url,
+            "key": wanted["key"] or key,
+            "usual_key": key,
+            "keyring": "/cudnn.gpg",
+            "source": "/etc/apt/sources.list.d/cudnn.list",
+        }
+        # Read first, so that cuDNN and nothing else comes from there.
+        pin = {"path": "/etc/apt/preferences.d/0-cudnn", "text": pins.CUDNN_FIRST_TEXT}
+        yield {**located, "files": [pin, repository.source_file(located)]}

@@ -1,0 +1,54 @@
+"""Where things are in an environment. Pure: its path alone tells whether it is on Windows.
+
+Paths have forward slashes everywhere, which Windows takes too.
+"""
+
+import os
+import posixpath
+import re
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Tuple
+
+
+def is_windows(path: str) -> bool:
+    return bool(re.match("[A-Za-z]:/", path)) or (os.name == "nt" and path.startswith("//"))
+
+
+def slashed(path: str) -> str:
+    """For a path that this system has spelled."""
+    return path.replace(os.sep, "/")
+
+
+def absolute(path: str) -> str:
+    return posixpath.normpath(path) if is_windows(path) else slashed(os.path.abspath(path))
+
+
+def as_url(path: str) -> str:
+    return (PureWindowsPath if is_windows(path) else PurePosixPath)(path).as_uri()
+
+
+def scripts(venv: str) -> str:
+    return venv + ("/Scripts" if is_windows(venv) else "/bin")
+
+
+def python(venv: str) -> str:
+    if not is_windows(venv):
+        return venv + "/bin/python"
+    return venv + ("" if os.path.isdir(venv + "/conda-meta") else "/Scripts") + "/python.exe"
+
+
+def site_packages(venv: str, version: str) -> str:
+    """From `venv`, as are those below."""
+    return "Lib/site-packages" if is_windows(venv) else f"lib/python{version}/site-packages"
+
+
+def pip_conf(venv: str) -> str:
+    return "pip.ini" if is_windows(venv) else "pip.conf"
+
+
+def wheel_folders(venv: str) -> Tuple[str, ...]:
+    """Those that a wheel can put files in."""
+    own = (
+        ("Scripts", "Include", "Lib", "Library") if is_windows(venv) else ("bin", "include", "lib")
+    )
+    return (*own, "share")

@@ -1,0 +1,53 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import conda, entry, network
+
+DOCUMENTATION = """
+module: conda
+short_description: Keep a conda environment with packages from conda-forge
+description: Keep a conda environment with packages from conda-forge.
+author: wslcuda maintainers
+extends_documentation_fragment: wslcuda.gpu.network
+options:
+  prefix:
+    description: The environment's name or prefix.
+    type: str
+    required: true
+  specs:
+    description: Each NAME, NAME=VERSION or NAME=VERSION=BUILD.
+    type: list
+    elements: str
+    required: true
+  cuda:
+    description: The CUDA that conda is to take the driver for.
+    type: str
+    required: true
+  approved:
+    description: If given, stop rather than replace or remove any other package.
+    type: list
+    elements: str
+  additions:
+    description: Further packages for pip, as in a requirements file.
+    type: list
+    elements: str
+    default: []
+  pypi_mirror:
+    description: Stands for PyPI's simple index.
+    type: str
+"""
+
+OPTIONS = {
+    "prefix": {"type": "str", "required": True},
+    "specs": {"type": "list", "elements": "str", "required": True},
+    "cuda": {"type": "str", "required": True},
+    "approved": {"type": "list", "elements": "str"},
+    "additions": {"type": "list", "elements": "str", "default": []},
+    "pypi_mirror": {"type": "str"},
+}
+
+
+if __name__ == "__main__":
+    entry.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), conda.converge
+    )

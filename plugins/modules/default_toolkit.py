@@ -1,0 +1,29 @@
+#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import entry, system, toolkit
+from ..module_utils.problem import Json
+
+DOCUMENTATION = """
+module: default_toolkit
+short_description: Point /usr/local/cuda at a toolkit that is installed
+description: Point /usr/local/cuda at a toolkit that is installed.
+author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
+"""
+
+OPTIONS = {
+    "cuda": {"type": "str", "required": True},
+}
+
+
+def work(options: Json, check: bool) -> Json:
+    return toolkit.choose_default(system.checked_series(options["cuda"]), check)
+
+
+if __name__ == "__main__":
+    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,0 +1,17 @@
+---
+- name: Find the owner
+  wslcuda.gpu.owner_info:
+    user: "{{ conda_user | default(omit, true) }}"
+  become: false
+  register: __conda_login
+
+- name: Install the environment
+  wslcuda.gpu.conda:
+    prefix: "{{ conda_prefix }}"
+    specs: "{{ conda_specs }}"
+    cuda: "{{ conda_cuda }}"
+    approved: "{{ conda_approved | default(omit) }}"
+    additions: "{{ conda_additions }}"
+    pypi_mirror: "{{ conda_pypi_mirror | default(omit, true) }}"
+  become: "{{ not __conda_login.owner.is_caller }}"
+  become_user: "{{ __conda_login.owner.name }}"

@@ -1,0 +1,2 @@
+---
+cuda_repo_extra_versions: []

@@ -1,0 +1,18 @@
+---
+argument_specs:
+  main:
+    short_description: Install the cuDNN that matches a toolkit, without adding a source to the host
+    options:
+      cudnn_cuda:
+        description: The CUDA series.
+        type: str
+        required: true
+      cudnn_major:
+        description: 7, 8 or 9. By default the best for that series.
+        type: int
+      cudnn_mirror:
+        description: Stands for NVIDIA's .../compute/cuda/repos.
+        type: str
+      cudnn_key:
+        description: The full fingerprint to expect, for a mirror that signs with its own key.
+        type: str

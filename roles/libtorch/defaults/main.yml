@@ -1,0 +1,2 @@
+---
+libtorch_refresh: false

@@ -1,0 +1,44 @@
+"""A real Windows Python under Wine in a lab host, with wslcuda installed from its wheel."""
+
+import tempfile
+
+from uv import find_uv_bin
+
+from tests.lab import cache, conda
+from tests.lab.host import HOME, RTX_4070, USER
+
+DRIVE = f"{HOME}/.wine/drive_c"
+_LAUNCHER = r"""#!/bin/sh
+export WINEDEBUG=-all LC_ALL=C.UTF-8
+export WINEPATH='C:\py;C:\py\Library\bin;C:\tools' SSL_CERT_FILE='C:\tools\ca.pem'
+wine "$@"
+"""
+
+
+def windows_packages(target, *requirements):
+    uv = [find_uv_bin(), "--system-certs", "--no-config", "pip", "install", "--link-mode=copy"]
+    platform = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
+    cache.run(*uv, *platform, "--target", target, *requirements)
+
+
+def set_up(host):
+    host.apt_install("wine wine64")
+    host.write("/usr/local/bin/win", _LAUNCHER)
+    host.write("/usr/local/bin/wslcuda", '#!/bin/sh\nexec win python -m wslcuda "$@"\n')
+    host.root("chmod 755 /usr/local/bin/win /usr/local/bin/wslcuda")
+    host.run("win wineboot --init </dev/null >/dev/null 2>&1; win winecfg -v win10")
+    host.copy_in(conda.folder("python=3.11", "win-64"), f"{DRIVE}/py")
+    with tempfile.TemporaryDirectory() as scratch:
+        windows_packages(
+            scratch, "--constraint", cache.CHECKOUT / "constraints.txt", cache.CHECKOUT
+        )
+        host.copy_in(scratch + "/.", f"{DRIVE}/py/Lib/site-packages")
+    host.write(f"{DRIVE}/tools/nvidia-smi.bat", f"@echo {RTX_4070}\r\n", USER)
+    host.run(f"cp /etc/ssl/certs/ca-certificates.crt {DRIVE}/tools/ca.pem")
+
+
+def make_environment(host, name, *requirements):
+    host.run(f"cd {DRIVE}; win python -m venv {name}")
+    with tempfile.TemporaryDirectory() as scratch:
+        windows_packages(scratch, *requirements)
+        host.copy_in(scratch + "/.", f"{DRIVE}/{name}/Lib/site-packages")

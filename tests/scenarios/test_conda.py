@@ -1,0 +1,75 @@
+"""conda-forge's real torch and nvcc, for a user who has no sudo. The tests run in order."""
+
+import pytest
+
+from tests.lab import conda
+from tests.lab.host import HOME, RTX_4070, RTX_5090, Host
+from tests.recipes import recipe
+from tests.scenarios.cli import items, refused, results, roles, settled, wslcuda
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+MICROMAMBA = "~/.local/bin/micromamba"
+
+
+@pytest.fixture(scope="module")
+def host():
+    with Host.start() as started:
+        started.put_on_path().root("rm /etc/sudoers.d/lab")
+        started.write(f"{HOME}/.condarc", "ssl_verify: /etc/ssl/certs/ca-certificates.crt\n", "dev")
+        yield started
+
+
+def test_without_a_conda_it_is_refused(host):
+    refused(host, "up --yes --conda paper", "no-conda")
+    host.run("mkdir -p ~/.local/bin")
+    host.copy_in(conda.folder("micromamba=2") / "bin/micromamba", f"{HOME}/.local/bin/micromamba")
+
+
+def test_what_conda_forge_lacks_or_the_gpu_cannot_run_is_refused(host):
+    assert (
+        wslcuda(host, "up --yes --conda paper --cuda 12.6 --torch 1.13.1", 3)["error"]["code"]
+        == "no-such-cuda-build"
+    )
+    host.write("/etc/lab-gpus", RTX_5090 + "\n")
+    assert (
+        wslcuda(host, "up --yes --conda paper --cuda 12.6", 3)["error"]["code"]
+        == "nvcc-too-old-for-gpu"
+    )
+    host.write("/etc/lab-gpus", RTX_4070 + "\n")
+
+
+def test_torch_and_the_toolkit_install_without_root(host):
+    report = settled(host, recipe("conda, without root"))
+    assert roles(report) == ["conda", "verify"]
+    assert report["stack"]["conda"].endswith("/envs/paper")
+    failing = {name for name, result in results(report).items() if result != "passed"}
+    assert failing == {"nvcc program on GPU", "torch on GPU 0"}
+    assert wslcuda(host, "up --conda paper")["steps"] == []
+
+
+def test_an_extension_compiles_there(host):
+    report = wslcuda(host, "verify --extension", program=f"{MICROMAMBA} run -n paper wslcuda")
+    built = next(each for each in report["checks"] if each["name"] == "extension builds")
+    assert built["detail"].startswith("built with CUDA 12.6")
+
+
+def test_a_later_install_cannot_swap_torch_and_pip_adds_packages(host):
+    assert host.attempt(
+        f"{MICROMAMBA} install -y -n paper -c conda-forge --dry-run 'pytorch=*=cpu*'"
+    ).returncode
+    assert items(settled(host, "up --conda paper --with six==1.15.0"), "add") == ["six==1.15.0"]
+
+
+def test_conda_itself_mends_the_environment(host):
+    prefix = wslcuda(host, "plan --conda paper")["stack"]["conda"]
+    host.run(f"{MICROMAMBA} create -qy -p ~/miniforge3 -c conda-forge conda")
+    host.run(f"{MICROMAMBA} remove -qy --force -n paper ninja")
+    report = settled(host, f"up --conda {prefix}")
+    assert [each.split()[0] for each in items(report, "install")] == ["ninja"]
+    assert (
+        "conda"
+        in host.run(f"grep '^# cmd' {prefix}/conda-meta/history | tail -n 1").partition(
+            "miniforge3"
+        )[2]
+    )

@@ -1,0 +1,192 @@
+"""Requirements, wheels, uv projects, pip, libtorch and --wsl. The tests run in order."""
+
+import json
+
+import pytest
+
+from tests.lab.host import H100, HOME, RTX_4070, USER, Host
+from tests.recipes import recipe
+from tests.scenarios.cli import (
+    VENV,
+    files_in,
+    items,
+    python,
+    refused,
+    results,
+    roles,
+    settled,
+    wslcuda,
+)
+
+pytestmark = [pytest.mark.lab, pytest.mark.full]
+
+WHEEL = "torch-1.13.1+cu117-cp310-cp310-linux_x86_64.whl"
+REQUIREMENTS = """\
+--extra-index-url https://download.pytorch.org/whl/cu117
+torch==1.13.1+cu117  # As in the paper.
+torchvision==0.14.1+cu117
+six==1.16.0
+pywin32; sys_platform == "win32"
+"""
+
+
+@pytest.fixture(scope="module")
+def host():
+    with Host.start() as started:
+        yield started.put_on_path()
+
+
+def versions(host, *names, venv=VENV):
+    code = f"import importlib.metadata as m; print(*map(m.version, {names}))"
+    return python(host, code, venv).split()
+
+
+def test_a_papers_requirements_are_enough(host):
+    host.write(f"{HOME}/requirements.txt", REQUIREMENTS, USER)
+    report = settled(host, recipe("A paper's requirements"))
+    assert (report["stack"]["cuda"], report["stack"]["python"]) == ("11.7", "3.10")
+    assert versions(host, "torch", "six") == ["1.13.1+cu117", "1.16.0"]
+    assert wslcuda(host, "up")["steps"] == []
+    host.run(f"{VENV}/bin/pip install -q six==1.15.0")
+    assert items(settled(host, "up -r requirements.txt"), "add") == ["six==1.16.0"]
+
+
+def test_further_packages_leave_torch_alone(host):
+    for spec in ("numpy>=2", "six==99"):
+        refused(host, f"up --yes --with '{spec}'", "no-solution")
+    settled(host, recipe("Further packages"))
+    assert versions(host, "torch", "pillow") == ["1.13.1+cu117", "9.1.1"]
+    assert versions(host, "transformers")
+
+
+def test_a_package_that_needs_another_torch_fails_and_changes_nothing(host):
+    before = files_in(host, VENV)
+    report = wslcuda(host, "up --yes --with six==1.15.0 --with torchtext==0.15.2", 1)
+    assert "torch" in " ".join(report["error"]["evidence"])
+    assert files_in(host, VENV) == before
+
+
+def test_a_companion_that_is_left_out_stays_out(host):
+    assert items(settled(host, recipe("Leave a companion out")), "remove") == [
+        "torchaudio 0.13.1+cu117"
+    ]
+    assert list(settled(host, "up --torch 2.0.1")["stack"]["packages"]) == ["torch", "torchvision"]
+
+
+def test_a_wheel_is_checked_and_then_installed(host):
+    other = WHEEL.replace("linux_x86_64", "win_amd64")
+    host.run(f"cp /lab/torch/whl/cu117/{WHEEL} .; cp {WHEEL} {other}")
+    refused(host, f"up --yes --wheel {other}", "wheel-for-other-platform")
+    refused(host, f"up --yes --wheel {WHEEL} --python 3.11", "no-wheel-for-python")
+    host.write("/etc/lab-gpus", H100 + "\n")
+    refused(host, f"up --yes --wheel {WHEEL}", "gpu-too-new-for-wheel")
+    host.write("/etc/lab-gpus", RTX_4070 + "\n")
+    report = settled(host, recipe("A wheel that you have"))
+    assert "torch 2.0.1+cu117 -> 1.13.1+cu117" in items(report, "install")
+    assert WHEEL in host.run(f"cat {VENV}/lib/*/site-packages/torch-*/direct_url.json").replace(
+        "%2B", "+"
+    )
+    assert wslcuda(host, "up")["steps"] == []
+
+
+def test_a_name_with_non_breaking_hyphens_and_a_url_are_understood(host):
+    pasted = WHEEL.replace("-", "\u2011")
+    assert wslcuda(host, f"up --wheel {pasted}")["steps"] == []
+    host.run(f"mv {WHEEL} {pasted}")
+    for number, source in enumerate(
+        [pasted, f"{host.url}/torch/whl/cu117/{WHEEL.replace('+', '%2B')}"]
+    ):
+        words = f"up --no-system --venv ~/{number} --packages torch --torch-mirror file:///nowhere"
+        assert results(settled(host, f"{words} --wheel {source}"))["import torch"] == "passed"
+
+
+def test_pip_does_what_uv_does(host):
+    words = "up --no-system --cuda 11.7 --installer pip --with six"
+    settled(host, f"{words} --venv ~/0 --torch 2.0.1 --packages torch,torchvision")
+    assert versions(host, "torch", "torchvision", venv=f"{HOME}/0") == [
+        "2.0.1+cu117",
+        "0.15.2+cu117",
+    ]
+    wslcuda(host, "undo --yes")
+    assert versions(host, "torch", venv=f"{HOME}/0") == ["1.13.1+cu117"]
+
+
+def test_a_lock_holds_the_further_packages(host):
+    wslcuda(host, "lock --cuda 11.7 --venv ~/locked --no-system --with six==1.15.0")
+    settled(host, "up --locked --venv ~/locked")
+    assert versions(host, "six", venv=f"{HOME}/locked") == ["1.15.0"]
+
+
+def test_a_uv_project_gets_its_toolkit_and_the_lines_that_uv_then_follows(host):
+    uv, inside = (
+        "SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt ~/.cache/wslcuda/uv-*/uv",
+        "cd project; ",
+    )
+    picked = host.run("wslcuda pick --cuda 11.6 --python 3.10 --format pyproject")
+    host.write(f"{HOME}/project/pyproject.toml", picked, USER)
+    host.run(f"{inside}{uv} lock -q")
+    report = settled(host, recipe("In a uv project"), program=inside + "wslcuda")
+    assert (report["stack"]["cuda"], report["stack"]["venv"]) == ("11.6", None)
+    assert roles(report) == ["cuda_toolkit", "verify"]
+    assert '"torch==1.13.1+cu116"' in report["pyproject"]
+    assert "uv project" in host.run(inside + "wslcuda up")
+    host.write(
+        f"{HOME}/project/pyproject.toml",
+        picked.partition("dependencies")[0] + report["pyproject"],
+        USER,
+    )
+    assert (
+        host.run(f"{inside}{uv} run python -c 'import torch; print(torch.__version__)'")
+        == "1.13.1+cu116\n"
+    )
+
+
+def test_libtorch_is_unpacked_and_replaced_whole(host):
+    refused(host, "up --yes --cuda 11.7 --libtorch ~/project", "bad-environment")
+    refused(host, "up --yes --cuda 11.7 --torch 2.0.0 --libtorch ~/libtorch", "no-such-file")
+    report = settled(host, recipe("libtorch"))
+    assert (report["stack"]["libtorch"], report["stack"]["venv"]) == (f"{HOME}/libtorch", None)
+    assert f"-DCMAKE_PREFIX_PATH={HOME}/libtorch" in host.run("wslcuda " + recipe("libtorch"))
+    host.run("touch libtorch/mine")
+    settled(host, "up --cuda 11.7 --torch 1.13.1 --libtorch ~/libtorch")
+    assert host.run("cat libtorch/build-version; ls libtorch.before-*/mine").startswith(
+        "1.13.1+cu117"
+    )
+    assert wslcuda(host, "up --libtorch ~/libtorch")["steps"] == []
+    assert "libtorch stays" in wslcuda(host, "undo --dry-run")["warnings"][0]
+
+
+def test_a_nightly_libtorch_stays_until_upgrade(host):
+    words = "up --no-system --cuda 13.2 --nightly --libtorch ~/nightly"
+    settled(host, words)
+    assert roles(wslcuda(host, words + " --upgrade --dry-run"))[0] == "libtorch"
+
+
+def test_wsl_runs_the_whole_job_inside_the_distro(host):
+    host.root("""
+        useradd --create-home inner; echo 'inner ALL=(ALL) NOPASSWD: ALL' >> /etc/sudoers.d/lab
+        install -m 755 /src/tests/lab/stand_ins/wsl.exe /usr/local/bin; chmod 755 /home/dev
+    """)
+    host.write(
+        "/usr/local/bin/wslpath",
+        "#!/bin/sh\nprintf '%s\\n' \"$2\" | tr '\\\\' / | sed s,^C:,/home/dev,\n",
+    )
+    host.root("chmod 755 /usr/local/bin/wslpath")
+    settings = json.loads(host.run("cat ~/.config/wslcuda/wslcuda.yml"))
+    program = " ".join(f"WSLCUDA_{k.upper()}={v}" for k, v in settings.items()) + " wslcuda"
+    for name, code in (("Debian", "no-such-distro"), ("legacy", "wsl1")):
+        done = host.attempt(f"wslcuda up --wsl {name} --json")
+        assert (done.returncode, json.loads(done.stdout)["error"]["code"]) == (3, code)
+    report = settled(host, recipe("Set up WSL from Windows"), program=program)
+    assert report["stack"]["venv"] == "/home/inner/.venvs/cuda-11.7"
+    planned = wslcuda(
+        host,
+        r"plan --wsl ubuntu -r 'C:\requirements.txt' --venv '~/new' --check",
+        4,
+        program=program,
+    )
+    assert planned["stack"]["packages"]["torch"] == "1.13.1+cu117"
+    assert (
+        "Try: wslcuda up --wsl Ubuntu --cuda"
+        in host.attempt(f"{program} up --wsl Ubuntu --cuda 11.7 --nightly").stderr
+    )

@@ -1,0 +1,74 @@
+"""conda's answers are made up here; tests/scenarios/test_conda.py has the real ones."""
+
+import pytest
+
+from tests import evidence
+from tests.pick.commands import picked
+from tests.recipes import recipe
+from wslcuda.machine import model
+from wslcuda.settings import sources
+from wslcuda.solve import conda
+from wslcuda.target import Problem
+
+
+def packages(build="cuda126_1", series="12.6", **more):
+    named = {"python": "3.11.9", "cuda-version": series, **more}
+    others = {name: {"version": each, "build": "0"} for name, each in named.items()}
+    return {"pytorch": {"version": "2.5.1", "build": build}, **others}
+
+
+def solve(answer, have=None, traits=None, **settings):
+    state = {"path": "/e", "state": "conda", "writable": True, "conda_packages": have or {}}
+    host = model.from_evidence(evidence.host(**traits or {}) | {"conda": state})
+    asked = []
+
+    def ask(specs, series):
+        asked.append(specs)
+        link = answer(specs)
+        return {"link": link, "unlink": [], "download_bytes": 0} if link else {"failure": ["no"]}
+
+    return conda.solve(sources.gather({"conda": "e", **settings}), host, ask), asked
+
+
+def test_it_asks_for_cuda_builds_within_the_driver_and_drops_a_companion_that_fails():
+    solution, asked = solve(
+        lambda specs: "torchaudio=*=cuda*" not in specs and packages(), traits={"driver": "560.94"}
+    )
+    assert {
+        "pytorch=*=cuda*",
+        "torchvision=*=cuda*",
+        "cuda-version>=12.0,<=12.6",
+        "cuda-nvcc",
+    } <= set(asked[1])
+    assert "pytorch=2.5.1=cuda126_1" in solution.conda["specs"]
+    assert any("torchaudio is left out" in each for each in solution.warnings)
+
+
+def test_a_cpu_build_is_replaced_on_the_same_python_and_a_cuda_build_stays():
+    _, asked = solve(lambda _: packages(), packages("cpu_mkl_1"))
+    assert "python=3.11" in asked[0]
+    tools = dict.fromkeys(["pip", "ninja"], "1")
+    solution, asked = solve(None, packages("cuda118_1", "11.8", **tools))
+    assert (asked, solution.stack.variant) == ([], "cu118")
+    assert "no nvcc before CUDA 12" in solution.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "more", "code"),
+    [
+        (packages("cpu_mkl_1"), {}, "cpu-only-wheel"),
+        (packages("cuda120_1", "12.8"), {"traits": {"gpus": ["5090"]}}, "gpu-too-new-for-wheel"),
+        (None, {}, "no-such-cuda-build"),
+        (None, {"have": packages(), "python": "3.12"}, "other-python"),
+    ],
+)
+def test_refusals(answer, more, code):
+    with pytest.raises(Problem) as raised:
+        solve(lambda _: answer, **more)
+    assert raised.value.code == code
+
+
+def test_pick_prints_guide_001s_command():
+    text = picked(recipe("The conda command for an old release").removeprefix("pick ")).text
+    assert "pytorch==1.4.0 torchvision==0.5.0" in text
+    assert text.endswith("cudatoolkit=10.1 -c pytorch")

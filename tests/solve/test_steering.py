@@ -1,0 +1,146 @@
+import pytest
+
+from tests import evidence
+from tests.evidence import environment, machine
+from wslcuda.machine import model
+from wslcuda.settings import sources
+from wslcuda.settings.uv_project import Project
+from wslcuda.solve import advice, steering
+from wslcuda.target import Problem
+
+WHEEL = "/w/torch-{}-cp310-cp310-linux_x86_64.whl"
+
+
+def solve(host=None, project=None, **settings):
+    host = host or machine(gpus=["3080"])
+    return advice.solve(steering.steered(sources.gather(settings), host, project), host, None)
+
+
+def refusal(host=None, **settings):
+    with pytest.raises(Problem) as raised:
+        solve(host, **settings)
+    return raised.value
+
+
+@pytest.mark.parametrize(
+    ("specs", "torch"),
+    [
+        (["torch==1.13.1+cu117"], "1.13.1+cu117"),
+        (["torchvision==0.14.1+cu116"], "1.13.1+cu116"),
+        (["torch>=1.12,<2", "-f https://download.pytorch.org/whl/cu116"], "1.13.1+cu116"),
+        (["Torch==1.13.*", "torchaudio==0.13.0+cu117"], "1.13.0+cu117"),
+        (
+            ["torch==2.0.1+cu118; sys_platform == 'linux'", "torch==1.9; os_name == 'nt'"],
+            "2.0.1+cu118",
+        ),
+    ],
+)
+def test_requirements_steer_the_solver(specs, torch):
+    solution = solve(with_=[*specs, "six"])
+    assert solution.stack.packages["torch"] == torch
+    assert solution.request.steering.additions == ("six",)
+
+
+def test_requirements_replace_an_installed_torch_only_if_it_misses_them():
+    there = environment(pinned=True, torch="2.0.1+cu117", torchvision="0.15.2+cu117")
+    host = machine(gpus=["3080"], environments=[there])
+    assert solve(host, cuda="11.7", with_="torch>=1.10").choice.is_kept
+    assert solve(host, cuda="11.7", with_="torch<2").stack.packages["torch"] == "1.13.1+cu117"
+    assert (
+        solve(host, cuda="11.7", with_="torchaudio").stack.packages["torchaudio"] == "2.0.2+cu117"
+    )
+
+
+def test_a_pin_that_cannot_run_is_refused_with_a_command_that_overrides_it():
+    host, pin = machine(gpus=["H100"]), "torch==1.13.1+cu117"
+    problem = refusal(host, with_=pin)
+    assert problem.code == "gpu-too-new-for-wheel"
+    words = problem.hint.split()
+    named = {name: words[words.index("--" + name) + 1] for name in ("cuda", "torch")}
+    assert "overrides" in solve(host, with_=pin, **named).request.steering.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("specs", "code"),
+    [
+        (["torch==1.13.1+cu117", "torchvision==0.15.2"], "requirements-not-met"),
+        (["torch==2.0.1+cpu"], "bad-setting"),
+        (["torch==1.13.1+cu117", "torchvision==0.14.1+cu116"], "bad-setting"),
+    ],
+)
+def test_pins_that_cannot_be_met(specs, code):
+    assert refusal(with_=specs).code == code
+
+
+def test_a_wheel_settles_cuda_python_and_the_companions():
+    stack = solve(wheel=WHEEL.format("1.13.1+cu116")).stack
+    assert (stack.cuda, stack.python, stack.packages["torchvision"]) == (
+        "11.6",
+        "3.10",
+        "0.14.1+cu116",
+    )
+
+
+def test_an_unlisted_wheel_takes_only_the_companions_that_are_named():
+    vision = WHEEL.format("0.14.0.dev20220612+cu116").replace("torch-", "torchvision-")
+    solution = solve(wheel=[WHEEL.format("1.13.0.dev20220612+cu116"), vision])
+    assert (list(solution.stack.packages), solution.stack.index_url) == (
+        ["torch", "torchvision"],
+        None,
+    )
+    assert any("kernels for is unconfirmed" in each for each in solution.warnings)
+
+
+def test_a_files_own_word_outranks_its_name():
+    path = WHEEL.format("2.0.1")
+    assert solve(wheel=path).stack.variant == "cu117"
+    host = model.from_evidence(evidence.host() | {"wheel_files": {path: {"cuda": None}}})
+    assert refusal(host, wheel=path).code == "cpu-only-wheel"
+
+
+@pytest.mark.parametrize(
+    ("wheel", "traits", "code"),
+    [
+        (
+            "torch\u20111.0.1\u2011cp36\u2011cp36m\u2011win_amd64.whl",
+            {},
+            "wheel-for-other-platform",
+        ),
+        ("x-1-cp310-cp310-manylinux_2_39_x86_64.whl", {}, "glibc-too-old"),
+        (WHEEL.format("2.0.1+cpu"), {}, "cpu-only-wheel"),
+        (WHEEL.format("2.0.1+cu118"), {"gpus": ["5090"]}, "gpu-too-new-for-wheel"),
+        (WHEEL.format("2.6.0+cu124"), {"driver": "472.12"}, "driver-too-old"),
+    ],
+)
+def test_a_wheel_that_does_not_fit(wheel, traits, code):
+    assert refusal(machine(**traits), wheel=wheel).code == code
+
+
+@pytest.mark.parametrize(
+    ("locked", "gpu", "torch"),
+    [
+        ("2.0.1", "3080", "2.0.1+cu117"),
+        ("2.0.1", "H100", "2.0.1+cu118"),
+        ("2.0.1+cu118", "3080", "2.0.1+cu118"),
+    ],
+)
+def test_a_uv_project_keeps_its_locked_build_where_that_runs(locked, gpu, torch):
+    project = Project(
+        "/p", "3.11", {"2.2.2": ["x-macosx_11_0_arm64.whl"], locked: ["x-linux_x86_64.whl"]}
+    )
+    stack = solve(machine(gpus=[gpu], record={"cuda": "12.4"}), project).stack
+    assert (stack.packages["torch"], stack.python, stack.venv) == (torch, "3.11", None)
+    assert solve(None, project, venv="/p/.venv").stack.venv == "/p/.venv"
+    assert solve(None, project, venv="/other").request.steering.project is None
+
+
+def test_libtorch_for_windows_in_its_debug_build():
+    found = evidence.host(wsl=None, gpus=["3080"])
+    found["system"] |= {"os": "windows", "apt": False, "glibc": None}
+    solution = solve(
+        model.from_evidence(found), cuda="11.1", torch="1.8.0", libtorch="/l", libtorch_debug=True
+    )
+    assert solution.libtorch_url.endswith(
+        "/libtorch/cu111/libtorch-win-shared-with-deps-debug-1.8.0%2Bcu111.zip"
+    )
+    assert (solution.stack.venv, solution.stack.python) == (None, None)

@@ -1,0 +1,54 @@
+"""Do the work of the roles that need no root without Ansible, for Windows and macOS.
+
+It is the very code that their modules call, and it reports as Ansible would.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+from wslcuda import collection
+from wslcuda.hosts.link import Link
+from wslcuda.target import Json, Problem
+
+_FUNCTIONS = {
+    "torch": "venv.converge",
+    "conda": "conda.converge",
+    "libtorch": "libtorch.converge",
+    "verify": "checks.converge",
+}
+
+
+def play(variables: Json, link: Link, handle: Callable[[dict[str, Any]], bool]) -> bool:
+    """Whether it succeeded. `variables` are site.yml's."""
+    for role in variables["__wslcuda_roles"]:
+        handle({"event": "playbook_on_task_start", "event_data": {"role": role}})
+        try:
+            result = _work(role, _options(role, variables), link)
+        except Problem as problem:
+            result = {"failed": True, "problem": problem.as_json(), "log": problem.log}
+        result["changed"] = bool(result.get("added") or result.get("removed"))
+        event = "runner_on_failed" if result.get("failed") else "runner_on_ok"
+        handle({"event": event, "event_data": {"res": result}})
+        if result.get("failed") or link.is_stopped:
+            return False
+    return True
+
+
+def _work(role: str, options: Json, link: Link) -> Json:
+    if role == "undo":
+        named = {"venv": options["venv"], "run": options["run"]}
+        return dict(link.call("undo_environment.converge", **named, check=False))
+    options |= {"path": options["venv"]} if role == "torch" else {}
+    return dict(link.call(_FUNCTIONS[role], options=options, check=False))
+
+
+def _options(role: str, variables: Json) -> Json:
+    specs = yaml.safe_load(
+        (collection.ROOT / "roles" / role / "meta/argument_specs.yml").read_bytes()
+    )
+    return {
+        name.removeprefix(role + "_"): variables.get(name, each.get("default"))
+        for name, each in specs["argument_specs"]["main"]["options"].items()
+    }

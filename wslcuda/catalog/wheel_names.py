@@ -1,0 +1,51 @@
+"""What a wheel's name says of where it runs."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.tags import Tag
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from wslcuda.target import wheel_files
+
+# Each platform's wheel tag. Its group, if it matches, is the oldest glibc or macOS.
+TAGS = {
+    "linux-x86_64": r"(?:linux|manylinux\d+|manylinux_(\d+_\d+))_x86_64",
+    "linux-aarch64": r"(?:linux|manylinux\d+|manylinux_(\d+_\d+))_aarch64",
+    "windows-x86_64": r"win_amd64()",
+    "macos-x86_64": r"macosx_(\d+_\d+)_(?:x86_64|universal2)",
+    "macos-arm64": r"macosx_(\d+_\d+)_(?:arm64|universal2)",
+}
+
+
+@dataclass(frozen=True)
+class WheelName:
+    project: str
+    version: str
+    tags: tuple[Tag, ...]
+
+    def on(self, platform: str) -> tuple[str | None, str | None] | None:
+        """Its Python, if it needs one alone, and the oldest glibc or macOS. None if not for it."""
+        for tag in self.tags:
+            match = re.fullmatch(TAGS[platform], tag.platform)
+            if (match or tag.platform == "any") and re.fullmatch(r"py3|cp3\d+", tag.interpreter):
+                return _python(tag), match[1].replace("_", ".") if match and match[1] else None
+        return None
+
+
+def parse(source: str) -> WheelName:
+    """Of a file or a URL. Raises ValueError."""
+    name = wheel_files.file_name(source)
+    try:
+        project, version, _, tags = parse_wheel_filename(name)
+    except (InvalidWheelFilename, ValueError):
+        raise ValueError(
+            f"{name!r} is not a wheel's name; keep the one that it came with"
+        ) from None
+    return WheelName(project, str(version), tuple(sorted(tags, key=str)))
+
+
+def _python(tag: Tag) -> str | None:
+    if tag.interpreter == "py3" or tag.abi == "abi3":
+        return None
+    return "3." + tag.interpreter[3:] + "t" * tag.abi.endswith("t")

@@ -1,0 +1,44 @@
+"""wslcuda use"""
+
+from typing import Any
+
+import click
+
+import wslcuda
+from wslcuda.cli import fleet_views, options, output
+from wslcuda.cli.progress import Display
+from wslcuda.settings.request import HOSTS, SETTINGS
+
+_SETTINGS = [name for name, each in SETTINGS.items() if each.group == HOSTS]
+
+
+@click.command(
+    "use",
+    cls=options.GroupedCommand,
+    params=[*options.for_settings(_SETTINGS), options.for_sudo(), *options.for_changes()],
+)
+@click.argument("cuda", metavar="X.Y")
+def command(
+    cuda: str, yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any
+) -> int:
+    """Make a toolkit that is installed the default. Each environment keeps its own.
+
+    \b
+    Examples:
+      wslcuda use 11.6
+    """
+    with Display(as_json, settings["sudo_password"], verbose) as display:
+        report = wslcuda.use(cuda, dry_run=dry_run, on_event=display, **settings)
+    host = report.hosts[0]
+    if len(report.hosts) > 1:
+        display.say(fleet_views.summary_lines(report, was_applied=not dry_run))
+    elif not (report.ok and host.stack):
+        output.print_host_error(host, host.log)
+    elif dry_run and host.steps:
+        display.say(["Nothing was changed."])
+    else:
+        text = f"CUDA {host.stack.cuda} is the default{'' if host.steps else ' already'}."
+        display.say([*[""] * bool(host.steps), output.styled(text, "green", bold=True)])
+    if as_json:
+        output.print_json(report.as_json())
+    return report.exit_status

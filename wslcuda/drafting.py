@@ -1,0 +1,192 @@
+"""Gather one host's steps, role by role, asking the host where only it can know."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine
+from wslcuda.planner import driver, environment, places, space, system, variables
+from wslcuda.planner.system import SystemWork
+from wslcuda.results import Event, Step
+from wslcuda.settings.request import Request
+from wslcuda.solve import advice
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Json, Problem, cudnn, driver_state, libtorch, numbers
+
+if TYPE_CHECKING:
+    from wslcuda.index import LiveIndex
+
+Emit = Callable[[Event], None]
+# Unpacked, a torch wheel takes more than twice its size.
+_UNPACKED = 2
+_LOGIN_NOT_STORED = (
+    "The CUDA mirror's login is not stored. For your own apt update to read that source, put it "
+    "in /etc/apt/auth.conf.d."
+)
+
+
+class DpkgUnfinished(Exception):
+    pass
+
+
+class Draft:
+    def __init__(self, machine: Machine, link: Link, solution: Solution) -> None:
+        self.roles, self.warnings = (
+            variables.by_role(solution, machine),
+            [*solution.request.steering.warnings, *solution.warnings],
+        )
+        self.steps: list[Step] = []
+        self.needs: list[tuple[str, int]] = []
+        self._machine, self._link, self._solution = machine, link, solution
+        self.installed: dict[str, str] = machine.evidence["dpkg"]["installed"]
+        self._repository_urls: list[str] = []
+
+    def add_system(self, request: Request, emit: Emit) -> None:
+        work = system.survey(self.roles, self._machine.evidence)
+        if work.needs_apt and self._link.is_replay:
+            work = system.estimated(work)
+            self.warnings.append(
+                "A snapshot has no apt to ask, so the real plan may name more packages."
+            )
+        elif work.needs_apt:
+            with rehearsing(self._machine, self._link, emit):
+                work = self._rehearsed(work, request)
+        self.steps += system.steps(work)
+        self.warnings += system.warnings(work)
+        self.needs += work.disk_needs
+        if work.needs_rehearsal and any(each[0] == request.cuda_mirror for each in request.logins):
+            self.warnings.append(_LOGIN_NOT_STORED)
+        self.installed = work.installed_afterwards
+        self._repository_urls = [each["url"] for each in work.repositories]
+        self.roles["purge"]["approved"] = work.removals
+        selections = work.selections
+        first = selections.pop(work.every_series[0], None)
+        self.roles["cuda_toolkit"] |= {"selection": first, "extra_selections": selections}
+
+    def add_cudnn(self, emit: Emit) -> None:
+        wanted = self.roles["cudnn"]
+        packages = cudnn.installed(self._machine.evidence, wanted)
+        if not packages:
+            with rehearsing(self._machine, self._link, emit):
+                offer = self._link.call("cudnn.rehearse", wanted=wanted)
+            self.steps += system.cudnn_steps(offer, self.installed)
+            self.needs += [("/var/cache", offer["download_bytes"]), ("/usr", offer["disk_bytes"])]
+            packages = offer["packages"]
+        if "verify" in self.roles:
+            self.roles["verify"]["cudnn"] = numbers(next(iter(packages)))[0]
+
+    def add_driver(self, request: Request, wanted: Json, rehearsed: Json) -> None:
+        self.steps += driver.steps(rehearsed, request, self._machine, self._repository_urls)
+        if choice := rehearsed["choice"]:
+            exact = {"oldest": choice["branch"], "newest": choice["branch"]}
+            self.roles["driver"] = wanted | exact | {"approved": choice["removals"]}
+            self.needs += [("/var/cache", choice["download_bytes"]), ("/usr", choice["disk_bytes"])]
+        elif driver_state.is_reboot_due(self._machine.evidence):
+            self.warnings.append(driver.REBOOT_DUE)
+
+    def add_places(self, index: "LiveIndex | None") -> None:
+        """Where torch goes: a venv, conda's environment, libtorch's folder."""
+        if "torch" in self.roles:
+            self._add_torch(index)
+        if work := self._solution.conda:
+            state = self._machine.evidence["conda"]
+            self.steps += places.conda_steps(self.roles["conda"], state, work)
+            space.require_free(state, _UNPACKED * work["download_bytes"])
+        if wanted := self.roles.get("libtorch"):
+            state = self._machine.evidence["libtorch"]
+            if not libtorch.is_current(state, wanted["url"], wanted["refresh"]):
+                size = self._link.call("libtorch.size", url=wanted["url"])
+                self.steps += places.libtorch_steps(wanted, state, size)
+                space.require_free(state, size)
+
+    def _add_torch(self, index: "LiveIndex | None") -> None:
+        torch, machine = self.roles["torch"], self._machine
+        has_nvcc = "cuda_toolkit" in self.roles or machine.has_nvcc(torch["cuda"])
+        drift = environment.drift(torch, machine, has_nvcc, self.installed)
+        self.steps += environment.steps(torch, machine, drift)
+        if drift.needs_uv and not self._link.is_replay:
+            self._prepare_downloads(torch, index, "torch" in drift.packages)
+
+    def _rehearsed(self, work: SystemWork, request: Request) -> SystemWork:
+        try:
+            if packages := work.conflicts["packages"]:
+                wsl = bool(self._machine.system.wsl)
+                work = replace(
+                    work, removals=self._link.call("purge.removals", packages=packages, wsl=wsl)
+                )
+            if not work.needs_rehearsal:
+                return work
+            rehearsal = self._link.call(
+                "rehearsal.rehearse",
+                every_series=work.every_series,
+                repositories=work.repositories,
+                installer=work.installer,
+                stale_sources=work.conflicts["sources"],
+                removals=work.removals,
+                build_deps=work.missing_build_deps,
+                toolkit_versions=work.toolkit_versions,
+                build_deps_versions=work.build_deps_versions,
+            )
+            complaints = rehearsal.pop("complaints")
+            return replace(work, rehearsal=rehearsal, complaints=complaints)
+        except Problem as problem:
+            problem.hint = problem.hint or advice.after_apt_refused(
+                problem.code, work.every_series[0], request, self._machine
+            )
+            held = self._machine.evidence["dpkg"].get("held")
+            if held and problem.code in ("apt-cannot-install", "toolkit-not-installable"):
+                problem.evidence.append(f"On hold: {', '.join(held)}.")
+                problem.hint = "If a hold is the cause, release it with: sudo apt-mark unhold NAME"
+            raise
+
+    def _prepare_downloads(
+        self, torch: Json, index: "LiveIndex | None", replaces_torch: bool
+    ) -> None:
+        """Refuse now if the environment cannot be filled."""
+        machine = self._machine
+        environment.require_owned(torch, machine)
+        wanted = for_uv(torch, self._solution, self._link)
+        if index is None:
+            return
+        self._link.call(
+            "downloads.require_reachable",
+            wanted=wanted,
+            user=machine.owner.name,
+            python_to_download=environment.python_to_download(torch, machine),
+        )
+        present = machine.venv_state(torch["venv"]).get("packages", {})
+        wheels = torch.get("wheels", {})
+        if names := [name for name in wheels if present.get(name) != wheels[name]["version"]]:
+            owner = machine.owner.name
+            self._link.call("wheel_lock.require_obtainable", wanted=wanted, user=owner, names=names)
+        if replaces_torch and torch["index_url"] and "torch" not in torch["files"]:
+            listed = index.wheels(torch["index_url"], "torch")
+            files = [each for each in listed if each.version == torch["packages"]["torch"]]
+            is_known = torch["venv"] in machine.evidence["disks"]
+            place = torch["venv"] if is_known else machine.owner.home
+            self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in files[:1]]
+
+
+def for_uv(torch: Json, solution: Solution, link: Link) -> Json:
+    """The torch role's variables, as the host's functions for uv take them."""
+    from uv import find_uv_bin
+
+    if link.is_local:
+        with contextlib.suppress(FileNotFoundError):
+            torch["uv"] = find_uv_bin()
+    return {"uv": None, **torch, "path": torch["venv"], "python_version": solution.stack.python}
+
+
+@contextlib.contextmanager
+def rehearsing(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
+    if machine.evidence["dpkg"]["interrupted"]:
+        raise DpkgUnfinished
+    emit(Event("started", "rehearse", host=link.name))
+    try:
+        yield
+    except Problem:
+        emit(Event("failed", "rehearse", host=link.name))
+        raise
+    emit(Event("finished", "rehearse", host=link.name))

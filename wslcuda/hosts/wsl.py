@@ -1,0 +1,147 @@
+"""Run a whole command inside a WSL distro, through wsl.exe.
+
+A copy of wslcuda goes into the distro's cache, and sets itself up there as a clone's `run` does.
+"""
+
+import base64
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wslcuda import collection
+from wslcuda.hosts import session
+from wslcuda.target import Problem, command_line, files
+
+# Names the distro to the wslcuda inside, whose suggestions are typed outside.
+VARIABLE = "_WSLCUDA_WSL"
+_SENT = (
+    "run",
+    "pyproject.toml",
+    "constraints.txt",
+    "galaxy.yml",
+    "meta",
+    "playbooks",
+    "plugins",
+    "roles",
+)
+# Its state is in the user's language, and may be several words.
+_ROW = re.compile(r"(?m)^\*? +(\S+) +.*? ([12]) *$")
+_WINDOWS_PATH = re.compile(r"(--[\w-]+=)?((?:[A-Za-z]:[\\/]|[^\s:]*\\).*)")
+_RECEIVE = """\
+import base64, io, os, shutil, subprocess, zipfile
+folder = os.path.expanduser("~/.cache/wslcuda/from-windows")
+if not os.path.exists(folder + "/{digest}"):
+    shutil.rmtree(folder, ignore_errors=True)
+    zipfile.ZipFile(io.BytesIO(base64.b64decode({code!r}))).extractall(folder)
+    open(folder + "/{digest}", "w").close()
+told = (subprocess.check_output(["wslpath", "-u", each]) for each in {paths!a})
+paths = [os.fsdecode(each[:-1]) for each in told]
+print("wslcuda " + json.dumps([folder, paths]))
+"""
+
+
+def run(distro: str, arguments: Sequence[str]) -> int:
+    """The command's exit status. It has this terminal."""
+    program = shutil.which("wsl.exe")
+    if program is None:
+        raise Problem("no-wsl", "there is no wsl.exe", hint="In Windows, run: wsl --install")
+    name = _checked(program, distro)
+    inside = [program, "--distribution", name, "--exec"]
+    words, logins = command_line.without_logins(arguments)
+    folder, words = _prepared(inside, name, words)
+    settings = {k: v for k, v in os.environ.items() if k.startswith(("WSLCUDA_", "NO_COLOR"))}
+    passed = settings | logins | {VARIABLE: name}
+    shared = ":".join(filter(None, [os.environ.get("WSLENV"), *passed]))
+    argv = [*inside, "python3", folder + "/run", *words]
+    with subprocess.Popen(argv, env={**os.environ, **passed, "WSLENV": shared}) as process:
+        while True:
+            try:
+                return process.wait()
+            except KeyboardInterrupt:
+                continue  # It has had the Ctrl-C too, and lets dpkg finish.
+
+
+def decoded(raw: bytes) -> str:
+    """wsl.exe's own words are UTF-16, unless WSL_UTF8 is set; those of Linux programs are not."""
+    is_wide = b"\0" in raw or raw.startswith(b"\xff\xfe")
+    return (
+        raw.decode("utf-16-le" if is_wide else "utf-8", "replace")
+        .lstrip("\ufeff")
+        .replace("\r", "")
+    )
+
+
+def _checked(program: str, distro: str) -> str:
+    done = _ask([program, "--list", "--verbose"], b"")
+    versions = dict(_ROW.findall(decoded(done.stdout)))
+    name: str | None = next((each for each in versions if each.lower() == distro.lower()), None)
+    if name is None:
+        said = decoded(done.stdout + done.stderr).strip().splitlines()[:2]
+        evidence = [f"Installed: {', '.join(versions)}."] if versions else said
+        hint = "To add one, run: wsl --install Ubuntu"
+        raise Problem("no-such-distro", f"WSL has no distro {distro}", evidence, hint)
+    if versions[name] == "1":
+        hint = f"Run: wsl --set-version {name} 2"
+        raise Problem("wsl1", f"{name} runs on WSL1, which has no GPU access", hint=hint)
+    return name
+
+
+def _prepared(inside: list[str], name: str, words: list[str]) -> tuple[str, list[str]]:
+    """The folder of the copy, and `words` with Windows' paths as the distro has them."""
+    paths = {
+        place: match for place, word in enumerate(words) if (match := _WINDOWS_PATH.fullmatch(word))
+    }
+    code = _archive()
+    script = _RECEIVE.format(
+        digest=files.digest(code)[:16],
+        code=base64.b64encode(code).decode(),
+        paths=[match[2] for match in paths.values()],
+    )
+    done = _ask([*inside, *session.command("python3")], (json.dumps(script) + "\n").encode())
+    _, found, answer = done.stdout.rpartition(session.PREFIX + b"[")
+    if done.returncode != 0 or not found:
+        said = (decoded(done.stdout) + decoded(done.stderr)).strip().splitlines()[-3:]
+        hint = f"It needs python3 there: wsl -d {name} -u root apt install python3"
+        raise Problem("no-such-python", f"wslcuda cannot start in {name}", said, hint)
+    folder, inner = json.loads(b"[" + answer)
+    changed = {
+        place: (match[1] or "") + each
+        for (place, match), each in zip(paths.items(), inner, strict=True)
+    }
+    return folder, [changed.get(place, word) for place, word in enumerate(words)]
+
+
+def _ask(argv: list[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(argv, input=given, capture_output=True, timeout=180, check=False)
+    except subprocess.TimeoutExpired:
+        raise Problem("unreachable", "WSL does not answer", hint="Run: wsl --shutdown") from None
+
+
+def _archive() -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for root, top in [
+            *((collection.ROOT, each) for each in _SENT),
+            (collection.PACKAGE.parent, "wslcuda"),
+        ]:
+            for path in _files_under(root / top):
+                # Undated, so that the same files give the same archive.
+                entry = zipfile.ZipInfo(path.relative_to(root).as_posix())
+                archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+        return
+    for each in sorted(path.iterdir()):
+        if each.name not in ("__pycache__", "_collection"):
+            yield from _files_under(each)

@@ -1,0 +1,93 @@
+"""Read --with and requirements files, as pip would, into one requirement a line."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wslcuda.catalog import cuda
+from wslcuda.results import UsageError
+from wslcuda.target import additions, layout
+
+MOST_BYTES = 4 << 20
+_MOST_FILES = 50
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]?\s*(.*)")
+_INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+_OF_PYTORCH = re.compile(
+    r"\S+/whl(?:/nightly|/test|/lts/[\d.]+)?(?:/(cu\d{2,3})|/cpu)?(?:/(?:torch\w*(?:\.html|/)?)?)?"
+)
+
+
+def read(specs: Sequence[str], paths: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
+    """The requirements, and the CUDA series of any index of PyTorch's that they name."""
+    lines = [(spec, "--with", Path()) for spec in specs]
+    opened: list[Path] = []
+    for path in paths:
+        lines += _lines(Path(os.path.expanduser(path)), opened)
+    found, series = [], None
+    for line, where, folder in lines:
+        option = _OPTION.fullmatch(line)
+        if not option or option[1] in ("-e", "--editable"):
+            found.append(_requirement(option[2] if option else line, bool(option), where, folder))
+        elif option[1] in _INDEXES and (index := _OF_PYTORCH.fullmatch(option[2])):
+            series = cuda.series_of(index[1]) if index[1] else series
+        elif option[1] not in ("--pre", "--prefer-binary"):
+            hint = "Name an index with --pypi-mirror." if option[1] in _INDEXES else "Take it out."
+            raise UsageError(f"{where}: the option {option[1]} is not followed", hint)
+    return tuple(dict.fromkeys(found)), series
+
+
+def parsed(line: str) -> Requirement | None:
+    """None for a bare URL or path."""
+    return Requirement(line.partition(" --hash")[0]) if additions.name_in(line) else None
+
+
+def _lines(path: Path, opened: list[Path]) -> Iterator[tuple[str, str, Path]]:
+    if path.resolve() in opened:
+        return
+    opened.append(path.resolve())
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(raw) > MOST_BYTES or len(opened) > _MOST_FILES:
+        raise UsageError(
+            f"{path} is over {MOST_BYTES >> 20} MiB, or one of over {_MOST_FILES} files"
+        )
+    pending = ""
+    # pip freeze in PowerShell writes UTF-16.
+    for number, line in enumerate(
+        [*raw.decode(json.detect_encoding(raw), "replace").splitlines(), ""], 1
+    ):
+        pending += re.sub(r"(^|\s)#.*", "", line).rstrip()
+        if pending.endswith("\\"):
+            pending = pending[:-1]
+            continue
+        whole, pending = " ".join(pending.split()), ""
+        option = _OPTION.fullmatch(whole)
+        if option and option[1] in ("-r", "--requirement"):
+            yield from _lines(path.parent / option[2], opened)
+        elif whole:
+            yield whole, f"{path}, line {number}", path.parent
+
+
+def _requirement(text: str, is_editable: bool, where: str, folder: Path) -> str:
+    if re.search(r"https?://[^/\s]*@", text):
+        raise UsageError(f"{where}: a URL has a login", "Put that in ~/.netrc on the host.")
+    if re.match(r"[./~]|[A-Za-z]:[/\\]", text) or (is_editable and ":" not in text):
+        path, bracket, extras = text.partition("[")
+        place = layout.absolute(str(folder / os.path.expanduser(path)))
+        return "-e " * is_editable + layout.as_url(place) + bracket + extras
+    if re.fullmatch(r"[a-z+]+://\S+", text):
+        return "-e " * is_editable + text
+    try:
+        if parsed(text) and text.isprintable():
+            return text
+    except InvalidRequirement:
+        pass
+    hint = "Write it as pip takes it, such as Pillow==9.1.1; a wheel's file goes with --wheel."
+    raise UsageError(f"{where}: {text[:100]!r} is not a requirement", hint)

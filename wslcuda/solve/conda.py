@@ -1,0 +1,182 @@
+"""A CUDA build of torch from conda-forge. conda's own solver is handed in."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from wslcuda.catalog import cuda, torch
+from wslcuda.machine.model import Machine
+from wslcuda.results import Stack
+from wslcuda.settings import values
+from wslcuda.settings.request import Request
+from wslcuda.solve import fit, sieves, solver, toolkits
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Json, Problem, conda, venv_state
+
+Ask = Callable[[list[str], str], Json]
+"""From specs and the driver's CUDA to what conda would do."""
+Packages = dict[str, Json]
+
+_NAMES = {"torch": "pytorch", "torchvision": "torchvision", "torchaudio": "torchaudio"}
+# nvcc, and the headers that torch's own include.
+_TOOLKIT = ["cuda-nvcc", "cuda-cudart-dev", "libcublas-dev", "libcusolver-dev", "libcusparse-dev"]
+_FIRST_WITH_NVCC = 12
+_NO_CHANGE: Json = {"link": {}, "unlink": [], "download_bytes": 0}
+
+
+def solve(request: Request, machine: Machine, ask: Ask) -> Solution:
+    fit.require_host(request, machine)
+    state = machine.evidence["conda"]
+    conda.require_usable(state)
+    have: Packages = state["conda_packages"]
+    python = _python(have) or request.python
+    if request.python not in (None, python):
+        message = f"{state['path']} has Python {python}, not {request.python}"
+        hint = "Name another environment with --conda."
+        raise Problem("other-python", message, ["An environment is never recreated."], hint)
+    options, why = _series_options(request, machine), []
+    for specs, series in _attempts(request, machine, have, options):
+        specs += [f"python={python}"] * bool(python)
+        is_met = not any("*" in each for each in specs) and not conda.unmet(specs, have)
+        outcome = _NO_CHANGE if is_met else ask(specs, series)
+        if "failure" not in outcome:
+            return _solution(request, machine, outcome)
+        why = outcome["failure"]
+    wanted = (
+        f"torch {torch.public(request.torch)}" if request.torch not in (None, "any") else "torch"
+    )
+    span = " to ".join(dict.fromkeys([options[0], options[-1]]))
+    message = f"conda-forge has no build of {wanted} for CUDA {span} that fits this environment"
+    hint = "For PyTorch's own wheels, try: " + request.command(conda=None, no_system=True)
+    raise Problem("no-such-cuda-build", message, why, hint)
+
+
+def _series_options(request: Request, machine: Machine) -> list[str]:
+    """Oldest first."""
+    if named := request.cuda or values.torch_series(request.torch):
+        toolkits.require_known(named)
+        toolkits.require(named, request, machine)
+        return [named]
+    suitable = [each for each in cuda.releases() if not toolkits.objection(each, request, machine)]
+    if not suitable:
+        toolkits.require(max(cuda.releases(), key=cuda.major), request, machine)
+    return suitable
+
+
+def _attempts(
+    request: Request, machine: Machine, have: Packages, options: list[str]
+) -> Iterator[tuple[list[str], str]]:
+    """What is there if that fits; then the newest, with as many companions as resolve."""
+    named = [name for name in request.steering.limits if name != "torch"]
+    series, wanted = _series(have), None if request.torch == "any" else request.torch
+    if (
+        series in options
+        and not request.upgrade
+        and _is_cuda_build(have)
+        and _fits(request, have, wanted)
+    ):
+        yield [*_exact(have), *_tools(series, machine)], series
+        return
+    version = torch.public(wanted or "")
+    spec = f"pytorch={version + '.*' * (version.count('.') < 2) if version else '*'}=cuda*"
+    limit = request.steering.limits.get("torch", "")
+    limits = ["pytorch" + limit] * bool(re.fullmatch(r"([<>!]=?[\d.]+,?)+", limit))
+    companions = [name for name in request.packages or venv_state.MATCHED_SET if name != "torch"]
+    counts = [len(companions)] if request.packages else range(len(companions), -1, -1)
+    for has_nvcc in (True, False):
+        span = [each for each in options if (cuda.major(each) >= _FIRST_WITH_NVCC) == has_nvcc]
+        span = [each for each in span if fit.within_ceiling(each, machine)] or span
+        for count in counts if span else ():
+            more = [f"{name}=*=cuda*" for name in dict.fromkeys([*companions[:count], *named])]
+            line = f"cuda-version>={span[0]},<={span[-1]}"
+            yield [spec, *limits, *more, line, *_tools(span[0], machine)], span[-1]
+
+
+def _fits(request: Request, have: Packages, wanted: str | None) -> bool:
+    versions = _versions(have)
+    is_whole = set(request.packages) <= set(versions)
+    return (
+        is_whole
+        and torch.matches(versions["torch"], wanted)
+        and not sieves.unmet_limit(versions, request)
+    )
+
+
+def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
+    state = machine.evidence["conda"]
+    staying = {
+        name: each
+        for name, each in state["conda_packages"].items()
+        if name not in outcome["unlink"]
+    }
+    after: Packages = staying | outcome["link"]
+    series, build = (
+        _series(after),
+        re.match(r"cuda(\d+)", after.get("pytorch", {}).get("build", "")),
+    )
+    if not (series in cuda.releases() and series and build):
+        raise Problem("cpu-only-wheel", "conda would install a torch that is not a CUDA build")
+    versions, built_for = _versions(after), cuda.series_of("cu" + build[1])
+    if limit := sieves.unmet_limit(versions, request):
+        raise Problem("requirements-not-met", f"conda-forge's torch {versions['torch']} is {limit}")
+    targets = cuda.releases().get(built_for, cuda.releases()[series]).targets
+    if gpu := fit.unserved(targets, machine):
+        evidence = [
+            f"{fit.describe(gpu)}; torch {versions['torch']} is built with CUDA {built_for}."
+        ]
+        raise Problem(
+            "gpu-too-new-for-wheel", "conda-forge's torch does not run on this GPU", evidence
+        )
+    stack = Stack(
+        cuda=series,
+        python=_python(after),
+        variant="cu" + build[1],
+        packages=versions,
+        conda=state["path"],
+    )
+    specs = [*_exact(after), f"python={stack.python}", *_tools(series, machine)]
+    warnings = [
+        f"{name} is left out: conda-forge has no CUDA build of it for this torch."
+        for name in request.packages or venv_state.MATCHED_SET
+        if name not in versions and outcome["link"]
+    ]
+    if "cuda-nvcc" not in after and not machine.has_nvcc(series) and machine.system.os == "linux":
+        warnings.append(
+            "conda-forge has no nvcc before CUDA 12, so CUDA extensions will not compile. For the "
+            f"system's toolkit, run: wslcuda up --cuda {series} --torch none"
+        )
+    arch_list, work = (
+        solver.arch_list(series, None, machine),
+        outcome | {"specs": specs, "after": after},
+    )
+    return Solution(request, stack, arch_list, warnings=warnings, conda=work)
+
+
+def _tools(series: str, machine: Machine) -> list[str]:
+    has_nvcc = cuda.major(series) >= _FIRST_WITH_NVCC and machine.system.os == "linux"
+    return ["pip", "ninja", *_TOOLKIT * has_nvcc]
+
+
+def _exact(packages: Packages) -> list[str]:
+    names = [name for name in _NAMES.values() if name in packages]
+    line = [f"cuda-version={_series(packages)}"]
+    return ["{}={version}={build}".format(name, **packages[name]) for name in names] + line
+
+
+def _is_cuda_build(packages: Packages) -> bool:
+    return bool(packages.get("pytorch", {}).get("build", "").startswith("cuda"))
+
+
+def _versions(packages: Packages) -> dict[str, str]:
+    return {name: packages[own]["version"] for name, own in _NAMES.items() if own in packages}
+
+
+def _series(packages: Packages) -> str | None:
+    return _minor(packages.get("cuda-version") or packages.get("cudatoolkit"))
+
+
+def _python(packages: Packages) -> str | None:
+    return _minor(packages.get("python"))
+
+
+def _minor(package: Json | None) -> str | None:
+    return ".".join(package["version"].split(".")[:2]) if package else None

@@ -1,0 +1,51 @@
+"""`use`'s way to a plan, and `env`'s way to an environment's variables."""
+
+from wslcuda import pipeline
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine
+from wslcuda.pipeline import Work
+from wslcuda.results import HostVariables, Stack, Step
+from wslcuda.settings.request import Request
+from wslcuda.solve import memory
+from wslcuda.target import Problem, compiler, toolkit, toolkit_state
+
+
+class Switch(Work):
+    """Another toolkit becomes the default."""
+
+
+def plan(request: Request, machine: Machine, link: Link) -> Switch:
+    if request.cuda is None or request.extra_toolkits:
+        raise Problem("bad-setting", "use takes one CUDA series, such as 11.6")
+    if machine.system.os != "linux":
+        raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
+    _, links = toolkit.default_changes(machine.evidence, request.cuda)
+    steps = [Step("cuda_default", "link", links)] * bool(links)
+    roles = {"cuda_default": {"version": request.cuda}}
+    python = pipeline.module_python(machine, link) if steps else None
+    return Switch(request, machine, Stack(cuda=request.cuda), roles, steps, [], python)
+
+
+def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
+    """Of the environment that `up` would work on; where there is none, of its toolkit alone."""
+    series = memory.series_in_mind(request, machine)
+    if not series and not request.venv:
+        defaults = (each.version for each in machine.toolkits if each.default)
+        series = next(iter([*defaults, *memory.series_with_torch(machine)]), None)
+    venv = memory.recall(request, series, machine).venv or ""
+    toolkit = toolkit_state.find(machine.evidence, series or "")
+    if request.venv or machine.venv_state(venv)["state"] == "venv":
+        found = link.call("activation.read", venv=venv)
+        report.path, report.variables = found["folders"], found["variables"]
+    elif toolkit and series:
+        gcc = compiler.choose(series, machine.evidence["dpkg"]["installed"])
+        links = compiler.links(gcc) if gcc else {}
+        compilers = {"CC": links["gcc"], "CXX": links["g++"]} if links else {}
+        report.path = [toolkit["path"] + "/bin"]
+        report.variables = {"CUDA_HOME": toolkit["path"], **compilers}
+    else:
+        what = f"for CUDA {series}" if series else "here"
+        hint = "Try: wslcuda up" + (f" --cuda {series}" if series else "")
+        raise Problem(
+            "no-such-cuda-toolkit", f"there is no environment or toolkit {what}", hint=hint
+        )

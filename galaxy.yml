@@ -16,6 +16,7 @@ tags:
   - wsl
 build_ignore:
   - .*
+  - benchmarks
   - dist
   - molecule
   - pyproject.toml

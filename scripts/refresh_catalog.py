@@ -12,7 +12,7 @@ import click
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.index import LiveIndex
+from wslcuda.index.live import LiveIndex
 from wslcuda.results import Error
 from wslcuda.solve import listing
 from wslcuda.solve.discovery import Finder

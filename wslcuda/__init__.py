@@ -6,20 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library import (
-        doctor,
-        env,
-        explain,
-        lock,
-        observe,
-        pick,
-        plan,
-        status,
-        undo,
-        up,
-        use,
-        verify,
-    )
+    from wslcuda.library.changes import lock, plan, undo, up, use
+    from wslcuda.library.diagnosing import doctor, explain, verify
+    from wslcuda.library.looking import env, observe, status
+    from wslcuda.library.picking import pick
     from wslcuda.results import (
         Check,
         Event,
@@ -55,10 +45,17 @@ __all__ = [
     "use",
     "verify",
 ]
+# Each verb imports only what it needs.
+_VERBS = {
+    "changes": ("lock", "plan", "undo", "up", "use"),
+    "diagnosing": ("doctor", "explain", "verify"),
+    "looking": ("env", "observe", "status"),
+    "picking": ("pick",),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'wslcuda' has no attribute {name!r}")
-    home = "wslcuda.library" if name.islower() else "wslcuda.results"
-    return getattr(importlib.import_module(home), name)
+    home = next((f"library.{each}" for each in _VERBS if name in _VERBS[each]), "results")
+    return getattr(importlib.import_module(f"wslcuda.{home}"), name)

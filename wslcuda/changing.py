@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import msgspec
 
-from wslcuda import pipeline
+from wslcuda import connecting, drafting, pipeline, recording
 from wslcuda.apply import runner
 from wslcuda.hosts.link import UNREACHABLE, Link
-from wslcuda.machine.model import Machine, Record
-from wslcuda.pipeline import Emit, Plan, Work
+from wslcuda.pipeline import Plan, Work
 from wslcuda.planner import driver, proof, variables
-from wslcuda.results import Event, Finding, HostReport
+from wslcuda.results import Emit, Event, Finding, HostReport
 from wslcuda.switching import Switch
-from wslcuda.target import Problem, driver_state
+from wslcuda.target import Json, Problem, driver_state
 from wslcuda.undoing import Undo
 
 _WITHOUT_A_CAUSE = (
@@ -42,18 +41,6 @@ WantedBy=multi-user.target
 """
 
 
-def needs_root(work: Work) -> bool:
-    return any(step.role in variables.ROOT_ROLES for step in work.steps)
-
-
-def remember(plan: Plan, link: Link) -> Record:
-    """Before a change, too: after a failure or a kill, a bare `up` carries on, and verifies."""
-    record = proof.remembering(plan.solution, plan.machine, is_proven=not plan.steps)
-    if record != plan.machine.record:
-        _store(record, plan.machine, link)
-    return record
-
-
 def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
     """Fills in `report`."""
     if isinstance(work, Plan):
@@ -64,10 +51,10 @@ def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
         _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report, run)
     if isinstance(work, Undo) and report.result == "ok":
         # Without the proofs: what has come back is checked anew.
-        _store(msgspec.structs.replace(work.run.record, proofs={}), work.machine, link)
+        recording.store(msgspec.structs.replace(work.run.record, proofs={}), work.machine, link)
         link.call("journal.retire", run=work.run.name)
         report.reboot_due = driver_state.is_reboot_due(
-            pipeline.observe(work.request, link).evidence
+            connecting.observe(work.request, link).evidence
         )
 
 
@@ -76,13 +63,13 @@ def _install(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     if report.result != "ok" or not any(step.role == "driver" for step in plan.steps):
         return
     request = plan.solution.request
-    machine = pipeline.observe(request, link)
+    machine = connecting.observe(request, link)
     report.reboot_due = driver_state.is_reboot_due(machine.evidence)
     if report.reboot_due and request.reboot:
         _reboot(plan, link, emit, report)
         if link.is_local or report.result != "ok":
             return
-        machine = pipeline.observe(request, link)
+        machine = connecting.observe(request, link)
     report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
     if report.reboot_due:
         report.warnings.append(driver.REBOOT_DUE)
@@ -96,18 +83,37 @@ def _install(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
 def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     active = {step.role for step in plan.steps if step.action != "reboot"}
     run = _begin_journal(plan, link) if active - {"verify"} else ""
-    record = remember(plan, link)
+    record = recording.remember(plan, link)
     roles = {role: each for role, each in plan.roles.items() if role in active}
     if not roles:
         return
-    outcome = _play("site.yml", variables.for_playbook(roles), plan, link, emit, report, run)
+    outcome = _play(
+        "site.yml",
+        variables.for_playbook(roles),
+        plan,
+        link,
+        emit,
+        report,
+        run,
+        _to_fetch_ahead(plan, link),
+    )
     report.checks = outcome.checks
     if outcome.checks and not outcome.error:
         try:
             proven = proof.with_proof(record, plan.solution, plan.machine, roles["verify"])
-            _store(proven, plan.machine, link)
+            recording.store(proven, plan.machine, link)
         except Problem as problem:
             report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
+
+
+def _to_fetch_ahead(plan: Plan, link: Link) -> Json | None:
+    """torch's wheels, where apt has an install to do before their turn."""
+    installing = {step.role for step in plan.steps if step.action == "install"}
+    torch = plan.roles.get("torch", {})
+    is_plain = not (torch.get("wheels") or torch.get("files") or torch.get("installer") == "pip")
+    if not (is_plain and "torch" in installing and installing & set(variables.ROOT_ROLES)):
+        return None
+    return {"wanted": drafting.for_uv(torch, plan.solution, link), "user": plan.machine.owner.name}
 
 
 def _begin_journal(plan: Work, link: Link) -> str:
@@ -124,10 +130,11 @@ def _play(
     emit: Emit,
     report: HostReport,
     run: str = "",
+    ahead: Json | None = None,
 ) -> runner.Follower:
     report.log = report.log or str(runner.new_log(link.name))
     given = given | {"ansible_python_interpreter": work.module_python}
-    outcome = runner.run(playbook, given, link, report.log, emit, run)
+    outcome = runner.run(playbook, given, link, report.log, emit, run, ahead)
     report.changed |= outcome.changed
     if outcome.error:
         report.result = "unreachable" if outcome.error.code in UNREACHABLE else "failed"
@@ -164,7 +171,7 @@ def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
         link.close()
         link.open()
         link.call("session.take_lock")
-        if pipeline.is_for_another_user(plan.solution.request, link):
+        if connecting.is_for_another_user(plan.solution.request, link):
             link.elevate()
         report.reboot_due = False
 
@@ -186,7 +193,3 @@ def _resume_unit(plan: Plan, link: Link) -> str:
     command = " ".join(f'"{word.translate(escapes)}"' for word in argv)
     user = link.greeting["user"] if request.user in (None, link.greeting["user"]) else "root"
     return _RESUME_UNIT.format(user=user, command=command)
-
-
-def _store(record: Record, machine: Machine, link: Link) -> None:
-    link.call("record.write", user=machine.owner.name, content=msgspec.to_builtins(record))

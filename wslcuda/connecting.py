@@ -1,13 +1,18 @@
-"""Reach the hosts, with their network settings, and with root where even looking takes it."""
+"""Reach the hosts with their network settings, and observe them; as root where that takes it."""
 
-from wslcuda import fleet, pipeline
+from wslcuda import fleet
 from wslcuda.fleet import Member
+from wslcuda.hosts.link import Link
 from wslcuda.hosts.sudo import AskPassword, Granter
-from wslcuda.pipeline import Emit
-from wslcuda.results import Event, Host, HostT, Report
+from wslcuda.machine import model
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, Event, Host, HostT, Report
 from wslcuda.settings import networks
+from wslcuda.settings.request import Request
 
 Password = str | AskPassword | None
+# A dead network mount or a wedged GPU can hold the probe for ever.
+_PROBE_S = 90
 
 
 def connect(
@@ -34,7 +39,7 @@ def elevate(member: Member[HostT], granter: Granter, is_needed: bool = False) ->
     link = member.link
     if member.is_ok and not (link.is_elevated or link.greeting["is_root"]):
         with member.guarded():
-            if is_needed or pipeline.is_for_another_user(member.request, link):
+            if is_needed or is_for_another_user(member.request, link):
                 granter.arrange(link, needs_root=True)
                 link.elevate()
 
@@ -44,3 +49,16 @@ def granter(password: Password) -> Granter:
         return Granter(password)
     once = iter([password])
     return Granter(lambda: next(once, None))
+
+
+def is_for_another_user(request: Request, link: Link) -> bool:
+    """Their home may be closed to us, so even looking takes root."""
+    return request.user not in (None, link.greeting["user"]) and not link.greeting["is_root"]
+
+
+def observe(request: Request, link: Link) -> Machine:
+    python = request.python if request.python and "/" in request.python else None
+    evidence = link.call(
+        "probe.observe", _PROBE_S, user=request.user, venv=request.venv, python=python
+    )
+    return model.as_described(model.from_evidence(evidence), request)

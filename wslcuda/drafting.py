@@ -1,24 +1,20 @@
 """Gather one host's steps, role by role, asking the host where only it can know."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from wslcuda.hosts.link import Link
+from wslcuda.index import OnDemand
 from wslcuda.machine.model import Machine
 from wslcuda.planner import driver, environment, places, space, system, variables
 from wslcuda.planner.system import SystemWork
-from wslcuda.results import Event, Step
+from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json, Problem, cudnn, driver_state, libtorch, numbers
 
-if TYPE_CHECKING:
-    from wslcuda.index import LiveIndex
-
-Emit = Callable[[Event], None]
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
 _LOGIN_NOT_STORED = (
@@ -86,7 +82,7 @@ class Draft:
         elif driver_state.is_reboot_due(self._machine.evidence):
             self.warnings.append(driver.REBOOT_DUE)
 
-    def add_places(self, index: "LiveIndex | None") -> None:
+    def add_places(self, index: OnDemand | None) -> None:
         """Where torch goes: a venv, conda's environment, libtorch's folder."""
         if "torch" in self.roles:
             self._add_torch(index)
@@ -101,7 +97,7 @@ class Draft:
                 self.steps += places.libtorch_steps(wanted, state, size)
                 space.require_free(state, size)
 
-    def _add_torch(self, index: "LiveIndex | None") -> None:
+    def _add_torch(self, index: OnDemand | None) -> None:
         torch, machine = self.roles["torch"], self._machine
         has_nvcc = "cuda_toolkit" in self.roles or machine.has_nvcc(torch["cuda"])
         drift = environment.drift(torch, machine, has_nvcc, self.installed)
@@ -141,9 +137,7 @@ class Draft:
                 problem.hint = "If a hold is the cause, release it with: sudo apt-mark unhold NAME"
             raise
 
-    def _prepare_downloads(
-        self, torch: Json, index: "LiveIndex | None", replaces_torch: bool
-    ) -> None:
+    def _prepare_downloads(self, torch: Json, index: OnDemand | None, replaces_torch: bool) -> None:
         """Refuse now if the environment cannot be filled."""
         machine = self._machine
         environment.require_owned(torch, machine)

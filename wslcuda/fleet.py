@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
 
-from wslcuda.hosts import local
 from wslcuda.hosts.link import UNREACHABLE, Link
-from wslcuda.results import Error, Event, HostReport, HostT, UsageError
+from wslcuda.results import LOCALHOST, Error, Event, HostReport, HostT, UsageError
 from wslcuda.settings import sources, values
 from wslcuda.settings.request import Request, Verb
 from wslcuda.target import Json, Problem, causes, system
@@ -129,7 +128,7 @@ class Crew:
 def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json, Json]]:
     """By name: the variables, and the settings that narrow a suggested command to that host."""
     if not request.host and not request.inventory:
-        return {local.NAME: ({"ansible_connection": "local"}, {})}
+        return {LOCALHOST: ({"ansible_connection": "local"}, {})}
     hosts: dict[str, tuple[Json, Json]] = {}
     if request.inventory:
         from wslcuda.hosts.inventory import Inventory
@@ -154,12 +153,15 @@ def _link(name: str, variables: Json, request: Request) -> Link:
 
         return Replay(request.from_)
     kind = str(variables.get("ansible_connection") or "ssh").removeprefix("ansible.builtin.")
-    if kind == "local" and not system.IS_LINUX:
-        from wslcuda.hosts.desktop import DesktopLink
+    # `pick` gives up no rights and holds no lock, so it can spare itself a second Python.
+    if kind == "local" and (request.verb == "pick" or not system.IS_LINUX):
+        from wslcuda.hosts.in_process import InProcessLink
 
-        return DesktopLink(name, variables)
+        return InProcessLink(name, variables)
     if kind == "local":
-        return local.LocalLink(name, variables)
+        from wslcuda.hosts.local import LocalLink
+
+        return LocalLink(name, variables)
     if kind in ("ssh", "smart", "paramiko", "paramiko_ssh"):
         from wslcuda.hosts.ssh import SshLink
 

@@ -8,7 +8,7 @@ import msgspec
 from wslcuda import formats
 from wslcuda.catalog import torch
 from wslcuda.hosts.link import Link
-from wslcuda.index import LiveIndex
+from wslcuda.index import serving
 from wslcuda.machine import described, model
 from wslcuda.machine.model import Machine
 from wslcuda.results import Pick, UsageError
@@ -72,7 +72,7 @@ def _explain(solution: Solution, machine: Machine, name: str, result: Pick) -> N
 def _solved(request: Request, machine: Machine) -> Solution:
     """From the catalog if the index gives no answer, unless only the index could know."""
     try:
-        return advice.solve(request, machine, LiveIndex.serving(request, machine))
+        return advice.solve(request, machine, serving(request, machine))
     except Problem as problem:
         if problem.code not in listing.NO_ANSWER or _needs_index(request, machine):
             raise

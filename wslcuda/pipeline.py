@@ -11,23 +11,19 @@ from msgspec import structs
 from wslcuda import launch
 from wslcuda.drafting import DpkgUnfinished as DpkgUnfinished
 from wslcuda.drafting import Draft
-from wslcuda.drafting import Emit as Emit
 from wslcuda.drafting import rehearsing as rehearsing
 from wslcuda.hosts.link import Link
-from wslcuda.index import LiveIndex
-from wslcuda.machine import model
+from wslcuda.index import OnDemand, serving
 from wslcuda.machine.model import Machine
 from wslcuda.planner import driver, interpreter, locked, proof, space, system, variables
-from wslcuda.results import Event, Stack, Step
+from wslcuda.results import Emit, Event, Stack, Step
 from wslcuda.settings import uv_project
 from wslcuda.settings.request import Request
 from wslcuda.solve import steering
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json, Problem
 
-Indexes = Callable[[Request, Machine], LiveIndex | None]
-# A dead network mount or a wedged GPU can hold the probe for ever.
-_PROBE_S = 90
+Indexes = Callable[[Request, Machine], OnDemand | None]
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,10 @@ class Work:
     warnings: list[str]
     module_python: str | None
     """Where there are steps."""
+
+    @property
+    def needs_root(self) -> bool:
+        return any(step.role in variables.ROOT_ROLES for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -64,21 +64,8 @@ class Repair(Work):
     """apt can foresee nothing while dpkg is half way, so the real plan is made after this."""
 
 
-def is_for_another_user(request: Request, link: Link) -> bool:
-    """Their home may be closed to us, so even looking takes root."""
-    return request.user not in (None, link.greeting["user"]) and not link.greeting["is_root"]
-
-
-def observe(request: Request, link: Link) -> Machine:
-    python = request.python if request.python and "/" in request.python else None
-    evidence = link.call(
-        "probe.observe", _PROBE_S, user=request.user, venv=request.venv, python=python
-    )
-    return model.as_described(model.from_evidence(evidence), request)
-
-
 def plan(
-    request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = LiveIndex.serving
+    request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = serving
 ) -> Work:
     try:
         return _plan(*_steered(request, machine, link), link, emit, indexes)
@@ -107,7 +94,7 @@ def _steered(request: Request, machine: Machine, link: Link) -> tuple[Request, M
 
 
 def _solved(
-    request: Request, machine: Machine, link: Link, emit: Emit, index: LiveIndex | None
+    request: Request, machine: Machine, link: Link, emit: Emit, index: OnDemand | None
 ) -> Solution:
     if not request.conda:
         return locked.solve(request, machine, index)

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator, Mapping
 
-from wslcuda.index import LiveIndex
+from wslcuda.index import serving
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
 from wslcuda.planner import driver, locked, system, variables
@@ -33,7 +33,7 @@ def role_variables(
             roles["driver"] = driver.wanted(request, machine)
             version, is_changing = str(driver_info["version"]), bool(driver_info["choice"])
             machine = driver.with_driver(machine, version, is_changing)
-        solution = locked.solve(request, machine, LiveIndex.serving(request, machine))
+        solution = locked.solve(request, machine, serving(request, machine))
         roles |= variables.by_role(solution, machine)
         if "purge" in roles and machine.evidence["dpkg"]["interrupted"]:
             needs_apt = request.install_driver or system.survey(roles, machine.evidence).needs_apt

@@ -1,5 +1,6 @@
 """What the library returns. The JSON output is these very fields."""
 
+from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -8,6 +9,7 @@ from msgspec import Struct
 from wslcuda.target import Problem, shell
 
 SCHEMA = 1
+LOCALHOST = "localhost"
 EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_DRIFT, EXIT_INTERRUPTED = 1, 2, 3, 4, 130
 Severity = Literal["error", "warning", "info"]
 Result = Literal["ok", "failed", "refused", "unreachable"]
@@ -247,3 +249,13 @@ class Event(Struct, frozen=True):
     host: str = ""
     report: Report[Any] | None = None
     """With `listed`, the hosts' names; with `planned`, their plans, before anything is changed."""
+
+
+Emit = Callable[[Event], None]
+
+
+def size_text(size: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if size >= scale:
+            return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"
+    return f"{size / 1e3:.0f} kB"

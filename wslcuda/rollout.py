@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from wslcuda import changing
 from wslcuda.fleet import Crew, Member
-from wslcuda.pipeline import Emit, Work
-from wslcuda.results import Error, Event, HostReport
+from wslcuda.pipeline import Work
+from wslcuda.results import Emit, Error, Event, HostReport
 
 
 class Rollout:
@@ -20,8 +20,6 @@ class Rollout:
         self._is_interrupted = False
 
     def run(self) -> None:
-        if not self._members:
-            return
         request = self._members[0].request
         size = request.serial or len(self._members)
         for start in range(0, len(self._members), size):

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wslcuda import changing, fleet
+from wslcuda import fleet, recording
 from wslcuda.fleet import Member
 from wslcuda.hosts.sudo import Granter
-from wslcuda.pipeline import Emit, Plan, Repair, Work
-from wslcuda.results import Event, HostReport, Report
-from wslcuda.rollout import Rollout
+from wslcuda.pipeline import Plan, Repair, Work
+from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.target import Problem
 
 Members = list[Member[HostReport]]
@@ -78,7 +77,7 @@ def _apply(
 ) -> None:
     def remember(member: Member[HostReport]) -> None:
         if isinstance(work := works.get(member.link.name), Plan):
-            changing.remember(work, member.link)
+            recording.remember(work, member.link)
 
     busy = [each for each in members if each.is_ok and each.report.steps]
     is_confirmed = not busy or consent.yes or bool(consent.confirm and consent.confirm(report))
@@ -89,9 +88,12 @@ def _apply(
                 hint = "To go ahead without being asked, pass --yes."
                 raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
             alone = _without_root(work) if isinstance(work, Plan) else None
-            consent.granter.arrange(member.link, changing.needs_root(work), alone)
+            consent.granter.arrange(member.link, work.needs_root, alone)
     fleet.each([each for each in members if each not in busy], remember, emit)
-    Rollout([each for each in busy if each.is_ok], works, emit).run()
+    if ready := [each for each in busy if each.is_ok]:
+        from wslcuda.rollout import Rollout  # With no step, that is never imported.
+
+        Rollout(ready, works, emit).run()
 
 
 def _without_root(plan: Plan) -> str:

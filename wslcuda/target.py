@@ -11,6 +11,7 @@ from wslcuda.collection import TARGET_CODE
 if TYPE_CHECKING:
     from plugins.module_utils import (
         additions,
+        background,
         causes,
         command_line,
         compiler,
@@ -41,13 +42,15 @@ if TYPE_CHECKING:
         torch_checks,
         venv_state,
         watcher,
-        wheel_files,
+        web,
+        wheel_text,
     )
 
     __all__ = [
         "Json",
         "Problem",
         "additions",
+        "background",
         "causes",
         "command_line",
         "compiler",
@@ -79,7 +82,8 @@ if TYPE_CHECKING:
         "torch_checks",
         "venv_state",
         "watcher",
-        "wheel_files",
+        "web",
+        "wheel_text",
     ]
 else:
     # That folder is a part of the collection, not of this package; this makes it our submodules.

@@ -8,9 +8,9 @@ from msgspec import Struct
 from wslcuda import pipeline
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
-from wslcuda.pipeline import Emit, Work
+from wslcuda.pipeline import Work
 from wslcuda.planner import space, undo
-from wslcuda.results import Stack, Step
+from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.target import Json, Problem
 

@@ -1,11 +1,13 @@
 """Which gcc and glibc each nvcc can work with."""
 
 import re
-from typing import Dict, Iterable, List, Mapping, Optional
+from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, Optional
 
-from .expansion import Resolver
 from .problem import Json, Problem
 from .system import numbers
+
+if TYPE_CHECKING:
+    from .expansion import Resolver
 
 # From each series on, the newest gcc that its host_config.h accepts.
 _NEWEST_GCC = (
@@ -44,7 +46,7 @@ def choose(series: str, packages: Mapping[str, str]) -> Optional[int]:
     return present[0] if present else None
 
 
-def package_to_install(resolver: Resolver, series: str) -> str:
+def package_to_install(resolver: "Resolver", series: str) -> str:
     names = ["g++", *(f"g++-{major}" for major in range(_OLDEST_GCC, _NEWEST_GCC[-1][1] + 3))]
     offered = {name: fields["Version"] for name, fields in resolver.apt.candidates(names).items()}
     major = choose(series, offered)

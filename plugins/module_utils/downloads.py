@@ -1,9 +1,8 @@
 """Find out, before any change, whether what an environment needs can be downloaded."""
 
-import http.client
 from typing import List, Optional
 
-from . import additions, fetching, installers, network, system, uv_download
+from . import additions, fetching, installers, network, system, uv_download, web
 from .problem import Json, Problem
 from .uv import Uv
 
@@ -47,6 +46,6 @@ def _from_pypi(wanted: Json) -> List[str]:
 
 def _require(url: str, message: str, hint: Optional[str]) -> None:
     try:
-        network.active().open(url, 30).close()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise network.failure(message, url, error, hint) from None
+        web.open_url(network.active(), url, 30).close()
+    except web.FAILURES as error:
+        raise web.failure(message, url, error, hint) from None

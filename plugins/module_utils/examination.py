@@ -2,10 +2,9 @@
 
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import List, Optional
 
-from . import files, host_signs, interpreter, interpreter_probe, probe, system
+from . import background, files, host_signs, interpreter, interpreter_probe, probe, system
 from .problem import Json
 
 
@@ -23,25 +22,24 @@ def observe(
     folder = interpreter.venv_of(program) if program else None
     evidence = probe.observe(user, folder)
     system.become(owner)  # What follows runs the user's own programs.
-    with ThreadPoolExecutor() as pool:
-        driver = pool.submit(host_signs.cuda_driver, interpreter.users_environment())
-        wsl = pool.submit(host_signs.wsl, evidence)
-        asked = interpreter.question(program, steps, patience_s) if program else None
-        own = {name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ}
-        variables = (asked or {}).get("variables", own)
-        project = _uv_project(folder)
-        signs = {
-            **host_signs.kernel(evidence),
-            **host_signs.resources(),
-            **host_signs.paths(variables),
-            **host_signs.compilers(variables),
-            **driver.result(),
-            **wsl.result(),
-            "python": asked,
-            "variables": variables,
-            "uv_project": project,
-            "index_variants": _index_variants(project, folder),
-        }
+    driver = background.start(host_signs.cuda_driver, interpreter.users_environment())
+    wsl = background.start(host_signs.wsl, evidence)
+    asked = interpreter.question(program, steps, patience_s) if program else None
+    own = {name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ}
+    variables = (asked or {}).get("variables", own)
+    project = _uv_project(folder)
+    signs = {
+        **host_signs.kernel(evidence),
+        **host_signs.resources(),
+        **host_signs.paths(variables),
+        **host_signs.compilers(variables),
+        **driver(),
+        **wsl(),
+        "python": asked,
+        "variables": variables,
+        "uv_project": project,
+        "index_variants": _index_variants(project, folder),
+    }
     return {"evidence": evidence, "examination": signs}
 
 

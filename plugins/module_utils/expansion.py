@@ -4,10 +4,9 @@
 level, and every part that does resolve is taken.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Dict, Iterable, List, Optional, Sequence, Set
 
-from . import causes, package_names
+from . import background, causes, package_names
 from .apt import Apt, Simulation
 from .dpkg import dependency_groups
 from .problem import Json, Problem, shortened
@@ -174,9 +173,8 @@ class _Walk:
 
     def _try(self, names: Sequence[str]) -> None:
         new = [name for name in names if name not in self._failures]
-        with ThreadPoolExecutor(4) as pool:
-            outcomes = pool.map(lambda name: self._resolver.simulate([name]).failure, new)
-            self._failures.update(zip(new, outcomes))
+        outcomes = background.each(lambda name: self._resolver.simulate([name]).failure, new)
+        self._failures.update(zip(new, outcomes))
 
     def _is_part(self, name: str) -> bool:
         return package_names.toolkit_series(name) == self._series or package_names.is_profiler(name)

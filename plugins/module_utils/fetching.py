@@ -2,18 +2,16 @@
 
 import contextlib
 import hashlib
-import http.client
 import os
 import re
 import time
 from typing import Optional
 
-from . import files, network, watcher
+from . import files, network, watcher, web
 from .problem import Problem
 
 _SILENCE_S = 30
 _TRIES = 3
-_FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 
 def is_url(source: str) -> bool:
@@ -24,10 +22,10 @@ def size(url: str, what: str, hint: Optional[str] = None) -> int:
     """0 where the server does not say. A Problem where it has no such file."""
     try:
         # Not HEAD, which some servers refuse.
-        with network.active().open(url, _SILENCE_S) as response:
+        with web.open_url(network.active(), url, _SILENCE_S) as response:
             return int(response.headers.get("Content-Length") or 0)
-    except _FAILURES as error:
-        problem = network.failure(f"{what} cannot be downloaded", url, error, hint)
+    except web.FAILURES as error:
+        problem = web.failure(f"{what} cannot be downloaded", url, error, hint)
         if problem.code == "mirror-unreachable" and getattr(error, "code", None) in (403, 404):
             problem.code = "no-such-file"
         raise problem from None
@@ -41,12 +39,12 @@ def download(url: str, path: str, sha256: Optional[str] = None) -> None:
         try:
             _carry_on(url, partial)
             break
-        except _FAILURES as error:
+        except web.FAILURES as error:
             if getattr(error, "errno", None) and getattr(error, "filename", None):
                 raise  # Of the disk, not of the network.
             if not tries_left or 400 <= getattr(error, "code", 500) < 500:
                 hint = "Run it again to carry on from there."
-                raise network.failure("a download failed", url, error, hint) from None
+                raise web.failure("a download failed", url, error, hint) from None
             time.sleep(0.5)
     try:
         require_hash(partial, sha256, url)
@@ -76,7 +74,7 @@ def _carry_on(url: str, partial: str) -> None:
     # One byte back: asked for the range after its end, a server answers with an error.
     done = max(done - 1, 0)
     asked = {"Range": f"bytes={done}-", "If-Range": version} if done else {}
-    with network.active().open(url, _SILENCE_S, headers=asked) as response:
+    with web.open_url(network.active(), url, _SILENCE_S, headers=asked) as response:
         told = response.headers
         done *= told.get("Content-Range", "").startswith(f"bytes {done}-")
         total = done + int(told.get("Content-Length") or 0)

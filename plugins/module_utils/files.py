@@ -52,7 +52,9 @@ def write(path: str, content: bytes, mode: int = 0o644) -> None:
     """Replace `path` in one step, so that no reader ever sees half of it."""
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
-    descriptor, partial = tempfile.mkstemp(dir=folder, prefix=".wslcuda-", suffix="~")
+    # Wine and Samba hide such a name for good, and Python passes over a hidden .pth file.
+    prefix, suffix = (".wslcuda-", "~") if os.name == "posix" else ("wslcuda-", ".tmp")
+    descriptor, partial = tempfile.mkstemp(dir=folder, prefix=prefix, suffix=suffix)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)

@@ -6,17 +6,14 @@ or a file in memory. Nothing here can switch verification off.
 
 import base64
 import contextlib
-import http.client
 import json
 import os
-import ssl
 import tempfile
-import urllib.request
 from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import quote
 
-from . import causes, files, system, temporary
-from .problem import Json, Problem
+from . import files, system, temporary
+from .problem import Json
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -43,48 +40,6 @@ class Network(NamedTuple):
         login = self.login(url)
         who = ":".join(quote(each, safe="") for each in login or ())
         return url.replace("://", f"://{who}@", 1) if login else url
-
-    def open(
-        self, url: str, timeout: float, method: str = "GET", headers: Optional[Json] = None
-    ) -> http.client.HTTPResponse:
-        # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
-        headers = {"User-Agent": "wslcuda", **(headers or {})}
-        request = urllib.request.Request(url, headers=headers, method=method)
-        handlers: List[urllib.request.BaseHandler] = [_Login(self)]
-        if self.proxies is not None:
-            by_scheme = {name[: -len("_proxy")]: value for name, value in self.proxies.items()}
-            handlers.append(urllib.request.ProxyHandler(by_scheme))
-        if self.certificates:
-            context = ssl.create_default_context()
-            context.load_verify_locations(cadata=self.certificates)
-            handlers.append(urllib.request.HTTPSHandler(context=context))
-        opener = urllib.request.build_opener(*handlers)
-        response: http.client.HTTPResponse = opener.open(request, timeout=timeout)
-        return response
-
-
-class _Login(urllib.request.BaseHandler):
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        login = self._network.login(request.full_url)
-        if login:
-            token = base64.b64encode(":".join(login).encode()).decode()
-            request.add_unredirected_header("Authorization", "Basic " + token)
-        return request
-
-    https_request = http_request
-
-
-def failure(message: str, url: str, error: Exception, hint: Optional[str]) -> Problem:
-    # A URL that is wrong is quoted in its error, and may be the proxy's, with a password.
-    is_bad_url = isinstance(error, (ValueError, http.client.InvalidURL))
-    reason = error if hasattr(error, "code") else getattr(error, "reason", error)
-    said = (
-        "it or the proxy's is no URL" if is_bad_url and not isinstance(error, OSError) else reason
-    )
-    return causes.explained(Problem("mirror-unreachable", message, [f"{url}: {said}"], hint))
 
 
 def proxies_in(variables: Mapping[str, str]) -> Dict[str, str]:
@@ -161,6 +116,8 @@ def using(encoded: Optional[str]) -> Iterator[None]:
 def bundle() -> Optional[str]:
     """The system's certificates and the further ones, if any, where apt's own user can read."""
     if not system.IS_LINUX and active().certificates:
+        import ssl
+
         own = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(True))
         return temporary.private_path(("".join(own) + active().certificates).encode())
     if not _InUse.bundle and active().certificates:

@@ -1,10 +1,9 @@
 """Collect nvidia-smi's raw answers; the controller reads them."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from typing import List, Optional
 
-from . import shell, system
+from . import background, shell, system
 from .problem import Json
 
 # WSL's own copy first: sudo and sshd leave it off PATH, and a Linux driver's copy shadows it.
@@ -27,17 +26,16 @@ def _answers(path: str) -> Json:
     def query(fields: str) -> shell.Result:
         return _run([path, "--query-gpu=" + fields, "--format=csv,noheader"])
 
-    with ThreadPoolExecutor() as pool:
-        banner = pool.submit(_run, [path])
-        rows = query(_FIELDS + ",compute_cap")
-        if "not a valid field" in rows.text:
-            rows = query(_FIELDS)
+    banner = background.start(_run, [path])
+    rows = query(_FIELDS + ",compute_cap")
+    if "not a valid field" in rows.text:
+        rows = query(_FIELDS)
     return {
         "path": path,
         "status": rows.status,
         "query": rows.out if rows.status == 0 else rows.text,
         # Only the head: the rest lists other people's processes.
-        "banner": "\n".join(banner.result().out.splitlines()[:4]),
+        "banner": "\n".join(banner().out.splitlines()[:4]),
     }
 
 

@@ -4,11 +4,11 @@ import glob
 import os
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from typing import List, Optional
 
 from . import (
     apt_sources,
+    background,
     dpkg,
     driver_state,
     files,
@@ -66,19 +66,18 @@ def observe(
     if venv:
         venvs.add(system.in_home(venv, owner))
     places = ["/usr", "/var/cache"] * system.IS_LINUX
-    with ThreadPoolExecutor() as pool:
-        found = pythons.observe(owner, python)  # It may fork, so before any thread.
-        smi = pool.submit(nvidia_smi.observe)
-        return {
-            "format": FORMAT,
-            **observe_system(),
-            "owner": owner,
-            "record": remembered,
-            "pythons": found,
-            "environments": [_environment(path, owner) for path in sorted(venvs)],
-            "disks": {path: _disk(path) for path in {*places, owner["home"], *venvs}},
-            "nvidia_smi": smi.result(),
-        }
+    found = pythons.observe(owner, python)  # It may fork, so before any thread.
+    smi = background.start(nvidia_smi.observe)
+    return {
+        "format": FORMAT,
+        **observe_system(),
+        "owner": owner,
+        "record": remembered,
+        "pythons": found,
+        "environments": [_environment(path, owner) for path in sorted(venvs)],
+        "disks": {path: _disk(path) for path in {*places, owner["home"], *venvs}},
+        "nvidia_smi": smi(),
+    }
 
 
 def _environment(path: str, owner: Json) -> Json:

@@ -1,9 +1,8 @@
 """Fetch a repository's key, and trust it only if it has the pinned fingerprint."""
 
-import http.client
 from typing import List, Optional
 
-from . import attic, files, local_installer, network, openpgp, repository
+from . import attic, files, local_installer, network, openpgp, repository, web
 from .problem import Json, Problem
 
 _TIMEOUT_S = 30
@@ -75,14 +74,14 @@ def _urls(wanted: Json) -> List[str]:
 def _download(url: str) -> bytes:
     """The file's content, empty if the server has no such file."""
     try:
-        with network.active().open(url, _TIMEOUT_S) as response:
+        with web.open_url(network.active(), url, _TIMEOUT_S) as response:
             content = bytes(response.read(_MOST_BYTES))
             if len(content) < min(int(response.headers.get("Content-Length", 0)), _MOST_BYTES):
                 raise ConnectionResetError("the answer was cut short")
             return content
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except web.FAILURES as error:
         reason = getattr(error, "reason", error)
         if getattr(error, "code", None) in (403, 404) or isinstance(reason, FileNotFoundError):
             return b""
         hint = "Check the network, or name a mirror with --cuda-mirror."
-        raise network.failure("the CUDA repository does not answer", url, error, hint) from None
+        raise web.failure("the CUDA repository does not answer", url, error, hint) from None

@@ -1,10 +1,9 @@
 """Which of a run's changes to packages apt can take back, without harm to anything else."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import Dict, List, Sequence, Tuple
 
-from . import dpkg
+from . import background, dpkg
 from .apt import Apt
 from .problem import Json, Problem
 
@@ -38,8 +37,7 @@ def rehearse(apt: Apt, noted: Dict[str, Json]) -> Json:
             failure = apt.simulate([], remove).failure
             raise Problem("apt-cannot-remove", "apt cannot remove what that run added", failure)
     if not works(install, remove):
-        with ThreadPoolExecutor(4) as pool:
-            verdicts = list(pool.map(lambda name: works([name], remove), install))
+        verdicts = background.each(lambda name: works([name], remove), install)
         install = [name for name, is_fine in zip(install, verdicts) if is_fine]
         install = install if works(install, remove) else []
     outcomes = (

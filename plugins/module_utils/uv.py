@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import tempfile
 from typing import Dict, List, Optional, Sequence, Tuple
 
@@ -58,6 +59,14 @@ class Uv:
         """A name that `index` has comes from there alone, so PyPI cannot shadow it."""
         words = [*self._install_words(reinstall), "--", *requirements]
         return self._follow(words, index, "could not install " + ", ".join(requirements))
+
+    def fetch(
+        self, requirements: Sequence[str], index: Optional[str], folder: str, label: str
+    ) -> None:
+        """Into the cache. uv has no command for that alone, so it links them into `folder`."""
+        words = ["pip", "install", "--no-build", "--target", folder, "--python", sys.executable]
+        words += ["--python-version", str(self._python), "--requirements", listed(requirements)]
+        self._follow(words, index, "could not fetch the wheels", label)
 
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
         """From PyPI."""
@@ -158,13 +167,15 @@ class Uv:
             store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
             return shell.run(argv, {**store, **self._environment(index)}, limit_s, stdin)
 
-    def _follow(self, words: List[str], index: Optional[str], failure: str) -> str:
+    def _follow(
+        self, words: List[str], index: Optional[str], failure: str, label: str = "downloading"
+    ) -> str:
         downloads = Downloads()
 
         def is_progress(line: str) -> bool:
             progress = downloads.read(line)
             if progress:
-                watcher.report("downloading", *progress)
+                watcher.report(label, *progress)
             return bool(progress or _SPINNER.match(line))
 
         argv = [*self._argv(index), "--color", "auto", *words]

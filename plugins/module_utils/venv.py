@@ -12,6 +12,7 @@ from . import (
     installers,
     journal,
     layout,
+    prefetch,
     system,
     toolkit_state,
     venv_files,
@@ -51,6 +52,7 @@ def converge(options: Json, check: bool) -> Json:
         return result
     log = ""
     if drift.needs_uv:
+        prefetch.wait(owner)
         installer = installers.choose(wanted, owner["home"])
         log = venv_install.create(installer, wanted) if drift.create else ""
     with venv_lock.held(wanted["path"]):

@@ -1,6 +1,5 @@
 """The files by which an environment knows its toolkit and guards its torch. Pure."""
 
-import configparser
 import io
 import re
 import shlex
@@ -98,6 +97,8 @@ def hooked_activate(text: str, venv: str) -> str:
 
 def guarded_pip_conf(text: str, venv: str) -> str:
     """`pip.conf` with our constraints beside the user's; unchanged if they are there."""
+    import configparser  # Slow to import, and needless where there is no environment.
+
     config = configparser.RawConfigParser()
     try:
         config.read_string(text)

@@ -14,7 +14,7 @@ from . import (
     toolkit_state,
     venv_files,
     venv_stash,
-    wheel_files,
+    wheel_text,
 )
 from .problem import Json, Problem
 from .system import numbers
@@ -57,7 +57,7 @@ def observe(path: str) -> Json:
         "packages": _packages(path, site),
         "additions": additions.observe(path),
         "is_cut_short": venv_stash.cut_short(path) is not None,
-        "torch_cuda": wheel_files.cuda_in(version_py),
+        "torch_cuda": wheel_text.cuda_in(version_py),
         "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
         "digests": {
             name: _digest(files.read_text(f"{path}/{name}"), path)

@@ -10,7 +10,8 @@ import pytest
 
 import wslcuda
 from tests import servers
-from wslcuda.index import LiveIndex, web
+from wslcuda.index import web
+from wslcuda.index.live import LiveIndex
 from wslcuda.target import Problem
 
 PAGE = servers.page("torch-2.0.1+cu117-cp310-cp310-linux_x86_64.whl")

@@ -8,7 +8,7 @@ import pytest
 import wslcuda
 from tests import servers
 from wslcuda.catalog import torch
-from wslcuda.index import LiveIndex
+from wslcuda.index.live import LiveIndex
 from wslcuda.solve.discovery import Finder
 from wslcuda.solve.listing import Shelf
 

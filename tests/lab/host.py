@@ -37,6 +37,10 @@ echo {cuda_packages.KERNEL} > /etc/lab-kernel
 mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
 setsid python3 -B /src/tests/lab/server.py /lab >/run/lab-port 2>/var/log/lab-requests </dev/null &
 """
+_PREPARE_A_COPY = """
+umount /run/.containerenv; rm -f /run/.containerenv; mkdir -p /run/WSL
+mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
+"""
 
 
 class Host:
@@ -44,7 +48,9 @@ class Host:
         self.name = name
 
     @classmethod
-    def start(cls, debian=12, wsl=True, gpu=RTX_4070, key="sha1", name=None, cuda=None):
+    def start(
+        cls, debian=12, wsl=True, gpu=RTX_4070, key="sha1", name=None, cuda=None, copy_of=None
+    ):
         host = cls(name or "wslcuda-lab-" + secrets.token_hex(4))
         mounts = {
             "/src": cache.CHECKOUT,
@@ -68,12 +74,12 @@ class Host:
             ),
             *(["--device", "/dev/null:/dev/dxg"] if wsl else []),
             *(f"--volume={source}:{place}:ro" for place, source in mounts.items()),
-            *([IMAGE] if IMAGE else ["--rootfs", f"{images.debian(debian)}:O"]),
+            *([IMAGE] if IMAGE else ["--rootfs", f"{copy_of or images.debian(debian)}:O"]),
             # A shell, because it reaps orphans.
             *("sh", "-c", "while :; do sleep 3600; done"),
         )
         try:
-            host._prepare(wsl, gpu, key)
+            host.root(_PREPARE_A_COPY) if copy_of else host._prepare(wsl, gpu, key)
         except BaseException:
             host.stop()
             raise
@@ -167,6 +173,12 @@ class Host:
     def copy_in(self, source, place, user=USER):
         cache.run("podman", "cp", source, f"{self.name}:{place}")
         self.root(f"chown -R {user}: {shlex.quote(place)}")
+
+    def copy_out(self, folder):
+        """Its root filesystem, for `start(copy_of=...)`."""
+        folder.chmod(0o755)
+        packing = shlex.join(self.argv("tar -c --one-file-system -C / .", "root"))
+        cache.run("sh", "-c", f"{packing} | tar -x --numeric-owner", cwd=folder)
 
     def put_on_path(self):
         """As `wslcuda`, with the settings that a host without a GPU needs."""

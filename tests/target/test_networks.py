@@ -7,9 +7,10 @@ import pytest
 
 import wslcuda
 from tests import servers
-from wslcuda.index import LiveIndex, pages
+from wslcuda.index import pages
+from wslcuda.index.live import LiveIndex
 from wslcuda.settings import networks, sources
-from wslcuda.target import Problem, apt_lock, causes, network
+from wslcuda.target import Problem, apt_lock, causes, network, web
 
 NOTHING = {"proxies": {}, "certificates": []}
 
@@ -52,7 +53,7 @@ def test_a_login_does_not_follow_a_redirect_to_another_server():
             request.wfile.write(f"HTTP/1.0 302 Found\r\nLocation: {other}/x\r\n\r\n".encode())
 
         with servers.answering(redirect) as url:
-            network.Network(logins=((url, "me", "pw"),)).open(url + "/x", 5).close()
+            web.open_url(network.Network(logins=((url, "me", "pw"),)), url + "/x", 5).close()
     assert seen == ["Basic bWU6cHc=", None]
 
 

@@ -4,12 +4,13 @@ Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. 
 progress socket instead: downloads stop at once, dpkg finishes, and no further module starts.
 """
 
+import contextlib
 import io
 import json
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -20,10 +21,10 @@ from wslcuda import launch
 from wslcuda.apply.events import Follower as Follower
 from wslcuda.hosts.link import Link
 from wslcuda.results import Error, Event
-from wslcuda.target import Json, journal, watcher
+from wslcuda.target import Json, Problem, background, journal, watcher
 
 _DAYS_KEPT = 30
-_LABELS = ("downloading", "installing", "removing", "waiting for apt")
+_LABELS = ("downloading", "installing", "removing", "waiting for apt", "fetching ahead")
 
 
 def new_log(host: str) -> Path:
@@ -53,15 +54,22 @@ def _log_folder(hour: int) -> Path:
 
 
 def run(
-    playbook: str, variables: Json, link: Link, log: str, emit: Callable[[Event], None], run: str
+    playbook: str,
+    variables: Json,
+    link: Link,
+    log: str,
+    emit: Callable[[Event], None],
+    run: str,
+    ahead: Json | None = None,
 ) -> Follower:
-    """`run` is its name in the journal, if it has one."""
+    """`run` is its name in the journal, if it has one. `ahead` are wheels to fetch meanwhile."""
 
     def emit_for_host(event: Event) -> None:
         emit(msgspec.structs.replace(event, host=link.name))
 
     def on_progress(text: str) -> None:
-        if progress := _progress(text):
+        progress = _progress(text)
+        if progress and (progress[0] != _LABELS[-1] or follower.role == "torch"):
             emit_for_host(Event("advanced", follower.role, *progress))
 
     # Unbuffered, so that closing it cannot fail on a full disk.
@@ -82,13 +90,29 @@ def run(
 
             succeeded = direct.play(variables, link, follower.handle)
         else:
-            succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
+            with _fetching(ahead, link):
+                succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
         if link.is_stopped and not succeeded:
             follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
         elif follower.error and follower.error.code == "interrupted":
             follower.error = Error("connection-lost", "the host lost its connection to wslcuda")
         follower.finish(succeeded)
         return follower
+
+
+@contextlib.contextmanager
+def _fetching(wheels: Json | None, link: Link) -> Iterator[None]:
+    name = link.environment[watcher.VARIABLE]
+    if not (wheels and name):
+        yield
+        return
+    wait = background.start(lambda: link.call("prefetch.run", **wheels, watcher_name=name))
+    try:
+        yield
+    finally:
+        link.unwatch()
+        with contextlib.suppress(Problem):  # The roles have met the same.
+            wait()
 
 
 def _progress(text: str) -> tuple[str, float, int | None] | None:

@@ -1,6 +1,5 @@
 """Compute capability by PCI id or name, for an nvidia-smi too old to report it and for --gpu."""
 
-import difflib
 import re
 from functools import cache
 
@@ -40,6 +39,8 @@ def by_name(name: str) -> str | None:
 
 
 def similar_names(name: str) -> list[str]:
+    import difflib
+
     typed = " ".join(_words(name))
     holding = [each for each in _names() if typed and f" {typed} " in f" {each} "]
     return holding[:3] or difflib.get_close_matches(typed, _names(), n=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from wslcuda.target import wheel_files
+from wslcuda.target import wheel_text
 
 # Each platform's wheel tag. Its group, if it matches, is the oldest glibc or macOS.
 TAGS = {
@@ -35,7 +35,7 @@ class WheelName:
 
 def parse(source: str) -> WheelName:
     """Of a file or a URL. Raises ValueError."""
-    name = wheel_files.file_name(source)
+    name = wheel_text.file_name(source)
     try:
         project, version, _, tags = parse_wheel_filename(name)
     except (InvalidWheelFilename, ValueError):

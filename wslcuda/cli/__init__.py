@@ -1,52 +1,94 @@
 """The command line: parse, call the library, print."""
 
+import importlib
+import os
 import signal
 import sys
-import traceback
 
 import click
 
 from wslcuda import __version__
-from wslcuda.cli import doctor, env, lock, output, pick, plan, status, undo, up, use, verify
+from wslcuda.cli import output
 from wslcuda.results import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, Error, UsageError
-from wslcuda.target import causes, command_line, network, shell
+from wslcuda.target import causes, command_line, shell
+
+_VERBS = {
+    "Install": ("up", "plan", "pick", "lock", "undo"),
+    "Look and mend": ("status", "doctor", "verify"),
+    "Switch": ("use", "env"),
+}
+
+
+class _Verbs(click.Group):
+    """Each is the `command` in the file of its name, which is imported only when it is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _VERBS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module("wslcuda.cli." + cmd_name).command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            near = "".join(
+                f"; did you mean {each}?" for each in difflib.get_close_matches(args[0], names, 1)
+            )
+            ctx.fail(f"there is no verb {args[0]!r}{near}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _VERBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(str(each.name), each.get_short_help_str(200)) for each in commands]
+                )
 
 
 @click.group(
-    commands=[
-        up.command,
-        plan.command,
-        pick.command,
-        status.command,
-        doctor.command,
-        verify.command,
-        use.command,
-        env.command,
-        undo.command,
-        lock.command,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(__version__, message="wslcuda %(version)s")
 def verbs() -> None:
     """A CUDA toolkit and a matching PyTorch, proven by running them.
 
     \b
-    Start with:
+    Examples:
       wslcuda up --cuda 11.7
+      wslcuda doctor
+      wslcuda up --help
+
+    \b
+    Completion, also for zsh and fish:
+      eval "$(_WSLCUDA_COMPLETE=bash_source wslcuda)"
     """
 
 
 def main() -> None:
     command_line.drop_logins(sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1])
-    network.inherit_from_sudo()
+    if "SUDO_USER" in os.environ:
+        from wslcuda.target import network
+
+        network.inherit_from_sudo()
     # A closed terminal and a service manager's stop get the same care for dpkg as Ctrl-C.
     for number in (getattr(signal, "SIGHUP", signal.SIGTERM), signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     as_json = "--json" in sys.argv[1:]
     try:
-        sys.exit(verbs.main(prog_name=output.PROGRAM, standalone_mode=False))
+        sys.exit(
+            verbs.main(
+                prog_name=output.PROGRAM, complete_var="_WSLCUDA_COMPLETE", standalone_mode=False
+            )
+        )
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(EXIT_USAGE)
@@ -65,6 +107,8 @@ def main() -> None:
 
 
 def _own_fault(error: Exception) -> Error:
+    import traceback
+
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     where = [f"in {each.name}, {each.filename}:{each.lineno}" for each in frames]
     message = shell.redact(f"wslcuda has a bug: {type(error).__name__}: {error}")[:300]

@@ -12,9 +12,7 @@ import click
 from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import styled
 from wslcuda.cli.prompts import SudoPassword
-from wslcuda.hosts import local
-from wslcuda.planner.system import size_text
-from wslcuda.results import Event, Report
+from wslcuda.results import LOCALHOST, Event, Report, size_text
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -110,7 +108,7 @@ class Display:
                 self.say(fleet_views.plan_lines(report))
         elif report.hosts[0].stack or report.hosts[0].steps:
             self.warned = list(report.hosts[0].warnings)
-            where = [views.labelled("Host", self._hosts[0])] * (self._hosts != [local.NAME])
+            where = [views.labelled("Host", self._hosts[0])] * (self._hosts != [LOCALHOST])
             self.say([*[""] * report.hosts[0].changed, *where, *views.plan_lines(report.hosts[0])])
 
     def _advance(self, event: Event) -> None:

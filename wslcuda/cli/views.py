@@ -4,8 +4,17 @@ import os
 import shlex
 
 from wslcuda.cli.output import styled, wrapped
-from wslcuda.hosts import local
-from wslcuda.results import Check, Driver, Gpu, HostChecks, HostExamined, HostReport, Stack, Step
+from wslcuda.results import (
+    LOCALHOST,
+    Check,
+    Driver,
+    Gpu,
+    HostChecks,
+    HostExamined,
+    HostReport,
+    Stack,
+    Step,
+)
 from wslcuda.target import layout
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
@@ -109,7 +118,7 @@ def checks_text(host: HostReport | HostChecks) -> str:
 
 def outcome_lines(host: HostReport) -> list[str]:
     summary = f"Done: {checks_text(host)}." if host.steps else "Nothing to do: no change was made."
-    usage = _usage_lines(host.stack, host.name == local.NAME) if host.stack else []
+    usage = _usage_lines(host.stack, host.name == LOCALHOST) if host.stack else []
     return [styled(summary, "green", bold=True), *usage, *project_lines(host)]
 
 

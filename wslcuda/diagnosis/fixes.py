@@ -64,8 +64,7 @@ def for_torch(case: Case) -> str:
     if project := case.signs.uv_project:
         head = f"# The next uv run would undo an install. Merge this into {project}/pyproject.toml:"
         return "\n".join([head, formats.project_lines(solution), "# Then run: uv sync"])
-    commands = (shlex.split(line)[1:] for line in formats.render("pip", solution).splitlines())
-    return "\n".join(pip(case, *words) for words in commands)
+    return "\n".join(pip(case, *words) for words in formats.pip_commands(solution))
 
 
 def anew(case: Case, name: str) -> str:

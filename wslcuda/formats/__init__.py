@@ -1,16 +1,14 @@
-"""A solution as text to paste, from the templates beside this file."""
+"""A solution as text to paste, mostly from the templates beside this file."""
 
 import json
 import re
 from pathlib import Path
 
-import jinja2
-
 from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
 from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
-from wslcuda.target import numbers
+from wslcuda.target import Json, numbers
 
 _MARKERS = {
     "linux-x86_64": ("linux", "x86_64"),
@@ -21,7 +19,22 @@ _MARKERS = {
 }
 
 
+def pip_commands(solution: Solution) -> list[list[str]]:
+    """The words after `pip`."""
+    told = _wheel_values(solution)
+    steps = (
+        (["uninstall", "-y"], told["in_the_way"]),
+        (["install"], told["from_pypi"]),
+        (["install"], told["pins"] + told["index"]),
+    )
+    return [verb + words for verb, words in steps if words]
+
+
 def render(name: str, solution: Solution) -> str:
+    if name == "pip":  # The usual one does without Jinja2, which takes long to import.
+        return "\n".join("pip " + _words(each) for each in pip_commands(solution))
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=jinja2.StrictUndefined,
@@ -55,7 +68,7 @@ def _words(words: list[str]) -> str:
     return " ".join(each if re.fullmatch(r"[\w.:/+=%-]+", each) else f'"{each}"' for each in words)
 
 
-def _wheel_values(solution: Solution) -> dict[str, object]:
+def _wheel_values(solution: Solution) -> Json:
     assert solution.question is not None
     stack, platform = solution.stack, solution.question.platform
     version = stack.packages["torch"]

@@ -3,11 +3,9 @@
 import os
 import sys
 
-from wslcuda.hosts.link import SessionLink
 from wslcuda.hosts.session import Process, Session
+from wslcuda.hosts.session_link import SessionLink
 from wslcuda.target import Json
-
-NAME = "localhost"
 
 
 class LocalLink(SessionLink):

@@ -14,7 +14,8 @@ from functools import cache
 from typing import Any, Protocol
 
 from wslcuda.collection import TARGET_CODE
-from wslcuda.target import Json, Problem, shell, temporary
+from wslcuda.hosts.link import unwrapped
+from wslcuda.target import Json, shell, temporary
 
 PREFIX = b"wslcuda "
 # No quote, backslash or line break, so that it means the same to every login shell.
@@ -39,12 +40,6 @@ def command(python: str) -> list[str]:
 def bootstrap(once: Json | None = None) -> str:
     """The first line of input for `command`."""
     return json.dumps(_BOOTSTRAP.format(code=_code(), once=json.dumps(once))) + "\n"
-
-
-def unwrapped(message: Json) -> Any:
-    if "problem" in message:
-        raise Problem(**message["problem"])
-    return message["result"]
 
 
 class Ended(Exception):

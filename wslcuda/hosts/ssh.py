@@ -10,9 +10,9 @@ import shlex
 from typing import TYPE_CHECKING
 
 from wslcuda.hosts import route
-from wslcuda.hosts.link import SessionLink
 from wslcuda.hosts.route import Route
 from wslcuda.hosts.session import Ended, Process, Session
+from wslcuda.hosts.session_link import SessionLink
 from wslcuda.settings import networks
 from wslcuda.target import Json, Problem
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from wslcuda import launch
 from wslcuda.hosts import session
-from wslcuda.hosts.link import Become, Link
+from wslcuda.hosts.link import Become, Link, unwrapped
 from wslcuda.target import Json, Problem
 
 _NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ansible_sudo")
@@ -69,7 +69,7 @@ class AnsibleLink(Link):
         kind, result = results[-1] if results else ("", {"msg": "\n".join(said)})
         _, found, answer = result.get("stdout", "").rpartition(session.PREFIX.decode() + "{")
         if found:
-            return session.unwrapped(json.loads("{" + answer))
+            return unwrapped(json.loads("{" + answer))
         keys = ("msg", "stderr", "module_stderr")
         lines = [line for key in keys for line in str(result.get(key) or "").strip().splitlines()]
         code = "unreachable" if kind == "runner_on_unreachable" else "probe-failed"

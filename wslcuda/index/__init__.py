@@ -1,112 +1,64 @@
-"""PyTorch's index, or a mirror of it, over the network. Nothing is fetched until it is asked."""
+"""The index that a request means. Nothing is fetched, or even imported, until it is asked."""
 
-import io
-import json
 import threading
-import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
-from wslcuda.index import pages, web
-from wslcuda.index.cache import Cache
 from wslcuda.machine.model import Machine
-from wslcuda.settings import networks
 from wslcuda.settings.request import Request
-from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
-from wslcuda.target import Problem, network
+from wslcuda.solve.listing import Wheel
 
-_FLAG = "--torch-mirror"
-_AT_ONCE = 18
+if TYPE_CHECKING:
+    from wslcuda.index.live import LiveIndex
 
 
-class LiveIndex:
-    def __init__(
-        self,
-        platform: str,
-        python_mirror: str | None = None,
-        cache: Cache | None = None,
-        way: network.Network | None = None,
-    ) -> None:
-        self._web = web.Client(way or network.Network())
-        self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
-        self._pages: dict[tuple[str, str], list[Wheel]] = {}
-        self._locks: dict[tuple[str, str], threading.Lock] = {}
-        self._requirements: dict[str, str] = {}
-        self._pythons: list[str] | None = None
-
-    @classmethod
-    def serving(cls, request: Request, machine: Machine) -> "LiveIndex | None":
-        if request.offline:
-            return None
-        way = networks.of_this_machine(request)
-        # `up` must know that the index answers now, and `plan` writes nothing.
-        if request.verb == "pick":
-            return cls(machine.system.platform, cache=Cache(may_read=not request.refresh), way=way)
-        return cls(machine.system.platform, request.python_mirror, way=way)
+class OnDemand:
+    def __init__(self, request: Request, platform: str) -> None:
+        self._request, self._platform = request, platform
+        self._opening = threading.Lock()
+        self._opened: LiveIndex | None = None
 
     def gather(self, index_urls: Iterable[str]) -> None:
-        wanted = [(url, project) for url in index_urls for project in PROJECTS]
-        pool = ThreadPoolExecutor(_AT_ONCE)
-        try:
-            list(pool.map(lambda page: self.wheels(*page), wanted))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        self._live().gather(index_urls)
 
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        with self._locks.setdefault((index_url, project), threading.Lock()):
-            if (index_url, project) not in self._pages:
-                url = f"{index_url}/{project}/"
-                found = pages.wheels(self._page(url, project), url, self._platform)
-                self._pages[index_url, project] = [
-                    each for each in found if each.project == project
-                ]
-        return self._pages[index_url, project]
+        return self._live().wheels(index_url, project)
 
     def torch_requirement(self, wheel: Wheel) -> str:
-        if wheel.url not in self._requirements:
-            self._requirements[wheel.url] = pages.torch_requirement(self._metadata(wheel))
-        return self._requirements[wheel.url]
+        return self._live().torch_requirement(wheel)
 
     def python_downloads(self) -> Sequence[str] | None:
-        if self._python_mirror and self._pythons is None:
-            self._pythons = _python_downloads(self._web, self._python_mirror, self._platform)
-        return self._pythons
+        return self._live().python_downloads()
 
     def size(self, wheel: Wheel) -> int:
-        return self._web.size(wheel.url)
+        return self._live().size(wheel)
 
-    def _page(self, url: str, project: str) -> str:
-        if url.startswith("file:"):  # No server finds the page of a folder.
-            return (self._web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
-        kept = self._cache.get(url) if self._cache else None
-        content = self._web.get(url, _FLAG) or b"" if kept is None else kept
-        text = content.decode(errors="replace")
-        if not pages.is_project_page(text, project):
-            evidence = f"{url} is no list of {project}'s files; a proxy's login page, perhaps."
-            hint = f"Open it in a browser, or name a mirror with {_FLAG}."
-            raise Problem(UNREACHABLE, "something other than the index answers", [evidence], hint)
-        if self._cache and kept is None:
-            self._cache.put(url, content)
-        return text
+    def _live(self) -> "LiveIndex":
+        from wslcuda.index.cache import Cache
+        from wslcuda.index.live import LiveIndex
+        from wslcuda.settings import networks
 
-    def _metadata(self, wheel: Wheel) -> bytes:
-        content = self._cache.get(wheel.url) if self._cache else None
-        if content is None:
-            beside = self._web.get(wheel.url + ".metadata", _FLAG) if wheel.has_metadata else None
-            content = beside or _metadata_inside(self._web, wheel)
-            if self._cache:
-                self._cache.put(wheel.url, content)
-        return content
+        request = self._request
+        with self._opening:
+            if self._opened is None:
+                # `up` must know that the index answers now, and `plan` writes nothing.
+                cache = Cache(may_read=not request.refresh) if request.verb == "pick" else None
+                way = networks.of_this_machine(request)
+                self._opened = LiveIndex(self._platform, request.python_mirror, cache, way)
+            return self._opened
+
+
+def serving(request: Request, machine: Machine) -> OnDemand | None:
+    return None if request.offline else OnDemand(request, machine.system.platform)
 
 
 class SharedIndexes:
     """One for all hosts of a platform, so that a fleet asks for each page once."""
 
     def __init__(self) -> None:
-        self._known: dict[object, LiveIndex | None] = {}
+        self._known: dict[object, OnDemand | None] = {}
 
-    def __call__(self, request: Request, machine: Machine) -> LiveIndex | None:
+    def __call__(self, request: Request, machine: Machine) -> OnDemand | None:
         key = (
             machine.system.platform,
             request.python_mirror,
@@ -114,29 +66,4 @@ class SharedIndexes:
             request.logins,
             request.ca_file,
         )
-        return self._known.setdefault(key, LiveIndex.serving(request, machine))
-
-
-def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
-    """Older wheels have no metadata file beside them; a companion is small enough to fetch."""
-    try:
-        content = client.get(wheel.url, _FLAG, web.MOST_WHEEL_BYTES) or b""
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            name = next(each for each in archive.namelist() if each.endswith(".dist-info/METADATA"))
-            with archive.open(name) as file:
-                return file.read(1 << 20)
-    except (zipfile.BadZipFile, StopIteration, zlib.error, EOFError, RuntimeError, ValueError):
-        message = f"the index lists {wheel.url}, but serves no wheel there"
-        raise Problem(UNREACHABLE, message) from None
-
-
-def _python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
-    try:
-        return [
-            f"{each['major']}.{each['minor']}"
-            for each in json.loads(client.get(mirror, "--python-mirror") or b"").values()
-            if (each["name"], f"{each['os']}-{each['arch']['family']}") == ("cpython", platform)
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        message = f"{mirror} is not a list of Python downloads in uv's format"
-        raise Problem(UNREACHABLE, message, hint="Check --python-mirror.") from None
+        return self._known.setdefault(key, serving(request, machine))

@@ -8,14 +8,13 @@ import urllib.request
 from urllib.parse import urlsplit
 
 from wslcuda.solve.listing import DEFAULT_MIRROR, PROXY_FAILED, TLS_FAILED, UNREACHABLE
-from wslcuda.target import Problem, causes, network
+from wslcuda.target import Problem, causes, network, web
 
 SILENCE_S = 10
 DEADLINE_S = 60
 _RETRY_AFTER_S = 0.3
 MOST_PAGE_BYTES = 64 << 20
 MOST_WHEEL_BYTES = 256 << 20
-_FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 
 class _TooLarge(ValueError):
@@ -31,25 +30,25 @@ class Client:
         try:
             try:
                 return self._read(url, most_bytes)
-            except _FAILURES as error:
+            except web.FAILURES as error:
                 if not _may_pass(error):
                     raise
             time.sleep(_RETRY_AFTER_S)
             return self._read(url, most_bytes)
-        except _FAILURES as error:
+        except web.FAILURES as error:
             raise _explained(error, url, flag, self._proxy(url)) from None
 
     def size(self, url: str) -> int:
         """0 where the server does not say."""
         try:
-            with self._network.open(url, SILENCE_S, "HEAD") as response:
+            with web.open_url(self._network, url, SILENCE_S, "HEAD") as response:
                 return int(response.headers.get("Content-Length", 0))
-        except _FAILURES:
+        except web.FAILURES:
             return 0
 
     def _read(self, url: str, most_bytes: int) -> bytes | None:
         try:
-            with self._network.open(url, SILENCE_S) as response:
+            with web.open_url(self._network, url, SILENCE_S) as response:
                 return _body(response, most_bytes)
         except urllib.error.HTTPError as error:
             with error:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wslcuda import collection
-from wslcuda.launch import workspace
 from wslcuda.target import Json, Problem
 
 # A connection plugin of the user's may need these.
@@ -42,6 +41,8 @@ def play(
 ) -> bool:
     """Whether it succeeded. `handle` gets each event, and returns whether to keep it on disk."""
     import ansible_runner
+
+    from wslcuda.launch import workspace
 
     prompts = {
         "--ask-pass": (r"^SSH password:\s*$", access.password),

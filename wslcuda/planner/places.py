@@ -1,8 +1,8 @@
 """What the roles for the places other than a venv would do: conda's environment and libtorch."""
 
 from wslcuda.planner import environment
-from wslcuda.planner.system import change_text, size_text
-from wslcuda.results import Step
+from wslcuda.planner.system import change_text
+from wslcuda.results import Step, size_text
 from wslcuda.target import Json, additions, conda
 
 

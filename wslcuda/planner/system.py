@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from wslcuda.planner import variables
-from wslcuda.results import Step
+from wslcuda.results import Step, size_text
 from wslcuda.target import (
     Json,
     compiler,
@@ -171,13 +171,6 @@ def warnings(work: SystemWork) -> list[str]:
     if work.needs_apt:
         found += lock_warnings(work.evidence["dpkg"])
     return found
-
-
-def size_text(size: float) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
-        if size >= scale:
-            return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"
-    return f"{size / 1e3:.0f} kB"
 
 
 def _purge_steps(work: SystemWork) -> list[Step]:

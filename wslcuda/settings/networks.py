@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-import ssl
+from functools import cache
 from urllib.parse import urlsplit
 
 from wslcuda.results import UsageError
@@ -52,6 +52,8 @@ def _named(path: str | None) -> list[str]:
             raw = file.read(4 << 20)
     except OSError as error:
         raise UsageError(f"--ca-file: cannot read {path}: {error.strerror}") from None
+    import ssl
+
     # Windows exports DER by default.
     found = network.certificates_in(raw.decode("latin-1")) or [ssl.DER_cert_to_PEM_cert(raw)]
     if not all(map(_is_certificate, found)):
@@ -59,7 +61,10 @@ def _named(path: str | None) -> list[str]:
     return found
 
 
+@cache
 def _is_certificate(text: str) -> bool:
+    import ssl  # Slow to import, and most runs have no certificate of their own.
+
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, ValueError, TypeError):

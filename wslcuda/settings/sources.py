@@ -1,13 +1,11 @@
 """Where settings come from, in order of precedence."""
 
-import difflib
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from wslcuda import lockfile
 from wslcuda.results import UsageError
@@ -130,6 +128,8 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
     for spelled, value in given.items():
         name = "with_" if spelled == "with" else spelled
         if name not in SETTINGS:
+            import difflib
+
             near = difflib.get_close_matches(name, SETTINGS, n=1)
             raise UsageError(
                 f"{spell(name)} is not a setting", f"Did you mean {near[0]}?" if near else None
@@ -164,6 +164,11 @@ def _own_file() -> Path:
     caller = os.environ.get("SUDO_USER") if os.name == "posix" and os.geteuid() == 0 else None
     if caller:
         return Path(os.path.expanduser("~" + caller), ".config", "wslcuda", FILE_NAME)
+    if sys.platform == "linux":  # As platformdirs has it, which is slow to import.
+        base = os.environ.get("XDG_CONFIG_HOME", "").strip() or os.path.expanduser("~/.config")
+        return Path(base, "wslcuda", FILE_NAME)
+    import platformdirs
+
     return platformdirs.user_config_path("wslcuda") / FILE_NAME
 
 

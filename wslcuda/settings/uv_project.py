@@ -7,11 +7,6 @@ from pathlib import Path
 
 from wslcuda.target import files, layout
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 
 @dataclass(frozen=True)
 class Project:
@@ -29,6 +24,12 @@ def find(start: Path) -> Project | None:
     lock = files.read_text(f"{folder}/uv.lock") if folder else None
     # Only those entries: a whole lock takes most of a second to parse.
     entries = re.findall(r'(?ms)^name = "torch"\r?$.*?(?=^\[|\Z)', lock or "")
+    if not entries:
+        return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
     try:
         packages = [tomllib.loads(each) for each in entries]
         torches = {

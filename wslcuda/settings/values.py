@@ -15,7 +15,7 @@ from wslcuda.target import (
     repository,
     torch_checks,
     venv_state,
-    wheel_files,
+    wheel_text,
 )
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
@@ -173,7 +173,7 @@ def file_or_url(value: object) -> str:
         return path(
             unquote(given.removeprefix("file://")) if given.startswith("file:///") else given
         )
-    address, mark, digest = wheel_files.mended(given).partition("#")
+    address, mark, digest = wheel_text.mended(given).partition("#")
     found = url(address)
     if not mark:
         return found

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import islice
 
-from packaging.specifiers import SpecifierSet
-
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
 from wslcuda.solve.listing import Shelf, Wheel
@@ -91,6 +89,8 @@ class Finder:
 
     def _companion(self, project: str, torch_version: str) -> tuple[str | None, bool]:
         """Its version, and whether its own metadata says so."""
+        from packaging.specifiers import SpecifierSet
+
         candidates = self._candidates(project, torch_version)
         try:
             for version, wheel in candidates.items():

@@ -7,7 +7,7 @@ from wslcuda.catalog import cuda, torch, wheel_names
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, pythons, steering, toolkits
-from wslcuda.target import Problem, venv_state, wheel_files
+from wslcuda.target import Problem, venv_state, wheel_text
 
 
 def steered(request: Request, machine: Machine) -> Request:
@@ -28,7 +28,7 @@ def steered(request: Request, machine: Machine) -> Request:
 
 
 def _python(name: wheel_names.WheelName, source: str, machine: Machine) -> str | None:
-    system, shown = machine.system, wheel_files.file_name(source)
+    system, shown = machine.system, wheel_text.file_name(source)
     needs = name.on(system.platform) if system.platform in wheel_names.TAGS else None
     if needs is None:
         evidence = [f"It is for {name.tags[0]}, and this is {system.platform}."]
@@ -46,7 +46,7 @@ def _python(name: wheel_names.WheelName, source: str, machine: Machine) -> str |
 def _for_python(request: Request, machine: Machine, source: str, python: str | None) -> Request:
     asked = pythons.asked(request, machine)
     if python and asked not in (None, python):
-        message = f"{wheel_files.file_name(source)} is for Python {python}, not {asked}"
+        message = f"{wheel_text.file_name(source)} is for Python {python}, not {asked}"
         raise Problem("no-wheel-for-python", message, hint="All wheels and --python must agree.")
     return replace(request, python=request.python or python)
 
@@ -59,7 +59,7 @@ def _for_torch(request: Request, machine: Machine, source: str, version: str) ->
         return replace(request, torch=torch.public(version))
     without = "Try: " + request.command(wheel=())
     if series is None:
-        message = f"{wheel_files.file_name(source)} is not known to be a CUDA build"
+        message = f"{wheel_text.file_name(source)} is not known to be a CUDA build"
         raise Problem("cpu-only-wheel", message, hint=without)
     toolkits.require_known(series)
     if request.cuda and cuda.major(request.cuda) != cuda.major(series):

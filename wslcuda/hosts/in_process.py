@@ -1,29 +1,31 @@
-"""This machine, under Windows or macOS. The target code runs in this very process there."""
+"""This machine, with the target code in this very process: on Windows, macOS, and for pick."""
 
 import contextlib
 import json
 import os
-import socket
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
-from wslcuda.hosts import session
-from wslcuda.hosts.link import Become, Link
-from wslcuda.target import Json, Problem, entry, network, system, temporary, watcher
+from wslcuda.hosts.link import Become, Link, unwrapped
+from wslcuda.target import Json, Problem, system
 
 
-class DesktopLink(Link):
+class InProcessLink(Link):
     is_local = is_direct = True
 
     def __init__(self, name: str, variables: Json) -> None:
         super().__init__(name, variables)
         self._lock: IO[bytes] | None = None
+        self._forget: Callable[[], None] = lambda: None
 
     def open(self) -> None:
+        from wslcuda.target import network, temporary
+
         self.greeting = {
             "user": system.owner()["name"],
-            "hostname": socket.gethostname(),
+            "hostname": platform.node(),
             "is_root": False,
             "sudo": None,
             "network": network.ambient(),
@@ -31,19 +33,24 @@ class DesktopLink(Link):
         }
 
     def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+        from wslcuda.target import entry
+
         if function == "session.take_lock":
             return self._take_lock()
         # Through JSON, as on any other link, so that neither side keeps the other's objects.
         with _own_variables(self.environment):
             answer = entry.answer(function, json.loads(json.dumps(arguments)), self.network)
-        return session.unwrapped(json.loads(json.dumps(answer)))
+        return unwrapped(json.loads(json.dumps(answer)))
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
+        from wslcuda.target import watcher
+
         def listen(message: str) -> bool:
             on_progress(message)
             return not self.is_stopped
 
         watcher.in_process[:] = [listen]
+        self._forget = watcher.in_process.clear
         return ""
 
     def connection(self) -> Json:
@@ -56,7 +63,7 @@ class DesktopLink(Link):
         self._refuse()
 
     def close(self) -> None:
-        watcher.in_process.clear()
+        self._forget()
         if self._lock:
             self._lock.close()
 
@@ -64,6 +71,8 @@ class DesktopLink(Link):
         raise Problem("unsupported-system", "this needs Linux")
 
     def _take_lock(self) -> None:
+        from wslcuda.target import temporary
+
         self._lock = open(temporary.folder() + "/wslcuda.lock", "ab")  # noqa: SIM115
         try:
             if sys.platform == "win32":

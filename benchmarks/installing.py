@@ -1,0 +1,65 @@
+"""With real cu117 wheels: the first `up`, a second environment, and `doctor`."""
+
+import contextlib
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import mirror
+from benchmarks.measuring import WSLCUDA, Result, install, medians, seconds
+from tests import servers
+from tests.lab import cache
+from tests.lab.host import Host
+
+_GUIDE = "bash /src/benchmarks/guide.sh"
+_IMPORT = "{}/bin/python -c 'import torch'"
+
+
+def measure(rounds: int) -> Iterator[Result]:
+    with tempfile.TemporaryDirectory(dir=cache.ROOT) as kept:
+        server = mirror.Mirror(Path(kept))
+        with servers.running(server) as url:
+            with _bare_host(url) as host:  # So that the mirror has Debian's packages.
+                host.run(f"{_GUIDE} download {host.url}/cuda")
+            each_round = [list(_round(server, url)) for _ in range(rounds)]
+    for same in zip(*each_round, strict=True):
+        ours, theirs = (
+            statistics.median(getattr(it, side) for it in same) for side in ("ours", "theirs")
+        )
+        yield Result(same[0].work, ours, theirs, same[0].most, note=same[0].note)
+
+
+def _round(server: mirror.Mirror, url: str) -> Iterator[Result]:
+    up = f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --torch-mirror pypi --pypi-mirror {url}"
+    with _bare_host(url) as host:
+        before = server.sent
+        first = seconds(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
+        sent = server.sent - before
+        second = seconds(host, f"{up} --venv ~/b; {_IMPORT.format('b')}")
+        # collect_env runs pip and nvcc, so the environment is activated for both.
+        scripts = [f"{WSLCUDA} doctor --no-gpu-check", "python -m torch.utils.collect_env"]
+        doctor, collect = medians(host, [f". a/bin/activate; {each}" for each in scripts], 5)
+    with _bare_host(url) as host:
+        system = f"{_GUIDE} system {host.url}/cuda"
+        by_hand = seconds(host, f"{system}; {_GUIDE} wheels a; {_IMPORT.format('a')}")
+        before = server.sent
+        by_pip = seconds(host, f"{_GUIDE} wheels b; {_IMPORT.format('b')}")
+        if server.sent - before > 50e6:
+            raise RuntimeError("pip's cache was not warm")
+    floor = f"The floor is {sent / mirror.BYTES_PER_S:.0f} s: {sent / 1e6:.0f} MB at 50 MB/s."
+    yield Result("First up to import torch", first, by_hand, 0.8, note=floor)
+    yield Result("A second environment", second, by_pip, 1 / 3)
+    yield Result("doctor", doctor, collect, 0.5)
+
+
+@contextlib.contextmanager
+def _bare_host(url: str) -> Iterator[Host]:
+    with Host.start() as host:
+        install(host)
+        host.run("rm -rf ~/.cache/uv ~/.cache/pip")
+        proxy = f'Acquire::http::Proxy "{url}";\nAcquire::http::Proxy::127.0.0.1 "DIRECT";\n'
+        host.write("/etc/apt/apt.conf.d/mirror", proxy)
+        # pip keeps nothing from plain HTTP, unless the host is trusted.
+        host.write("/etc/pip.conf", f"[global]\nindex-url = {url}\ntrusted-host = 127.0.0.1\n")
+        yield host

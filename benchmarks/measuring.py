@@ -1,0 +1,57 @@
+"""Time commands inside a lab host, in turns, and judge the medians."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tests.lab.host import Host
+
+_INSTALL = """
+/src/run --version
+export SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+~/.cache/wslcuda/uv-*/uv tool install --quiet --constraints /src/constraints.txt {}
+"""
+WSLCUDA = "~/.local/bin/wslcuda"
+ANSIBLE = "LC_ALL=C.UTF-8 ANSIBLE_PIPELINING=1 ~/.local/share/uv/tools/wslcuda/bin/ansible-playbook"
+COLLECTION = "~/.ansible/collections/ansible_collections/wslcuda"
+
+
+@dataclass(frozen=True)
+class Result:
+    work: str
+    ours: float
+    theirs: float
+    most: float
+    """The largest ratio that meets the target."""
+    unit: str = "s"
+    note: str = ""
+
+    def __str__(self) -> str:
+        ratio = self.ours / self.theirs
+        verdict = "met" if ratio <= self.most else "MISSED"
+        figures = f"{self.ours:8.2f} {self.theirs:8.2f} {self.unit:<3}{ratio:6.3f} {self.most:6.3f}"
+        return f"{self.work:<40}{figures}  {verdict}" + f"\n    {self.note}" * bool(self.note)
+
+
+HEAD = f"{'':<40}{'wslcuda':>8} {'other':>8}    {'ratio':>6} {'target':>6}"
+
+
+def install(host: Host, tool: str = "/src") -> None:
+    """As `uv tool install` does, with bytecode."""
+    host.run(_INSTALL.format(tool))
+    host.run(f"mkdir -p {COLLECTION}; ln -sfn /src {COLLECTION}/gpu")
+
+
+def seconds(host: Host, script: str) -> float:
+    """By the host's own clock, so that entering the container does not count. It must succeed."""
+    timed = f"""
+        start=$EPOCHREALTIME; set +e; (set -e; {script}) </dev/null >/tmp/timed 2>&1; status=$?
+        echo $start $EPOCHREALTIME; [ $status = 0 ] || {{ tail -n 30 /tmp/timed >&2; exit 1; }}
+    """
+    start, end = map(float, host.run(timed).split())
+    return end - start
+
+
+def medians(host: Host, scripts: Sequence[str], rounds: int) -> list[float]:
+    times = [[seconds(host, script) for script in scripts] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]

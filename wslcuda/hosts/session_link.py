@@ -1,0 +1,82 @@
+"""A link over which the target's `session` runs."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from wslcuda.hosts import session
+from wslcuda.hosts.link import Become, Link
+from wslcuda.hosts.session import Ended, Session
+from wslcuda.target import Json, Problem, sudo
+
+
+class SessionLink(Link):
+    """Its first session holds the lock and the watcher; a second one may run under sudo."""
+
+    patience_s: float | None = None
+
+    def __init__(self, name: str, variables: Json) -> None:
+        super().__init__(name, variables)
+        self._sessions: list[Session] = []
+
+    @abstractmethod
+    def _start(self, argv: list[str], preface: str) -> Session: ...
+
+    def _explain(self, ended: Ended) -> Problem:
+        last_words = ended.said.strip().splitlines()[-3:]
+        return Problem("probe-failed", f"wslcuda's code ended in {self.python}", last_words)
+
+    def open(self) -> None:
+        self._add(session.command(self.python), "")
+        self.greeting = self._sessions[0].greeting
+
+    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+        return self._ask(-1, function, arguments, limit_s)
+
+    def refusal(self, become: Become) -> list[str] | None:
+        if become.method != "sudo":
+            return None  # Only Ansible knows how to ask the others.
+        arguments = {"program": become.program, "password": become.password}
+        said: list[str] | None = self._ask(0, "sudo.refusal", arguments)
+        return said
+
+    def elevate(self) -> None:
+        become = self.become or Become()
+        if become.method != "sudo" or not become.program:
+            raise Problem("no-sudo", "this needs sudo on the host, or a login as root")
+        words, preface = sudo.invocation(become.program, become.password)
+        self._add([*words, *session.command(self.python)], preface)
+        self.is_elevated = True
+
+    def watch(self, on_progress: Callable[[str], None]) -> str:
+        name = "wslcuda-" + os.urandom(12).hex()
+        self._ask(0, "watch", {"name": name})
+        self._sessions[0].on_progress = on_progress
+        if self.is_stopped:
+            self.stop()
+        return name
+
+    def unwatch(self) -> None:
+        for each in self._sessions[:1]:
+            each.send({"function": "unwatch"})
+
+    def close(self) -> None:
+        sessions, self._sessions, self.is_elevated = self._sessions, [], False
+        for each in reversed(sessions):
+            each.close()
+
+    def _add(self, argv: list[str], preface: str) -> None:
+        try:
+            self._sessions.append(self._start(argv, preface))
+        except Ended as ended:
+            raise self._explain(ended) from None
+
+    def _ask(self, which: int, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+        sessions = self._sessions
+        if not sessions:
+            raise Problem("interrupted", "interrupted")
+        try:
+            return sessions[which].call(self.request(function, arguments), limit_s)
+        except Ended as ended:
+            raise self._explain(ended) from None

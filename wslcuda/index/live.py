@@ -1,0 +1,112 @@
+"""PyTorch's index, or a mirror of it, over the network."""
+
+import io
+import json
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from wslcuda.index import pages, web
+from wslcuda.index.cache import Cache
+from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
+from wslcuda.target import Problem, network
+
+_FLAG = "--torch-mirror"
+_AT_ONCE = 18
+
+
+class LiveIndex:
+    def __init__(
+        self,
+        platform: str,
+        python_mirror: str | None = None,
+        cache: Cache | None = None,
+        way: network.Network | None = None,
+    ) -> None:
+        self._web = web.Client(way or network.Network())
+        self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
+        self._pages: dict[tuple[str, str], list[Wheel]] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
+        self._requirements: dict[str, str] = {}
+        self._pythons: list[str] | None = None
+
+    def gather(self, index_urls: Iterable[str]) -> None:
+        wanted = [(url, project) for url in index_urls for project in PROJECTS]
+        pool = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            list(pool.map(lambda page: self.wheels(*page), wanted))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
+        with self._locks.setdefault((index_url, project), threading.Lock()):
+            if (index_url, project) not in self._pages:
+                url = f"{index_url}/{project}/"
+                found = pages.wheels(self._page(url, project), url, self._platform)
+                self._pages[index_url, project] = [
+                    each for each in found if each.project == project
+                ]
+        return self._pages[index_url, project]
+
+    def torch_requirement(self, wheel: Wheel) -> str:
+        if wheel.url not in self._requirements:
+            self._requirements[wheel.url] = pages.torch_requirement(self._metadata(wheel))
+        return self._requirements[wheel.url]
+
+    def python_downloads(self) -> Sequence[str] | None:
+        if self._python_mirror and self._pythons is None:
+            self._pythons = _python_downloads(self._web, self._python_mirror, self._platform)
+        return self._pythons
+
+    def size(self, wheel: Wheel) -> int:
+        return self._web.size(wheel.url)
+
+    def _page(self, url: str, project: str) -> str:
+        if url.startswith("file:"):  # No server finds the page of a folder.
+            return (self._web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
+        kept = self._cache.get(url) if self._cache else None
+        content = self._web.get(url, _FLAG) or b"" if kept is None else kept
+        text = content.decode(errors="replace")
+        if not pages.is_project_page(text, project):
+            evidence = f"{url} is no list of {project}'s files; a proxy's login page, perhaps."
+            hint = f"Open it in a browser, or name a mirror with {_FLAG}."
+            raise Problem(UNREACHABLE, "something other than the index answers", [evidence], hint)
+        if self._cache and kept is None:
+            self._cache.put(url, content)
+        return text
+
+    def _metadata(self, wheel: Wheel) -> bytes:
+        content = self._cache.get(wheel.url) if self._cache else None
+        if content is None:
+            beside = self._web.get(wheel.url + ".metadata", _FLAG) if wheel.has_metadata else None
+            content = beside or _metadata_inside(self._web, wheel)
+            if self._cache:
+                self._cache.put(wheel.url, content)
+        return content
+
+
+def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
+    """Older wheels have no metadata file beside them; a companion is small enough to fetch."""
+    try:
+        content = client.get(wheel.url, _FLAG, web.MOST_WHEEL_BYTES) or b""
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            name = next(each for each in archive.namelist() if each.endswith(".dist-info/METADATA"))
+            with archive.open(name) as file:
+                return file.read(1 << 20)
+    except (zipfile.BadZipFile, StopIteration, zlib.error, EOFError, RuntimeError, ValueError):
+        message = f"the index lists {wheel.url}, but serves no wheel there"
+        raise Problem(UNREACHABLE, message) from None
+
+
+def _python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
+    try:
+        return [
+            f"{each['major']}.{each['minor']}"
+            for each in json.loads(client.get(mirror, "--python-mirror") or b"").values()
+            if (each["name"], f"{each['os']}-{each['arch']['family']}") == ("cpython", platform)
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        message = f"{mirror} is not a list of Python downloads in uv's format"
+        raise Problem(UNREACHABLE, message, hint="Check --python-mirror.") from None

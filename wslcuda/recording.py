@@ -1,0 +1,20 @@
+"""Keep a user's record on their host."""
+
+import msgspec
+
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine, Record
+from wslcuda.pipeline import Plan
+from wslcuda.planner import proof
+
+
+def remember(plan: Plan, link: Link) -> Record:
+    """Before a change, too: after a failure or a kill, a bare `up` carries on, and verifies."""
+    record = proof.remembering(plan.solution, plan.machine, is_proven=not plan.steps)
+    if record != plan.machine.record:
+        store(record, plan.machine, link)
+    return record
+
+
+def store(record: Record, machine: Machine, link: Link) -> None:
+    link.call("record.write", user=machine.owner.name, content=msgspec.to_builtins(record))

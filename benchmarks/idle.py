@@ -13,7 +13,7 @@ from tests.lab.host import HOME, USER, Host
 
 _FLEET, _FEW = 30, 3
 # No checks on either side: an idle `up` runs none, and the playbook would.
-_SETTINGS = {"cuda": "11.7", "no_gpu_check": True, "no_verify": True, "no_build_deps": True}
+_SETTINGS = {"cuda": "11.7", "no_gpu_check": True, "no_verify": True}
 _PEAK_KB = (
     "python3 -c 'import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]);"
     " print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)'"
@@ -30,8 +30,8 @@ def measure(rounds: int) -> Iterator[Result]:
         for host in (first, here):
             install(host)
         _write_inventory(first, "local", {"here": {"ansible_connection": "local"}}, variables)
-        first.run(f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --no-verify --no-build-deps")
-        ours = f"{WSLCUDA} up --no-gpu-check --no-verify --no-build-deps"
+        first.run(f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --no-verify")
+        ours = f"{WSLCUDA} up --no-gpu-check --no-verify"
         yield _idle("up with nothing to do, local", first, ours, "local", rounds)
 
         here.prepare().add("h0", first)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import wslcuda
-from scripts import role_docs
+from scripts import cli_docs, role_docs
 from tests.evidence import machine
 from tests.recipes import RECIPES
 from wslcuda.collection import ROOT
@@ -37,7 +37,7 @@ def test_defaults_agree_with_the_argument_spec(role):
 @pytest.mark.parametrize("role", ROLES)
 def test_a_roles_page_is_current(role):
     page = role_docs.page(ROOT / "roles" / role)
-    assert (ROOT / "roles" / role / "README.md").read_text() == page, "run scripts/role_docs.py"
+    assert (ROOT / "roles" / role / "README.md").read_text() == page, "run ./run docs"
     assert all(f"`{name}`" in page for name in options(role))
 
 
@@ -56,28 +56,39 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("plugins/modules/*.py")), ids=lambda path: path.stem
+    "path", sorted(ROOT.glob("roles/*/tasks/*.yml")), ids=lambda path: path.parts[-3]
 )
-def test_a_modules_documentation_agrees_with_its_options(path):
-    assignments = [
-        node
-        for node in ast.parse(path.read_text()).body
-        if isinstance(node, ast.Assign | ast.AnnAssign)
-    ]
-    documentation, declared = (ast.literal_eval(node.value) for node in assignments)
-    documented = yaml.safe_load(documentation)["options"]
-    for option in documented.values():
-        assert option.pop("description")
-    assert documented == declared
+def test_a_task_passes_only_what_its_module_takes(path):
+    for task in yaml.safe_load(path.read_text()):
+        for name in (each for each in task if each.startswith("wslcuda.gpu.")):
+            source = ast.parse((ROOT / f"plugins/modules/{name.rpartition('.')[2]}.py").read_text())
+            _, declared = (
+                ast.literal_eval(node.value)
+                for node in source.body
+                if isinstance(node, ast.Assign | ast.AnnAssign)
+            )
+            assert set(task[name] or {}) <= set(declared)
 
 
 def test_the_package_and_the_collection_share_a_version():
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wslcuda.__version__
 
 
-def test_the_manual_lists_every_setting():
-    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", manual)] == []
+def test_the_reference_is_current_and_lists_every_setting():
+    page = cli_docs.page()
+    assert (ROOT / "docs/reference.md").read_text() == page, "run ./run docs"
+    assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", page)] == []
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            place = page.parent / path if path else page
+            assert place.exists(), f"{page.name}: {path}"
+            titles = re.findall(r"(?m)^#+ (.*)", place.read_text()) if anchor else [""]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles
+            ], f"{page.name}: {anchor}"
 
 
 def test_each_recipe_is_one_command_that_a_test_runs():

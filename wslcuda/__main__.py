@@ -1,3 +1,3 @@
-from wslcuda.cli import main
+from wslcuda.command import main
 
 main()

@@ -1,4 +1,7 @@
-"""Gather one host's steps, role by role, asking the host where only it can know."""
+"""Gather one host's steps, role by role, asking the host where only it can know.
+
+A role that few requests have imports its code itself, so that an idle `up` does not.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,13 +10,13 @@ from dataclasses import replace
 from wslcuda.hosts.link import Link
 from wslcuda.index import OnDemand
 from wslcuda.machine.model import Machine
-from wslcuda.planner import driver, environment, places, space, system, variables
+from wslcuda.planner import environment, space, system, variables
 from wslcuda.planner.system import SystemWork
 from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem, cudnn, driver_state, libtorch, numbers
+from wslcuda.target import Json, Problem, driver_state, numbers
 
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
@@ -62,6 +65,8 @@ class Draft:
         self.roles["cuda_toolkit"] |= {"selection": first, "extra_selections": selections}
 
     def add_cudnn(self, emit: Emit) -> None:
+        from wslcuda.target import cudnn
+
         wanted = self.roles["cudnn"]
         packages = cudnn.installed(self._machine.evidence, wanted)
         if not packages:
@@ -74,6 +79,8 @@ class Draft:
             self.roles["verify"]["cudnn"] = numbers(next(iter(packages)))[0]
 
     def add_driver(self, request: Request, wanted: Json, rehearsed: Json) -> None:
+        from wslcuda.planner import driver
+
         self.steps += driver.steps(rehearsed, request, self._machine, self._repository_urls)
         if choice := rehearsed["choice"]:
             exact = {"oldest": choice["branch"], "newest": choice["branch"]}
@@ -86,16 +93,27 @@ class Draft:
         """Where torch goes: a venv, conda's environment, libtorch's folder."""
         if "torch" in self.roles:
             self._add_torch(index)
-        if work := self._solution.conda:
-            state = self._machine.evidence["conda"]
-            self.steps += places.conda_steps(self.roles["conda"], state, work)
-            space.require_free(state, _UNPACKED * work["download_bytes"])
-        if wanted := self.roles.get("libtorch"):
-            state = self._machine.evidence["libtorch"]
-            if not libtorch.is_current(state, wanted["url"], wanted["refresh"]):
-                size = self._link.call("libtorch.size", url=wanted["url"])
-                self.steps += places.libtorch_steps(wanted, state, size)
-                space.require_free(state, size)
+        if self._solution.conda:
+            self._add_conda(self._solution.conda)
+        if "libtorch" in self.roles:
+            self._add_libtorch(self.roles["libtorch"])
+
+    def _add_conda(self, work: Json) -> None:
+        from wslcuda.planner import places
+
+        state = self._machine.evidence["conda"]
+        self.steps += places.conda_steps(self.roles["conda"], state, work)
+        space.require_free(state, _UNPACKED * work["download_bytes"])
+
+    def _add_libtorch(self, wanted: Json) -> None:
+        from wslcuda.planner import places
+        from wslcuda.target import libtorch
+
+        state = self._machine.evidence["libtorch"]
+        if not libtorch.is_current(state, wanted["url"], wanted["refresh"]):
+            size = self._link.call("libtorch.size", url=wanted["url"])
+            self.steps += places.libtorch_steps(wanted, state, size)
+            space.require_free(state, size)
 
     def _add_torch(self, index: OnDemand | None) -> None:
         torch, machine = self.roles["torch"], self._machine

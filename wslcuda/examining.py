@@ -8,12 +8,12 @@ import msgspec
 
 from wslcuda import stored
 from wslcuda.catalog import cuda
+from wslcuda.diagnosis import doctor
 from wslcuda.diagnosis.case import Case
 from wslcuda.hosts.link import Link
 from wslcuda.machine import model, scrubbing, snapshot
 from wslcuda.machine.examined import Examination
-from wslcuda.planner import variables
-from wslcuda.results import Check, Environment, HostExamined
+from wslcuda.results import Check, Environment, HostExamined, HostFindings
 from wslcuda.settings.request import Request
 from wslcuda.target import Json, Problem, venv_state
 
@@ -22,7 +22,9 @@ _IMPORT_TIMEOUTS = 4
 _OTHER_PROBES_S = 150
 
 
-def examine(request: Request, link: Link, report: HostExamined, imports: bool) -> Case:
+def examine(
+    request: Request, link: Link, report: HostExamined, imports: bool, briefly: bool = False
+) -> Case:
     """It also tells `report` what was examined."""
     limit_s = _IMPORT_TIMEOUTS * request.timeout
     found = link.call(
@@ -32,7 +34,7 @@ def examine(request: Request, link: Link, report: HostExamined, imports: bool) -
         venv=request.venv,
         python=request.python,
         own_prefix=os.path.realpath(sys.prefix) if link.is_local else None,
-        steps=["import", *["gpu"] * (not request.no_gpu_check)] * imports,
+        steps=["import", *["briefly"] * briefly, *["gpu"] * (not request.no_gpu_check)] * imports,
         patience_s=limit_s,
     )
     machine = model.as_described(model.from_evidence(found["evidence"]), request)
@@ -44,6 +46,16 @@ def examine(request: Request, link: Link, report: HostExamined, imports: bool) -
         report.environment = Environment(
             place, python.version, packages, python.built_for.get("torch")
         )
+    return case
+
+
+def diagnosed(request: Request, link: Link, report: HostFindings, may_be_brief: bool) -> Case:
+    """torch is imported after all if a brief look finds an error, or cannot know its kernels."""
+    case = examine(request, link, report, imports=True, briefly=may_be_brief)
+    report.findings = doctor.findings(case)
+    is_clean = all(each.severity != "error" for each in report.findings)
+    if case.python.was_brief and not (is_clean and case.is_catalogued):
+        return diagnosed(request, link, report, may_be_brief=False)
     return case
 
 
@@ -61,7 +73,7 @@ def checks(case: Case, link: Link) -> list[Check]:
         said = python.said.strip().splitlines()[-2:] if python else []
         message = f"{python.path} does not run" if python else "there is no Python here"
         raise Problem("bad-environment", message, said, "Name an environment with --venv.")
-    nvcc, of_gpus = case.signs.nvcc, variables.of_the_gpus(machine, request.no_gpu_check)
+    nvcc, of_gpus = case.signs.nvcc, machine.for_checks(request.no_gpu_check)
     series = nvcc.series if nvcc else None
     targets = cuda.releases()[series].targets if series in cuda.releases() else ()
     # Where there is none, nvcc is asked for the GPU's own, and says so.

@@ -15,7 +15,7 @@ from wslcuda.drafting import rehearsing as rehearsing
 from wslcuda.hosts.link import Link
 from wslcuda.index import OnDemand, serving
 from wslcuda.machine.model import Machine
-from wslcuda.planner import driver, interpreter, locked, proof, space, system, variables
+from wslcuda.planner import interpreter, locked, proof, space, system, variables
 from wslcuda.results import Emit, Event, Stack, Step
 from wslcuda.settings import uv_project
 from wslcuda.settings.request import Request
@@ -127,6 +127,8 @@ def repair(request: Request, machine: Machine, link: Link, stack: Stack | None) 
 def _plan(request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes) -> Plan:
     rehearsed_driver = None
     if request.install_driver:
+        from wslcuda.planner import driver
+
         machine = driver.with_cards(machine)
         wanted = driver.wanted(request, machine)
         with rehearsing(machine, link, emit):

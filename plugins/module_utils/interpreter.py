@@ -78,7 +78,7 @@ def users_environment() -> Dict[str, str]:
 
 
 def question(python: str, steps: Sequence[str], limit_s: float) -> Json:
-    """`steps` may hold `import` and `gpu`. `doing` is what it did not come back from."""
+    """`steps` may hold `import`, `briefly` and `gpu`. `doing` is what it did not come back from."""
     source = inspect.getsource(interpreter_probe)
     result = shell.run([python, "-B", "-", *steps], users_environment(), limit_s, source)
     facts: Json = {"path": python, "doing": "starting"}

@@ -4,8 +4,11 @@ Each fact is printed as soon as it is known, so that a crash or a hang loses onl
 """
 
 import contextlib
+import csv
+import ctypes
 import glob
 import importlib
+import importlib.util
 import json
 import os
 import platform
@@ -141,6 +144,69 @@ def _attempt(name: str, module: str, errors: Dict[str, str]) -> Any:
         return None
 
 
+def _say_loaded() -> None:
+    _say(
+        loaded=sorted(set(re.findall(r"(?m)/.*/lib(?:cu|nv|nccl)[^/]*$", _text("/proc/self/maps"))))
+    )
+
+
+def _is_as_installed(folder: str) -> bool:
+    """From an index, with each of its files in its size, and each package that it needs."""
+    site, present = os.path.dirname(folder), _metadata()
+    with open(folder + "/RECORD", encoding="utf-8") as file:
+        rows = [row for row in csv.reader(file) if row[2] and "/include/" not in row[0]]
+    needs = re.findall(
+        r"(?m)^Requires-Dist: ([\w.-]+)[ (]*(?:(>=|==)([\d.]+))?[^;\n]*$",
+        _text(folder + "/METADATA"),
+    )
+
+    def is_met(name: str, relation: str, version: str) -> bool:
+        have = os.path.basename(present[re.sub(r"[_.]+", "-", name).lower()]).partition("-")[2]
+        here, asked = (list(map(int, re.findall(r"\d+", each))) for each in (have, version))
+        return here[: len(asked)] == asked if relation == "==" else here >= asked
+
+    return (
+        bool(rows)
+        and not os.path.exists(folder + "/direct_url.json")
+        and all(os.path.getsize(f"{site}/{path}") == int(size) for path, _, size in rows)
+        and all(is_met(*each) for each in needs)
+    )
+
+
+def _loads_plainly(identity: Dict[str, Any], may_use_gpu: bool) -> bool:
+    """Whether an untouched torch's libraries load. That takes a third of the time of an import."""
+    packages, folders = identity["packages"], _metadata()
+    is_steered = any(
+        os.environ.get(each) for each in ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
+    )
+    if is_steered or identity["kind"] != "venv" or set(EXTENSIONS) & set(packages):
+        return False
+    _say(doing="import torch")
+    try:
+        for name in (each for each in SET if each in packages):
+            spec, site = importlib.util.find_spec(name), os.path.dirname(folders[name])
+            if not (
+                spec
+                and spec.origin == f"{site}/{name}/__init__.py"
+                and _is_as_installed(folders[name])
+            ):
+                return False
+        root = os.path.dirname(folders["torch"])
+        runtime = ctypes.CDLL(root + "/torch/lib/libtorch_global_deps.so", ctypes.RTLD_GLOBAL)
+        ctypes.CDLL(root + "/torch/lib/libtorch_python.so")
+        _say_loaded()
+        for path in _found("torchvision/_C*.so") + _found("torchaudio/lib/libtorchaudio.so"):
+            ctypes.CDLL(path)
+        for name in ["numpy", "typing_extensions", *["PIL.Image"] * ("torchvision" in packages)]:
+            importlib.import_module(name)
+        count = ctypes.c_int()
+        return not may_use_gpu or (
+            runtime.cudaGetDeviceCount(ctypes.byref(count)) == 0 < count.value
+        )
+    except Exception:
+        return False  # The import will tell what is wrong.
+
+
 def _run_torch(packages: Dict[str, str], may_use_gpu: bool) -> None:
     errors: Dict[str, str] = {}
     torch = _attempt("torch", "torch", errors)
@@ -150,9 +216,7 @@ def _run_torch(packages: Dict[str, str], may_use_gpu: bool) -> None:
         # Unlike torch.cuda.get_arch_list(), this answers without a GPU.
         flags = re.findall(r"sm_(\d+)(\d)", torch._C._cuda_getArchFlags() or "")
         _say(kernels=[f"{major}.{minor}" for major, minor in flags])
-    _say(
-        loaded=sorted(set(re.findall(r"(?m)/.*/lib(?:cu|nv|nccl)[^/]*$", _text("/proc/self/maps"))))
-    )
+    _say_loaded()
     for name, module in [*zip(SET[1:], SET[1:]), *EXTENSIONS.items()]:
         if name in packages:
             _attempt(name, module, errors)
@@ -168,7 +232,10 @@ def main(arguments: List[str]) -> None:
     identity = _identity()
     _say(**identity)
     if "torch" in identity["packages"] and "import" in arguments:
-        _run_torch(identity["packages"], "gpu" in arguments)
+        if "briefly" in arguments and _loads_plainly(identity, "gpu" in arguments):
+            _say(was_brief=True)
+        else:
+            _run_torch(identity["packages"], "gpu" in arguments)
     _say(doing=None)
     os._exit(0)  # A broken library may crash or hang on its way out, too.
 

@@ -29,13 +29,14 @@ FORMAT = 1
 def observe_system() -> Json:
     if not system.IS_LINUX:
         return bare(system.observe_desktop(), toolkit_state.observe_desktop())
+    packages = background.start(dpkg.observe)
     return {
         "system": system.observe(),
-        "dpkg": dpkg.observe(),
         "driver": driver_state.observe(),
         "sources": apt_sources.observe(),
         "repository_files": repository.observe(),
         "toolkits": toolkit_state.observe(),
+        "dpkg": packages(),
     }
 
 

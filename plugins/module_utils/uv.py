@@ -7,7 +7,18 @@ import sys
 import tempfile
 from typing import Dict, List, Optional, Sequence, Tuple
 
-from . import causes, files, following, layout, network, shell, system, temporary, watcher
+from . import (
+    causes,
+    distributions,
+    files,
+    following,
+    layout,
+    network,
+    shell,
+    system,
+    temporary,
+    watcher,
+)
 from .problem import Json, Problem
 
 # Any of these could make uv install something other than the plan showed, or unverified.
@@ -143,7 +154,9 @@ class Uv:
 
     def _install_words(self, reinstall: Sequence[str]) -> List[str]:
         # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
-        again = [word for name in reinstall for word in ("--reinstall-package", name)]
+        # Only those that are there: it also makes uv pass over its cache.
+        present = [name for name in reinstall if name in distributions.found_in(self._venv)]
+        again = [word for name in present for word in ("--reinstall-package", name)]
         return ["pip", "install", "--python", layout.python(self._venv), *again]
 
     def _argv(self, index: Optional[str]) -> List[str]:

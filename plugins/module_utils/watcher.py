@@ -6,7 +6,6 @@ Work stops only where it calls `stop_if_abandoned`, so dpkg is never cut short.
 
 import json
 import os
-import socket
 import subprocess
 from typing import Any, Callable, List, Optional
 
@@ -32,6 +31,8 @@ def _send(message: Json) -> bool:
     name = os.environ.get(VARIABLE)
     if not name:
         return all(listen(json.dumps(message)) for listen in in_process)
+    import socket  # Slow to import, and the probe has no watcher.
+
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.setblocking(False)
         try:

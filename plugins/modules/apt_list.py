@@ -7,14 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: apt_list
 short_description: Fetch the package list of one apt source, and fail unless apt accepts it
-description: Fetch the package list of one apt source, and fail unless apt accepts it.
+description: For the role cuda_repo, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  source:
-    description: The file that holds the source.
-    type: path
-    required: true
 """
 
 OPTIONS = {

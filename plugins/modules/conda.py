@@ -6,35 +6,8 @@ from ..module_utils import conda, entry, network
 DOCUMENTATION = """
 module: conda
 short_description: Keep a conda environment with packages from conda-forge
-description: Keep a conda environment with packages from conda-forge.
+description: For the role conda, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  prefix:
-    description: The environment's name or prefix.
-    type: str
-    required: true
-  specs:
-    description: Each NAME, NAME=VERSION or NAME=VERSION=BUILD.
-    type: list
-    elements: str
-    required: true
-  cuda:
-    description: The CUDA that conda is to take the driver for.
-    type: str
-    required: true
-  approved:
-    description: If given, stop rather than replace or remove any other package.
-    type: list
-    elements: str
-  additions:
-    description: Further packages for pip, as in a requirements file.
-    type: list
-    elements: str
-    default: []
-  pypi_mirror:
-    description: Stands for PyPI's simple index.
-    type: str
 """
 
 OPTIONS = {

@@ -7,23 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: cudnn
 short_description: Install the cuDNN that matches a toolkit
-description: Install the cuDNN that matches a toolkit.
+description: For the role cudnn, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  cuda:
-    description: The CUDA series.
-    type: str
-    required: true
-  major:
-    description: cuDNN's major version. By default the best for that series.
-    type: int
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  fingerprint:
-    description: The key to expect instead of NVIDIA's.
-    type: str
 """
 
 OPTIONS = {

@@ -7,10 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: dpkg_repair
 short_description: Finish what dpkg was doing when it was cut short
-description: Finish what dpkg was doing when it was cut short.
+description: For the role dpkg_repair, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options: {}
 """
 
 OPTIONS: Json = {}

@@ -7,18 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: driver
 short_description: Install the driver packages that driver_info chose, and keep apt on their branch
-description: Install the driver packages that driver_info chose, and keep apt on their branch.
+description: For the role driver, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  choice:
-    description: As driver_info returns it.
-    type: dict
-    required: true
-  approved:
-    description: The packages that may be removed. By default those of the choice.
-    type: list
-    elements: str
 """
 
 OPTIONS = {

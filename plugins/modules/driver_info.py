@@ -7,28 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: driver_info
 short_description: Tell which driver packages a host needs, from a rehearsal in a scratch apt
-description: Tell which driver packages a host needs, from a rehearsal in a scratch apt.
+description: For the role driver, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  oldest:
-    description: The oldest branch that will do.
-    type: int
-    required: true
-  newest:
-    description: The newest branch that will do.
-    type: int
-  flavour:
-    description: The kernel module's.
-    type: str
-    choices: [auto, open, proprietary]
-    required: true
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  fingerprint:
-    description: The key to expect instead of NVIDIA's.
-    type: str
 """
 
 OPTIONS = {

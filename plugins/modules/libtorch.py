@@ -6,22 +6,8 @@ from ..module_utils import entry, libtorch, network
 DOCUMENTATION = """
 module: libtorch
 short_description: Keep a folder with one of libtorch's zips unpacked in it
-description: Keep a folder with one of libtorch's zips unpacked in it.
+description: For the role libtorch, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  path:
-    description: The folder.
-    type: str
-    required: true
-  url:
-    description: The zip.
-    type: str
-    required: true
-  refresh:
-    description: Whether to fetch it again, as for the latest nightly.
-    type: bool
-    default: false
 """
 
 OPTIONS = {

@@ -7,12 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: owner_info
 short_description: Tell who owns the environment, and whether we are that user
-description: Tell who owns the environment, and whether we are that user.
+description: For the collection's own tasks.
 author: wslcuda maintainers
-options:
-  user:
-    description: The owner. By default whoever called sudo, else the current user.
-    type: str
 """
 
 OPTIONS = {

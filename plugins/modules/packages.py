@@ -7,19 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: packages
 short_description: Install packages without python3-apt, removing nothing and bringing no driver
-description: Install packages without python3-apt, removing nothing and bringing no driver.
+description: For the role build_deps, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  names:
-    description: Exact package names.
-    type: list
-    elements: str
-    required: true
-  versions:
-    description: The exact version of each locked package.
-    type: dict
-    default: {}
 """
 
 OPTIONS = {

@@ -7,18 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: probe
 short_description: Gather the evidence that wslcuda solves from
-description: Gather the evidence that wslcuda solves from.
+description: For the collection's own tasks.
 author: wslcuda maintainers
-options:
-  user:
-    description: Whose environments to look at.
-    type: str
-  venv:
-    description: One more environment to look at.
-    type: str
-  python:
-    description: The path of one more Python to look at.
-    type: str
 """
 
 OPTIONS = {

@@ -7,35 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: purge
 short_description: Remove conflicting NVIDIA packages, sources and keys
-description: Remove conflicting NVIDIA packages, sources and keys.
+description: For the role purge, whose README describes what it takes.
 author: wslcuda maintainers
-options:
-  mode:
-    description: How much to remove.
-    type: str
-    default: conflicts
-    choices: ["conflicts", "all", "none"]
-  keep:
-    description: The wanted CUDA series. They decide the wanted repositories.
-    type: list
-    elements: str
-    default: []
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  local_installer:
-    description: Whether the first series comes from a local installer.
-    type: bool
-    default: false
-  retired_keys:
-    description: More fingerprints to take out of apt's global trust.
-    type: list
-    elements: str
-    default: []
-  approved:
-    description: If given, stop rather than remove any other package.
-    type: list
-    elements: str
 """
 
 OPTIONS = {

@@ -7,30 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: repository_key
 short_description: Choose NVIDIA's repository for a CUDA series and install its pinned key
-description: Choose NVIDIA's repository for a CUDA series and install its pinned key.
+description: For the role cuda_repo, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  cuda:
-    description: The CUDA series. Without one, the distro's own repository is chosen.
-    type: str
-  extra:
-    description: The series of further toolkits.
-    type: list
-    elements: str
-    default: []
-  installer:
-    description: A local installer for the first series, as a file on the host or a URL.
-    type: str
-  installer_sha256:
-    description: Its checksum.
-    type: str
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  fingerprint:
-    description: The key to expect instead of NVIDIA's.
-    type: str
 """
 
 OPTIONS = {

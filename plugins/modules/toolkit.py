@@ -7,30 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: toolkit
 short_description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts
-description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts.
+description: For the role cuda_toolkit, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  cuda:
-    description: The CUDA series.
-    type: str
-    required: true
-  selection:
-    description: The outcome of a rehearsal. Without it, apt is asked.
-    type: dict
-  avoid:
-    description: Packages that must not be installed.
-    type: list
-    elements: str
-    default: []
-  versions:
-    description: The exact version of each locked package.
-    type: dict
-    default: {}
-  extra:
-    description: Whether it goes beside the default toolkit, instead of becoming that.
-    type: bool
-    default: false
 """
 
 OPTIONS = {

@@ -7,17 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: undo_environment
 short_description: Take back what one wslcuda up did to an environment
-description: Take back what one wslcuda up did to an environment.
+description: For the role undo, whose README describes what it takes.
 author: wslcuda maintainers
-options:
-  run:
-    description: The run's name in the journal.
-    type: str
-    required: true
-  path:
-    description: The environment's folder.
-    type: str
-    required: true
 """
 
 OPTIONS = {

@@ -7,18 +7,8 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: undo_system
 short_description: Take back what one wslcuda up did to the system
-description: Take back what one wslcuda up did to the system.
+description: For the role undo, whose README describes what it takes.
 author: wslcuda maintainers
-extends_documentation_fragment: wslcuda.gpu.network
-options:
-  run:
-    description: The run's name in the journal.
-    type: str
-    required: true
-  approved:
-    description: If given, stop rather than remove any other package.
-    type: list
-    elements: str
 """
 
 OPTIONS = {

@@ -6,59 +6,8 @@ from ..module_utils import checks, entry
 DOCUMENTATION = """
 module: verify
 short_description: Run real code to prove a toolkit and an environment
-description: Run real code to prove a toolkit and an environment.
+description: For the role verify, whose README describes what it takes.
 author: wslcuda maintainers
-options:
-  cuda:
-    description: The CUDA series.
-    type: str
-  extra_toolkits:
-    description: Further series, each with what its nvcc compiles for.
-    type: dict
-    default: {}
-  cudnn:
-    description: The major version of the cuDNN to check.
-    type: int
-  libtorch:
-    description: The folder of the libtorch to check.
-    type: str
-  conda:
-    description: The prefix of the conda environment to check.
-    type: str
-  mps:
-    description: Whether the GPU is Apple's.
-    type: bool
-    default: false
-  toolkit:
-    description: Whether there is a toolkit to check.
-    type: bool
-    default: true
-  venv:
-    description: The environment to check.
-    type: str
-  packages:
-    description: The versions that it must hold.
-    type: dict
-    default: {}
-  capabilities:
-    description: The compute capability of each GPU.
-    type: list
-    elements: str
-    default: []
-  arch_list:
-    description: What nvcc compiles for.
-    type: list
-    elements: str
-    default: []
-  gpu:
-    description: Whether to run code on the GPUs.
-    type: bool
-    default: true
-  devices:
-    description: The GPUs to run code on, as nvidia-smi numbers them. By default all.
-    type: list
-    elements: int
-    default: []
 """
 
 OPTIONS = {

@@ -119,3 +119,24 @@ def test_the_cudnn_check_reads_a_real_cudnn(host):
     folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
     said = host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"')
     assert said == "8.5.0 loads, and is built for CUDA 11.7\n"
+
+
+def test_doctor_imports_a_real_torch_only_if_something_has_touched_it(host):
+    site, words = f"{VENV}/lib/python3.11/site-packages", f"doctor --venv {VENV} --no-gpu-check"
+    hook = (
+        "import sys; sys.addaudithook(lambda e, a: e == 'import' and a[0] == 'torch._C' "
+        "and open('/tmp/imported', 'w'))"
+    )
+    host.write(f"{site}/spy.pth", hook + "\n", "dev")
+    for flag, status in (("", 1), (" --deep", 0)):
+        wslcuda(host, words + flag)
+        assert host.attempt("rm /tmp/imported").returncode == status
+    for path in (
+        "torch/nn/functional.py",
+        "torch/lib/libshm.so",
+        "typing_extensions.py",
+        "PIL/Image.py",
+    ):
+        host.run(f"cd {site}; mv {path} ~/kept; echo 'broken(' > {path}")
+        assert wslcuda(host, words, 1)["findings"], path
+        host.run(f"mv ~/kept {site}/{path}")

@@ -1,14 +1,14 @@
 """CUDA series: the driver that each needs, and the GPUs that its nvcc compiles for."""
 
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from wslcuda.catalog import load
 from wslcuda.target import numbers, torch_checks
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     series: str
     linux_driver: str
     windows_driver: str

@@ -47,6 +47,11 @@ def command(path: str, as_json: bool, **settings: Any) -> int:
     """Write the stack's apt versions, Python and wheel hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.
+
+    \b
+    Examples:
+      wslcuda lock
+      wslcuda lock --upgrade -o paper.lock
     """
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.lock(output=path, on_event=display, **settings)

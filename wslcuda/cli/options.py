@@ -1,15 +1,21 @@
 """Flags, made from the settings, and listed by group."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from wslcuda.catalog import cuda, distros
 from wslcuda.cli import output, prompts
 from wslcuda.results import EXIT_REFUSED, Error
+from wslcuda.settings import values
 from wslcuda.settings.request import SETTINGS, flag, settings_of
 from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class GroupedCommand(click.Command):
@@ -48,7 +54,11 @@ def for_settings(
             kind = {"metavar": setting.metavar, "multiple": True}
         spellings += [*filter(None, [setting.short]), name]
         about = (helps or {}).get(name, setting.help)
-        options.append(click.Option(spellings, help=about, callback=_given, **kind))
+        options.append(
+            click.Option(
+                spellings, help=about, callback=_given, shell_complete=_completions, **kind
+            )
+        )
     return [
         *options,
         click.Option(
@@ -102,8 +112,21 @@ def _in_wsl(context: click.Context, _parameter: click.Parameter, distro: str | N
         output.fail(Error.of(problem), "--json" in rest, EXIT_REFUSED)
 
 
+def _completions(
+    _context: click.Context, parameter: click.Parameter, begun: str
+) -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
+    metavar = SETTINGS[parameter.name or ""].metavar or ""
+    if re.search("FILE|PATH|DIR|PREFIX|INVENTORY", metavar):
+        return [CompletionItem(begun, type="file")]
+    known = {"cuda": cuda.releases(), "format": values.FORMATS, "distro": distros.known()}
+    words = known.get(parameter.name or "") or re.findall(r"\b[a-z0-9]\w*", metavar)
+    return [CompletionItem(each) for each in words if each.startswith(begun)]
+
+
 def _given(context: click.Context, parameter: click.Parameter, value: Any) -> object:
-    if not isinstance(value, tuple):
+    if not isinstance(value, tuple) or context.resilient_parsing:
         return value
     if len(set(value)) > 1:
         if SETTINGS[parameter.name or ""].repeats:

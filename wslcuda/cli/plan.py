@@ -15,7 +15,13 @@ from wslcuda.results import EXIT_DRIFT
 )
 @click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
 def command(check: bool, as_json: bool, **settings: Any) -> int:
-    """Show what up would do. Changes nothing and needs no sudo."""
+    """Show what up would do. Changes nothing and needs no sudo.
+
+    \b
+    Examples:
+      wslcuda plan --cuda 11.7
+      wslcuda plan -i inventory --check
+    """
     return show(settings, as_json, check)
 
 

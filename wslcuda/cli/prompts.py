@@ -39,7 +39,8 @@ def _secret(prompt: str, may_read_input: bool) -> str | None:
         return None
 
 
-def vault_password(_context: click.Context, _parameter: click.Parameter, asks: bool) -> str | None:
+def vault_password(context: click.Context, _parameter: click.Parameter, asks: bool) -> str | None:
+    asks &= not context.resilient_parsing  # Not while the shell completes a word.
     return _secret("Password for the vault: ", may_read_input=True) if asks else None
 
 

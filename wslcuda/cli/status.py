@@ -24,7 +24,13 @@ _SETTINGS = [
     params=[*options.for_settings(_SETTINGS), options.for_sudo()],
 )
 def command(as_json: bool, **settings: Any) -> int:
-    """Show the GPUs, and the CUDA of the driver, each toolkit and each torch."""
+    """Show the GPUs, and the CUDA of the driver, each toolkit and each torch.
+
+    \b
+    Examples:
+      wslcuda status
+      wslcuda status -i inventory --json
+    """
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.status(on_event=display, **settings)
     if len(report.hosts) > 1:

@@ -27,6 +27,11 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
     """Take back your last up. Each further undo takes back the one before.
 
     It shows its plan first, with whatever it cannot restore.
+
+    \b
+    Examples:
+      wslcuda undo --dry-run
+      wslcuda undo -H gpu1
     """
     with Display(as_json, settings["sudo_password"], verbose) as display:
         report = wslcuda.undo(

@@ -26,6 +26,8 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
     Examples:
       wslcuda up --cuda 11.7
       wslcuda up --cuda 11.7 --torch 1.13.1 --venv ~/paper/.venv
+      wslcuda up -r requirements.txt
+      wslcuda up --conda paper
       wslcuda up -H admin@gpu1 --install-driver --reboot
       wslcuda up -i inventory --serial 4
     """

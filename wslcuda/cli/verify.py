@@ -10,7 +10,9 @@ from wslcuda.cli.progress import Display
 from wslcuda.results import HostChecks
 from wslcuda.settings.request import settings_of
 
-_SETTINGS = [name for name in settings_of("doctor") if name not in ("from_", "torch_mirror")]
+_SETTINGS = [
+    name for name in settings_of("doctor") if name not in ("deep", "from_", "torch_mirror")
+]
 
 
 @click.command(

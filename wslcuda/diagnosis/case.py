@@ -51,6 +51,16 @@ class Case:
         return relative.kernels if relative else ()
 
     @property
+    def is_catalogued(self) -> bool:
+        """Whether the catalog is sure of this very torch's kernels."""
+        return any(
+            (torch.public(each.torch), each.cuda)
+            == (torch.public(self.torch or ""), self.torch_cuda)
+            and "kernels" not in each.unconfirmed
+            for each in torch.builds(self.platform)
+        )
+
+    @property
     def pins(self) -> dict[str, str]:
         """What `up` installed there."""
         pins: dict[str, str] = self.machine.venv_state(self.python.prefix).get("pins", {})

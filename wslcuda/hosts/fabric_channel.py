@@ -56,6 +56,8 @@ class Connection:
             if argv := self._route.proxy():
                 self._fabric.connect_kwargs["sock"] = self._through(argv)
             self._fabric.open()
+            if not argv:  # Or each short request waits for the last one's acknowledgement.
+                self._fabric.transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (paramiko.SSHException, OSError, EOFError, ValueError, Unsure) as error:
             said = self.close()
             if time.monotonic() - started_at >= self._route.timeout_s:

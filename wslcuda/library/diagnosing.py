@@ -29,16 +29,14 @@ def doctor(
 ) -> Report[HostFindings]:
     """What is wrong with a machine and one environment. `save` names a file for a snapshot."""
     from wslcuda import examining
-    from wslcuda.diagnosis import doctor
 
     def judge(member: Member[HostFindings]) -> None:
         host, link = member.report, member.link
         emit(Event("started", "examine", host=host.name))
-        case = examining.examine(member.request, link, host, imports=True)
+        case = examining.diagnosed(member.request, link, host, not (save or member.request.deep))
         emit(Event("finished", "examine", host=host.name))
         if save:
             examining.save(case, member.link, save)
-        host.findings = doctor.findings(case)
         if any(each.severity == "error" for each in host.findings):
             host.result = "failed"
 
@@ -77,7 +75,9 @@ def verify(
         case = examining.examine(member.request, link, host, imports=False)
         host.checks = examining.checks(case, link)
         emit(Event("finished", "check", host=host.name))
-        hint = "For the cause, run: " + member.request.command(extension=False, model=None)
+        hint = "For the cause, run: " + member.request.command(
+            deep=True, extension=False, model=None
+        )
         host.error = Error.of_checks(host.checks, hint)
         host.result = "failed" if host.error else "ok"
 

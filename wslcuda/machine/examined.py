@@ -32,6 +32,8 @@ class Interpreter(Struct, frozen=True, kw_only=True):
     kernels: list[_Version] = []
     import_errors: dict[str, str] = {}
     cuda_error: str | None = None
+    was_brief: bool = False
+    """Whether torch's libraries were loaded, in place of an import."""
 
 
 class Nvcc(Struct, frozen=True):

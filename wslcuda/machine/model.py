@@ -136,6 +136,16 @@ class Machine(Struct, frozen=True):
             if each["state"] in ("venv", "broken")
         ]
 
+    def for_checks(self, no_gpu_check: bool) -> Json:
+        """Which GPUs the checks run on."""
+        served, is_mac = self.served_devices, self.system.os == "macos"
+        return {
+            "capabilities": [gpu.capability for gpu in self.gpus if gpu.capability],
+            "gpu": (self.system.arch == "aarch64" if is_mac else bool(served)) and not no_gpu_check,
+            "devices": served if len(served) < len(self.found_gpus) else [],
+            "mps": is_mac,
+        }
+
     def describe_in(self, host: Host) -> None:
         host.system, host.driver, host.gpus = str(self.system), self.driver, self.gpus
         host.reboot_due = driver_state.is_reboot_due(self.evidence)

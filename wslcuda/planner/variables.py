@@ -4,6 +4,7 @@ import msgspec
 
 from wslcuda.machine.model import Machine
 from wslcuda.planner import local_installer
+from wslcuda.settings.request import SETTINGS
 from wslcuda.solve import solver
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
@@ -36,6 +37,9 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
     roles = ({} if request.no_system else _of_the_system(solution, machine)) | _of_the_owner(
         solution, machine
     )
+    for name, setting in SETTINGS.items():
+        for role, variable in (each.split(".") for each in setting.passed_to):
+            roles.get(role, {})[variable] = getattr(request, name)
     if request.lock:
         locked = {
             "cuda_toolkit": {"versions": request.lock.toolkit},
@@ -50,22 +54,19 @@ def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
 
 def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
     request, stack = solution.request, solution.stack
-    source = {"mirror": request.cuda_mirror, "key": request.cuda_key}
     versions = {"version": stack.cuda, "extra_versions": stack.extra_toolkits}
     installer = local_installer.variables(request, solution.series, machine)
     roles: dict[str, Json] = {
         "purge": {
-            "mode": request.purge,
             "keep": [stack.cuda, *stack.extra_toolkits],
-            "mirror": request.cuda_mirror,
             "local_installer": bool(installer),
         },
-        "cuda_repo": versions | source | installer,
+        "cuda_repo": versions | installer,
         "cuda_toolkit": dict(versions),
     }
     if request.cudnn:
         major = None if request.cudnn == "auto" else int(request.cudnn)
-        roles["cudnn"] = {"cuda": stack.cuda, "major": major, **source}
+        roles["cudnn"] = {"cuda": stack.cuda, "major": major}
     if not request.no_build_deps:
         roles["build_deps"] = {"extra_packages": _python_headers(solution, machine)}
     return roles
@@ -73,7 +74,7 @@ def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
 
 def _of_the_owner(solution: Solution, machine: Machine) -> dict[str, Json]:
     request, stack = solution.request, solution.stack
-    for_pip = {"additions": list(request.steering.additions), "pypi_mirror": request.pypi_mirror}
+    for_pip = {"additions": list(request.steering.additions)}
     roles: dict[str, Json] = {}
     if stack.venv:
         roles["torch"] = for_pip | {
@@ -85,8 +86,6 @@ def _of_the_owner(solution: Solution, machine: Machine) -> dict[str, Json]:
             "index_url": stack.index_url,
             "cuda": stack.cuda,
             "arch_list": solution.arch_list,
-            "python_mirror": request.python_mirror,
-            "installer": request.installer,
         }
     if solution.conda:
         roles["conda"] = for_pip | {
@@ -119,18 +118,7 @@ def _of_verify(solution: Solution, machine: Machine) -> Json:
         "user": machine.owner.name,
         "packages": stack.packages,
         "arch_list": solution.arch_list,
-        **of_the_gpus(machine, request.no_gpu_check),
-    }
-
-
-def of_the_gpus(machine: Machine, no_gpu_check: bool) -> Json:
-    """Which of them the checks run on."""
-    served, is_mac = machine.served_devices, machine.system.os == "macos"
-    return {
-        "capabilities": [gpu.capability for gpu in machine.gpus if gpu.capability],
-        "gpu": (machine.system.arch == "aarch64" if is_mac else bool(served)) and not no_gpu_check,
-        "devices": served if len(served) < len(machine.found_gpus) else [],
-        "mps": is_mac,
+        **machine.for_checks(request.no_gpu_check),
     }
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from wslcuda import lockfile
 from wslcuda.settings import values
 
@@ -18,8 +20,7 @@ DOCTOR: tuple[Verb, ...] = ("doctor",)
 EVERY = UP + PICK + DOCTOR
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     read: Callable[[object], object]
     group: str
     help: str
@@ -32,6 +33,8 @@ class Setting:
     repeats: bool = False
     bare: str | None = None
     """What the flag means without a value, if it may stand so."""
+    passed_to: tuple[str, ...] = ()
+    """Each role.variable that takes it as it is."""
     verbs: tuple[Verb, ...] = UP
     """`up` stands for `plan` too, and `doctor` for `verify`. Others pass over a stored value."""
 
@@ -128,6 +131,7 @@ class Request:
         STACK,
         "What to remove first; all also takes every other toolkit. Default: conflicts.",
         "conflicts|all|none",
+        passed_to=("purge.mode",),
     )
     no_build_deps: bool = _switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
@@ -217,7 +221,12 @@ class Request:
         repeats=True,
     )
     installer: str | None = _setting(
-        None, values.installer, PACKAGES, "What installs the wheels. Default: uv.", "uv|pip"
+        None,
+        values.installer,
+        PACKAGES,
+        "What installs the wheels. Default: uv.",
+        "uv|pip",
+        passed_to=("torch.installer",),
     )
     conda: str | None = _setting(
         None,
@@ -241,6 +250,12 @@ class Request:
         PROOF, "There is no GPU here: run every check but those on a GPU.", verbs=UP + DOCTOR
     )
     no_verify: bool = _switch(PROOF, "Run no checks.")
+    deep: bool = _switch(
+        PROOF,
+        "Import torch even where its files are untouched and its libraries load.",
+        flag_only=True,
+        verbs=DOCTOR,
+    )
     extension: bool = _switch(
         PROOF, "Also build, import and run a small CUDA extension.", flag_only=True, verbs=DOCTOR
     )
@@ -255,7 +270,12 @@ class Request:
     )
 
     cuda_mirror: str | None = _setting(
-        None, values.cuda_mirror, MIRRORS, "Stands for NVIDIA's .../compute/cuda/repos.", "URL"
+        None,
+        values.cuda_mirror,
+        MIRRORS,
+        "Stands for NVIDIA's .../compute/cuda/repos.",
+        "URL",
+        passed_to=("purge.mirror", "cuda_repo.mirror", "cudnn.mirror"),
     )
     cuda_key: str | None = _setting(
         None,
@@ -263,6 +283,7 @@ class Request:
         MIRRORS,
         "The key to expect, for a mirror that signs with its own.",
         "FINGERPRINT",
+        passed_to=("cuda_repo.key", "cudnn.key"),
     )
     torch_mirror: str | None = _setting(
         None,
@@ -273,10 +294,20 @@ class Request:
         verbs=EVERY,
     )
     pypi_mirror: str | None = _setting(
-        None, values.url, MIRRORS, "Stands for PyPI's simple index.", "URL"
+        None,
+        values.url,
+        MIRRORS,
+        "Stands for PyPI's simple index.",
+        "URL",
+        passed_to=("torch.pypi_mirror", "conda.pypi_mirror"),
     )
     python_mirror: str | None = _setting(
-        None, values.url, MIRRORS, "Stands for uv's JSON list of Python downloads.", "URL"
+        None,
+        values.url,
+        MIRRORS,
+        "Stands for uv's JSON list of Python downloads.",
+        "URL",
+        passed_to=("torch.python_mirror",),
     )
     proxy: str | None = _setting(
         None,

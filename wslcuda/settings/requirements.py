@@ -76,6 +76,8 @@ def _lines(path: Path, opened: list[Path]) -> Iterator[tuple[str, str, Path]]:
 
 
 def _requirement(text: str, is_editable: bool, where: str, folder: Path) -> str:
+    if not text.isprintable():
+        raise UsageError(f"{where}: it holds a character that cannot be printed")
     if re.search(r"https?://[^/\s]*@", text):
         raise UsageError(f"{where}: a URL has a login", "Put that in ~/.netrc on the host.")
     if re.match(r"[./~]|[A-Za-z]:[/\\]", text) or (is_editable and ":" not in text):
@@ -85,7 +87,7 @@ def _requirement(text: str, is_editable: bool, where: str, folder: Path) -> str:
     if re.fullmatch(r"[a-z+]+://\S+", text):
         return "-e " * is_editable + text
     try:
-        if parsed(text) and text.isprintable():
+        if parsed(text):
             return text
     except InvalidRequirement:
         pass

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import islice
+
+from msgspec import Struct
 
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
@@ -26,8 +28,7 @@ def day(version: str) -> date | None:
         return None
 
 
-@dataclass(frozen=True)
-class Finder:
+class Finder(Struct, frozen=True):
     shelf: Shelf
     may_guess: bool = False
     """Whether to pair by version number, as unconfirmed, where metadata cannot be fetched."""

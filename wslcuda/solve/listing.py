@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
+
+from msgspec import Struct
 
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
@@ -16,8 +18,7 @@ UNREACHABLE, TLS_FAILED, PROXY_FAILED = "mirror-unreachable", "corporate-tls-pro
 NO_ANSWER = (UNREACHABLE, TLS_FAILED, PROXY_FAILED, "clock-skew")
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(Struct, frozen=True):
     project: str
     version: str
     python: str | None
@@ -46,8 +47,7 @@ def index_url(mirror: str | None, variant: str, nightly: bool) -> str:
     return f"{mirror or DEFAULT_MIRROR}/{'nightly/' if nightly else ''}{variant}"
 
 
-@dataclass(frozen=True)
-class Shelf:
+class Shelf(Struct, frozen=True):
     """One variant's part of an index, as one platform sees it."""
 
     index: Index

@@ -24,6 +24,7 @@ class Question:
     """The version, if that is settled."""
     nightly: bool = False
     _toolkits: dict[str, str | None] = field(default_factory=dict, init=False)
+    _doubts: dict[str, str | None] = field(default_factory=dict, init=False)
 
     @property
     def wanted(self) -> str | None:
@@ -107,7 +108,9 @@ class Question:
         }
 
     def _doubt(self, series: str) -> str | None:
-        return toolkits.doubt(series, self.request, self.machine)
+        if series not in self._doubts:
+            self._doubts[series] = toolkits.doubt(series, self.request, self.machine)
+        return self._doubts[series]
 
     def _options(self, own: str) -> list[str]:
         """A wheel's own series, unless another of its major is likelier to install."""

@@ -1,4 +1,5 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 build_deps_packages:
   - gdal-bin
   - libfreetype-dev

@@ -1,2 +1,3 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 conda_additions: []

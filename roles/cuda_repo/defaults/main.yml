@@ -1,2 +1,3 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 cuda_repo_extra_versions: []

@@ -1,2 +1,3 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 libtorch_refresh: false

@@ -1,4 +1,5 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 purge_mode: conflicts
 purge_keep: []
 purge_retired_keys: []

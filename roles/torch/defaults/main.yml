@@ -1,4 +1,5 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 torch_python: /usr/bin/python3
 torch_extras:
   - pip

@@ -69,6 +69,4 @@ argument_specs:
       torch_installer:
         description: By default uv. pip downloads no Python.
         type: str
-        choices:
-        - uv
-        - pip
+        choices: [uv, pip]

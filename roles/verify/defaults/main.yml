@@ -1,4 +1,5 @@
 ---
+# Generated from meta/argument_specs.yml by ./run docs.
 verify_toolkit: true
 verify_packages: {}
 verify_capabilities: []

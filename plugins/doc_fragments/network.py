@@ -1,7 +1,0 @@
-class ModuleDocFragment:
-    DOCUMENTATION = """
-options:
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
-"""

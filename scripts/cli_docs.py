@@ -1,0 +1,70 @@
+"""Write docs/reference.md from the command line itself."""
+
+import inspect
+from pathlib import Path
+
+import click
+
+from wslcuda.cli import verbs
+from wslcuda.settings.request import SETTINGS
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
+_HEAD = """\
+<!-- Generated from the command line by ./run docs. -->
+
+# Reference
+
+[cli.md](cli.md) says how settings rank, and what the exit statuses and the JSON are. "Stored" is
+where else a flag can be given: `yes` for a variable, an inventory or your settings file, and
+`project` for `./wslcuda.yml` too."""
+
+
+def page() -> str:
+    context = click.Context(verbs)
+    commands = [
+        *filter(None, (verbs.get_command(context, each) for each in verbs.list_commands(context)))
+    ]
+    # A verb may take a setting in a sense of its own, and then has a row of its own.
+    groups: dict[str, dict[tuple[str, str, str], list[str]]] = {}
+    for command in commands:
+        for option in (each for each in command.params if isinstance(each, click.Option)):
+            setting = SETTINGS.get(option.name or "")
+            stored = (
+                ""
+                if not setting or setting.flag_only
+                else "project"
+                if setting.in_project
+                else "yes"
+            )
+            rows = groups.setdefault(setting.group if setting else "Options", {})
+            rows.setdefault((_spelling(option), option.help or "", stored), []).append(
+                str(command.name)
+            )
+    tables = [
+        f"## {title}\n\n| Flag | Meaning | Stored | Verbs |\n|---|---|---|---|\n"
+        + "\n".join(
+            _row(*key, "all" if len(names) == len(commands) else ", ".join(names))
+            for key, names in rows.items()
+        )
+        for title, rows in groups.items()
+    ]
+    return "\n\n".join([_HEAD, "## Verbs", *map(_verb, commands), *tables]) + "\n"
+
+
+def _verb(command: click.Command) -> str:
+    about, _, examples = inspect.cleandoc(command.help or "").partition("\b\nExamples:\n")
+    lines = "\n".join(each.strip() for each in examples.splitlines())
+    return f"### {command.name}\n\n{about.strip()}" + f"\n\n```sh\n{lines}\n```" * bool(lines)
+
+
+def _spelling(option: click.Option) -> str:
+    *others, last = sorted(option.opts, key=len) + option.secondary_opts
+    return ", ".join(f"`{each}`" for each in [*others, f"{last} {option.metavar or ''}".strip()])
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

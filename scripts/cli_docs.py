@@ -16,7 +16,8 @@ _HEAD = """\
 
 [cli.md](cli.md) says how settings rank, and what the exit statuses and the JSON are. "Stored" is
 where else a flag can be given: `yes` for a variable, an inventory or your settings file, and
-`project` for `./wslcuda.yml` too."""
+`project` for `./wslcuda.yml` too. `doctor` and `verify` read neither that file nor a stored
+`python`."""
 
 
 def page() -> str:

@@ -252,10 +252,3 @@ class Event(Struct, frozen=True):
 
 
 Emit = Callable[[Event], None]
-
-
-def size_text(size: float) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
-        if size >= scale:
-            return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"
-    return f"{size / 1e3:.0f} kB"

@@ -11,7 +11,7 @@ from typing import Dict, List, Optional, Sequence
 
 from . import additions, causes, distributions, files, following, layout, network, shell, system
 from .pip import Pip
-from .problem import Json, Problem
+from .problem import Json, Problem, require_approved
 
 _PROGRAMS = ("conda", "mamba", "micromamba")
 # Over SSH and under sudo, the user's shell has not put it on PATH.
@@ -154,11 +154,7 @@ def activated(prefix: str) -> Dict[str, str]:
 
 def _install(wanted: Json, state: Json) -> str:
     if state["state"] == "conda" and wanted["approved"] is not None:
-        outcome = _rehearse(wanted)
-        unseen = sorted(set(outcome.get("unlink", [])) - set(wanted["approved"]))
-        if unseen:
-            message = "conda would now replace more than the plan showed"
-            raise Problem("plan-outdated", message, [", ".join(unseen)], "Run it again.")
+        require_approved(_rehearse(wanted).get("unlink", []), wanted["approved"], "conda")
     if state["state"] == "absent" and os.path.isdir(state["path"]):
         os.rmdir(state["path"])  # micromamba refuses even an empty folder.
     status, log, _ = following.run(_argv(wanted, "--quiet"), _environment(wanted["cuda"]))

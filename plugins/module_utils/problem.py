@@ -34,3 +34,13 @@ class Problem(Exception):
 
 def shortened(evidence: Sequence[str], most: int = 10) -> List[str]:
     return [*evidence[:most], *[f"And {len(evidence) - most} more."] * (len(evidence) > most)]
+
+
+def require_approved(removals: Sequence[str], approved: Optional[Sequence[str]], who: str) -> None:
+    """`approved` is what a plan showed, if there was one."""
+    unseen = sorted(set(removals) - set(removals if approved is None else approved))
+    if unseen:
+        message = f"{who} would now remove more than the plan showed"
+        raise Problem(
+            "plan-outdated", message, [", ".join(unseen)], "Run it again to see a fresh plan."
+        )

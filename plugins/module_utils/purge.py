@@ -7,7 +7,7 @@ from typing import List, Optional, Sequence
 from . import apt_sources, attic, conflicts, dpkg, files, openpgp, package_names, toolkit_state
 from .apt import Apt
 from .attic import Attic
-from .problem import Json, Problem
+from .problem import Json, Problem, require_approved
 
 
 def _installed_only() -> Apt:
@@ -46,14 +46,7 @@ def removals(packages: Sequence[str], wsl: bool) -> List[str]:
 def converge(evidence: Json, found: Json, approved: Optional[Sequence[str]], check: bool) -> Json:
     """`approved` is what a plan showed; apt may remove no more than that."""
     packages = removals(found["packages"], bool(evidence["system"]["wsl"]))
-    unseen = sorted(set(packages) - set(approved)) if approved is not None else []
-    if unseen:
-        raise Problem(
-            "plan-outdated",
-            "apt would now remove more than the plan showed",
-            [", ".join(unseen)],
-            "Run it again to see a fresh plan.",
-        )
+    require_approved(packages, approved, "apt")
     removed = [
         *(f"{entry['uri']} in {entry['file']}" for entry in found["sources"]),
         *(f"key {key} in {path}" for path, keys in found["keys"].items() for key in keys),

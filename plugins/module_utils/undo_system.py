@@ -19,7 +19,7 @@ from . import (
     undo_packages,
 )
 from .apt import Apt
-from .problem import Json, Problem
+from .problem import Json, require_approved
 from .scratch_apt import ScratchApt, scratch_apt
 from .toolkit_state import DEFAULT_LINK
 
@@ -40,10 +40,7 @@ def converge(run: str, approved: Optional[Sequence[str]], check: bool) -> Json:
     noted, log = part.read(), ""
     with _earlier_apt(noted) as scratch:
         work = _work(noted, scratch.apt)
-        unseen = sorted(set(work["remove"]) - set(work["remove"] if approved is None else approved))
-        if unseen:
-            message, hint = "apt would now remove more than the plan showed", "Run it again."
-            raise Problem("plan-outdated", message, [", ".join(unseen)], hint)
+        require_approved(work["remove"], approved, "apt")
         if not check:
             log = _carry_out(noted, work, scratch.for_real())
             part.discard()

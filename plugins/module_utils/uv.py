@@ -47,6 +47,8 @@ class Uv:
         }
         self._env.update(network.ca_variables(), UV_SYSTEM_CERTS="1", TERM="xterm")
         self._python = wanted.get("python_version")
+        # A build would run a stranger's code before any consent, and maybe as root.
+        self._has_additions = bool(wanted.get("additions"))
         with_login = network.active().with_login
         if wanted["pypi_mirror"]:
             self._env["UV_DEFAULT_INDEX"] = with_login(wanted["pypi_mirror"])
@@ -116,7 +118,7 @@ class Uv:
         """Each package's version and hashes. It keeps a `preferred` version where that can be."""
         words = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-python-downloads"]
         words += ["--python-version", str(self._python).rstrip("t"), *_ANY_INDEX]
-        words += ["--no-deps"] * (not with_dependencies)
+        words += ["--no-deps"] * (not with_dependencies) + ["--no-build"] * self._has_additions
         with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
             # uv keeps to the pins that its output file already has.
             pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())

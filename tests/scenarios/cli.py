@@ -88,6 +88,19 @@ def ansible(command):
     """
 
 
+def role_alone(host, role, variables):
+    """What ansible-playbook prints."""
+    own = {"ansible_python_interpreter": "/usr/bin/python3"}
+    play = {
+        "hosts": "all",
+        "gather_facts": False,
+        "roles": ["wslcuda.gpu." + role],
+        "vars": variables | own,
+    }
+    host.write("/tmp/role.json", json.dumps([play]))
+    return host.run(ansible("ansible-playbook -i localhost, -c local /tmp/role.json </dev/null"))
+
+
 def system_state(host):
     """The packages with their marks, apt's configuration, and the toolkits."""
     places = "/etc/apt /etc/profile.d /usr/share/keyrings /usr/local/cuda* /etc/alternatives/cuda*"

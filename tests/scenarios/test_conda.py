@@ -5,7 +5,7 @@ import pytest
 from tests.lab import conda
 from tests.lab.host import HOME, RTX_4070, RTX_5090, Host
 from tests.recipes import recipe
-from tests.scenarios.cli import items, refused, results, roles, settled, wslcuda
+from tests.scenarios.cli import items, refused, results, role_alone, roles, settled, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
@@ -59,6 +59,17 @@ def test_a_later_install_cannot_swap_torch_and_pip_adds_packages(host):
         f"{MICROMAMBA} install -y -n paper -c conda-forge --dry-run 'pytorch=*=cpu*'"
     ).returncode
     assert items(settled(host, "up --conda paper --with six==1.15.0"), "add") == ["six==1.15.0"]
+
+
+def test_the_role_alone_finds_nothing_to_change(host):
+    variables = {
+        "conda_prefix": "paper",
+        "conda_specs": ["pytorch=*=cuda*", "cuda-version=12.6"],
+        "conda_cuda": "12.6",
+    }
+    assert "changed=0" in role_alone(
+        host, "conda", variables | {"conda_additions": ["six==1.15.0"]}
+    )
 
 
 def test_conda_itself_mends_the_environment(host):

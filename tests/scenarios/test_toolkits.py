@@ -15,6 +15,7 @@ from tests.scenarios.cli import (
     python,
     refused,
     results,
+    role_alone,
     roles,
     settled,
     system_state,
@@ -73,6 +74,7 @@ def test_use_switches_the_default_and_nothing_else(host):
     assert "release 11.6" in host.run("bash -lc 'nvcc --version'")
     assert python(host, "import os; print(os.environ['CUDA_HOME'])") == "/usr/local/cuda-11.7"
     assert wslcuda(host, "use 11.6")["steps"] == wslcuda(host, "up")["steps"] == []
+    assert "changed=0" in role_alone(host, "cuda_default", {"cuda_default_version": "11.6"})
 
 
 def test_undo_takes_a_switch_back(host):

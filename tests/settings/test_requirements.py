@@ -119,3 +119,11 @@ def test_a_uv_lock_without_a_readable_torch_is_no_project(lock, tmp_path):
     Path("pyproject.toml").touch()
     Path("uv.lock").write_text("[[package]]\n" + lock)
     assert uv_project.find(tmp_path) is None
+
+
+def test_what_is_typed_outranks_a_stored_setting_that_it_excludes():
+    Path("wslcuda.yml").write_text("cudnn: true\nvenv: .venv")
+    assert sources.gather({"no_system": True}).cudnn is None
+    assert sources.gather({"conda": "paper"}).venv is None
+    Path("wslcuda.yml").write_text("conda: paper")
+    assert sources.gather({"venv": "~/a"}).conda is None

@@ -144,3 +144,9 @@ def test_libtorch_for_windows_in_its_debug_build():
         "/libtorch/cu111/libtorch-win-shared-with-deps-debug-1.8.0%2Bcu111.zip"
     )
     assert (solution.stack.venv, solution.stack.python) == (None, None)
+
+
+def test_libtorch_beside_pypis_wheel_has_the_variant_in_its_name():
+    solution = solve(cuda="11.7", torch_mirror="pypi", venv="~/a", libtorch="/l")
+    assert solution.stack.packages["torch"] == "2.0.1"
+    assert solution.libtorch_url.endswith("-2.0.1%2Bcu117.zip")

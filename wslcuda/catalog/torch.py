@@ -14,6 +14,7 @@ from wslcuda.catalog import DATA, cuda
 from wslcuda.target import numbers
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-x86_64", "macos-arm64")
+USUAL_PLATFORMS = {"windows": "windows-x86_64", "macos": "macos-arm64"}
 CPU = "cpu"
 UNDATED_NIGHTLY = "nightly"
 _WORD_LISTS = ("pythons", "no_audio", "pypi", "kernels", "unconfirmed")

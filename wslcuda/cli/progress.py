@@ -12,7 +12,8 @@ import click
 from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import styled
 from wslcuda.cli.prompts import SudoPassword
-from wslcuda.results import LOCALHOST, Event, Report, size_text
+from wslcuda.results import LOCALHOST, Event, Report
+from wslcuda.sizes import size_text
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -38,7 +38,7 @@ class Case:
 
     @property
     def platform(self) -> str:
-        own = {"windows": "windows-x86_64", "macos": "macos-arm64"}.get(self.python.os)
+        own = torch.USUAL_PLATFORMS.get(self.python.os)
         platform = own or self.machine.system.platform
         return platform if platform in torch.PLATFORMS else "linux-x86_64"
 

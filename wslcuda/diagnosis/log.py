@@ -74,9 +74,7 @@ class Log:
     @cached_property
     def builds(self) -> list[Build]:
         """The catalog's, of the torch that is named."""
-        platform = {"windows": "windows-x86_64", "macos": "macos-arm64"}.get(
-            self.os or "", "linux-x86_64"
-        )
+        platform = torch.USUAL_PLATFORMS.get(self.os or "", "linux-x86_64")
         return [each for each in torch.builds(platform) if torch.matches(each.torch, self.torch)]
 
     @cached_property

@@ -2,7 +2,8 @@
 
 from wslcuda.planner import environment
 from wslcuda.planner.system import change_text
-from wslcuda.results import Step, size_text
+from wslcuda.results import Step
+from wslcuda.sizes import size_text
 from wslcuda.target import Json, additions, conda
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from wslcuda.results import size_text
+from wslcuda.sizes import size_text
 from wslcuda.target import Json, Problem, causes
 
 

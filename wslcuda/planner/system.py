@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from wslcuda.planner import variables
-from wslcuda.results import Step, size_text
+from wslcuda.results import Step
+from wslcuda.sizes import size_text
 from wslcuda.target import (
     Json,
     compiler,

@@ -25,6 +25,14 @@ _EXCLUDED = {
 }
 
 
+def outranked(typed: list[str]) -> set[str]:
+    """The stored settings that give way to these. A lock never does."""
+    excluded = {other for name in typed for other in _EXCLUDED.get(name, ())}
+    excluding = {name for name, others in _EXCLUDED.items() if set(others) & set(typed)}
+    gone = (excluded | excluding) - {"locked", "no_system"}
+    return gone | ({"local_installer_sha256"} if "local_installer" in gone else set())
+
+
 def reconciled(request: Request) -> Request:
     request = _with_installer(_with_routes(request))
     wheel_series = values.torch_series(request.torch)

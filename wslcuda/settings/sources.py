@@ -16,7 +16,6 @@ FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MOST_FILE_BYTES = 64 * 1024
 _MOST_LEVELS = 10
-_NEVER_BOTH = {"conda": ("venv", "libtorch"), "venv": ("conda",), "libtorch": ("conda",)}
 
 Config = str | os.PathLike[str] | None
 Layer = dict[str, Any]
@@ -88,8 +87,8 @@ def _merge(
         for name, value in layer.items()
         if verb in SETTINGS[name].verbs
     }
-    for name in _NEVER_BOTH.keys() & typed:  # What is typed outranks what it excludes.
-        merged = {k: v for k, v in merged.items() if k in typed or k not in _NEVER_BOTH[name]}
+    outranked = combinations.outranked([name for name in typed if merged[name]])
+    merged = {name: each for name, each in merged.items() if name in typed or name not in outranked}
     for name, value in merged.items():
         if is_remote and any(isinstance(each, values.PathOfThisMachine) for each in _each(value)):
             raise UsageError(f"for another host, {flag(name)} must begin with / or ~")

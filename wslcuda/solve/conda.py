@@ -134,6 +134,8 @@ def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
         conda=state["path"],
     )
     specs = [*_exact(after), f"python={stack.python}", *_tools(series, machine)]
+    if outcome is not _NO_CHANGE and not conda.unmet(specs, state["conda_packages"]):
+        return _solution(request, machine, _NO_CHANGE)  # Other packages are not ours to upgrade.
     warnings = [
         f"{name} is left out: conda-forge has no CUDA build of it for this torch."
         for name in request.packages or venv_state.MATCHED_SET

@@ -137,13 +137,6 @@ def _solution(question: Question, choice: Choice) -> Solution:
         venv=request.venv,
         libtorch=request.libtorch and machine.in_home(request.libtorch),
     )
-    url = None
-    if request.libtorch:
-        mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
-        server, is_exact = mirror or listing.DEFAULT_MIRROR, torch.is_nightly(request.torch or "")
-        url = libtorch.url(
-            server, choice.build, question.platform, request.libtorch_debug, is_exact
-        )
     if request.libtorch and not request.venv:
         stack = structs.replace(stack, index_url=None, packages={"torch": choice.build.torch})
     is_path = bool(request.python and "/" in request.python and request.verb == "up")
@@ -155,7 +148,23 @@ def _solution(question: Question, choice: Choice) -> Solution:
         question,
         _extras(choice.packages["torch"], question.platform),
         machine.in_home(request.python or "") if is_path else choice.python,
-        libtorch_url=url,
+        libtorch_url=_libtorch_url(question, choice) if request.libtorch else None,
+    )
+
+
+def _libtorch_url(question: Question, choice: Choice) -> str:
+    request, build = question.request, choice.build
+    # By the index's name for it: PyPI's lacks the variant.
+    same = (
+        each
+        for each in torch.builds(question.platform)
+        if (each.release, each.variant) == (build.release, build.variant)
+    )
+    mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
+    is_exact = torch.is_nightly(request.torch or "")
+    server = mirror or listing.DEFAULT_MIRROR
+    return libtorch.url(
+        server, next(same, build), question.platform, request.libtorch_debug, is_exact
     )
 
 

@@ -3,7 +3,7 @@
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import Cause, Seen
-from wslcuda.results import size_text
+from wslcuda.sizes import size_text
 
 _OF_BUILDS = r"nvcc|ninja|cc1plus|cicc|building wheel|\.cu\b|make(?:\[\d+\])?: \*\*\*"
 # What one nvcc takes over a file that includes torch's headers.

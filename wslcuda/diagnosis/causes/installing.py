@@ -8,7 +8,7 @@ from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
 from wslcuda.diagnosis.log import Log
-from wslcuda.results import size_text
+from wslcuda.sizes import size_text
 
 _OF_INSTALLS = r"\bpip3?\b|\buv\b|\.whl|torch|conda|install packages"
 _NIGHTLY_DAYS = 60

@@ -66,6 +66,7 @@ def rehearse(
             work = toolkit.apt_work(
                 resolver, evidence, series, list(locks.get(series, {})), nothing
             )
+            work["install"] = [name for name in work["install"] if name not in names]
             result[series] = {**work, **weigh(work["install"], work["reinstall"])}
             if work["selection"] and nothing:
                 root = package_names.in_series("cuda-toolkit", series)

@@ -96,7 +96,12 @@ class Uv:
         if "No solution found" in said and not re.search(
             "usable wheels|building from source", said
         ):
-            hint = "This torch holds " + ", ".join(constraints) + "." if constraints else None
+            held = [each for each in constraints if each in said]
+            hint = (
+                f"This torch needs {', '.join(held)}."
+                if held
+                else "Check the name and the version."
+            )
             message = "the further packages cannot be installed"
             raise Problem("no-solution", message, _explanation(result.text), hint)
 

@@ -210,7 +210,7 @@ def _installer_steps(work: SystemWork) -> list[Step]:
 
 def repository_steps(evidence: Json, wanted: Json) -> list[Step]:
     outdated = repository.outdated_files(evidence, wanted)
-    name = wanted["key"] or "the local installer's own, for that folder alone"
+    name = wanted["key"] or "of the local installer, for its folder alone"
     key = [] if repository.has_key(evidence, wanted) else [name]
     every = (
         Step("cuda_repo", "trust key", key),

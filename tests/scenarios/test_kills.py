@@ -65,6 +65,7 @@ def test_sigkill_while_apt_is_at_work(host, role, gate, next_role):
 
 
 def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
+    host.run("rm -rf ~/.cache/uv")  # The runs before have fetched the wheels ahead.
     host.write("/run/lab-fault", "stall torchaudio-.*whl")
     killed(host, UP, "pgrep -f 'uv .*pip install .*torchaudio'")
     host.root("rm /run/lab-fault")

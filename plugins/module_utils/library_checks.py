@@ -50,7 +50,15 @@ def output(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
 
 
 def _cudnn(wanted: Json, env: Dict[str, str]) -> str:
-    said = output([sys.executable, "-I", "-c", _CUDNN, str(wanted["cudnn"])], env)
+    # Even for its version it loads cuBLAS, which ld.so knows only of the default toolkit.
+    folders = [wanted["cuda_home"] and wanted["cuda_home"] + "/lib64", env.get("LD_LIBRARY_PATH")]
+    env = {**env, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+    try:
+        said = output([sys.executable, "-I", "-c", _CUDNN, str(wanted["cudnn"])], env)
+    except Failed as failure:
+        if "libcuda.so" in str(failure) and not wanted["gpu"]:
+            raise NotRun("it loads only beside a driver") from None
+        raise
     version, runtime = map(int, said.split()[-2:])
     built_for = f"{runtime // 1000}.{runtime % 1000 // 10}"
     if system.numbers(built_for)[0] != system.numbers(wanted["cuda"])[0]:

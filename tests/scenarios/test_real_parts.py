@@ -110,15 +110,21 @@ with zipfile.ZipFile(sys.argv[1], "w") as archive:
     assert results(wslcuda(host, f"up --yes {words}", 1))["libtorch on GPU"] == "failed"
 
 
-def test_the_cudnn_check_reads_a_real_cudnn(host):
-    code = (
-        "import os, sys; sys.path.insert(0, '/src');"
-        "from plugins.module_utils import library_checks as it;"
-        "print(it.run({'cudnn': 8, 'cuda': '11.8'}, dict(os.environ), '/')[0]['detail'])"
-    )
-    folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
-    said = host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"')
-    assert said == "8.5.0 loads, and is built for CUDA 11.7\n"
+def test_the_cudnn_check_reads_a_real_cudnn_which_needs_a_drivers_library(host):
+    def detail(gpu):
+        wanted = {"cudnn": 8, "cuda": "11.8", "cuda_home": f"{HOME}/stub", "gpu": gpu}
+        code = (
+            "import os, sys; sys.path.insert(0, '/src');"
+            "from plugins.module_utils import library_checks as it;"
+            f"print(*it.run({wanted}, dict(os.environ), '/')[0].values())"
+        )
+        folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
+        return host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"').strip()
+
+    assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"
+    assert detail(gpu=True).startswith("cuDNN failed")
+    host.run("mkdir -p stub/lib64; gcc -shared -x c /dev/null -o stub/lib64/libcuda.so.1")
+    assert detail(gpu=True) == "cuDNN passed 8.5.0 loads, and is built for CUDA 11.7"
 
 
 def test_doctor_imports_a_real_torch_only_if_something_has_touched_it(host):

@@ -123,7 +123,12 @@ def test_the_cudnn_check_reads_a_real_cudnn_which_needs_a_drivers_library(host):
 
     assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"
     assert detail(gpu=True).startswith("cuDNN failed")
-    host.run("mkdir -p stub/lib64; gcc -shared -x c /dev/null -o stub/lib64/libcuda.so.1")
+    # A stand-in for the driver, with each function that cuDNN names.
+    host.run(rf"""
+        mkdir -p stub/lib64
+        nm -Du {VENV}/lib/*/site-packages/nvidia/cudnn/lib/*ops_infer* | grep -o '\bcu[A-Z]\w*' |
+            sed 's/.*/int &() {{ return 100; }}/' | gcc -shared -x c - -o stub/lib64/libcuda.so.1
+    """)
     assert detail(gpu=True) == "cuDNN passed 8.5.0 loads, and is built for CUDA 11.7"
 
 

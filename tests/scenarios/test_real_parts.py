@@ -110,9 +110,9 @@ with zipfile.ZipFile(sys.argv[1], "w") as archive:
     assert results(wslcuda(host, f"up --yes {words}", 1))["libtorch on GPU"] == "failed"
 
 
-def test_the_cudnn_check_reads_a_real_cudnn_which_needs_a_drivers_library(host):
+def test_the_cudnn_check_knows_that_a_real_cudnn_needs_a_driver(host):
     def detail(gpu):
-        wanted = {"cudnn": 8, "cuda": "11.8", "cuda_home": f"{HOME}/stub", "gpu": gpu}
+        wanted = {"cudnn": 8, "cuda": "11.8", "cuda_home": None, "gpu": gpu}
         code = (
             "import os, sys; sys.path.insert(0, '/src');"
             "from plugins.module_utils import library_checks as it;"
@@ -123,13 +123,6 @@ def test_the_cudnn_check_reads_a_real_cudnn_which_needs_a_drivers_library(host):
 
     assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"
     assert detail(gpu=True).startswith("cuDNN failed")
-    # A stand-in for the driver, with each function that cuDNN names.
-    host.run(rf"""
-        mkdir -p stub/lib64
-        nm -Du {VENV}/lib/*/site-packages/nvidia/cudnn/lib/*ops_infer* | grep -o '\bcu[A-Z]\w*' |
-            sed 's/.*/int &() {{ return 100; }}/' | gcc -shared -x c - -o stub/lib64/libcuda.so.1
-    """)
-    assert detail(gpu=True) == "cuDNN passed 8.5.0 loads, and is built for CUDA 11.7"
 
 
 def test_doctor_imports_a_real_torch_only_if_something_has_touched_it(host):

@@ -156,7 +156,11 @@ class Host:
 
     def attempt(self, script, user=USER, stdin=""):
         return subprocess.run(
-            self.argv(script, user), input=stdin, capture_output=True, text=True, timeout=1500
+            self.argv(script, user),
+            input=stdin,
+            capture_output=True,
+            errors="replace",
+            timeout=1500,
         )
 
     def run(self, script, user=USER, stdin=""):

@@ -1,6 +1,7 @@
 """The command line: parse, call the library, print."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -82,6 +83,8 @@ def main() -> None:
     for number in (getattr(signal, "SIGHUP", signal.SIGTERM), signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    if os.name == "nt" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's code page lacks most letters.
     as_json = "--json" in sys.argv[1:]
     try:
         sys.exit(

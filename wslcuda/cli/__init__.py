@@ -73,7 +73,7 @@ def verbs() -> None:
     """
 
 
-def main() -> None:
+def _prepare() -> None:
     command_line.drop_logins(sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1])
     if "SUDO_USER" in os.environ:
         from wslcuda.target import network
@@ -85,6 +85,10 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     if os.name == "nt" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's code page lacks most letters.
+
+
+def main() -> None:
+    _prepare()
     as_json = "--json" in sys.argv[1:]
     try:
         sys.exit(

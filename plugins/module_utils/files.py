@@ -1,9 +1,7 @@
-"""Read, compare, write and set aside files."""
+"""Read, compare, write and set aside files. Every verb loads this, so it imports little up here."""
 
-import hashlib
 import os
 import stat
-import tempfile
 from typing import Optional
 
 from .problem import Json
@@ -32,6 +30,8 @@ def read_link(path: str) -> Optional[str]:
 
 
 def digest(content: bytes) -> str:
+    import hashlib
+
     return hashlib.sha256(content).hexdigest()
 
 
@@ -50,6 +50,8 @@ def is_system_file(description: Optional[Json], text: str) -> bool:
 
 def write(path: str, content: bytes, mode: int = 0o644) -> None:
     """Replace `path` in one step, so that no reader ever sees half of it."""
+    import tempfile
+
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
     # Wine and Samba hide such a name for good, and Python passes over a hidden .pth file.

@@ -3,12 +3,13 @@
 import contextlib
 import os
 import re
-import subprocess
-import tempfile
-from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
+from typing import TYPE_CHECKING, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from . import causes, system
 from .problem import Problem
+
+if TYPE_CHECKING:  # Slow to import, and `pick` for a described machine runs nothing.
+    import subprocess
 
 # WSL appends Windows' PATH, whose shims for python and pip must never be picked up.
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -34,6 +35,8 @@ def redact(text: str) -> str:
 
 
 def environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, str]:
+    import tempfile
+
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -53,6 +56,8 @@ def run(
     cwd: str = "/",
     before_exec: Optional[Callable[[], None]] = None,
 ) -> Result:
+    import subprocess
+
     try:
         process = subprocess.Popen(
             argv,
@@ -76,6 +81,8 @@ def run(
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
+    import subprocess
+
     # Not waited for long: a process that is stuck in a wedged driver cannot be killed.
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         process.kill()

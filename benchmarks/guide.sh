@@ -1,5 +1,5 @@
 #!/bin/bash
-# Guide 001's steps for CUDA 11.7, mended so that they work: a key, a gcc that nvcc accepts, a venv,
+# The usual steps by hand for CUDA 11.7 on WSL2, mended: a key, a gcc that nvcc accepts, a venv,
 # a torch that exists for cu117, and a NumPy that it can use.
 # usage: guide.sh system|download CUDA_MIRROR, or guide.sh wheels VENV
 set -e

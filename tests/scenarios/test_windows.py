@@ -1,4 +1,4 @@
-"""Guide 004 on a real Windows Python under Wine. The tests run in order."""
+"""A CPU torch on a real Windows Python under Wine. The tests run in order."""
 
 import pytest
 

@@ -68,7 +68,7 @@ def test_refusals(answer, more, code):
     assert raised.value.code == code
 
 
-def test_pick_prints_guide_001s_command():
+def test_pick_prints_the_pytorch_channels_command():
     text = picked(recipe("The conda command for an old release").removeprefix("pick ")).text
     assert "pytorch==1.4.0 torchvision==0.5.0" in text
     assert text.endswith("cudatoolkit=10.1 -c pytorch")

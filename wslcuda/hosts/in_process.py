@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
-from wslcuda.hosts.link import Become, Link, unwrapped
+from wslcuda.hosts.link import RootlessLink, unwrapped
 from wslcuda.target import Json, Problem, system
 
 
-class InProcessLink(Link):
+class InProcessLink(RootlessLink):
     is_local = is_direct = True
 
     def __init__(self, name: str, variables: Json) -> None:
@@ -52,15 +52,6 @@ class InProcessLink(Link):
         watcher.in_process[:] = [listen]
         self._forget = watcher.in_process.clear
         return ""
-
-    def connection(self) -> Json:
-        self._refuse()
-
-    def refusal(self, become: Become) -> list[str] | None:
-        self._refuse()
-
-    def elevate(self) -> None:
-        self._refuse()
 
     def close(self) -> None:
         self._forget()

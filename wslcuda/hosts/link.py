@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from wslcuda.launch import Access
 from wslcuda.target import Json, Problem
@@ -104,6 +104,22 @@ class Link(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+class RootlessLink(Link):
+    """Neither Ansible nor sudo can be reached over it."""
+
+    @abstractmethod
+    def _refuse(self) -> NoReturn: ...
+
+    def connection(self) -> Json:
+        self._refuse()
+
+    def refusal(self, become: Become) -> list[str] | None:
+        self._refuse()
+
+    def elevate(self) -> None:
+        self._refuse()
 
 
 def unwrapped(message: Json) -> Any:

@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from wslcuda.hosts.link import Become, Link
+from wslcuda.hosts.link import RootlessLink
 from wslcuda.machine import snapshot
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 
 
-class Replay(Link):
+class Replay(RootlessLink):
     is_replay = True
 
     def __init__(self, path: str) -> None:
@@ -28,15 +28,6 @@ class Replay(Link):
         content = msgspec.to_builtins(self._snapshot)
         answers = {"examination.observe": content, "probe.observe": content["evidence"]}
         return answers[function] if function in answers else self._refuse()
-
-    def connection(self) -> Json:
-        self._refuse()
-
-    def refusal(self, become: Become) -> list[str] | None:
-        self._refuse()
-
-    def elevate(self) -> None:
-        self._refuse()
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
         self._refuse()

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any, Callable, Optional
 
-from . import causes, network, watcher
+from . import causes, network, temporary, watcher
 from .problem import Json, Problem
 
 _MOST_LOG = 1 << 20
@@ -43,3 +43,5 @@ def _explained(work: Callable[[], Any], encoded_network: Optional[str]) -> Any:
             return work()
     except OSError as error:
         raise causes.of_os_error(error) from error
+    finally:
+        temporary.release()

@@ -1,17 +1,17 @@
 """Temporary files: where there is room, and in memory where they hold a secret."""
 
-import atexit
 import contextlib
 import os
 import shutil
 import tempfile
-from typing import IO, Dict
+from typing import IO, Dict, List, Optional
 
 from . import layout, system
 
 _ROOMY_BYTES = 256 << 20
 _MEMORY = "/dev/shm"
 _held: Dict[bytes, IO[bytes]] = {}
+_folders: List["tempfile.TemporaryDirectory[str]"] = []
 
 
 def roomiest(*folders: str) -> str:
@@ -33,7 +33,7 @@ def folder() -> str:
 
 def nameless() -> IO[bytes]:
     """It needs no room on a disk, and is gone with the last process that has it open."""
-    return tempfile.TemporaryFile(dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None)
+    return tempfile.TemporaryFile(dir=_in_memory())
 
 
 def private_path(content: bytes) -> str:
@@ -41,14 +41,26 @@ def private_path(content: bytes) -> str:
 
     Only on Linux does it stay off the disk, so elsewhere it must hold no secret.
     """
-    if not system.IS_LINUX:
-        private = layout.slashed(tempfile.mkdtemp(prefix="wslcuda-"))
-        atexit.register(shutil.rmtree, private, ignore_errors=True)
-        with open(private + "/file", "wb") as file:
+    # Once a process has given up root, its /proc is closed to its own programs.
+    if not system.IS_LINUX or os.stat("/proc/self/fd").st_uid != os.geteuid():
+        _folders.append(tempfile.TemporaryDirectory(prefix="wslcuda-", dir=_in_memory()))
+        path = layout.slashed(_folders[-1].name) + "/file"
+        with open(path, "wb") as file:
             file.write(content)
-        return private + "/file"
+        return path
     if content not in _held:
         _held[content] = nameless()
         _held[content].write(content)
         _held[content].flush()
     return f"/proc/{os.getpid()}/fd/{_held[content].fileno()}"
+
+
+def release() -> None:
+    """Remove those of `private_path`'s files that have a name."""
+    while _folders:
+        with contextlib.suppress(OSError):
+            _folders.pop().cleanup()
+
+
+def _in_memory() -> Optional[str]:
+    return _MEMORY if system.IS_LINUX and os.access(_MEMORY, os.W_OK) else None

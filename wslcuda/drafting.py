@@ -32,10 +32,8 @@ class DpkgUnfinished(Exception):
 
 class Draft:
     def __init__(self, machine: Machine, link: Link, solution: Solution) -> None:
-        self.roles, self.warnings = (
-            variables.by_role(solution, machine),
-            [*solution.request.steering.warnings, *solution.warnings],
-        )
+        self.roles = variables.by_role(solution, machine)
+        self.warnings = [*solution.request.steering.warnings, *solution.warnings]
         self.steps: list[Step] = []
         self.needs: list[tuple[str, int]] = []
         self._machine, self._link, self._solution = machine, link, solution

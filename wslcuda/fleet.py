@@ -9,7 +9,7 @@ from typing import Generic
 
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import LOCALHOST, Error, Event, HostReport, HostT, UsageError
-from wslcuda.settings import sources, values
+from wslcuda.settings import locations, sources
 from wslcuda.settings.request import Request, Verb
 from wslcuda.target import Json, Problem, causes, system
 
@@ -141,7 +141,7 @@ def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json
             name: (listed[name], {"host": (), "limit": name, "typed": typed}) for name in listed
         }
     for name in request.host:
-        user, address, port = values.host_parts(name)
+        user, address, port = locations.host_parts(name)
         variables = {"ansible_user": user, "ansible_host": address, "ansible_port": port}
         hosts.setdefault(name, (variables, {"host": (name,), "inventory": (), "limit": None}))
     return hosts

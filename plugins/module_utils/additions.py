@@ -34,10 +34,20 @@ def lacking(state: Json, wanted: Json) -> List[str]:
 
     wheels = [
         f"{name} {each['version']}"
-        for name, each in wanted.get("files", {}).items()
-        if name not in wanted["packages"] and have.get(name) != each["version"]
+        for name, each in lacking_files(state, wanted).items()
+        if name not in wanted["packages"]
     ]
     return [*wheels, *(spec for spec in wanted.get("additions", []) if not is_met(spec))]
+
+
+def lacking_files(state: Json, wanted: Json) -> Dict[str, Json]:
+    have = state.get("packages", {})
+    named = wanted.get("files", {}).items()
+    return {name: each for name, each in named if have.get(name) != each["version"]}
+
+
+def without_hashes(spec: str) -> str:
+    return spec.partition(" --hash")[0]
 
 
 def name_in(spec: str) -> Optional[str]:

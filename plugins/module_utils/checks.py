@@ -164,10 +164,8 @@ def _runnable_folder() -> str:
 def _environment_checks(wanted: Json, folder: str) -> List[Dict[str, str]]:
     python = [wanted["python"]] if wanted["python"] else [layout.python(wanted["venv"]), "-I"]
     limit_s = TIMEOUT_S * (6 if wanted["extension"] or wanted["model"] else 1)
-    told, source = (
-        {**wanted, "variables": None, "build_folder": folder},
-        inspect.getsource(torch_checks),
-    )
+    told = {**wanted, "variables": None, "build_folder": folder}
+    source = inspect.getsource(torch_checks)
     result = shell.run([*python, "-", json.dumps(told)], _environment(wanted), limit_s, source)
     lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
     done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]

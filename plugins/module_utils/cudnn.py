@@ -60,10 +60,8 @@ def converge(wanted: Json, check: bool) -> Json:
     with _offer(evidence, wanted) as (scratch, offer):
         chosen, log = offer["packages"], ""
         if not check:
-            apt, flags = (
-                scratch.for_real().pinned(chosen, True),
-                ["--no-remove", "--allow-downgrades"],
-            )
+            apt = scratch.for_real().pinned(chosen, True)
+            flags = ["--no-remove", "--allow-downgrades"]
             log = apt.fetch(list(chosen), flags)
             if pins.cudnn_text(chosen):
                 attic.of_system().write(pins.CUDNN, pins.cudnn_text(chosen).encode())

@@ -40,7 +40,7 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
 
 
 def _from_pypi(wanted: Json) -> List[str]:
-    specs = (each.partition(" --hash")[0] for each in wanted["additions"])
+    specs = map(additions.without_hashes, wanted["additions"])
     return [each for each in specs if additions.name_in(each) and "@" not in each]
 
 

@@ -9,7 +9,6 @@ from . import system, uv_download, venv_files, venv_lock, watcher
 from .problem import Json, Problem
 from .uv import Uv
 
-LABEL = "fetching ahead"
 # dpkg must not find the disk filled under it.
 _ROOMY_BYTES = 25 << 30
 
@@ -26,10 +25,8 @@ def run(wanted: Json, user: Optional[str], watcher_name: str) -> None:
         with venv_lock.held(folder):
             uv = Uv(uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"]), wanted)
             try:
-                uv.fetch(wanted["extras"], None, folder + "/target", LABEL)
-                uv.fetch(
-                    venv_files.constraints(wanted), wanted["index_url"], folder + "/target", LABEL
-                )
+                uv.fetch(wanted["extras"], None, folder + "/target")
+                uv.fetch(venv_files.constraints(wanted), wanted["index_url"], folder + "/target")
             finally:
                 shutil.rmtree(folder + "/target", ignore_errors=True)
 

@@ -73,13 +73,11 @@ class Uv:
         words = [*self._install_words(reinstall), "--", *requirements]
         return self._follow(words, index, "could not install " + ", ".join(requirements))
 
-    def fetch(
-        self, requirements: Sequence[str], index: Optional[str], folder: str, label: str
-    ) -> None:
+    def fetch(self, requirements: Sequence[str], index: Optional[str], folder: str) -> None:
         """Into the cache. uv has no command for that alone, so it links them into `folder`."""
         words = ["pip", "install", "--no-build", "--target", folder, "--python", sys.executable]
         words += ["--python-version", str(self._python), "--requirements", listed(requirements)]
-        self._follow(words, index, "could not fetch the wheels", label)
+        self._follow(words, index, "could not fetch the wheels", watcher.AHEAD)
 
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
         """From PyPI."""

@@ -49,8 +49,7 @@ def install(installer: Installer, wanted: Json, owner: Json) -> str:
     if killed is not None:
         _clear_away_halves(path, killed)
     state = venv_state.observe(path)
-    drift, have = venv_state.drift(state, wanted), state["packages"]
-    lacking = {k: v for k, v in wanted["files"].items() if have.get(k) != v["version"]}
+    drift, lacking = venv_state.drift(state, wanted), additions.lacking_files(state, wanted)
     with wheel_files.obtained(lacking, owner) as from_files, _all_or_nothing(path, killed):
         log = _install(installer, wanted, drift, from_files)
         unmatched = [name for name, (_, new) in drift.packages.items() if not new]

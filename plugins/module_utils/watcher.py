@@ -12,6 +12,8 @@ from typing import Any, Callable, List, Optional
 from .problem import Json, Problem
 
 VARIABLE = "_WSLCUDA_WATCHER"
+AHEAD = "fetching ahead"
+LABELS = ("downloading", "installing", "removing", "waiting for apt", AHEAD)
 # In place of the socket, where the work runs in the CLI's own process. False means stop.
 in_process: List[Callable[[str], bool]] = []
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 from typing import Dict, Iterator, List, Optional
 
-from . import distributions, system, uv_download, venv_files
+from . import additions, distributions, system, uv_download, venv_files
 from .problem import Json, Problem
 from .uv import Uv
 
@@ -13,7 +13,7 @@ def resolve(wanted: Json, user: Optional[str]) -> Json:
     """The `wheels` of the stack, in the versions that are installed, and the `others` there."""
     present = {name: each.version for name, each in distributions.found_in(wanted["path"]).items()}
     with _uv(wanted, user) as uv:
-        more = [each.partition(" --hash")[0] for each in wanted["additions"]]
+        more = list(map(additions.without_hashes, wanted["additions"]))
         # As in an install, these come from PyPI: torch's index has some in stale versions.
         extras = uv.compile([*wanted["extras"], *more], None, present, with_dependencies=not more)
         pins = [f"{name}=={each['version']}" for name, each in extras.items()]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wslcuda.hosts.route import Route
-from wslcuda.settings import values
+from wslcuda.settings import locations
 from wslcuda.target import Problem
 
 
@@ -47,7 +47,7 @@ def test_an_address_stays_an_address(address):
     with pytest.raises(Problem, match="not a host's name"):
         Route(address, [], False, 15)
     with pytest.raises(ValueError, match="is not"):
-        values.hosts(address)
+        locations.hosts(address)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +60,4 @@ def test_an_address_stays_an_address(address):
     ],
 )
 def test_hosts_as_typed(typed, parts):
-    assert values.host_parts(typed) == parts
+    assert locations.host_parts(typed) == parts

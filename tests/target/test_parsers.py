@@ -11,7 +11,7 @@ from wslcuda import UsageError, lockfile
 from wslcuda.index import pages
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Record
-from wslcuda.settings import sources, values
+from wslcuda.settings import locations, sources
 from wslcuda.target import (
     Problem,
     apt_sources,
@@ -110,7 +110,7 @@ def test_no_such_document_passes_for_a_lock_file(content):
 def test_any_login_survives_its_url_and_leaves_the_command_line(user, password):
     plain = "https://host:8/whl"
     typed = network.Network(logins=((plain, user, password),)).with_login(plain)
-    assert values.url(typed).login == (plain, user, password)
+    assert locations.url(typed).login == (plain, user, password)
     assert shell.redact(f"E: {typed} failed") == f"E: {plain} failed"
     assert command_line.without_logins(["--torch-mirror", typed, "--proxy=" + typed]) == (
         ["--torch-mirror", plain, "--proxy=" + plain],

@@ -24,7 +24,6 @@ from wslcuda.results import Error, Event
 from wslcuda.target import Json, Problem, background, journal, watcher
 
 _DAYS_KEPT = 30
-_LABELS = ("downloading", "installing", "removing", "waiting for apt", "fetching ahead")
 
 
 def new_log(host: str) -> Path:
@@ -69,7 +68,7 @@ def run(
 
     def on_progress(text: str) -> None:
         progress = _progress(text)
-        if progress and (progress[0] != _LABELS[-1] or follower.role == "torch"):
+        if progress and (progress[0] != watcher.AHEAD or follower.role == "torch"):
             emit_for_host(Event("advanced", follower.role, *progress))
 
     # Unbuffered, so that closing it cannot fail on a full disk.
@@ -119,8 +118,8 @@ def _progress(text: str) -> tuple[str, float, int | None] | None:
     """Any user of the host can write to that socket, so nothing is taken on trust."""
     try:
         message = json.loads(text)
-        label = _LABELS[_LABELS.index(message["label"])]
-        fraction = float(message["fraction"])
-        return (label, fraction, int(message["size"] or 0) or None) if 0 <= fraction <= 1 else None
+        label, fraction = message["label"], float(message["fraction"])
+        is_sound = label in watcher.LABELS and 0 <= fraction <= 1
+        return (label, fraction, int(message["size"] or 0) or None) if is_sound else None
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None

@@ -3,7 +3,7 @@
 from wslcuda.machine.model import Machine
 from wslcuda.planner.system import change_text
 from wslcuda.results import Step
-from wslcuda.target import Json, Problem, venv_state
+from wslcuda.target import Json, Problem, additions, venv_state
 
 
 def drift(
@@ -63,5 +63,5 @@ def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> l
     return [step for step in every if step.items]
 
 
-def shown(additions: list[str]) -> list[str]:
-    return [each.partition(" --hash")[0] for each in additions]
+def shown(specs: list[str]) -> list[str]:
+    return list(map(additions.without_hashes, specs))

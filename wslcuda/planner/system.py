@@ -199,10 +199,8 @@ def _installer_steps(work: SystemWork) -> list[Step]:
     part = work.rehearsal.get("installer")
     if not (part and work.installer):
         return []
-    size, checked = (
-        size_text(part["disk_bytes"]),
-        ", with its checksum" * bool(work.installer["sha256"]),
-    )
+    size = size_text(part["disk_bytes"])
+    checked = ", with its checksum" * bool(work.installer["sha256"])
     action = "download" if part["is_unseen"] else "unpack"
     note = f"{size}{checked}, into {work.repositories[0]['name']}"
     return [Step("cuda_repo", action, [work.installer["source"]], note)]

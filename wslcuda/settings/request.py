@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from wslcuda import lockfile
-from wslcuda.settings import values
+from wslcuda.settings import locations, values
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
 TOOLKIT, PACKAGES = "More of the toolkit", "Other packages and places"
@@ -101,7 +101,7 @@ class Request:
     )
     python: str | None = _setting(
         None,
-        values.python,
+        locations.python,
         STACK,
         "The Python of a new environment. Default: the system's, if torch has a wheel for it.",
         "X.Y|PATH",
@@ -110,7 +110,7 @@ class Request:
     )
     venv: str | None = _setting(
         None,
-        values.path,
+        locations.path,
         STACK,
         "The environment. Default: ~/.venvs/cuda-X.Y.",
         "PATH",
@@ -152,7 +152,7 @@ class Request:
     )
     locked: str | None = _setting(
         None,
-        values.lock_file,
+        locations.lock_file,
         STACK,
         f"Install exactly what a lock file holds, or refuse. Default: ./{lockfile.NAME}.",
         "[FILE]",
@@ -174,7 +174,7 @@ class Request:
     )
     local_installer: str | None = _setting(
         None,
-        values.local_installer,
+        locations.local_installer,
         TOOLKIT,
         "Take the toolkit from NVIDIA's cuda-repo-...-local deb. Default: download it.",
         "[FILE|URL]",
@@ -204,7 +204,7 @@ class Request:
     )
     requirement: tuple[str, ...] = _setting(
         (),
-        values.local_paths,
+        locations.local_paths,
         PACKAGES,
         "A requirements file; its torch pin chooses the stack. Repeats.",
         "FILE",
@@ -214,7 +214,7 @@ class Request:
     )
     wheel: tuple[str, ...] = _setting(
         (),
-        values.wheels,
+        locations.wheels,
         PACKAGES,
         "A wheel of torch or any package, checked first. Repeats.",
         "FILE|URL",
@@ -230,7 +230,7 @@ class Request:
     )
     conda: str | None = _setting(
         None,
-        values.conda,
+        locations.conda,
         PACKAGES,
         "A conda environment, with torch and the toolkit from conda-forge. Needs no sudo.",
         "NAME|PREFIX",
@@ -238,7 +238,7 @@ class Request:
     )
     libtorch: str | None = _setting(
         None,
-        values.path,
+        locations.path,
         PACKAGES,
         "Unpack libtorch there; without --venv, in place of the wheels.",
         "DIR",
@@ -271,7 +271,7 @@ class Request:
 
     cuda_mirror: str | None = _setting(
         None,
-        values.cuda_mirror,
+        locations.cuda_mirror,
         MIRRORS,
         "Stands for NVIDIA's .../compute/cuda/repos.",
         "URL",
@@ -287,7 +287,7 @@ class Request:
     )
     torch_mirror: str | None = _setting(
         None,
-        values.torch_mirror,
+        locations.torch_mirror,
         MIRRORS,
         "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
         "URL|pypi",
@@ -295,7 +295,7 @@ class Request:
     )
     pypi_mirror: str | None = _setting(
         None,
-        values.url,
+        locations.url,
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
@@ -303,7 +303,7 @@ class Request:
     )
     python_mirror: str | None = _setting(
         None,
-        values.url,
+        locations.url,
         MIRRORS,
         "Stands for uv's JSON list of Python downloads.",
         "URL",
@@ -311,7 +311,7 @@ class Request:
     )
     proxy: str | None = _setting(
         None,
-        values.proxy,
+        locations.proxy,
         MIRRORS,
         "The proxy for all downloads. Default: the host's https_proxy and the like, else yours.",
         "URL|none",
@@ -319,7 +319,7 @@ class Request:
     )
     ca_file: str | None = _setting(
         None,
-        values.local_path,
+        locations.local_path,
         MIRRORS,
         "Certificates to trust beside the system's and those in SSL_CERT_FILE.",
         "FILE",
@@ -337,7 +337,7 @@ class Request:
 
     host: tuple[str, ...] = _of_hosts(
         (),
-        values.hosts,
+        locations.hosts,
         "A host to reach over SSH. Repeats.",
         "[USER@]HOST[:PORT]",
         short="-H",

@@ -42,7 +42,7 @@ def read(specs: Sequence[str], paths: Sequence[str]) -> tuple[tuple[str, ...], s
 
 def parsed(line: str) -> Requirement | None:
     """None for a bare URL or path."""
-    return Requirement(line.partition(" --hash")[0]) if additions.name_in(line) else None
+    return Requirement(additions.without_hashes(line)) if additions.name_in(line) else None
 
 
 def _lines(path: Path, opened: list[Path]) -> Iterator[tuple[str, str, Path]]:

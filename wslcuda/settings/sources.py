@@ -9,7 +9,7 @@ from typing import Any
 
 from wslcuda import lockfile
 from wslcuda.results import UsageError
-from wslcuda.settings import combinations, values
+from wslcuda.settings import combinations, locations
 from wslcuda.settings.request import SETTINGS, Request, Verb, flag, key, settings_of
 
 FILE_NAME = "wslcuda.yml"
@@ -90,7 +90,9 @@ def _merge(
     outranked = combinations.outranked([name for name in typed if merged[name]])
     merged = {name: each for name, each in merged.items() if name in typed or name not in outranked}
     for name, value in merged.items():
-        if is_remote and any(isinstance(each, values.PathOfThisMachine) for each in _each(value)):
+        if is_remote and any(
+            isinstance(each, locations.PathOfThisMachine) for each in _each(value)
+        ):
             raise UsageError(f"for another host, {flag(name)} must begin with / or ~")
     # A stored URL lends its login to the same URL typed without, as a suggested command has it.
     found = (each for layer in layers for value in layer.values() for each in _each(value))
@@ -98,7 +100,7 @@ def _merge(
         **{name: _plain(value) for name, value in merged.items()},
         verb=verb,
         typed=typed,
-        logins=tuple(each.login for each in found if isinstance(each, values.UrlWithLogin)),
+        logins=tuple(each.login for each in found if isinstance(each, locations.UrlWithLogin)),
         extra_toolkits=getattr(merged.get("cuda"), "others", ()),
     )
     request = combinations.reconciled(request)
@@ -136,7 +138,7 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
         if value is None:
             continue
         try:
-            layer[name] = values.anchored(SETTINGS[name].read(value), folder)
+            layer[name] = locations.anchored(SETTINGS[name].read(value), folder)
         except ValueError as error:
             raise UsageError(f"{spell(spelled)}: {error}") from None
     return layer

@@ -109,10 +109,8 @@ def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
         if name not in outcome["unlink"]
     }
     after: Packages = staying | outcome["link"]
-    series, build = (
-        _series(after),
-        re.match(r"cuda(\d+)", after.get("pytorch", {}).get("build", "")),
-    )
+    series = _series(after)
+    build = re.match(r"cuda(\d+)", after.get("pytorch", {}).get("build", ""))
     if not (series in cuda.releases() and series and build):
         raise Problem("cpu-only-wheel", "conda would install a torch that is not a CUDA build")
     versions, built_for = _versions(after), cuda.series_of("cu" + build[1])
@@ -146,10 +144,8 @@ def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
             "conda-forge has no nvcc before CUDA 12, so CUDA extensions will not compile. For the "
             f"system's toolkit, run: wslcuda up --cuda {series} --torch none"
         )
-    arch_list, work = (
-        solver.arch_list(series, None, machine),
-        outcome | {"specs": specs, "after": after},
-    )
+    arch_list = solver.arch_list(series, None, machine)
+    work = outcome | {"specs": specs, "after": after}
     return Solution(request, stack, arch_list, warnings=warnings, conda=work)
 
 

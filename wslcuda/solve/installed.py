@@ -16,10 +16,8 @@ def kept(question: Question, state: Json) -> Choice | None:
     is_of_kind = not built_for if request.cpu else built_for in cuda.releases()
     if request.upgrade or not version or not is_of_kind or "torch" in request.steering.files:
         return None
-    is_nightly, variant = (
-        torch.is_nightly(version),
-        cuda.variant(built_for) if built_for else torch.CPU,
-    )
+    is_nightly = torch.is_nightly(version)
+    variant = cuda.variant(built_for) if built_for else torch.CPU
     relative = torch.nearest(version, variant, question.platform)
     if (
         relative is None

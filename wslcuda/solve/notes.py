@@ -64,10 +64,8 @@ def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
 
 def _of_a_described_driver(branch: int, machine: Machine) -> Iterator[str]:
     for gpu in fit.distinct_gpus(machine):
-        first, last = (
-            cuda.first_branch(gpu.capability or ""),
-            gpus.last_branch(gpu.capability or ""),
-        )
+        first = cuda.first_branch(gpu.capability or "")
+        last = gpus.last_branch(gpu.capability or "")
         if branch < first:
             yield f"{fit.describe(gpu)}, which no driver before branch {first} supports."
         # A branch's Windows releases count on from it: 474 is of branch 470.

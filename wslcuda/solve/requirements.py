@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.machine.model import Machine
-from wslcuda.settings import requirements, values
+from wslcuda.settings import locations, requirements, values
 from wslcuda.settings.request import Request
 from wslcuda.solve import pythons, steering
 from wslcuda.target import Problem, distributions, venv_state
@@ -43,7 +43,7 @@ def steered(request: Request, machine: Machine) -> Request:
 
 def _wheels(url: str | None) -> tuple[str, ...]:
     try:
-        return tuple(map(str, values.wheels(url)))
+        return tuple(map(str, locations.wheels(url)))
     except ValueError as error:
         raise Problem("bad-setting", f"torch in the requirements: {error}") from None
 

@@ -27,6 +27,12 @@ class Run(Struct, frozen=True):
     """The owner's, as it was before."""
     has_system_part: bool
 
+    @property
+    def folder(self) -> str | None:
+        """conda's environment or libtorch's folder, if it had a step for one."""
+        has_step = any(step.role in ("conda", "libtorch") for step in self.steps)
+        return self.stack.conda or self.stack.libtorch if has_step else None
+
 
 @dataclass(frozen=True)
 class Undo(Work):
@@ -66,23 +72,14 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
             steps += undo.environment_steps(work, venv)
             warnings += work["warnings"]
             role["venv"] = venv
-    if run.stack.conda and any(step.role == "conda" for step in run.steps):
-        warnings.append(
-            f"{run.stack.conda} stays as it is: undo leaves conda's environments to conda."
-        )
-    if any(step.role == "libtorch" for step in run.steps):
-        warnings.append(
-            f"{run.stack.libtorch} stays; delete it, or move an earlier one back from beside it."
-        )
+    if folder := run.folder:
+        work = link.call("made_folder.rehearse", path=folder, run=run.name, user=run.owner)
+        steps += undo.folder_steps(work, folder)
+        warnings += undo.folder_warnings(work, folder, is_conda=bool(run.stack.conda))
+        role |= {"folder": folder} if work["state"] == "untouched" else {}
     if len(steps) == 1:
-        steps = [
-            Step(
-                "undo",
-                "forget",
-                steps[0].items,
-                None if warnings else "it left nothing to take back",
-            )
-        ]
-    roles = {"undo": role} if run.has_system_part or "venv" in role else {}
+        note = None if warnings else "it left nothing to take back"
+        steps = [Step("undo", "forget", steps[0].items, note)]
+    roles = {"undo": role} if run.has_system_part or role.keys() & {"venv", "folder"} else {}
     python = pipeline.module_python(machine, link)
     return Undo(request, machine, run.stack, roles, steps, warnings, python, run)

@@ -48,7 +48,7 @@ _CAUSES = (
     ),
     (
         "wrong-hash",
-        "Hash Sum mismatch|File has unexpected size|Hash mismatch",
+        "Hash Sum mismatch|File has unexpected size|Hash mismatch|do not match the hashes",
         "a download is not the file that was published",
         "It was not installed. If the mirror is not in the middle of a sync, do not trust it.",
     ),

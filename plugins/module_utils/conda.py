@@ -9,7 +9,18 @@ import shutil
 import sys
 from typing import Dict, List, Optional, Sequence
 
-from . import additions, causes, distributions, files, following, layout, network, shell, system
+from . import (
+    additions,
+    causes,
+    distributions,
+    files,
+    following,
+    layout,
+    made_folder,
+    network,
+    shell,
+    system,
+)
 from .pip import Pip
 from .problem import Json, Problem, require_approved
 
@@ -103,16 +114,15 @@ def converge(options: Json, check: bool) -> Json:
     state = observe(options["prefix"], system.caller())
     require_usable(state)
     additions.require_plain(options["additions"])
-    prefix, wanted = (
-        state["path"],
-        {**options, "program": state["program"], "prefix": state["path"]},
-    )
+    prefix = state["path"]
+    wanted = {**options, "program": state["program"], "prefix": state["path"]}
     lacking = unmet(options["specs"], state["conda_packages"])
     more = additions.lacking(state, {"additions": options["additions"], "packages": {}})
     is_guarded = state["pinned"] == pinned_lines(state["pinned"], state["conda_packages"])
     added = [*lacking, *more, *[_PINNED] * (not is_guarded)]
     if check or not added:
         return {"added": added}
+    had_folder = os.path.isdir(prefix)
     log = _install(wanted, state) if lacking else ""
     lines = pinned_lines(state["pinned"], _packages(prefix))
     files.write(f"{prefix}/{_PINNED}", files.encode("".join(line + "\n" for line in lines)))
@@ -125,6 +135,8 @@ def converge(options: Json, check: bool) -> Json:
         ]
         log += Pip({**options, "path": prefix}).add(options["additions"], held)
         additions.note(prefix, options["additions"])
+    if state["state"] == "absent":
+        made_folder.note(prefix, had_folder)
     return {"added": added, "log": log}
 
 

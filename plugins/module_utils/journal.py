@@ -1,7 +1,7 @@
 """What each `up` changes, noted on the host before each change, for `undo`.
 
-A run has up to three parts, each written by whoever may change what it describes, so that root
-never acts on a user's word: the caller's list of runs, the system's part, and the environment's.
+Each part of a run is written by whoever may change what it describes, so that root never acts on
+a user's word: the caller's list of runs, the system's part, and the environment's or folder's.
 """
 
 import json
@@ -70,6 +70,10 @@ def of_system(run: str) -> Part:
 
 def of_environment(venv: str, run: str) -> Part:
     return Part(f"{venv}/{ENVIRONMENT_ROOT}/{_checked(run)}", "environment")
+
+
+def of_folder(folder: str, run: str) -> Part:
+    return Part(f"{folder}/{ENVIRONMENT_ROOT}/{_checked(run)}", "folder")
 
 
 def runs_in(folder: str) -> List[str]:

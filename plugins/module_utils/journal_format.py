@@ -39,6 +39,7 @@ _SHAPES: Dict[str, Dict[str, Any]] = {
         "created": ({"had_folder": bool}, None),
         "install": ({"packages": {"*": [_TEXT]}, "paths": [str]}, None),
     },
+    "folder": {"made": ({"digest": str, "had_folder": bool, "earlier": _TEXT}, None)},
 }
 
 

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from typing import List, Optional
 
-from . import causes, fetching, files, layout, system, watcher
+from . import causes, fetching, files, layout, made_folder, system, watcher
 from .problem import Json, Problem
 
 CMAKE_CONFIG = "share/cmake/Torch/TorchConfig.cmake"
@@ -70,8 +70,7 @@ def converge(options: Json, check: bool) -> Json:
     archive = f"{owner['home']}/.cache/wslcuda/downloads/{files.digest(url.encode())[:16]}.zip"
     fetching.download(url, archive)
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    # Beside it, so that one rename puts it in place.
-    staging = f"{os.path.dirname(path)}/.{os.path.basename(path)}.wslcuda-partial"
+    staging = made_folder.staging_for(path)
     try:
         shutil.rmtree(staging, ignore_errors=True)
         _unpack(archive, staging)
@@ -89,9 +88,12 @@ def _put_in_place(staging: str, path: str, state: str) -> None:
         prefix = os.path.basename(path) + time.strftime(".before-%Y%m%d-")
         aside = tempfile.mkdtemp(prefix=prefix, dir=os.path.dirname(path))
         os.rmdir(aside)
+        made_folder.note(staging, had_folder=True, earlier=os.path.basename(aside))
         os.rename(path, aside)
-    elif os.path.isdir(path):
-        os.rmdir(path)
+    else:
+        made_folder.note(staging, had_folder=os.path.isdir(path))
+        if os.path.isdir(path):
+            os.rmdir(path)
     os.rename(staging, path)
 
 

@@ -7,7 +7,7 @@ import time
 # Stands before a program, and holds a call that matches /run/gate for as long as that is there.
 _GATE = """\
 #!/bin/sh
-if [ -n "$_WSLCUDA_RUN" ] && echo "$0 $*" | grep -qsEf /run/gate; then
+if [ -n "${_WSLCUDA_RUN+set}" ] && echo "$0 $*" | grep -qsEf /run/gate; then
     touch /run/at-gate
     while [ -e /run/gate ]; do sleep 0.1; done
 fi
@@ -61,6 +61,16 @@ def kill_all_but(host, spared):
     """At one stroke, as a power cut or wsl --shutdown would."""
     newer = f'ps -e -o pid= | grep -vwE "{"|".join(spared)}|$$"'
     host.attempt(f"set +e; kill -STOP $({newer}); kill -KILL $({newer})", "root")
+
+
+def kill_when(host, script, test):
+    """Start `script`, and kill all that it has started once `test` holds."""
+    spared = processes(host)
+    running = in_background(host, script)
+    wait_until(host, test, running)
+    kill_all_but(host, spared)
+    running.communicate()
+    open_gate(host)
 
 
 @contextlib.contextmanager

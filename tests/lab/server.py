@@ -32,7 +32,9 @@ class Handler(SimpleHTTPRequestHandler):
                 body = file.read()
             middle = len(body) // 2
             tampered = body[:middle] + bytes([body[middle] ^ 1]) + body[middle + 1 :]
-            self.wfile.write({"cut": body[:middle], "tamper": tampered}[fault])
+            self.wfile.write(tampered if fault == "tamper" else body[:middle])
+            while fault == "hang" and FAULT.exists():
+                time.sleep(0.1)
 
     def translate_path(self, path):
         path = re.sub("^/compute/machine-learning/repos/", "/cuda/machine-learning/", path)

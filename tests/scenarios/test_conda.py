@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import conda
+from tests.lab import conda, faults
 from tests.lab.host import HOME, RTX_4070, RTX_5090, Host
 from tests.recipes import recipe
 from tests.scenarios.cli import items, refused, results, role_alone, roles, settled, wslcuda
@@ -46,6 +46,19 @@ def test_torch_and_the_toolkit_install_without_root(host):
     failing = {name for name, result in results(report).items() if result != "passed"}
     assert failing == {"nvcc program on GPU", "torch on GPU 0"}
     assert wslcuda(host, "up --conda paper")["steps"] == []
+
+
+def test_undo_removes_an_environment_that_its_run_made_and_a_killed_one_is_finished(host):
+    words = "up --conda ~/other --cuda 12.6"
+    settled(host, words)
+    assert items(wslcuda(host, "undo --yes"), "remove folder") == [f"{HOME}/other"]
+    assert host.run("ls -A | grep other || true") == ""
+    faults.kill_when(host, f"/src/run {words} --yes", f"ls {HOME}/other/conda-meta/python-3*.json")
+    assert (
+        settled(host, words)["stack"]["packages"]
+        == wslcuda(host, "plan --conda paper")["stack"]["packages"]
+    )
+    assert "only a conda environment's creation" in wslcuda(host, "undo --yes")["warnings"][0]
 
 
 def test_an_extension_compiles_there(host):

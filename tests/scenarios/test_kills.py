@@ -7,14 +7,16 @@ import pytest
 
 from tests.lab import debris, faults, hardware
 from tests.lab.controller import Controller, flags
-from tests.lab.host import GTX_1060, USER, Host
+from tests.lab.host import GTX_1060, HOME, USER, Host
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
     in_terminal,
     items,
     python,
+    results,
     roles,
+    settled,
     system_state,
     wslcuda,
 )
@@ -41,12 +43,7 @@ def host():
 
 
 def killed(host, words, when):
-    spared = faults.processes(host)
-    running = faults.in_background(host, f"/src/run {words}")
-    faults.wait_until(host, when, running)
-    faults.kill_all_but(host, spared)
-    running.communicate()
-    faults.open_gate(host)
+    faults.kill_when(host, f"/src/run {words}", when)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +123,52 @@ def test_one_killed_process_ends_in_a_message(host, victim, code):
     assert (running.returncode, report["error"]["code"]) == (1, code), report["error"]
     wslcuda(host, f"{UP} --no-build-deps")
     assert (host.root("dpkg --audit"), "cuda-gdb-11-7" in host.packages()) == ("", True)
+
+
+def test_sigkill_in_cudnn_and_then_in_the_repair_of_dpkg(host):
+    words = f"{UP} --no-build-deps --cudnn"
+    for _ in range(2):
+        faults.close_gate(host, "fsys-tarfile .*libcudnn8-dev")
+        killed(host, words, AT_GATE)
+        assert roles(wslcuda(host, words + " --dry-run")) == ["dpkg_repair"]
+    assert results(settled(host, words.replace(" --yes", "")))["cuDNN"] == "passed"
+    assert host.root("dpkg --audit") == ""
+
+
+def test_sigkill_in_use_and_in_undo(host):
+    before = system_state(host)
+    wslcuda(host, f"{UP} --no-build-deps --cuda 11.8 --no-verify")
+    faults.close_gate(host, "update-alternatives .*--set cuda ")
+    killed(host, "use 11.8", AT_GATE)
+    wslcuda(host, "undo --yes")
+    faults.close_gate(host, "update-alternatives .*--remove")
+    killed(host, "undo --yes", AT_GATE)
+    assert roles(wslcuda(host, "undo --yes")) == ["dpkg_repair", "undo"]
+    assert system_state(host) == before
+
+
+def test_sigkill_in_libtorch_leaves_no_half_of_it(host):
+    words = "up --cuda 11.7 --no-system --no-gpu-check --libtorch ~/libtorch"
+    with faults.serving(host, "hang", "libtorch.*zip"):
+        killed(host, words + " --yes", f"ls {HOME}/.cache/wslcuda/downloads/*.part")
+    assert host.attempt("ls libtorch").returncode
+    settled(host, words)
+    assert (
+        host.run("ls -A ~/.cache/wslcuda/downloads; cat libtorch/build-version") == "2.0.1+cu117\n"
+    )
+
+
+def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
+    host.run("rm -rf ~/.cache/uv")
+    faults.close_gate(host, "fsys-tarfile .*cuda-nvcc")
+    words = f"up --yes --cuda 12.4 {QUICKLY}"
+    running = faults.in_background(host, f"sudo /src/run {words}")
+    faults.wait_until(host, AT_GATE, running)
+    faults.wait_until(host, f"find {HOME}/.cache/uv -user {USER} -name ballast | grep .", running)
+    faults.open_gate(host)
+    said = running.communicate()
+    assert running.returncode == 0, said
+    assert host.root("ls /dev/shm") == ""
 
 
 def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.lab import faults
 from tests.lab.host import H100, HOME, RTX_4070, USER, Host
 from tests.recipes import recipe
 from tests.scenarios.cli import (
@@ -117,6 +118,14 @@ def test_a_lock_holds_the_further_packages(host):
     assert versions(host, "six", venv=f"{HOME}/locked") == ["1.15.0"]
 
 
+def test_pip_installs_a_lock_and_holds_each_wheel_to_its_hash(host):
+    words = "up --locked --installer pip --venv ~/by-pip"
+    with faults.serving(host, "tamper", "torchaudio-.*whl"):
+        assert wslcuda(host, words + " --yes", 1)["error"]["code"] == "wrong-hash"
+    settled(host, words)
+    assert versions(host, "six", "torch", venv=f"{HOME}/by-pip") == ["1.15.0", "2.0.1+cu117"]
+
+
 def test_a_uv_project_gets_its_toolkit_and_the_lines_that_uv_then_follows(host):
     uv, inside = (
         "SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt ~/.cache/wslcuda/uv-*/uv",
@@ -153,7 +162,16 @@ def test_libtorch_is_unpacked_and_replaced_whole(host):
         "1.13.1+cu117"
     )
     assert wslcuda(host, "up --libtorch ~/libtorch")["steps"] == []
-    assert "libtorch stays" in wslcuda(host, "undo --dry-run")["warnings"][0]
+
+
+def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(host):
+    assert items(wslcuda(host, "undo --yes"), "restore folder") == [f"{HOME}/libtorch"]
+    assert host.run("cat libtorch/build-version; ls -d libtorch*").split() == [
+        "2.0.1+cu117",
+        "libtorch",
+    ]
+    assert "has been changed since" in wslcuda(host, "undo --yes")["warnings"][0]
+    assert host.run("ls libtorch/mine") == "libtorch/mine\n"
 
 
 def test_a_nightly_libtorch_stays_until_upgrade(host):

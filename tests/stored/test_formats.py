@@ -50,6 +50,7 @@ def test_journal():
     assert (run.owner, run.stack.cuda, run.record) == ("dev", "11.7", Record())
     assert journal_part("system")["packages"]["libcuda1"]["was"].startswith("535.")
     assert journal_part("environment")["install"]["packages"]["torch"] == [None, "2.0.1+cu117"]
+    assert journal_part("folder")["made"]["earlier"].startswith("libtorch.before-")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -7,7 +7,7 @@ import pytest
 
 from tests import servers
 from tests.lab.torch_index import write_libtorch
-from wslcuda.target import Problem, fetching, libtorch
+from wslcuda.target import Problem, fetching, journal, libtorch, made_folder
 
 BODY = bytes(range(256)) * 400
 
@@ -90,3 +90,30 @@ def test_a_zip_that_reaches_outside_leaves_the_earlier_libtorch(entry, tmp_path)
         unpack(tmp_path, "2", entry)
     assert os.listdir(tmp_path / "here") == ["lib"]
     assert (tmp_path / "here/lib/build-version").read_text() == "1\n"
+
+
+def test_undo_takes_back_each_libtorch_while_it_is_as_it_was_unpacked(tmp_path, monkeypatch):
+    place = tmp_path / "here/lib"
+    place.mkdir(parents=True)
+    runs = {version: f"{version}-00000000" for version in "12"}
+    for version, run in runs.items():
+        monkeypatch.setenv(journal.VARIABLE, run)
+        unpack(tmp_path, version)
+
+    def take_back(version, check=False):
+        return bool(made_folder.take_back(str(place), runs[version], check))
+
+    assert (take_back("1"), take_back("2", check=True)) == (False, True)
+    for path in (place / "lib/mine", place / "lib/wslcuda/mine"):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        assert not take_back("2")
+        path.unlink()
+    [earlier] = place.parent.glob("lib.before-*")
+    earlier.rename(tmp_path / "away")
+    assert not take_back("2")
+    (tmp_path / "away").rename(earlier)
+    assert take_back("2")
+    assert (place / "build-version").read_text() == "1\n"
+    assert take_back("1")
+    assert (os.listdir(place.parent), os.listdir(place)) == (["lib"], [])

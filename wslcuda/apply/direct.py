@@ -38,10 +38,20 @@ def play(variables: Json, link: Link, handle: Callable[[dict[str, Any]], bool]) 
 
 def _work(role: str, options: Json, link: Link) -> Json:
     if role == "undo":
-        named = {"venv": options["venv"], "run": options["run"]}
-        return dict(link.call("undo_environment.converge", **named, check=False))
+        return _undo(options, link)
     options |= {"path": options["venv"]} if role == "torch" else {}
     return dict(link.call(_FUNCTIONS[role], options=options, check=False))
+
+
+def _undo(options: Json, link: Link) -> Json:
+    run, results = options["run"], []
+    if venv := options["venv"]:
+        results.append(link.call("undo_environment.converge", venv=venv, run=run, check=False))
+    if folder := options["folder"]:
+        results.append(link.call("made_folder.take_back", path=folder, run=run, check=False))
+    return {
+        key: [it for each in results for it in each.get(key, [])] for key in ("added", "removed")
+    }
 
 
 def _options(role: str, variables: Json) -> Json:

@@ -48,3 +48,24 @@ def environment_steps(work: Json, venv: str) -> list[Step]:
         Step("undo", "restore files", inside(work["restored"]), f"in {venv}"),
     )
     return [step for step in every if step.items]
+
+
+def folder_steps(work: Json, folder: str) -> list[Step]:
+    if work["state"] != "untouched":
+        return []
+    back = [Step("undo", "restore folder", [folder], f"from {work['earlier']}")]
+    return [
+        Step("undo", "remove folder", [folder], "that run made it"),
+        *back * bool(work["earlier"]),
+    ]
+
+
+def folder_warnings(work: Json, folder: str, is_conda: bool) -> list[str]:
+    if work["state"] == "changed":
+        earlier = f" What it replaced is in {work['earlier']}." * bool(work["earlier"])
+        return [f"{folder} stays, because it has been changed since.{earlier}"]
+    if work["state"] == "earlier-gone":
+        return [f"{folder} stays, because {work['earlier']}, which it replaced, is gone."]
+    if work["state"] == "not-made" and is_conda:
+        return [f"{folder} stays as it is: undo takes back only a conda environment's creation."]
+    return []

@@ -18,6 +18,9 @@ argument_specs:
       undo_venv:
         description: The full path of the environment that it changed.
         type: str
+      undo_folder:
+        description: The full path of the conda environment or the libtorch that it made.
+        type: str
       undo_user:
-        description: Who owns that. By default the user that Ansible logs in as.
+        description: Who owns those. By default the user that Ansible logs in as.
         type: str

@@ -7,18 +7,27 @@
   become: true
   when: undo_system | bool
 
-- name: Take back the changes to the environment
-  when: undo_venv is defined
+- name: Take back the changes to the owner's files
+  when: undo_venv is defined or undo_folder is defined
   block:
-    - name: Find the environment's owner
+    - name: Find the owner
       wslcuda.gpu.owner_info:
         user: "{{ undo_user | default(omit, true) }}"
       become: false
       register: __undo_login
 
-    - name: Restore its packages and files
+    - name: Restore the environment's packages and files
       wslcuda.gpu.undo_environment:
         run: "{{ undo_run }}"
         path: "{{ undo_venv }}"
       become: "{{ not __undo_login.owner.is_caller }}"
       become_user: "{{ __undo_login.owner.name }}"
+      when: undo_venv is defined
+
+    - name: Take back the folder
+      wslcuda.gpu.undo_folder:
+        run: "{{ undo_run }}"
+        path: "{{ undo_folder }}"
+      become: "{{ not __undo_login.owner.is_caller }}"
+      become_user: "{{ __undo_login.owner.name }}"
+      when: undo_folder is defined

@@ -6,6 +6,7 @@ import os
 import shlex
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -34,10 +35,21 @@ class _KnownKeysOnly(paramiko.MissingHostKeyPolicy):
             raise Unsure
 
 
+class _PromptSocket(socket.socket):
+    """sshd holds a short message back until its last is acknowledged, which Linux delays 40 ms."""
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        received = super().recv(size, flags)
+        if sys.platform == "linux":
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return received
+
+
 class Connection:
     def __init__(self, route: Route, known: list[tuple[str, str]], password: str | None) -> None:
         self._route = route
         self._proxy: subprocess.Popen[bytes] | None = None
+        self._socket: socket.socket | None = None
         self._proxy_errors = temporary.nameless()
         self._fabric = fabric.Connection(
             "host",  # Fabric would read a user and a port out of the real name.
@@ -53,11 +65,10 @@ class Connection:
     def open(self) -> None:
         started_at = time.monotonic()
         try:
-            if argv := self._route.proxy():
-                self._fabric.connect_kwargs["sock"] = self._through(argv)
+            argv = self._route.proxy()
+            self._socket = self._through(argv) if argv else self._direct()
+            self._fabric.connect_kwargs["sock"] = self._socket
             self._fabric.open()
-            if not argv:  # Or each short request waits for the last one's acknowledgement.
-                self._fabric.transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (paramiko.SSHException, OSError, EOFError, ValueError, Unsure) as error:
             said = self.close()
             if time.monotonic() - started_at >= self._route.timeout_s:
@@ -75,12 +86,22 @@ class Connection:
     def close(self) -> str:
         """What the proxy said."""
         self._fabric.client.close()
+        if self._socket:
+            self._socket.close()
         if self._proxy:
             self._proxy.terminate()
             self._proxy.wait()
         with self._proxy_errors as errors:
             errors.seek(0)
             return errors.read().decode(errors="replace")
+
+    def _direct(self) -> socket.socket:
+        address = (self._fabric.host, self._fabric.port)
+        prompt = _PromptSocket(
+            fileno=socket.create_connection(address, self._route.timeout_s).detach()
+        )
+        prompt.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return prompt
 
     def _through(self, argv: list[str]) -> socket.socket:
         ours, theirs = socket.socketpair()

@@ -19,6 +19,7 @@ def measure(rounds: int) -> Iterator[Result]:
     with Host.start(wsl=False) as host:
         install(host)
         install(host, "rigsolve==1.0.0")
+        host.run("rm ~/.config/wslcuda/wslcuda.yml")  # The lab's mirrors: neither side asks one.
         for name, (ours, theirs) in _MACHINES.items():
             scripts = [f"{WSLCUDA} pick --offline {ours}", f"{_RIGSOLVE} {theirs}"]
             mine, other = medians(host, scripts, 10 * rounds + 1)

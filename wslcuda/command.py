@@ -1,14 +1,30 @@
-"""Where the command starts."""
+"""Where the command starts, and ends."""
 
+import atexit
+import contextlib
 import gc
+import os
+import sys
 
 
 def main() -> None:
     # Imports make much that lives to the end. Searching that for garbage costs a tenth of `pick`.
     gc.set_threshold(100_000)
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # First, so that it runs last.
     from wslcuda import cli
 
     try:
         cli.main()
-    finally:
-        gc.freeze()
+    except SystemExit as end:
+        statuses += [end.code] if isinstance(end.code, int) else []
+        raise
+
+
+def _leave(statuses: list[int]) -> None:
+    """Without taking each module apart first."""
+    with contextlib.suppress(OSError, ValueError, AttributeError):  # Python will report that.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        for status in statuses:
+            os._exit(status)

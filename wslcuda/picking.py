@@ -1,27 +1,25 @@
-"""`pick`'s way through: observe or describe a machine, solve, explain, and write the commands."""
+"""`pick`'s way through: solve, explain, and write the commands."""
 
-import os
 from dataclasses import replace
 
 import msgspec
 
 from wslcuda import formats
 from wslcuda.catalog import torch
-from wslcuda.hosts.link import Link
 from wslcuda.index import serving
-from wslcuda.machine import described, model
+from wslcuda.machine import described
 from wslcuda.machine.model import Machine
 from wslcuda.results import Pick, UsageError
 from wslcuda.settings import values
 from wslcuda.settings.request import Request, settings_of
 from wslcuda.solve import advice, listing, pythons, reasons, toolkits
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Problem, layout, numbers
+from wslcuda.target import Problem, numbers
 
 
-def answer(request: Request, link: Link, result: Pick) -> None:
+def answer(request: Request, machine: Machine, result: Pick) -> None:
     """Fills in `result`, or raises the refusal."""
-    name, machine = request.format or "pip", _machine(request, link)
+    name = request.format or "pip"
     if machine.system.os == "macos" and "cuda" not in request.typed:
         is_cpu = not values.torch_series(request.torch)
         request = replace(request, cpu=is_cpu, cuda=None)
@@ -35,18 +33,6 @@ def answer(request: Request, link: Link, result: Pick) -> None:
         machine = msgspec.structs.replace(machine, pythons=[])
     result.system, result.driver, result.gpus = str(machine.system), machine.driver, machine.gpus
     _explain(_solved(request, machine), machine, name, result)
-
-
-def _machine(request: Request, link: Link) -> Machine:
-    path = request.python if request.python and "/" in request.python else None
-    if described.is_elsewhere(request):
-        if path:
-            raise UsageError("a described machine takes --python as a version, not as a path")
-        return model.as_described(described.machine(request), request)
-    active = _active_python() if link.is_local else None
-    observed = _observed(link, path or active, is_asked=bool(path))
-    keeps_toolkits = not (request.gpu or request.driver)
-    return model.as_described(described.without_history(observed, keeps_toolkits), request)
 
 
 def _explain(solution: Solution, machine: Machine, name: str, result: Pick) -> None:
@@ -94,25 +80,6 @@ def _needs_index(request: Request, machine: Machine) -> bool:
     catalog = torch.builds(machine.system.platform)
     is_known = any(torch.matches(each.torch, wanted) for each in catalog)
     return not is_known and numbers(wanted or "") >= (2,)
-
-
-def _observed(link: Link, python: str | None, is_asked: bool) -> Machine:
-    """Unless `is_asked`, `python` takes the place of the machine's own."""
-    link.open()
-    evidence = link.call("probe.observe", python=python)
-    found = evidence["pythons"]
-    if not is_asked and any(each["origin"] == "asked" for each in found):
-        ranks = {"asked": "default", "default": "system"}
-        evidence["pythons"] = [
-            each | {"origin": ranks.get(each["origin"], each["origin"])} for each in found
-        ]
-    return model.from_evidence(evidence)
-
-
-def _active_python() -> str | None:
-    """Of the activated environment, which is where a pasted `pip install` goes."""
-    prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    return layout.python(layout.slashed(prefix)) if prefix else None
 
 
 def _its_containers(machine: Machine) -> Machine:

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence
 
-from . import apt_lock, files, package_names, shell
+from . import files, package_names, shell
 from .problem import Json
 
 _FIELDS = (
@@ -46,7 +46,6 @@ def observe() -> Json:
             **{row.name: "remove" for row in leaving},
         },
         "held": [row.name for row in rows if row.status[0] == "h"],
-        "locked_by": apt_lock.holder(),
     }
 
 

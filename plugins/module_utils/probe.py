@@ -4,21 +4,20 @@ import glob
 import os
 import shutil
 import sys
-from typing import List, Optional
+from typing import Optional
 
 from . import (
+    apt_lock,
     apt_sources,
     background,
-    dpkg,
-    driver_state,
     files,
+    glance,
     layout,
     nvidia_smi,
     pythons,
     record,
     repository,
     system,
-    toolkit_state,
     venv_state,
 )
 from .problem import Json
@@ -27,29 +26,16 @@ FORMAT = 1
 
 
 def observe_system() -> Json:
+    glanced = background.start(glance.of_system)
+    apts_files, holder = _apts_files(), apt_lock.holder()
+    found = glanced()
+    return {**found, **apts_files, "dpkg": {**found["dpkg"], "locked_by": holder}}
+
+
+def _apts_files() -> Json:
     if not system.IS_LINUX:
-        return bare(system.observe_desktop(), toolkit_state.observe_desktop())
-    packages = background.start(dpkg.observe)
-    return {
-        "system": system.observe(),
-        "driver": driver_state.observe(),
-        "sources": apt_sources.observe(),
-        "repository_files": repository.observe(),
-        "toolkits": toolkit_state.observe(),
-        "dpkg": packages(),
-    }
-
-
-def bare(described: Json, toolkits: List[Json]) -> Json:
-    """Of a system without apt."""
-    return {
-        "system": described,
-        "dpkg": {"installed": {}, "nvidia": {}, "interrupted": False, "unfinished": {}},
-        "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
-        "sources": {"entries": [], "trusted": {}, "keyrings": {}},
-        "repository_files": {},
-        "toolkits": {"found": toolkits, "default": None, "selections": {}, "profile": None},
-    }
+        return {"sources": {"entries": [], "trusted": {}, "keyrings": {}}, "repository_files": {}}
+    return {"sources": apt_sources.observe(), "repository_files": repository.observe()}
 
 
 def observe(

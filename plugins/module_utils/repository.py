@@ -76,8 +76,9 @@ def having(system: Json, series: str) -> List[str]:
 
 
 def name_for(system: Json, series: str) -> str:
-    names, offering = [*names_for(system), *lenders(system)], having(system, series)
+    offering = having(system, series)
     if not offering:
+        names = [*names_for(system), *lenders(system)]
         first = sorted((PUBLISHED[name].first for name in names), key=numbers)[:1]
         raise Problem(
             "no-such-cuda-toolkit",

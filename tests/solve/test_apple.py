@@ -10,7 +10,7 @@ import pytest
 
 from tests import evidence, servers
 from tests.recipes import recipe
-from wslcuda.target import probe, system, torch_checks, venv_files
+from wslcuda.target import glance, system, torch_checks, venv_files
 
 VENV = "/Users/dev/.venvs/mps"
 NIGHTLY = "2.17.0.dev20261224"
@@ -28,7 +28,7 @@ def mac(monkeypatch):
     with monkeypatch.context() as patch:
         for name, answer in told.items():
             patch.setattr("platform." + name, lambda answer=answer: answer)
-        found = evidence.host() | probe.bare(system.observe_desktop(), [])
+        found = evidence.host() | glance.without_apt(system.observe_desktop(), [])
     found["owner"]["home"] = "/Users/dev"
     python = {"path": "/opt/homebrew/bin/python3", "version": "3.12", "origin": "default"}
     return found | {"nvidia_smi": None, "disks": {}, "pythons": [python]}

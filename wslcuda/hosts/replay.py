@@ -26,7 +26,10 @@ class Replay(RootlessLink):
 
     def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
         content = msgspec.to_builtins(self._snapshot)
-        answers = {"examination.observe": content, "probe.observe": content["evidence"]}
+        answers = {
+            "examination.observe": content,
+            **dict.fromkeys(("probe.observe", "glance.observe"), content["evidence"]),
+        }
         return answers[function] if function in answers else self._refuse()
 
     def watch(self, on_progress: Callable[[str], None]) -> str:

@@ -125,7 +125,10 @@ def _of_its_age(choice: Choice, question: Question) -> Iterator[str]:
 def _of_newer_ones(solution: Solution, choice: Choice) -> Iterator[str]:
     assert solution.question is not None
     request, machine = solution.request, solution.question.machine
-    if torch.is_nightly(choice.build.torch):
+    is_held_back = solution.reuses_toolkit or not all(
+        fit.driver_suffices(each, machine) for each in cuda.releases()
+    )
+    if torch.is_nightly(choice.build.torch) or not is_held_back:
         return
     question = solver.open_question(replace(request, venv=None), machine, None)
     here = _newest(question)

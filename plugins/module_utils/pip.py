@@ -1,10 +1,12 @@
 """Drive pip, for where uv does not run. It does what `Uv` does, but downloads no Python."""
 
+import contextlib
 import os
 import re
-from typing import Dict, List, Optional, Sequence
+import tempfile
+from typing import Dict, Iterator, List, Optional, Sequence
 
-from . import causes, following, layout, network, shell
+from . import causes, distro_pip, following, layout, network, shell, temporary
 from .problem import Json, Problem
 from .uv import hashed_lines, listed
 
@@ -23,9 +25,8 @@ class Pip:
         self._env.update(network.ca_variables(), PIP_DISABLE_PIP_VERSION_CHECK="1")
 
     def create(self, python: str) -> str:
-        return self._run(
-            [python, "-I", "-m", "venv", self._venv], {}, f"could not create {self._venv}"
-        )
+        argv = [python, "-I", "-m", "venv", "--without-pip", self._venv]
+        return self._run(argv, {}, f"could not create {self._venv}")
 
     def install(
         self,
@@ -72,17 +73,29 @@ class Pip:
     def _pip(
         self, words: List[str], index: Optional[str], failure: str, held: Sequence[str], env: Json
     ) -> str:
-        log = ""
-        if not os.path.exists(
-            layout.scripts(self._venv) + ("/pip3.exe" if os.name == "nt" else "/pip3")
-        ):
-            log = self._run([*self._python, "-m", "ensurepip"], {}, f"{self._venv} has no pip")
         # In place of the environment's own, which pin the torch that is being replaced.
         pins = layout.as_url(listed(held))
         env = {**env, "PIP_CONSTRAINT": pins, "PIP_BUILD_CONSTRAINT": pins}
         url = index or self._pypi
         env.update({"PIP_INDEX_URL": network.active().with_login(url)} if url else {})
-        return log + self._run([*self._python, "-m", "pip", "--no-input", *words], env, failure)
+        with self._program() as pip:
+            return self._run([*self._python, *pip, "--no-input", *words], env, failure)
+
+    @contextlib.contextmanager
+    def _program(self) -> Iterator[List[str]]:
+        """The environment's own pip, or the distro's: Debian packages ensurepip apart."""
+        script = layout.scripts(self._venv) + ("/pip3.exe" if os.name == "nt" else "/pip3")
+        try:
+            if not os.path.exists(script):
+                self._run([*self._python, "-m", "ensurepip"], {}, f"{self._venv} has no pip")
+        except Problem as problem:
+            if "No module named ensurepip" not in problem.log or not distro_pip.is_available():
+                raise
+        else:
+            yield ["-m", "pip"]
+            return
+        with tempfile.TemporaryDirectory(prefix="wslcuda-pip-", dir=temporary.folder()) as folder:
+            yield distro_pip.unpack(folder, "install-failed")
 
     def _run(self, argv: List[str], env: Json, failure: str) -> str:
         status, log, _ = following.run(argv, {**self._env, **env})

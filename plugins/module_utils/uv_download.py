@@ -9,9 +9,8 @@ import tempfile
 import zipfile
 from typing import Iterator, List, Optional
 
-from . import apt_sources, files, network, shell, temporary
+from . import distro_pip, files, network, shell, temporary
 from .problem import Problem
-from .scratch_apt import scratch_apt
 from .system import numbers
 
 VERSION = "0.13.15"
@@ -21,17 +20,6 @@ _HASHES = (
     "7f8d136d62775710dbcf4b00b784ffbee59151d6f6a68e5dc832505290fb4086",  # aarch64, glibc 2.28
 )
 _OLDEST_USABLE = (0, 13)
-
-# Runs the pip in the distro's unpacked packages. Before 3.12 it needs the rest of distutils.
-_BORROWED_PIP = """\
-import glob, runpy, sys
-root = sys.argv.pop(1)
-sys.path[:0] = glob.glob(root + "/usr/share/python-wheels/*.whl")
-for folder in glob.glob(root + "/usr/lib/python%d.%d/distutils" % sys.version_info[:2]):
-    import distutils
-    distutils.__path__.append(folder)
-runpy.run_module("pip", run_name="__main__")
-"""
 
 
 def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
@@ -80,21 +68,6 @@ def _pip(folder: str) -> List[str]:
     own = [sys.executable, "-I", "-m", "pip"]
     if shell.run([*own, "--version"]).status == 0:
         return own
-    if not shutil.which("apt-get", path=shell.SYSTEM_PATH):
+    if not distro_pip.is_available():
         raise Problem("uv-unavailable", "this host has neither uv nor pip", hint="Install either.")
-    # Flat repositories hold no pip, and NVIDIA's may be what keeps apt from starting.
-    entries = apt_sources.observe()["entries"]
-    flat = [each for each in entries if each["malformed"] or each["suite"].endswith("/")]
-    with scratch_apt(flat) as scratch:
-        complaints = scratch.update()
-        offered = scratch.apt.candidates(["python3-pip-whl", "python-pip-whl", "python3-distutils"])
-        if not any(name.endswith("-whl") for name in offered):
-            raise Problem("uv-unavailable", "apt offers no pip to download uv with", complaints[:3])
-        for name in offered:
-            shell.require(
-                scratch.apt.download(name, folder), "uv-unavailable", f"could not download {name}"
-            )
-    for package in glob.glob(glob.escape(folder) + "/*.deb"):
-        unpacked = shell.run(["dpkg-deb", "--extract", package, folder + "/root"])
-        shell.require(unpacked, "uv-unavailable", f"could not unpack {package}")
-    return [sys.executable, "-I", "-c", _BORROWED_PIP, folder + "/root"]
+    return [sys.executable, "-I", *distro_pip.unpack(folder, "uv-unavailable")]

@@ -112,6 +112,12 @@ def test_pip_does_what_uv_does(host):
     assert versions(host, "torch", venv=f"{HOME}/0") == ["1.13.1+cu117"]
 
 
+def test_pip_makes_an_environment_where_python_has_no_ensurepip(host):
+    assert host.attempt("/usr/bin/python3 -c 'import ensurepip'").returncode
+    settled(host, "up --no-system --cuda 11.7 --python 3.11 --installer pip --venv ~/bare")
+    assert "torch==2.0.1+cu117" in host.run("bare/bin/pip freeze")
+
+
 def test_a_lock_holds_the_further_packages(host):
     wslcuda(host, "lock --cuda 11.7 --venv ~/locked --no-system --with six==1.15.0")
     settled(host, "up --locked --venv ~/locked")

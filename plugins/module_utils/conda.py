@@ -12,6 +12,7 @@ from typing import Dict, List, Optional, Sequence
 from . import (
     additions,
     causes,
+    conda_begun,
     distributions,
     files,
     following,
@@ -58,6 +59,7 @@ def observe(name: str, owner: Json) -> Json:
         "writable": os.access(existing, os.W_OK),
         "free_bytes": shutil.disk_usage(existing).free,
         "conda_packages": _packages(prefix),
+        "begun": conda_begun.specs(prefix, owner["home"]),
         "pinned": (files.read_text(f"{prefix}/{_PINNED}") or "").splitlines(),
         "packages": {name: each.version for name, each in distributions.found_in(prefix).items()},
         "additions": additions.observe(prefix),
@@ -124,6 +126,7 @@ def converge(options: Json, check: bool) -> Json:
         return {"added": added}
     had_folder = os.path.isdir(prefix)
     log = _install(wanted, state) if lacking else ""
+    conda_begun.forget(prefix, system.caller()["home"])
     lines = pinned_lines(state["pinned"], _packages(prefix))
     files.write(f"{prefix}/{_PINNED}", files.encode("".join(line + "\n" for line in lines)))
     if more:
@@ -169,6 +172,7 @@ def _install(wanted: Json, state: Json) -> str:
         require_approved(_rehearse(wanted).get("unlink", []), wanted["approved"], "conda")
     if state["state"] == "absent" and os.path.isdir(state["path"]):
         os.rmdir(state["path"])  # micromamba refuses even an empty folder.
+    conda_begun.note(state["path"], system.caller()["home"], wanted["specs"])
     status, log, _ = following.run(_argv(wanted, "--quiet"), _environment(wanted["cuda"]))
     left = unmet(wanted["specs"], _packages(state["path"]))
     if status != 0 or left:

@@ -10,6 +10,13 @@ from tests.scenarios.cli import items, refused, results, role_alone, roles, sett
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 MICROMAMBA = "~/.local/bin/micromamba"
+# The real moment is too short to be hit every time.
+STALLS_BEFORE_TORCHVISION = f"""#!/bin/sh
+{MICROMAMBA} "$@" || exit
+case "$*" in install*--quiet*)
+    {MICROMAMBA} remove -qy --force -p ~/other torchvision && touch ~/stalled && sleep 600
+esac
+"""
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +66,16 @@ def test_undo_removes_an_environment_that_its_run_made_and_a_killed_one_is_finis
         == wslcuda(host, "plan --conda paper")["stack"]["packages"]
     )
     assert "only a conda environment's creation" in wslcuda(host, "undo --yes")["warnings"][0]
+
+
+def test_a_run_killed_between_torch_and_its_companions_is_finished(host):
+    words = "up --conda ~/other --cuda 12.6"
+    host.run(f"{MICROMAMBA} remove -qy --force -p ~/other pytorch torchvision")
+    host.write(f"{HOME}/stalling", STALLS_BEFORE_TORCHVISION, "dev")
+    script = f"chmod +x ~/stalling; CONDA_EXE=~/stalling /src/run {words} --yes"
+    faults.kill_when(host, script, f"ls {HOME}/stalled")
+    assert "torchvision" in settled(host, words)["stack"]["packages"]
+    assert host.run("ls ~/.local/state/wslcuda | grep conda || true") == ""
 
 
 def test_an_extension_compiles_there(host):

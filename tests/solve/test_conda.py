@@ -17,9 +17,9 @@ def packages(build="cuda126_1", series="12.6", **more):
     return {"pytorch": {"version": "2.5.1", "build": build}, **others}
 
 
-def solve(answer, have=None, traits=None, **settings):
+def solve(answer, have=None, traits=None, begun=(), **settings):
     state = {"path": "/e", "state": "conda", "writable": True, "conda_packages": have or {}}
-    host = model.from_evidence(evidence.host(**traits or {}) | {"conda": state})
+    host = model.from_evidence(evidence.host(**traits or {}) | {"conda": state | {"begun": begun}})
     asked = []
 
     def ask(specs, series):
@@ -51,6 +51,15 @@ def test_a_cpu_build_is_replaced_on_the_same_python_and_a_cuda_build_stays():
     solution, asked = solve(None, packages("cuda118_1", "11.8", **tools))
     assert (asked, solution.stack.variant) == ([], "cu118")
     assert "no nvcc before CUDA 12" in solution.warnings[0]
+
+
+@pytest.mark.parametrize(("torch", "is_finished"), [("2.5.1", True), ("2.6.0", False)])
+def test_a_killed_install_is_finished_if_its_torch_got_there(torch, is_finished):
+    vision = "torchvision=0.20.1=cuda126_2"
+    begun = [f"pytorch={torch}=cuda126_1", vision, "cuda-version=12.6"]
+    _, asked = solve(lambda _: packages(), packages(), begun=begun)
+    assert "pytorch=2.5.1=cuda126_1" in asked[0]
+    assert (vision in asked[0]) == is_finished
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def _attempts(
         and _is_cuda_build(have)
         and _fits(request, have, wanted)
     ):
-        yield [*_exact(have), *_tools(series, machine)], series
+        yield [*_exact(have), *_left_by_a_kill(machine), *_tools(series, machine)], series
         return
     version = torch.public(wanted or "")
     spec = f"pytorch={version + '.*' * (version.count('.') < 2) if version else '*'}=cuda*"
@@ -89,6 +89,14 @@ def _attempts(
             more = [f"{name}=*=cuda*" for name in dict.fromkeys([*companions[:count], *named])]
             line = f"cuda-version>={span[0]},<={span[-1]}"
             yield [spec, *limits, *more, line, *_tools(span[0], machine)], span[-1]
+
+
+def _left_by_a_kill(machine: Machine) -> list[str]:
+    """The companions that an unfinished install was bringing with the torch that is there."""
+    state = machine.evidence["conda"]
+    lacking = conda.unmet(state["begun"], state["conda_packages"])
+    by_name = {each.partition("=")[0]: each for each in lacking}
+    return [] if "pytorch" in by_name else [by_name[n] for n in _NAMES.values() if n in by_name]
 
 
 def _fits(request: Request, have: Packages, wanted: str | None) -> bool:

@@ -100,7 +100,7 @@ class Crew:
             threading.Thread(target=self._work, args=[done], daemon=True).start()
 
     def finish(self, on_interrupt: Callable[[], None] | None = None) -> None:
-        """With `on_interrupt`, Ctrl-C calls it and the wait goes on."""
+        """With `on_interrupt`, a KeyboardInterrupt calls it and the wait goes on."""
         while running := [done for done in self._done if not done.is_set()]:
             try:
                 running[0].wait(0.2)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 
-from wslcuda import changing
+from wslcuda import changing, interrupts
 from wslcuda.fleet import Crew, Member
 from wslcuda.pipeline import Work
 from wslcuda.results import Emit, Error, Event, HostReport
@@ -20,6 +20,10 @@ class Rollout:
         self._is_interrupted = False
 
     def run(self) -> None:
+        with interrupts.diverted(self._interrupt):
+            self._run_batches()
+
+    def _run_batches(self) -> None:
         request = self._members[0].request
         size = request.serial or len(self._members)
         for start in range(0, len(self._members), size):

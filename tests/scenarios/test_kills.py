@@ -29,6 +29,19 @@ HOLD_THE_CHECKS = (
     "import time; 'capabilities' in open('/proc/self/cmdline').read() "
     "and open('/tmp/checking', 'w') and time.sleep(600)\n"
 )
+HANG_UP_AT_THE_GATE = """\
+import os, pty, select, sys, time
+child, terminal = pty.fork()
+if not child:
+    os.execv(sys.argv[1], sys.argv[1:])
+while not os.path.exists("/run/at-gate"):
+    if select.select([terminal], [], [], 0.1)[0]:
+        os.read(terminal, 65536)
+os.close(terminal)
+time.sleep(2)
+open("/tmp/hung-up", "w").close()
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +115,20 @@ def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
     assert faults.processes(host) == before
     assert (host.root("dpkg --audit"), "cuda-11-7" in host.packages()) == ("", True)
     assert roles(wslcuda(host, f"{UP} --no-build-deps"))[-2:] == ["torch", "verify"]
+
+
+def test_a_closed_terminal_lets_dpkg_finish_too(host):
+    host.root("apt-get -qq -y -o Dir::Etc::sourceparts=/dev/null remove cuda-gdb-11-7")
+    before = faults.processes(host)
+    faults.close_gate(host, "fsys-tarfile .*cuda-gdb")
+    host.write("/tmp/hang_up.py", HANG_UP_AT_THE_GATE)
+    running = faults.in_background(host, f"python3 /tmp/hang_up.py /src/run {UP} --no-build-deps")
+    faults.wait_until(host, "test -e /tmp/hung-up", running)
+    faults.open_gate(host)
+    assert running.communicate()[0] == "130\n"
+    assert faults.processes(host) == before
+    assert (host.root("dpkg --audit"), "cuda-gdb-11-7" in host.packages()) == ("", True)
+    wslcuda(host, f"{UP} --no-build-deps")
 
 
 @pytest.mark.parametrize(

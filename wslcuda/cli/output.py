@@ -62,6 +62,14 @@ def as_typed_here(text: str) -> str:
     return re.sub(pattern, lambda match: f"{program} {match[1]}{tail}", text)
 
 
+def mute_closed_terminal() -> None:
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
 def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2))
 

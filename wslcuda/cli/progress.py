@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wslcuda.cli import fleet_views, views
-from wslcuda.cli.output import styled
+from wslcuda.cli.output import mute_closed_terminal, styled
 from wslcuda.cli.prompts import SudoPassword
 from wslcuda.results import LOCALHOST, Event, Report
 from wslcuda.sizes import size_text
@@ -72,7 +72,14 @@ class Display:
     def __call__(self, event: Event) -> None:
         if event.report:
             self._show_report(event.kind, event.report)
-        elif event.kind == "started":
+            return
+        try:
+            self._show_progress(event)
+        except OSError:  # No reason to leave dpkg alone.
+            mute_closed_terminal()
+
+    def _show_progress(self, event: Event) -> None:
+        if event.kind == "started":
             self._started_at[event.host] = time.monotonic()
             self._set_row(event.host, _TITLES[event.step])
         elif event.kind == "advanced":

@@ -14,7 +14,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wslcuda import collection
+from wslcuda import collection, interrupts
 from wslcuda.hosts import session
 from wslcuda.target import Problem, command_line, files
 
@@ -59,12 +59,8 @@ def run(distro: str, arguments: Sequence[str]) -> int:
     passed = settings | logins | {VARIABLE: name}
     shared = ":".join(filter(None, [os.environ.get("WSLENV"), *passed]))
     argv = [*inside, "python3", folder + "/run", *words]
-    with subprocess.Popen(argv, env={**os.environ, **passed, "WSLENV": shared}) as process:
-        while True:
-            try:
-                return process.wait()
-            except KeyboardInterrupt:
-                continue  # It has had the Ctrl-C too, and lets dpkg finish.
+    with interrupts.diverted(lambda: None):  # It has the Ctrl-C too, and lets dpkg finish.
+        return subprocess.call(argv, env={**os.environ, **passed, "WSLENV": shared})
 
 
 def decoded(raw: bytes) -> str:

@@ -26,16 +26,13 @@ FORMAT = 1
 
 
 def observe_system() -> Json:
-    glanced = background.start(glance.of_system)
-    apts_files, holder = _apts_files(), apt_lock.holder()
-    found = glanced()
-    return {**found, **apts_files, "dpkg": {**found["dpkg"], "locked_by": holder}}
-
-
-def _apts_files() -> Json:
     if not system.IS_LINUX:
-        return {"sources": {"entries": [], "trusted": {}, "keyrings": {}}, "repository_files": {}}
-    return {"sources": apt_sources.observe(), "repository_files": repository.observe()}
+        no_sources = {"entries": [], "trusted": {}, "keyrings": {}}
+        return {**glance.of_system(), "sources": no_sources, "repository_files": {}}
+    glanced = background.start(glance.of_system)
+    apts = {"sources": apt_sources.observe(), "repository_files": repository.observe()}
+    holder, found = apt_lock.holder(), glanced()
+    return {**found, **apts, "dpkg": {**found["dpkg"], "locked_by": holder}}
 
 
 def observe(

@@ -34,6 +34,7 @@ _SETTINGS = (
     "Dpkg::Options::=--force-confold",
 )
 _NO_CACHE = ("Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=")
+ARCHIVES = "/var/cache/apt/archives"
 NO_LOCKING = "Debug::NoLocking=true"
 
 

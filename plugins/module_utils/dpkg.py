@@ -49,6 +49,11 @@ def observe() -> Json:
     }
 
 
+def half_unpacked() -> List[str]:
+    """Those that only their archive can finish."""
+    return [row.name for row in _rows() if row.status[1] == "H" or "R" in row.status]
+
+
 def versions_on_disk() -> Dict[str, Optional[str]]:
     """None for a package of which only the configuration is left."""
     return {

@@ -1,7 +1,11 @@
 """Finish what dpkg was doing when it was cut short. Until then apt changes nothing."""
 
+import glob
+import os
+from typing import List
+
 from . import apt_lock, causes, dpkg, dpkg_process, shell
-from .apt import Apt
+from .apt import ARCHIVES, Apt
 from .problem import Json, Problem
 
 _DPKG = ("dpkg", "--force-confdef", "--force-confold")
@@ -22,6 +26,9 @@ def _finish(state: Json) -> str:
     log = ""
     if leaving:
         log += dpkg_process.follow([*_DPKG, "--remove", "--", *leaving], "removing").text
+    archives = _cached_and_not_offered(dpkg.half_unpacked())
+    if archives:
+        log += dpkg_process.follow([*_DPKG, "--unpack", "--", *archives], "installing").text
     # This fails for a package whose files or dependencies have not all arrived. apt brings them.
     log += dpkg_process.follow([*_DPKG, "--configure", "--pending"], "installing").text
     try:
@@ -35,9 +42,26 @@ def _finish(state: Json) -> str:
         log += problem.log or "\n".join(problem.evidence)
     left = dpkg.observe()
     if left["interrupted"]:
+        halves = dpkg.half_unpacked() * ("can't find an archive" in log)
         message = "dpkg cannot finish " + (", ".join(left["unfinished"]) or "its earlier work")
         hint = "Mend or remove that, until sudo dpkg --configure -a succeeds."
+        if halves:
+            hint = "Install it from its file, or run: sudo dpkg --remove --force-remove-reinstreq "
+            hint += " ".join(halves)
         raise causes.explained(
             Problem("dpkg-interrupted", message, shell.telling_lines(log), hint, log)
         )
     return log
+
+
+def _cached_and_not_offered(names: List[str]) -> List[str]:
+    """The archive last fetched for each that apt cannot fetch again, such as cuDNN."""
+    offered, native = Apt().versions(names), dpkg.architecture()
+    archives = []
+    for name in names:
+        package, _, arch = name.partition(":")
+        patterns = (f"{ARCHIVES}/{package}_*_{each}.deb" for each in (arch or native, "all"))
+        cached = [path for pattern in patterns for path in glob.glob(pattern)]
+        if cached and name not in offered:
+            archives.append(max(cached, key=os.path.getctime))
+    return archives

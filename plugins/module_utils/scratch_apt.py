@@ -8,7 +8,7 @@ import tempfile
 from typing import Dict, Iterator, List, Optional, Sequence
 
 from . import apt_sources, files, temporary
-from .apt import NO_LOCKING, Apt
+from .apt import ARCHIVES, NO_LOCKING, Apt
 from .problem import Json, Problem
 
 # The host's hooks act on the host's files, and the other indexes only cost time.
@@ -58,8 +58,11 @@ class ScratchApt:
         self.apt = self._locking.having(NO_LOCKING)
 
     def for_real(self) -> Apt:
-        """For root, to change the host's packages from these sources."""
-        return self._locking
+        """For root, to change the host's packages from these sources.
+
+        The archives go to the host's cache: after a kill, no source of the host's may offer them.
+        """
+        return self._locking.having("Dir::Cache::archives=" + ARCHIVES)
 
     def keep_readable(self, sources: Dict[str, Optional[bytes]]) -> None:
         """Make these the sources, less each file that apt cannot read beside those before it."""

@@ -28,6 +28,9 @@ def observe(source: str, owner: Json) -> Json:
 @contextlib.contextmanager
 def obtained(wanted: Dict[str, Json], owner: Json) -> Iterator[Dict[str, str]]:
     """A requirement for each. Downloads stay until an install has succeeded."""
+    if not wanted:
+        yield {}
+        return
     cache = owner["home"] + "/.cache/wslcuda/downloads"
     os.makedirs(cache, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as links:

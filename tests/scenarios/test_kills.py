@@ -162,6 +162,16 @@ def test_sigkill_in_cudnn_and_then_in_the_repair_of_dpkg(host):
     assert host.root("dpkg --audit") == ""
 
 
+def test_a_package_whose_archive_is_gone_gets_a_command_that_works(host):
+    words = f"{UP} --no-build-deps --cudnn"
+    host.root("dpkg --remove libcudnn8-dev")
+    faults.close_gate(host, "fsys-tarfile .*libcudnn8-dev")
+    killed(host, words, AT_GATE)
+    host.root("apt-get clean")
+    host.run(wslcuda(host, words, 1)["error"]["hint"].partition("run: ")[2])
+    assert results(wslcuda(host, words))["cuDNN"] == "passed"
+
+
 def test_sigkill_in_use_and_in_undo(host):
     before = system_state(host)
     wslcuda(host, f"{UP} --no-build-deps --cuda 11.8 --no-verify")

@@ -27,7 +27,7 @@ FORMAT = 1
 
 def observe_system() -> Json:
     if not system.IS_LINUX:
-        no_sources = {"entries": [], "trusted": {}, "keyrings": {}}
+        no_sources: Json = {"entries": [], "trusted": {}, "keyrings": {}}
         return {**glance.of_system(), "sources": no_sources, "repository_files": {}}
     glanced = background.start(glance.of_system)
     apts = {"sources": apt_sources.observe(), "repository_files": repository.observe()}

@@ -197,6 +197,7 @@ def test_sigkill_in_libtorch_leaves_no_half_of_it(host):
 
 def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
     host.run("rm -rf ~/.cache/uv")
+    left_by_kills = host.root("ls /dev/shm")
     faults.close_gate(host, "fsys-tarfile .*cuda-nvcc")
     words = f"up --yes --cuda 12.4 {QUICKLY}"
     running = faults.in_background(host, f"sudo /src/run {words}")
@@ -205,7 +206,7 @@ def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
     faults.open_gate(host)
     said = running.communicate()
     assert running.returncode == 0, said
-    assert host.root("ls /dev/shm") == ""
+    assert host.root("ls /dev/shm") == left_by_kills
 
 
 def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():

@@ -13,8 +13,8 @@ MICROMAMBA = "~/.local/bin/micromamba"
 # The real moment is too short to be hit every time.
 STALLS_BEFORE_TORCHVISION = f"""#!/bin/sh
 {MICROMAMBA} "$@" || exit
-case "$*" in install*--quiet*)
-    {MICROMAMBA} remove -qy --force -p ~/other torchvision && touch ~/stalled && sleep 600
+case "$*" in create*--quiet*)
+    {MICROMAMBA} remove -qy --force -p ~/vision torchvision && touch ~/stalled && sleep 600
 esac
 """
 
@@ -69,12 +69,11 @@ def test_undo_removes_an_environment_that_its_run_made_and_a_killed_one_is_finis
 
 
 def test_a_run_killed_between_torch_and_its_companions_is_finished(host):
-    words = "up --conda ~/other --cuda 12.6"
-    host.run(f"{MICROMAMBA} remove -qy --force -p ~/other pytorch torchvision")
+    words = "up --conda ~/vision --cuda 11.8 --no-gpu-check"
     host.write(f"{HOME}/stalling", STALLS_BEFORE_TORCHVISION, "dev")
     script = f"chmod +x ~/stalling; CONDA_EXE=~/stalling /src/run {words} --yes"
     faults.kill_when(host, script, f"ls {HOME}/stalled")
-    assert "torchvision" in settled(host, words)["stack"]["packages"]
+    assert [each.split()[0] for each in items(settled(host, words), "install")] == ["torchvision"]
     assert host.run("ls ~/.local/state/wslcuda | grep conda || true") == ""
 
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The usual steps by hand for CUDA 11.7 on WSL2, mended: a key, a gcc that nvcc accepts, a venv,
 # a torch that exists for cu117, and a NumPy that it can use.
-# usage: guide.sh system|download CUDA_MIRROR, or guide.sh wheels VENV
+# usage: guide.sh system|download CUDA_MIRROR, or guide.sh wheels VENV TORCH_MIRROR
 set -e
 headers="libjpeg-dev zlib1g-dev libfreetype6-dev pkg-config libgdal-dev gdal-bin python3-dev"
 
@@ -20,6 +20,7 @@ case $1 in
         ;;
     wheels)
         python3 -m venv "$2"
-        "$2/bin/pip" install torch==2.0.1 torchvision==0.15.2 torchaudio==2.0.2 'numpy<2'
+        "$2/bin/pip" install torch==2.0.1+cu117 torchvision==0.15.2+cu117 torchaudio==2.0.2+cu117 \
+            'numpy<2' --extra-index-url "$3/cu117"
         ;;
 esac

@@ -31,7 +31,8 @@ def measure(rounds: int) -> Iterator[Result]:
 
 
 def _round(server: mirror.Mirror, url: str) -> Iterator[Result]:
-    up = f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --torch-mirror pypi --pypi-mirror {url}"
+    # PyPI's mirror is in pip.conf, which both sides read.
+    up = f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --torch-mirror {url}/whl"
     with _bare_host(url) as host:
         before = server.sent
         first = seconds(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
@@ -42,9 +43,9 @@ def _round(server: mirror.Mirror, url: str) -> Iterator[Result]:
         doctor, collect = medians(host, [f". a/bin/activate; {each}" for each in scripts], 5)
     with _bare_host(url) as host:
         system = f"{_GUIDE} system {host.url}/cuda"
-        by_hand = seconds(host, f"{system}; {_GUIDE} wheels a; {_IMPORT.format('a')}")
+        by_hand = seconds(host, f"{system}; {_GUIDE} wheels a {url}/whl; {_IMPORT.format('a')}")
         before = server.sent
-        by_pip = seconds(host, f"{_GUIDE} wheels b; {_IMPORT.format('b')}")
+        by_pip = seconds(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
     floor = f"The floor is {sent / mirror.BYTES_PER_S:.0f} s: {sent / 1e6:.0f} MB at 50 MB/s."
@@ -61,5 +62,6 @@ def _bare_host(url: str) -> Iterator[Host]:
         proxy = f'Acquire::http::Proxy "{url}";\nAcquire::http::Proxy::127.0.0.1 "DIRECT";\n'
         host.write("/etc/apt/apt.conf.d/mirror", proxy)
         # pip keeps nothing from plain HTTP, unless the host is trusted.
-        host.write("/etc/pip.conf", f"[global]\nindex-url = {url}\ntrusted-host = 127.0.0.1\n")
+        settings = f"[global]\nindex-url = {url}/simple\ntrusted-host = 127.0.0.1\n"
+        host.write("/etc/pip.conf", settings)
         yield host

@@ -4,48 +4,20 @@ To apt it is a proxy that keeps what it has once fetched.
 """
 
 import hashlib
+import re
 import shutil
-import sys
 import threading
 import time
 import urllib.error
 import urllib.request
-import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
-from packaging.utils import canonicalize_name
-from uv import find_uv_bin
-
-from tests.lab import cache
+from benchmarks import indexes
 
 BYTES_PER_S = 50_000_000
 _CHUNK = 1 << 20
-_WHEELS = "torch==2.0.1 torchvision==0.15.2 torchaudio==2.0.2 numpy<2 setuptools<70 pip ninja wheel"
-
-
-def wheels() -> Path:
-    """PyPI's torch 2.0.1, which is the cu117 build, with all that it needs, as a simple index."""
-
-    def build(root: Path) -> None:
-        pip = [find_uv_bin(), "--system-certs", "tool", "run", "--python", sys.executable, "pip"]
-        only = ["--only-binary", ":all:", "--python-version", "3.11"]
-        cache.run(*pip, "download", *only, "--dest", root, *_WHEELS.split())
-        for path in sorted(root.glob("*.whl")):
-            _list(path)
-
-    return Path(cache.cached("bench-wheels", build))
-
-
-def _list(wheel: Path) -> None:
-    with zipfile.ZipFile(wheel) as archive:
-        name = min((n for n in archive.namelist() if n.endswith(".dist-info/METADATA")), key=len)
-        Path(f"{wheel}.metadata").write_bytes(archive.read(name))
-    page = wheel.parent / canonicalize_name(wheel.name.partition("-")[0]) / "index.html"
-    page.parent.mkdir(exist_ok=True)
-    with page.open("a") as file:
-        file.write(f'<a href="../{wheel.name}" data-core-metadata="true">{wheel.name}</a>\n')
 
 
 class Mirror(ThreadingHTTPServer):
@@ -53,7 +25,7 @@ class Mirror(ThreadingHTTPServer):
 
     def __init__(self, kept: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.index, self.kept, self.sent = wheels(), kept, 0
+        self.index, self.kept, self.sent = indexes.folder(), kept, 0
         self._turn, self._free_at = threading.Lock(), 0.0
 
     def take_turn(self, size: int) -> None:
@@ -68,27 +40,42 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_HEAD(self) -> None:
+        self._send_head()
+
     def do_GET(self) -> None:
-        path = self._of_debian() if self.path.startswith("http:") else self._of_index()
+        path, start, end = self._send_head()
+        if end:
+            with path.open("rb") as file:
+                for offset in range(start, end, _CHUNK):
+                    size = min(_CHUNK, end - offset)
+                    self.server.take_turn(size)
+                    self.connection.sendfile(file, offset, size)
+
+    def _send_head(self) -> tuple[Path, int, int]:
+        """Return the file and the span to send. uv reads a wheel's metadata by ranges."""
+        is_debians = self.path.startswith("http:")
+        path = self._of_debian() if is_debians else self._of_index()
         size = path.stat().st_size if path.is_file() else 0
-        self.send_response(200 if path.is_file() else 404)
-        self.send_header("Content-Length", str(size))
+        span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "") if size else None
+        start, end = (int(span[1]), min(int(span[2]) + 1, size)) if span else (0, size)
+        self.send_response(206 if span else 200 if path.is_file() else 404)
+        if span:
+            self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
+        self.send_header("Accept-Ranges", "bytes")
+        self.send_header("Content-Length", str(end - start))
         self.send_header(
             "Content-Type", "text/html" if path.suffix == ".html" else "binary/octet-stream"
         )
         self.send_header("Cache-Control", "max-age=86400")
         self.end_headers()
-        if size:
-            with path.open("rb") as file:
-                for offset in range(0, size, _CHUNK):
-                    self.server.take_turn(min(_CHUNK, size - offset))
-                    self.connection.sendfile(file, offset, _CHUNK)
+        return path, start, end
 
     def log_message(self, format: str, *args: object) -> None:
         pass
 
     def _of_index(self) -> Path:
-        name = unquote(self.path).strip("/").replace("/", "")
+        name = unquote(self.path).strip("/").replace("..", "")
         return self.server.index / name / ("index.html" if self.path.endswith("/") else "")
 
     def _of_debian(self) -> Path:

@@ -150,7 +150,10 @@ def _explained(outcome: runner.Follower) -> list[Finding]:
     from wslcuda.diagnosis import explaining
 
     text = "\n".join([outcome.last_words[-(1 << 20) :], *outcome.error.evidence])
-    return [each for each in explaining.findings(text) if each.severity != "info"][:3]
+    found = [each for each in explaining.findings(text) if each.severity != "info"]
+    if outcome.error.code == "install-failed":  # It is an isolated build that lacks torch.
+        found = [each for each in found if each.code != "torch-missing"]
+    return found[:3]
 
 
 def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:

@@ -16,7 +16,7 @@ from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem, driver_state, numbers
+from wslcuda.target import Json, Problem, driver_state, network, numbers
 
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
@@ -39,6 +39,7 @@ class Draft:
         self._machine, self._link, self._solution = machine, link, solution
         self.installed: dict[str, str] = machine.evidence["dpkg"]["installed"]
         self._repository_urls: list[str] = []
+        self._bytes_in_own_folders = 0
 
     def add_system(self, request: Request, emit: Emit) -> None:
         work = system.survey(self.roles, self._machine.evidence)
@@ -58,6 +59,8 @@ class Draft:
         self.installed = work.installed_afterwards
         self._repository_urls = [each["url"] for each in work.repositories]
         self.roles["purge"]["approved"] = work.removals
+        if work.lenders:
+            self.roles["cuda_repo"]["lenders"] = work.lenders
         selections = work.selections
         first = selections.pop(work.every_series[0], None)
         self.roles["cuda_toolkit"] |= {"selection": first, "extra_selections": selections}
@@ -96,22 +99,41 @@ class Draft:
         if "libtorch" in self.roles:
             self._add_libtorch(self.roles["libtorch"])
 
+    def require_room(self) -> None:
+        """Refuse what does not fit on the disks, or on the Windows drive that holds WSL's."""
+        disks = self._machine.evidence["disks"]
+        space.require_room(disks, self.needs)
+        if self._machine.system.wsl and not self._link.is_replay:
+            size = space.count_in_distro(disks, self.needs) + self._bytes_in_own_folders
+            drive = self._link.call("windows.find_drive") if size else None
+            self.warnings += space.judge_windows_drive(drive, size) if drive else []
+
+    def _require_free(self, state: Json, size: int) -> None:
+        space.require_free(state, size)
+        if not state["path"].startswith("/mnt/"):
+            self._bytes_in_own_folders += size
+
     def _add_conda(self, work: Json) -> None:
         from wslcuda.planner import places
 
-        state = self._machine.evidence["conda"]
-        self.steps += places.conda_steps(self.roles["conda"], state, work)
-        space.require_free(state, _UNPACKED * work["download_bytes"])
+        state, wanted = self._machine.evidence["conda"], self.roles["conda"]
+        steps = places.conda_steps(wanted, state, work)
+        if any(step.action == "add" for step in steps):
+            self._take_own_mirror(wanted, state["path"], prefers_pip=True)
+        self.steps += steps
+        self._require_free(state, _UNPACKED * work["download_bytes"])
 
     def _add_libtorch(self, wanted: Json) -> None:
         from wslcuda.planner import places
         from wslcuda.target import libtorch
 
         state = self._machine.evidence["libtorch"]
-        if not libtorch.is_current(state, wanted["url"], wanted["refresh"]):
-            size = self._link.call("libtorch.size", url=wanted["url"])
-            self.steps += places.libtorch_steps(wanted, state, size)
-            space.require_free(state, size)
+        if libtorch.is_current(state, wanted["url"], wanted["refresh"]):
+            self.steps += environment.link_steps("libtorch", state)
+            return
+        size = self._link.call("libtorch.size", url=wanted["url"])
+        self.steps += places.libtorch_steps(wanted, state, size)
+        self._require_free(state, size)
 
     def _add_torch(self, index: OnDemand | None) -> None:
         torch, machine = self.roles["torch"], self._machine
@@ -119,7 +141,23 @@ class Draft:
         drift = environment.drift(torch, machine, has_nvcc, self.installed)
         self.steps += environment.steps(torch, machine, drift)
         if drift.needs_uv and not self._link.is_replay:
+            self._take_own_mirror(torch, torch["venv"], torch["installer"] == "pip")
             self._prepare_downloads(torch, index, "torch" in drift.packages)
+
+    def _take_own_mirror(self, wanted: Json, path: str, prefers_pip: bool) -> None:
+        if wanted["pypi_mirror"] or self._link.is_replay:
+            return
+        found = take_own_mirror(wanted, path, prefers_pip, self._link)
+        role = "conda" if "prefix" in wanted else "torch"
+        if found["mirror"]:
+            url, source, *_ = found["mirror"]
+            self.steps.append(Step(role, "use index", [url], f"in place of PyPI, as {source} says"))
+        if wanted["additions"]:
+            self.warnings += [
+                f"{source} also names the index {url}, which is not searched: a package of that "
+                "name would come from PyPI or its mirror. To use it, name it with --pypi-mirror."
+                for url, source in found["extra"].items()
+            ]
 
     def _rehearsed(self, work: SystemWork, request: Request) -> SystemWork:
         try:
@@ -130,19 +168,7 @@ class Draft:
                 )
             if not work.needs_rehearsal:
                 return work
-            rehearsal = self._link.call(
-                "rehearsal.rehearse",
-                every_series=work.every_series,
-                repositories=work.repositories,
-                installer=work.installer,
-                stale_sources=work.conflicts["sources"],
-                removals=work.removals,
-                build_deps=work.missing_build_deps,
-                toolkit_versions=work.toolkit_versions,
-                build_deps_versions=work.build_deps_versions,
-            )
-            complaints = rehearsal.pop("complaints")
-            return replace(work, rehearsal=rehearsal, complaints=complaints)
+            return self._rehearse_or_borrow(work, request)
         except Problem as problem:
             problem.hint = problem.hint or advice.after_apt_refused(
                 problem.code, work.every_series[0], request, self._machine
@@ -152,6 +178,31 @@ class Draft:
                 problem.evidence.append(f"On hold: {', '.join(held)}.")
                 problem.hint = "If a hold is the cause, release it with: sudo apt-mark unhold NAME"
             raise
+
+    def _rehearse_or_borrow(self, work: SystemWork, request: Request) -> SystemWork:
+        """Borrow a series that its own repository turns out to lack."""
+        try:
+            return self._rehearse(work)
+        except Problem as lacking:
+            for other in system.borrow(work, lacking, request.cuda_mirror, request.cuda_key):
+                with contextlib.suppress(Problem):
+                    return self._rehearse_or_borrow(other, request)
+            raise
+
+    def _rehearse(self, work: SystemWork) -> SystemWork:
+        rehearsal = self._link.call(
+            "rehearsal.rehearse",
+            every_series=work.every_series,
+            repositories=work.repositories,
+            installer=work.installer,
+            stale_sources=work.conflicts["sources"],
+            removals=work.removals,
+            build_deps=work.missing_build_deps,
+            toolkit_versions=work.toolkit_versions,
+            build_deps_versions=work.build_deps_versions,
+        )
+        complaints = rehearsal.pop("complaints")
+        return replace(work, rehearsal=rehearsal, complaints=complaints)
 
     def _prepare_downloads(self, torch: Json, index: OnDemand | None, replaces_torch: bool) -> None:
         """Refuse now if the environment cannot be filled."""
@@ -165,6 +216,7 @@ class Draft:
             wanted=wanted,
             user=machine.owner.name,
             python_to_download=environment.python_to_download(torch, machine),
+            replaces_torch=replaces_torch,
         )
         present = machine.venv_state(torch["venv"]).get("packages", {})
         wheels = torch.get("wheels", {})
@@ -177,6 +229,17 @@ class Draft:
             is_known = torch["venv"] in machine.evidence["disks"]
             place = torch["venv"] if is_known else machine.owner.home
             self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in files[:1]]
+
+
+def take_own_mirror(wanted: Json, path: str, prefers_pip: bool, link: Link) -> Json:
+    """Give a role the mirror that its owner has set up for uv or pip, and return what was found."""
+    found: Json = link.call(
+        "index_config.observe", user=wanted["user"], venv=path, prefers_pip=prefers_pip
+    )
+    if found["mirror"]:
+        wanted["pypi_mirror"], _, login, certificates = found["mirror"]
+        link.network = network.Network.decode(link.network).having(login, certificates).encode()
+    return found
 
 
 def for_uv(torch: Json, solution: Solution, link: Link) -> Json:

@@ -17,6 +17,8 @@ def lock_of(plan: Work, link: Link, warnings: list[str]) -> Lock:
     _require_lockable(plan)
     wheels: Json = {}
     if torch := plan.roles.get("torch"):
+        if not torch["pypi_mirror"]:
+            drafting.take_own_mirror(torch, torch["venv"], torch["installer"] == "pip", link)
         wanted = drafting.for_uv(torch, plan.solution, link)
         resolved = link.call("wheel_lock.resolve", wanted=wanted, user=plan.machine.owner.name)
         wheels = resolved["wheels"]

@@ -15,11 +15,11 @@ from wslcuda.drafting import rehearsing as rehearsing
 from wslcuda.hosts.link import Link
 from wslcuda.index import OnDemand, serving
 from wslcuda.machine.model import Machine
-from wslcuda.planner import interpreter, locked, proof, space, system, variables
+from wslcuda.planner import interpreter, locked, proof, system, variables
 from wslcuda.results import Emit, Event, Stack, Step
 from wslcuda.settings import uv_project
 from wslcuda.settings.request import Request
-from wslcuda.solve import steering
+from wslcuda.solve import advice, steering
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json, Problem
 
@@ -115,7 +115,9 @@ def _solved(
             emit(Event("finished", "resolve", host=link.name))
         return outcome
 
-    return conda.solve(request, machine, ask)
+    solution = conda.solve(request, machine, ask)
+    solution.warnings.extend(advice.warn_of_limits(solution, request, machine))
+    return solution
 
 
 def repair(request: Request, machine: Machine, link: Link, stack: Stack | None) -> Repair:
@@ -145,7 +147,7 @@ def _plan(request: Request, machine: Machine, link: Link, emit: Emit, indexes: I
     if "cudnn" in draft.roles:
         draft.add_cudnn(emit)
     draft.add_places(index)
-    space.require_room(machine.evidence["disks"], draft.needs)
+    draft.require_room()
     if "verify" in draft.roles:
         draft.steps += proof.steps(solution, machine, draft.roles["verify"], bool(draft.steps))
     if machine.record.damaged:

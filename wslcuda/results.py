@@ -152,6 +152,8 @@ class HostFindings(HostExamined, kw_only=True):
 
 class HostChecks(HostExamined, kw_only=True):
     checks: list[Check] = []
+    findings: list[Finding] = []
+    """What the failed checks' words point to."""
 
 
 class HostLock(Host, kw_only=True):

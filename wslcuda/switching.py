@@ -1,13 +1,14 @@
 """`use`'s way to a plan, and `env`'s way to an environment's variables."""
 
 from wslcuda import pipeline
+from wslcuda.catalog import cuda
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.pipeline import Work
 from wslcuda.results import HostVariables, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import memory
-from wslcuda.target import Problem, compiler, toolkit, toolkit_state
+from wslcuda.target import Problem, compiler, numbers, toolkit, toolkit_state
 
 
 class Switch(Work):
@@ -19,17 +20,25 @@ def plan(request: Request, machine: Machine, link: Link) -> Switch:
         raise Problem("bad-setting", "use takes one CUDA series, such as 11.6")
     if machine.system.os != "linux":
         raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
-    _, links = toolkit.default_changes(machine.evidence, request.cuda)
+    series = _newest_installed(request.cuda, machine) or request.cuda
+    _, links = toolkit.default_changes(machine.evidence, series)
     steps = [Step("cuda_default", "link", links)] * bool(links)
-    roles = {"cuda_default": {"version": request.cuda}}
+    roles = {"cuda_default": {"version": series}}
     python = pipeline.module_python(machine, link) if steps else None
-    return Switch(request, machine, Stack(cuda=request.cuda), roles, steps, [], python)
+    return Switch(request, machine, Stack(cuda=series), roles, steps, [], python)
+
+
+def _newest_installed(asked: str, machine: Machine) -> str | None:
+    here = [each.version for each in machine.toolkits] + memory.series_with_torch(machine)
+    return max((each for each in here if cuda.admits(asked, each)), key=numbers, default=None)
 
 
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
     """Of the environment that `up` would work on; where there is none, of its toolkit alone."""
     series = memory.series_in_mind(request, machine)
-    if not series and not request.venv:
+    if not series and request.cuda:
+        series = _newest_installed(request.cuda, machine) or request.cuda
+    elif not series and not request.venv:
         defaults = (each.version for each in machine.toolkits if each.default)
         series = next(iter([*defaults, *memory.series_with_torch(machine)]), None)
     venv = memory.recall(request, series, machine).venv or ""

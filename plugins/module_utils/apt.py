@@ -104,6 +104,12 @@ class Apt:
         stanzas = (dict(re.findall(r"(?m)^([\w-]+): (.*)", each)) for each in shown.split("\n\n"))
         return {each["Package"]: each for each in stanzas if each.get("Package") in names}
 
+    def priority(self, name: str) -> Optional[int]:
+        """Return the priority of the version that apt would install."""
+        shown = self._run("apt-cache", "policy", "--", name).out
+        found = re.search(r"(?ms)^ +Candidate: (\S+)$.*?^[ *]+\1 (-?\d+)$", shown)
+        return int(found.group(2)) if found else None
+
     def package_names(self) -> List[str]:
         return self._run("apt-cache", "pkgnames").out.split()
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from typing import Dict, List, NamedTuple, Optional
 
-from . import files, journal, system_journal
+from . import files, journal, layout, system_journal
 from .problem import Json
 
 SYSTEM_ROOT = "/var/backups/wslcuda"
@@ -125,7 +125,7 @@ def put_back(path: str, entry: Json) -> None:
 
 
 def delete(path: str) -> None:
-    (shutil.rmtree if state(path) == "folder" else os.unlink)(path)
+    (shutil.rmtree if state(path) == "folder" else os.unlink)(layout.extended(path))
 
 
 def _needs_moving_back(entry: Json) -> bool:

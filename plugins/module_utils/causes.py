@@ -6,6 +6,10 @@ import re
 from .problem import Problem
 
 NO_SPACE = "Free some space, then run it again."
+DRIVE_MAY_BE_FULL = (
+    "Under WSL, that is how a full Windows drive shows: free some space there, then run "
+    "wsl --shutdown. Elsewhere, see what dmesg says of the disk."
+)
 NAME_THE_CA = "If a proxy inspects TLS here, name its CA with --ca-file or SSL_CERT_FILE."
 # The first that matches is taken: a full disk also spoils hashes, and a wrong clock certificates.
 _CAUSES = (
@@ -14,6 +18,12 @@ _CAUSES = (
         "No space left on device|enough free space|Disk quota exceeded|disk full",
         "the disk is full",
         NO_SPACE,
+    ),
+    (
+        "disk-not-writable",
+        "Input/output error|Read-only file system",
+        "the disk takes no writes",
+        DRIVE_MAY_BE_FULL,
     ),
     (
         "clock-skew",
@@ -44,7 +54,15 @@ _CAUSES = (
         "mirror-unreachable",
         r"\b401 +Unauthorized|Error 401",
         "the server asks for a login",
-        "Give it in the mirror's URL, as https://USER:PASSWORD@HOST/...; a variable will do.",
+        "Give it in the mirror's URL, as https://USER:PASSWORD@HOST/..., or in the host's "
+        "~/.netrc.",
+    ),
+    (
+        "wrong-hash",
+        r"Failed to fetch \S+/Packages\S*\s+(File has unexpected size|Hash Sum mismatch)",
+        "the package list does not match its signed index",
+        "NVIDIA's servers and their mirrors do that for a while after an update. Nothing of it was "
+        "used; run it again in some minutes.",
     ),
     (
         "wrong-hash",
@@ -80,4 +98,5 @@ def of_os_error(error: OSError) -> Problem:
     message = f"{where}{error.strerror or error}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Problem("no-space", message, hint=NO_SPACE)
-    return Problem("system-error", message)
+    is_of_disk = error.errno in (errno.EIO, errno.EROFS)
+    return Problem("system-error", message, hint=DRIVE_MAY_BE_FULL if is_of_disk else None)

@@ -1,7 +1,5 @@
 """Prove a stack by running it. Each check is passed, failed or not-run, never assumed."""
 
-import inspect
-import json
 import os
 import re
 import shutil
@@ -9,6 +7,7 @@ import tempfile
 from typing import Dict, List
 
 from . import (
+    check_runner,
     conda,
     interpreter,
     layout,
@@ -16,10 +15,10 @@ from . import (
     shell,
     system,
     toolkit_state,
-    torch_checks,
     venv_files,
 )
-from .library_checks import TIMEOUT_S, output
+from .library_checks import output
+from .nvidia_smi import WSL_LIB
 from .problem import Json
 from .torch_checks import Failed, NotRun, outcome, sm
 
@@ -110,7 +109,9 @@ def _environment(wanted: Json) -> Dict[str, str]:
 
 def _toolkit_checks(wanted: Json, name: str, parent: str) -> List[Dict[str, str]]:
     env, folder = _environment(wanted), tempfile.mkdtemp(dir=parent)
-    if wanted["venv"] and system.IS_LINUX:
+    # An nvcc that has its own links has to compile without the environment's help.
+    has_own_gcc = os.path.exists(f"{wanted['cuda_home']}/nvvm/bin/gcc")
+    if wanted["venv"] and system.IS_LINUX and not has_own_gcc:
         env["PATH"] = (
             f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
         )
@@ -163,18 +164,8 @@ def _runnable_folder() -> str:
 
 def _environment_checks(wanted: Json, folder: str) -> List[Dict[str, str]]:
     python = [wanted["python"]] if wanted["python"] else [layout.python(wanted["venv"]), "-I"]
-    limit_s = TIMEOUT_S * (6 if wanted["extension"] or wanted["model"] else 1)
+    env = _environment(wanted)
+    if os.path.isdir(WSL_LIB):  # As in a login shell: triton looks for libcuda.so along PATH.
+        env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{WSL_LIB}"
     told = {**wanted, "variables": None, "build_folder": folder}
-    source = inspect.getsource(torch_checks)
-    result = shell.run([*python, "-", json.dumps(told)], _environment(wanted), limit_s, source)
-    lines = (line for line in result.out.splitlines() if line.startswith(torch_checks.PREFIX))
-    done = [json.loads(line[len(torch_checks.PREFIX) :]) for line in lines]
-    unanswered = [name for name, _ in torch_checks.checks(wanted)][len(done) :]
-    if unanswered:
-        why = "; ".join(shell.telling_lines(result.err, 2))
-        detail = f"Python ended with status {result.status}" + (f": {why}" if why else "")
-        done.append({"name": unanswered[0], "result": "failed", "detail": detail})
-    done += [
-        {"name": name, "result": "not-run", "detail": "Python had ended"} for name in unanswered[1:]
-    ]
-    return done
+    return check_runner.run(python, told, env, folder)

@@ -71,11 +71,13 @@ def links(major: int, names: Iterable[str] = ("gcc", "g++", "cc", "c++")) -> Dic
 def require_usable_glibc(system: Json, series: str) -> None:
     for glibc, first in reversed(_GLIBC_NEEDS):
         if numbers(system["glibc"] or "") >= numbers(glibc) and numbers(series) < numbers(first):
-            raise Problem(
-                "glibc-too-new",
-                f"CUDA {series}'s nvcc cannot compile on {system['distro_name']}",
-                [
-                    f"Its headers clash with those of glibc {system['glibc']}; {first} and "
-                    "later do not."
-                ],
-            )
+            evidence = [
+                f"Its headers clash with those of glibc {system['glibc']}; {first} and later "
+                "do not."
+            ]
+            if system.get("wsl"):
+                evidence.append(
+                    "For an older CUDA, add an older distro in Windows: wsl --install Ubuntu-24.04"
+                )
+            message = f"CUDA {series}'s nvcc cannot compile on {system['distro_name']}"
+            raise Problem("glibc-too-new", message, evidence)

@@ -13,6 +13,7 @@ from . import (
     additions,
     causes,
     conda_begun,
+    cudnn_links,
     distributions,
     files,
     following,
@@ -35,6 +36,14 @@ _USUAL_FOLDERS = (
     "~/.local/bin",
     "~/bin",
     "/opt/conda/bin",
+)
+_USUAL_ON_WINDOWS = tuple(
+    f"{parent}/{name}/Scripts"
+    for parent in ("~", "~/AppData/Local", "C:/ProgramData")
+    for name in ("miniforge3", "miniconda3", "anaconda3")
+)
+_WHY_NOT = re.compile(
+    "nothing provides|does not exist|missing on the system|but none of the providers|conflicts with"
 )
 _SOLVE_S = 1800
 _PINNED = "conda-meta/pinned"
@@ -63,18 +72,21 @@ def observe(name: str, owner: Json) -> Json:
         "pinned": (files.read_text(f"{prefix}/{_PINNED}") or "").splitlines(),
         "packages": {name: each.version for name, each in distributions.found_in(prefix).items()},
         "additions": additions.observe(prefix),
+        "missing_links": sorted(cudnn_links.missing(prefix)),
     }
 
 
 def find(home: str) -> str:
-    folders = [each.replace("~", home) for each in _USUAL_FOLDERS]
-    path = os.pathsep.join([os.environ.get("PATH", ""), *folders])
+    folders = [*os.environ.get("PATH", "").split(os.pathsep), *_USUAL_FOLDERS]
+    suffix = ""
+    if os.name == "nt":
+        # Never condabin's conda.bat: cmd.exe would read the > of a spec as a redirection.
+        beside = [re.sub("condabin$", "Scripts", each) for each in folders]
+        folders, suffix = [*folders, *beside, *_USUAL_ON_WINDOWS], ".exe"
+    path = os.pathsep.join(re.sub("^~", lambda _: home, each) for each in folders)
     named = [os.environ.get(name, "") for name in ("CONDA_EXE", "MAMBA_EXE")]
-    for program in [
-        *filter(os.path.isfile, named),
-        *(shutil.which(n, path=path) for n in _PROGRAMS),
-    ]:
-        if program:
+    for program in [*named, *(shutil.which(name + suffix, path=path) for name in _PROGRAMS)]:
+        if program and os.path.isfile(program) and program.lower().endswith(suffix):
             return layout.slashed(program)
     hint = "Install Miniforge or micromamba, or name yours in CONDA_EXE."
     raise Problem("no-conda", "there is no conda, mamba or micromamba", hint=hint)
@@ -121,7 +133,7 @@ def converge(options: Json, check: bool) -> Json:
     lacking = unmet(options["specs"], state["conda_packages"])
     more = additions.lacking(state, {"additions": options["additions"], "packages": {}})
     is_guarded = state["pinned"] == pinned_lines(state["pinned"], state["conda_packages"])
-    added = [*lacking, *more, *[_PINNED] * (not is_guarded)]
+    added = [*lacking, *more, *state["missing_links"], *[_PINNED] * (not is_guarded)]
     if check or not added:
         return {"added": added}
     had_folder = os.path.isdir(prefix)
@@ -138,6 +150,7 @@ def converge(options: Json, check: bool) -> Json:
         ]
         log += Pip({**options, "path": prefix}).add(options["additions"], held)
         additions.note(prefix, options["additions"])
+    cudnn_links.make(prefix)
     if state["state"] == "absent":
         made_folder.note(prefix, had_folder)
     return {"added": added, "log": log}
@@ -196,13 +209,25 @@ def _rehearse(wanted: Json) -> Json:
         if not is_unsolvable:
             problem = Problem("mirror-unreachable", "conda cannot read conda-forge", said[:4])
             raise causes.explained(problem)
-        return {"failure": [shell.redact(str(each))[:300] for each in said[:3]]}
+        reasons = explain_unsolvable(told) or said
+        return {"failure": [shell.redact(str(each))[:300] for each in reasons[:3]]}
     actions = told.get("actions") or {}
     return {
         "link": {each["name"]: _identity(each) for each in actions.get("LINK", [])},
         "unlink": sorted(each["name"] for each in actions.get("UNLINK", [])),
         "download_bytes": sum(each.get("size", 0) for each in actions.get("FETCH", [])),
     }
+
+
+def explain_unsolvable(told: Json) -> List[str]:
+    """Pick from a solver's JSON the lines that name what is missing or in conflict."""
+    if told.get("packages"):
+        return [f"conda-forge has no {each}." for each in told["packages"]]
+    logged = [each.get("message", "") for each in told.get("log_history", [])]
+    texts = [told.get("message") or "", *told.get("solver_problems", []), *logged]
+    # Without the dashes of a list, and the branches of a tree.
+    lines = (re.sub(r"^\W+", "", line) for text in texts for line in text.splitlines())
+    return list(dict.fromkeys(filter(_WHY_NOT.search, lines)))
 
 
 def _argv(wanted: Json, *flags: str) -> List[str]:

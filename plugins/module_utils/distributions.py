@@ -38,10 +38,14 @@ class Distribution(NamedTuple):
             os.path.lexists(f"{self.root}/{path}") or "__pycache__" in path for path in paths
         )
 
-    def requirements(self) -> List[str]:
+    def requirement_lines(self) -> List[str]:
+        """Return what it requires without any extra, each with its version and marker."""
         metadata = files.read_text(f"{self.root}/{self.folder}/METADATA") or ""
-        lines = re.findall(r"(?m)^Requires-Dist: *([\w.-]+)(.*)", metadata)
-        return [normal(name) for name, rest in lines if not re.search(r"\bextra *==", rest)]
+        lines = re.findall(r"(?m)^Requires-Dist: *(\w[^\r\n]*)", metadata)
+        return [line for line in lines if not re.search(r"\bextra *==", line)]
+
+    def requirements(self) -> List[str]:
+        return [normal(re.split(r"[^\w.-]", line)[0]) for line in self.requirement_lines()]
 
 
 def found_in(root: str) -> Dict[str, Distribution]:

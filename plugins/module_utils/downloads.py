@@ -2,19 +2,29 @@
 
 from typing import List, Optional
 
-from . import additions, fetching, installers, network, system, uv_download, web
+from . import (
+    additions,
+    fetching,
+    installers,
+    network,
+    system,
+    torch_index,
+    uv_download,
+    venv_files,
+    web,
+)
 from .problem import Json, Problem
 from .uv import Uv
 
 
-def require_reachable(wanted: Json, user: Optional[str], python_to_download: Optional[str]) -> None:
+def require_reachable(
+    wanted: Json,
+    user: Optional[str],
+    python_to_download: Optional[str],
+    replaces_torch: bool = False,
+) -> None:
     owner = system.owner(user)
-    for each in wanted["files"].values():
-        if fetching.is_url(each["source"]):
-            fetching.size(each["source"].partition("#")[0], "the wheel")
-    needs_index = set(wanted["packages"]) - set(wanted["files"])
-    if needs_index and wanted["index_url"] and wanted["index_url"].startswith("http"):
-        _require(wanted["index_url"] + "/torch/", "the host cannot reach the index", None)
+    _require_torchs_sources(wanted)
     # Root does not run a uv from the user's home.
     home = owner["home"] if owner["is_caller"] else "/root"
     if installers.uses_pip(wanted, home):
@@ -27,7 +37,9 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
     uv = Uv(program, wanted)
     uv.require_pypi()
     if _from_pypi(wanted):
-        uv.require_addable(_from_pypi(wanted), [each for each in wanted["extras"] if "<" in each])
+        uv.require_addable(_from_pypi(wanted), venv_files.caps(wanted))
+    if replaces_torch and not (wanted["files"] or wanted.get("wheels")):
+        uv.require_resolvable(venv_files.constraints(wanted), wanted["index_url"])
     if not python_to_download:
         return
     hint = "Name an installed Python with --python PATH, or a mirror with --python-mirror."
@@ -37,6 +49,16 @@ def require_reachable(wanted: Json, user: Optional[str], python_to_download: Opt
             "no-such-python", f"uv has no Python {python_to_download} to download", hint=hint
         )
     _require(url, f"Python {python_to_download} cannot be downloaded", hint)
+
+
+def _require_torchs_sources(wanted: Json) -> None:
+    for each in wanted["files"].values():
+        if fetching.is_url(each["source"]):
+            fetching.size(each["source"].partition("#")[0], "the wheel")
+    needs_index = set(wanted["packages"]) - set(wanted["files"])
+    if needs_index and wanted["index_url"] and wanted["index_url"].startswith("http"):
+        page = torch_index.locate_from_host(wanted["index_url"]).page_of("torch")
+        _require(page, "the host cannot reach the index", None)
 
 
 def _from_pypi(wanted: Json) -> List[str]:

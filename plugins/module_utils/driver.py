@@ -11,12 +11,14 @@ from . import (
     conflicts,
     driver_choice,
     driver_state,
+    driver_vendor,
     files,
     nvidia_smi,
     pins,
     probe,
     rehearsal,
     repository,
+    shell,
 )
 from .apt import Apt
 from .problem import Json, Problem
@@ -28,6 +30,8 @@ NOUVEAU_TEXT = """\
 blacklist nouveau
 options nouveau modeset=0
 """
+UMAD = "/etc/modules-load.d/wslcuda-nvlink.conf"
+_UMAD_TEXT = "# Written by wslcuda: Fabric Manager reaches the NVSwitches by it.\nib_umad\n"
 
 
 def observe() -> Json:
@@ -87,7 +91,7 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
     packages, flags = choice["packages"], ["--allow-downgrades"]
     apt.update()
     keep = attic.of_system()
-    keep.write(pins.BRANCH, pins.branch_text(choice["branch"]).encode())
+    keep.write(pins.BRANCH, pins.branch_text(choice["branch"], choice.get("vendor")).encode())
     try:
         outcome = apt.simulate(packages, choice["removals"], may_downgrade=True)
         unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
@@ -107,6 +111,10 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
     keep.save(NOUVEAU, attic.holding(NOUVEAU_TEXT.encode()))  # The role writes it.
     files.write(driver_state.REBOOT_MARKER, b"")
     log += apt.unpack(packages, flags, choice["removals"])
+    driver_vendor.settle_pin()
+    if driver_state.SUBNET_MANAGER in packages:
+        keep.write(UMAD, _UMAD_TEXT.encode())
+        shell.run(["modprobe", "ib_umad"])  # If that fails, the reboot loads it.
     return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}
 
 

@@ -1,5 +1,6 @@
 """Choose a driver's packages by asking apt which of the known spellings it has."""
 
+import itertools
 import re
 from typing import Dict, Iterator, List, Optional, Tuple
 
@@ -19,13 +20,17 @@ def choose(scratch: ScratchApt, evidence: Json, wanted: Json) -> Json:
     """The newest branch from `oldest` to `newest` that installs."""
     needs_signed = driver_state.rejects_own_modules()
     branches = _offered_branches(scratch)
+    has_nvidias = evidence.get("driver_vendor") == "nvidia"
+    vendors = ["nvidia", "distro"] if has_nvidias else ["distro", "nvidia"]
     failures: List[str] = []
     for branch in (each for each in branches if is_in_range(each, wanted)):
-        scratch.put(pins.BRANCH, pins.branch_text(branch).encode())
-        for flavour, names in recipes(branch, wanted["flavour"], evidence, needs_signed):
-            choice = _try(scratch, evidence, branch, flavour, names, failures)
-            if choice:
-                return {**choice, "flavour": flavour}
+        known = list(recipes(branch, wanted["flavour"], evidence, needs_signed))
+        for flavour, vendor in itertools.product(dict(known), vendors):
+            scratch.put(pins.BRANCH, pins.branch_text(branch, vendor).encode())
+            for names in (names for kind, names in known if kind == flavour):
+                choice = _try(scratch, evidence, branch, flavour, names, failures)
+                if choice:
+                    return {**choice, "flavour": flavour, "vendor": vendor}
     if needs_signed:
         raise Problem(
             "secure-boot",
@@ -112,9 +117,9 @@ def _try(
     if any(name not in offered for name in names):
         return None
     version = driver_state.upstream(offered[names[-1]]["Version"])
-    # A distro's package and NVIDIA's may share a name; parts of two branches do not work together.
+    # Parts of two branches or two vendors do not work together, and the pin raises just one's.
     parts = [name for name in names if not name.startswith("linux-modules-")]
-    if any(driver_state.branch_of(offered[name]["Version"]) != branch for name in parts):
+    if any(scratch.apt.priority(name) != pins.BRANCH_PRIORITY for name in parts):
         return None
     packages = list(names)
     if parts == names:
@@ -126,6 +131,8 @@ def _try(
             failures.append(f"There is no Fabric Manager {version} for the NVSwitch.")
             return None
         packages.append(manager)
+        if evidence["driver"].get("has_nvlink5"):
+            packages += [driver_state.SUBNET_MANAGER, "infiniband-diags"]
     # apt would rather keep the other flavour, and give up.
     others = [
         name

@@ -10,6 +10,12 @@ from .problem import Json
 
 # /run is emptied by a reboot.
 REBOOT_MARKER = "/run/wslcuda-reboot-due"
+# The switches of an HGX B200 or B300 are not on the PCI bus. They are behind a Mellanox adapter,
+# and need this beside Fabric Manager (NVIDIA/gpu-operator#2781, siderolabs/extensions#717).
+SUBNET_MANAGER = "nvlsm"
+_NVIDIA, _MELLANOX = "0x10de", "0x15b3"
+_ON_HGX_BOARDS = ("0x2901", "0x2909", "0x3182")
+_GPUS_PER_BOARD = 8
 _MODULE_PACKAGE = re.compile(r"nvidia(?!-fs).*-dkms|linux-modules-nvidia-")
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _DKMS_KEYS = ("/var/lib/dkms/mok.pub", "/var/lib/shim-signed/mok/MOK.der")
@@ -22,13 +28,20 @@ class Installed(NamedTuple):
 
 def observe() -> Json:
     devices = [
-        ((files.read_text(path + "/class") or "")[:6], (files.read_text(path + "/device") or ""))
+        [
+            (files.read_text(f"{path}/{name}") or "").strip()
+            for name in ("vendor", "class", "device")
+        ]
         for path in sorted(glob.glob("/sys/bus/pci/devices/*"))
-        if (files.read_text(path + "/vendor") or "").strip() == "0x10de"
     ]
+    own = [(kind[:6], device) for vendor, kind, device in devices if vendor == _NVIDIA]
+    gpus = [device for kind, device in own if kind.startswith("0x03")]
+    is_hgx = sum(each in _ON_HGX_BOARDS for each in gpus) >= _GPUS_PER_BOARD
+    has_nvlink5 = is_hgx and any(vendor == _MELLANOX for vendor, _, _ in devices)
     return {
-        "pci_ids": [device.strip() for kind, device in devices if kind.startswith("0x03")],
-        "has_nvswitch": any(kind == "0x0680" for kind, _ in devices),
+        "pci_ids": gpus,
+        "has_nvswitch": has_nvlink5 or any(kind == "0x0680" for kind, _ in own),
+        "has_nvlink5": has_nvlink5,
         "awaits_reboot": os.path.exists(REBOOT_MARKER),
     }
 

@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Dict, List, Mapping, Optional
 
-from . import driver_state, files, layout, shell, system, temporary
+from . import driver_state, files, layout, shell, system, temporary, windows
 from .nvidia_smi import WSL_LIB
 from .problem import Json
 
@@ -61,7 +61,7 @@ def wsl(evidence: Json) -> Json:
     query = [_WINDOWS_SMI, "--query-gpu=driver_model.current", "--format=csv,noheader"]
     sees_none = not driver_state.running(evidence["nvidia_smi"])
     return {
-        "driver_models": shell.run(query, timeout=_LIMIT_S).out.split()[:16] if sees_none else [],
+        "driver_models": windows.run(query, _LIMIT_S).out.split()[:16] if sees_none else [],
         "wsl_libcuda": None
         if not os.path.exists(WSL_LIB + "/libcuda.so.1")
         else "link"

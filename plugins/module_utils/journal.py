@@ -11,7 +11,7 @@ import shutil
 import time
 from typing import Any, Callable, List, Optional
 
-from . import files, journal_format, system
+from . import files, journal_format, layout, system
 from .problem import Json, Problem
 
 VARIABLE = "_WSLCUDA_RUN"
@@ -56,7 +56,7 @@ class Part:
         files.write(self._path, json.dumps(content, indent=1).encode(), 0o600)
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(layout.extended(self.folder), ignore_errors=True)
 
 
 def current_run() -> Optional[str]:

@@ -3,6 +3,7 @@
 Paths have forward slashes everywhere, which Windows takes too.
 """
 
+import ntpath
 import os
 import posixpath
 import re
@@ -52,3 +53,11 @@ def wheel_folders(venv: str) -> Tuple[str, ...]:
         ("Scripts", "Include", "Lib", "Library") if is_windows(venv) else ("bin", "include", "lib")
     )
     return (*own, "share")
+
+
+def extended(path: str) -> str:
+    """Spell a Windows path so that it may pass 260 characters. Such a path takes no slashes."""
+    if not is_windows(path):
+        return path
+    spelled = ntpath.normpath(path)
+    return "\\\\?\\" + ("UNC" + spelled[1:] if spelled.startswith("\\") else spelled)

@@ -8,7 +8,7 @@ from typing import Dict, List
 
 from . import files, libtorch, shell, system
 from .problem import Json
-from .torch_checks import Failed, NotRun, outcome
+from .torch_checks import Failed, NotRun, describe_cudnn, outcome
 
 TIMEOUT_S = 600
 _CUDNN = """\
@@ -63,8 +63,7 @@ def _cudnn(wanted: Json, env: Dict[str, str]) -> str:
     built_for = f"{runtime // 1000}.{runtime % 1000 // 10}"
     if system.numbers(built_for)[0] != system.numbers(wanted["cuda"])[0]:
         raise Failed(f"it is built for CUDA {built_for}, not {wanted['cuda']}")
-    major, rest = divmod(version, 10000 if version >= 90000 else 1000)
-    return f"{major}.{rest // 100}.{rest % 100} loads, and is built for CUDA {built_for}"
+    return f"{describe_cudnn(version)} loads, and is built for CUDA {built_for}"
 
 
 def _compile(root: str, env: Dict[str, str], folder: str) -> str:

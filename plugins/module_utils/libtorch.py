@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from typing import List, Optional
 
-from . import causes, fetching, files, layout, made_folder, system, watcher
+from . import causes, cudnn_links, fetching, files, layout, made_folder, system, watcher
 from .problem import Json, Problem
 
 CMAKE_CONFIG = "share/cmake/Torch/TorchConfig.cmake"
@@ -37,6 +37,7 @@ def observe(path: str) -> Json:
         "zip": _noted_zip(path) if is_libtorch else None,
         "writable": os.path.isdir(parent) and os.access(parent, os.W_OK | os.X_OK),
         "free_bytes": shutil.disk_usage(parent).free,
+        "missing_links": sorted(cudnn_links.missing(path)) if is_libtorch else [],
     }
 
 
@@ -62,7 +63,9 @@ def converge(options: Json, check: bool) -> Json:
     owner, url = system.caller(), options["url"]
     state = observe(system.in_home(options["path"], owner))
     if is_current(state, url, options["refresh"]):
-        return {}
+        if not check:
+            cudnn_links.make(state["path"])
+        return {"added": state["missing_links"]} if state["missing_links"] else {}
     result: Json = {"added": [f"{name_of(url)} in {state['path']}"]}
     if check:
         return result
@@ -74,6 +77,7 @@ def converge(options: Json, check: bool) -> Json:
     try:
         shutil.rmtree(staging, ignore_errors=True)
         _unpack(archive, staging)
+        cudnn_links.make(staging)
         note = {"format": _FORMAT, "zip": name_of(url)}
         files.write(f"{staging}/{_NOTE}", json.dumps(note).encode())
         _put_in_place(staging, path, state["state"])

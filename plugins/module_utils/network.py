@@ -13,7 +13,7 @@ from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tupl
 from urllib.parse import quote
 
 from . import files, system, temporary
-from .problem import Json
+from .problem import Json, Problem
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -29,6 +29,15 @@ class Network(NamedTuple):
 
     def encode(self) -> str:
         return base64.b64encode(json.dumps(self).encode()).decode()
+
+    @staticmethod
+    def decode(encoded: str) -> "Network":
+        return Network(*json.loads(base64.b64decode(encoded).decode()))
+
+    def having(self, login: Optional[Tuple[str, str, str]], certificates: str) -> "Network":
+        """Return this network with a further mirror's login and CA."""
+        logins = (*self.logins, login) if login else self.logins
+        return self._replace(logins=logins, certificates=self.certificates + certificates)
 
     def login(self, url: str) -> Optional[Tuple[str, str]]:
         """A mirror's login goes to its own scheme, host and port, and nowhere else."""
@@ -56,6 +65,25 @@ def through(proxy: Optional[str], ambient: Dict[str, str]) -> Optional[Dict[str,
         return {} if proxy else None
     exceptions = {"no_proxy": ambient["no_proxy"]} if "no_proxy" in ambient else {}
     return {"http_proxy": proxy, "https_proxy": proxy, **exceptions}
+
+
+def is_in_no_proxy_range(host: str, no_proxy: str) -> bool:
+    """Match an address against ranges such as 10.0.0.0/8, as uv and curl do and urllib does not."""
+    import ipaddress
+
+    for entry in no_proxy.replace(",", " ").split():
+        with contextlib.suppress(ValueError):
+            if "/" in entry and ipaddress.ip_address(host) in ipaddress.ip_network(entry, False):
+                return True
+    return False
+
+
+def netrc_variables() -> Dict[str, str]:
+    """Name the user's netrc file, if there is one. Under sudo it is not root's."""
+    path = os.environ.get("NETRC")
+    with contextlib.suppress(Problem):
+        path = path or system.owner()["home"] + "/.netrc"
+    return {"NETRC": path} if path and os.path.isfile(path) else {}
 
 
 def certificates_in(text: str) -> List[str]:
@@ -94,11 +122,19 @@ def active() -> Network:
     return _InUse.network or Network(certificates="".join(ambient()["certificates"]))
 
 
+def extend(login: Optional[Tuple[str, str, str]], certificates: str) -> None:
+    """Add a login and a CA to the network in use."""
+    _InUse.network = active().having(login, certificates)
+    if _InUse.bundle and certificates:
+        _InUse.bundle.write(certificates)
+        _InUse.bundle.flush()
+
+
 @contextlib.contextmanager
 def using(encoded: Optional[str]) -> Iterator[None]:
     """For the rest of this process's work."""
     if encoded:
-        _InUse.network = Network(*json.loads(base64.b64decode(encoded).decode()))
+        _InUse.network = Network.decode(encoded)
     proxies = _InUse.network.proxies if _InUse.network else None
     chosen = proxies_in(os.environ) if proxies is None else proxies
     for name in PROXY_VARIABLES:

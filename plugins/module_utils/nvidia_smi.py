@@ -1,6 +1,8 @@
 """Collect nvidia-smi's raw answers; the controller reads them."""
 
+import os
 import shutil
+import stat
 from typing import List, Optional
 
 from . import background, shell, system
@@ -8,13 +10,48 @@ from .problem import Json
 
 # WSL's own copy first: sudo and sshd leave it off PATH, and a Linux driver's copy shadows it.
 WSL_LIB = "/usr/lib/wsl/lib"
-_SEARCH_PATH = f"{WSL_LIB}:{shell.SYSTEM_PATH}"
+_SEARCH_PATH = shell.SYSTEM_PATH + ":/usr/local/nvidia/bin"
+# The owner of a mount from outside a container's user namespace.
+_UNMAPPED = 65534
 _FIELDS = "driver_version,pci.device_id,name"
 _TIMEOUT_S = 20
 
 
 def find() -> Optional[str]:
-    return shutil.which("nvidia-smi", path=_SEARCH_PATH if system.IS_LINUX else None)
+    if not system.IS_LINUX:
+        return shutil.which("nvidia-smi")
+    folders = [WSL_LIB, *os.get_exec_path(), *_SEARCH_PATH.split(":")]
+    found = (shutil.which("nvidia-smi", path=each) for each in folders if os.path.isabs(each))
+    return next((each for each in found if each and (os.geteuid() or _is_roots_alone(each))), None)
+
+
+def _is_roots_alone(path: str) -> bool:
+    """Tell whether no other user can change what `path` leads to, by any link on the way."""
+    parent = os.path.dirname(path)
+    if parent == path:
+        return True
+    status = os.lstat(path)
+    if stat.S_ISLNK(status.st_mode):
+        target = os.path.join(os.path.realpath(parent), os.readlink(path).rstrip("/") or "/")
+        return _may_hold(parent, path) and _is_roots_alone(target)
+    return not _is_open_to_others(path) and _may_hold(parent, path)
+
+
+def _may_hold(folder: str, entry: str) -> bool:
+    """Tell whether only root can replace `entry`. In a sticky folder, its owner alone can."""
+    status = os.lstat(folder)
+    is_sticky = bool(status.st_mode & stat.S_ISVTX) and status.st_uid == 0 and folder != entry
+    if is_sticky and os.path.isdir(entry) and os.lstat(entry).st_uid == 0:
+        return _may_hold(os.path.dirname(folder), folder)
+    return _is_roots_alone(folder)
+
+
+def _is_open_to_others(path: str) -> bool:
+    status = os.stat(path)
+    if os.statvfs(path).f_flag & os.ST_RDONLY:
+        return status.st_uid not in (0, _UNMAPPED)
+    by_group = status.st_mode & stat.S_IWGRP and status.st_gid != 0
+    return bool(status.st_uid != 0 or status.st_mode & stat.S_IWOTH or by_group)
 
 
 def observe() -> Optional[Json]:

@@ -5,7 +5,7 @@ by name. Each glob adds some 50 ms to every apt command on the host, so there ar
 expression can add seconds.
 """
 
-from typing import Dict
+from typing import Dict, Optional
 
 from . import package_names
 
@@ -16,8 +16,11 @@ BRANCH = "/etc/apt/preferences.d/wslcuda-branch"
 
 CUDNN = "/etc/apt/preferences.d/wslcuda-cudnn"
 _FROM_NVIDIA = "release l=NVIDIA CUDA"
+_FROM_DISTROS = ("release o=Ubuntu", "release o=Debian", "release o=LP-PPA-graphics-drivers")
+BRANCH_PRIORITY = 1001  # Above 1000, so that a branch too new for the cards can be left.
+# Not dkms: NVIDIA's modules need its newer one.
 _DRIVER_PARTS = (
-    "*nvidia* cuda-drivers* dkms libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
+    "*nvidia* cuda-drivers* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 "
     "libxnvctrl-dev libxnvctrl0"
 )
 _TOOLKIT_PARTS = "*-1[0-9]-[0-9] cuda-*-config-common nsight-* libcublas10 libcublas-dev"
@@ -43,7 +46,10 @@ CUDNN_FIRST_TEXT = "\n".join(
 )
 
 
-def driver_text(wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False) -> str:
+def driver_text(
+    wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False, keeps_driver: bool = True
+) -> str:
+    """Write the guard. `keeps_driver` says that the installed driver is not NVIDIA's build."""
     stanzas = []
     if wsl:
         why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
@@ -62,6 +68,9 @@ def driver_text(wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False)
             _stanza(_TOOLKIT_PARTS, _FROM_NVIDIA, 600, why),
             _stanza("?*", _FROM_NVIDIA, -1),
         ]
+    elif not (wsl or keeps_driver):
+        # Holding NVIDIA's packages back would swap NVIDIA's driver for the distro's of that name.
+        return "# Written by wslcuda. No driver of the distro's is installed, so none is kept.\n"
     elif is_any_borrowed or not wsl:
         why = "An upgrade must not swap the installed driver for one of NVIDIA's."
         stanzas += [
@@ -72,10 +81,15 @@ def driver_text(wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False)
     return "\n".join(stanzas)
 
 
-def branch_text(branch: int) -> str:
-    """Above 1000, so that a branch too new for the cards can be left."""
+def branch_text(branch: int, vendor: Optional[str] = None) -> str:
+    """Hold the driver to a branch, and to its `vendor`: nvidia or distro. The two share names."""
+    others = {"nvidia": _FROM_DISTROS, "distro": (_FROM_NVIDIA,)}.get(vendor or "", ())
+    stanzas = [_stanza("*nvidia-container*", _FROM_NVIDIA, 500)] if vendor == "distro" else []
+    stanzas += [_stanza(_DRIVER_PARTS, each, 99) for each in others]
     why = f"Keeps the driver on branch {branch}."
-    return _stanza(_DRIVER_PARTS, f"version {branch}.*", 1001, why)
+    return "\n".join(
+        [*stanzas, _stanza(_DRIVER_PARTS, f"version {branch}.*", BRANCH_PRIORITY, why)]
+    )
 
 
 def cudnn_text(versions: Dict[str, str]) -> str:

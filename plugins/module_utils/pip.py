@@ -6,88 +6,99 @@ import re
 import tempfile
 from typing import Dict, Iterator, List, Optional, Sequence
 
-from . import causes, distro_pip, following, layout, network, shell, temporary
+from . import (
+    distro_pip,
+    files,
+    following,
+    install_failure,
+    layout,
+    network,
+    shell,
+    temporary,
+    torch_index,
+)
 from .problem import Json, Problem
 from .uv import hashed_lines, listed
 
 # Any of these could make pip install something other than the plan showed, or elsewhere.
 _STEERING = re.compile(r"PIP_(EXTRA_INDEX_URL|FIND_LINKS|TARGET|PREFIX|USER|UPGRADE|PRE|NO_DEPS)")
+# Or pip takes an installed 2.0.1+cpu for the wanted 2.0.1.
+_BY_FORCE = ["--force-reinstall", "--no-deps"]
 
 
 class Pip:
     """pip for one environment: `wanted` has its `path` and `pypi_mirror`."""
 
     def __init__(self, wanted: Json) -> None:
-        self._venv: str = wanted["path"]
-        self._python = [layout.python(self._venv), "-I", "-X", "utf8"]
+        self.root: str = wanted["path"]
+        self._python = [layout.python(self.root), "-I", "-X", "utf8"]
         self._pypi: Optional[str] = wanted["pypi_mirror"]
         self._env = {k: v for k, v in shell.environment().items() if not _STEERING.fullmatch(k)}
         self._env.update(network.ca_variables(), PIP_DISABLE_PIP_VERSION_CHECK="1")
+        self._env["PIP_REQUIRE_VIRTUALENV"] = "false"  # To pip, conda's environment is none.
 
     def create(self, python: str) -> str:
-        argv = [python, "-I", "-m", "venv", "--without-pip", self._venv]
-        return self._run(argv, {}, f"could not create {self._venv}")
+        argv = [python, "-I", "-m", "venv", "--without-pip", self.root]
+        return self._run(argv, {}, f"could not create {self.root}")
 
     def install(
         self,
         requirements: Sequence[str],
-        index: Optional[str] = None,
+        extra_index: Optional[str] = None,
         reinstall: Sequence[str] = (),
     ) -> str:
-        # Alone and by force, or pip takes an installed 2.0.1+cpu for the wanted 2.0.1.
+        """Install from PyPI, with dependencies."""
         pins = [each for each in requirements if re.split("[=< ]", each)[0] in reinstall]
-        log = self._install(pins, ["--force-reinstall", "--no-deps"], index) if pins else ""
-        return log + self._from_either(requirements, index)
+        log = self._install(pins, _BY_FORCE, {}) if pins else ""
+        return log + self._install(requirements, [], _beside_pypi(extra_index))
+
+    def install_from(
+        self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
+    ) -> str:
+        """Install just these, never with PyPI beside `index`: the higher version would win."""
+        pins = [each for each in requirements if re.split("[=< ]", each)[0] in reinstall]
+        log = self._install(pins, _BY_FORCE, _in_place_of_pypi(index)) if pins else ""
+        return log + self._install(requirements, ["--no-deps"], _in_place_of_pypi(index))
 
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
-        return self._install(specs, [], None, constraints)
+        # As a flag: an older pip hands the variable on to an isolated build.
+        return self._install(specs, ["--constraint", listed(constraints)], {})
 
     def install_exactly(
         self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
     ) -> str:
         """These files and no others, so it does not matter which index has them."""
-        more = {"PIP_EXTRA_INDEX_URL": network.active().with_login(index)} if index else {}
         words = ["install", "--require-hashes", "--no-deps", "-r", listed(hashed_lines(wheels))]
         log = self.uninstall(reinstall) if reinstall else ""
-        return log + self._pip(words, None, "could not install the locked wheels", [], more)
+        return log + self._pip(words, "could not install the locked wheels", _beside_pypi(index))
 
     def uninstall(self, names: Sequence[str]) -> str:
         words = ["uninstall", "--yes", "--", *names]
-        return self._pip(words, None, "could not remove " + ", ".join(names), [], {})
+        return self._pip(words, "could not remove " + ", ".join(names), {})
 
-    def _from_either(self, specs: Sequence[str], index: Optional[str]) -> str:
-        """Never from both at once, where the higher version would win."""
-        try:
-            return self._install(specs, [], index)
-        except Problem as problem:
-            if not index or "No matching distribution" not in problem.log:
-                raise
-        return self._install(specs, [], None)
-
-    def _install(
-        self, specs: Sequence[str], flags: List[str], index: Optional[str], held: Sequence[str] = ()
-    ) -> str:
+    def _install(self, specs: Sequence[str], flags: List[str], sources: Dict[str, str]) -> str:
         words = ["install", "--progress-bar", "off", "--no-compile", *flags, "-r", listed(specs)]
-        return self._pip(words, index, "could not install " + ", ".join(specs[:5]), held, {})
+        return self._pip(words, "could not install " + ", ".join(specs[:5]), sources)
 
-    def _pip(
-        self, words: List[str], index: Optional[str], failure: str, held: Sequence[str], env: Json
-    ) -> str:
+    def _pip(self, words: List[str], failure: str, sources: Dict[str, str]) -> str:
         # In place of the environment's own, which pin the torch that is being replaced.
-        pins = layout.as_url(listed(held))
-        env = {**env, "PIP_CONSTRAINT": pins, "PIP_BUILD_CONSTRAINT": pins}
-        url = index or self._pypi
-        env.update({"PIP_INDEX_URL": network.active().with_login(url)} if url else {})
+        env = {"PIP_CONSTRAINT": layout.as_url(listed([]))}
+        own = files.read_text(f"{self.root}/{layout.pip_conf(self.root)}") or ""
+        if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", own):  # Not yet mended.
+            env["PIP_BUILD_CONSTRAINT"] = env["PIP_CONSTRAINT"]
+        if self._pypi:
+            env["PIP_INDEX_URL"] = network.active().with_login(self._pypi)
         with self._program() as pip:
-            return self._run([*self._python, *pip, "--no-input", *words], env, failure)
+            argv = [*self._python, *pip, "--no-input", *words]
+            return self._run(argv, {**env, **sources}, failure)
 
     @contextlib.contextmanager
     def _program(self) -> Iterator[List[str]]:
         """The environment's own pip, or the distro's: Debian packages ensurepip apart."""
-        script = layout.scripts(self._venv) + ("/pip3.exe" if os.name == "nt" else "/pip3")
+        script = layout.scripts(self.root) + ("/pip3.exe" if os.name == "nt" else "/pip3")
         try:
             if not os.path.exists(script):
-                self._run([*self._python, "-m", "ensurepip"], {}, f"{self._venv} has no pip")
+                self._run([*self._python, "-m", "ensurepip"], {}, f"{self.root} has no pip")
         except Problem as problem:
             if "No module named ensurepip" not in problem.log or not distro_pip.is_available():
                 raise
@@ -100,6 +111,20 @@ class Pip:
     def _run(self, argv: List[str], env: Json, failure: str) -> str:
         status, log, _ = following.run(argv, {**self._env, **env})
         if status != 0:
-            problem = Problem("install-failed", failure, shell.telling_lines(log), log=log)
-            raise causes.explained(problem)
+            raise install_failure.explain(failure, log, self._python[0], shell.telling_lines(log))
         return log
+
+
+def _in_place_of_pypi(index: str) -> Dict[str, str]:
+    place = torch_index.locate_from_host(index)
+    if place.is_flat:
+        return {**_beside_pypi(index), "PIP_NO_INDEX": "true"}
+    return {"PIP_INDEX_URL": network.active().with_login(place.url)}
+
+
+def _beside_pypi(index: Optional[str]) -> Dict[str, str]:
+    if not index:
+        return {}
+    place = torch_index.locate_from_host(index)
+    url = network.active().with_login(place.url)
+    return {"PIP_FIND_LINKS": url + "/"} if place.is_flat else {"PIP_EXTRA_INDEX_URL": url}

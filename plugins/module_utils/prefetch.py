@@ -1,34 +1,49 @@
-"""Fill uv's cache with the wheels while apt works. A failure here is the torch role's to report."""
+"""Fill uv's cache with the wheels while apt works. If that fails, the torch role fetches them."""
 
-import contextlib
 import os
 import shutil
-from typing import Optional
+from typing import List, Optional
 
-from . import system, uv_download, venv_files, venv_lock, watcher
+from . import causes, matched_set, system, uv_download, venv_files, venv_lock, watcher, windows
 from .problem import Json, Problem
-from .uv import Uv
+from .uv import Prefetcher
 
 # dpkg must not find the disk filled under it.
-_ROOMY_BYTES = 25 << 30
+ROOMY_BYTES = 25 << 30
 
 
-def run(wanted: Json, user: Optional[str], watcher_name: str) -> None:
+def run(wanted: Json, user: Optional[str], watcher_name: str) -> List[str]:
+    """Return why the wheels were not fetched, if they were not."""
     owner = system.owner(user)
     system.become(owner)
     os.environ[watcher.VARIABLE] = watcher_name
-    if shutil.disk_usage(owner["home"]).free < _ROOMY_BYTES:
-        return
-    with contextlib.suppress(Problem, OSError):
-        folder = _folder(owner)
-        os.makedirs(folder, exist_ok=True)
-        with venv_lock.held(folder):
-            uv = Uv(uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"]), wanted)
-            try:
-                uv.fetch(wanted["extras"], None, folder + "/target")
-                uv.fetch(venv_files.constraints(wanted), wanted["index_url"], folder + "/target")
-            finally:
-                shutil.rmtree(folder + "/target", ignore_errors=True)
+    if shutil.disk_usage(owner["home"]).free < ROOMY_BYTES:
+        return [f"{owner['home']} has less than {ROOMY_BYTES >> 30} GiB free."]
+    drive = windows.find_drive() if system.observe()["wsl"] else None
+    if drive and drive["free_bytes"] < ROOMY_BYTES:
+        return [f"Windows' drive {drive['letter']} has less than {ROOMY_BYTES >> 30} GiB free."]
+    try:
+        _fetch(wanted, owner)
+    except OSError as error:
+        return [causes.of_os_error(error).message]
+    except Problem as problem:
+        return [] if problem.code == "interrupted" else [problem.message, *problem.evidence]
+    return []
+
+
+def _fetch(wanted: Json, owner: Json) -> None:
+    folder = _folder(owner)
+    os.makedirs(folder, exist_ok=True)
+    with venv_lock.held(folder):
+        program = uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"])
+        uv = Prefetcher(program, {**wanted, "path": folder + "/target"})
+        pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
+        shutil.rmtree(uv.root, ignore_errors=True)  # A kill leaves it.
+        try:
+            uv.install(wanted["extras"])
+            matched_set.install(uv, pins, venv_files.caps(wanted), wanted["index_url"])
+        finally:
+            shutil.rmtree(uv.root, ignore_errors=True)
 
 
 def wait(owner: Json) -> None:

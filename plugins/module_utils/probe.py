@@ -10,6 +10,7 @@ from . import (
     apt_lock,
     apt_sources,
     background,
+    driver_vendor,
     files,
     glance,
     layout,
@@ -32,7 +33,9 @@ def observe_system() -> Json:
     glanced = background.start(glance.of_system)
     apts = {"sources": apt_sources.observe(), "repository_files": repository.observe()}
     holder, found = apt_lock.holder(), glanced()
-    return {**found, **apts, "dpkg": {**found["dpkg"], "locked_by": holder}}
+    vendor = None if found["system"]["wsl"] else driver_vendor.find(found["dpkg"])
+    packages = {**found["dpkg"], "locked_by": holder}
+    return {**found, **apts, "dpkg": packages, "driver_vendor": vendor}
 
 
 def observe(

@@ -4,7 +4,7 @@ import glob
 import re
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
-from . import files, pins
+from . import files, pins, toolkit_state
 from .problem import Json, Problem
 from .system import numbers
 
@@ -117,20 +117,29 @@ def all_wanted(
     mirror: Optional[str] = None,
     key: Optional[str] = None,
     is_first_local: bool = False,
+    lent: Optional[Dict[str, str]] = None,
 ) -> List[Json]:
-    """One for each series, less repeats. A local installer that is unpacked serves its own."""
+    """One for each series, less repeats. A local installer that is unpacked serves its own.
+
+    `lent` names the repository to borrow from, for each series that its own lacks.
+    """
     sources = evidence["sources"]
     found: Dict[str, Json] = {}
     for place, series in enumerate(every_series):
         is_local = series and ((is_first_local and not place) or is_unpacked(evidence, series))
-        each = _local(series or "") if is_local else _published(evidence, series, mirror, key)
+        lender = (lent or {}).get(series or "")
+        each = (
+            _local(series or "") if is_local else _published(evidence, series, mirror, key, lender)
+        )
         if any(o["keyring"] == each["keyring"] and o["key"] != each["key"] for o in found.values()):
             each["keyring"] = _own_keyring(each["name"])
         found.setdefault(each["name"], each)
     ours = ["/wslcuda-" in each["source"] for each in found.values()]
     is_all_borrowed = all(ours) and not _has_other_cuda_source(sources)
     is_any_borrowed = any(ours) or any("/wslcuda-" in each["file"] for each in sources["entries"])
-    guard = pins.driver_text(bool(evidence["system"]["wsl"]), is_all_borrowed, is_any_borrowed)
+    wsl = bool(evidence["system"]["wsl"])
+    keeps_driver = evidence.get("driver_vendor", "distro") == "distro"
+    guard = pins.driver_text(wsl, is_all_borrowed, is_any_borrowed, keeps_driver)
     # Pins come first, so that a source is never live without them.
     first = [
         {"path": pins.DRIVER, "text": guard},
@@ -171,21 +180,40 @@ def _local(series: str) -> Json:
     }
 
 
+def _earlier_lender(evidence: Json, series: str) -> Optional[str]:
+    """Return the repository that an installed toolkit was borrowed from, in place of its own."""
+    system, present = evidence["system"], evidence["repository_files"]
+    usual, arch = name_for(system, series), _ARCHES[system["arch"]]
+    has_usual = any(source_path(usual, arch, each) in present for each in (False, True))
+    if has_usual or not toolkit_state.is_installed(evidence, series):
+        return None
+    lent = (name for name in having(system, series) if source_path(name, arch, True) in present)
+    return next(lent, None)
+
+
 def _published(
-    evidence: Json, series: Optional[str], mirror: Optional[str], key: Optional[str]
+    evidence: Json,
+    series: Optional[str],
+    mirror: Optional[str],
+    key: Optional[str],
+    lender: Optional[str],
 ) -> Json:
     system, own = evidence["system"], names_for(evidence["system"])
     if not (series or own):
         raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
-    name = name_for(system, series) if series else own[0]
+    if series and lender not in (None, *having(system, series)):
+        raise Problem("bad-setting", f"{lender!r} is no repository that has CUDA {series}")
+    lender = lender or (_earlier_lender(evidence, series) if series else None)
+    name = lender or (name_for(system, series) if series else own[0])
     arch, key = _ARCHES[system["arch"]], checked_fingerprint(key or PUBLISHED[name].key)
+    is_borrowed = bool(lender) or name not in own
     # Another distro's that the user has enabled in the usual way is not ours to narrow.
-    is_ours = name not in own and source_path(name, arch) not in evidence["repository_files"]
+    is_ours = is_borrowed and source_path(name, arch) not in evidence["repository_files"]
     return {
         "name": name,
         "series": series,
         "local": None,
-        "is_borrowed": name not in own,
+        "is_borrowed": is_borrowed,
         "url": url_of(system, name, mirror),
         "key": key,
         "keyring": _own_keyring(name) if is_ours else _keyring(evidence["sources"], name, key),

@@ -72,16 +72,17 @@ def observe_desktop() -> Json:
 
 def observe() -> Json:
     kernel = (files.read_text("/proc/sys/kernel/osrelease") or platform.release()).strip()
-    in_container = os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv")
+    has_run_wsl = os.path.isdir("/run/WSL")
+    # A distro that was made by docker export keeps that file, but only WSL makes /run/WSL.
+    in_docker = os.path.exists("/.dockerenv") and not has_run_wsl
+    in_container = in_docker or os.path.exists("/run/.containerenv")
     release = _os_release()
     distro, version = base_distro(release)
     return {
         "os": platform.system().lower(),
         "arch": platform.machine(),
         "kernel": kernel,
-        "wsl": wsl_version(
-            kernel, os.path.isdir("/run/WSL"), os.path.exists("/dev/dxg"), in_container
-        ),
+        "wsl": wsl_version(kernel, has_run_wsl, os.path.exists("/dev/dxg"), in_container),
         "container": in_container,
         "distro": distro,
         "distro_version": version,

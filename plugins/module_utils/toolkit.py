@@ -7,11 +7,13 @@ from typing import Dict, List, Optional, Sequence, Tuple
 from . import (
     attic,
     compiler,
+    cudnn_links,
     default_toolkit,
     expansion,
     files,
     packages,
     probe,
+    shell,
     system_journal,
     toolkit_state,
 )
@@ -71,6 +73,11 @@ def converge(series: str, options: Json, check: bool) -> Json:
     changes += [f"{toolkit_state.DEFAULT_LINK} -> {default}"] * moves_default
     if not check:
         _write(links, default if moves_default else None, toolkit_state.needs_profile(evidence))
+    if toolkit_state.needs_driver_link(evidence):
+        changes.append(f"{toolkit_state.DRIVER_LINK} -> {cudnn_links.WSL_DRIVER}")
+        if not check:
+            attic.of_system().link(toolkit_state.DRIVER_LINK, cudnn_links.WSL_DRIVER)
+            shell.require(shell.run(["ldconfig"]), "system-error", "ldconfig failed")
     profile = {"path": toolkit_state.PROFILE, "text": toolkit_state.PROFILE_TEXT}
     wsl = evidence["system"]["wsl"]
     return {**result, "added": changes, "gcc": gcc, "files": [profile] if wsl else []}

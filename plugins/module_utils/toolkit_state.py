@@ -6,7 +6,7 @@ import os
 import re
 from typing import Dict, List, Optional
 
-from . import compiler, default_toolkit, files, layout, package_names, system
+from . import compiler, cudnn_links, default_toolkit, files, layout, package_names, system
 from .problem import Json
 from .system import numbers
 
@@ -19,6 +19,8 @@ case ":$PATH:" in
     *) export PATH="{DEFAULT_LINK}/bin:$PATH" ;;
 esac
 """
+# WSL's own libcuda.so is a copy, which ldconfig lists as libcuda.so.1. A link keeps its name.
+DRIVER_LINK = "/usr/local/lib/libcuda.so"
 SELECTION_FORMAT = 1
 # A link to the toolkit that `use` chose. While that is the default, `up` leaves it so.
 CHOSEN = "/var/lib/wslcuda/chosen-toolkit"
@@ -46,6 +48,7 @@ def observe() -> Json:
         "chosen": files.read_link(CHOSEN),
         "selections": {path: names for path, names in selections.items() if names},
         "profile": files.describe(PROFILE),
+        "lacks_driver_link": os.path.exists(cudnn_links.WSL_DRIVER) and not _finds_libcuda_so(),
     }
 
 
@@ -125,6 +128,18 @@ def wanted_default(evidence: Json, series: str, is_extra: bool = False) -> str:
 def needs_profile(evidence: Json) -> bool:
     is_current = files.is_system_file(evidence["toolkits"]["profile"], PROFILE_TEXT)
     return bool(evidence["system"]["wsl"]) and not is_current
+
+
+def needs_driver_link(evidence: Json) -> bool:
+    return bool(evidence["system"]["wsl"] and evidence["toolkits"].get("lacks_driver_link"))
+
+
+def _finds_libcuda_so() -> bool:
+    """Tell whether the loader's cache leads to WSL's driver by that name."""
+    cached = (files.read_bytes("/etc/ld.so.cache") or b"").split(b"\0")
+    paths = (os.fsdecode(each) for each in cached if each.endswith(b"/libcuda.so"))
+    folder = os.path.dirname(os.path.realpath(cudnn_links.WSL_DRIVER))
+    return any(os.path.dirname(os.path.realpath(path)) == folder for path in paths)
 
 
 def _describe(series: str) -> Json:

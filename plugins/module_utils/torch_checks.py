@@ -1,18 +1,14 @@
-"""The checks that run inside an environment. This file's source is sent to its Python.
+"""The checks of an environment's packages, which run inside its Python."""
 
-Each result is printed as soon as it is known, so that a crash loses only the check that crashed.
-"""
-
+import ctypes
 import functools
+import glob
 import importlib
 import importlib.util
-import json
 import os
 import re
-import sys
-from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
-PREFIX = "wslcuda-check "
 _TOLERANCE = 1e-3
 _EXTENSION = """
 __global__ void double_each(float *values) { values[threadIdx.x] *= 2; }
@@ -91,6 +87,38 @@ def check_kernels(torch: Any, capabilities: Sequence[str]) -> str:
     return ", ".join(used)
 
 
+def check_cudnn(torch: Any) -> str:
+    """Make a convolution descriptor. That loads cuDNN's other libraries, and needs no GPU."""
+    path = _find_cudnn(os.path.dirname(torch.__file__))
+    if path is None:
+        raise NotRun("this torch brings no library of cuDNN's")
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        raise NotRun("it loads only beside a driver") from None
+    cudnn, descriptor = ctypes.CDLL(path), ctypes.c_void_p()
+    status = cudnn.cudnnCreateConvolutionDescriptor(ctypes.byref(descriptor))
+    if status != 0:
+        raise Failed(f"cudnnCreateConvolutionDescriptor returns {status}")
+    return describe_cudnn(cudnn.cudnnGetVersion()) + " makes a convolution descriptor"
+
+
+def describe_cudnn(version: int) -> str:
+    major, rest = divmod(version, 10000 if version >= 90000 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"
+
+
+def _find_cudnn(package: str) -> Optional[str]:
+    """Return the one that torch has loaded, else the one that came with it."""
+    paths = []
+    if os.path.exists("/proc/self/maps"):
+        with open("/proc/self/maps", "rb") as maps:
+            paths = re.findall(r"(?m)(/.*/libcudnn\.so\.[\d.]+)$", os.fsdecode(maps.read()))
+    for pattern in ("lib/libcudnn.so.*", "../nvidia/cudnn/lib/libcudnn.so.*", "lib/cudnn64_*.dll"):
+        paths += glob.glob(f"{glob.escape(package)}/{pattern}")
+    return next(iter(paths), None)
+
+
 def sm(capability: str) -> str:
     return "sm_" + capability.replace(".", "")
 
@@ -125,6 +153,11 @@ def check_mps(torch: Any) -> str:
     return compare_with_cpu(torch, "mps", "float32")  # Metal has no float64.
 
 
+def list_gpus(wanted: Dict[str, Any]) -> List[int]:
+    """List the GPUs to check, by nvidia-smi's numbers."""
+    return list(wanted["devices"] or range(len(wanted["capabilities"]) or 1))
+
+
 def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
     def torch() -> Any:
         return importlib.import_module("torch")
@@ -138,7 +171,7 @@ def checks(wanted: Dict[str, Any]) -> Iterator[Check]:
         return check_mps(torch()) if wanted.get("mps") else check_gpu(torch(), index)
 
     yield from _package_checks(wanted, torch)
-    for index, device in enumerate(wanted["devices"] or range(len(wanted["capabilities"]) or 1)):
+    for index, device in enumerate(list_gpus(wanted)):
         name = "torch on MPS" if wanted.get("mps") else f"torch on GPU {device}"
         yield name, functools.partial(gpu, index)
     if wanted.get("extension"):
@@ -162,6 +195,7 @@ def _package_checks(wanted: Dict[str, Any], torch: Callable[[], Any]) -> Iterato
         yield "torchvision operator", lambda: check_operator(torch())
     if not wanted.get("mps"):
         yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
+        yield "cuDNN loads", lambda: check_cudnn(torch())
 
 
 def _extension_checks(
@@ -273,14 +307,12 @@ def outcome(name: str, check: Callable[[], str]) -> Dict[str, str]:
     except Failed as reason:
         result, detail = "failed", str(reason)
     except Exception as error:
-        result, detail = "failed", f"{type(error).__name__}: {error}".splitlines()[0]
+        result, detail = "failed", _describe_error(error)
     return {"name": name, "result": result, "detail": detail}
 
 
-def main(arguments: List[str]) -> None:
-    for name, check in checks(json.loads(arguments[0])):
-        print("\n" + PREFIX + json.dumps(outcome(name, check)), flush=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+def _describe_error(error: Exception) -> str:
+    """Return its first line, and the next where that one only announces it."""
+    text = f"{type(error).__name__}: {error}"
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:600]

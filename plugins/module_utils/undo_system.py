@@ -21,7 +21,7 @@ from . import (
 from .apt import Apt
 from .problem import Json, require_approved
 from .scratch_apt import ScratchApt, scratch_apt
-from .toolkit_state import DEFAULT_LINK
+from .toolkit_state import DEFAULT_LINK, DRIVER_LINK
 
 _SOURCES = (".list", ".sources")
 
@@ -152,6 +152,8 @@ def _carry_out(noted: Json, work: Json, apt: Apt) -> str:
     if work["restores_default"]:
         default_toolkit.restore(noted["default"], noted["chosen_default"])
     _restore_files(noted, work, {DEFAULT_LINK, *late})
+    if DRIVER_LINK in (*work["deleted"], *work["restored"]):
+        log += shell.run(["ldconfig"]).text
     if driver.NOUVEAU in work["deleted"]:
         log += shell.run(["update-initramfs", "-u"]).text
     return log

@@ -12,11 +12,13 @@ from . import (
     distributions,
     files,
     following,
+    install_failure,
     layout,
     network,
     shell,
     system,
     temporary,
+    torch_index,
     watcher,
 )
 from .problem import Json, Problem
@@ -28,6 +30,9 @@ _STEERING = re.compile(
     r"|CONFIG_FILE|NO_CONFIG|VENV_\w+|REQUIRE_HASHES|NO_VERIFY_HASHES|INSECURE_HOST)"
 )
 _ANY_INDEX = ("--index-strategy", "unsafe-first-match")
+# Both indexes are trusted, and torch's has stale versions of what it mirrors.
+_NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
+_LOOK_AHEAD_S = 60
 _AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
 _SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
@@ -37,15 +42,18 @@ _SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 class Uv:
     """uv for one environment: `wanted` has its `path`, `pypi_mirror` and `python_mirror`."""
 
+    _label = "downloading"
+
     def __init__(self, program: str, wanted: Json) -> None:
         self._program = program
-        self._venv: str = wanted["path"]
+        self.root: str = wanted["path"]
         self._env = {
             name: value
             for name, value in shell.environment().items()
             if not _STEERING.fullmatch(name)
         }
         self._env.update(network.ca_variables(), UV_SYSTEM_CERTS="1", TERM="xterm")
+        self._env.update(network.netrc_variables())
         self._python = wanted.get("python_version")
         # A build would run a stranger's code before any consent, and maybe as root.
         self._has_additions = bool(wanted.get("additions"))
@@ -60,30 +68,42 @@ class Uv:
         managed = [] if "/" in python else ["--managed-python"]
         if managed and system.is_under_rosetta():  # Or an Intel uv takes an Intel Python.
             python = f"cpython-{python}-macos-aarch64-none"
-        words = ["venv", "--no-project", *managed, "--python", python, "--", self._venv]
-        return self._follow(words, None, f"could not create {self._venv}")
+        words = ["venv", "--no-project", *managed, "--python", python, "--", self.root]
+        return self._follow(words, None, f"could not create {self.root}")
 
     def install(
         self,
         requirements: Sequence[str],
-        index: Optional[str] = None,
+        extra_index: Optional[str] = None,
         reinstall: Sequence[str] = (),
     ) -> str:
-        """A name that `index` has comes from there alone, so PyPI cannot shadow it."""
-        words = [*self._install_words(reinstall), "--", *requirements]
+        """Install from PyPI, with dependencies."""
+        words = [*self._install_words(reinstall), *(_NEWEST_OF_BOTH if extra_index else ())]
+        failure = "could not install " + ", ".join(requirements)
+        return self._follow([*words, "--", *requirements], extra_index, failure)
+
+    def install_from(
+        self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
+    ) -> str:
+        """Install just these. A name that `index` has comes from there, never from PyPI."""
+        words = [*self._install_words(reinstall), "--no-deps", "--", *requirements]
         return self._follow(words, index, "could not install " + ", ".join(requirements))
 
-    def fetch(self, requirements: Sequence[str], index: Optional[str], folder: str) -> None:
-        """Into the cache. uv has no command for that alone, so it links them into `folder`."""
-        words = ["pip", "install", "--no-build", "--target", folder, "--python", sys.executable]
-        words += ["--python-version", str(self._python), "--requirements", listed(requirements)]
-        self._follow(words, index, "could not fetch the wheels", watcher.AHEAD)
-
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
-        """From PyPI."""
-        held = ["--constraints", listed(constraints), "--build-constraints", listed(constraints)]
-        words = [*self._install_words([]), *held, "--requirements", listed(specs)]
+        """Install from PyPI. `constraints` bind the environment, and not an isolated build."""
+        words = [*self._install_words([]), "--constraints", listed(constraints)]
+        words += ["--requirements", listed(specs)]
         return self._follow(words, None, "could not install " + ", ".join(specs[:5]))
+
+    def require_resolvable(self, requirements: Sequence[str], index: Optional[str]) -> None:
+        """Refuse a torch whose dependencies no index has. It builds nothing, and waits little."""
+        words = ["pip", "compile", "--no-build", "--no-python-downloads", *_NEWEST_OF_BOTH]
+        words += ["--python-version", str(self._python).rstrip("t"), "-"]
+        result = self._ask(words, "\n".join(requirements), index, _LOOK_AHEAD_S)
+        if _is_surely_unsolvable(result):
+            hint = "If a mirror lacks it, name another with --pypi-mirror. Else try another torch."
+            message = "torch's dependencies cannot be installed"
+            raise Problem("no-solution", message, install_failure.of_uv(result.text), hint)
 
     def require_addable(self, specs: Sequence[str], constraints: Sequence[str]) -> None:
         """Builds nothing, so a package that has no wheel gets the benefit of the doubt."""
@@ -91,9 +111,7 @@ class Uv:
         words += ["--python-version", str(self._python).rstrip("t")]
         result = self._ask([*words, "--constraints", listed(constraints), "-"], "\n".join(specs))
         said = " ".join(result.err.split())
-        if "No solution found" in said and not re.search(
-            "usable wheels|building from source", said
-        ):
+        if _is_surely_unsolvable(result):
             held = [each for each in constraints if each in said]
             hint = (
                 f"This torch needs {', '.join(held)}."
@@ -101,7 +119,7 @@ class Uv:
                 else "Check the name and the version."
             )
             message = "the further packages cannot be installed"
-            raise Problem("no-solution", message, _explanation(result.text), hint)
+            raise Problem("no-solution", message, install_failure.of_uv(result.text), hint)
 
     def install_exactly(
         self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
@@ -120,7 +138,7 @@ class Uv:
     ) -> Dict[str, Json]:
         """Each package's version and hashes. It keeps a `preferred` version where that can be."""
         words = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-python-downloads"]
-        words += ["--python-version", str(self._python).rstrip("t"), *_ANY_INDEX]
+        words += ["--python-version", str(self._python).rstrip("t"), *_NEWEST_OF_BOTH]
         words += ["--no-deps"] * (not with_dependencies) + ["--no-build"] * self._has_additions
         with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
             # uv keeps to the pins that its output file already has.
@@ -130,7 +148,7 @@ class Uv:
             result = self._ask(words, "\n".join(requirements), index)
         if result.status != 0:
             code = "no-solution" if "No solution found" in result.err else "install-failed"
-            said = _explanation(result.text)
+            said = install_failure.of_uv(result.text)
             raise causes.explained(Problem(code, "uv cannot resolve the wheels", said))
         entries = re.findall(r"(?m)^([\w.-]+)==(\S+)((?:.*\\\n)*.*)", result.out)
         return {
@@ -139,7 +157,7 @@ class Uv:
         }
 
     def uninstall(self, names: Sequence[str]) -> str:
-        words = ["pip", "uninstall", "--python", layout.python(self._venv), "--", *names]
+        words = ["pip", "uninstall", "--python", layout.python(self.root), "--", *names]
         return self._follow(words, None, "could not remove " + ", ".join(names))
 
     def require_pypi(self) -> None:
@@ -147,7 +165,7 @@ class Uv:
         result = self._ask(words, stdin="pip\n")
         if result.status != 0:
             hint = "Check the network, or name a mirror with --pypi-mirror."
-            said = _explanation(result.text)
+            said = install_failure.of_uv(result.text)
             raise causes.explained(
                 Problem("mirror-unreachable", "PyPI does not answer", said, hint)
             )
@@ -160,24 +178,32 @@ class Uv:
     def _install_words(self, reinstall: Sequence[str]) -> List[str]:
         # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
         # Only those that are there: it also makes uv pass over its cache.
-        present = [name for name in reinstall if name in distributions.found_in(self._venv)]
+        present = [name for name in reinstall if name in distributions.found_in(self.root)]
         again = [word for name in present for word in ("--reinstall-package", name)]
-        return ["pip", "install", "--python", layout.python(self._venv), *again]
+        return ["pip", "install", "--python", layout.python(self.root), *again]
 
     def _argv(self, index: Optional[str]) -> List[str]:
-        # PyTorch's index answers 403 for a name that it lacks.
-        config = (
-            f'[[index]]\nname = "wslcuda"\nurl = {json.dumps(index)}\nignore-error-codes = [403]\n'
-        )
-        return [self._program, "--config-file", listed([config] * bool(index))]
+        config = []
+        if index:
+            place = torch_index.locate_from_host(index)
+            config = [
+                "[[index]]",
+                'name = "wslcuda"',
+                "url = " + json.dumps(place.url + "/" if place.is_flat else place.url),
+                'format = "{}"'.format("flat" if place.is_flat else "simple"),
+                "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
+            ]
+        return [self._program, "--config-file", listed(config)]
 
     def _environment(self, index: Optional[str]) -> Dict[str, str]:
         names = ("UV_INDEX_WSLCUDA_USERNAME", "UV_INDEX_WSLCUDA_PASSWORD")
         return {**self._env, **dict(zip(names, network.active().login(index or "") or ()))}
 
-    def _ask(self, words: List[str], stdin: str = "", index: Optional[str] = None) -> shell.Result:
+    def _ask(
+        self, words: List[str], stdin: str = "", index: Optional[str] = None, limit_s: int = 0
+    ) -> shell.Result:
         # An index that has no metadata beside its wheels makes uv read into each.
-        limit_s = 1800 if index else 120
+        limit_s = limit_s or (1800 if index else 120)
         argv = [*self._argv(index), "--no-cache", *words]
         with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
             # After a 403, uv looks into its store of logins, and would create that.
@@ -185,22 +211,40 @@ class Uv:
             store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
             return shell.run(argv, {**store, **self._environment(index)}, limit_s, stdin)
 
-    def _follow(
-        self, words: List[str], index: Optional[str], failure: str, label: str = "downloading"
-    ) -> str:
+    def _follow(self, words: List[str], index: Optional[str], failure: str) -> str:
         downloads = Downloads()
 
         def is_progress(line: str) -> bool:
             progress = downloads.read(line)
             if progress:
-                watcher.report(label, *progress)
+                watcher.report(self._label, *progress)
             return bool(progress or _SPINNER.match(line))
 
         argv = [*self._argv(index), "--color", "auto", *words]
         status, log, _ = following.run(argv, self._environment(index), is_progress)
         if status != 0:
-            raise causes.explained(Problem("install-failed", failure, _explanation(log), log=log))
+            said = install_failure.of_uv(log)
+            raise install_failure.explain(failure, log, layout.python(self.root), said)
         return log
+
+
+class Prefetcher(Uv):
+    """Fills uv's cache. uv has no command for that alone, so it installs into a plain folder."""
+
+    _label = watcher.AHEAD
+
+    def _install_words(self, reinstall: Sequence[str]) -> List[str]:
+        version = str(self._python)
+        # --python-version cannot name a free-threaded Python, so uv has to find or fetch one.
+        is_free_threaded = version.endswith("t")
+        python = [version] if is_free_threaded else [sys.executable, "--python-version", version]
+        return ["pip", "install", "--no-build", "--prefix", self.root, "--python", *python]
+
+
+def _is_surely_unsolvable(result: shell.Result) -> bool:
+    """Give a package that has no wheel the benefit of the doubt."""
+    said = " ".join(result.err.split())
+    return "No solution found" in said and not re.search("usable wheels|building from source", said)
 
 
 def listed(lines: Sequence[str]) -> str:
@@ -230,10 +274,3 @@ class Downloads:
             left += self._sizes[name] - float(done) * _SCALE[done_unit]
         total = sum(self._sizes.values())
         return (1 - left / total, int(total)) if bars and total else None
-
-
-def _explanation(output: str) -> List[str]:
-    """uv ends with its error and the chain of causes."""
-    lines = [line.strip() for line in output.splitlines() if line.strip()]
-    starts = [number for number, line in enumerate(lines) if line.startswith(("error", "\u00d7"))]
-    return lines[starts[0] :][:6] if starts else lines[-6:]

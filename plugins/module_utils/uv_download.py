@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from typing import Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional
 
 from . import distro_pip, files, network, shell, temporary
 from .problem import Problem
@@ -20,6 +20,14 @@ _HASHES = (
     "7f8d136d62775710dbcf4b00b784ffbee59151d6f6a68e5dc832505290fb4086",  # aarch64, glibc 2.28
 )
 _OLDEST_USABLE = (0, 13)
+_WHEEL_NEEDS = (3, 8)
+# The user's rules for their installs. This is a download, and its hash is checked here.
+_NO_RULES = {
+    "PIP_REQUIRE_VIRTUALENV": "false",
+    "PIP_REQUIRE_VENV": "false",
+    "PIP_REQUIRE_HASHES": "false",
+    "PIP_CONSTRAINT": os.devnull,
+}
 
 
 def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
@@ -50,11 +58,13 @@ def _download(destination: str, pypi_mirror: Optional[str]) -> str:
     with tempfile.TemporaryDirectory(prefix="wslcuda-uv-", dir=temporary.folder()) as folder:
         # pip knows where PyPI is, and honours the mirror, proxy and CA that it is set up with.
         index = {"PIP_INDEX_URL": network.active().with_login(pypi_mirror)} if pypi_mirror else {}
-        env = shell.environment({**network.ca_variables(), **index, "TMPDIR": folder})
-        flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
-        fetched = shell.run([*_pip(folder), "download", *flags, "uv==" + VERSION], env)
-        shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
-        wheel = glob.glob(glob.escape(folder) + "/uv-*.whl")[0]
+        env = shell.environment({**network.ca_variables(), **index, **_NO_RULES, "TMPDIR": folder})
+        pip, flags = _pip(folder), []
+        if sys.version_info < _WHEEL_NEEDS:
+            # The program in the wheel needs no Python. So old a pip cannot be told that.
+            pip = [sys.executable, "-I", _fetch(pip, ["pip"], folder, env) + "/pip"]
+            flags = ["--python-version", "{}.{}".format(*_WHEEL_NEEDS)]
+        wheel = _fetch(pip, [*flags, "uv==" + VERSION], folder, env)
         found = files.digest(files.read_bytes(wheel) or b"")
         if found not in _HASHES:
             evidence = [f"{os.path.basename(wheel)} has sha256 {found}."]
@@ -62,6 +72,14 @@ def _download(destination: str, pypi_mirror: Optional[str]) -> str:
         with zipfile.ZipFile(wheel) as archive:
             files.write(destination, archive.read(f"uv-{VERSION}.data/scripts/uv"), 0o755)
     return destination
+
+
+def _fetch(pip: List[str], words: List[str], folder: str, env: Dict[str, str]) -> str:
+    """Download the wheel that the last of `words` names, and return its path."""
+    flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
+    fetched = shell.run([*pip, "download", *flags, *words], env)
+    shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
+    return glob.glob(f"{glob.escape(folder)}/{words[-1].partition('=')[0]}-*.whl")[0]
 
 
 def _pip(folder: str) -> List[str]:

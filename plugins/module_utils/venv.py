@@ -9,6 +9,7 @@ from . import (
     attic,
     dpkg,
     files,
+    index_config,
     installers,
     journal,
     layout,
@@ -45,6 +46,7 @@ def converge(options: Json, check: bool) -> Json:
             *drift.extras,
             *drift.additions,
             *["the rest of an install that was cut short"] * drift.is_cut_short,
+            *drift.links,
             *drift.files,
         ],
     }
@@ -53,10 +55,14 @@ def converge(options: Json, check: bool) -> Json:
     log = ""
     if drift.needs_uv:
         prefetch.wait(owner)
+        wanted = index_config.with_default_mirror(wanted, owner["home"])
         installer = installers.choose(wanted, owner["home"])
         log = venv_install.create(installer, wanted) if drift.create else ""
     with venv_lock.held(wanted["path"]):
-        log += venv_install.install(installer, wanted, owner) if drift.needs_uv else ""
+        if drift.needs_uv:
+            log += venv_install.install(installer, wanted, owner)
+        elif drift.links:
+            venv_install.link_libraries(wanted["path"])
         _write_files(wanted)
     return {**result, "log": log}
 

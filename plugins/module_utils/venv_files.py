@@ -17,12 +17,14 @@ STARTUP_MODULE = "_wslcuda_environment"
 MARKER = "_WSLCUDA_ENVIRONMENT"
 
 _TAG = "  # wslcuda"
-_PIP_KEYS = ("constraint", "build-constraint")
+# pip 25.3 and later refuse this key beside --no-build-isolation, and it binds every build.
+_HARMFUL_PIP_KEY = "build-constraint"
 
 _STARTUP = '''\
 """Written by wslcuda: gives a Python that was never activated this environment's toolkit."""
 
 import os
+import sys
 
 VENV = {venv!a}
 FOLDERS = {folders!a}
@@ -41,8 +43,46 @@ def _apply():
     os.environ["PATH"] = ":".join(FOLDERS + [each for each in rest if each not in FOLDERS])
 
 
+def _free_isolated_build():
+    # Before 26.2, the pip that fills an isolated build obeys this environment's pins too.
+    words = getattr(sys, "argv", [])
+    if words[1:2] == ["install"] and "--ignore-installed" in words and "--prefix" in words:
+        import configparser
+
+        config = configparser.RawConfigParser()
+        config.read(VENV + "/" + {pip_conf!a}, "utf-8")
+        listed = config.get("install", "constraint", fallback="").split()
+        theirs = [each for each in listed if not each.endswith({constraints!a})]
+        os.environ.setdefault("PIP_CONSTRAINT", " ".join(theirs) or {no_pins!a})
+
+
 _apply()
+_free_isolated_build()
 '''
+# uv has no settings for one environment, and an exported UV_CONSTRAINT would bind all of them.
+_UV_GUARD = """\
+_wslcuda_uv () (
+    is_install= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
+    [ -z "${{UV_SYSTEM_PYTHON-}}" ] || target=
+    for word in "$@"; do
+        case "$last $word" in
+            "pip install" | "pip sync") is_install=yes ;;
+            "-p "* | "--python "*) target=$word ;;
+            *" --python="*) target=${{word#*=}} ;;
+            *" -p"?* | *" -t"* | *" --system" | *" --target"* | *" --prefix"*) target= ;;
+        esac
+        last=$word
+    done
+    if [ -n "$is_install" ] && [ "${{target%/bin/python*}}" -ef {venv} ]; then
+        export UV_CONSTRAINT="${{UV_CONSTRAINT:+$UV_CONSTRAINT }}"{url}
+    fi
+    command uv "$@"
+)
+# Only in place of the program itself: an alias or a function of that name is the user's.
+case "$(command -v uv || true)" in
+    /*) eval 'uv () {{ _wslcuda_uv "$@"; }}'; _WSLCUDA_WRAPS_UV=yes ;;
+esac
+"""
 
 
 def owned_paths(venv: str, python: str) -> List[str]:
@@ -53,19 +93,32 @@ def owned_paths(venv: str, python: str) -> List[str]:
 
 def constraints(wanted: Json) -> List[str]:
     pins = [f"{name}=={version}" for name, version in sorted(wanted["packages"].items())]
-    return pins + [each for each in wanted["extras"] if "<" in each]
+    return pins + caps(wanted)
+
+
+def caps(wanted: Json) -> List[str]:
+    """Return the upper limits that this torch needs on other packages."""
+    return [each for each in wanted["extras"] if "<" in each]
 
 
 def owned_texts(wanted: Json, python: str) -> Dict[str, str]:
     """The text of each file that is wholly ours, by its path in the environment."""
     venv, (folders, variables) = wanted["path"], activation(wanted)
-    startup = _STARTUP.format(venv=venv, folders=folders, variables=variables, marker=MARKER)
+    startup = _STARTUP.format(
+        venv=venv,
+        folders=folders,
+        variables=variables,
+        marker=MARKER,
+        pip_conf=layout.pip_conf(venv),
+        constraints="/" + CONSTRAINTS,
+        no_pins="nul" if layout.is_windows(venv) else "/dev/null",
+    )
     head = "# Written by wslcuda: pip and uv may not replace these."
     texts = (
         "\n".join([head, *constraints(wanted), ""]),
         startup.replace('":"', '";"') if layout.is_windows(venv) else startup,
         f"import {STARTUP_MODULE}\n",
-        _activate_hook(folders, variables),
+        _activate_hook(venv, folders, variables),
     )
     return dict(zip(owned_paths(venv, python), texts))
 
@@ -107,14 +160,18 @@ def guarded_pip_conf(text: str, venv: str) -> str:
         message = f"pip cannot read {venv}/{layout.pip_conf(venv)} ({reason})"
         raise Problem("bad-environment", message) from None
     url = _constraints_url(venv)
-    if all(url in config.get("install", key, fallback="").split() for key in _PIP_KEYS):
+    of_builds = config.get("install", _HARMFUL_PIP_KEY, fallback="").split()
+    is_guarded = url in config.get("install", "constraint", fallback="").split()
+    if is_guarded and of_builds == _without_ours(of_builds):
         return text
     if not config.has_section("install"):
         config.add_section("install")
-    for key in _PIP_KEYS:
-        theirs = config.get("install", key, fallback=config.get("global", key, fallback="")).split()
-        others = [each for each in theirs if not each.endswith("/" + CONSTRAINTS)]
-        config.set("install", key, "\n".join([*others, url]))
+    for_all = config.get("global", "constraint", fallback="")
+    theirs = _without_ours(config.get("install", "constraint", fallback=for_all).split())
+    config.set("install", "constraint", "\n".join([*theirs, url]))
+    config.remove_option("install", _HARMFUL_PIP_KEY)
+    if _without_ours(of_builds):
+        config.set("install", _HARMFUL_PIP_KEY, "\n".join(_without_ours(of_builds)))
     written = io.StringIO()
     config.write(written)
     return written.getvalue()
@@ -124,6 +181,10 @@ def unguarded_pip_conf(text: str) -> str:
     """Without our URL, and without a key that then has no value."""
     text = re.sub(rf"[ \t]*file://\S*/{re.escape(CONSTRAINTS)}", "", text)
     return re.sub(r"(?m)^(build-)?constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
+
+
+def _without_ours(constraint_files: List[str]) -> List[str]:
+    return [each for each in constraint_files if not each.endswith("/" + CONSTRAINTS)]
 
 
 def _constraints_url(venv: str) -> str:
@@ -147,13 +208,11 @@ def _variables(wanted: Json) -> Dict[str, str]:
         "CC": compilers.get("gcc"),
         "CXX": compilers.get("g++"),
         "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
-        "UV_CONSTRAINT": _constraints_url(venv),
-        "UV_BUILD_CONSTRAINT": _constraints_url(venv),
     }
     return {name: value for name, value in values.items() if value}
 
 
-def _activate_hook(folders: List[str], variables: Dict[str, str]) -> str:
+def _activate_hook(venv: str, folders: List[str], variables: Dict[str, str]) -> str:
     lines = ["# Written by wslcuda; bin/activate loads it.", "_wslcuda_restore () {"]
     for name in variables:
         old = "_WSLCUDA_OLD_" + name
@@ -161,7 +220,11 @@ def _activate_hook(folders: List[str], variables: Dict[str, str]) -> str:
             f'    if [ -n "${{{old}+set}}" ]; then export {name}="${old}"; unset {old}; '
             f"else unset {name}; fi"
         )
-    lines += ["    unset -f _wslcuda_restore", "}"]
+    lines += [
+        '    if [ -n "${_WSLCUDA_WRAPS_UV-}" ]; then unset -f uv; unset _WSLCUDA_WRAPS_UV; fi',
+        "    unset -f _wslcuda_restore _wslcuda_uv",
+        "}",
+    ]
     for name, value in variables.items():
         lines.append(f'if [ -n "${{{name}+set}}" ]; then _WSLCUDA_OLD_{name}="${name}"; fi')
         lines.append(f"export {name}={shlex.quote(value)}")
@@ -170,4 +233,5 @@ def _activate_hook(folders: List[str], variables: Dict[str, str]) -> str:
         f'export PATH={shlex.quote(":".join(folders))}":$PATH"',
         "hash -r 2>/dev/null || true",
     ]
-    return "\n".join(lines) + "\n"
+    guard = _UV_GUARD.format(venv=shlex.quote(venv), url=shlex.quote(_constraints_url(venv)))
+    return "\n".join([*lines, guard])

@@ -7,9 +7,12 @@ from typing import Dict, Iterator, Optional
 
 from . import (
     additions,
+    cudnn_links,
     distributions,
     installers,
     journal,
+    layout,
+    matched_set,
     venv_files,
     venv_stash,
     venv_state,
@@ -62,9 +65,16 @@ def install(installer: Installer, wanted: Json, owner: Json) -> str:
         if left:
             evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
             raise Problem("wrong-build-installed", "the index gave another build", evidence)
+        cudnn_links.make(path)
     if drift.additions:
         additions.note(path, wanted["additions"])
     return log
+
+
+def link_libraries(venv: str) -> None:
+    """Make cuDNN's missing links as an install does, so that undo takes them back alike."""
+    with _all_or_nothing(venv, None):
+        cudnn_links.make(venv)
 
 
 def _install(
@@ -73,14 +83,13 @@ def _install(
     replaced = [name for name, (_, new) in drift.packages.items() if new]
     if wanted["wheels"]:
         return installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
-    # From PyPI and first: torch's index mirrors some of these, in stale versions.
     extras = wanted["extras"] if drift.is_cut_short else drift.extras
     log = installer.install(extras) if extras else ""
     if replaced or drift.is_cut_short:
-        pins = [
-            from_files.get(each.partition("==")[0], each) for each in venv_files.constraints(wanted)
-        ]
-        log += installer.install(pins, wanted["index_url"], replaced)
+        versions = sorted(wanted["packages"].items())
+        pins = [from_files.get(name, f"{name}=={version}") for name, version in versions]
+        caps = venv_files.caps(wanted)
+        log += matched_set.install(installer, pins, caps, wanted["index_url"], replaced)
     return log
 
 
@@ -131,4 +140,4 @@ def _forget_old_stashes(venv: str) -> None:
     for stash in stashes[:-_STASHES_KEPT]:
         with contextlib.suppress(Problem):
             if not stash.part.read()["created"]:  # That one holds next to nothing.
-                shutil.rmtree(stash.root, ignore_errors=True)
+                shutil.rmtree(layout.extended(stash.root), ignore_errors=True)

@@ -19,15 +19,13 @@ _CACHE = "__pycache__"
 def tree(root: str) -> Dict[str, Tuple[int, int]]:
     """The size and time of each file that a wheel could have brought."""
     found = {}
+    start = len(layout.extended(root)) + 1
     for top in layout.wheel_folders(root):
-        for folder, subfolders, names in os.walk(f"{root}/{top}"):
+        for folder, subfolders, names in os.walk(layout.extended(f"{root}/{top}")):
             subfolders[:] = [name for name in subfolders if name != _CACHE]
-            for name in names:
-                status = os.lstat(f"{folder}/{name}")
-                found[layout.slashed(f"{folder[len(root) + 1 :]}/{name}")] = (
-                    status.st_size,
-                    status.st_mtime_ns,
-                )
+            for path in (os.path.join(folder, name) for name in names):
+                status = os.lstat(path)
+                found[layout.slashed(path[start:])] = (status.st_size, status.st_mtime_ns)
     return found
 
 
@@ -94,18 +92,20 @@ def remove(root: str, paths: Set[str]) -> None:
     inside = {path for path in paths if path.startswith(tops) and ".." not in path.split("/")}
     for path in inside:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            os.unlink(f"{root}/{path}")
+            os.unlink(layout.extended(f"{root}/{path}"))
     for folder in sorted(set(map(os.path.dirname, inside)), reverse=True):
         while folder and not folder.endswith("site-packages") and _is_spent(f"{root}/{folder}"):
-            shutil.rmtree(f"{root}/{folder}")
+            shutil.rmtree(layout.extended(f"{root}/{folder}"))
             folder = os.path.dirname(folder)
 
 
 def _is_spent(folder: str) -> bool:
+    folder = layout.extended(folder)
     return os.path.isdir(folder) and set(os.listdir(folder)) <= {_CACHE}
 
 
 def _link(source: str, place: str) -> None:
+    source, place = layout.extended(source), layout.extended(place)
     os.makedirs(os.path.dirname(place), exist_ok=True)
     try:
         os.link(source, place, follow_symlinks=False)

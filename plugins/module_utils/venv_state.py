@@ -8,6 +8,7 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 from . import (
     additions,
     compiler,
+    cudnn_links,
     distributions,
     files,
     layout,
@@ -28,6 +29,7 @@ class Drift(NamedTuple):
     extras: List[str]
     additions: List[str]
     files: List[str]
+    links: List[str]
     is_cut_short: bool
 
     @property
@@ -64,6 +66,7 @@ def observe(path: str) -> Json:
             for name in venv_files.owned_paths(path, python)
         },
         "unhooked": sorted(shared_texts(path)),
+        "missing_links": sorted(cudnn_links.missing(path)),
         "compiler_links": {
             name: files.read_link(f"{path}/{venv_files.COMPILERS}/{name}")
             for name in compiler.links(0)
@@ -129,6 +132,7 @@ def drift(state: Json, wanted: Json) -> Drift:
         additions=additions.lacking(state, wanted),
         is_cut_short=state.get("is_cut_short", False),
         files=_outdated_files(state, wanted) if exists else [],
+        links=state.get("missing_links", []),
     )
 
 

@@ -14,7 +14,6 @@ def resolve(wanted: Json, user: Optional[str]) -> Json:
     present = {name: each.version for name, each in distributions.found_in(wanted["path"]).items()}
     with _uv(wanted, user) as uv:
         more = list(map(additions.without_hashes, wanted["additions"]))
-        # As in an install, these come from PyPI: torch's index has some in stale versions.
         extras = uv.compile([*wanted["extras"], *more], None, present, with_dependencies=not more)
         pins = [f"{name}=={each['version']}" for name, each in extras.items()]
         wheels = uv.compile(

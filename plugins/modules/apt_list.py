@@ -1,7 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import apt, entry, network, packages
+from ..module_utils import apt, driver_vendor, entry, network, packages
 from ..module_utils.problem import Json
 
 DOCUMENTATION = """
@@ -19,6 +19,7 @@ OPTIONS = {
 def work(options: Json, check: bool) -> Json:
     if not check:
         packages.refresh(apt.Apt(), options["source"])
+        driver_vendor.settle_pin()
     return {"added": ["the package list of " + options["source"]]}
 
 

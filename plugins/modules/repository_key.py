@@ -14,6 +14,7 @@ author: wslcuda maintainers
 OPTIONS = {
     "cuda": {"type": "str"},
     "extra": {"type": "list", "elements": "str", "default": []},
+    "lenders": {"type": "dict", "default": {}},
     "installer": {"type": "str"},
     "installer_sha256": {"type": "str"},
     "mirror": {"type": "str"},
@@ -26,7 +27,12 @@ def work(options: Json, check: bool) -> Json:
     series = [each and system.checked_series(each) for each in [options["cuda"], *options["extra"]]]
     source, sha256 = options["installer"], options["installer_sha256"]
     every = repository.all_wanted(
-        evidence, series, options["mirror"], options["fingerprint"], bool(source)
+        evidence,
+        series,
+        options["mirror"],
+        options["fingerprint"],
+        bool(source),
+        options["lenders"],
     )
     installer = {"source": source, "sha256": sha256} if source else None
     return repository_key.converge(evidence, every, installer, check)

@@ -26,6 +26,13 @@ def torch(version, cuda, **more):
     return {"wheels": alone, "python": {"built_for": {"torch": cuda}}, "nvcc": None} | more
 
 
+def early_cu118(**libraries):
+    nvrtc = {"libnvrtc.so.11.2": f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"}
+    found = torch("2.0.1+cu118", "11.8", host={"toolkits": []}, nvcc_on_path=None)
+    found["python"]["libraries"] = CUDNN | nvrtc | libraries
+    return found
+
+
 def failing(name, said):
     return {"python": {"import_errors": {name: said}}}
 
@@ -79,6 +86,14 @@ MACHINES = {
             "wsl_libcuda": "link",
             "loads_libcuda_so": False,
         },
+    ),
+    "libnvrtc-so-not-found": (
+        early_cu118(),
+        early_cu118(**{"libnvrtc.so": f"{SITE}/nvidia/cudnn/lib/libnvrtc.so"}),
+    ),
+    "cufft-fails-on-ada": (
+        {"host": {"gpus": ["4070"], "toolkits": ["11.8"]}, "nvcc": nvcc("11.8")},
+        {"host": {"gpus": ["3080"], "toolkits": ["11.8"]}, "nvcc": nvcc("11.8")},
     ),
     "wsl-gpu-in-tcc-mode": (
         {"smi": DOWN, "cu_init": 100, "driver_models": ["TCC"]},

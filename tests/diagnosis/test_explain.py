@@ -12,6 +12,10 @@ from wslcuda.diagnosis.causes import CAUSES
 
 NO_TORCH = "ERROR: Could not find a version that satisfies the requirement torch"
 NO_KERNEL = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+NO_NVRTC = (
+    "Could not load library libcudnn_cnn_infer.so.8. Error: libnvrtc.so: cannot open shared object "
+    "file: No such file or directory"
+)
 SITE = "/opt/env/lib/python3.12/site-packages"
 TEXTS = [
     (
@@ -23,6 +27,10 @@ TEXTS = [
         "Under WSL2: cudaErrorNoDevice: no CUDA-capable device is detected",
     ),
     ("wsl-libcuda-so-not-found", "Error: libcuda.so: cannot open shared object file: No such file"),
+    ("libnvrtc-so-not-found", NO_NVRTC),
+    ("cufft-fails-on-ada", "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR"),
+    ("nccl-fails", "ncclUnhandledCudaError: Call to CUDA function failed. Cuda failure 999"),
+    ("wsl-drive-full", "dpkg: error processing archive: failed to write (Input/output error)"),
     ("wsl-gpu-in-tcc-mode", "No GPU in WSL. Windows shows:  0  Tesla T4   TCC  | 00000000:3B:00.0"),
     ("wsl-windows-driver-bug", "$ nvidia-smi\nSegmentation fault (core dumped)"),
     (
@@ -280,3 +288,12 @@ def test_each_reports_own_message_has_its_cause_among_the_first(shared):
         each["id"]: (each["cause"], codes(each["error"])) for each in reports if each["error"]
     }
     assert {name: found for name, (cause, found) in ranked.items() if cause not in found[:3]} == {}
+
+
+def test_libcuda_is_not_blamed_for_another_missing_library():
+    assert "wsl-libcuda-so-not-found" not in codes("On WSL2: " + NO_NVRTC)
+
+
+@pytest.mark.parametrize("other", ["torch 2.4.0+cu121", "on an RTX 3090"])
+def test_cuffts_known_limit_is_not_blamed_for_another_stack(other):
+    assert codes(f"{other}: cuFFT error: CUFFT_INTERNAL_ERROR") == []

@@ -17,6 +17,7 @@ SERIES = {
     "13.2": (15, 121),
 }
 KERNEL = "6.1.0-lab"
+DKMS = "dkms (>= 3.1.8)"  # Newer than the distros' own.
 _LIBRARIES = [
     "cuda-nvrtc",
     "libcublas",
@@ -181,6 +182,8 @@ def beside_the_toolkits():
         Package("libnvidia-container1", "1.20.2-1"),
         Package("nvidia-container-toolkit", "1.20.2-1", ["libnvidia-container1"]),
         Package(f"linux-headers-{KERNEL}", "1"),
+        Package("dkms", "1:3.2.1-1"),
+        Package("nvlsm", "2025.06.5-1"),
     ]
 
 
@@ -190,8 +193,17 @@ def driver(version):
     closed = "nvidia-kernel-dkms" if is_old else "nvidia-kernel-open-dkms"
     library = f"libcuda1 (= {version})"
     yield Package("libcuda1", version, files={"usr/lib/x86_64-linux-gnu/libcuda.so.lab": version})
-    yield Package("nvidia-kernel-open-dkms", version, conflicts=["nvidia-kernel-dkms"])
-    yield from [Package("nvidia-kernel-dkms", version)] * is_old
+    yield Package("nvidia-kernel-open-dkms", version, [DKMS], conflicts=["nvidia-kernel-dkms"])
+    yield from [Package("nvidia-kernel-dkms", version, [DKMS])] * is_old
     yield Package("nvidia-open", version, [library, f"nvidia-kernel-open-dkms (= {version})"])
     yield Package("cuda-drivers", version, [library, f"{closed} (= {version})"])
     yield Package("nvidia-fabricmanager", version)
+
+
+def ubuntu_driver(version):
+    """Up to branch 580, NVIDIA's packages for Ubuntu have the names of Ubuntu's own."""
+    library, module = "libnvidia-compute-580", "nvidia-dkms-580-open"
+    yield Package(library, version)
+    yield Package(module, version)
+    yield Package("nvidia-utils-580", version, [f"{library} (= {version})"])
+    yield Package("nvidia-headless-580-open", version, [f"{library} (= {version})", module])

@@ -1,6 +1,8 @@
 """Stand-ins for a bare-metal host's PCI bus, firmware, reboot and service manager."""
 
-NVSWITCH = ("0x068000", "0x22a3")
+NVSWITCH = ("0x10de", "0x068000", "0x22a3")
+B200 = ("0x10de", "0x030200", "0x2901")
+CONNECTX_7 = ("0x15b3", "0x020700", "0x1021")
 
 
 def plug_in(host, gpu, *others):
@@ -8,8 +10,10 @@ def plug_in(host, gpu, *others):
     _, device, rest = gpu.split(", ", 2)
     host.write("/etc/lab-cards", f"{device}, {rest}\n")
     script = ["mkdir /etc/lab-pci; cd /etc/lab-pci"]
-    for slot, (kind, number) in enumerate([("0x030000", device[:6].lower()), *others]):
-        script.append(f"mkdir {slot}; echo 0x10de > {slot}/vendor; echo {kind} > {slot}/class")
+    for slot, (vendor, kind, number) in enumerate(
+        [("0x10de", "0x030000", device[:6].lower()), *others]
+    ):
+        script.append(f"mkdir {slot}; echo {vendor} > {slot}/vendor; echo {kind} > {slot}/class")
         script.append(f"echo {number} > {slot}/device")
     host.root("\n".join(script) + _MOUNTS)
 

@@ -9,7 +9,16 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.lab import cache, cuda_packages, cuda_repository, images, pythons, signing, torch_index
+from tests.lab import (
+    cache,
+    cuda_packages,
+    cuda_repository,
+    images,
+    libraries,
+    pythons,
+    signing,
+    torch_index,
+)
 
 USER = "dev"
 HOME = f"/home/{USER}"
@@ -37,6 +46,14 @@ echo {cuda_packages.KERNEL} > /etc/lab-kernel
 mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
 setsid python3 -B /src/tests/lab/server.py /lab >/run/lab-port 2>/var/log/lab-requests </dev/null &
 """
+# Three copies of one file, and no link among them.
+_PREPARE_WSL = f"""
+mkdir /run/WSL; echo {WSL2_KERNEL} > /etc/lab-kernel
+for name in libcuda.so libcuda.so.1 libcuda.so.1.1; do
+    install -m 555 /lab/libraries/libcuda.so.1 /usr/lib/wsl/lib/$name
+done
+echo /usr/lib/wsl/lib > /etc/ld.so.conf.d/ld.wsl.conf; ldconfig
+"""
 _PREPARE_A_COPY = """
 umount /run/.containerenv; rm -f /run/.containerenv; mkdir -p /run/WSL
 mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
@@ -56,6 +73,7 @@ class Host:
             "/src": cache.CHECKOUT,
             "/lab/cuda": cuda or cuda_repository.folder(),
             "/lab/torch": torch_index.folder(),
+            "/lab/libraries": libraries.folder(),
             "/lab/python": pythons.folder(),
             "/keys": signing.folder(),
         }
@@ -103,7 +121,7 @@ class Host:
         self.root(f"install -D -m 755 /src/tests/lab/stand_ins/nvidia-smi {folder}/nvidia-smi")
         self.write("/etc/lab-gpus", gpu + "\n" if gpu else "")
         if wsl:
-            self.root(f"mkdir /run/WSL; echo {WSL2_KERNEL} > /etc/lab-kernel")
+            self.root(_PREPARE_WSL)
         if REAL_SERVERS:
             return
         # Whatever a test leaves in the sources, apt's requests for NVIDIA end at our own server.

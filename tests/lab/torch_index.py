@@ -1,11 +1,13 @@
 """A stand-in for PyTorch's index: real names, versions and pins, on tiny wheels."""
 
 import hashlib
+import io
 import random
+import tarfile
 import zipfile
 from urllib.parse import quote
 
-from tests.lab import cache
+from tests.lab import cache, libraries
 
 _OLD = "sm_37 sm_50 sm_60 sm_70 sm_75 sm_80 sm_86"
 _NEW = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
@@ -25,11 +27,16 @@ SETS = [
     # Debian 12's Python has no wheel here, as Ubuntu 24.04's has none on the real index.
     ("whl-to-3.10/cu117", "2.0.1", "0.15.2", "2.0.2", (9, 10)),
 ]
+# The index's only or newest versions of these, as its cu117 pages list them.
+STALE = {"certifi": "2022.12.7", "requests": "2.28.1", "urllib3": "1.26.13"}
 
 
 def folder():
     def build_all(root):
-        build(root)
+        cudnn = {
+            f"torch/lib/{it.name}": it.read_bytes() for it in libraries.folder().glob("*cudnn*")
+        }
+        build(root, mirrored=STALE.items(), cudnn=cudnn)
         build(root / "windows", [("whl/cu118", "2.0.1", "0.15.2", "2.0.2", (11,))], tag="win_amd64")
         for version in ("1.13.1", "2.0.1"):
             name = f"libtorch-cxx11-abi-shared-with-deps-{version}+cu117.zip"
@@ -39,11 +46,14 @@ def folder():
             "2.17.0.dev20261224+cu132",
         )
 
-    return cache.cached("torch", build_all, __file__, cache.LAB / "stand_ins")
+    return cache.cached("torch", build_all, __file__, libraries.__file__, cache.LAB / "stand_ins")
 
 
-def build(root, sets=SETS, mirrored=(), tag="linux_x86_64"):
-    """`mirrored` are names and versions of further packages, which get empty wheels."""
+def build(root, sets=SETS, mirrored=(), tag="linux_x86_64", cudnn=None):
+    """`mirrored` are names and versions of further packages, which get empty wheels.
+
+    With `cudnn`, its files, torch 2.0.1+cu117 bundles it and has its real wheel's dependencies.
+    """
     for index, *versions, minors in sets:
         variant = index.rpartition("/")[2]
         for project, version in zip(("torch", "torchvision", "torchaudio"), versions, strict=True):
@@ -54,13 +64,17 @@ def build(root, sets=SETS, mirrored=(), tag="linux_x86_64"):
                     f"{version}+{variant}",
                     f"{versions[0]}+{variant}",
                     f"cp3{minor}-cp3{minor}-{tag}",
+                    cudnn if (variant, versions[0]) == ("cu117", "2.0.1") else None,
                 )
     for index in {root / each[0] for each in sets}:
         # The real index mirrors some of PyPI, in few versions; old torch cannot use this one.
         for name, version in (("setuptools", "70.2.0"), *mirrored):
             _write_wheel(index, name, version, "py3-none-any", {}, [])
-        for project in {wheel.name.partition("-")[0] for wheel in index.glob("*.whl")}:
-            links = "".join(_link(wheel) for wheel in sorted(index.glob(f"{project}-*.whl")))
+        if cudnn:
+            _write_wheel(index, "triton", "2.0.0", "py3-none-any", {}, ["lit"])
+            _write_source_archive(index, "lit", "15.0.7")
+        for project in {each.name.partition("-")[0] for each in index.glob("*-*.*")}:
+            links = "".join(_link(each) for each in sorted(index.glob(f"{project}-*.*")))
             page = index / project.replace("_", "-") / "index.html"
             page.parent.mkdir()
             page.write_text(f"<html><body>\n{links}</body></html>\n")
@@ -84,7 +98,7 @@ def _link(wheel):
     return f'<a href="../{quote(wheel.name)}#sha256={digest}">{wheel.name}</a><br/>\n'
 
 
-def _write_torch_wheel(index, project, version, torch_version, tag):
+def _write_torch_wheel(index, project, version, torch_version, tag, cudnn):
     variant = version.partition("+")[2]
     cuda = f"{variant[2:-1]}.{variant[-1]}"
     kernels = _NEW if cuda > "13" else _OLD
@@ -99,7 +113,19 @@ def _write_torch_wheel(index, project, version, torch_version, tag):
     # Large enough for a download to have a progress bar.
     files[f"{project}/ballast"] = random.Random(0).randbytes(3_000_000 * (project == "torch"))
     requires = ["typing-extensions"] if project == "torch" else [f"torch=={torch_version}", "numpy"]
+    if cudnn and project == "torch":
+        files, requires = files | cudnn, [*requires, 'triton==2.0.0; platform_system == "Linux"']
+    if cudnn and project == "torchvision":
+        requires.append("requests")
     _write_wheel(index, project, version, tag, files, requires)
+
+
+def _write_source_archive(index, project, version):
+    setup = f"import setuptools; setuptools.setup(name={project!r}, version={version!r})".encode()
+    entry = tarfile.TarInfo(f"{project}-{version}/setup.py")
+    entry.size = len(setup)
+    with tarfile.open(index / f"{project}-{version}.tar.gz", "w:gz") as archive:
+        archive.addfile(entry, io.BytesIO(setup))
 
 
 def _write_wheel(index, project, version, tag, files, requires):

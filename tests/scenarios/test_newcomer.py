@@ -145,15 +145,15 @@ def test_activate_sets_the_variables_and_deactivate_puts_them_back(host):
         f"deactivate; {show}"
     )
     assert host.run(script).splitlines() == [
-        f"/usr/local/cuda-11.7 /usr/bin/gcc-11 file://{VENV}/wslcuda/constraints.txt 11",
+        "/usr/local/cuda-11.7 /usr/bin/gcc-11 unset 11",
         "unset mine unset 12",
     ]
 
 
 def test_neither_pip_nor_uv_swaps_torch(host):
     index = f"--index-url {host.url}/torch/whl/cu124"
-    uv = "~/.cache/wslcuda/run-*/bin/uv"
-    for command in (f"{VENV}/bin/pip", f". {VENV}/bin/activate; {uv} pip"):
+    with_uv = f"PATH=$PATH:$(echo ~/.cache/wslcuda/run-*/bin); . {VENV}/bin/activate"
+    for command in (f"{VENV}/bin/pip", f"{with_uv}; uv pip"):
         host.attempt(f"{command} install --upgrade --no-deps {index} torch")
         done = host.attempt(f"{command} install --no-deps {index} torch==2.6.0")
         assert done.returncode != 0
@@ -210,11 +210,8 @@ def test_a_crash_on_import_is_a_failed_check(host):
     host.run(f"mv {module} /tmp/kept; echo 'import os; os.abort()' > {module}")
     host.root("sed -i s/596.21/597.10/ /etc/lab-gpus")  # A new driver calls for the checks again.
     checks = results(wslcuda(host, f"up --yes {QUICKLY}", 1))
-    assert [checks[name] for name in ("import torch", "import torchvision", "wheel kernels")] == [
-        "passed",
-        "failed",
-        "not-run",
-    ]
+    assert [name for name in checks if checks[name] == "failed"] == ["import torchvision"]
+    assert (checks["torchvision operator"], checks["wheel kernels"]) == ("not-run", "passed")
     host.run(f"mv /tmp/kept {module}")
     wslcuda(host, f"up --yes {QUICKLY}")
 

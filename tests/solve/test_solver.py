@@ -44,7 +44,9 @@ def test_the_main_job():
     assert solution.stack.venv == HOME + "/.venvs/cuda-11.7"
     assert solution.arch_list == ["8.6"]
     assert {"pip", "ninja", "numpy<2", "setuptools<70"} <= set(solution.extras)
-    assert solution.warnings == []
+    [warning] = solution.warnings
+    assert warning.endswith("To avoid that, use: wslcuda up --cuda 11.8")
+    assert solve(machine(gpus=["3080"]), cuda="11.7").warnings == []
 
 
 @pytest.mark.parametrize(

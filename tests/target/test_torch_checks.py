@@ -52,5 +52,6 @@ def test_chosen_devices_are_the_only_ones_that_the_checks_see(tmp_path):
     python.chmod(0o755)
     wanted = {"cuda": "12.6", "toolkit": False, "venv": str(tmp_path), "packages": {}, "gpu": True}
     found = checks.run(wanted | {"capabilities": ["6.1"], "arch_list": [], "devices": [1, 3]})
-    assert [each["name"] for each in found[-2:]] == ["torch on GPU 1", "torch on GPU 3"]
+    names = [each["name"] for each in found if each["name"].startswith("torch on")]
+    assert names == ["torch on GPU 1", "torch on GPU 3"]
     assert any(each["detail"].endswith("PCI_BUS_ID 1,3") for each in found)

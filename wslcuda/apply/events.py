@@ -32,13 +32,13 @@ class Follower:
         """Returns False, so that ansible-runner keeps no copy of the event."""
         data = event.get("event_data", {})
         result = data.get("res") or {}
-        self._write(event.get("stdout", ""))
+        self._keep(event.get("stdout", ""))
         if event["event"] == "playbook_on_task_start" and data.get("role"):
             role = data["role"].rpartition(".")[2]
             # The driver role includes cuda_repo.
             self._enter("driver" if (self.role, role) == ("driver", "cuda_repo") else role)
         elif event["event"] in ("runner_on_ok", "runner_on_failed", "runner_on_unreachable"):
-            self._write(result.get("log", ""))
+            self._keep(result.get("log", ""))
             self.changed |= bool(result.get("changed"))
             self.checks += msgspec.convert(result.get("checks", []), list[Check])
             if event["event"] != "runner_on_ok":
@@ -63,13 +63,17 @@ class Follower:
             self.role = role
             self._emit(Event("started", role))
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
+        """Put text into the log, and show it under -v."""
+        with contextlib.suppress(OSError):  # A full disk must not leave Ansible unattended.
+            self._log.write(text + "\n")
+        self._emit(Event("output", self.role, text))
+
+    def _keep(self, text: str) -> None:
         text = shell.redact(_ESCAPE.sub("", text).replace("\r\n", "\n").rstrip())
         if text:
             self._last_lines.extend(line for line in text.splitlines() if line.strip())
-            with contextlib.suppress(OSError):  # A full disk must not leave Ansible unattended.
-                self._log.write(text + "\n")
-            self._emit(Event("output", self.role, text))
+            self.write(text)
 
     def _fail(self, task: str, result: dict[str, Any]) -> None:
         # A task that fails may have got part of the way.

@@ -89,7 +89,7 @@ def run(
 
             succeeded = direct.play(variables, link, follower.handle)
         else:
-            with _fetching(ahead, link):
+            with _fetching(ahead, link, follower.write):
                 succeeded = launch.play(playbook, link.access(), variables | own, follower.handle)
         if link.is_stopped and not succeeded:
             follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
@@ -100,7 +100,7 @@ def run(
 
 
 @contextlib.contextmanager
-def _fetching(wheels: Json | None, link: Link) -> Iterator[None]:
+def _fetching(wheels: Json | None, link: Link, say: Callable[[str], None]) -> Iterator[None]:
     name = link.environment[watcher.VARIABLE]
     if not (wheels and name):
         yield
@@ -111,7 +111,8 @@ def _fetching(wheels: Json | None, link: Link) -> Iterator[None]:
     finally:
         link.unwatch()
         with contextlib.suppress(Problem):  # The roles have met the same.
-            wait()
+            if reasons := wait():
+                say("\n  ".join(["The wheels were not fetched ahead of their turn:", *reasons]))
 
 
 def _progress(text: str) -> tuple[str, float, int | None] | None:

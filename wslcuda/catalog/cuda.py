@@ -37,6 +37,21 @@ def major(series: str) -> int:
     return numbers(series)[0]
 
 
+def is_major(asked: str | None) -> bool:
+    """Tell whether --cuda names a major version alone, such as 12."""
+    return bool(asked and "." not in asked)
+
+
+def admits(asked: str | None, series: str) -> bool:
+    """Tell whether `series` answers --cuda, which may name nothing, a major version or a series."""
+    return asked in (None, series, str(major(series)))
+
+
+def narrow(asked: str | None, series: str | None) -> str | None:
+    """Return `series` where --cuda leaves room for it, else what --cuda names."""
+    return series if series and admits(asked, series) else asked
+
+
 def ceiling(driver: str) -> str | None:
     """The newest series that a driver of this branch supports in full."""
     within = [each.series for each in releases().values() if each.branch <= numbers(driver)[0]]

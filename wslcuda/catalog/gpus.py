@@ -55,6 +55,8 @@ def _words(name: str) -> list[str]:
     text = name.upper()
     for _ in range(3):  # As in NVIDIAGEFORCERTX3080.
         text = _RUN_TOGETHER.sub(r"\g<0> ", text)
+    if re.search(r"\bADA\b", text):  # Shops keep the A of the Ampere card before it.
+        text = re.sub(r"\bA(?=\d{3})", "", text)
     return [each for each in re.findall(r"[A-Z0-9]+", text) if each not in _BRANDS]
 
 

@@ -24,11 +24,15 @@ class WheelName:
     version: str
     tags: tuple[Tag, ...]
 
+    @property
+    def python_tags(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(f"{tag.interpreter}-{tag.abi}" for tag in self.tags))
+
     def on(self, platform: str) -> tuple[str | None, str | None] | None:
         """Its Python, if it needs one alone, and the oldest glibc or macOS. None if not for it."""
         for tag in self.tags:
             match = re.fullmatch(TAGS[platform], tag.platform)
-            if (match or tag.platform == "any") and re.fullmatch(r"py3|cp3\d+", tag.interpreter):
+            if (match or tag.platform == "any") and re.fullmatch(r"py3\d*|cp3\d+", tag.interpreter):
                 return _python(tag), match[1].replace("_", ".") if match and match[1] else None
         return None
 
@@ -46,6 +50,6 @@ def parse(source: str) -> WheelName:
 
 
 def _python(tag: Tag) -> str | None:
-    if tag.interpreter == "py3" or tag.abi == "abi3":
+    if tag.interpreter.startswith("py") or tag.abi.startswith("abi3"):
         return None
     return "3." + tag.interpreter[3:] + "t" * tag.abi.endswith("t")

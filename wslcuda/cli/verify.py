@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import wslcuda
-from wslcuda.cli import fleet_views, options, output, views
+from wslcuda.cli import finding_views, fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostChecks
 from wslcuda.settings.request import settings_of
@@ -44,4 +44,7 @@ def _lines(host: HostChecks) -> list[str]:
     if not host.checks:
         return []
     done = [output.styled(views.checks_text(host) + ".", "green", bold=True)] * (not host.error)
-    return [*views.examined_lines(host), "", *views.check_lines(host.checks), "", *done]
+    lines = [*views.examined_lines(host), "", *views.check_lines(host.checks), "", *done]
+    if host.findings:
+        lines += ["The failures point to:", *finding_views.lines(host.findings, numbered=True)]
+    return lines

@@ -8,8 +8,9 @@ from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
 from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, numbers
+from wslcuda.target import Json, numbers, torch_index
 
+_UPGRADE_PIP = "python -m pip install --upgrade pip"
 _MARKERS = {
     "linux-x86_64": ("linux", "x86_64"),
     "linux-aarch64": ("linux", "aarch64"),
@@ -32,7 +33,10 @@ def pip_commands(solution: Solution) -> list[list[str]]:
 
 def render(name: str, solution: Solution) -> str:
     if name == "pip":  # The usual one does without Jinja2, which takes long to import.
-        return "\n".join("pip " + _words(each) for each in pip_commands(solution))
+        lines = ["pip " + _words(each) for each in pip_commands(solution)]
+        if _may_have_faulty_pip(solution):
+            lines.insert(sum(line.startswith("pip uninstall") for line in lines), _UPGRADE_PIP)
+        return "\n".join(lines)
     import jinja2
 
     environment = jinja2.Environment(
@@ -60,12 +64,33 @@ def warnings(name: str, solution: Solution) -> list[str]:
             "These are the builds of conda's pytorch channel, which is frozen and was not asked. "
             "For exactly the wheels above, use --format pip in a conda environment."
         ]
+    if name == "conda" and solution.question and solution.question.platform.startswith("windows"):
+        return ["Run these lines one at a time: conda's question would swallow the next."]
+    if name == "pyproject" and (solution.stack.python or "").endswith("t"):
+        command = f"uv python pin {solution.stack.python}"
+        return ["pyproject.toml cannot ask for free threading. Also run: " + command]
     return []
 
 
 def _words(words: list[str]) -> str:
     """Double quotes mean the same to sh, cmd and PowerShell, and no setting can end them."""
     return " ".join(each if re.fullmatch(r"[\w.:/+=%-]+", each) else f'"{each}"' for each in words)
+
+
+def _may_have_faulty_pip(solution: Solution) -> bool:
+    """Tell whether pip may be 22.3 to 23.0, which reject the index's typing_extensions."""
+    return bool(solution.stack.index_url) and numbers(solution.stack.python or "") < (3, 12)
+
+
+def _locate_index(solution: Solution) -> torch_index.Location | None:
+    url, index = solution.stack.index_url, solution.question and solution.question.index
+    if url and index and solution.request.torch_mirror:
+        return index.locate(url)
+    return torch_index.Location(url) if url else None
+
+
+def _index_words(place: torch_index.Location) -> list[str]:
+    return ["--find-links", place.url + "/"] if place.is_flat else ["--index-url", place.url]
 
 
 def _wheel_values(solution: Solution) -> Json:
@@ -75,11 +100,14 @@ def _wheel_values(solution: Solution) -> Json:
     # These ask for backports that PyTorch's index is not known to have.
     needs_backports = (1, 5) <= numbers(torch.public(version)) < (1, 7, 1)
     is_ambiguous = "+" not in version and stack.variant != torch.CPU
+    place = _locate_index(solution)
     return {
         "stack": stack,
         "pins": [f"{name}=={each}" for name, each in stack.packages.items()],
         "from_pypi": torch.caps(version, platform) + ["future", "dataclasses"] * needs_backports,
-        "index": ["--index-url", stack.index_url] if stack.index_url else [],
+        "place": place,
+        "index": _index_words(place) if place else [],
+        "upgrade_pip": _UPGRADE_PIP if _may_have_faulty_pip(solution) else None,
         # Any installed build of this version would pass for the wanted one.
         "in_the_way": list(stack.packages) * is_ambiguous,
         "is_nightly": torch.is_nightly(version),

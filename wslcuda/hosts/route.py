@@ -32,7 +32,7 @@ class Route:
             raise Problem("bad-setting", f"{address!r} is not a host's name or address")
         self.address, self.timeout_s = address, timeout_s
         # Not TMPDIR: a socket's path must be short.
-        parent = temporary.roomiest("/tmp", "/var/tmp")
+        parent = temporary.folder() if os.name == "nt" else temporary.roomiest("/tmp", "/var/tmp")
         self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir=parent)
         checking = "accept-new" if accept_new else "yes"
         words, files = _without_config(words)

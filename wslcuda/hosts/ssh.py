@@ -88,7 +88,8 @@ class SshLink(SessionLink):
 
         assert self._route is not None
         known = self._route.known_keys()
-        if known:
+        # Windows has no sh for a ProxyCommand, and takes no socket for a program's input.
+        if known and not (os.name == "nt" and self._route.proxy()):
             connection = fabric_channel.Connection(self._route, known, self.login_password)
             try:
                 connection.open()

@@ -50,7 +50,9 @@ def run(distro: str, arguments: Sequence[str]) -> int:
     """The command's exit status. It has this terminal."""
     program = shutil.which("wsl.exe")
     if program is None:
-        raise Problem("no-wsl", "there is no wsl.exe", hint="In Windows, run: wsl --install")
+        raise Problem(
+            "no-wsl", "there is no wsl.exe", hint="In Windows, run: wsl --install Ubuntu-24.04"
+        )
     name = _checked(program, distro)
     inside = [program, "--distribution", name, "--exec"]
     words, logins = command_line.without_logins(arguments)
@@ -80,7 +82,7 @@ def _checked(program: str, distro: str) -> str:
     if name is None:
         said = decoded(done.stdout + done.stderr).strip().splitlines()[:2]
         evidence = [f"Installed: {', '.join(versions)}."] if versions else said
-        hint = "To add one, run: wsl --install Ubuntu"
+        hint = "To add one, run: wsl --install Ubuntu-24.04"
         raise Problem("no-such-distro", f"WSL has no distro {distro}", evidence, hint)
     if versions[name] == "1":
         hint = f"Run: wsl --set-version {name} 2"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve.listing import Wheel
+from wslcuda.target import torch_index
 
 if TYPE_CHECKING:
     from wslcuda.index.live import LiveIndex
@@ -20,6 +21,9 @@ class OnDemand:
 
     def gather(self, index_urls: Iterable[str]) -> None:
         self._live().gather(index_urls)
+
+    def locate(self, index_url: str) -> torch_index.Location:
+        return self._live().locate(index_url)
 
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         return self._live().wheels(index_url, project)

@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from wslcuda.index import pages, web
 from wslcuda.index.cache import Cache
 from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
-from wslcuda.target import Problem, network
+from wslcuda.target import Problem, network, torch_index
 
 _FLAG = "--torch-mirror"
 _AT_ONCE = 18
+_PLATFORMS_OF_UV = {"macos-arm64": "darwin-aarch64", "macos-x86_64": "darwin-x86_64"}
 
 
 class LiveIndex:
@@ -27,8 +28,9 @@ class LiveIndex:
     ) -> None:
         self._web = web.Client(way or network.Network())
         self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
-        self._pages: dict[tuple[str, str], list[Wheel]] = {}
-        self._locks: dict[tuple[str, str], threading.Lock] = {}
+        self._wheels: dict[tuple[str, str], list[Wheel]] = {}
+        self._pages: dict[str, str | Problem] = {}
+        self._locks: dict[str, threading.Lock] = {}
         self._requirements: dict[str, str] = {}
         self._pythons: list[str] | None = None
 
@@ -40,15 +42,24 @@ class LiveIndex:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def locate(self, index_url: str) -> torch_index.Location:
+        def read(place: torch_index.Location) -> str:
+            try:
+                return self._shared_page(place.page_of("torch"), "torch")
+            except Problem:
+                if place == torch_index.Location(index_url):
+                    raise
+                return ""  # It was only a guess, so whatever answers there is no fault.
+
+        return torch_index.locate(index_url, read)
+
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        with self._locks.setdefault((index_url, project), threading.Lock()):
-            if (index_url, project) not in self._pages:
-                url = f"{index_url}/{project}/"
-                found = pages.wheels(self._page(url, project), url, self._platform)
-                self._pages[index_url, project] = [
-                    each for each in found if each.project == project
-                ]
-        return self._pages[index_url, project]
+        if (index_url, project) not in self._wheels:
+            # The usual place is asked first, so that a variant's pages are fetched at once.
+            found = self._wheels_at(torch_index.Location(index_url), project)
+            found = found or self._wheels_at(self.locate(index_url), project)
+            self._wheels[index_url, project] = found
+        return self._wheels[index_url, project]
 
     def torch_requirement(self, wheel: Wheel) -> str:
         if wheel.url not in self._requirements:
@@ -62,6 +73,24 @@ class LiveIndex:
 
     def size(self, wheel: Wheel) -> int:
         return self._web.size(wheel.url)
+
+    def _wheels_at(self, place: torch_index.Location, project: str) -> list[Wheel]:
+        url = place.page_of(project)
+        text = self._shared_page(url, "torch" if place.is_flat else project)
+        return [each for each in pages.wheels(text, url, self._platform) if each.project == project]
+
+    def _shared_page(self, url: str, project: str) -> str:
+        """Fetch a page once, however many threads ask, and keep a failure as well."""
+        with self._locks.setdefault(url, threading.Lock()):
+            if url not in self._pages:
+                try:
+                    self._pages[url] = self._page(url, project)
+                except Problem as problem:
+                    self._pages[url] = problem
+        page = self._pages[url]
+        if isinstance(page, Problem):
+            raise Problem(page.code, page.message, page.evidence, page.hint)
+        return page
 
     def _page(self, url: str, project: str) -> str:
         if url.startswith("file:"):  # No server finds the page of a folder.
@@ -101,6 +130,7 @@ def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
 
 
 def _python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
+    platform = _PLATFORMS_OF_UV.get(platform, platform)
     try:
         return [
             f"{each['major']}.{each['minor']}"

@@ -36,7 +36,8 @@ def wheels(text: str, url: str, platform: str) -> list[Wheel]:
             continue
         if fit := name.on(platform):
             has_metadata = bool(re.search("data-(core|dist-info)-metadata", link.group()))
-            found.append(Wheel(name.project, name.version, fit[0], address, has_metadata, fit[1]))
+            about = (address, has_metadata, fit[1], name.python_tags)
+            found.append(Wheel(name.project, name.version, fit[0], *about))
     return found
 
 

@@ -72,7 +72,7 @@ class Client:
         parts, asked = urlsplit(url), self._network.proxies
         name = f"{parts.scheme}_proxy"
         is_set = parts.scheme in urllib.request.getproxies() if asked is None else name in asked
-        if not is_set or urllib.request.proxy_bypass(parts.netloc):
+        if not is_set or web.bypasses_proxy(self._network, url):
             return None
         return name if asked is None else "--proxy"
 
@@ -116,7 +116,7 @@ def _explained(error: Exception, url: str, flag: str, proxy: str | None) -> Prob
         hint = f"Check {proxy or 'the proxy'}, or name a mirror with {flag}."
         return Problem(PROXY_FAILED, "a proxy did not get through to the index", evidence, hint)
     if status == 401:
-        hint = f"Give it in {flag}, as https://USER:PASSWORD@HOST/..."
+        hint = f"Give it in {flag}, as https://USER:PASSWORD@HOST/..., or in ~/.netrc."
         return Problem(UNREACHABLE, "the index asks for a login", evidence, hint)
     hint = f"Check the network, or name a mirror with {flag}."
     return Problem(UNREACHABLE, "the index does not answer", evidence, hint)

@@ -80,6 +80,9 @@ def verify(
         )
         host.error = Error.of_checks(host.checks, hint)
         host.result = "failed" if host.error else "ok"
+        failed = (each for each in host.checks if each.result == "failed")
+        said = "\n".join(f"{each.name}: {each.detail}" for each in failed)
+        host.findings = [each for each in explain(said) if each.severity != "info"][:3]
 
     emit = one_at_a_time(on_event)
     with fleet.assembled(settings, config, "doctor", named(HostChecks), vault_password) as members:

@@ -21,7 +21,10 @@ def read(answers: Json | None) -> tuple[Driver | None, list[Gpu]]:
 
 def why_no_gpu(answers: Json | None) -> str:
     if answers is None:
-        return "There is no nvidia-smi on the system's PATH, nor in WSL's /usr/lib/wsl/lib."
+        return (
+            "There is no nvidia-smi on PATH, nor in WSL's /usr/lib/wsl/lib. Root passes over one "
+            "that another user could replace."
+        )
     said = answers["query"].strip().partition("\n")[0] or "nothing"
     return f"{answers['path']} ended with status {answers['status']} and said: {said}"
 

@@ -7,7 +7,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.planner.system import repository_steps, weight
 from wslcuda.results import Driver, Step
 from wslcuda.settings.request import Request
-from wslcuda.solve import fit, memory
+from wslcuda.solve import fit, memory, toolkits
 from wslcuda.target import Json, Problem, driver, driver_state, numbers, pins
 
 REBOOT_DUE = (
@@ -50,7 +50,7 @@ def wanted(request: Request, machine: Machine) -> Json:
             message = f"driver branch {branch} does not run these GPUs; {span} do"
             raise Problem("no-such-driver", message, evidence, hint)
         oldest = newest = branch
-    elif (series := memory.series_in_mind(request, machine)) in cuda.releases():
+    elif (series := _oldest_series(request, machine)) in cuda.releases():
         # If no driver for these cards can run that CUDA, the solver says so better.
         oldest = min(
             max(oldest, numbers(fit.least_driver(series or "", machine))[0]), newest or 999
@@ -62,6 +62,11 @@ def wanted(request: Request, machine: Machine) -> Json:
         "mirror": request.cuda_mirror,
         "key": request.cuda_key,
     }
+
+
+def _oldest_series(request: Request, machine: Machine) -> str | None:
+    admitted = toolkits.list_admitted(request.cuda) if cuda.is_major(request.cuda) else []
+    return memory.series_in_mind(request, machine) or next(iter(admitted), None)
 
 
 def with_driver(machine: Machine, version: str, is_changing: bool) -> Machine:
@@ -92,11 +97,12 @@ def steps(
         repository_steps(machine.evidence, own) if own and own["url"] not in toolkit_urls else []
     )
     about = f"{choice['version']}, {choice['flavour']} module; {weight(choice)}"
+    for_switches = [driver.UMAD] if driver_state.SUBNET_MANAGER in choice["packages"] else []
     every = [
         *(msgspec.structs.replace(each, role="driver") for each in source),
         Step("driver", "remove", choice["removals"]),
         Step("driver", "install", choice["packages"], about),
-        Step("driver", "write", [pins.BRANCH, driver.NOUVEAU]),
+        Step("driver", "write", [pins.BRANCH, driver.NOUVEAU, *for_switches]),
         *reboot * request.reboot,
     ]
     return [step for step in every if step.items]

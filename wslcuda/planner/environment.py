@@ -60,7 +60,14 @@ def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> l
         ),
         Step("torch", "write", differences.files, f"in {variables['venv']}"),
     )
-    return [step for step in every if step.items]
+    links = link_steps("torch", machine.venv_state(variables["venv"]))
+    return [step for step in every if step.items] + links
+
+
+def link_steps(role: str, state: Json) -> list[Step]:
+    """List the links that the cuDNN which is there lacks. An install makes its own."""
+    note = f"in {state['path']}; without them cuDNN 8 aborts"
+    return [Step(role, "link", state["missing_links"], note)] if state.get("missing_links") else []
 
 
 def shown(specs: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from wslcuda.catalog import torch
+from wslcuda.catalog import cuda, torch
 from wslcuda.lockfile import FORMAT, Lock, Platform, Wheel
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request, flag
@@ -106,7 +106,7 @@ def _differences(request: Request, lock: Lock, machine: Machine, no_system: bool
         or bool(version and request.torch != "none" and torch.matches(version, request.torch))
     )
     settings = (
-        ("cuda", request.cuda in (None, lock.cuda), "CUDA " + lock.cuda),
+        ("cuda", cuda.admits(request.cuda, lock.cuda), "CUDA " + lock.cuda),
         ("torch", is_same_torch, f"torch {version or 'none'}"),
         ("nightly", request.nightly in (None, torch.is_nightly(version or "")), f"torch {version}"),
         ("python", pythons.asked(request, machine) in (None, lock.python), f"Python {lock.python}"),

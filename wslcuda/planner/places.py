@@ -43,7 +43,7 @@ def conda_steps(variables: Json, state: Json, work: Json) -> list[Step]:
             "so that conda keeps this torch",
         ),
     )
-    return [step for step in every if step.items]
+    return [step for step in every if step.items] + environment.link_steps("conda", state)
 
 
 def libtorch_steps(variables: Json, state: Json, size: int) -> list[Step]:

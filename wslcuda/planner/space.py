@@ -28,3 +28,26 @@ def require_free(state: Json, size: int) -> None:
     """`state` has a `path` and the `free_bytes` there."""
     disk = {"device": 0, "free_bytes": state["free_bytes"]}
     require_room({state["path"]: disk}, [(state["path"], size)])
+
+
+def count_in_distro(disks: Json, needs: list[tuple[str, int]]) -> int:
+    """Add up the bytes that go on the file system that holds /usr."""
+    return sum(size for path, size in needs if disks[path]["device"] == disks["/usr"]["device"])
+
+
+def judge_windows_drive(drive: Json, size: int) -> list[str]:
+    """Refuse what WSL's disk cannot grow by, or warn where its drive is only a guess."""
+    if size <= drive["free_bytes"]:
+        return []
+    figures = (
+        f"At least {size_text(size)} are needed, and Windows' drive {drive['letter']} has "
+        f"{size_text(drive['free_bytes'])} free."
+    )
+    if drive["is_guess"]:
+        return [
+            f"{figures} If this distro's disk is there, as is usual, free some space first: "
+            "a full drive can leave the distro unable to start."
+        ]
+    message = "there is not enough room on the Windows drive that holds this distro"
+    evidence = [figures, "df shows only the limit of WSL's virtual disk."]
+    raise Problem("no-space", message, evidence, causes.NO_SPACE)

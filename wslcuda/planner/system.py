@@ -1,5 +1,6 @@
 """What the roles that need root would do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from wslcuda.planner import variables
@@ -7,14 +8,19 @@ from wslcuda.results import Step
 from wslcuda.sizes import size_text
 from wslcuda.target import (
     Json,
+    Problem,
     compiler,
     conflicts,
+    cudnn_links,
     package_names,
     packages,
     repository,
     toolkit,
     toolkit_state,
 )
+
+# Each is a rehearsal, and so some seconds.
+_LENDERS_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class SystemWork:
     rehearsal: Json = field(default_factory=dict)
     """apt's word on each series, on `build_deps`, and on the `installer`."""
     complaints: list[str] = field(default_factory=list)
+    lenders: dict[str, str] = field(default_factory=dict)
+    """The repository to borrow from, for each series that its own has turned out to lack."""
 
     @property
     def after_purge(self) -> Json:
@@ -102,6 +110,25 @@ def survey(roles: dict[str, Json], evidence: Json) -> SystemWork:
     )
 
 
+def borrow(
+    work: SystemWork, lacking: Problem, mirror: str | None, key: str | None
+) -> Iterator[SystemWork]:
+    """Yield the work with each other repository that may have the series which apt did not find."""
+    names = {package_names.in_series("cuda", each): each for each in work.every_series}
+    series = next((names[word] for word in lacking.message.split() if word in names), None)
+    if lacking.code != "no-such-cuda-toolkit" or series is None or series in work.lenders:
+        return
+    system = work.evidence["system"]
+    asked = repository.name_for(system, series)
+    others = [name for name in repository.having(system, series) if name != asked]
+    for name in others[:_LENDERS_TRIED]:
+        lenders = work.lenders | {series: name}
+        wanted = repository.all_wanted(
+            work.evidence, work.every_series, mirror, key, bool(work.installer), lenders
+        )
+        yield replace(work, repositories=wanted, lenders=lenders)
+
+
 def estimated(work: SystemWork) -> SystemWork:
     """In place of apt's word."""
     work = replace(work, removals=work.conflicts["packages"])
@@ -157,8 +184,8 @@ def warnings(work: SystemWork) -> list[str]:
         for cause, names in by_cause.items()
     ]
     found += [
-        f"NVIDIA has no CUDA {each['series']} for {work.evidence['system']['distro_name']}, so it "
-        f"is borrowed from the {each['name']} repository; no driver is."
+        f"{_describe_lack(work, each['series'])}, so it is borrowed from the {each['name']} "
+        "repository; no driver is."
         for each in work.repositories
         if each["is_borrowed"] and work.rehearsal
     ]
@@ -172,6 +199,14 @@ def warnings(work: SystemWork) -> list[str]:
     if work.needs_apt:
         found += lock_warnings(work.evidence["dpkg"])
     return found
+
+
+def _describe_lack(work: SystemWork, series: str) -> str:
+    system = work.evidence["system"]
+    usual = repository.name_for(system, series)
+    if all(each["name"] != usual or each["series"] != series for each in work.repositories):
+        return f"The {usual} repository has no CUDA {series}"
+    return f"NVIDIA has no CUDA {series} for {system['distro_name']}"
 
 
 def _purge_steps(work: SystemWork) -> list[Step]:
@@ -234,6 +269,8 @@ def _toolkit_steps(work: SystemWork) -> list[Step]:
     default = toolkit_state.wanted_default(evidence, work.every_series[0])
     if evidence["toolkits"]["default"] != default:
         links.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
+    if toolkit_state.needs_driver_link(evidence):
+        links.append(f"{toolkit_state.DRIVER_LINK} -> {cudnn_links.WSL_DRIVER}")
     profile = [toolkit_state.PROFILE] * toolkit_state.needs_profile(evidence)
     return [*steps, Step("cuda_toolkit", "link", links), Step("cuda_toolkit", "write", profile)]
 

@@ -35,6 +35,9 @@ def outranked(typed: list[str]) -> set[str]:
 
 def reconciled(request: Request) -> Request:
     request = _with_installer(_with_routes(request))
+    if request.torch == "latest":
+        is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)
+        request = replace(request, torch="any", upgrade=is_upgrade)
     wheel_series = values.torch_series(request.torch)
     if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
         raise UsageError(
@@ -82,9 +85,9 @@ def _with_installer(request: Request) -> Request:
     if request.local_installer_sha256 and not request.local_installer:
         raise UsageError("--local-installer-sha256 needs --local-installer")
     series = package_names.installer_series(request.local_installer or "")
-    if series and request.cuda not in (None, series):
+    if series and not cuda.admits(request.cuda, series):
         raise UsageError(f"that local installer is for CUDA {series}, not {request.cuda}")
-    return replace(request, cuda=request.cuda or series)
+    return replace(request, cuda=series or request.cuda)
 
 
 def _require_sound_hosts(request: Request) -> None:

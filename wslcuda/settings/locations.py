@@ -64,8 +64,9 @@ def python(value: object) -> str:
     refuse_float(value)
     if "/" in layout.slashed(text(value)):
         return path(value)
-    match = matching(value, r"(3\.\d\d?)(?:\.\d+)?(t?)", "a version such as 3.10, or a path")
-    return "".join(match.groups()).lower()
+    pattern = r"(?:(?:c?python|py|cp)[ @-]?3\.?|3\.)(\d\d?)(?:\.\d+)?(t?)(?:\.exe)?"
+    match = matching(value, pattern, "a version such as 3.10 or python3.10, or a path")
+    return "3." + "".join(match.groups()).lower()
 
 
 def conda(value: object) -> str:

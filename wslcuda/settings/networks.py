@@ -41,6 +41,10 @@ def _asked(request: Request, ambient: dict[str, str]) -> dict[str, str] | None:
 
 def _network(request: Request, proxies: dict[str, str] | None, found: list[str]) -> network.Network:
     usable = filter(_is_certificate, dict.fromkeys([*found, *_named(request.ca_file)]))
+    exceptions = (proxies or {}).get("no_proxy", "")
+    address = urlsplit(request.cuda_mirror or "").hostname or ""
+    if proxies and address and network.is_in_no_proxy_range(address, exceptions):
+        proxies = proxies | {"no_proxy": f"{exceptions},{address}"}  # apt knows no ranges.
     return network.Network(proxies, "".join(usable), request.logins)
 
 

@@ -67,6 +67,8 @@ class Steering:
     """By package, the source and the version of its wheel."""
     project: str | None = None
     warnings: tuple[str, ...] = ()
+    python_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By its file's name, the interpreter and ABI tags of each wheel in `files`."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,8 @@ class Request:
         None,
         values.cuda_list,
         STACK,
-        "The CUDA series. Default: the last one asked for, else the best for this machine. "
-        "Repeats; the first is torch's.",
+        "The CUDA series, or 12 for the newest 12.x that fits. Default: the last one asked for, "
+        "else the best for this machine. Repeats; the first is torch's.",
         "X.Y",
         repeats=True,
         in_project=True,
@@ -86,7 +88,8 @@ class Request:
         None,
         values.torch,
         STACK,
-        "A torch version; none for the toolkit alone; any to drop an earlier choice.",
+        "A torch version, such as 2 or 1.13.1; latest for the newest that fits; none for the "
+        "toolkit alone; any to drop an earlier choice.",
         "VERSION",
         in_project=True,
         verbs=UP + PICK,

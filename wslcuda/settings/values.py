@@ -14,6 +14,17 @@ from wslcuda.target import (
 )
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
+_CODE_NAMES = {
+    "bionic": "ubuntu:18.04",
+    "focal": "ubuntu:20.04",
+    "jammy": "ubuntu:22.04",
+    "noble": "ubuntu:24.04",
+    "questing": "ubuntu:25.10",
+    "resolute": "ubuntu:26.04",
+    "bullseye": "debian:11",
+    "bookworm": "debian:12",
+    "trixie": "debian:13",
+}
 
 
 def text(value: object) -> str:
@@ -36,8 +47,9 @@ def matching(value: object, pattern: str, expected: str) -> re.Match[str]:
 
 
 def cuda(value: object) -> str:
-    pattern = r"([1-9]\d?)[.-](\d\d?)(?:\.\d+)?|cu([1-9]\d?)(\d)"
-    match = matching(value, pattern, "a CUDA version such as 11.7, 11-7 or cu117")
+    major, series = r"(?:cu)?(9|1\d)(?:\.[x*])?", r"([1-9]\d?)[.-](\d\d?)(?:\.\d+)?"
+    pattern = rf"(?:cuda[ -]?|v)?(?:{major}|{series})|cu([1-9]\d?)(\d)"
+    match = matching(value, pattern, "a CUDA version such as 11.7, 11-7, cu117 or 12")
     return ".".join(filter(None, match.groups()))
 
 
@@ -64,12 +76,10 @@ def _listed(value: object) -> tuple[str, ...]:
 
 def torch(value: object) -> str:
     refuse_float(value)
-    pattern = r"none|any|\d+\.\d+(\.\d+)?(\.dev\d{8})?(\+cu[1-9]\d\d?|\+cpu)?"
-    return (
-        matching(value, pattern, "a version such as 1.13.1 or 1.13.1+cu117, or none")
-        .group()
-        .lower()
-    )
+    exact = r"\d+\.\d+(?:\.\d+)?(?:\.dev\d{8})?(?:\+cu[1-9]\d\d?|\+cpu)?"
+    pattern = rf"(none|any|latest)|v?(?:({exact})|(\d(?:\.\d+)?)(?:\.[x*])?)"
+    match = matching(value, pattern, "a version such as 2, 1.13.1 or 1.13.1+cu117, latest or none")
+    return "".join(filter(None, match.groups())).lower()
 
 
 def torch_series(version: str | None) -> str | None:
@@ -157,8 +167,16 @@ def os_name(value: object) -> str:
 
 
 def distro(value: object) -> str:
-    match = matching(value, r"([a-z]+)[: -]?(\d+(?:\.\d+)?)", "a distro such as ubuntu:24.04")
-    name = ":".join(match.groups()).lower()
+    """Read it as lsb_release and /etc/os-release print it, or by its code name."""
+    last_word = re.split("[: -]", text(value).lower())[-1]
+    if last_word in _CODE_NAMES:
+        return _CODE_NAMES[last_word]
+    pattern = r"([a-z]+)(?: gnu/linux)?[: -]?(\d+)(\.\d+)?(?:\.\d+)?(?: lts)?(?: \([a-z ]+\))?"
+    family, major, minor = matching(value, pattern, "a distro such as ubuntu:24.04").groups("")
+    family = family.lower()
+    if family == "ubuntu" and not minor:  # As in ubuntu2204, or Ubuntu 22.
+        major, minor = major[:2], "." + (major[2:] or "04")
+    name = f"{family}:{major}{'' if family == 'debian' else minor}"
     if name not in distros.known() and not name.startswith("macos:"):
         known = ", ".join(distros.known())
         raise ValueError(f"{name} is none of {known}; for any other, give --os linux alone")

@@ -12,7 +12,7 @@ from wslcuda.settings.request import Request
 from wslcuda.solve import fit, listing, memory, notes, solver, toolkits
 from wslcuda.solve.listing import Index
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Problem, compiler, numbers, repository
+from wslcuda.target import Problem, compiler, known_limits, numbers, repository
 
 Changes = dict[str, Any]
 _ANY_TORCH: Changes = {"torch": "any", "nightly": False}
@@ -27,8 +27,23 @@ def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
             mirror = None if request.torch_mirror in (None, "pypi") else index
             problem.hint = _Adviser(request, machine, mirror).hint()
         raise
-    is_series_asked = bool(memory.series_in_mind(request, machine))
-    return replace(solution, warnings=notes.warnings(solution, machine, is_series_asked))
+    is_series_asked = bool(request.cuda or memory.series_in_mind(request, machine))
+    warnings = notes.warnings(solution, machine, is_series_asked)
+    return replace(solution, warnings=[*warnings, *warn_of_limits(solution, request, machine)])
+
+
+def warn_of_limits(solution: Solution, request: Request, machine: Machine) -> Iterator[str]:
+    """Name what is known to fail with this stack on these GPUs, and the command that avoids it."""
+    stack = solution.stack
+    built_for = values.torch_series(f"+{stack.variant}")
+    for gpu in fit.distinct_gpus(machine):
+        if limit := known_limits.find(built_for, gpu.capability):
+            command = _Adviser(request, machine, None).move_to(limit.mended_in, solution)
+            yield (
+                f"On {gpu.name}, {limit.what_fails} are reported to fail with CUDA {built_for} "
+                f"({limit.error}). "
+                + (f"To avoid that, use: {command}" if command else f"{limit.mended_in} mends it.")
+            )
 
 
 def after_apt_refused(code: str, series: str, request: Request, machine: Machine) -> str | None:
@@ -61,6 +76,20 @@ class _Adviser:
         if self.index and _can_run_cuda(replace(self.request, torch=None), self.machine):
             return "Check --torch-mirror: nothing on it fits."
         return self._for_the_cpu()
+
+    def move_to(self, series: str, solution: Solution) -> str | None:
+        """Return the nearest command with a torch that is built for `series`, if one resolves."""
+        request, version = self.request, torch.public(solution.stack.packages["torch"])
+        if request.lock or request.steering.limits or request.steering.files or request.conda:
+            return None  # A file of the user's names the build, so no flag can move it.
+        same: Changes = {"torch": version} if request.torch not in (None, "any") else {}
+        later = _other_releases(replace(request, torch=version), self.machine)[:3]
+        for more in (same, *later, _ANY_TORCH):
+            changes = {"cuda": series, **more}
+            moved = self._attempt(replace(request, **changes))
+            if moved and moved.stack.variant == cuda.variant(series):
+                return self._command(changes, moved)
+        return None
 
     def _one_for_each_gpu(self, given: Changes) -> str | None:
         alone = [
@@ -175,7 +204,8 @@ def _can_run_cuda(request: Request, machine: Machine) -> bool:
 def _relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
     """Ever larger changes. A toolkit is given up last."""
     series = memory.series_in_mind(request, machine)
-    others: list[Changes] = [{"cuda": each} for each in _other_series(request, series, machine)]
+    near = series or (request.cuda and request.cuda + ".9")  # A major version's newest.
+    others: list[Changes] = [{"cuda": each} for each in _other_series(request, near, machine)]
     yield {}
     if request.torch == "none":
         yield from others

@@ -35,7 +35,7 @@ def solve(request: Request, machine: Machine, ask: Ask) -> Solution:
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
     options, why = _series_options(request, machine), []
     for specs, series in _attempts(request, machine, have, options):
-        specs += [f"python={python}"] * bool(python)
+        specs += _python_specs(python)
         is_met = not any("*" in each for each in specs) and not conda.unmet(specs, have)
         outcome = _NO_CHANGE if is_met else ask(specs, series)
         if "failure" not in outcome:
@@ -52,13 +52,15 @@ def solve(request: Request, machine: Machine, ask: Ask) -> Solution:
 
 def _series_options(request: Request, machine: Machine) -> list[str]:
     """Oldest first."""
-    if named := request.cuda or values.torch_series(request.torch):
+    named = cuda.narrow(request.cuda, values.torch_series(request.torch))
+    if named and not cuda.is_major(named):
         toolkits.require_known(named)
         toolkits.require(named, request, machine)
         return [named]
-    suitable = [each for each in cuda.releases() if not toolkits.objection(each, request, machine)]
+    admitted = toolkits.list_admitted(named)
+    suitable = [each for each in admitted if not toolkits.objection(each, request, machine)]
     if not suitable:
-        toolkits.require(max(cuda.releases(), key=cuda.major), request, machine)
+        toolkits.require(max(admitted, key=cuda.major), request, machine)
     return suitable
 
 
@@ -139,7 +141,7 @@ def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
         packages=versions,
         conda=state["path"],
     )
-    specs = [*_exact(after), f"python={stack.python}", *_tools(series, machine)]
+    specs = [*_exact(after), *_python_specs(stack.python), *_tools(series, machine)]
     if outcome is not _NO_CHANGE and not conda.unmet(specs, state["conda_packages"]):
         return _solution(request, machine, _NO_CHANGE)  # Other packages are not ours to upgrade.
     warnings = [
@@ -181,7 +183,16 @@ def _series(packages: Packages) -> str | None:
 
 
 def _python(packages: Packages) -> str | None:
-    return _minor(packages.get("python"))
+    version = _minor(packages.get("python"))
+    is_free_threaded = version and re.search(r"_cp\d+t$", packages["python"]["build"])
+    return f"{version}t" if is_free_threaded else version
+
+
+def _python_specs(python: str | None) -> list[str]:
+    """Spell a Python for conda, which knows no version such as 3.13t."""
+    if python and python.endswith("t"):
+        return [f"python={python[:-1]}", "python-freethreading"]
+    return [f"python={python}"] if python else []
 
 
 def _minor(package: Json | None) -> str | None:

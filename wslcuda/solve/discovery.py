@@ -33,6 +33,17 @@ class Finder(Struct, frozen=True):
     may_guess: bool = False
     """Whether to pair by version number, as unconfirmed, where metadata cannot be fetched."""
 
+    def confirm(self, build: Build) -> Build:
+        """Hold a build of the catalog's against the index, which may have another torchaudio."""
+        confirmed = self.shelf.confirmed(build)
+        is_absent = bool(confirmed.pythons) and confirmed.no_audio == confirmed.pythons
+        if not (is_absent and "files" in build.unconfirmed):
+            return confirmed
+        audio, is_sure = self._companion("torchaudio", build.torch)
+        if not (audio and is_sure):
+            return confirmed
+        return self.shelf.confirmed(replace(build, torchaudio=audio))
+
     def releases(self, wanted: str | None, known: tuple[Build, ...]) -> list[Build]:
         """Those that `known` lacks. One without its torchvision is still being published."""
         listed = {each.torch for each in known if each.variant == self.shelf.variant}

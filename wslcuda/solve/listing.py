@@ -7,11 +7,11 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from wslcuda.catalog import torch
+from wslcuda.catalog import python_tags, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.target import numbers
+from wslcuda.target import numbers, torch_index
 
-DEFAULT_MIRROR = "https://download.pytorch.org/whl"
+DEFAULT_MIRROR = torch_index.DEFAULT_MIRROR
 PROJECTS = ("torch", "torchvision", "torchaudio")
 # The codes with which an index gives no answer. None of them says anything about a version.
 UNREACHABLE, TLS_FAILED, PROXY_FAILED = "mirror-unreachable", "corporate-tls-proxy", "proxy-failed"
@@ -22,16 +22,24 @@ class Wheel(Struct, frozen=True):
     project: str
     version: str
     python: str | None
-    """None for a wheel that serves any Python 3."""
+    """None for a wheel that serves several."""
     url: str
     has_metadata: bool = False
     floor: str | None = None
     """The oldest glibc or macOS, if its tag names one."""
+    tags: tuple[str, ...] = ("py3-none",)
+    """Each interpreter and ABI, which say what a wheel for several Pythons serves."""
+
+    def serves(self, python: str) -> bool:
+        return self.python == python if self.python else python_tags.admit(self.tags, python)
 
 
 class Index(Protocol):
     def gather(self, index_urls: Iterable[str]) -> None:
         """Fetch the pages of these at once."""
+
+    def locate(self, index_url: str) -> torch_index.Location:
+        """Find where a mirror keeps that part of the index."""
 
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         """The project's wheels for the machine's platform."""
@@ -62,14 +70,14 @@ class Shelf(Struct, frozen=True):
 
     def pythons(self, project: str, version: str | None, among: Sequence[str]) -> tuple[str, ...]:
         """Those of `among` for which that version is here, and installs."""
-        tags = {
-            each.python
+        found = [
+            each
             for each in self.index.wheels(self.url, project)
             if each.version == version
             and self._belongs(each)
             and (not self.floor or numbers(each.floor or "") <= numbers(self.floor + ".0"))
-        }
-        return tuple(python for python in among if python in tags or None in tags)
+        ]
+        return tuple(python for python in among if any(each.serves(python) for each in found))
 
     def confirmed(self, build: Build) -> Build:
         """`build` with the Pythons that have its files here: none, if it is missing."""

@@ -14,17 +14,18 @@ def default_venv(series: str | None, machine: Machine) -> str:
 
 def series_in_mind(request: Request, machine: Machine) -> str | None:
     """The series that the request means without saying so, if any."""
-    named = request.cuda or values.torch_series(request.torch)
-    if request.cpu or request.steering.project:
+    named = cuda.narrow(request.cuda, values.torch_series(request.torch))
+    if named and not cuda.is_major(named):
         return named
-    if named or not request.venv:
-        return named or machine.record.cuda
-    path = machine.in_home(request.venv)
-    installed = machine.venv_state(path).get("torch_cuda")
-    remembered = machine.record.environments.get(path, Remembered()).cuda
-    return (
-        remembered or (installed if installed in cuda.releases() else None) or machine.record.cuda
-    )
+    if request.cpu or request.steering.project or (named and request.upgrade):
+        return None
+    known = [machine.record.cuda]
+    if request.venv:
+        path = machine.in_home(request.venv)
+        installed = machine.venv_state(path).get("torch_cuda")
+        remembered = machine.record.environments.get(path, Remembered()).cuda
+        known = [remembered, installed if installed in cuda.releases() else None, *known]
+    return next((each for each in known if each and cuda.admits(named, each)), None)
 
 
 def recall(request: Request, series: str | None, machine: Machine) -> Request:

@@ -29,6 +29,8 @@ def warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> lis
     found = list(_of_the_machine(solution, machine))
     if choice and question and not choice.is_kept:
         found += [*_of_the_build(choice, question), *_of_its_age(choice, question)]
+        if solution.request.verb == "pick":
+            found += _of_its_cudnn(choice.build, machine)
         if choice.build.cuda and not is_series_asked and not solution.request.steering.files:
             found += _of_newer_ones(solution, choice)
     return found
@@ -100,6 +102,22 @@ def _of_the_build(choice: Choice, question: Question) -> Iterator[str]:
         yield (
             f"CUDA {series} is newer than the driver's own: compiled kernels run, but PTX "
             "needs a newer driver."
+        )
+
+
+def _of_its_cudnn(build: Build, machine: Machine) -> Iterator[str]:
+    """Warn of the libraries that cuDNN 8.5 and 8.7 open by names which pip does not provide."""
+    if machine.system.os != "linux":
+        return
+    if build.cuda == "11.7" and machine.system.wsl:
+        yield (
+            "Under WSL, this torch's cuDNN finds no libcuda.so, and aborts at the first "
+            "convolution. wslcuda up links it; after an install by hand, run wslcuda doctor."
+        )
+    if build.cuda == "11.8" and build.release < (2, 4) and not machine.toolkits:
+        yield (
+            "Without a toolkit, this torch's cuDNN may find no libnvrtc.so, and abort at the first "
+            "convolution. wslcuda up links it; after an install by hand, run wslcuda doctor."
         )
 
 

@@ -1,5 +1,6 @@
 """Which Python a build goes with."""
 
+from wslcuda.catalog import python_tags
 from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
@@ -25,6 +26,19 @@ def require_native(path: str, is_emulated: bool, hint: str) -> None:
         raise Problem("x86-python-under-rosetta", f"{path} has an Intel Python", evidence, hint)
 
 
+def require_fitting_wheels(python: str, request: Request) -> None:
+    if name := _find_unfit_wheel(python, request):
+        hint = "All wheels and --python must agree."
+        raise Problem(
+            "no-wheel-for-python", f"{name} does not install on Python {python}", hint=hint
+        )
+
+
+def _find_unfit_wheel(python: str, request: Request) -> str | None:
+    named = request.steering.python_tags.items()
+    return next((name for name, tags in named if not python_tags.admit(tags, python)), None)
+
+
 def preferred(machine: Machine) -> str | None:
     """The machine's own, which outweighs a newer torch. One as old as 3.6 does not."""
     default = machine.default_python
@@ -33,10 +47,11 @@ def preferred(machine: Machine) -> str | None:
 
 def choose(build: Build, request: Request, machine: Machine, index: Index | None) -> str | None:
     """The machine's own, else one that is here, else the newest that can be had."""
-    if machine.default_python in build.pythons:
+    usable = [each for each in build.pythons if not _find_unfit_wheel(each, request)]
+    if machine.default_python in usable:
         return machine.default_python
     best_first = sorted(
-        (each for each in build.pythons if not each.endswith("t")),
+        (each for each in usable if not each.endswith("t")),
         key=lambda each: (each not in build.no_audio, numbers(each)),
         reverse=True,
     )

@@ -96,7 +96,9 @@ class Question:
         is_certain = "existence" not in build.unconfirmed or bool(build.pypi)
         nearness = -toolkits.distance(build.cuda, self.series) if self.series else 0
         age = numbers(build.variant)[0]
-        return is_within, is_certain, nearness, age if is_within else -age
+        python = self.python or pythons.preferred(self.machine)
+        is_whole = bool(build.torchaudio) and python not in build.no_audio
+        return is_within, is_certain, is_whole, nearness, age if is_within else -age
 
     @cached_property
     def _built_for(self) -> set[str | None]:

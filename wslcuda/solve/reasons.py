@@ -110,6 +110,7 @@ def _preference(build: Build, chosen: Build, question: Question) -> str:
         None,
         "newer than the driver's own CUDA",
         "not known to exist",
+        "no torchaudio goes with it",
     )
     ranks = zip(reasons, question.rank(build), question.rank(chosen), strict=False)
     reason = next((reason for reason, its, best in ranks if its != best), None)

@@ -79,7 +79,7 @@ def _by_pins(request: Request, of_torch: list[Requirement], index_series: str | 
     if version:
         request = replace(request, torch=version + (f"+{cuda.variant(series)}" if series else ""))
     if not request.cpu:
-        request = replace(request, cuda=request.cuda or series or index_series)
+        request = replace(request, cuda=cuda.narrow(request.cuda, series or index_series))
     return steering.with_limits(request, limits)
 
 

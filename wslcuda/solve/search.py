@@ -159,7 +159,7 @@ def _listed(question: Question, known: list[Build], variants: set[str]) -> list[
         if question.nightly:
             builds += finder.nightlies(question.wanted)
         else:
-            builds += [shelf.confirmed(each) for each in known if each.variant == variant]
+            builds += [finder.confirm(each) for each in known if each.variant == variant]
             builds += finder.releases(question.wanted, torch.builds(question.platform))
     return builds
 

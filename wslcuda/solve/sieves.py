@@ -13,6 +13,8 @@ from wslcuda.solve import fit, listing, pythons, toolkits
 from wslcuda.solve.question import Question
 from wslcuda.target import Problem, numbers
 
+_LAYOUTS = "--torch-mirror stands for .../whl, or names an index or a flat page that lists torch."
+
 
 class Sieve(NamedTuple):
     reason: Callable[[Build, Question], str | None]
@@ -125,7 +127,7 @@ def _not_published(builds: list[Build], question: Question) -> Problem:
         return Problem("no-such-cuda-build", f"no {question.subject} that fits is on PyPI")
     url = listing.index_url(mirror, builds[0].variant, question.nightly)
     evidence = [f"{url} lists none with its torchvision, such as {builds[0].torch}."]
-    evidence += ["--torch-mirror stands for .../whl."] * bool(mirror)
+    evidence += [_LAYOUTS] * bool(mirror)
     message = f"no {question.subject} that fits is on the index"
     return Problem("no-such-cuda-build", message, evidence)
 

@@ -14,6 +14,9 @@ from wslcuda.solve.question import Question
 from wslcuda.solve.search import Choice
 from wslcuda.target import Json, Problem, numbers, venv_state
 
+# Refusals that another series would not mend.
+_OF_EVERY_SERIES = (*listing.NO_ANSWER, "bad-environment", "no-such-python")
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -45,7 +48,11 @@ class Solution:
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
     """Raises a Problem that names what binds. `advice.solve` adds the command that would work."""
     solution = _solve(request, machine, index if request.needs_python or request.format else None)
-    extra = [each for each in request.extra_toolkits if each != solution.stack.cuda]
+    named = (
+        _best_toolkit(each, request, machine) if cuda.is_major(each) else each
+        for each in request.extra_toolkits
+    )
+    extra = [each for each in dict.fromkeys(named) if each != solution.stack.cuda]
     for series in extra:
         try:
             toolkits.require_known(series)
@@ -64,12 +71,16 @@ def _solve(request: Request, machine: Machine, index: Index | None) -> Solution:
         return _toolkit_alone(request, series, machine)
     if series or request.cpu:
         return _for_series(request, series, machine, index)
-    for each in dict.fromkeys([*toolkits.present(machine), *memory.series_with_torch(machine)]):
+    here = dict.fromkeys([*toolkits.present(machine), *memory.series_with_torch(machine)])
+    for each in () if request.cuda and request.upgrade else here:
         try:
-            return replace(_for_series(request, each, machine, index), reuses_toolkit=True)
+            if cuda.admits(request.cuda, each):
+                return replace(_for_series(request, each, machine, index), reuses_toolkit=True)
         except Problem as problem:
-            if problem.code in (*listing.NO_ANSWER, "bad-environment", "no-such-python"):
+            if problem.code in _OF_EVERY_SERIES:
                 raise
+    if request.cuda:
+        return _for_major(request, machine, index)
     question = open_question(request, machine, index)
     best = search.choose(question)
     if not request.needs_venv:
@@ -84,21 +95,51 @@ def open_question(request: Request, machine: Machine, index: Index | None) -> Qu
     return Question(request, machine, index, python=python)
 
 
+def _for_major(request: Request, machine: Machine, index: Index | None) -> Solution:
+    """Take the newest series of a major version that has a torch of its own which fits."""
+    wanted = None if request.torch == "any" else request.torch
+    built_for = {
+        each.cuda
+        for each in torch.builds(machine.system.platform)
+        if torch.matches(each.torch, wanted)
+    }
+    admitted = toolkits.list_admitted(request.cuda)
+    best_first = sorted(
+        [each for each in admitted if each in built_for] or admitted,
+        key=lambda each: _rank_toolkit(each, request, machine),
+        reverse=True,
+    )
+    refusals = []
+    for series in best_first:
+        try:
+            return _for_series(request, series, machine, index)
+        except Problem as problem:
+            if problem.code in _OF_EVERY_SERIES:
+                raise
+            refusals.append(problem)
+    raise refusals[0]
+
+
+def _rank_toolkit(series: str, request: Request, machine: Machine) -> tuple[object, ...]:
+    """Put one that is here first, then the newest within the driver's ceiling that may install."""
+    here = [] if request.cuda and request.upgrade else toolkits.present(machine)
+    return (
+        not toolkits.objection(series, request, machine),
+        not fit.unserved(cuda.releases()[series].targets, machine),
+        -here.index(series) if series in here else -len(here),
+        not toolkits.doubt(series, request, machine),
+        fit.within_ceiling(series, machine),
+        numbers(series),
+    )
+
+
+def _best_toolkit(asked: str | None, request: Request, machine: Machine) -> str:
+    admitted = toolkits.list_admitted(asked)
+    return max(admitted, key=lambda each: _rank_toolkit(each, request, machine))
+
+
 def _toolkit_alone(request: Request, series: str | None, machine: Machine) -> Solution:
-    """One that is here, else the newest within the driver's ceiling that is likely to install."""
-    if series is None:
-        here = toolkits.present(machine)
-        series = max(
-            cuda.releases(),
-            key=lambda each: (
-                not toolkits.objection(each, request, machine),
-                not fit.unserved(cuda.releases()[each].targets, machine),
-                -here.index(each) if each in here else -len(here),
-                not toolkits.doubt(each, request, machine),
-                fit.within_ceiling(each, machine),
-                numbers(each),
-            ),
-        )
+    series = series or _best_toolkit(request.cuda, request, machine)
     toolkits.require_known(series)
     toolkits.require(series, request, machine)
     return Solution(request, Stack(cuda=series), arch_list(series, None, machine))
@@ -128,6 +169,8 @@ def _for_series(
 
 def _solution(question: Question, choice: Choice) -> Solution:
     request, machine = question.request, question.machine
+    if choice.python:
+        pythons.require_fitting_wheels(choice.python, request)
     stack = Stack(
         cuda=choice.series,
         python=choice.python if request.needs_python or request.format else None,

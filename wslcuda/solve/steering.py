@@ -61,7 +61,7 @@ def _by_libtorch(request: Request, machine: Machine) -> Request:
     if not there or request.upgrade or request.venv:
         return request
     series = None if there[2] == torch.CPU else cuda.series_of(there[2])
-    if request.torch or request.nightly is not None or request.cuda not in (None, series):
+    if request.torch or request.nightly is not None or cuda.narrow(request.cuda, series) != series:
         return request
     return replace(request, cuda=series, torch=there[3], nightly=bool(there[1]))
 
@@ -101,7 +101,7 @@ def _by_project(request: Request, machine: Machine, project: "Project") -> Reque
         ),
         None,
     )
-    return replace(request, torch=torch.public(locked), cuda=request.cuda or series)
+    return replace(request, torch=torch.public(locked), cuda=cuda.narrow(request.cuda, series))
 
 
 def with_limits(request: Request, limits: dict[str, str]) -> Request:

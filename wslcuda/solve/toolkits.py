@@ -14,6 +14,14 @@ def require_known(series: str) -> None:
         raise Problem("no-such-cuda", f"CUDA {series} is unknown", [f"Known: {listed}."])
 
 
+def list_admitted(asked: str | None) -> list[str]:
+    """List the series that --cuda leaves open, oldest first."""
+    admitted = [each for each in cuda.releases() if cuda.admits(asked, each)]
+    if not admitted:
+        require_known(asked or "")
+    return admitted
+
+
 def require(series: str, request: Request, machine: Machine) -> None:
     problem = objection(series, request, machine)
     if problem:

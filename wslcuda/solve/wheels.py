@@ -11,12 +11,13 @@ from wslcuda.target import Problem, venv_state, wheel_text
 
 
 def steered(request: Request, machine: Machine) -> Request:
-    files = {}
+    files, tags = {}, {}
     for source in request.wheel:
         name = wheel_names.parse(source)
         request = _for_python(request, machine, source, _python(name, source, machine))
         files[name.project] = {"source": source, "version": name.version}
-    request = steering.noting(request, files=files)
+        tags[wheel_text.file_name(source)] = name.python_tags
+    request = steering.noting(request, files=files, python_tags=tags)
     if "torch" in files:
         return _for_torch(request, machine, **files["torch"])
     limits = {

@@ -18,6 +18,11 @@ argument_specs:
         type: list
         elements: str
         default: []
+      cuda_repo_lenders:
+        description: For each series that its own repository lacks, the one to borrow it from, such as
+          ubuntu2204.
+        type: dict
+        default: {}
       cuda_repo_installer:
         description: A cuda-repo-...-local package to take the first series from, as a file on the host or a
           URL.

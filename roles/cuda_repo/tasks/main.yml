@@ -3,6 +3,7 @@
   wslcuda.gpu.repository_key:
     cuda: "{{ cuda_repo_version | default(omit, true) }}"
     extra: "{{ cuda_repo_extra_versions }}"
+    lenders: "{{ cuda_repo_lenders }}"
     installer: "{{ cuda_repo_installer | default(omit, true) }}"
     installer_sha256: "{{ cuda_repo_installer_sha256 | default(omit, true) }}"
     mirror: "{{ cuda_repo_mirror | default(omit, true) }}"

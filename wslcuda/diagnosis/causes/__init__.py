@@ -9,6 +9,7 @@ from wslcuda.diagnosis.causes import (
     installing,
     libraries,
     python,
+    running,
     toolkit,
     torch,
     wsl,
@@ -27,6 +28,7 @@ SUBJECTS = {
         ("Library paths", libraries),
         ("Toolkit", toolkit),
         ("Building", building),
+        ("Running", running),
     )
 }
 CAUSES = {cause.code: cause for causes in SUBJECTS.values() for cause in causes}

@@ -1,6 +1,8 @@
-"""LD_LIBRARY_PATH."""
+"""The libraries that torch loads, and where it looks for them."""
 
 import os
+import re
+import shlex
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
@@ -90,4 +92,27 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
     )
     return Seen(
         evidence, fixes.without_folders(case, list(found)), "error" if has_failed else "warning"
+    )
+
+
+@Cause(
+    "libnvrtc-so-not-found",
+    "cuDNN 8.7 asks for libnvrtc.so, a name that only a toolkit has",
+    tell="the message names libnvrtc.so, with no version after it.",
+    remedy="# This links the wheel's own beside cuDNN:\nwslcuda up --no-system --venv PATH",
+    severity="warning",
+    signs=[r"libnvrtc\.so: cannot open shared object"],
+)
+def libnvrtc_so_not_found(case: Case) -> Seen | None:
+    libraries = case.python.libraries
+    cudnn = libraries.get("libcudnn_cnn_infer.so.8")
+    nvrtc = [path for name, path in libraries.items() if re.match(r"libnvrtc(-\w{8})?\.so\.", name)]
+    # torch for CUDA 11.8 had that cuDNN up to 2.3.
+    is_exposed = case.torch_cuda == "11.8" and "libnvrtc.so" not in libraries
+    if not (is_exposed and cudnn and nvrtc) or case.machine.toolkits:
+        return None
+    link = os.path.dirname(cudnn) + "/libnvrtc.so"
+    return Seen(
+        f"There is no libnvrtc.so, and {cudnn} may need it for a convolution.",
+        fixes.for_torch(case) if fixes.is_ups(case) else shlex.join(["ln", "-s", nvrtc[0], link]),
     )

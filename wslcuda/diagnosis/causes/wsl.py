@@ -87,7 +87,8 @@ def ld_library_path_hides_wsl_driver(case: Case) -> Seen | None:
     severity="warning",
     signs=[
         r"libcuda\.so: cannot open shared object",
-        Sign(r"could not load library libcudnn_\w+\.so", 0.6),
+        # Unless it goes on to name another library.
+        Sign(r"could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?!cuda\.))", 0.6),
     ],
     judge=only_under_wsl,
 )
@@ -105,6 +106,16 @@ def wsl_libcuda_so_not_found(case: Case) -> Seen | None:
         f"libcuda.so does not load, and {cudnn} may need it for a convolution.",
         f"ln -s {WSL_LIB}/libcuda.so.1 {link}",
     )
+
+
+wsl_drive_full = Cause(
+    "wsl-drive-full",
+    "The Windows drive that holds this distro's disk is full",
+    tell="df -h /mnt/c shows no room, whatever df -h / says.",
+    remedy=f"{IN_WINDOWS} free some space on that drive, then:\n#   wsl --shutdown",
+    signs=[Sign(r"input/output error|read-only file system", 0.5, r"dpkg|\bapt\b|\bpip|\bwsl")],
+    judge=only_under_wsl,
+)
 
 
 @Cause(

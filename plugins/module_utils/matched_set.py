@@ -1,0 +1,45 @@
+"""Install torch, its companions and triton from PyTorch's index, and the rest from PyPI.
+
+That index also has torch's dependencies, but few versions of each: a certifi of 2022, and lit only
+as a source archive. Neither pip nor uv pip can tie a package to an index, so this takes turns.
+"""
+
+import re
+from typing import List, Optional, Sequence
+
+from . import distributions, install_failure
+from .installers import Installer
+from .problem import Problem
+
+_TRITON = re.compile(r"(pytorch[-_]|torch)?triton(?![\w.-])", re.IGNORECASE)
+
+
+def install(
+    installer: Installer,
+    pins: Sequence[str],
+    caps: Sequence[str],
+    index: Optional[str],
+    reinstall: Sequence[str] = (),
+) -> str:
+    """Install `pins` with all that they need, within `caps`, and return the log."""
+    if not index:
+        return installer.install([*pins, *caps], reinstall=reinstall)
+    log = installer.install_from(index, pins, reinstall)
+    tritons = _tritons(installer.root)
+    try:
+        log += installer.install_from(index, tritons) if tritons else ""
+    except Problem as problem:
+        if not install_failure.is_unsolvable(problem):
+            raise
+    try:
+        return log + installer.install([*pins, *caps])
+    except Problem as problem:
+        if not install_failure.is_unsolvable(problem):
+            raise
+    # A nightly can need a version that only its own index has.
+    return log + installer.install([*pins, *caps], extra_index=index)
+
+
+def _tritons(root: str) -> List[str]:
+    torch = distributions.found_in(root).get("torch")
+    return list(filter(_TRITON.match, torch.requirement_lines())) if torch else []

@@ -1,0 +1,194 @@
+"""./run test --gpu: run every check on this machine's GPUs, and save a report for a bug.
+
+It needs only the standard library, so that it also works where nothing can be downloaded.
+"""
+
+import argparse
+import contextlib
+import getpass
+import json
+import os
+import platform
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Dict, List, NamedTuple, Optional
+
+from plugins.module_utils import checks, files, nvidia_smi, shell, system, temporary
+from plugins.module_utils.problem import Json, Problem
+
+LIMIT_S = 570
+_FORMAT = 1
+_RUN = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "run")
+_FOR_UP = ("cuda", "torch", "torch-mirror", "pypi-mirror", "python-mirror", "proxy", "ca-file")
+# The user's mirrors and logins, which are only read.
+_LENT_FROM_HOME = (".config/pip", ".config/uv", ".pip", ".netrc")
+# Each of these could send a write out of the temporary folder.
+_DROPPED = re.compile(r"XDG_\w+_HOME|(UV|PIP|CUDA)_\w*(DIR|CACHE_PATH)|SUDO_USER")
+_DESCRIBE = """\
+import importlib, importlib.util, json, os, platform, sys
+names = [n for n in ("torch", "torchvision", "torchaudio") if importlib.util.find_spec(n)]
+print(json.dumps([sys.prefix, platform.python_version(), names]))
+"""
+
+
+class _OutOfTime(BaseException):
+    """No check may catch this."""
+
+
+class _Python(NamedTuple):
+    path: str
+    prefix: str
+    version: str
+    packages: List[str]
+
+
+def main(arguments: List[str]) -> int:
+    options = _parse(arguments)
+    folder = tempfile.mkdtemp(prefix="wslcuda-gpu-", dir=temporary.folder())
+    private = {os.path.expanduser("~"): "~", getpass.getuser(): "user", platform.node(): "host"}
+    report: Json = {"format": _FORMAT, "system": system.observe(), "checks": [], "error": None}
+    started = time.monotonic()
+    signal.signal(signal.SIGALRM, _stop)
+    signal.alarm(LIMIT_S)
+    try:
+        _move_into(folder + "/work")
+        _examine(options, report)
+    except _OutOfTime:
+        report["error"] = f"it was stopped after {LIMIT_S} s"
+    except Problem as problem:
+        report["error"] = " ".join([problem.message + ".", *problem.evidence, problem.hint or ""])
+    finally:
+        signal.alarm(0)
+        shutil.rmtree(folder + "/work", ignore_errors=True)
+    report["seconds"] = round(time.monotonic() - started)
+    text = scrub(json.dumps(report, indent=1, ensure_ascii=False), private)
+    files.write(folder + "/report.json", files.encode(text + "\n"))
+    return _show(report, folder + "/report.json")
+
+
+def scrub(text: str, private: Dict[str, str]) -> str:
+    """Take logins out of URLs, and put a neutral word for each of the `private` names."""
+    text = shell.redact(text)
+    for name, word in private.items():
+        if len(name) > 1 and name not in ("ubuntu", "debian", "nvidia", "gpu", "cuda"):
+            text = re.sub(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", word, text)
+    return text
+
+
+def _parse(arguments: List[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./run test --gpu", description=__doc__.splitlines()[0])
+    parser.add_argument("--python", help="a Python that has torch; default: python3, if it has")
+    for name in _FOR_UP:
+        parser.add_argument("--" + name, help="for wslcuda up, which then installs a torch")
+    options = parser.parse_args(arguments)
+    for name in ("python", "ca_file"):  # The work goes on in another folder.
+        value = getattr(options, name)
+        setattr(options, name, value and os.path.abspath(shutil.which(value) or value))
+    return options
+
+
+def _stop(*_: object) -> None:
+    raise _OutOfTime
+
+
+def _move_into(home: str) -> None:
+    """Make `home` the only place that any program writes to."""
+    os.makedirs(home + "/.config")
+    for name in _LENT_FROM_HOME:
+        os.symlink(os.path.expanduser("~/" + name), f"{home}/{name}")
+    os.environ.setdefault("PYTHONUSERBASE", os.path.expanduser("~/.local"))
+    for_up = ["WSLCUDA_" + name.upper().replace("-", "_") for name in _FOR_UP]
+    for name in list(os.environ):
+        if _DROPPED.fullmatch(name) or (name.startswith("WSLCUDA_") and name not in for_up):
+            del os.environ[name]
+    os.environ.update(HOME=home, TMPDIR=home, PYTHONDONTWRITEBYTECODE="1")
+    tempfile.tempdir = home
+    os.chdir(home)
+
+
+def _examine(options: argparse.Namespace, report: Json) -> None:
+    answers = report["nvidia_smi"] = nvidia_smi.observe()
+    rows = answers["query"].strip().splitlines() if answers and answers["status"] == 0 else []
+    if not rows:
+        said = [answers["query"].strip()] if answers else ["There is no nvidia-smi."]
+        raise Problem("no-gpu", "no NVIDIA GPU was found", said)
+    capabilities = re.findall(r"(?m), *(\d+\.\d)$", "\n".join(rows))
+    python = None if options.cuda or options.torch else _describe(options.python or sys.executable)
+    if options.python and not python:
+        raise Problem("bad-setting", f"{options.python} has no torch, or a new one was asked for")
+    python = python or _install(options, report)
+    report["python"] = python.version
+    print(f"Checking {len(rows)} GPU(s) with {python.path} ...", flush=True)
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    series = re.search(r"release (\d+\.\d)", shell.run([nvcc, "--version"]).out) if nvcc else None
+    report["nvcc"] = series and series.group(1)
+    wanted = {
+        "python": python.path,
+        "venv": python.prefix,
+        "variables": {},
+        "packages": dict.fromkeys(python.packages, ""),
+        "cuda": None,
+        "capabilities": capabilities,
+        "arch_list": [],
+        "gpu": True,
+        "devices": [] if capabilities else list(range(len(rows))),
+    }
+    found = checks.run(wanted)
+    if nvcc and series:
+        # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
+        home = os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+        own = {"cuda": series.group(1), "cuda_home": home, "venv": None}
+        of_nvcc = checks.run({**wanted, **own})
+        found = of_nvcc + found[len(of_nvcc) :]
+    report["checks"] = found
+
+
+def _describe(path: str) -> Optional[_Python]:
+    """Return that Python if it has a torch."""
+    result = shell.run([path, "-c", _DESCRIBE], dict(os.environ), 60)
+    python = _Python(path, *json.loads(result.out.splitlines()[-1])) if not result.status else None
+    return python if python and "torch" in python.packages else None
+
+
+def _install(options: argparse.Namespace, report: Json) -> _Python:
+    venv, env = os.environ["HOME"] + "/venv", dict(os.environ)
+    for name in (each.replace("-", "_") for each in _FOR_UP):  # Not as flags: one may hold a login.
+        variable, value = "WSLCUDA_" + name.upper(), getattr(options, name)
+        if value and value != shell.redact(env.get(variable, "")):
+            env[variable] = value
+    print("Installing torch into a temporary folder ...", flush=True)
+    words = ["up", "--yes", "--no-system", "--no-verify", "--json", "--venv", venv]
+    argv = [sys.executable, _RUN, *words]
+    with subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as up:
+        try:
+            said = up.communicate()[0]
+        finally:
+            up.send_signal(signal.SIGINT)  # It then stops its downloads, and clears up.
+    with contextlib.suppress(ValueError):
+        report["up"] = json.loads(said.decode())
+    python = _describe(venv + "/bin/python")
+    if up.returncode or not python:
+        hint = "To check a torch that is here already, name its Python with --python."
+        raise Problem("install-failed", "wslcuda up did not install torch", hint=hint)
+    return python
+
+
+def _show(report: Json, path: str) -> int:
+    found = report["checks"]
+    width = max((len(each["name"]) for each in found), default=0)
+    for each in found:
+        print(f"  {each['result']:<8} {each['name']:<{width}}  {each['detail']}")
+    results = [each["result"] for each in found]
+    has_run = any(e["name"].startswith("torch on GPU") and e["result"] == "passed" for e in found)
+    if report["error"]:
+        print("error: " + report["error"].strip(), file=sys.stderr)
+    else:
+        counts = (results.count(each) for each in ("passed", "failed", "not-run"))
+        print("{} passed, {} failed, {} did not run.".format(*counts))
+    print(f"For a bug report, attach {path}")
+    return 0 if has_run and "failed" not in results else 1

@@ -242,9 +242,10 @@ class Prefetcher(Uv):
 
 
 def _is_surely_unsolvable(result: shell.Result) -> bool:
-    """Give a package that has no wheel the benefit of the doubt."""
+    """Leave a package that has no wheel, or a damaged one, to the install."""
     said = " ".join(result.err.split())
-    return "No solution found" in said and not re.search("usable wheels|building from source", said)
+    is_in_doubt = re.search("usable wheels|building from source|invalid package format", said)
+    return "No solution found" in said and not is_in_doubt
 
 
 def listed(lines: Sequence[str]) -> str:

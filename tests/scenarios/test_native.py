@@ -7,8 +7,17 @@ import pytest
 
 from tests.lab import cache, cuda_packages, cuda_repository, hardware
 from tests.lab.controller import Controller, flags
-from tests.lab.host import GTX_1060, H100, PASSWORD, Host
-from tests.scenarios.cli import QUICKLY, fingerprint, items, refused, results, roles, wslcuda
+from tests.lab.host import GTX_1060, H100, PASSWORD, RTX_4070, Host
+from tests.scenarios.cli import (
+    QUICKLY,
+    fingerprint,
+    items,
+    refused,
+    results,
+    roles,
+    settled,
+    wslcuda,
+)
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 DRIVER = "--install-driver --no-build-deps"
@@ -40,14 +49,13 @@ def test_cuda_11_7_on_ubuntu_24_04_is_borrowed_and_only_its_toolkit():
             assert wslcuda(host, f"plan {words}")["steps"] == []
 
 
-@pytest.mark.parametrize("origin", ["Debian", "a file", "NVIDIA"])
+@pytest.mark.parametrize("origin", ["Debian", "a file"])
 def test_a_working_driver_outlasts_up_and_an_upgrade(origin, tmp_path):
     with Host.start(wsl=False) as host:
         if origin == "Debian":
             host.apt_install("libcuda1")
         else:
-            version = "580.95-1" if origin == "NVIDIA" else "560.35-1"
-            package = next(cuda_packages.driver(version))
+            package = next(cuda_packages.driver("560.35-1"))
             cache.run(
                 "podman", "cp", cuda_repository.build_deb(package, tmp_path), f"{host.name}:/d.deb"
             )
@@ -57,6 +65,63 @@ def test_a_working_driver_outlasts_up_and_an_upgrade(origin, tmp_path):
         assert (host.run("dpkg-query -W libcuda1"), upgrades(host)) == (before, [])
         host.root("rm /etc/apt/preferences.d/wslcuda-driver")
         assert "libcuda1" in upgrades(host)
+
+
+def as_ubuntu(host):
+    """Give the host Ubuntu's own packages of branch 580."""
+    host.pretend_to_be("ubuntu", "24.04")
+    source = f"deb [signed-by=/keys/modern.gpg] {host.url}/cuda/ubuntu-archive/ /\n"
+    host.write("/etc/apt/sources.list.d/ubuntu.list", source)
+
+
+def after_upgrade(host):
+    host.root("apt-get -qq update; apt-get -qq -y dist-upgrade -o Dir::Etc::sourcelist=/dev/null")
+    return set(host.run("dpkg-query -W -f '${Version}\\n' '*nvidia-*-580*'").split())
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+def test_nvidias_driver_stays_nvidias_and_keeps_its_updates(has_source):
+    with Host.start(wsl=False) as host:
+        as_ubuntu(host)
+        source = f"deb [signed-by=/keys/sha1.gpg] {host.url}/cuda/ubuntu2404/x86_64/ /\n"
+        host.write("/etc/apt/sources.list.d/by-hand.list", source)
+        older, newer = cuda_repository.NVIDIAS_580
+        host.apt_install(f"libnvidia-compute-580={older} nvidia-dkms-580-open={older}")
+        if not has_source:
+            host.root("rm /etc/apt/sources.list.d/by-hand.list; apt-get -qq update")
+        settled(host, f"up --cuda 12.6 {ALONE}")
+        assert after_upgrade(host) == {newer}
+
+
+@pytest.mark.parametrize("by", ["apt", "wslcuda"])
+def test_ubuntus_driver_stays_ubuntus(by):
+    with Host.start(wsl=False, gpu=None) as host:
+        as_ubuntu(host)
+        hardware.plug_in(host, RTX_4070)
+        words = f"up --cuda 12.6 {ALONE}"
+        if by == "apt":
+            host.apt_install("nvidia-headless-580-open")
+        settled(host, words + (" --install-driver 580" if by == "wslcuda" else ""))
+        assert after_upgrade(host) == {cuda_repository.UBUNTUS_580}
+
+
+@pytest.mark.parametrize("has_driver", [False, True])
+def test_nvidias_driver_and_the_dkms_that_it_needs_stay_installable(has_driver):
+    with Host.start(wsl=False) as host:
+        if has_driver:
+            host.apt_install("libcuda1")
+        wslcuda(host, f"up --yes --cuda 12.6 {ALONE}")
+        name = "nvidia-kernel-open-dkms" if has_driver else "nvidia-open"
+        assert "Inst dkms (1:3.2.1-1" in host.run(f"apt-get -s install {name}")
+
+
+def test_an_hgx_b200_gets_fabric_manager_and_its_subnet_manager():
+    with Host.start(wsl=False, gpu=None) as host:
+        b200 = "620.70, 0x290110DE, NVIDIA B200, 10.0"
+        hardware.plug_in(host, b200, *[hardware.B200] * 7, hardware.CONNECTX_7)
+        settled(host, f"up --cuda 13.2 --install-driver {ALONE}")
+        assert {"nvidia-fabricmanager", "nvlsm", "infiniband-diags"} <= host.packages()
+        assert "ib_umad" in host.run("cat /etc/modules-load.d/wslcuda-nvlink.conf")
 
 
 def test_a_shared_box_and_a_distro_without_apt():

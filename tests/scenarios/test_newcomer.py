@@ -8,7 +8,9 @@ import zipfile
 import pexpect
 import pytest
 
+from tests.lab import torch_index
 from tests.lab.host import H100, HOME, PASSWORD, RTX_4070, WSL1_KERNEL, WSL2_KERNEL, Host
+from tests.scenarios import builds
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
@@ -159,6 +161,24 @@ def test_neither_pip_nor_uv_swaps_torch(host):
         assert done.returncode != 0
         assert "2.0.1+cu117" in done.stdout + done.stderr
     assert python(host, "import torch; print(torch.__version__)") == "2.0.1+cu117"
+
+
+def test_the_guard_breaks_no_build_and_binds_no_other_environment(host):
+    builds.assert_builds_work(host, VENV)
+
+
+def test_only_torch_and_triton_come_from_its_index(host):
+    frozen = dict(line.split("==") for line in host.run(f"{VENV}/bin/pip freeze").split())
+    assert all(frozen[name] != version for name, version in torch_index.STALE.items())
+    assert frozen["lit"] != "15.0.7"
+    requests = host.root("cat /var/log/lab-requests")
+    assert ("triton-2.0.0" in requests, "certifi-2022" in requests) == (True, False)
+
+
+def test_cudnn_and_every_other_program_find_wsls_libcuda_so(host):
+    host.run("python3 -c 'import ctypes; ctypes.CDLL(\"libcuda.so\")'")
+    checks = wslcuda(host, f"verify --venv {VENV} --no-gpu-check")["checks"]
+    assert "8.5.0 makes a convolution descriptor" in [each["detail"] for each in checks]
 
 
 def test_a_failed_check_fails_each_up_until_it_passes(host):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.lab import real_nvcc
 from tests.lab.host import HOME, Host
+from tests.scenarios import builds, cli
 from tests.scenarios.cli import QUICKLY, items, python, results, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -38,8 +39,35 @@ def test_real_torch_and_real_nvcc_pass_the_checks(host):
     }
     details = {check["name"]: check["detail"] for check in report["checks"]}
     assert details["nvcc version"] == "11.8.89"
+    assert details["cuDNN loads"] == "8.5.0 makes a convolution descriptor"
     assert details["wheel kernels"] == "sm_86 serves sm_89"
     assert wslcuda(host, "up --no-gpu-check")["steps"] == []
+
+
+def test_up_cuda_11_7_ends_in_a_stack_that_convolves_and_builds():
+    with Host.start() as bare:
+        report = wslcuda(bare, f"up --yes --cuda 11.7 --torch-mirror pypi {QUICKLY}")
+        assert results(report)["cuDNN loads"] == "passed"
+        builds.assert_builds_work(bare, cli.VENV)
+
+        # Each of the two links is enough, and with neither the real cuDNN aborts.
+        words = f"verify --venv {cli.VENV} --no-gpu-check"
+        bare.root("rm /usr/local/lib/libcuda.so; ldconfig")
+        assert results(wslcuda(bare, words))["cuDNN loads"] == "passed"
+        bare.run(f"rm {cli.VENV}/lib/*/site-packages/nvidia/cudnn/lib/libcuda.so")
+        report = wslcuda(bare, words, 1)
+        assert report["error"]["evidence"][0].startswith("cuDNN loads: Python ended with SIGABRT")
+        assert report["findings"][0]["code"] == "wsl-libcuda-so-not-found"
+        bare.root("ln -s /usr/lib/wsl/lib/libcuda.so.1 /usr/local/lib/libcuda.so; ldconfig")
+        assert results(wslcuda(bare, words))["cuDNN loads"] == "passed"
+
+        # cuDNN 8.7 wants libnvrtc.so, which only a real toolkit has.
+        bare.run(f"{cli.VENV}/bin/pip install -q --no-deps nvidia-cudnn-cu11==8.7.0.84")
+        assert wslcuda(bare, words, 1)["findings"][0]["code"] == "libnvrtc-so-not-found"
+        report = wslcuda(bare, f"up --yes --torch-mirror pypi {QUICKLY}")
+        assert "8.7.0 makes a convolution descriptor" in [
+            each["detail"] for each in report["checks"]
+        ]
 
 
 def test_bare_nvcc_finds_the_older_gcc_in_a_login_shell(host):
@@ -121,8 +149,13 @@ def test_the_cudnn_check_knows_that_a_real_cudnn_needs_a_driver(host):
         folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
         return host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"').strip()
 
-    assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"
-    assert detail(gpu=True).startswith("cuDNN failed")
+    assert detail(gpu=False).startswith("cuDNN passed 8.5.0 loads")
+    host.root("mount -t tmpfs lab /usr/lib/wsl/lib")
+    try:
+        assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"
+        assert detail(gpu=True).startswith("cuDNN failed")
+    finally:
+        host.root("umount /usr/lib/wsl/lib")
 
 
 def test_doctor_imports_a_real_torch_only_if_something_has_touched_it(host):

@@ -78,3 +78,7 @@ def test_a_new_environment_and_what_needs_apt(host):
     )
     assert report["stack"]["venv"] == "C:/new ö/env"
     assert "--wsl" in wslcuda(host, "up --yes --cudnn", 3)["error"]["hint"]
+
+
+def test_reaching_another_host_gets_as_far_as_ssh(host):
+    assert "no ssh" in wslcuda(host, "status -H gpu1", 1)["error"]["message"]

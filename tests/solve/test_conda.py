@@ -1,5 +1,8 @@
 """conda's answers are made up here; tests/scenarios/test_conda.py has the real ones."""
 
+import os
+from types import SimpleNamespace
+
 import pytest
 
 from tests import evidence
@@ -9,6 +12,7 @@ from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.solve import conda
 from wslcuda.target import Problem
+from wslcuda.target import conda as target_conda
 
 
 def packages(build="cuda126_1", series="12.6", **more):
@@ -81,3 +85,47 @@ def test_pick_prints_the_pytorch_channels_command():
     text = picked(recipe("The conda command for an old release").removeprefix("pick ")).text
     assert "pytorch==1.4.0 torchvision==0.5.0" in text
     assert text.endswith("cudatoolkit=10.1 -c pytorch")
+
+
+def test_a_free_threaded_python_is_asked_for_in_condas_words():
+    built = packages() | {"python": {"version": "3.13.1", "build": "h4724d56_1_cp313t"}}
+    solution, [asked] = solve(lambda _: built, python="3.13t")
+    assert asked[-2:] == ["python=3.13", "python-freethreading"]
+    assert solution.stack.python == "3.13t"
+
+
+def test_a_major_version_is_a_span_of_series():
+    _, [asked] = solve(lambda _: packages(), cuda="12")
+    assert "cuda-version>=12.0,<=12.9" in asked
+
+
+@pytest.mark.parametrize(
+    ("told", "reason"),
+    [
+        ({"packages": ["pytorch=9"], "message": "Current channels:"}, "has no pytorch=9"),
+        (
+            {"message": "Problems:\n  - nothing provides __glibc >=9 needed by x\n"},
+            "nothing provides __glibc",
+        ),
+        (
+            {
+                "solver_problems": ["unsupported request"],
+                "log_history": [{"message": "Could not solve\n└─ pytorch =9 does not exist."}],
+            },
+            "pytorch =9 does not exist",
+        ),
+    ],
+)
+def test_no_solution_says_what_is_missing(told, reason):
+    [line] = target_conda.explain_unsolvable(told)
+    assert reason in line
+
+
+def test_on_windows_it_takes_the_exe_beside_a_conda_bat(monkeypatch, tmp_path):
+    for name in ("condabin/conda.bat", "Scripts/conda.exe"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch(mode=0o755)
+    variables = {"PATH": f"{tmp_path}/condabin", "CONDA_EXE": f"{tmp_path}/condabin/conda.bat"}
+    windows = SimpleNamespace(name="nt", path=os.path, pathsep=":", environ=variables)
+    monkeypatch.setattr(target_conda, "os", windows)
+    assert target_conda.find(str(tmp_path)) == f"{tmp_path}/Scripts/conda.exe"

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import ssl
+import subprocess
 
 import pytest
 
@@ -111,3 +113,74 @@ def test_a_lock_that_is_never_released_ends_the_wait_with_its_holder(tmp_path, m
         fcntl.lockf(file, fcntl.LOCK_EX)
         with pytest.raises(Problem, match=rf"\(process {os.getpid()}\) has held apt's lock"):
             apt_lock.wait()
+
+
+def fetch(url, way=None):
+    with web.open_url(way or network.Network(), url, 5) as response:
+        return response.read()
+
+
+def test_a_permanent_redirect_is_followed_on_every_python(monkeypatch):
+    monkeypatch.delattr("urllib.request.HTTPRedirectHandler.http_error_308", raising=False)
+
+    def answer(request):
+        if request.path == "/new":
+            return 200, b"moved"
+        request.send_response(308)
+        request.send_header("Location", "/new")
+        request.end_headers()
+        return None
+
+    with servers.answering(answer) as url:
+        assert fetch(url + "/old") == b"moved"
+
+
+@pytest.mark.parametrize(
+    ("entry", "header"), [("machine 127.0.0.1", b"Basic Y2k6cHc="), ("default", b"None")]
+)
+def test_netrc_gives_a_login_to_the_host_that_it_names(entry, header, tmp_path):
+    (tmp_path / ".netrc").write_text(f"{entry} login ci password pw\n")
+    with servers.answering(lambda it: (200, str(it.headers["Authorization"]).encode())) as url:
+        assert fetch(url) == header
+
+
+@pytest.mark.parametrize(
+    ("exceptions", "answer"), [("127.0.0.0/8", b"own"), ("10.0.0.0/8", b"proxy")]
+)
+def test_no_proxy_takes_a_range(exceptions, answer, monkeypatch):
+    with (
+        servers.answering(lambda _: (200, b"own")) as url,
+        servers.answering(lambda _: (200, b"proxy")) as proxy,
+    ):
+        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv("no_proxy", "a.invalid, " + exceptions)
+        assert fetch(url) == answer
+
+
+def test_a_company_ca_without_key_usage_is_trusted_where_python_is_strict(monkeypatch, tmp_path):
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    script = f"""
+        {new} -keyout ca.key -out ca.pem -subj /CN=company
+        {new} -keyout own.key -out own.pem -subj /CN=mirror -CA ca.pem -CAkey ca.key \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+    """
+    subprocess.run(["sh", "-ec", script], check=True, capture_output=True)
+    usual = ssl.create_default_context
+
+    def as_from_3_13():
+        context = usual()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_3_13)
+    listening, own = (
+        servers.listening(lambda _: (200, b"ok")),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+    )
+    own.load_cert_chain("own.pem", "own.key")
+    listening.socket = own.wrap_socket(listening.socket, server_side=True)
+    with servers.running(listening) as url:
+        url = url.replace("http", "https")
+        assert fetch(url, network.Network(certificates=(tmp_path / "ca.pem").read_text())) == b"ok"
+        with pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"):
+            fetch(url)

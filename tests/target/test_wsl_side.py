@@ -1,0 +1,87 @@
+"""WSL's driver library, and the Windows drive that holds the distro."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests import evidence
+from wslcuda.planner import space
+from wslcuda.target import Problem, causes, compiler, cudnn_links, distributions, shell, windows
+
+SITE = "lib/python3.11/site-packages"
+CUDNN = "nvidia/cudnn/lib"
+
+
+def touch(*paths):
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+
+
+def test_cudnn_gets_both_names_and_an_uninstall_takes_them_along(monkeypatch, tmp_path):
+    monkeypatch.setattr(cudnn_links, "WSL_DRIVER", f"{tmp_path}/libcuda.so.1")
+    record = Path(SITE, "nvidia_cudnn_cu11-8.7.0.84.dist-info/RECORD")
+    nvrtc = f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"
+    touch(f"{SITE}/{CUDNN}/libcudnn_cnn_infer.so.8", nvrtc, record, "libcuda.so.1")
+    record.write_text(f"{CUDNN}/libcudnn_cnn_infer.so.8,,")
+    cudnn_links.make(str(tmp_path))
+    for name, target in (("libcuda.so", "libcuda.so.1"), ("libnvrtc.so", nvrtc)):
+        assert os.path.samefile(f"{SITE}/{CUDNN}/{name}", target)
+    [package] = distributions.found_in(str(tmp_path)).values()
+    assert (len(package.paths()), cudnn_links.missing(str(tmp_path))) == (3, {})
+
+
+def test_cudnn_9_needs_none(tmp_path):
+    touch(f"{SITE}/{CUDNN}/libcudnn_cnn.so.9", f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+    assert cudnn_links.missing(str(tmp_path)) == {}
+
+
+@pytest.mark.parametrize(
+    ("said", "letter"),
+    [
+        ([{"DistributionName": "Lab", "BasePath": "\\\\?\\d:\\wsl"}], "D:"),
+        ([{"DistributionName": "Lab", "BasePath": "C:\\Users\\a"}], "C:"),
+        ([{"DistributionName": "Other", "BasePath": "D:\\wsl"}], None),
+        ([{"DistributionName": "Lab", "BasePath": None}], None),
+        ("Access is denied.", None),
+    ],
+)
+def test_which_drive_holds_the_distro(said, letter, monkeypatch):
+    monkeypatch.setenv("WSL_DISTRO_NAME", "Lab")
+    answer = shell.Result(0, "\ufeff" + json.dumps(said) + "\n", "")
+    monkeypatch.setattr(windows, "run", lambda _: answer)
+    assert windows._ask_for_drive() == letter
+
+
+def test_a_full_drive_is_refused_if_it_is_known_and_a_warning_if_it_is_guessed():
+    drive = {"letter": "C:", "free_bytes": 10**9, "is_guess": True}
+    assert space.judge_windows_drive(drive, 10**9) == []
+    assert "C: has 1.0 GB free" in space.judge_windows_drive(drive, 10**10)[0]
+    with pytest.raises(Problem, match="Windows drive") as caught:
+        space.judge_windows_drive(drive | {"is_guess": False}, 10**10)
+    assert caught.value.code == "no-space"
+
+
+@pytest.mark.parametrize(
+    ("said", "advice"),
+    [
+        ("dpkg: error: failed to write: Input/output error", "full Windows drive"),
+        ("dpkg: unable to create '/usr/x': Read-only file system", "full Windows drive"),
+        (
+            "E: Failed to fetch http://m.invalid/Packages.gz  File has unexpected size (1 != 2)",
+            "run it again",
+        ),
+        ("E: Failed to fetch http://m.invalid/a.deb  Hash Sum mismatch", "do not trust it"),
+    ],
+)
+def test_the_advice_fits_the_failure(said, advice):
+    assert advice in causes.explained(Problem("apt-failed", "apt failed", [said])).hint
+
+
+@pytest.mark.parametrize("wsl", [2, None])
+def test_under_wsl_too_new_a_distro_names_an_older_one(wsl):
+    with pytest.raises(Problem) as caught:
+        compiler.require_usable_glibc(evidence.host("ubuntu:26.04", wsl)["system"], "11.7")
+    assert ("wsl --install Ubuntu-24.04" in " ".join(caught.value.evidence)) == bool(wsl)

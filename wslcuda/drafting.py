@@ -20,6 +20,7 @@ from wslcuda.target import Json, Problem, driver_state, network, numbers
 
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
+_SMALL_WHEEL_BYTES = 50 << 20
 _LOGIN_NOT_STORED = (
     "The CUDA mirror's login is not stored. For your own apt update to read that source, put it "
     "in /etc/apt/auth.conf.d."
@@ -211,24 +212,33 @@ class Draft:
         wanted = for_uv(torch, self._solution, self._link)
         if index is None:
             return
+        is_from_index = replaces_torch and torch["index_url"] and "torch" not in torch["files"]
+        is_readable = self._weigh_torch(torch, index) if is_from_index else replaces_torch
         self._link.call(
             "downloads.require_reachable",
             wanted=wanted,
             user=machine.owner.name,
             python_to_download=environment.python_to_download(torch, machine),
-            replaces_torch=replaces_torch,
+            resolves_torch=is_readable,
         )
         present = machine.venv_state(torch["venv"]).get("packages", {})
         wheels = torch.get("wheels", {})
         if names := [name for name in wheels if present.get(name) != wheels[name]["version"]]:
             owner = machine.owner.name
             self._link.call("wheel_lock.require_obtainable", wanted=wanted, user=owner, names=names)
-        if replaces_torch and torch["index_url"] and "torch" not in torch["files"]:
-            listed = index.wheels(torch["index_url"], "torch")
-            files = [each for each in listed if each.version == torch["packages"]["torch"]]
-            is_known = torch["venv"] in machine.evidence["disks"]
-            place = torch["venv"] if is_known else machine.owner.home
-            self.needs += [(place, _UNPACKED * index.size(wheel)) for wheel in files[:1]]
+
+    def _weigh_torch(self, torch: Json, index: OnDemand) -> bool:
+        """Note the room that it needs, and tell whether its metadata comes without the wheel."""
+        machine, listed = self._machine, index.wheels(torch["index_url"], "torch")
+        wheel = next((each for each in listed if each.version == torch["packages"]["torch"]), None)
+        if wheel is None:
+            return False
+        size = index.size(wheel)
+        place = torch["venv"] if torch["venv"] in machine.evidence["disks"] else machine.owner.home
+        self.needs.append((place, _UNPACKED * size))
+        # These give a part of a file. Another mirror may send it whole.
+        has_ranges = wheel.url.startswith("file:") or not self._solution.request.torch_mirror
+        return wheel.has_metadata or has_ranges or 0 < size < _SMALL_WHEEL_BYTES
 
 
 def take_own_mirror(wanted: Json, path: str, prefers_pip: bool, link: Link) -> Json:

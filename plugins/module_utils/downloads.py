@@ -21,7 +21,7 @@ def require_reachable(
     wanted: Json,
     user: Optional[str],
     python_to_download: Optional[str],
-    replaces_torch: bool = False,
+    resolves_torch: bool = False,
 ) -> None:
     owner = system.owner(user)
     _require_torchs_sources(wanted)
@@ -38,7 +38,7 @@ def require_reachable(
     uv.require_pypi()
     if _from_pypi(wanted):
         uv.require_addable(_from_pypi(wanted), venv_files.caps(wanted))
-    if replaces_torch and not (wanted["files"] or wanted.get("wheels")):
+    if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
         uv.require_resolvable(venv_files.constraints(wanted), wanted["index_url"])
     if not python_to_download:
         return

@@ -312,7 +312,8 @@ def outcome(name: str, check: Callable[[], str]) -> Dict[str, str]:
 
 
 def _describe_error(error: Exception) -> str:
-    """Return its first line, and the next where that one only announces it."""
+    """Return its first line, with the one that it announces or a compiler's first complaint."""
     text = f"{type(error).__name__}: {error}"
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    return " ".join(lines[: 2 if lines[0].endswith(":") else 1])[:600]
+    first, *rest = (line.strip() for line in text.splitlines() if line.strip())
+    more = rest if first.endswith(":") else [line for line in rest if " error: " in line]
+    return " ".join([first, *more[:1]])[:600]

@@ -23,7 +23,7 @@ def install(spec, prefix, scratch, *others, platform=None):
         )
         return records
 
-    name = re.split("[=<>]", spec)[0]
+    name = re.split("[ =<>]", spec)[0]
     return next(
         str(r.version) for r in asyncio.run(solve_and_install()) if r.name.normalized == name
     )

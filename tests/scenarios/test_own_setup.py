@@ -38,7 +38,8 @@ def test_the_wheels_are_fetched_while_apt_works(host):
     reasons = done.stderr.partition("were not fetched ahead")[2]
     if "GiB free" not in reasons:  # It takes a roomy disk.
         assert reasons == ""
-        assert host.root("grep -c 'GET.*/torch-2.0.1.* 200' /var/log/lab-requests") == "1\n"
+        # Once for the plan, which reads its metadata, and once ahead. The role takes uv's copy.
+        assert host.root("grep -c 'GET.*/torch-2.0.1.* 200' /var/log/lab-requests") == "2\n"
 
 
 def test_a_prefetch_that_fails_says_so(host):

@@ -291,7 +291,7 @@ def test_each_reports_own_message_has_its_cause_among_the_first(shared):
 
 
 def test_libcuda_is_not_blamed_for_another_missing_library():
-    assert "wsl-libcuda-so-not-found" not in codes("On WSL2: " + NO_NVRTC)
+    assert codes("On WSL2: " + NO_NVRTC) == ["libnvrtc-so-not-found"]
 
 
 @pytest.mark.parametrize("other", ["torch 2.4.0+cu121", "on an RTX 3090"])

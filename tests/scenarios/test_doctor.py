@@ -70,6 +70,7 @@ def as_its_user_has_it(host):
 @pytest.fixture(scope="module")
 def host():
     with Host.start() as started:
+        started.apt_install("python3-dev")  # Or doctor would warn that triton lacks it.
         wslcuda(as_its_user_has_it(started), "up --yes --cuda 11.7 --no-build-deps")
         yield started
 
@@ -150,6 +151,15 @@ def real():
                 torch==1.13.1 torchvision==0.14.1 'numpy>=2'
         """)
         yield started
+
+
+def test_real_cudnn_lacks_libcuda_so_until_the_fix_is_run(real):
+    words = "--venv ~/paper"
+    found = {each["code"]: each for each in wslcuda(real, f"doctor {words}", 1)["findings"]}
+    assert results(wslcuda(real, f"verify {words}", 1))["cuDNN loads"] == "failed"
+    real.run(found["wsl-libcuda-so-not-found"]["fix"])
+    [report] = json.loads(real.attempt(f"wslcuda verify {words} --json").stdout)["hosts"]
+    assert results(report)["cuDNN loads"] == "passed"
 
 
 def test_real_numpy_2_beside_real_torch_1_13(real):

@@ -125,7 +125,7 @@ def test_a_program_builds_and_runs_against_a_libtorch_made_of_the_real_wheel(hos
     host.run(f"""
         mkdir -p zip/libtorch mirror/libtorch/cu117; cd zip; site=$(echo {VENV}/lib/*/site-packages)
         cp -rl $site/torch/{{include,lib,share}} libtorch
-        ln -f $site/nvidia/*/lib/*.so* libtorch/lib
+        ln -f $site/nvidia/*/lib/*.so.* libtorch/lib
         echo 2.0.1+cu117 > libtorch/build-version
         python3 -c 'import sys, pathlib, zipfile
 with zipfile.ZipFile(sys.argv[1], "w") as archive:
@@ -135,6 +135,7 @@ with zipfile.ZipFile(sys.argv[1], "w") as archive:
     words = f"--cuda 11.7 --no-system --libtorch ~/libtorch --torch-mirror file://{HOME}/mirror/whl"
     checks = results(wslcuda(host, f"up --yes {words} --no-gpu-check"))
     assert (checks["libtorch compiles"], checks["libtorch on CPU"]) == ("passed", "passed")
+    host.run("test -L libtorch/lib/libcuda.so -a -e libtorch/lib/libnvrtc.so")
     assert results(wslcuda(host, f"up --yes {words}", 1))["libtorch on GPU"] == "failed"
 
 
@@ -149,7 +150,6 @@ def test_the_cudnn_check_knows_that_a_real_cudnn_needs_a_driver(host):
         folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
         return host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"').strip()
 
-    assert detail(gpu=False).startswith("cuDNN passed 8.5.0 loads")
     host.root("mount -t tmpfs lab /usr/lib/wsl/lib")
     try:
         assert detail(gpu=False) == "cuDNN not-run it loads only beside a driver"

@@ -64,7 +64,11 @@ def stub_libcuda(case: Case) -> Seen | None:
             r"|symbol cublas\w+,? version \S+ not defined",
             0.8,
         ),
-        Sign(r"undefined symbol:? ?nccl\w+|could not load library libcudnn_\w+\.so", 0.4),
+        Sign(
+            r"undefined symbol:? ?nccl\w+"
+            r"|could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?:cuda|nvrtc)\.so:)",
+            0.4,
+        ),
     ],
     explains=("torch-import-fails", "cuda-unavailable"),
 )

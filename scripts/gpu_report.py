@@ -20,8 +20,11 @@ from typing import Dict, List, NamedTuple, Optional
 
 from plugins.module_utils import checks, files, nvidia_smi, shell, system, temporary
 from plugins.module_utils.problem import Json, Problem
+from plugins.module_utils.torch_checks import serves
 
 LIMIT_S = 570
+# Earlier, so that a check which hangs is still named.
+_CHECKS_END_S = 540
 _FORMAT = 1
 _RUN = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "run")
 _FOR_UP = ("cuda", "torch", "torch-mirror", "pypi-mirror", "python-mirror", "proxy", "ca-file")
@@ -57,11 +60,11 @@ def main(arguments: List[str]) -> int:
     signal.alarm(LIMIT_S)
     try:
         _move_into(folder + "/work")
-        _examine(options, report)
+        _examine(options, report, started + _CHECKS_END_S)
     except _OutOfTime:
         report["error"] = f"it was stopped after {LIMIT_S} s"
     except Problem as problem:
-        report["error"] = " ".join([problem.message + ".", *problem.evidence, problem.hint or ""])
+        report["error"] = "\n  ".join([problem.message, *problem.evidence, problem.hint or ""])
     finally:
         signal.alarm(0)
         shutil.rmtree(folder + "/work", ignore_errors=True)
@@ -111,7 +114,7 @@ def _move_into(home: str) -> None:
     os.chdir(home)
 
 
-def _examine(options: argparse.Namespace, report: Json) -> None:
+def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None:
     answers = report["nvidia_smi"] = nvidia_smi.observe()
     rows = answers["query"].strip().splitlines() if answers and answers["status"] == 0 else []
     if not rows:
@@ -124,9 +127,6 @@ def _examine(options: argparse.Namespace, report: Json) -> None:
     python = python or _install(options, report)
     report["python"] = python.version
     print(f"Checking {len(rows)} GPU(s) with {python.path} ...", flush=True)
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-    series = re.search(r"release (\d+\.\d)", shell.run([nvcc, "--version"]).out) if nvcc else None
-    report["nvcc"] = series and series.group(1)
     wanted = {
         "python": python.path,
         "venv": python.prefix,
@@ -136,16 +136,28 @@ def _examine(options: argparse.Namespace, report: Json) -> None:
         "capabilities": capabilities,
         "arch_list": [],
         "gpu": True,
+        "deadline": deadline,
         "devices": [] if capabilities else list(range(len(rows))),
     }
-    found = checks.run(wanted)
-    if nvcc and series:
-        # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
-        home = os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
-        own = {"cuda": series.group(1), "cuda_home": home, "venv": None}
-        of_nvcc = checks.run({**wanted, **own})
-        found = of_nvcc + found[len(of_nvcc) :]
-    report["checks"] = found
+    # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
+    of_nvcc = checks.run({**wanted, **_find_toolkit(capabilities), "venv": None})
+    report["checks"] = of_nvcc + checks.run(wanted)[len(of_nvcc) :]
+
+
+def _find_toolkit(capabilities: List[str]) -> Json:
+    """Return the series and home of this machine's nvcc, and its best target for each GPU."""
+    nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
+    series = re.search(r"release (\d+\.\d)", shell.run([nvcc, "--version"]).out)
+    if series is None:
+        return {}
+    listed = re.findall(r"sm_(\d+)(\d)", shell.run([nvcc, "--list-gpu-code"]).out)
+    targets = sorted(map(".".join, listed), key=system.numbers, reverse=True)
+    best = (next((each for each in targets if serves(each, gpu)), None) for gpu in capabilities)
+    return {
+        "cuda": series.group(1),
+        "cuda_home": os.path.dirname(os.path.dirname(os.path.realpath(nvcc))),
+        "arch_list": sorted(set(filter(None, best))),
+    }
 
 
 def _describe(path: str) -> Optional[_Python]:
@@ -164,9 +176,10 @@ def _install(options: argparse.Namespace, report: Json) -> _Python:
     print("Installing torch into a temporary folder ...", flush=True)
     words = ["up", "--yes", "--no-system", "--no-verify", "--json", "--venv", venv]
     argv = [sys.executable, _RUN, *words]
-    with subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as up:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as up:
         try:
-            said = up.communicate()[0]
+            said, shown = up.communicate()
         finally:
             up.send_signal(signal.SIGINT)  # It then stops its downloads, and clears up.
     with contextlib.suppress(ValueError):
@@ -174,7 +187,8 @@ def _install(options: argparse.Namespace, report: Json) -> _Python:
     python = _describe(venv + "/bin/python")
     if up.returncode or not python:
         hint = "To check a torch that is here already, name its Python with --python."
-        raise Problem("install-failed", "wslcuda up did not install torch", hint=hint)
+        last_words = shown.decode(errors="replace").strip().splitlines()[-6:]
+        raise Problem("install-failed", "wslcuda up did not install torch", last_words, hint)
     return python
 
 

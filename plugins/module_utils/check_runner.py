@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import json
+import math
 import os
 import queue
 import signal
@@ -32,7 +33,11 @@ Outcome = Dict[str, str]
 
 
 def run(python: List[str], wanted: Json, env: Dict[str, str], folder: str) -> List[Outcome]:
-    """Return the outcome of every check. All that they write goes into `folder`."""
+    """Return the outcome of every check. All that they write goes into `folder`.
+
+    `wanted` may have a `deadline` for them all, by the monotonic clock.
+    """
+    deadline = wanted.get("deadline", math.inf)
     for name, source in {"__init__": "", **_SOURCES}.items():
         files.write(f"{folder}/{_PACKAGE}/{name}.py", source.encode())
     scratch = dict.fromkeys(("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"), folder)
@@ -42,6 +47,8 @@ def run(python: List[str], wanted: Json, env: Dict[str, str], folder: str) -> Li
     while len(done) < len(names):
         results = {each["name"]: each["result"] for each in done}
         blocked = check_worker.skip_if_blocked(names[len(done)], results)
+        if not _left(deadline):
+            blocked = {"name": names[len(done)], "result": "not-run", "detail": "time was up"}
         if blocked:  # Without a process, which may be the very thing that does not start.
             done.append(blocked)
             continue
@@ -53,7 +60,7 @@ def run(python: List[str], wanted: Json, env: Dict[str, str], folder: str) -> Li
             done.append({"name": names[len(done)], "result": "failed", "detail": detail})
             continue
         with worker:
-            done += worker.follow(names[len(done) :])
+            done += worker.follow(names[len(done) :], deadline)
     return done
 
 
@@ -83,10 +90,11 @@ class _Worker:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait(2)
 
-    def follow(self, names: List[str]) -> Iterator[Outcome]:
+    def follow(self, names: List[str], deadline: float) -> Iterator[Outcome]:
         """Yield outcomes up to the first failure, after which CUDA may fail every call."""
         for name in names:
-            outcome = self._await(name)
+            limit_s = _LONGER_LIMITS_S.get(name.split()[0], LIMIT_S)
+            outcome = self._await(name, min(limit_s, _left(deadline)))
             yield outcome
             if outcome["result"] == "failed":
                 return
@@ -101,8 +109,7 @@ class _Worker:
                 self._lines.put(line.decode("utf-8", "replace"))
         self._lines.put(None)
 
-    def _await(self, name: str) -> Outcome:
-        limit_s = _LONGER_LIMITS_S.get(name.split()[0], LIMIT_S)
+    def _await(self, name: str, limit_s: float) -> Outcome:
         deadline, said = time.monotonic() + limit_s, ""
         try:
             for line in iter(lambda: self._lines.get(timeout=_left(deadline)), None):
@@ -111,7 +118,7 @@ class _Worker:
                 said = (said + line)[-20000:]
             detail = "Python ended with " + _describe_end(self._process.wait(_left(deadline)))
         except (queue.Empty, subprocess.TimeoutExpired):
-            detail = f"it gave no answer in {limit_s} s"
+            detail = f"it gave no answer in {limit_s:.0f} s"
         return _add_last_words({"name": name, "result": "failed", "detail": detail}, said)
 
 

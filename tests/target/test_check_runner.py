@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -38,9 +39,9 @@ def python_with(fault):
     return os.path.abspath("python")
 
 
-def outcomes(fault, gpus=1):
+def outcomes(fault, gpus=1, **more):
     wanted = {"gpu": True, "devices": [], "capabilities": ["8.9"] * gpus, "cuda": None}
-    wanted |= {"packages": {"torch": ""}, "cuda_home": None}
+    wanted |= {"packages": {"torch": ""}, "cuda_home": None, **more}
     os.mkdir("scratch")
     found = check_runner.run([python_with(fault)], wanted, {}, os.path.abspath("scratch"))
     return {each["name"]: (each["result"], each["detail"]) for each in found}
@@ -71,6 +72,13 @@ def test_a_hang_fails_alone_and_leaves_no_process(monkeypatch, tmp_path):
     assert failures(found) == {"FFT on GPU 0": "it gave no answer in 3 s"}
     assert found["attention on GPU 0"][0] == "passed"
     assert subprocess.run(["pgrep", "-fx", marker]).returncode == 1
+
+
+def test_a_deadline_names_the_check_that_hangs_and_keeps_the_results_before_it():
+    fault = "workloads._WORKLOADS['FFT'] = lambda *_: time.sleep(600)"
+    found = outcomes(fault, deadline=time.monotonic() + 5)
+    assert (list(failures(found)), found["training on GPU 0"][0]) == (["FFT on GPU 0"], "passed")
+    assert found["attention on GPU 0"] == ("not-run", "time was up")
 
 
 def test_an_error_does_not_spoil_the_checks_after_it():

@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
-from wslcuda.target import install_failure, layout, venv_files
+from wslcuda.target import Problem, install_failure, layout, uv, venv_files
 
 WANTED = {
     "packages": {"torch": "2.0.1+cu117"},
@@ -82,3 +83,12 @@ def test_a_failed_build_shows_its_last_lines_and_the_way_to_build_against_torch(
 )
 def test_a_windows_path_may_pass_max_path(path, expected):
     assert layout.extended(path) == expected
+
+
+def test_the_prefetch_asks_uv_for_a_free_threaded_python_in_words_that_it_takes(tmp_path):
+    Path("none.json").write_text("{}")
+    wanted = {"path": str(tmp_path / "t"), "python_version": "3.19t", "pypi_mirror": None}
+    fetcher = uv.Prefetcher(find_uv_bin(), wanted | {"python_mirror": f"{tmp_path}/none.json"})
+    with pytest.raises(Problem) as caught:
+        fetcher.install(["six"])
+    assert "No interpreter found for Python 3.19+freethreaded" in caught.value.log

@@ -125,7 +125,7 @@ def test_a_program_builds_and_runs_against_a_libtorch_made_of_the_real_wheel(hos
     host.run(f"""
         mkdir -p zip/libtorch mirror/libtorch/cu117; cd zip; site=$(echo {VENV}/lib/*/site-packages)
         cp -rl $site/torch/{{include,lib,share}} libtorch
-        ln -f $site/nvidia/*/lib/*.so.* libtorch/lib
+        find $site/nvidia/*/lib -type f -name '*.so*' -exec ln -ft libtorch/lib {{}} +
         echo 2.0.1+cu117 > libtorch/build-version
         python3 -c 'import sys, pathlib, zipfile
 with zipfile.ZipFile(sys.argv[1], "w") as archive:

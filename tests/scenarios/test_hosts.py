@@ -166,7 +166,7 @@ def test_root_without_sudo_makes_another_users_environment_from_mirrors_alone():
         host.root("""
             cp ~/.cache/wslcuda/uv-*/uv /usr/local/bin; uv --system-certs venv --seed /tmp/pip
             /tmp/pip/bin/pip -q download -d /tmp/pypi pip ninja wheel typing-extensions \\
-                'numpy<2' 'setuptools<70'
+                lit requests 'numpy<2' 'setuptools<70'
             cd /tmp/pypi
             for wheel in *.whl; do
                 name=${wheel%%-*}; mkdir ${name//_/-}

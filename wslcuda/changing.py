@@ -50,8 +50,7 @@ def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
     if work.roles:
         _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report, run)
     if isinstance(work, Undo) and report.result == "ok":
-        # Without the proofs: what has come back is checked anew.
-        recording.store(msgspec.structs.replace(work.run.record, proofs={}), work.machine, link)
+        recording.store(work.record, work.machine, link)
         link.call("journal.retire", run=work.run.name)
         report.reboot_due = driver_state.is_reboot_due(
             connecting.observe(work.request, link).evidence
@@ -173,7 +172,7 @@ def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     else:
         link.close()
         link.open()
-        link.call("session.take_lock")
+        link.call("host_lock.take")
         if connecting.is_for_another_user(plan.solution.request, link):
             link.elevate()
         report.reboot_due = False

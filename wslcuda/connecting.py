@@ -1,6 +1,6 @@
 """Reach the hosts with their network settings, and observe them; as root where that takes it."""
 
-from wslcuda import fleet
+from wslcuda import fleet, queueing
 from wslcuda.fleet import Member
 from wslcuda.hosts.link import Link
 from wslcuda.hosts.sudo import AskPassword, Granter
@@ -24,12 +24,16 @@ def connect(
         theirs = link.greeting["network"]
         way = networks.of_host(member.request, theirs, link.shares_loopback, link.is_local)
         link.network = way.encode()
-        if takes_lock:
-            member.link.call("session.take_lock")
+        member.report.warnings += link.warn_of_ignored()
         emit(Event("finished", "connect", host=member.link.name))
 
     emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
+    for member in members:
+        if not member.is_ok:  # Its variables could not be read.
+            emit(Event("ended", host=member.link.name, text=member.report.result))
     fleet.each(members, reach, emit)
+    if takes_lock:
+        queueing.take_locks(members, emit)
     for member in members:
         elevate(member, granter)
 

@@ -16,7 +16,7 @@ from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem, driver_state, network, numbers
+from wslcuda.target import Json, Problem, additions, driver_state, network, numbers
 
 # Unpacked, a torch wheel takes more than twice its size.
 _UNPACKED = 2
@@ -54,6 +54,8 @@ class Draft:
                 work = self._rehearsed(work, request)
         self.steps += system.steps(work)
         self.warnings += system.warnings(work)
+        if purged := system.purged_toolkits(work):
+            self.warnings += self._warn_of_users(purged)
         self.needs += work.disk_needs
         if work.needs_rehearsal and any(each[0] == request.cuda_mirror for each in request.logins):
             self.warnings.append(_LOGIN_NOT_STORED)
@@ -65,6 +67,14 @@ class Draft:
         selections = work.selections
         first = selections.pop(work.every_series[0], None)
         self.roles["cuda_toolkit"] |= {"selection": first, "extra_selections": selections}
+
+    def _warn_of_users(self, toolkits: list[str]) -> list[str]:
+        if self._link.is_replay:
+            return []
+        found = self._link.call("toolkit_users.observe")
+        # The environment of this very run gets the new toolkit.
+        uses = [each for each in found["uses"] if each["venv"] != self._solution.stack.venv]
+        return system.warn_of_purged(toolkits, uses, found["unseen"])
 
     def add_cudnn(self, emit: Emit) -> None:
         from wslcuda.target import cudnn
@@ -115,12 +125,15 @@ class Draft:
             self._bytes_in_own_folders += size
 
     def _add_conda(self, work: Json) -> None:
-        from wslcuda.planner import places
+        from wslcuda.planner import places, replacements
 
         state, wanted = self._machine.evidence["conda"], self.roles["conda"]
         steps = places.conda_steps(wanted, state, work)
         if any(step.action == "add" for step in steps):
             self._take_own_mirror(wanted, state["path"], prefers_pip=True)
+            steps += replacements.steps("conda", wanted, state, None)
+            if state["packages"]:
+                self.warnings.append(replacements.warn_of_unforeseen(state["path"]))
         self.steps += steps
         self._require_free(state, _UNPACKED * work["download_bytes"])
 
@@ -141,9 +154,37 @@ class Draft:
         has_nvcc = "cuda_toolkit" in self.roles or machine.has_nvcc(torch["cuda"])
         drift = environment.drift(torch, machine, has_nvcc, self.installed)
         self.steps += environment.steps(torch, machine, drift)
-        if drift.needs_uv and not self._link.is_replay:
+        if not drift.needs_uv:
+            return
+        resolves_torch = False
+        if not self._link.is_replay:
             self._take_own_mirror(torch, torch["venv"], torch["installer"] == "pip")
-            self._prepare_downloads(torch, index, "torch" in drift.packages)
+            resolves_torch = self._prepare_downloads(torch, index, "torch" in drift.packages)
+        if machine.venv_state(torch["venv"]).get("packages"):
+            may_ask = bool(index) and not self._link.is_replay
+            self._add_replacements(torch, may_ask, resolves_torch, "torch" in drift.packages)
+
+    def _add_replacements(
+        self, torch: Json, may_ask: bool, resolves_torch: bool, replaces_torch: bool
+    ) -> None:
+        from wslcuda.planner import replacements
+
+        state, foreseen = self._machine.venv_state(torch["venv"]), None
+        is_locked = bool(torch.get("wheels"))
+        resolves_torch &= "torch" not in torch["files"]
+        if may_ask and not is_locked:
+            foreseen = self._link.call(
+                "downloads.foresee",
+                wanted=for_uv(torch, self._solution, self._link),
+                user=self._machine.owner.name,
+                present=state["packages"],
+                resolves_torch=resolves_torch,
+            )
+        self.steps += replacements.steps("torch", torch, state, foreseen)
+        is_from_urls = any("@" in it or not additions.name_in(it) for it in torch["additions"])
+        has_gaps = is_from_urls or torch["files"] or (replaces_torch and not resolves_torch)
+        if not is_locked and (foreseen is None or has_gaps):
+            self.warnings.append(replacements.warn_of_unforeseen(state["path"]))
 
     def _take_own_mirror(self, wanted: Json, path: str, prefers_pip: bool) -> None:
         if wanted["pypi_mirror"] or self._link.is_replay:
@@ -205,13 +246,12 @@ class Draft:
         complaints = rehearsal.pop("complaints")
         return replace(work, rehearsal=rehearsal, complaints=complaints)
 
-    def _prepare_downloads(self, torch: Json, index: OnDemand | None, replaces_torch: bool) -> None:
-        """Refuse now if the environment cannot be filled."""
+    def _prepare_downloads(self, torch: Json, index: OnDemand | None, replaces_torch: bool) -> bool:
+        """Refuse now what cannot be filled, and tell whether a new torch's needs can be read."""
         machine = self._machine
-        environment.require_owned(torch, machine)
         wanted = for_uv(torch, self._solution, self._link)
         if index is None:
-            return
+            return False
         is_from_index = replaces_torch and torch["index_url"] and "torch" not in torch["files"]
         is_readable = self._weigh_torch(torch, index) if is_from_index else replaces_torch
         self._link.call(
@@ -226,6 +266,7 @@ class Draft:
         if names := [name for name in wheels if present.get(name) != wheels[name]["version"]]:
             owner = machine.owner.name
             self._link.call("wheel_lock.require_obtainable", wanted=wanted, user=owner, names=names)
+        return is_readable
 
     def _weigh_torch(self, torch: Json, index: OnDemand) -> bool:
         """Note the room that it needs, and tell whether its metadata comes without the wheel."""

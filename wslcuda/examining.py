@@ -59,16 +59,20 @@ def diagnosed(request: Request, link: Link, report: HostFindings, may_be_brief: 
     return case
 
 
-def save(case: Case, link: Link, path: str | os.PathLike[str]) -> str:
+def save(case: Case, link: Link, path: str | os.PathLike[str], warnings: list[str]) -> str:
     content = {"evidence": case.machine.evidence, "examination": msgspec.to_builtins(case.signs)}
-    ours = [socket.gethostname(), os.environ.get("USER", "")]
+    ours = [socket.gethostname(), *(os.environ.get(name, "") for name in ("USER", "SUDO_USER"))]
     theirs = [link.greeting.get(name, "") for name in ("hostname", "user")]
     names = [*ours, *theirs, link.setting("host") or ""]
-    return stored.write(path, {"format": snapshot.FORMAT, **scrubbing.scrubbed(content, names)})
+    document = {"format": snapshot.FORMAT, **scrubbing.scrubbed(content, names)}
+    return stored.write(path, document, warnings=warnings)
 
 
 def checks(case: Case, link: Link) -> list[Check]:
     request, machine, python = case.request, case.machine, case.signs.python
+    if case.is_half_made:
+        message = "another wslcuda run is changing this environment"
+        raise Problem("already-running", message, hint="Run this again once it has ended.")
     if python is None or python.version is None:
         said = python.said.strip().splitlines()[-2:] if python else []
         message = f"{python.path} does not run" if python else "there is no Python here"

@@ -57,12 +57,23 @@ def assembled(
     vault_password: str | None = None,
 ) -> Iterator[list[Member[HostT]]]:
     """Not yet connected. Whatever is, is closed at the end."""
-    found = _hosts(sources.gather(given, config, verb), vault_password)
+    common = sources.gather(given, config, verb)
+    found, errors = _hosts(common, vault_password)
     members = []
     for name, (variables, narrowed) in found.items():
-        request = replace(sources.gather(given, config, verb, variables, name), **narrowed)
+        request = replace(common, **narrowed)
+        try:
+            if name not in errors and (common.host or common.inventory):
+                request = replace(sources.gather(given, config, verb, variables, name), **narrowed)
+        except UsageError as error:
+            errors[name] = error
         link = _link(name, variables, request)
-        members.append(Member(request, link, new_report(link.name), is_alone=len(found) == 1))
+        member = Member(request, link, new_report(link.name), is_alone=len(found) == 1)
+        if name in errors:
+            member.report.result, member.report.error = "failed", errors[name].error
+        members.append(member)
+    if len(errors) == len(members):
+        raise next(iter(errors.values()))
     try:
         yield members
     finally:
@@ -125,17 +136,23 @@ class Crew:
                 self._errors.append(error)
 
 
-def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json, Json]]:
-    """By name: the variables, and the settings that narrow a suggested command to that host."""
+def _hosts(
+    request: Request, vault_password: str | None
+) -> tuple[dict[str, tuple[Json, Json]], dict[str, UsageError]]:
+    """By name: the variables, and the settings that narrow a suggested command to that host.
+
+    With them come the errors of the hosts whose variables cannot be read.
+    """
     if not request.host and not request.inventory:
-        return {LOCALHOST: ({"ansible_connection": "local"}, {})}
+        return {LOCALHOST: ({"ansible_connection": "local"}, {})}, {}
     hosts: dict[str, tuple[Json, Json]] = {}
+    errors: dict[str, UsageError] = {}
     if request.inventory:
         from wslcuda.hosts.inventory import Inventory
 
-        listed = Inventory(
+        listed, errors = Inventory(
             request.inventory, request.limit, request.vault_password_file, vault_password
-        ).hosts()
+        ).read()
         typed = (*request.typed, "limit")
         hosts = {
             name: (listed[name], {"host": (), "limit": name, "typed": typed}) for name in listed
@@ -144,7 +161,7 @@ def _hosts(request: Request, vault_password: str | None) -> dict[str, tuple[Json
         user, address, port = locations.host_parts(name)
         variables = {"ansible_user": user, "ansible_host": address, "ansible_port": port}
         hosts.setdefault(name, (variables, {"host": (name,), "inventory": (), "limit": None}))
-    return hosts
+    return hosts, errors
 
 
 def _link(name: str, variables: Json, request: Request) -> Link:

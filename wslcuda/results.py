@@ -231,7 +231,7 @@ class Pick(Struct, kw_only=True):
 
 
 class Event(Struct, frozen=True):
-    """Progress. `step` is a role, or one of connect, rehearse, plan, reboot, examine and check."""
+    """Progress. `step` is a role, or connect, wait, rehearse, plan, reboot, examine or check."""
 
     kind: Literal[
         "listed",

@@ -29,7 +29,8 @@ def planned(
     def plan_one(member: Member[HostReport]) -> None:
         host = member.report
         if work := make(member):
-            host.stack, host.steps, host.warnings = work.stack, work.steps, work.warnings
+            host.stack, host.steps = work.stack, work.steps
+            host.warnings = [*member.link.warn_of_ignored(), *work.warnings]
             host.gpus, works[host.name] = work.machine.gpus, work
             host.pyproject = work.pyproject if isinstance(work, Plan) else None
         emit(Event("finished", "plan", host=host.name))

@@ -2,26 +2,27 @@
 
 import json
 import os
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from wslcuda.results import UsageError
-from wslcuda.target import causes, files
+from wslcuda.target import Problem, causes, user_files
 
 MOST_BYTES = 16 << 20
 T = TypeVar("T")
 
 
-def read(path: str, kind: type[T], what: str, newest_format: int) -> T:
+def read_bytes(path: str | os.PathLike[str], most_bytes: int, was_typed: bool = False) -> bytes:
+    """Read one of the caller's files. A failure is bad usage."""
     try:
-        with open(path, "rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(raw) > MOST_BYTES:
-        raise UsageError(f"{path} is larger than {MOST_BYTES >> 20} MiB, so it is no {what}")
+        return user_files.read(user_files.expand_home(os.fspath(path)), most_bytes, was_typed)
+    except Problem as problem:
+        raise UsageError(problem.message, problem.hint) from None
+
+
+def read(path: str, kind: type[T], what: str, newest_format: int, was_typed: bool = False) -> T:
+    raw = read_bytes(path, MOST_BYTES, was_typed)
     try:
         # json reads past a BOM, and reads UTF-16.
         content = json.loads(raw)
@@ -38,14 +39,27 @@ def read(path: str, kind: type[T], what: str, newest_format: int) -> T:
         raise UsageError(f"{path} is no {what}: {str(error)[:200]}") from None
 
 
-def write(path: str | os.PathLike[str], content: object) -> str:
-    """Its full path. A file that is there stays whole until the new one is."""
-    place = Path(path).resolve()
-    text = json.dumps(msgspec.to_builtins(content), indent=1) + "\n"
+def write(
+    path: str | os.PathLike[str],
+    content: object,
+    was_named: bool = True,
+    warnings: list[str] | None = None,
+) -> str:
+    """Return its full path. A file of another kind is saved first, and named in `warnings`."""
+    document = msgspec.to_builtins(content)
+
+    def is_same_kind(raw: bytes) -> bool:
+        try:
+            earlier = json.loads(raw)
+            return bool(set(earlier) == set(document) and earlier["format"] == document["format"])
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return False
+
+    text = json.dumps(document, indent=1) + "\n"
     try:
-        if place.exists() and not place.is_file():
-            raise UsageError(f"{path} is not a plain file")
-        files.write(str(place), text.encode())
+        saved = user_files.write(os.fspath(path), text.encode(), is_same_kind, was_named)
     except OSError as error:
-        raise causes.of_os_error(OSError(error.errno, error.strerror, str(path))) from None
-    return str(place)
+        raise causes.of_os_error(error) from None
+    if saved and warnings is not None:
+        warnings.append(f"{path} held something else, which is now in {saved}.")
+    return str(user_files.call(os.path.realpath, os.fspath(path)))

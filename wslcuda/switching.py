@@ -1,5 +1,7 @@
 """`use`'s way to a plan, and `env`'s way to an environment's variables."""
 
+from dataclasses import replace
+
 from wslcuda import pipeline
 from wslcuda.catalog import cuda
 from wslcuda.hosts.link import Link
@@ -8,7 +10,7 @@ from wslcuda.pipeline import Work
 from wslcuda.results import HostVariables, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import memory
-from wslcuda.target import Problem, compiler, numbers, toolkit, toolkit_state
+from wslcuda.target import Json, Problem, compiler, numbers, toolkit, toolkit_state
 
 
 class Switch(Work):
@@ -35,6 +37,10 @@ def _newest_installed(asked: str, machine: Machine) -> str | None:
 
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
     """Of the environment that `up` would work on; where there is none, of its toolkit alone."""
+    if request.conda:
+        named: Json = {"conda_name": request.conda, "libtorch_path": None, "wheels": []}
+        prefix = link.call("destinations.observe", user=request.user, **named)["conda"]["path"]
+        request = replace(request, venv=prefix)
     series = memory.series_in_mind(request, machine)
     if not series and request.cuda:
         series = _newest_installed(request.cuda, machine) or request.cuda
@@ -42,9 +48,12 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         defaults = (each.version for each in machine.toolkits if each.default)
         series = next(iter([*defaults, *memory.series_with_torch(machine)]), None)
     venv = memory.recall(request, series, machine).venv or ""
+    usual = memory.default_venv(series, machine)
+    if "cuda" in request.typed and not request.venv and machine.venv_state(usual).get("pins"):
+        venv = usual
     toolkit = toolkit_state.find(machine.evidence, series or "")
     if request.venv or machine.venv_state(venv)["state"] == "venv":
-        found = link.call("activation.read", venv=venv)
+        found = link.call("activation.read", venv=venv, user=request.user)
         report.path, report.variables = found["folders"], found["variables"]
     elif toolkit and series:
         gcc = compiler.choose(series, machine.evidence["dpkg"]["installed"])

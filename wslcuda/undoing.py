@@ -9,7 +9,7 @@ from wslcuda import pipeline
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
 from wslcuda.pipeline import Work
-from wslcuda.planner import space, undo
+from wslcuda.planner import proof, space, undo
 from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.target import Json, Problem
@@ -37,11 +37,13 @@ class Run(Struct, frozen=True):
 @dataclass(frozen=True)
 class Undo(Work):
     run: Run
+    record: Record
+    """The owner's, as it will be."""
 
 
-def last_run(link: Link) -> Run | None:
+def last_run(link: Link, owner: str | None = None) -> Run | None:
     try:
-        return msgspec.convert(link.call("journal.last"), Run | None)
+        return msgspec.convert(link.call("journal.last", owner=owner), Run | None)
     except msgspec.ValidationError as error:
         hint = "To give that run up, remove the newest folder in ~/.local/state/wslcuda/journal."
         raise Problem("damaged-journal", f"the journal is damaged: {error}", hint=hint) from None
@@ -55,10 +57,18 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
     steps = [Step("undo", "take back", [f"the run of {run.started}"])]
     warnings: list[str] = []
     role: Json = {"run": run.name, "system": run.has_system_part, "user": run.owner}
+    venv = run.stack.venv
+    of_venv = venv and link.call(
+        "undo_environment.rehearse", venv=venv, run=run.name, user=run.owner
+    )
+    stays_whole = bool(of_venv and of_venv["stays_whole"])
     if run.has_system_part:
+        leaving = venv if of_venv and not stays_whole else None
         try:
             with pipeline.rehearsing(machine, link, emit):
-                work = link.call("undo_system.rehearse", run=run.name)
+                work = link.call(
+                    "undo_system.rehearse", run=run.name, user=run.owner, leaving=leaving
+                )
         except pipeline.DpkgUnfinished:
             return pipeline.repair(request, machine, link, run.stack)
         needs = [("/var/cache", work["download_bytes"]), ("/usr", work["disk_bytes"])]
@@ -66,12 +76,10 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
         steps += undo.system_steps(work)
         warnings += work["warnings"]
         role["approved"] = work["remove"]
-    if venv := run.stack.venv:
-        work = link.call("undo_environment.rehearse", venv=venv, run=run.name, user=run.owner)
-        if work:
-            steps += undo.environment_steps(work, venv)
-            warnings += work["warnings"]
-            role["venv"] = venv
+    if venv and of_venv:
+        steps += undo.environment_steps(of_venv, venv)
+        warnings += of_venv["warnings"]
+        role["venv"] = venv
     if folder := run.folder:
         work = link.call("made_folder.rehearse", path=folder, run=run.name, user=run.owner)
         steps += undo.folder_steps(work, folder)
@@ -82,4 +90,5 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
         steps = [Step("undo", "forget", steps[0].items, note)]
     roles = {"undo": role} if run.has_system_part or role.keys() & {"venv", "folder"} else {}
     python = pipeline.module_python(machine, link)
-    return Undo(request, machine, run.stack, roles, steps, warnings, python, run)
+    record = proof.taken_back(machine.record, run.record, run.stack, stays_whole)
+    return Undo(request, machine, run.stack, roles, steps, warnings, python, run, record)

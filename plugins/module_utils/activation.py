@@ -1,14 +1,39 @@
 """The variables that an environment of ours sets, read without running it."""
 
 import ast
+import os
 import re
+from typing import Optional
 
-from . import files, layout, venv_files, venv_state
+from . import files, layout, system, venv_files, venv_state
 from .problem import Json, Problem
 
+_OF_ACTIVATION = r"(?!(_|PWD|OLDPWD|SHLVL|PS1)$)\w+"
 
-def read(venv: str) -> Json:
-    """Its `folders` for PATH, and its other `variables`."""
+
+def read(venv: str, user: Optional[str] = None) -> Json:
+    """Return the `folders` for PATH and the other `variables` of a venv or a conda environment."""
+    system.become(system.owner(user))
+    return _of_conda(venv) if os.path.isdir(venv + "/conda-meta") else of_venv(venv)
+
+
+def _of_conda(prefix: str) -> Json:
+    """Packages bring activation scripts of their own, so conda has to be asked."""
+    from . import conda
+
+    before, after = conda.before_activation(), conda.activated(prefix)
+    usual = before.get("PATH", "").split(os.pathsep)
+    return {
+        "folders": [each for each in after.pop("PATH").split(os.pathsep) if each not in usual],
+        "variables": {
+            name: value
+            for name, value in after.items()
+            if before.get(name) != value and re.fullmatch(_OF_ACTIVATION, name, re.ASCII)
+        },
+    }
+
+
+def of_venv(venv: str) -> Json:
     site = layout.site_packages(venv, venv_state.observe(venv).get("python", ""))
     text = files.read_text(f"{venv}/{site}/{venv_files.STARTUP_MODULE}.py") or ""
     told = dict(re.findall(r"(?m)^(FOLDERS|VARIABLES) = (.*)", text))

@@ -4,7 +4,6 @@ Only an installer can tell whether a spec is met, so each is noted with the vers
 """
 
 import json
-import os
 import re
 from typing import Dict, List, Optional, Sequence
 
@@ -65,11 +64,7 @@ def require_plain(specs: Sequence[str]) -> None:
 
 def note(venv: str, specs: Sequence[str]) -> None:
     present = distributions.found_in(venv)
-    from_urls = [
-        name
-        for name, each in present.items()
-        if os.path.exists(f"{venv}/{each.folder}/direct_url.json")
-    ]
+    from_urls = [name for name, each in present.items() if each.is_from_url()]
     noted = observe(venv)
     for spec in specs:
         names = list(filter(None, [name_in(spec)])) or from_urls

@@ -90,9 +90,12 @@ class Apt:
         """Refresh the lists. Returns apt's complaints, since one broken source need not stop us."""
         self.require_readable_sources()
         if NO_LOCKING in self._settings:
-            result = self._run("apt-get", "update")
+            result = self._run("apt-get", "update", limit_s=shell.SMALL_DOWNLOAD_S)
         else:
-            result = dpkg_process.follow(self._argv("apt-get", "update"), "", may_stop=True)
+            argv = self._argv("apt-get", "update")
+            result = dpkg_process.follow(argv, "", may_stop=True, limit_s=shell.SMALL_DOWNLOAD_S)
+        if result.status == shell.TIMED_OUT:
+            raise shell.overdue("apt-get update", shell.SMALL_DOWNLOAD_S)
         failed = result.status != 0 or "Failed to fetch" in result.text
         return re.findall(r"(?m)^[EW]: .*", result.text) if failed else []
 
@@ -177,9 +180,11 @@ class Apt:
             _note({}, names)
             done = self._run("apt-mark", "auto" if is_auto else "manual", "--", *names)
             shell.require(done, "apt-failed", "apt-mark failed")
+            system_journal.note_marks()
 
     def download(self, name: str, folder: str) -> shell.Result:
-        return shell.run(self._argv("apt-get", "download", "--", name), cwd=folder)
+        argv = self._argv("apt-get", "download", "--", name)
+        return shell.run(argv, timeout=shell.LARGE_DOWNLOAD_S, cwd=folder)
 
     def _argv(self, program: str, *words: str) -> List[str]:
         config = ["-c", self._config_file] if self._config_file else []
@@ -187,9 +192,9 @@ class Apt:
         settings = [word for each in every for word in ("-o", each)]
         return [program, "-q", *config, *settings, *words]
 
-    def _run(self, program: str, *words: str) -> shell.Result:
+    def _run(self, program: str, *words: str, limit_s: Optional[int] = None) -> shell.Result:
         # In the plain C locale apt matches its pins a third faster.
-        return shell.run(self._argv(program, *words), shell.environment({"LC_ALL": "C"}))
+        return shell.run(self._argv(program, *words), shell.environment({"LC_ALL": "C"}), limit_s)
 
     def _simulate(self, words: List[str]) -> Simulation:
         result = self._run("apt-get", "--simulate", *words)
@@ -204,7 +209,9 @@ class Apt:
             apt_lock.wait()  # What another program installs meanwhile is not ours to undo.
             outcome = self._simulate(words)
             _note({**dict.fromkeys(outcome.removals), **outcome.installs}, named)
-        return self._follow(words, may_stop=False)
+        log = self._follow(words, may_stop=False)
+        system_journal.note_marks()
+        return log
 
     def _follow(self, words: List[str], may_stop: bool) -> str:
         label = "installing" if words[0] == "install" else "removing"

@@ -11,16 +11,19 @@ from .problem import Json
 
 MAIN_LIST = "/etc/apt/sources.list"
 
-_LINE = re.compile(r"deb(?:-src)?\s+(?:\[([^\]]*)\]\s*)?(\w\S*)\s+(\S+)(\s+\S.*)?")
+_LINE = re.compile(r'(deb|deb-src)\s+(?:\[([^\]]*)\]\s*)?("[^"]+"|\w\S*)\s+(\S+)(\s+\S.*)?')
+# apt passes over a file with any other character in its name.
+_FILE_NAME = re.compile(r"[\w:-][\w:.-]*\.(list|sources)", re.ASCII)
+_OFF = re.compile(r"no|false|without|off|disable|0+", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|file):/[^\s\"']+")
 _STANZA = re.compile(r"(?m)(?:^[^\S\n]*\S.*\n?)+|.*\n|.+")
-_FIELD = r"(?im)^{}:(.*(?:\n[ \t].*)*)"
+_FIELD = r"(?im)^{}:(.*(?:(?:\n#.*)*\n[ \t].*)*)"
 
 
 def source_files(root: str = "") -> List[str]:
     """In the order in which apt reads them."""
     parts = sorted(glob.glob(root + MAIN_LIST + ".d/*"))
-    return [root + MAIN_LIST] + [path for path in parts if path.endswith((".list", ".sources"))]
+    return [root + MAIN_LIST] + [it for it in parts if _FILE_NAME.fullmatch(os.path.basename(it))]
 
 
 def parse(path: str, text: str) -> List[Json]:
@@ -77,8 +80,11 @@ def _pieces(path: str, text: str) -> List[str]:
     return re.findall(_STANZA if path.endswith(".sources") else r".*\n|.+", text)
 
 
-def _entry(uri: str, suite: str, signed_by: Optional[str], malformed: bool) -> Json:
-    return {"uri": uri, "suite": suite, "signed_by": signed_by, "malformed": malformed}
+def _entry(
+    uri: str, suite: str, signed_by: Optional[str], malformed: bool, types: Sequence[str] = ("deb",)
+) -> Json:
+    found = {"uri": uri, "suite": suite, "signed_by": signed_by, "malformed": malformed}
+    return found if malformed or "deb" in types else {**found, "is_source_only": True}
 
 
 def _line_entries(line: str) -> List[Json]:
@@ -86,27 +92,33 @@ def _line_entries(line: str) -> List[Json]:
     match = _LINE.fullmatch(line)
     if match is None:
         return [_entry(url, "", None, True) for url in _URL.findall(line)[:1]]
-    options, uri, suite, components = match.groups()
-    signed_by = re.search(r"signed-by=(\S+)", options or "")
+    kind, options, uri, suite, components = match.groups()
+    words = [each.replace('"', "") for each in re.findall(r'(?:"[^"]*"|\S)+', options or "")]
+    assigned = [each.partition("=") for each in words]
+    signed_by = next((value for name, _, value in assigned if name == "signed-by"), None)
+    suite = suite.strip('"')
     # A flat repository's suite ends in a slash and takes no components; any other needs some.
-    malformed = suite.endswith("/") == bool(components)
-    return [_entry(uri, suite, signed_by.group(1) if signed_by else None, malformed)]
+    malformed = suite.endswith("/") == bool(components) or not all(map(all, assigned))
+    return [_entry(uri.strip('"'), suite, signed_by or None, malformed, [kind])]
 
 
 def _field(stanza: str, name: str) -> List[str]:
     match = re.search(_FIELD.format(name), stanza)
-    return match.group(1).split() if match else []
+    return re.sub(r"\n#.*", "", match.group(1)).split() if match else []
 
 
 def _stanza_entries(stanza: str) -> List[Json]:
-    if "".join(_field(stanza, "Enabled")).lower() in ("no", "false", "0"):
+    types = _field(stanza, "Types")
+    # apt reads the types before it looks whether the stanza is enabled.
+    has_types = bool(types) and set(types) <= {"deb", "deb-src"}
+    if has_types and _OFF.fullmatch("".join(_field(stanza, "Enabled"))):
         return []
     suite = (_field(stanza, "Suites") or [""])[0]
     signed_by = " ".join(_field(stanza, "Signed-By")) or None
     if signed_by and "BEGIN PGP" in signed_by:
         signed_by = "inline"
-    malformed = not suite or suite.endswith("/") == bool(_field(stanza, "Components"))
-    return [_entry(uri, suite, signed_by, malformed) for uri in _field(stanza, "URIs")]
+    is_whole = has_types and suite and suite.endswith("/") != bool(_field(stanza, "Components"))
+    return [_entry(uri, suite, signed_by, not is_whole, types) for uri in _field(stanza, "URIs")]
 
 
 def _drop_uri(stanza: str, uri: str) -> str:

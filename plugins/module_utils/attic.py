@@ -20,7 +20,7 @@ def state(path: str) -> Optional[str]:
         return link_to(os.readlink(path))
     if os.path.isdir(path):
         return "folder"
-    return holding(files.read_bytes(path) or b"") if os.path.exists(path) else None
+    return f"file {files.digest_of(path) or 'unreadable'}" if os.path.exists(path) else None
 
 
 def holding(content: bytes) -> str:
@@ -119,7 +119,8 @@ def put_back(path: str, entry: Json) -> None:
     elif kind == "folder":
         _move_back(entry["saved"], path)
     else:
-        files.write(path, files.read_bytes(entry["saved"]) or b"", entry["mode"])
+        size = os.path.getsize(entry["saved"])
+        files.write(path, files.read_regular(entry["saved"], size), entry["mode"])
         with contextlib.suppress(PermissionError, AttributeError):  # Windows has no chown.
             os.chown(path, *entry["owner"])
 

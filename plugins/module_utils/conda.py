@@ -164,12 +164,16 @@ def require_usable(state: Json) -> None:
         raise Problem("bad-environment", f"{state['path']} cannot be written", hint=hint)
 
 
+def before_activation() -> Dict[str, str]:
+    return {k: v for k, v in _environment(None).items() if k not in ("CUDA_HOME", "CC", "CXX")}
+
+
 def activated(prefix: str) -> Dict[str, str]:
     """The variables after activation, by which conda-forge's nvcc finds its gcc and headers."""
     program = find(system.caller()["home"])
     code = "import json,os;print('wslcuda'+json.dumps(dict(os.environ)))"
     python = sys.executable if system.IS_LINUX else layout.python(prefix)
-    env = {k: v for k, v in _environment(None).items() if k not in ("CUDA_HOME", "CC", "CXX")}
+    env = before_activation()
     result = shell.run([program, "run", "--prefix", prefix, python, "-I", "-c", code], env, 300)
     _, found, rest = result.out.partition("wslcuda{")
     if not found:

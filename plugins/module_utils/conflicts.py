@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from . import package_names, repository
 from .problem import Json
@@ -81,19 +81,28 @@ def stale_sources(
     first_in: Dict[str, str] = {each["name"]: each["source"] for each in every}
     entries = [e for e in evidence["sources"]["entries"] if e["file"] not in first_in.values()]
     mirror = wanted["url"].rsplit("/", 3)[0] if wanted and not wanted["local"] else mirror
+    key_of = {each["name"]: each["keyring"] for each in every}
     stale = []
-    for entry in sorted(entries, key=lambda each: (not _is_usual(each), not each["signed_by"])):
+    for entry in sorted(entries, key=_rank):
         name = _repository_name(entry, mirror)
         if name is None:
             continue
         reason = _why_stale(entry, name, evidence, retired_keys)
-        if name in first_in:
+        # deb-src beside deb is no double, unless apt stops at their different keys.
+        is_companion = entry.get("is_source_only") and key_of.get(name) == entry["signed_by"]
+        if name in first_in and not is_companion:
             reason = "doubles " + os.path.basename(first_in[name])
         if reason:
             stale.append({**entry, "repository": name, "reason": reason})
         else:
-            first_in[name] = entry["file"]
+            first_in.setdefault(name, entry["file"])
+            key_of.setdefault(name, entry["signed_by"])
     return sorted(stale, key=lambda entry: (entry["file"], entry["place"]))
+
+
+def _rank(entry: Json) -> Tuple[bool, ...]:
+    """Of several entries for one repository, the first stays."""
+    return bool(entry.get("is_source_only")), not _is_usual(entry), not entry["signed_by"]
 
 
 def _repository_name(entry: Json, mirror: str) -> Optional[str]:

@@ -20,16 +20,33 @@ class Distribution(NamedTuple):
     folder: str  # Its .dist-info, from `root`, as all paths here are.
 
     def paths(self) -> Set[str]:
-        listing = files.read_text(f"{self.root}/{self.folder}/RECORD") or ""
+        return set(self.hashes())
+
+    def hashes(self) -> Dict[str, str]:
+        """Return RECORD's hash of each of its files, as `sha256=...`; empty where it has none."""
+        return self._parse(self._read_record())
+
+    def paths_outside_site(self) -> Set[str]:
+        """Return its scripts and data files. A wheel may put those anywhere in the environment."""
+        rows = [row for row in self._read_record() if row.startswith(("..", '"..'))]
+        return set(self._parse(rows))
+
+    def _read_record(self) -> List[str]:
+        return (files.read_text(f"{self.root}/{self.folder}/RECORD") or "").splitlines()
+
+    def _parse(self, lines: List[str]) -> Dict[str, str]:
         try:
-            rows = list(csv.reader(listing.splitlines()))
+            rows = [[*row, ""] for row in csv.reader(lines) if row]
         except csv.Error:
             rows = []
         site = os.path.dirname(self.folder)
-        paths = (
-            posixpath.normpath(posixpath.join(site, layout.slashed(row[0]))) for row in rows if row
-        )
-        return {path for path in paths if not path.startswith(("..", "/"))}
+        listed = {
+            posixpath.normpath(posixpath.join(site, layout.slashed(row[0]))): row[1] for row in rows
+        }
+        return {path: each for path, each in listed.items() if not path.startswith(("..", "/"))}
+
+    def is_from_url(self) -> bool:
+        return os.path.exists(f"{self.root}/{self.folder}/direct_url.json")
 
     def is_whole(self) -> bool:
         # uv writes INSTALLER once the files are in place.

@@ -1,6 +1,6 @@
 """Find out, before any change, whether what an environment needs can be downloaded."""
 
-from typing import List, Optional
+from typing import Dict, List, Optional
 
 from . import (
     additions,
@@ -25,8 +25,7 @@ def require_reachable(
 ) -> None:
     owner = system.owner(user)
     _require_torchs_sources(wanted)
-    # Root does not run a uv from the user's home.
-    home = owner["home"] if owner["is_caller"] else "/root"
+    home = _home_of_uv(owner)
     if installers.uses_pip(wanted, home):
         if python_to_download:
             installers.python_for(python_to_download, is_pip=True)
@@ -35,7 +34,8 @@ def require_reachable(
     if program is None:
         return  # Fetching uv is the first change, and the role reports its failure.
     uv = Uv(program, wanted)
-    uv.require_pypi()
+    if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
+        uv.require_pypi()
     if _from_pypi(wanted):
         uv.require_addable(_from_pypi(wanted), venv_files.caps(wanted))
     if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
@@ -51,6 +51,25 @@ def require_reachable(
     _require(url, f"Python {python_to_download} cannot be downloaded", hint)
 
 
+def foresee(
+    wanted: Json, user: Optional[str], present: Dict[str, str], resolves_torch: bool
+) -> Optional[Dict[str, str]]:
+    """Return the versions that the install would end with, or None where that cannot be known."""
+    program = uv_download.find(_home_of_uv(system.owner(user)), wanted["uv"])
+    if program is None:
+        return None
+    pins = venv_files.constraints(wanted) if resolves_torch else []
+    excluded = [*wanted["files"], *([] if resolves_torch else wanted["packages"])]
+    index = wanted["index_url"] if resolves_torch else None
+    requirements = [*pins, *wanted["extras"], *_from_pypi(wanted)]
+    return Uv(program, wanted).foresee(requirements, index, present, excluded)
+
+
+def _home_of_uv(owner: Json) -> str:
+    """Root does not run a uv from the user's home."""
+    return str(owner["home"]) if owner["is_caller"] else "/root"
+
+
 def _require_torchs_sources(wanted: Json) -> None:
     for each in wanted["files"].values():
         if fetching.is_url(each["source"]):
@@ -63,7 +82,8 @@ def _require_torchs_sources(wanted: Json) -> None:
 
 def _from_pypi(wanted: Json) -> List[str]:
     specs = map(additions.without_hashes, wanted["additions"])
-    return [each for each in specs if additions.name_in(each) and "@" not in each]
+    named = (each for each in specs if additions.name_in(each) not in (None, *wanted["files"]))
+    return [each for each in named if "@" not in each]
 
 
 def _require(url: str, message: str, hint: Optional[str]) -> None:

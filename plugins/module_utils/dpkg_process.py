@@ -19,8 +19,10 @@ _ENVIRONMENT = {
 _STATUS = re.compile(r"(dl|pm)status:.*?:(\d+(?:\.\d+)?):")
 
 
-def follow(argv: Sequence[str], label: str, may_stop: bool = False) -> shell.Result:
-    """`label` is what dpkg's progress is called. Only a download `may_stop`."""
+def follow(
+    argv: Sequence[str], label: str, may_stop: bool = False, limit_s: int = shell.LARGE_DOWNLOAD_S
+) -> shell.Result:
+    """`label` is what dpkg's progress is called. Only a download `may_stop`, and has a limit."""
     apt_lock.wait()
     lines: List[str] = []
     size = None
@@ -33,7 +35,7 @@ def follow(argv: Sequence[str], label: str, may_stop: bool = False) -> shell.Res
         cwd="/",
         start_new_session=True,
     ) as process:
-        for line in _lines(output.fileno(), process, may_stop):
+        for line in _lines(output.fileno(), process, limit_s if may_stop else None):
             status = _STATUS.match(line)
             if status is None:
                 size = size or _download_size(line)
@@ -46,8 +48,10 @@ def follow(argv: Sequence[str], label: str, may_stop: bool = False) -> shell.Res
     return shell.Result(process.returncode, "".join(lines), killed * (process.returncode < 0))
 
 
-def _lines(descriptor: int, process: "subprocess.Popen[bytes]", may_stop: bool) -> Iterator[str]:
-    pending, position = b"", 0
+def _lines(
+    descriptor: int, process: "subprocess.Popen[bytes]", limit_s: Optional[int]
+) -> Iterator[str]:
+    pending, position, started = b"", 0, time.monotonic()
     while True:
         has_ended = process.poll() is not None
         chunk = os.pread(descriptor, 1 << 16, position)
@@ -57,8 +61,11 @@ def _lines(descriptor: int, process: "subprocess.Popen[bytes]", may_stop: bool) 
         yield from (line.decode("utf-8", "replace") for line in lines)
         if is_last:
             return
-        if may_stop:
+        if limit_s:
             watcher.stop_if_abandoned(process)
+            if time.monotonic() - started > limit_s:
+                process.terminate()
+                raise shell.overdue("apt's download", limit_s)
         if not chunk:
             time.sleep(0.05)
 

@@ -4,7 +4,7 @@ import os
 import re
 from typing import List, Optional
 
-from . import background, files, host_signs, interpreter, interpreter_probe, probe, system
+from . import as_user, background, files, host_signs, interpreter, interpreter_probe, probe, system
 from .problem import Json
 
 
@@ -18,8 +18,11 @@ def observe(
 ) -> Json:
     """`steps` and `patience_s` are for `interpreter.question`."""
     owner = system.owner(user)
-    program = interpreter.find(owner, venv, python, own_prefix)
-    folder = interpreter.venv_of(program) if program else None
+    if user and not owner["is_caller"]:  # What the caller has activated is not that user's.
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+            os.environ.pop(name, None)
+    program = as_user.call(owner, interpreter.find, owner, venv, python, own_prefix)
+    folder = as_user.call(owner, interpreter.venv_of, program) if program else None
     evidence = probe.observe(user, folder)
     system.become(owner)  # What follows runs the user's own programs.
     driver = background.start(host_signs.cuda_driver, interpreter.users_environment())
@@ -38,9 +41,15 @@ def observe(
         "python": asked,
         "variables": variables,
         "uv_project": project,
+        "is_activated": _is_activated((asked or {}).get("prefix", "")),
         "index_variants": _index_variants(project, folder),
     }
     return {"evidence": evidence, "examination": signs}
+
+
+def _is_activated(prefix: str) -> bool:
+    active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    return os.path.realpath(prefix) in map(os.path.realpath, active)
 
 
 def _uv_project(venv: Optional[str]) -> Optional[str]:

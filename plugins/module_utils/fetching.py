@@ -1,17 +1,18 @@
 """Download a large file, carrying on where an earlier try or an earlier run stopped."""
 
 import contextlib
-import hashlib
 import os
 import re
 import time
 from typing import Optional
 
 from . import files, network, watcher, web
+from .deadline import Deadline
 from .problem import Problem
 
 _SILENCE_S = 30
 _TRIES = 3
+_LEAST_BYTES_A_SECOND = 10_000
 
 
 def is_url(source: str) -> bool:
@@ -56,12 +57,9 @@ def download(url: str, path: str, sha256: Optional[str] = None) -> None:
 def require_hash(path: str, sha256: Optional[str], name: str) -> None:
     if not sha256:
         return
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        for chunk in iter(lambda: file.read(1 << 20), b""):
-            digest.update(chunk)
-    if digest.hexdigest() != sha256.lower():
-        evidence = [f"Its sha256 is {digest.hexdigest()}, not {sha256}."]
+    found = files.digest_of(path)
+    if found != sha256.lower():
+        evidence = [f"Its sha256 is {found or 'unreadable'}, not {sha256}."]
         raise Problem(
             "wrong-hash", f"{name} is not the expected file", evidence, "It was not used."
         )
@@ -74,7 +72,8 @@ def _carry_on(url: str, partial: str) -> None:
     # One byte back: asked for the range after its end, a server answers with an error.
     done = max(done - 1, 0)
     asked = {"Range": f"bytes={done}-", "If-Range": version} if done else {}
-    with web.open_url(network.active(), url, _SILENCE_S, headers=asked) as response:
+    deadline = Deadline(web.DEADLINE_S, _LEAST_BYTES_A_SECOND)
+    with web.open_url(network.active(), url, _SILENCE_S, "GET", asked, deadline) as response:
         told = response.headers
         done *= told.get("Content-Range", "").startswith(f"bytes {done}-")
         total = done + int(told.get("Content-Length") or 0)

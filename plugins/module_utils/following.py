@@ -7,6 +7,7 @@ import select
 import struct
 import subprocess
 import threading
+import time
 from typing import IO, Callable, Iterator, List, Mapping, Optional, Sequence
 
 from . import shell, watcher
@@ -24,6 +25,7 @@ def run(
     watcher.stop_if_abandoned()
     reader, writer = _terminal() if is_progress and os.name == "posix" else os.pipe()
     kept: List[str] = []
+    started = time.monotonic()
     with open(reader, "rb", 0) as output:
         try:
             process = subprocess.Popen(
@@ -34,6 +36,9 @@ def run(
         with process:
             for line in _lines(output):
                 watcher.stop_if_abandoned(process)
+                if time.monotonic() - started > shell.LARGE_DOWNLOAD_S:
+                    process.terminate()
+                    raise shell.overdue(os.path.basename(argv[0]), shell.LARGE_DOWNLOAD_S)
                 if line.strip() and not (is_progress and is_progress(line)):
                     kept.append(line.rstrip() + "\n")
     watcher.stop_if_abandoned()

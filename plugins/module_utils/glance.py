@@ -2,14 +2,14 @@
 
 from typing import List, Optional
 
-from . import background, dpkg, driver_state, nvidia_smi, pythons, system, toolkit_state
+from . import as_user, background, dpkg, driver_state, nvidia_smi, pythons, system, toolkit_state
 from .problem import Json
 
 
 def observe(python: Optional[str]) -> Json:
     """`python` is a path to look at."""
     owner = system.owner()
-    found = pythons.observe(owner, python)  # It may fork, so before any thread.
+    found = as_user.call(owner, pythons.observe, owner, python)  # Before any thread.
     smi = background.start(nvidia_smi.observe)
     return {
         **of_system(),

@@ -5,10 +5,11 @@ pip's. Left at that, a company's mirror would be passed over.
 """
 
 import configparser
+import glob
 import os
 import re
 import sys
-from typing import Iterator, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 from urllib.parse import unquote
 
 from . import files, layout, network, shell, system
@@ -64,6 +65,19 @@ def with_default_mirror(wanted: Json, home: str) -> Json:
         return wanted
     network.extend(mirror.login, mirror.certificates)
     return {**wanted, "pypi_mirror": mirror.url}
+
+
+def is_folder_of_wheels(mirror: Optional[str]) -> bool:
+    """Tell a plain folder, as pip download fills one, from an index."""
+    folder = unquote(re.sub("^file://(/(?=[A-Za-z]:))?", "", mirror or ""))
+    return (mirror or "").startswith("file://") and bool(glob.glob(glob.escape(folder) + "/*.whl"))
+
+
+def for_pip(mirror: Optional[str]) -> Dict[str, str]:
+    """Return the variables that put a mirror in PyPI's place."""
+    if mirror and is_folder_of_wheels(mirror):
+        return {"PIP_NO_INDEX": "true", "PIP_FIND_LINKS": mirror}
+    return {"PIP_INDEX_URL": network.active().with_login(mirror)} if mirror else {}
 
 
 def _indexes(home: str, venv: Optional[str], prefers_pip: bool) -> List[Index]:

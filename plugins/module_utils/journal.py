@@ -33,14 +33,14 @@ class Part:
     def read(self) -> Json:
         """Empty where nothing was noted."""
         try:
-            with open(self._path, "rb") as file:
+            with files.open_regular(self._path) as file:
                 return journal_format.parse(file.read(journal_format.MOST_BYTES), self._kind)
         except FileNotFoundError:
             return journal_format.empty(self._kind)
         except journal_format.Newer as newer:
             message = f"{self._path} was written by a newer wslcuda (format {newer})"
             raise Problem("newer-format", message, hint="Upgrade wslcuda.") from None
-        except ValueError as error:
+        except (ValueError, files.NotRegular) as error:
             hint = f"To give that run up and go on with undo, remove {self.folder}."
             message = f"{self._path} is damaged: {error}"
             raise Problem("damaged-journal", message, hint=hint) from None
@@ -96,11 +96,12 @@ def begin(plan: Json) -> str:
     return run
 
 
-def last() -> Optional[Json]:
+def last(owner: Optional[str] = None) -> Optional[Json]:
+    """Return the caller's last run, or their last one for `owner`."""
     folder = _callers_folder()
     for run in reversed(runs_in(folder)):
         head = Part(f"{folder}/{run}", "run").read()
-        if head["owner"]:
+        if head["owner"] and owner in (None, head["owner"]):
             return {**head, "name": run, "has_system_part": of_system(run).exists}
     return None
 

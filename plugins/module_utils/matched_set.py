@@ -20,24 +20,29 @@ def install(
     caps: Sequence[str],
     index: Optional[str],
     reinstall: Sequence[str] = (),
+    provided: Sequence[str] = (),
 ) -> str:
-    """Install `pins` with all that they need, within `caps`, and return the log."""
+    """Install `pins` with all that they need, within `caps`, and return the log.
+
+    `provided` are wheel files, each taken in place of an index's package if that is needed.
+    """
     if not index:
-        return installer.install([*pins, *caps], reinstall=reinstall)
+        return installer.install([*pins, *caps], reinstall=reinstall, provided=provided)
     log = installer.install_from(index, pins, reinstall)
-    tritons = _tritons(installer.root)
+    has_own_triton = any(map(_TRITON.match, provided))
+    tritons = [] if has_own_triton else _tritons(installer.root)
     try:
         log += installer.install_from(index, tritons) if tritons else ""
     except Problem as problem:
         if not install_failure.is_unsolvable(problem):
             raise
     try:
-        return log + installer.install([*pins, *caps])
+        return log + installer.install([*pins, *caps], provided=provided)
     except Problem as problem:
         if not install_failure.is_unsolvable(problem):
             raise
     # A nightly can need a version that only its own index has.
-    return log + installer.install([*pins, *caps], extra_index=index)
+    return log + installer.install([*pins, *caps], extra_index=index, provided=provided)
 
 
 def _tritons(root: str) -> List[str]:

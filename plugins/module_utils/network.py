@@ -6,13 +6,14 @@ or a file in memory. Nothing here can switch verification off.
 
 import base64
 import contextlib
+import functools
 import json
 import os
 import tempfile
 from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import quote
 
-from . import files, system, temporary
+from . import files, system, temporary, user_files
 from .problem import Json, Problem
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
@@ -79,11 +80,19 @@ def is_in_no_proxy_range(host: str, no_proxy: str) -> bool:
 
 
 def netrc_variables() -> Dict[str, str]:
-    """Name the user's netrc file, if there is one. Under sudo it is not root's."""
+    """Name the user's netrc file, if there is one. Root gets a copy that the user has read."""
     path = os.environ.get("NETRC")
     with contextlib.suppress(Problem):
         path = path or system.owner()["home"] + "/.netrc"
+    if path and user_files.is_under_sudo():
+        content = _read_netrc(path)
+        return {"NETRC": temporary.private_path(content)} if content and system.IS_LINUX else {}
     return {"NETRC": path} if path and os.path.isfile(path) else {}
+
+
+@functools.lru_cache(maxsize=None)
+def _read_netrc(path: str) -> Optional[bytes]:
+    return user_files.read_if_there(path, 1 << 20)
 
 
 def certificates_in(text: str) -> List[str]:

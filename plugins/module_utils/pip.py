@@ -10,6 +10,7 @@ from . import (
     distro_pip,
     files,
     following,
+    index_config,
     install_failure,
     layout,
     network,
@@ -46,11 +47,13 @@ class Pip:
         requirements: Sequence[str],
         extra_index: Optional[str] = None,
         reinstall: Sequence[str] = (),
+        provided: Sequence[str] = (),
     ) -> str:
-        """Install from PyPI, with dependencies."""
+        """Install from PyPI, with dependencies. The wheel files `provided` come before PyPI."""
         pins = [each for each in requirements if re.split("[=< ]", each)[0] in reinstall]
         log = self._install(pins, _BY_FORCE, {}) if pins else ""
-        return log + self._install(requirements, [], _beside_pypi(extra_index))
+        flags = ["--constraint", listed(provided)] if provided else []
+        return log + self._install(requirements, flags, _beside_pypi(extra_index))
 
     def install_from(
         self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
@@ -86,11 +89,10 @@ class Pip:
         own = files.read_text(f"{self.root}/{layout.pip_conf(self.root)}") or ""
         if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", own):  # Not yet mended.
             env["PIP_BUILD_CONSTRAINT"] = env["PIP_CONSTRAINT"]
-        if self._pypi:
-            env["PIP_INDEX_URL"] = network.active().with_login(self._pypi)
+        env.update(index_config.for_pip(self._pypi))
         with self._program() as pip:
             argv = [*self._python, *pip, "--no-input", *words]
-            return self._run(argv, {**env, **sources}, failure)
+            return self._run(argv, _join(env, sources), failure)
 
     @contextlib.contextmanager
     def _program(self) -> Iterator[List[str]]:
@@ -128,3 +130,14 @@ def _beside_pypi(index: Optional[str]) -> Dict[str, str]:
     place = torch_index.locate_from_host(index)
     url = network.active().with_login(place.url)
     return {"PIP_FIND_LINKS": url + "/"} if place.is_flat else {"PIP_EXTRA_INDEX_URL": url}
+
+
+def _join(env: Dict[str, str], sources: Dict[str, str]) -> Dict[str, str]:
+    """Add torch's sources to PyPI's. Where that is a folder, torch's index is the only index."""
+    if "PIP_NO_INDEX" not in env:
+        return {**env, **sources}
+    index = sources.get("PIP_INDEX_URL") or sources.get("PIP_EXTRA_INDEX_URL")
+    if index:
+        return {**env, "PIP_NO_INDEX": "false", "PIP_INDEX_URL": index}
+    folders = [env["PIP_FIND_LINKS"], sources.get("PIP_FIND_LINKS", "")]
+    return {**env, "PIP_FIND_LINKS": " ".join(folders).strip()}

@@ -1,6 +1,5 @@
 """Gather the evidence about a host. It changes nothing and needs no root."""
 
-import glob
 import os
 import shutil
 import sys
@@ -9,16 +8,20 @@ from typing import Optional
 from . import (
     apt_lock,
     apt_sources,
+    as_user,
     background,
     driver_vendor,
     files,
     glance,
+    host_lock,
     layout,
     nvidia_smi,
+    projects,
     pythons,
     record,
     repository,
     system,
+    toolkit_users,
     venv_state,
 )
 from .problem import Json
@@ -43,36 +46,37 @@ def observe(
 ) -> Json:
     """`venv` and `python` are paths to look at, besides the usual and the remembered ones."""
     owner = system.owner(user)
-    remembered = record.read(owner)
-    usual = [
-        layout.slashed(path)
-        for name in ("cuda-*", "mps")
-        for path in glob.glob(f"{glob.escape(owner['home'])}/.venvs/{name}")
-    ]
-    venvs = {*remembered["environments"], *usual}
-    if venv:
-        venvs.add(system.in_home(venv, owner))
-    places = ["/usr", "/var/cache"] * system.IS_LINUX
-    found = pythons.observe(owner, python)  # It may fork, so before any thread.
+    of_owner = as_user.call(owner, _observe_owner, owner, venv, python)  # Before any thread.
     smi = background.start(nvidia_smi.observe)
+    places = ["/usr", "/var/cache"] if system.IS_LINUX else []
     return {
         "format": FORMAT,
         **observe_system(),
+        **of_owner,
         "owner": owner,
-        "record": remembered,
-        "pythons": found,
-        "environments": [_environment(path, owner) for path in sorted(venvs)],
-        "disks": {path: _disk(path) for path in {*places, owner["home"], *venvs}},
+        "disks": {**{path: _disk(path) for path in places}, **of_owner["disks"]},
+        "is_busy": host_lock.is_held(),
         "nvidia_smi": smi(),
     }
 
 
+def _observe_owner(owner: Json, venv: Optional[str], python: Optional[str]) -> Json:
+    remembered = record.read(owner)
+    venvs = set(toolkit_users.list_environments(owner, remembered))
+    if venv:
+        venvs.add(system.in_home(venv, owner))
+    return {
+        "record": remembered,
+        "pythons": pythons.observe(owner, python),
+        "environments": [_environment(path, owner) for path in sorted(venvs)],
+        "disks": {path: _disk(path) for path in {owner["home"], *venvs}},
+    }
+
+
 def _environment(path: str, owner: Json) -> Json:
-    state = venv_state.observe(path)
+    state = {**venv_state.observe(path), "project": projects.of_environment(path, owner["home"])}
     if sys.platform == "darwin" and state["state"] == "venv":  # Only a run tells of Rosetta.
-        state["is_emulated"] = (pythons.describe(layout.python(path), owner) or {}).get(
-            "is_emulated"
-        )
+        state["is_emulated"] = (pythons.describe(layout.python(path)) or {}).get("is_emulated")
     return state
 
 

@@ -19,14 +19,13 @@ _QUESTION = (
 
 def observe(owner: Json, asked: Optional[str]) -> List[Json]:
     found = _of_linux(owner) if system.IS_LINUX else _of_desktop()
-    answer = describe(system.in_home(asked, owner), owner) if asked else None
+    answer = describe(system.in_home(asked, owner)) if asked else None
     return found + ([{**answer, "origin": "asked"}] if answer else [])
 
 
-def describe(path: str, owner: Optional[Json] = None) -> Optional[Json]:
-    """It runs that Python, as `owner`."""
-    become = (lambda: system.become(owner or {})) if owner and not owner["is_caller"] else None
-    answer = shell.run([path, "-I", "-c", _QUESTION], timeout=20, before_exec=become)
+def describe(path: str) -> Optional[Json]:
+    """Ask a Python for its version. That runs it, so root must have become its owner."""
+    answer = shell.run([path, "-I", "-c", _QUESTION], timeout=20)
     match = re.fullmatch(r"(3\.\d+t?)( Rosetta)?", answer.out.strip())
     if answer.status != 0 or match is None:
         return None

@@ -4,14 +4,15 @@ It never says what is installed. That is always observed.
 """
 
 import json
+import os
 import re
 from typing import Optional
 
-from . import files, system
+from . import as_user, files, system, user_files
 from .problem import Json, Problem
 
 FORMAT = 1
-_MOST_CHARACTERS = 1 << 20
+_MOST_BYTES = 1 << 20
 _SERIES = r"\d+\.\d"
 _PATH = "([A-Za-z]:)?/.*"
 
@@ -22,12 +23,15 @@ def path(owner: Json) -> str:
 
 def read(owner: Json) -> Json:
     """An empty record where there is none; one marked `damaged` where it cannot be read."""
+    return as_user.call(owner, _read, owner)
+
+
+def _read(owner: Json) -> Json:
     empty: Json = {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
-    text = files.read_text(path(owner))
-    if text is None:
+    if not os.path.exists(path(owner)):
         return empty
     try:
-        stored = {**empty, **json.loads(text[:_MOST_CHARACTERS])}
+        stored = {**empty, **json.loads(files.read_regular(path(owner), _MOST_BYTES).decode())}
         if stored["format"] > FORMAT:
             raise Problem(
                 "newer-format",
@@ -36,7 +40,7 @@ def read(owner: Json) -> Json:
             )
         if _is_well_formed(stored):
             return stored
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
         pass
     return {**empty, "damaged": True}
 
@@ -45,7 +49,7 @@ def write(user: Optional[str], content: Json) -> None:
     owner = system.owner(user)
     system.become(owner)
     if read(owner).get("damaged"):
-        files.write(path(owner) + ".damaged", files.read_bytes(path(owner)) or b"")
+        user_files.set_aside(path(owner), ".damaged")
     files.write(path(owner), json.dumps({**content, "format": FORMAT}, indent=1).encode())
 
 
@@ -63,6 +67,7 @@ def _is_well_formed(stored: Json) -> bool:
             and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+|\+cpu)?")
             and all(fits(name, "torch[a-z]*") for name in asked.get("packages") or [])
             and fits(asked.get("python"), r"3\.\d+t?")
+            and fits(asked.get("project"), _PATH)
             and isinstance(asked.get("nightly", False), bool)
             for venv, asked in stored["environments"].items()
         )

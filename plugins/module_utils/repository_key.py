@@ -1,5 +1,6 @@
 """Fetch a repository's key, and trust it only if it has the pinned fingerprint."""
 
+import re
 from typing import List, Optional
 
 from . import attic, files, local_installer, network, openpgp, repository, web
@@ -13,8 +14,13 @@ def fetch(wanted: Json) -> bytes:
     """The pinned key alone, as a binary keyring; any other key in the file is dropped."""
     others: List[str] = []
     for url in _urls(wanted):
+        content = _download(url)
+        if re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", content):
+            message = "a web page answers in place of the repository's key"
+            hint = "It may be a login page of the network or the proxy. Or check --cuda-mirror."
+            raise Problem("mirror-unreachable", message, [url], hint)
         try:
-            keys = openpgp.read_keys(_download(url))
+            keys = openpgp.read_keys(content)
         except ValueError as error:
             others.append(f"{url}: {error}.")
             continue
@@ -74,7 +80,8 @@ def _urls(wanted: Json) -> List[str]:
 def _download(url: str) -> bytes:
     """The file's content, empty if the server has no such file."""
     try:
-        with web.open_url(network.active(), url, _TIMEOUT_S) as response:
+        deadline = web.Deadline(_TIMEOUT_S)
+        with web.open_url(network.active(), url, _TIMEOUT_S, deadline=deadline) as response:
             content = bytes(response.read(_MOST_BYTES))
             if len(content) < min(int(response.headers.get("Content-Length", 0)), _MOST_BYTES):
                 raise ConnectionResetError("the answer was cut short")

@@ -5,7 +5,6 @@ connection does.
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import pwd
@@ -18,10 +17,11 @@ import tempfile
 import traceback
 from typing import Any, Iterator, List, Optional
 
-from . import entry, network, shell, temporary
+from . import entry, host_lock, network, shell, temporary
 from .problem import Json, Problem
 
-PREFIX = "wslcuda "
+# No login script prints this by chance.
+PREFIX = "wslcuda-7c1e9b "
 HEARTBEAT_S = 1
 
 
@@ -38,25 +38,12 @@ def greeting() -> Json:
         "hostname": socket.gethostname(),
         "is_root": os.geteuid() == 0,
         "sudo": sudo,
+        "lock": host_lock.identify(),
         "network": network.ambient(),
         "temporary": temporary.folder(),
         "python": sys.executable,
         "version": "{}.{}".format(*sys.version_info),
     }
-
-
-def take_lock() -> int:
-    """It is a lock on /etc itself: every user can take it, and it leaves no file."""
-    descriptor = os.open("/etc", os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        hint = "Wait for it to end, then run this again."
-        raise Problem(
-            "already-running", "another wslcuda up is running on this host", hint=hint
-        ) from None
-    return descriptor
 
 
 def say(message: Json) -> None:
@@ -120,7 +107,7 @@ class _Server:
             self._watcher = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             self._watcher.bind("\0" + request["arguments"]["name"])
             say({"result": None})
-        elif request["function"] == "session.take_lock":
+        elif request["function"] == "host_lock.take":
             say(_answer(request))
         else:
             self._start(request)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:  # Slow to import, and `pick` for a described machine runs not
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 NOT_FOUND = 127
 TIMED_OUT = 124
+# For the whole of a program that downloads: lists or a tool, and a toolkit or torch.
+SMALL_DOWNLOAD_S = 15 * 60
+LARGE_DOWNLOAD_S = 12 * 3600
 
 _TELLING = re.compile(r"^(E:|Err:|dpkg: )|error|fatal|failed|caused by|Depends:", re.IGNORECASE)
 
@@ -102,6 +105,11 @@ def require(result: Result, code: str, message: str) -> Result:
     if result.status != 0:
         raise causes.explained(Problem(code, message, telling_lines(result.text), log=result.text))
     return result
+
+
+def overdue(what: str, limit_s: int) -> Problem:
+    message = f"{what} has not ended in {limit_s // 60} minutes"
+    return Problem("mirror-unreachable", message, hint="Check the network and the mirrors.")
 
 
 def _decode(raw: bytes) -> str:

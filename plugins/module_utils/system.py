@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import sys
-from typing import Dict, Optional, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from . import files, layout
 from .problem import Json, Problem
@@ -140,10 +140,10 @@ def caller() -> Json:
     return owner(pwd.getpwuid(os.geteuid()).pw_name)
 
 
-def become(user: Json) -> None:
+def become(user: Json, groups: Optional[List[int]] = None) -> None:
     """Give up root for good, so that a user's paths are never followed with root's rights."""
-    if not user["is_caller"]:
-        os.initgroups(user["name"], user["gid"])
+    if os.name == "posix" and os.geteuid() != user["uid"]:
+        os.setgroups(groups or os.getgrouplist(user["name"], user["gid"]))
         os.setgid(user["gid"])
         os.setuid(user["uid"])
     os.environ["HOME"] = user["home"]

@@ -28,17 +28,31 @@ def note_packages(becoming: Dict[str, Optional[str]]) -> None:
     """`becoming` has each package's new version, and None for one that goes."""
 
     def note(content: Json) -> None:
-        present, automatic = dpkg.versions_on_disk(), _automatic()
+        present, automatic = dpkg.versions_on_disk(), read_automatic()
         for name, version in becoming.items():
             was = {
                 "was": present.get(name),
                 "was_known": name in present,
                 "was_auto": name in automatic,
             }
-            content["packages"].setdefault(name, was)["becomes"] = version
+            entry = content["packages"].setdefault(name, {**was, "left_auto": False})
+            entry["becomes"] = version
 
     found = part()
     if found and becoming:
+        found.update(note)
+
+
+def note_marks() -> None:
+    """Note which packages the run leaves as automatic, to tell a later install by name."""
+
+    def note(content: Json) -> None:
+        automatic = read_automatic()
+        for name, entry in content["packages"].items():
+            entry["left_auto"] = name in automatic
+
+    found = part()
+    if found:
         found.update(note)
 
 
@@ -48,7 +62,7 @@ def note_default(path: str) -> None:
         found.update(lambda it: it.update(chosen_default=path))
 
 
-def _automatic() -> Set[str]:
+def read_automatic() -> Set[str]:
     """Not from apt-mark, which does not start while the sources are broken."""
     text, native = files.read_text("/var/lib/apt/extended_states") or "", dpkg.architecture()
     marked = re.findall(r"Package: (\S+)\nArchitecture: (\S+)\nAuto-Installed: 1", text)

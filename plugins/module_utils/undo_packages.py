@@ -1,11 +1,16 @@
 """Which of a run's changes to packages apt can take back, without harm to anything else."""
 
 import re
-from typing import Dict, List, Sequence, Tuple
+from typing import Dict, List, Sequence, Set, Tuple
 
-from . import background, dpkg
+from . import background, dpkg, system_journal
 from .apt import Apt
 from .problem import Json, Problem
+
+_NAMED_BY_US = re.compile(
+    r"cuda|cudnn|nvidia|nsight|nvlsm|-\d+-\d$|^g\+\+-\d+$|^linux-headers|^(gdal-bin|pkg-config)$"
+    r"|^(libfreetype|libgdal|libjpeg|python3[\d.]*|zlib1g)-dev$"
+)
 
 
 def changes(noted: Dict[str, Json]) -> Tuple[List[str], Dict[str, str]]:
@@ -20,9 +25,27 @@ def changes(noted: Dict[str, Json]) -> Tuple[List[str], Dict[str, str]]:
     return sorted(added), earlier
 
 
+def find_claimed(noted: Dict[str, Json]) -> Set[str]:
+    """Return the packages that the run left as automatic, and that are manual now."""
+    automatic, now = system_journal.read_automatic(), dpkg.versions_on_disk()
+    # A run that was killed may have written no marks at all.
+    wrote_marks = any(name in automatic for name in noted if not noted[name]["was"])
+
+    def was_left_auto(name: str) -> bool:
+        """An older journal does not say, but a run names only packages of a few kinds."""
+        guess = wrote_marks and not noted[name]["was"] and not _NAMED_BY_US.search(name)
+        return bool(noted[name].get("left_auto", guess))
+
+    return {
+        name for name in noted if now.get(name) and name not in automatic and was_left_auto(name)
+    }
+
+
 def rehearse(apt: Apt, noted: Dict[str, Json]) -> Json:
     """What to `remove` and `install`, the `versions` that this brings, and `warnings`."""
     added, earlier = changes(noted)
+    claimed = find_claimed(noted)
+    added = [name for name in added if name not in claimed]
     wanted = _obtainable(apt, earlier, noted)
     apt = apt.pinned(wanted, may_downgrade=True)
 
@@ -52,6 +75,10 @@ def rehearse(apt: Apt, noted: Dict[str, Json]) -> Json:
         (
             [f"{name} (was {earlier[name]})" for name in install if wanted[name] != earlier[name]],
             "These come back in the version that a source offers now",
+        ),
+        (
+            [name for name in claimed if not noted[name]["was"]],
+            "These stay, because they have been installed by name since",
         ),
         (set(added) - set(remove), "These stay, being on hold or needed by other packages"),
     )

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from typing import Dict, Iterator, List, Optional, Sequence, Set
+from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from . import (
     apt_sources,
@@ -16,40 +16,86 @@ from . import (
     package_names,
     shell,
     system,
+    toolkit_state,
+    toolkit_users,
     undo_packages,
 )
 from .apt import Apt
-from .problem import Json, require_approved
+from .problem import Json, require_approved, shortened
 from .scratch_apt import ScratchApt, scratch_apt
 from .toolkit_state import DEFAULT_LINK, DRIVER_LINK
 
 _SOURCES = (".list", ".sources")
 
 
-def rehearse(run: str) -> Json:
-    noted = journal.of_system(run).read()
+def rehearse(run: str, user: Optional[str] = None, leaving: Optional[str] = None) -> Json:
+    """`user` is whose run it was, and `leaving` their environment that goes back with it."""
+    noted, uses = _read_spared(run, user)
     with _earlier_apt(noted) as scratch:
         work = _work(noted, scratch.apt)
+    theirs = [each for each in uses if each["user"] != user]
+    own = [each["venv"] for each in uses if each["venv"] not in (None, leaving)]
+    if theirs:
+        users = ", ".join(shortened(list(map(toolkit_users.describe, theirs))))
+        work["warnings"].append(
+            f"CUDA {theirs[0]['cuda']} stays, because it is in use by {users}. So do the "
+            "compiler, headers and source that came with it, and its conflicts stay purged."
+        )
+        return work
+    work["warnings"] += [f"{path} uses what goes, so nothing will compile there." for path in own]
     work["warnings"] += _later_runs(run)
     return work
 
 
-def converge(run: str, approved: Optional[Sequence[str]], check: bool) -> Json:
+def converge(
+    run: str, approved: Optional[Sequence[str]], check: bool, user: Optional[str] = None
+) -> Json:
     """`approved` is what a plan showed; apt may remove no more than that."""
-    part = journal.of_system(run)
-    noted, log = part.read(), ""
+    (noted, _), log = _read_spared(run, user or system.owner()["name"]), ""
     with _earlier_apt(noted) as scratch:
         work = _work(noted, scratch.apt)
         require_approved(work["remove"], approved, "apt")
         if not check:
             log = _carry_out(noted, work, scratch.for_real())
-            part.discard()
+            journal.of_system(run).discard()
     default = [DEFAULT_LINK] * work["moves_default"]
     return {
         "removed": work["remove"] + work["deleted"],
         "added": work["install"] + work["restored"] + default,
         "log": log,
     }
+
+
+def _read_spared(run: str, user: Optional[str]) -> Tuple[Json, List[Json]]:
+    """Return the journal less what another user relies on, and all who use what the run added."""
+    noted = journal.of_system(run).read()
+    uses = [each for each in toolkit_users.observe()["uses"] if _serves(noted, each)]
+    if all(each["user"] == user for each in uses):
+        return noted, uses
+    # Only the toolkits that it purged come back: they get in nobody's way.
+    packages = {
+        name: each
+        for name, each in noted["packages"].items()
+        if each["was"] and not each["becomes"] and package_names.toolkit_series(name)
+    }
+    folders = {
+        path: each
+        for path, each in noted["files"].items()
+        if each["was"] == "folder" and path.startswith(DEFAULT_LINK + "-")
+    }
+    default = noted["default"] if noted["default"] and noted["default"]["path"] else None
+    return {**noted, "packages": packages, "files": folders, "default": default}, uses
+
+
+def _serves(noted: Json, use: Json) -> bool:
+    """Tell whether the run brought that toolkit, its compiler, or the links between the two."""
+    added = undo_packages.changes(noted["packages"])[0]
+    inside = toolkit_state.home(use["cuda"]) + "/"
+    return (
+        use["compiler"] in added
+        or any(package_names.toolkit_series(name) == use["cuda"] for name in added)
+        or any(path.startswith(inside) and not it["was"] for path, it in noted["files"].items())
+    )
 
 
 @contextlib.contextmanager
@@ -139,6 +185,7 @@ def _later_runs(run: str) -> List[str]:
 
 def _carry_out(noted: Json, work: Json, apt: Apt) -> str:
     apt, flags = apt.pinned(work["versions"], may_downgrade=True), ["--allow-downgrades"]
+    claimed = undo_packages.find_claimed(noted["packages"])
     log = apt.fetch(work["install"], flags, work["remove"]) if work["install"] else ""
     # apt's own files come last, since they may be what kept it from starting.
     late = [path for path in noted["files"] if path.startswith(("/etc/apt/", "/usr/share/keyr"))]
@@ -148,7 +195,7 @@ def _carry_out(noted: Json, work: Json, apt: Apt) -> str:
         files.write(driver_state.REBOOT_MARKER, b"")
     if work["install"] or work["remove"]:
         log += apt.unpack(work["install"], flags, work["remove"])
-    log += _tidy(noted["packages"], apt)
+    log += _tidy(noted["packages"], claimed, apt)
     if work["restores_default"]:
         default_toolkit.restore(noted["default"], noted["chosen_default"])
     _restore_files(noted, work, {DEFAULT_LINK, *late})
@@ -166,14 +213,15 @@ def _restore_files(noted: Json, work: Json, among: Set[str]) -> None:
         attic.put_back(path, noted["files"][path])
 
 
-def _tidy(noted: Dict[str, Json], apt: Apt) -> str:
+def _tidy(noted: Dict[str, Json], claimed: Set[str], apt: Apt) -> str:
     """Purge the settings that came with the run, and mark packages as they were marked."""
     now = dpkg.versions_on_disk()
     leftovers = [
         name for name, each in noted.items() if not each["was_known"] and now.get(name, "") is None
     ]
+    here = [name for name, each in noted.items() if each["was"] and now.get(name)]
+    here = [name for name in here if name not in claimed]
     for is_auto in (True, False):
-        here = (name for name, each in noted.items() if each["was"] and now.get(name))
         apt.mark([name for name in here if noted[name]["was_auto"] == is_auto], is_auto)
     if not leftovers:
         return ""

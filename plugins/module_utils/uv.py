@@ -12,6 +12,7 @@ from . import (
     distributions,
     files,
     following,
+    index_config,
     install_failure,
     layout,
     network,
@@ -58,7 +59,13 @@ class Uv:
         # A build would run a stranger's code before any consent, and maybe as root.
         self._has_additions = bool(wanted.get("additions"))
         with_login = network.active().with_login
-        if wanted["pypi_mirror"]:
+        self._pypi_config: List[str] = []
+        if index_config.is_folder_of_wheels(wanted["pypi_mirror"]):
+            url = "url = " + json.dumps(wanted["pypi_mirror"])
+            self._pypi_config = ["[[index]]", url, 'format = "flat"', "default = true"]
+            for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+                self._env.pop(name, None)
+        elif wanted["pypi_mirror"]:
             self._env["UV_DEFAULT_INDEX"] = with_login(wanted["pypi_mirror"])
         if wanted["python_mirror"]:
             self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = with_login(wanted["python_mirror"])
@@ -76,9 +83,11 @@ class Uv:
         requirements: Sequence[str],
         extra_index: Optional[str] = None,
         reinstall: Sequence[str] = (),
+        provided: Sequence[str] = (),
     ) -> str:
-        """Install from PyPI, with dependencies."""
+        """Install from PyPI, with dependencies. The wheel files `provided` come before PyPI."""
         words = [*self._install_words(reinstall), *(_NEWEST_OF_BOTH if extra_index else ())]
+        words += ["--constraints", listed(provided)] if provided else []
         failure = "could not install " + ", ".join(requirements)
         return self._follow([*words, "--", *requirements], extra_index, failure)
 
@@ -121,6 +130,23 @@ class Uv:
             message = "the further packages cannot be installed"
             raise Problem("no-solution", message, install_failure.of_uv(result.text), hint)
 
+    def foresee(
+        self,
+        requirements: Sequence[str],
+        index: Optional[str],
+        present: Dict[str, str],
+        excluded: Sequence[str],
+    ) -> Optional[Dict[str, str]]:
+        """Return the versions that an install would end with; None if only a build could tell.
+
+        Not by a dry run, which would start the environment's Python before any consent.
+        """
+        words = ["pip", "compile", "--no-build", "--no-annotate", "--no-python-downloads"]
+        words += ["--python-version", str(self._python).rstrip("t"), *_NEWEST_OF_BOTH]
+        words += ["--excludes", listed(excluded)]
+        result = self._ask_preferring(present, words, requirements, index, _LOOK_AHEAD_S)
+        return None if result.status else dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", result.out))
+
     def install_exactly(
         self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
     ) -> str:
@@ -140,12 +166,7 @@ class Uv:
         words = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-python-downloads"]
         words += ["--python-version", str(self._python).rstrip("t"), *_NEWEST_OF_BOTH]
         words += ["--no-deps"] * (not with_dependencies) + ["--no-build"] * self._has_additions
-        with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
-            # uv keeps to the pins that its output file already has.
-            pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())
-            files.write(folder + "/pins.txt", pins.encode())
-            words += ["--output-file", folder + "/pins.txt", "-"]
-            result = self._ask(words, "\n".join(requirements), index)
+        result = self._ask_preferring(preferred, words, requirements, index)
         if result.status != 0:
             code = "no-solution" if "No solution found" in result.err else "install-failed"
             said = install_failure.of_uv(result.text)
@@ -193,7 +214,7 @@ class Uv:
                 'format = "{}"'.format("flat" if place.is_flat else "simple"),
                 "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
             ]
-        return [self._program, "--config-file", listed(config)]
+        return [self._program, "--config-file", listed([*config, *self._pypi_config])]
 
     def _environment(self, index: Optional[str]) -> Dict[str, str]:
         names = ("UV_INDEX_WSLCUDA_USERNAME", "UV_INDEX_WSLCUDA_PASSWORD")
@@ -210,6 +231,21 @@ class Uv:
             has_store = os.path.isdir(os.path.expanduser("~/.local/share/uv/credentials"))
             store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
             return shell.run(argv, {**store, **self._environment(index)}, limit_s, stdin)
+
+    def _ask_preferring(
+        self,
+        preferred: Dict[str, str],
+        words: List[str],
+        requirements: Sequence[str],
+        index: Optional[str],
+        limit_s: int = 0,
+    ) -> shell.Result:
+        with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
+            # uv keeps to the pins that its output file already has.
+            pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())
+            files.write(folder + "/pins.txt", pins.encode())
+            words = [*words, "--output-file", folder + "/pins.txt", "-"]
+            return self._ask(words, "\n".join(requirements), index, limit_s)
 
     def _follow(self, words: List[str], index: Optional[str], failure: str) -> str:
         downloads = Downloads()

@@ -55,9 +55,11 @@ def _pinned_path(home: str) -> str:
 
 
 def _download(destination: str, pypi_mirror: Optional[str]) -> str:
+    from . import index_config  # Every ./run loads this file.
+
     with tempfile.TemporaryDirectory(prefix="wslcuda-uv-", dir=temporary.folder()) as folder:
         # pip knows where PyPI is, and honours the mirror, proxy and CA that it is set up with.
-        index = {"PIP_INDEX_URL": network.active().with_login(pypi_mirror)} if pypi_mirror else {}
+        index = index_config.for_pip(pypi_mirror)
         env = shell.environment({**network.ca_variables(), **index, **_NO_RULES, "TMPDIR": folder})
         pip, flags = _pip(folder), []
         if sys.version_info < _WHEEL_NEEDS:
@@ -65,7 +67,7 @@ def _download(destination: str, pypi_mirror: Optional[str]) -> str:
             pip = [sys.executable, "-I", _fetch(pip, ["pip"], folder, env) + "/pip"]
             flags = ["--python-version", "{}.{}".format(*_WHEEL_NEEDS)]
         wheel = _fetch(pip, [*flags, "uv==" + VERSION], folder, env)
-        found = files.digest(files.read_bytes(wheel) or b"")
+        found = files.digest_of(wheel)
         if found not in _HASHES:
             evidence = [f"{os.path.basename(wheel)} has sha256 {found}."]
             raise Problem("wrong-hash", "the downloaded uv is not the pinned one", evidence)
@@ -77,7 +79,7 @@ def _download(destination: str, pypi_mirror: Optional[str]) -> str:
 def _fetch(pip: List[str], words: List[str], folder: str, env: Dict[str, str]) -> str:
     """Download the wheel that the last of `words` names, and return its path."""
     flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
-    fetched = shell.run([*pip, "download", *flags, *words], env)
+    fetched = shell.run([*pip, "download", *flags, *words], env, shell.SMALL_DOWNLOAD_S)
     shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
     return glob.glob(f"{glob.escape(folder)}/{words[-1].partition('=')[0]}-*.whl")[0]
 

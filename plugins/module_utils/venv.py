@@ -7,6 +7,7 @@ import stat
 from . import (
     additions,
     attic,
+    distributions,
     dpkg,
     files,
     index_config,
@@ -16,6 +17,7 @@ from . import (
     prefetch,
     system,
     toolkit_state,
+    undo_environment,
     venv_files,
     venv_install,
     venv_lock,
@@ -28,6 +30,7 @@ def converge(options: Json, check: bool) -> Json:
     """`options` are those of the module `environment`."""
     owner = system.caller()
     wanted = {**options, "path": system.in_home(options["path"], owner)}
+    wanted["extras"] = venv_files.with_caps(options["extras"], options["packages"], wanted["path"])
     if "/" in options["python"]:
         wanted["python"] = system.in_home(options["python"], owner)
     _require_plain(wanted)
@@ -58,13 +61,29 @@ def converge(options: Json, check: bool) -> Json:
         wanted = index_config.with_default_mirror(wanted, owner["home"])
         installer = installers.choose(wanted, owner["home"])
         log = venv_install.create(installer, wanted) if drift.create else ""
-    with venv_lock.held(wanted["path"]):
-        if drift.needs_uv:
-            log += venv_install.install(installer, wanted, owner)
-        elif drift.links:
-            venv_install.link_libraries(wanted["path"])
-        _write_files(wanted)
+    try:
+        with venv_lock.held(wanted["path"]):
+            if drift.needs_uv:
+                log += _install(installer, wanted, owner)
+            elif drift.links:
+                venv_install.link_libraries(wanted["path"])
+            _write_files(wanted)
+    except Problem as problem:
+        run = journal.current_run()
+        is_empty = "torch" not in distributions.found_in(wanted["path"])
+        # After Ctrl-C, the next run carries on in it.
+        if run and drift.create and is_empty and problem.code != "interrupted":
+            undo_environment.converge(wanted["path"], run, check=False)
+        raise
     return {**result, "log": log}
+
+
+def _install(installer: installers.Installer, wanted: Json, owner: Json) -> str:
+    try:
+        return venv_install.install(installer, wanted, owner)
+    except venv_install.AdditionsFailed:
+        _write_files(wanted)
+        raise
 
 
 def _require_plain(wanted: Json) -> None:

@@ -7,6 +7,7 @@ from typing import Dict, List, Optional, Tuple
 
 from . import compiler, layout
 from .problem import Json, Problem
+from .system import numbers
 
 CONSTRAINTS = "wslcuda/constraints.txt"
 COMPILERS = "wslcuda/bin"
@@ -99,6 +100,24 @@ def constraints(wanted: Json) -> List[str]:
 def caps(wanted: Json) -> List[str]:
     """Return the upper limits that this torch needs on other packages."""
     return [each for each in wanted["extras"] if "<" in each]
+
+
+def caps_for(torch: str, is_windows: bool) -> List[str]:
+    """Return the limits that a torch needs on other packages, but does not declare."""
+    release = numbers(torch.partition("+")[0])[:3]
+    if release < (2, 3):  # Its cpp_extension imports what setuptools 70 dropped.
+        return ["numpy<2", "setuptools<70"]
+    return ["numpy<2"] if is_windows and release <= (2, 4, 0) else []
+
+
+def with_caps(extras: List[str], packages: Dict[str, str], venv: str) -> List[str]:
+    """Put this torch's limits on the extras that have none."""
+    if "torch" not in packages:
+        return extras
+    limits = caps_for(str(packages["torch"]), layout.is_windows(venv))
+    capped = [next((it for it in limits if it.startswith(each + "<")), each) for each in extras]
+    # Before 70, setuptools builds no wheel by itself.
+    return list(dict.fromkeys([*capped, "wheel"])) if "setuptools<70" in capped else capped
 
 
 def owned_texts(wanted: Json, python: str) -> Dict[str, str]:

@@ -3,12 +3,15 @@
 import contextlib
 import os
 import shutil
-from typing import Dict, Iterator, Optional
+import time
+from typing import Dict, Iterator, List, Optional
 
 from . import (
     additions,
     cudnn_links,
     distributions,
+    edits,
+    files,
     installers,
     journal,
     layout,
@@ -41,9 +44,13 @@ def create(installer: Installer, wanted: Json) -> str:
             os.makedirs(path, exist_ok=True)
         raise
     if run:
-        created = {"had_folder": had_folder}
+        created = {"had_folder": had_folder, "digests": edits.note_fresh(path)}
         journal.of_environment(path, run).update(lambda it: it.update(created=created))
     return log
+
+
+class AdditionsFailed(Problem):
+    """The further packages failed, and the environment's first torch stays."""
 
 
 def install(installer: Installer, wanted: Json, owner: Json) -> str:
@@ -53,22 +60,39 @@ def install(installer: Installer, wanted: Json, owner: Json) -> str:
         _clear_away_halves(path, killed)
     state = venv_state.observe(path)
     drift, lacking = venv_state.drift(state, wanted), additions.lacking_files(state, wanted)
-    with wheel_files.obtained(lacking, owner) as from_files, _all_or_nothing(path, killed):
+    failure = None
+    with wheel_files.obtained(lacking, owner) as from_files, _all_or_nothing(path, killed) as stash:
+        others = [each for name, each in from_files.items() if name not in wanted["packages"]]
         log = _install(installer, wanted, drift, from_files)
-        unmatched = [name for name, (_, new) in drift.packages.items() if not new]
-        if unmatched:
-            log += installer.uninstall(unmatched)
-        if drift.additions:
-            others = [each for name, each in from_files.items() if name not in wanted["packages"]]
-            log += installer.add([*others, *wanted["additions"]], venv_files.constraints(wanted))
-        left = venv_state.drift(venv_state.observe(path), wanted).packages
-        if left:
-            evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
-            raise Problem("wrong-build-installed", "the index gave another build", evidence)
+        _require_planned_set(wanted)
+        # An earlier torch is better back, with all that goes with it.
+        keeps_torch = bool(drift.additions) and "torch" not in state["packages"]
+        try:
+            with stash.checkpoint() if keeps_torch else contextlib.ExitStack():
+                if drift.additions:
+                    specs = [*others, *wanted["additions"]]
+                    log += installer.add(specs, venv_files.constraints(wanted))
+                    _require_planned_set(wanted)
+        except Problem as problem:
+            if not keeps_torch:
+                raise
+            evidence = [*problem.evidence, f"torch itself is installed in {path}, and stays."]
+            failure = AdditionsFailed(
+                problem.code, problem.message, evidence, problem.hint, problem.log
+            )
         cudnn_links.make(path)
+    if failure:
+        raise failure
     if drift.additions:
         additions.note(path, wanted["additions"])
     return log
+
+
+def _require_planned_set(wanted: Json) -> None:
+    left = venv_state.drift(venv_state.observe(wanted["path"]), wanted).packages
+    if left:
+        evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
+        raise Problem("wrong-build-installed", "the index gave another build", evidence)
 
 
 def link_libraries(venv: str) -> None:
@@ -81,27 +105,43 @@ def _install(
     installer: Installer, wanted: Json, drift: venv_state.Drift, from_files: Dict[str, str]
 ) -> str:
     replaced = [name for name, (_, new) in drift.packages.items() if new]
+    unmatched = [name for name in drift.packages if name not in replaced]
     if wanted["wheels"]:
-        return installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
+        log = installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
+    else:
+        log = _install_set(installer, wanted, drift, from_files, replaced)
+    return log + (installer.uninstall(unmatched) if unmatched else "")
+
+
+def _install_set(
+    installer: Installer,
+    wanted: Json,
+    drift: venv_state.Drift,
+    from_files: Dict[str, str],
+    replaced: List[str],
+) -> str:
+    # Each turn gets them, or it would ask an index for a package that the user has brought.
+    others = [each for name, each in from_files.items() if name not in wanted["packages"]]
     extras = wanted["extras"] if drift.is_cut_short else drift.extras
-    log = installer.install(extras) if extras else ""
+    log = installer.install(extras, provided=others) if extras else ""
     if replaced or drift.is_cut_short:
         versions = sorted(wanted["packages"].items())
         pins = [from_files.get(name, f"{name}=={version}") for name, version in versions]
         caps = venv_files.caps(wanted)
-        log += matched_set.install(installer, pins, caps, wanted["index_url"], replaced)
+        log += matched_set.install(installer, pins, caps, wanted["index_url"], replaced, others)
     return log
 
 
 @contextlib.contextmanager
-def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[None]:
+def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[Stash]:
     run = journal.current_run()
     stash = Stash(venv, run or _WITHOUT_A_JOURNAL)
     if not run:
         stash.part.discard()
     try:
         stash.take()
-        yield
+        yield stash
+        _guard_edits(venv, stash)
     except BaseException:
         stash.restore(stash.changes()["paths"])
         if stash.part.read()["created"]:
@@ -116,6 +156,16 @@ def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[None]:
     if not run:
         stash.part.discard()
     _forget_old_stashes(venv)
+
+
+def _guard_edits(venv: str, stash: Stash) -> None:
+    """Save the edits that the install has replaced, and keep later ones from spreading."""
+    changes, earlier = stash.changes(), distributions.found_in(stash.root)
+    edited = edits.find(earlier[name] for name in changes["packages"] if name in earlier)
+    for path in edited:
+        saved = f"{venv}/wslcuda/saved/edited-{time.strftime('%Y%m%d-%H%M%S')}/{path}"
+        files.replace_with_copy(layout.extended(f"{stash.root}/{path}"), layout.extended(saved))
+    edits.unshare(venv, changes["paths"])
 
 
 def _clear_away_halves(venv: str, run: str) -> None:

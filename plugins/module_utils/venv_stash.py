@@ -5,8 +5,9 @@ Going back to them needs no network, so it works for an expired nightly too, and
 
 import contextlib
 import os
+import re
 import shutil
-from typing import Dict, Iterable, Optional, Set, Tuple
+from typing import Dict, Iterable, Iterator, Optional, Set, Tuple
 
 from . import distributions, files, journal, layout
 from .problem import Json
@@ -17,8 +18,13 @@ _CACHE = "__pycache__"
 
 
 def tree(root: str) -> Dict[str, Tuple[int, int]]:
-    """The size and time of each file that a wheel could have brought."""
+    """The size and time of each file that a wheel has brought, or could have."""
     found = {}
+    for package in distributions.found_in(root).values():
+        for name in package.paths_outside_site():
+            with contextlib.suppress(OSError):
+                status = os.lstat(layout.extended(f"{root}/{name}"))
+                found[name] = (status.st_size, status.st_mtime_ns)
     start = len(layout.extended(root)) + 1
     for top in layout.wheel_folders(root):
         for folder, subfolders, names in os.walk(layout.extended(f"{root}/{top}")):
@@ -31,30 +37,28 @@ def tree(root: str) -> Dict[str, Tuple[int, int]]:
 
 class Stash:
     def __init__(self, venv: str, run: str) -> None:
-        self._venv, self._run = venv, run
+        self.venv, self._run = venv, run
         self.part = journal.of_environment(venv, run)
         self.root = self.part.folder + "/before"
 
     def take(self) -> None:
         self.part.update(lambda it: None)
         partial = self.root + ".partial"
-        for path in tree(self._venv):
-            _link(f"{self._venv}/{path}", f"{partial}/{path}")
+        _link_tree(self.venv, partial)
         os.rename(partial, self.root)
         self.mark()
 
     def mark(self) -> None:
-        files.write(f"{self._venv}/{MARKER}", self._run.encode())
+        files.write(f"{self.venv}/{MARKER}", self._run.encode())
 
     def changes(self) -> Json:
         """The `packages` that differ, each with its old and new version, and the `paths`."""
         noted: Optional[Json] = self.part.read()["install"]
         if noted or not os.path.isdir(self.root):
             return noted or {"packages": {}, "paths": []}
-        before, now = tree(self.root), tree(self._venv)
-        paths = {path for path in {*before, *now} if before.get(path) != now.get(path)}
+        paths = _differing(self.root, self.venv)
         folders = set(map(os.path.dirname, paths))
-        old, new = distributions.found_in(self.root), distributions.found_in(self._venv)
+        old, new = distributions.found_in(self.root), distributions.found_in(self.venv)
         packages = {
             name: [each[name].version if name in each else None for each in (old, new)]
             for name, one in [*old.items(), *new.items()]
@@ -70,10 +74,37 @@ class Stash:
             remove(self.root, set(tree(self.root)) - set(changes["paths"]))
 
     def restore(self, paths: Iterable[str]) -> None:
-        chosen = set(paths)
-        remove(self._venv, chosen)
-        for path in chosen & set(tree(self.root)):
-            _link(f"{self.root}/{path}", f"{self._venv}/{path}")
+        _restore(self.root, self.venv, set(paths))
+
+    @contextlib.contextmanager
+    def checkpoint(self) -> Iterator[None]:
+        """Go back to how the environment is now, if what follows fails."""
+        root = self.part.folder + "/checkpoint"
+        try:
+            _link_tree(self.venv, root)
+            try:
+                yield
+            except BaseException:
+                _restore(root, self.venv, _differing(root, self.venv))
+                raise
+        finally:
+            shutil.rmtree(layout.extended(root), ignore_errors=True)
+
+
+def _link_tree(venv: str, root: str) -> None:
+    for path in tree(venv):
+        _link(f"{venv}/{path}", f"{root}/{path}")
+
+
+def _differing(root: str, venv: str) -> Set[str]:
+    before, now = tree(root), tree(venv)
+    return {path for path in {*before, *now} if before.get(path) != now.get(path)}
+
+
+def _restore(root: str, venv: str, paths: Set[str]) -> None:
+    remove(venv, paths)
+    for path in paths & set(tree(root)):
+        _link(f"{root}/{path}", f"{venv}/{path}")
 
 
 def cut_short(venv: str) -> Optional[str]:
@@ -88,8 +119,7 @@ def unmark(venv: str) -> None:
 
 def remove(root: str, paths: Set[str]) -> None:
     """With the folders that this empties: Python would import one as a package."""
-    tops = layout.wheel_folders(root)
-    inside = {path for path in paths if path.startswith(tops) and ".." not in path.split("/")}
+    inside = {path for path in paths if not re.search(r"^(/|wslcuda/)|(^|/)\.\.(/|$)", path)}
     for path in inside:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             os.unlink(layout.extended(f"{root}/{path}"))

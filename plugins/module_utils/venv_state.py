@@ -1,8 +1,10 @@
 """What an environment holds, read without running it, and how that differs from what is wanted."""
 
+import contextlib
 import glob
 import os
 import re
+import shlex
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from . import (
@@ -12,6 +14,7 @@ from . import (
     distributions,
     files,
     layout,
+    system,
     toolkit_state,
     venv_files,
     venv_stash,
@@ -44,18 +47,21 @@ def observe(path: str) -> Json:
         "path": path,
         "state": _state(path),
         "uid": os.stat(existing).st_uid,
-        "shared": bool(os.stat(existing).st_mode & 0o022),
         "writable": os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK),
+        "is_noexec": system.IS_LINUX and bool(os.statvfs(existing).f_flag & os.ST_NOEXEC),
     }
     if state["state"] != "venv":
         return {**state, "is_conda": os.path.isdir(path + "/conda-meta")}
     python = _python_version(path) or ""
     site = f"{path}/{layout.site_packages(path, python)}"
     constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
+    startup = files.read_text(f"{site}/{venv_files.STARTUP_MODULE}.py") or ""
     version_py = files.read_text(site + "/torch/version.py") or ""
     return {
         **state,
         "python": python,
+        "toolkit": next(iter(re.findall(r"'CUDA_HOME': '([^']*)'", startup)), None),
+        "moved_from": _find_birthplace(path),
         "packages": _packages(path, site),
         "additions": additions.observe(path),
         "is_cut_short": venv_stash.cut_short(path) is not None,
@@ -101,7 +107,15 @@ def require_usable(state: Json, python: Optional[str]) -> None:
     if state["state"] in reasons:
         raise Problem("bad-environment", reasons[state["state"]], hint=hint)
     if not state["writable"]:
-        raise Problem("bad-environment", f"{path} cannot be written", hint=hint)
+        raise Problem("bad-environment", f"{path} cannot be written by its owner", hint=hint)
+    if state.get("is_noexec"):
+        message = f"{path} is on a file system that is mounted noexec, where torch cannot load"
+        raise Problem("bad-environment", message, hint="Name a folder elsewhere with --venv.")
+    if state.get("moved_from"):
+        message = f"{path} was moved or copied from {state['moved_from']}"
+        evidence = ["Its pip, its other scripts and its activate still lead there."]
+        hint = "Move it back, or name a new folder with --venv."
+        raise Problem("bad-environment", message, evidence, hint)
     if python and state.get("python", python) != python:
         message = f"{path} has Python {state['python']}, not {python}"
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
@@ -168,6 +182,22 @@ def _outdated_files(state: Json, wanted: Json) -> List[str]:
     return [*outdated, *state["unhooked"]]
 
 
+def _find_birthplace(path: str) -> Optional[str]:
+    """Return where the environment was made, if that is not where it is."""
+    script = "Scripts/activate.bat" if layout.is_windows(path) else venv_files.ACTIVATE
+    text = files.read_text(f"{path}/{script}") or ""
+    if layout.is_windows(path):
+        places = [layout.slashed(it) for it in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)]
+    else:
+        places = []
+        for value in re.findall(r"(?m)^\s*(?:export )?VIRTUAL_ENV=(['\"]?/.*)", text):
+            with contextlib.suppress(ValueError):
+                places += [" ".join(shlex.split(value))]
+    # Not by name: a link or a bind mount may lead to the same folder.
+    is_same = any(os.path.exists(each) and os.path.samefile(each, path) for each in places)
+    return places[0] if places and not is_same else None
+
+
 def _python_version(path: str) -> Optional[str]:
     sites = glob.glob(f"{glob.escape(path)}/{layout.site_packages(path, '3*')}")
     if sites and layout.is_windows(path):
@@ -196,7 +226,7 @@ def _packages(path: str, site: str) -> Dict[str, str]:
         # Metadata that outlived its files is not an install.
         if name not in MATCHED_SET
         or os.path.exists(f"{site}/{name}/__init__.py")
-        or os.path.exists(f"{path}/{each.folder}/direct_url.json")
+        or each.is_from_url()
     }
 
 

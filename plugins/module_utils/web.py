@@ -10,19 +10,29 @@ from typing import Any, Dict, List, Optional, Tuple
 from urllib.parse import urlsplit
 
 from . import causes, network
+from .deadline import Deadline as Deadline
 from .network import Network
 from .problem import Json, Problem
 
 FAILURES = (OSError, ValueError, http.client.HTTPException)
+DEADLINE_S = 60
 
 
 def open_url(
-    way: Network, url: str, timeout: float, method: str = "GET", headers: Optional[Json] = None
+    way: Network,
+    url: str,
+    timeout: float,
+    method: str = "GET",
+    headers: Optional[Json] = None,
+    deadline: Optional[Deadline] = None,
 ) -> http.client.HTTPResponse:
+    """`timeout` bounds each silence, and `deadline` the whole, redirects and body included."""
+    deadline = deadline or Deadline(DEADLINE_S)
     # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
     headers = {"User-Agent": "wslcuda", **(headers or {})}
     request = urllib.request.Request(url, headers=headers, method=method)
-    handlers: List[urllib.request.BaseHandler] = [_Login(way), _Proxy(way), _Tls(way), _Redirect()]
+    handlers: List[urllib.request.BaseHandler] = [_Login(way), _Proxy(way), _Redirect()]
+    handlers += [_Plain(deadline), _Tls(way, deadline)]
     opener = urllib.request.build_opener(*handlers)
     response: http.client.HTTPResponse = opener.open(request, timeout=timeout)
     return response
@@ -75,11 +85,20 @@ class _Proxy(urllib.request.ProxyHandler):
         return super().proxy_open(req, proxy, type)
 
 
+class _Plain(urllib.request.HTTPHandler):
+    def __init__(self, deadline: Deadline) -> None:
+        super().__init__()
+        self._deadline = deadline
+
+    def http_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
+        return self.do_open(self._deadline.bind(http.client.HTTPConnection), req)
+
+
 class _Tls(urllib.request.HTTPSHandler):
-    def __init__(self, way: Network) -> None:
+    def __init__(self, way: Network, deadline: Deadline) -> None:
         # Not the parent's own, which reads every CA of the system's, also for plain HTTP.
         urllib.request.AbstractHTTPHandler.__init__(self)
-        self._certificates = way.certificates
+        self._certificates, self._deadline = way.certificates, deadline
 
     def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
         context = ssl.create_default_context()
@@ -87,7 +106,7 @@ class _Tls(urllib.request.HTTPSHandler):
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self._certificates:
             context.load_verify_locations(cadata=self._certificates)
-        return self.do_open(http.client.HTTPSConnection, req, context=context)
+        return self.do_open(self._deadline.bind(http.client.HTTPSConnection), req, context=context)
 
 
 class _Redirect(urllib.request.HTTPRedirectHandler):

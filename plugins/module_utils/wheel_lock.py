@@ -2,24 +2,34 @@
 
 import contextlib
 import os
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Tuple
 
-from . import additions, distributions, system, uv_download, venv_files
+from . import additions, as_user, distributions, system, uv_download, venv_files
 from .problem import Json, Problem
 from .uv import Uv
 
 
 def resolve(wanted: Json, user: Optional[str]) -> Json:
     """The `wheels` of the stack, in the versions that are installed, and the `others` there."""
-    present = {name: each.version for name, each in distributions.found_in(wanted["path"]).items()}
-    with _uv(wanted, user) as uv:
+    present, added = as_user.call(system.owner(user), _read_installed, wanted["path"])
+    with _uv({**wanted, "additions": [*wanted["additions"], *added]}, user) as uv:
         more = list(map(additions.without_hashes, wanted["additions"]))
+        named = {*map(additions.name_in, more), *wanted["packages"]}
+        more += [f"{name}=={present[name]}" for name in added if name not in named]
         extras = uv.compile([*wanted["extras"], *more], None, present, with_dependencies=not more)
         pins = [f"{name}=={each['version']}" for name, each in extras.items()]
         wheels = uv.compile(
             [*venv_files.constraints(wanted), *pins, *more], wanted["index_url"], present
         )
     return {"wheels": wheels, "others": sorted(set(present) - set(wheels))}
+
+
+def _read_installed(venv: str) -> Tuple[Dict[str, str], List[str]]:
+    """Return each package's version, and the names that earlier runs added from an index."""
+    found = distributions.found_in(venv)
+    noted = {name for met_by in additions.observe(venv).values() for name in met_by}
+    added = [name for name in sorted(noted & set(found)) if not found[name].is_from_url()]
+    return {name: each.version for name, each in found.items()}, added
 
 
 def require_obtainable(wanted: Json, user: Optional[str], names: List[str]) -> None:

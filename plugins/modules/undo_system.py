@@ -14,11 +14,12 @@ author: wslcuda maintainers
 OPTIONS = {
     "run": {"type": "str", "required": True},
     "approved": {"type": "list", "elements": "str"},
+    "user": {"type": "str"},
 }
 
 
 def work(options: Json, check: bool) -> Json:
-    return undo_system.converge(options["run"], options["approved"], check)
+    return undo_system.converge(options["run"], options["approved"], check, options["user"])
 
 
 if __name__ == "__main__":

@@ -40,9 +40,9 @@ def wait_until(host, test, running=None):
         time.sleep(0.3)
 
 
-def in_background(host, script):
+def in_background(host, script, user="dev"):
     return subprocess.Popen(
-        host.argv(script),
+        host.argv(script, user),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """A stand-in for PyTorch's index: real names, versions and pins, on tiny wheels."""
 
+import base64
 import hashlib
 import io
 import random
@@ -139,6 +140,10 @@ def _write_wheel(index, project, version, tag, files, requires):
     with zipfile.ZipFile(index / f"{project}-{version}-{tag}.whl", "w") as wheel:
         for name, content in files.items():
             wheel.writestr(name, content)
-        wheel.writestr(
-            f"{info}/RECORD", "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
-        )
+        rows = [_record_row(name, wheel.read(name)) for name in files]
+        wheel.writestr(f"{info}/RECORD", "".join([*rows, f"{info}/RECORD,,\n"]))
+
+
+def _record_row(name, content):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(content)}\n"

@@ -239,3 +239,58 @@ class Connection(Local):
     report = wslcuda(controller, words, program=run)
     assert (report["name"], results(report)["import torch"]) == ("other", "passed")
     assert wslcuda(controller, words, program=run)["steps"] == []
+
+
+@pytest.mark.full
+def test_a_hundred_hosts_behind_one_jump_host_all_answer(controller, box):
+    assert "maxstartups 10:30:100" in box.root("/usr/sbin/sshd -T")
+    controller.alias("gpu*", box.port, more="ProxyJump box")
+    controller.write("/tmp/many.ini", "gpu[1:100]\n")
+    hosts = fleet(controller, "status -i /tmp/many.ini --timeout 60")
+    assert [each["result"] for each in hosts.values()] == ["ok"] * 100
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("echo wslcuda is installed here; printf '\\377'; echo noise >&2", None),
+        ("read answer", "login-shell"),
+        ("read -n 1 answer", "login-shell"),
+        ("cat > /dev/null", "login-shell"),
+        ("exec sh", "login-shell"),
+        ("echo closed for the day; exit 1", "login-shell"),
+    ],
+)
+def test_an_odd_login_shell_works_or_is_named(controller, box, line, code):
+    box.run("cp ~/.bashrc /tmp/bashrc; cat - /tmp/bashrc > ~/.bashrc", stdin=line + "\n")
+    try:
+        hosts = fleet(controller, "status -H box,signed --timeout 3", 1 if code else 0)
+    finally:
+        box.run("cp /tmp/bashrc ~/.bashrc")
+    # The first is reached by Fabric, and the second by OpenSSH.
+    assert list(codes(hosts).values()) == [code] * 2
+
+
+@pytest.mark.full
+def test_a_bad_variable_fails_its_own_host_and_an_ignored_one_is_named(controller):
+    controller.write(
+        "/tmp/mixed.ini",
+        "relative ansible_python_interpreter=python3 vault_sudo=x\n"
+        "env ansible_python_interpreter='/usr/bin/env python3' vault_sudo=x\n"
+        "flags ansible_become_flags=-H vault_sudo=x\n"
+        "undefined\n"
+        'number wslcuda_python="3.10" vault_sudo=x\n'
+        "[all:vars]\nansible_host=box\nansible_become_password={{ vault_sudo }}\n",
+    )
+    hosts = fleet(controller, "status -i /tmp/mixed.ini", 1)
+    assert [each["result"] for each in hosts.values()] == ["ok"] * 3 + ["failed"] * 2
+    assert "'vault_sudo' is undefined" in hosts["undefined"]["error"]["message"]
+    assert hosts["undefined"]["error"]["hint"] is None
+    assert "ansible_become_flags is ignored" in hosts["flags"]["warnings"][0]
+
+
+@pytest.mark.full
+def test_one_host_under_two_names_does_not_wait_for_itself(controller):
+    hosts = fleet(controller, "undo --wait -H box,signed", 3)
+    assert list(codes(hosts).values()) == ["not-confirmed", "already-running"]

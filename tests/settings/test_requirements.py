@@ -49,7 +49,7 @@ def test_a_folder_counts_from_its_file(tmp_path):
         ("x @ https://me:s3cret@example.invalid/x.whl", "has a login"),
         ("Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("-r absent.txt", "cannot read absent.txt"),
-        ("x" * (requirements.MOST_BYTES + 1), "over 4 MiB"),
+        ("x" * (requirements.MOST_BYTES + 1), "larger than 4 MiB"),
     ],
     ids=lambda each: each[:20],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wslcuda.catalog import DATA, cuda
-from wslcuda.target import numbers
+from wslcuda.target import numbers, venv_files
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-x86_64", "macos-arm64")
 USUAL_PLATFORMS = {"windows": "windows-x86_64", "macos": "macos-arm64"}
@@ -135,8 +135,4 @@ def matches(version: str, wanted: str | None) -> bool:
 
 def caps(version: str, platform: str) -> list[str]:
     """The limits that this torch needs on other packages, but does not declare."""
-    release = numbers(public(version))[:3]
-    is_old = release < (2, 3)
-    breaks_on_numpy_2 = is_old or (platform.startswith("windows") and release <= (2, 4, 0))
-    # Its cpp_extension imports what setuptools 70 dropped.
-    return ["numpy<2"] * breaks_on_numpy_2 + ["setuptools<70"] * is_old
+    return venv_files.caps_for(version, platform.startswith("windows"))

@@ -1,8 +1,7 @@
 """wslcuda doctor"""
 
-import contextlib
 import json
-import os
+import re
 import sys
 from typing import Any
 
@@ -10,13 +9,16 @@ import click
 import msgspec
 
 import wslcuda
+from wslcuda import stored
 from wslcuda.cli import finding_views, fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import SCHEMA, HostFindings, UsageError
 from wslcuda.settings.request import settings_of
+from wslcuda.target import user_files
 
 _SETTINGS = [name for name in settings_of("doctor") if name not in ("extension", "model")]
 _MOST_BYTES = 17 << 20  # Just over the library's limit, in UTF-16.
+_LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
 
 
 @click.command(
@@ -39,7 +41,7 @@ def command(explain: str | None, save: str | None, as_json: bool, **settings: An
     if explain is not None:
         if save or settings["from_"] or settings["host"] or settings["inventory"]:
             raise UsageError("--explain reads no machine, so it takes no --save, --from, -H or -i")
-        return _explain(_text(explain), as_json)
+        return _explain(explain, as_json)
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.doctor(save=save, on_event=display, **settings)
     if len(report.hosts) > 1:
@@ -60,20 +62,26 @@ def _lines(host: HostFindings) -> list[str]:
         "",
         *finding_views.lines(host.findings),
         finding_views.count_line(host.findings),
+        *views.warning_lines(host.warnings),
     ]
 
 
-def _text(given: str) -> str:
-    if given != "-" and not os.path.isfile(given):
+def _read(given: str) -> str:
+    if given == "-":
+        raw = sys.stdin.buffer.read(_MOST_BYTES)
+    elif user_files.exists(given):
+        raw = stored.read_bytes(given, _MOST_BYTES, was_typed=True)
+    else:
         return given
-    with contextlib.nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as file:
-        raw = file.read(_MOST_BYTES)
     # PowerShell redirects into UTF-16.
     return raw.decode(json.detect_encoding(raw), "replace")
 
 
-def _explain(text: str, as_json: bool) -> int:
+def _explain(given: str, as_json: bool) -> int:
+    text = _read(given)
     findings = wslcuda.explain(text)
+    if not findings and text is given and _LIKE_A_FILE.fullmatch(given):
+        raise UsageError(f"--explain: there is no file {given}, and no such message is known")
     title = "The likely causes, the likeliest first:" if findings[1:] else "The likely cause:"
     unknown = [
         "wslcuda does not know this message. To examine the machine itself, run:",

@@ -15,6 +15,7 @@ SHELLS = ("bash", "zsh", "fish", "powershell")
 _HELPS = {
     "cuda": "That series' environment, or its toolkit alone where it has none.",
     "venv": "The environment. Default: that of your last up.",
+    "conda": "A conda environment.",
 }
 
 
@@ -22,7 +23,9 @@ _HELPS = {
     "env",
     cls=options.GroupedCommand,
     params=[
-        *options.for_settings(["cuda", "venv", "user", "host", "accept_new_host_keys"], _HELPS),
+        *options.for_settings(
+            ["cuda", "venv", "conda", "user", "host", "accept_new_host_keys"], _HELPS
+        ),
         options.for_sudo(),
     ],
 )

@@ -52,7 +52,12 @@ def status_lines(report: Report[HostStatus]) -> list[str]:
     failed = _grouped(
         [each for each in report.hosts if each.error], lambda h: [*_error_lines(h), ""]
     )
-    return [styled(head, bold=True), *body, *[""] * bool(failed), *failed[:-1]]
+    warned = _grouped(
+        [each for each in report.hosts if each.warnings and not each.error],
+        lambda host: [*views.warning_lines(host.warnings), ""],
+    )
+    notes = [*warned, *failed]
+    return [styled(head, bold=True), *body, *[""] * bool(notes), *notes[:-1]]
 
 
 def each_host(report: Report[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:

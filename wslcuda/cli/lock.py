@@ -16,6 +16,7 @@ _ONLY_FOR_CHANGES = (
     "locked",
     "from_",
     "reboot",
+    "wait",
     "no_verify",
     "serial",
     "max_fail",
@@ -39,11 +40,9 @@ _SETTINGS = [name for name in settings_of("up") if name not in _ONLY_FOR_CHANGES
     "--output",
     "path",
     metavar="FILE",
-    default=lockfile.NAME,
-    show_default=True,
-    help="Where to write it.",
+    help=f"Where to write it. Default: {lockfile.NAME}.",
 )
-def command(path: str, as_json: bool, **settings: Any) -> int:
+def command(path: str | None, as_json: bool, **settings: Any) -> int:
     """Write the stack's apt versions, Python and wheel hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.
@@ -55,7 +54,7 @@ def command(path: str, as_json: bool, **settings: Any) -> int:
     """
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.lock(output=path, on_event=display, **settings)
-    [host] = report.hosts
+    [host], path = report.hosts, path or lockfile.NAME
     if host.stack and host.lock_file:
         name = "" if path == lockfile.NAME else " " + shlex.quote(os.fspath(path))
         display.say(

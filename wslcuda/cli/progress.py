@@ -12,13 +12,14 @@ import click
 from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import mute_closed_terminal, styled
 from wslcuda.cli.prompts import SudoPassword
-from wslcuda.results import LOCALHOST, Event, Report
+from wslcuda.results import LOCALHOST, Event, Report, Step
 from wslcuda.sizes import size_text
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 _TITLES = {
+    "wait": "Waiting for another run to end",
     "examine": "Examining",
     "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
@@ -40,6 +41,7 @@ _TITLES = {
 }
 _AFTER = {
     "connect": "Looking",
+    "wait": "Looking",
     "rehearse": "Planning",
     "resolve": "Planning",
     "examine": "Done",
@@ -56,6 +58,7 @@ class Display:
         self._hosts: list[str] = []
         self._waiting: dict[str, str] = {}
         """What the row of each host says before its first step."""
+        self._steps: dict[str, list[Step]] = {}
         self._table: Progress | None = None
         self._rows: dict[str, TaskID] = {}
         self._started_at: dict[str, float] = {}
@@ -81,7 +84,9 @@ class Display:
     def _show_progress(self, event: Event) -> None:
         if event.kind == "started":
             self._started_at[event.host] = time.monotonic()
-            self._set_row(event.host, _TITLES[event.step])
+            self._set_row(event.host, self._title(event))
+            if event.step == "wait" and not self._is_live:
+                click.echo(f"Waiting for another run on {event.host} to end.", err=True)
         elif event.kind == "advanced":
             self._advance(event)
         elif event.kind in ("finished", "failed"):
@@ -102,6 +107,17 @@ class Display:
     def _is_fleet(self) -> bool:
         return len(self._hosts) > 1
 
+    def _title(self, event: Event) -> str:
+        if event.step != "torch":
+            return _TITLES[event.step]
+        steps = [step for step in self._steps.get(event.host, []) if step.role == "torch"]
+        installs = [step for step in steps if step.action in ("install", "add", "finish")]
+        has_torch = any(item.startswith("torch ") for step in installs for item in step.items)
+        if has_torch:
+            has_more = any(step.action == "add" for step in steps)
+            return "Installing torch and packages" if has_more else _TITLES["torch"]
+        return "Installing packages" if installs else "Setting up the environment"
+
     def _show_report(self, kind: str, report: Report[Any]) -> None:
         self._clear()
         if kind == "listed":
@@ -110,6 +126,7 @@ class Display:
             if self._is_fleet:
                 self._set_row(self._hosts[0], "Connecting")
             return
+        self._steps = {host.name: host.steps for host in report.hosts}
         self._waiting = {host.name: "Waiting" for host in report.hosts if host.steps}
         if self._is_fleet:
             if self._waiting:
@@ -142,9 +159,7 @@ class Display:
         word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
         took = styled(f"{time.monotonic() - self._started_at[event.host]:.0f} s", dim=True)
         host = f"{event.host.ljust(max(map(len, self._hosts)))}  " * self._is_fleet
-        self.say(
-            [f"  {host}{styled(word.ljust(8), color)} {_TITLES[event.step].ljust(32)}  {took}"]
-        )
+        self.say([f"  {host}{styled(word.ljust(8), color)} {self._title(event).ljust(32)}  {took}"])
 
     def _set_row(self, host: str, title: str, is_done: bool = False) -> None:
         if not self._is_live:

@@ -10,7 +10,10 @@ from wslcuda.cli.progress import Display
 from wslcuda.results import HostReport
 from wslcuda.settings.request import HOSTS, SETTINGS
 
+_HELPS = {"user": "Take back your last run for this user. Default: your last run."}
 _SETTINGS = [
+    "user",
+    "wait",
     "cuda_mirror",
     "proxy",
     "ca_file",
@@ -21,7 +24,7 @@ _SETTINGS = [
 @click.command(
     "undo",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS), options.for_sudo(), *options.for_changes()],
+    params=[*options.for_settings(_SETTINGS, _HELPS), options.for_sudo(), *options.for_changes()],
 )
 def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
     """Take back your last up. Each further undo takes back the one before.

@@ -9,13 +9,14 @@ from wslcuda.cli import fleet_views, options, output
 from wslcuda.cli.progress import Display
 from wslcuda.settings.request import HOSTS, SETTINGS
 
-_SETTINGS = [name for name, each in SETTINGS.items() if each.group == HOSTS]
+_HELPS = {"user": "For whom it is done, as undo --user counts it."}
+_SETTINGS = ["user", "wait", *(name for name, each in SETTINGS.items() if each.group == HOSTS)]
 
 
 @click.command(
     "use",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS), options.for_sudo(), *options.for_changes()],
+    params=[*options.for_settings(_SETTINGS, _HELPS), options.for_sudo(), *options.for_changes()],
 )
 @click.argument("cuda", metavar="X.Y")
 def command(

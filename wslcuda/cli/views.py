@@ -78,6 +78,8 @@ def plan_lines(host: HostReport) -> list[str]:
     lines = [machine_line(host.system, host.gpus, host.driver)]
     if host.stack:
         lines.append(labelled("Stack", stack_text(host.stack)))
+        if place := host.stack.venv or host.stack.conda:
+            lines.append(labelled("Venv" if host.stack.venv else "Conda", place))
     lines += [""] * bool(host.steps)
     for previous, step in zip([None, *host.steps], host.steps, strict=False):
         is_same_role = previous is not None and previous.role == step.role

@@ -67,6 +67,18 @@ class Case:
         return pins
 
     @property
+    def is_half_made(self) -> bool:
+        """Whether the run that is going on may be at work on this environment."""
+        record, prefix = self.machine.record, self.python.prefix
+        if not self.machine.is_busy:
+            return False
+        if self.machine.venv_state(prefix).get("is_cut_short"):
+            return True
+        # A run names its environment, and drops its proof, before the first change.
+        is_unproven = bool(record.venv) and record.venv not in record.proofs
+        return is_unproven and (prefix == record.venv or not self.torch)
+
+    @property
     def dpkg(self) -> Json:
         found: Json = self.machine.evidence["dpkg"]
         return found

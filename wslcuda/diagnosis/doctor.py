@@ -3,7 +3,8 @@
 import msgspec
 
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.causes import CAUSES
+from wslcuda.diagnosis.cause import Cause
+from wslcuda.diagnosis.causes import CAUSES, SUBJECTS
 from wslcuda.results import Finding
 
 _RANKS = ("error", "warning", "info")
@@ -19,7 +20,7 @@ def findings(case: Case) -> list[Finding]:
             seen.evidence,
             _placed(seen.fix or cause.remedy, case),
         )
-        for cause in CAUSES.values()
+        for cause in _applicable(case)
         if cause.check and (seen := cause.check(case))
     }
     roots = {code: _root(code, found) for code in found}
@@ -29,6 +30,16 @@ def findings(case: Case) -> list[Finding]:
         severity = min((each.severity for each in [found[code], *symptoms]), key=_RANKS.index)
         folded.append(msgspec.structs.replace(found[code], severity=severity, symptoms=symptoms))
     return sorted(folded, key=lambda each: _RANKS.index(each.severity))
+
+
+def _applicable(case: Case) -> list[Cause]:
+    """Leave out what another run may be in the middle of changing."""
+    if not case.machine.is_busy:
+        return list(CAUSES.values())
+    steady = ["Setting up", "WSL", "Driver"]
+    if not case.is_half_made:
+        steady = [title for title in SUBJECTS if title not in ("apt", "Toolkit", "Building")]
+    return [cause for title in steady for cause in SUBJECTS[title]]
 
 
 def _root(code: str, found: dict[str, Finding]) -> str:

@@ -85,6 +85,8 @@ def for_system(case: Case, series: str | None = None, **settings: object) -> str
 
 def for_toolkit(case: Case, series: str | None = None) -> str:
     """As `for_system`, and such that the environment then takes that toolkit."""
+    if case.python.kind == "conda" and (line := activate(case)):
+        return line
     series = series or case.torch_cuda
     command = for_system(case, series)
     if not series or _takes_toolkit(case, series):
@@ -95,6 +97,17 @@ def for_toolkit(case: Case, series: str | None = None) -> str:
 def _takes_toolkit(case: Case, series: str | None) -> bool:
     own = case.torch_cuda
     return bool(is_ups(case) and series and own and cuda.major(series) == cuda.major(own))
+
+
+def activate(case: Case) -> str | None:
+    """Return the line that activates an environment with a toolkit, if this shell has not."""
+    python = case.python
+    if case.signs.is_activated or python.os != "linux":
+        return None
+    if python.kind == "conda" and "cuda-nvcc" in python.conda:
+        return f"conda activate {shlex.quote(python.prefix)}"
+    has_toolkit = case.machine.venv_state(python.prefix).get("toolkit")
+    return f"source {shlex.quote(python.prefix + '/bin/activate')}" if has_toolkit else None
 
 
 def use_toolkit(case: Case, home: str) -> str:

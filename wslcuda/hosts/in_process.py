@@ -35,7 +35,7 @@ class InProcessLink(RootlessLink):
     def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
         from wslcuda.target import entry
 
-        if function == "session.take_lock":
+        if function == "host_lock.take":
             return self._take_lock()
         # Through JSON, as on any other link, so that neither side keeps the other's objects.
         with _own_variables(self.environment):
@@ -62,7 +62,7 @@ class InProcessLink(RootlessLink):
         raise Problem("unsupported-system", "this needs Linux")
 
     def _take_lock(self) -> None:
-        from wslcuda.target import temporary
+        from wslcuda.target import host_lock, temporary
 
         self._lock = open(temporary.folder() + "/wslcuda.lock", "ab")  # noqa: SIM115
         try:
@@ -75,7 +75,8 @@ class InProcessLink(RootlessLink):
 
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
-            hint = "Wait for it to end, then run this again."
+            self._lock.close()
+            hint = host_lock.HINT
             raise Problem("already-running", "another wslcuda up is running", hint=hint) from None
 
 

@@ -14,11 +14,16 @@ from typing import Any
 
 from wslcuda.launch import workspace
 from wslcuda.results import UsageError
-from wslcuda.target import Json, shell
+from wslcuda.target import Json, background, shell
 
 _CONFIG_FILES = ("ansible.cfg", "~/.ansible.cfg", "/etc/ansible/ansible.cfg")
-# What ansible.cfg may say of SSH, and the variable that outranks it.
-_SSH_SETTINGS = {
+# What ansible.cfg may say, and the variable that outranks it.
+_CONFIGURED = {
+    "DEFAULT_BECOME_METHOD": "ansible_become_method",
+    "DEFAULT_BECOME_EXE": "ansible_become_exe",
+    "DEFAULT_BECOME_FLAGS": "ansible_become_flags",
+    "DEFAULT_BECOME_USER": "ansible_become_user",
+    "ssh_executable": "ansible_ssh_executable",
     "remote_user": "ansible_user",
     "port": "ansible_port",
     "private_key_file": "ansible_private_key_file",
@@ -42,6 +47,13 @@ class Inventory:
 
     def hosts(self) -> dict[str, Json]:
         """Each host's ansible_* and wslcuda_* variables, decrypted and filled in."""
+        hosts, errors = self.read()
+        for error in errors.values():
+            raise error
+        return hosts
+
+    def read(self) -> tuple[dict[str, Json], dict[str, UsageError]]:
+        """Return those variables, and an error for each host where one cannot be filled in."""
         limit = ["--limit=" + self.limit] if self.limit else []
         listing = _plain(json.loads(self._run("ansible-inventory", "--list", *limit)))
         every = listing.pop("_meta")["hostvars"]
@@ -49,7 +61,7 @@ class Inventory:
         if not names:
             which = f"matches {self.limit}" if self.limit else "is there"
             raise UsageError(f"no host of {', '.join(self.sources)} {which}")
-        defaults = self._ssh_settings()
+        defaults = _read_config()
         hosts = {
             name: defaults
             | {
@@ -59,11 +71,12 @@ class Inventory:
             }
             for name in names
         }
-        for name, values in self._resolved(hosts, limit).items():
-            hosts[name] |= values
-        return hosts
+        filled, errors = self._resolved(hosts, limit)
+        return {name: hosts[name] | filled.get(name, {}) for name in hosts}, errors
 
-    def _resolved(self, hosts: dict[str, Json], limit: list[str]) -> dict[str, Json]:
+    def _resolved(
+        self, hosts: dict[str, Json], limit: list[str]
+    ) -> tuple[dict[str, Json], dict[str, UsageError]]:
         """ansible-inventory leaves templates and inline secrets as they are."""
         waiting = {
             host: [
@@ -72,32 +85,29 @@ class Inventory:
             for host, values in hosts.items()
         }
         if not any(waiting.values()):
-            return {}
+            return {}, {}
         words = ["-m", "debug", "-a", json.dumps({"msg": _RESOLVE}), *limit]
-        said = self._run("ansible", "all", *words, "-e", json.dumps({"__names": waiting}))
+        words += ["-e", json.dumps({"__names": waiting})]
+        said = self._run("ansible", "all", *words, hosts_may_fail=True)
         answers = (
             json.loads(base64.b64decode(each)) for each in re.findall(r'"wslcuda:(\S+)"', said)
         )
-        return {host: dict(zip(waiting[host], values, strict=True)) for host, values in answers}
-
-    def _ssh_settings(self) -> Json:
-        has_file = any(os.path.isfile(os.path.expanduser(each)) for each in _CONFIG_FILES)
-        if not has_file and not any(
-            re.match("ANSIBLE_(CONFIG|SSH|REMOTE|PRIV)", k) for k in os.environ
-        ):
-            return {}
-        words = ["dump", "--type", "connection", "--only-changed", "--format", "json", "ssh"]
-        dump = json.loads(_output(["ansible-config", *words]))
-        return {
-            _SSH_SETTINGS[each["name"]]: each["value"]
-            for plugin in dump
-            for each in plugin.get("ssh", [])
-            if each["name"] in _SSH_SETTINGS
+        filled = {host: dict(zip(waiting[host], each, strict=True)) for host, each in answers}
+        failures = dict(re.findall(r"(?ms)^(\S+) \| FAILED! => (\{.*?^\})", said))
+        errors = {
+            host: _explain(f"the variables of {host}", failures.get(host, ""))
+            for host in waiting
+            if waiting[host] and host not in filled
         }
+        for error in errors.values():
+            if error.error.hint:  # The vault's password is no one host's trouble.
+                raise error
+        return filled, errors
 
-    def _run(self, program: str, *words: str) -> str:
+    def _run(self, program: str, *words: str, hosts_may_fail: bool = False) -> str:
         with self._vault_words() as vault:
-            return _output([program, *words, *vault, *("--inventory=" + s for s in self.sources)])
+            sources = ("--inventory=" + each for each in self.sources)
+            return _output([program, *words, *vault, *sources], hosts_may_fail)
 
     @contextlib.contextmanager
     def _vault_words(self) -> Iterator[list[str]]:
@@ -114,6 +124,23 @@ class Inventory:
             yield ["--vault-password-file=" + pipe]
 
 
+def _read_config() -> Json:
+    """Return what ansible.cfg says of SSH and of becoming root, as variables."""
+    has_file = any(os.path.isfile(os.path.expanduser(each)) for each in _CONFIG_FILES)
+    pattern = "ANSIBLE_(CONFIG|SSH|REMOTE|PRIV|BECOME)"
+    if not has_file and not any(re.match(pattern, name) for name in os.environ):
+        return {}
+    dump = ["ansible-config", "dump", "--only-changed", "--format", "json"]
+    of_ansible = background.start(_output, dump)
+    plugins = json.loads(_output([*dump, "--type", "connection", "ssh"]))
+    settings = [*(each for it in plugins for each in it.get("ssh", [])), *json.loads(of_ansible())]
+    return {
+        _CONFIGURED[each["name"]]: each["value"]
+        for each in settings
+        if each.get("name") in _CONFIGURED
+    }
+
+
 def _feed(pipe: str, password: str) -> None:
     with contextlib.suppress(OSError), open(pipe, "w", encoding="utf-8") as file:
         file.write(password)
@@ -126,7 +153,7 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 
-def _output(argv: list[str]) -> str:
+def _output(argv: list[str], hosts_may_fail: bool = False) -> str:
     environment = (
         os.environ
         | workspace.basics()
@@ -153,14 +180,17 @@ def _output(argv: list[str]) -> str:
         )
     except FileNotFoundError:
         raise UsageError("an inventory needs Ansible, which does not run on this system") from None
-    if done.returncode != 0:
-        # Not the lines that quote the file: they may hold a secret.
-        said = re.findall(
-            r'(?m)^(?:\[ERROR\]:|ERROR!|\[WARNING\]:| +"msg":) +(.*)', done.stderr + done.stdout
-        )
-        why = " ".join(dict.fromkeys(each for each in said if "wslcuda:" not in each))
-        hint = "Pass -J or --vault-password-file." if re.search("vault|ecrypt", why) else None
-        raise UsageError(
-            f"Ansible cannot read the inventory: {shell.redact(why)[:600].rstrip('.')}", hint
-        )
+    if done.returncode != 0 and not (hosts_may_fail and " | FAILED! => " in done.stdout):
+        raise _explain("the inventory", done.stderr + done.stdout)
     return done.stdout
+
+
+def _explain(what: str, output: str) -> UsageError:
+    # Not the lines that quote the file: they may hold a secret.
+    said = re.findall(r'(?m)^(?:\[ERROR\]:|ERROR!|\[WARNING\]:| +"msg":) +(.*)', output)
+    why = " ".join(dict.fromkeys(each for each in said if "wslcuda:" not in each))
+    if undefined := re.search(r"'\w+' is undefined|has no attribute '\w+'", output):
+        why = undefined.group()
+    lacks_password = not undefined and re.search("vault|ecrypt", why)
+    hint = "Pass -J or --vault-password-file." if lacks_password else None
+    return UsageError(f"Ansible cannot read {what}: {shell.redact(why)[:600].rstrip('.')}", hint)

@@ -1,5 +1,6 @@
 """One way to a host, for the target code and for Ansible alike."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,12 @@ UNREACHABLE = (
     "login-refused",
     "connection-lost",
 )
+_IGNORED = {
+    "become_user": "the system is changed as root, and wslcuda_user names the environment's owner",
+    "become_flags": "sudo is called with flags of wslcuda's own",
+    "ssh_executable": "the ssh on PATH is used",
+    "private_key": "name a file with ansible_private_key_file, or put the key in the agent",
+}
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,18 @@ class Link(ABC):
 
     @property
     def python(self) -> str:
-        named = self.setting("python_interpreter") or ""
-        return named if named.startswith("/") and " " not in named else SYSTEM_PYTHON
+        """The command that starts the host's Python, quoted as for a shell."""
+        named = self.setting("python_interpreter") or "auto"
+        # A login starts in the home, and no shell gets to expand a ~.
+        return SYSTEM_PYTHON if named.startswith("auto") else re.sub("^~/", "./", named)
+
+    def warn_of_ignored(self) -> list[str]:
+        """Name the inventory's variables that Ansible would follow, and wslcuda does not."""
+        return [
+            f"ansible_{name} is ignored: {why}."
+            for name, why in _IGNORED.items()
+            if self.setting(name) not in (None, "root")
+        ]
 
     @property
     def login_password(self) -> str | None:

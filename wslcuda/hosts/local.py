@@ -1,6 +1,9 @@
 """This machine. The target code runs in the system's Python, as it does under the roles."""
 
 import os
+import re
+import shlex
+import shutil
 import sys
 
 from wslcuda.hosts.session import Process, Session
@@ -13,7 +16,10 @@ class LocalLink(SessionLink):
 
     @property
     def python(self) -> str:
-        return super().python if os.path.exists(super().python) else sys.executable
+        named = re.sub(
+            r"^\./", lambda _: shlex.quote(os.path.expanduser("~")) + "/", super().python
+        )
+        return named if shutil.which(shlex.split(named)[0]) else shlex.quote(sys.executable)
 
     def connection(self) -> Json:
         return {"ansible_connection": "local"}

@@ -49,6 +49,12 @@ class Route:
     def paths(self, name: str) -> list[str]:
         return [os.path.expanduser(self._expanded(each)) for each in self._options.get(name, [])]
 
+    @property
+    def first_hop(self) -> str:
+        """Name the sshd that a connection meets first, as far as the settings tell."""
+        jump = (self.get("proxyjump") or "").partition(",")[0].rpartition("@")[2]
+        return self.get("proxycommand") or jump or f"{self.get('hostname')}:{self.get('port')}"
+
     def ansible_words(self) -> list[str]:
         """One connection for all of Ansible's tasks: the user's own master, if they keep one."""
         own = self.get("controlpath") or f"{self._folder.name}/master"

@@ -5,10 +5,12 @@ import contextlib
 import io
 import json
 import queue
+import shlex
 import subprocess
 import threading
 import time
-import zipfile
+import zlib
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Protocol
@@ -17,29 +19,54 @@ from wslcuda.collection import TARGET_CODE
 from wslcuda.hosts.link import unwrapped
 from wslcuda.target import Json, shell, temporary
 
-PREFIX = b"wslcuda "
+PREFIX = b"wslcuda-7c1e9b "
+INPUT_EATEN = 97
+"""The loader's status if a login script has read some of our input."""
+_FIRST_LINE = "# wslcuda"
 # No quote, backslash or line break, so that it means the same to every login shell.
-_LOADER = "import json,sys;exec(json.loads(sys.stdin.readline()))"
+_LOADER = (
+    f"import json,sys;len(sys.stdin.readline())=={len(_FIRST_LINE) + 1} or sys.exit({INPUT_EATEN});"
+    "exec(json.loads(sys.stdin.readline()))"
+)
+# From memory: a file would be closed to a call that has given up root.
 _BOOTSTRAP = """\
-import base64, os, tempfile
+import base64, zlib
+from importlib.machinery import ModuleSpec
 if sys.version_info < (3, 6):
     sys.exit("wslcuda needs Python 3.6 or later on a host; this is " + sys.version.split()[0])
-archive = tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
-archive.write(base64.b64decode({code!r}))
-archive.flush()
-sys.path.insert(0, "/proc/self/fd/%d" % archive.fileno())
+sources = json.loads(zlib.decompress(base64.b64decode({code!r})).decode())
+class Importer:
+    def find_spec(self, name, path=None, target=None):
+        if name in sources:
+            origin = "/dev/null/" + name.replace(".", "/") + ".py"
+            spec = ModuleSpec(name, self, origin=origin, is_package="." not in name)
+            spec.has_location = True
+            return spec
+    def create_module(self, spec):
+        return None
+    def exec_module(self, module):
+        exec(compile(sources[module.__name__], module.__file__, "exec"), vars(module))
+    def get_source(self, name):
+        return sources[name]
+sys.meta_path.insert(0, Importer())
 from wslcuda_target import session
 session.serve(json.loads({once!a}))
 """
 
 
 def command(python: str) -> list[str]:
-    return [python, "-I", "-c", _LOADER]
+    """`python` may have arguments, as in `/usr/bin/env python3`."""
+    return [*shlex.split(python), "-I", "-c", _LOADER]
+
+
+def frame(script: str) -> str:
+    """Return the input with which `command` runs a script."""
+    return f"{_FIRST_LINE}\n{json.dumps(script)}\n"
 
 
 def bootstrap(once: Json | None = None) -> str:
-    """The first line of input for `command`."""
-    return json.dumps(_BOOTSTRAP.format(code=_code(), once=json.dumps(once))) + "\n"
+    """The first input for `command`."""
+    return frame(_BOOTSTRAP.format(code=_code(), once=json.dumps(once)))
 
 
 class Ended(Exception):
@@ -47,6 +74,8 @@ class Ended(Exception):
 
     def __init__(self, status: int | None, said: str) -> None:
         self.status, self.said = status, shell.redact(said)
+        self.noise: list[str] = []
+        """The last lines that something other than our code has printed."""
 
 
 class Channel(Protocol):
@@ -78,12 +107,12 @@ class Process:
         with self._process.stdout as output:
             yield from output
 
-    def close(self) -> Ended:
+    def close(self, limit_s: float = 5) -> Ended:
         assert self._process.stdin is not None
         # In a thread: a write that the other end does not take holds the pipe's lock.
         threading.Thread(target=_close_quietly, args=[self._process.stdin], daemon=True).start()
         try:
-            status: int | None = self._process.wait(timeout=5)
+            status: int | None = self._process.wait(timeout=limit_s)
         except subprocess.TimeoutExpired:
             with contextlib.suppress(PermissionError):
                 self._process.terminate()
@@ -101,10 +130,12 @@ class Session:
         self._heard_at = time.monotonic()
         self._closing = threading.Lock()
         self._ended: Ended | None = None
+        self._noise: deque[str] = deque(maxlen=3)
+        self.greeting: Json = {}
         self.on_progress: Callable[[str], None] = lambda _: None
         threading.Thread(target=self._read, daemon=True).start()
         threading.Thread(target=self._write, args=[preface + bootstrap()], daemon=True).start()
-        self.greeting: Json = self._reply(None)
+        self.greeting = self._reply(None)
 
     def call(self, request: Json, limit_s: float | None) -> Any:
         self.send(request)
@@ -116,6 +147,7 @@ class Session:
     def close(self) -> Ended:
         with self._closing:
             self._ended = self._ended or self._channel.close()
+            self._ended.noise = list(self._noise)
             self._replies.put(None)
             return self._ended
 
@@ -126,8 +158,12 @@ class Session:
     def _read(self) -> None:
         with contextlib.suppress(OSError, ValueError, EOFError):
             for line in self._channel.lines():
+                if not line.startswith(PREFIX):
+                    text = shell.redact(line.decode(errors="replace").strip())
+                    self._noise.extend([text[:200]] if text else [])
+                    continue
                 self._heard_at = time.monotonic()
-                message = json.loads(line[len(PREFIX) :]) if line.startswith(PREFIX) else {}
+                message = json.loads(line[len(PREFIX) :])
                 if "progress" in message:
                     self.on_progress(message["progress"])
                 elif message:
@@ -144,7 +180,9 @@ class Session:
             now = time.monotonic()
             is_silent = self._patience_s and now - max(self._heard_at, asked_at) > self._patience_s
             if is_silent or (limit_s and now - asked_at > limit_s):
-                self.close()
+                # Whatever ends once its input does was waiting on that, in our code's place.
+                if self.close().status not in (None, 255) and not self.greeting:
+                    raise Ended(INPUT_EATEN, "")
                 raise Ended(None, f"It gave no answer in {now - asked_at:.0f} s.")
         raise self.close()
 
@@ -156,8 +194,8 @@ def _close_quietly(pipe: io.IOBase) -> None:
 
 @cache
 def _code() -> str:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for path in TARGET_CODE.glob("*.py"):
-            archive.writestr(f"wslcuda_target/{path.name}", path.read_bytes())
-    return base64.b64encode(buffer.getvalue()).decode()
+    sources = {
+        f"wslcuda_target.{path.stem}".removesuffix(".__init__"): path.read_text("utf-8")
+        for path in TARGET_CODE.glob("*.py")
+    }
+    return base64.b64encode(zlib.compress(json.dumps(sources).encode(), 1)).decode()

@@ -1,6 +1,7 @@
 """A link over which the target's `session` runs."""
 
 import os
+import shlex
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -46,7 +47,8 @@ class SessionLink(Link):
         if become.method != "sudo" or not become.program:
             raise Problem("no-sudo", "this needs sudo on the host, or a login as root")
         words, preface = sudo.invocation(become.program, become.password)
-        self._add([*words, *session.command(self.python)], preface)
+        # By its full path, because sudo has a PATH of its own.
+        self._add([*words, *session.command(shlex.quote(self.greeting["python"]))], preface)
         self.is_elevated = True
 
     def watch(self, on_progress: Callable[[str], None]) -> str:

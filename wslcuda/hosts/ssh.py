@@ -4,14 +4,15 @@ Fabric connects only to a host whose key is known. OpenSSH has the last word on 
 certificates, and the logins that Fabric lacks.
 """
 
+import contextlib
 import os
 import re
 import shlex
 from typing import TYPE_CHECKING
 
-from wslcuda.hosts import route
+from wslcuda.hosts import logins, route
 from wslcuda.hosts.route import Route
-from wslcuda.hosts.session import Ended, Process, Session
+from wslcuda.hosts.session import INPUT_EATEN, Ended, Process, Session
 from wslcuda.hosts.session_link import SessionLink
 from wslcuda.settings import networks
 from wslcuda.target import Json, Problem
@@ -35,6 +36,12 @@ class SshLink(SessionLink):
     def open(self) -> None:
         address = self.setting("ssh_host", "host") or self.name
         self._route = Route(address, self._words(), self._accept_new, self._timeout_s)
+        logins.in_turn(self._route.first_hop, self._log_in)
+
+    def _log_in(self) -> None:
+        if self._fabric:
+            self._fabric.close()
+        self._fabric = None
         was_known = self._try_fabric()
         try:
             super().open()
@@ -52,6 +59,9 @@ class SshLink(SessionLink):
 
     def connection(self) -> Json:
         assert self._route is not None
+        if self._route.proxy() and not self.login_password:
+            with contextlib.suppress(Problem):  # Ansible will meet the same, and report it.
+                logins.in_turn(self._route.first_hop, self._start_master)
         words = ["-o", "BatchMode=no"] * bool(self.login_password) + self._route.ansible_words()
         return {
             "ansible_connection": "ssh",
@@ -68,6 +78,14 @@ class SshLink(SessionLink):
             fabric.close()
         if known_route:
             known_route.close()
+
+    def _start_master(self) -> None:
+        """Open the connection that Ansible will share, since it would not wait its turn."""
+        assert self._route is not None
+        ssh = ["ssh", *self._route.ansible_words(), "--", self._route.address, "true"]
+        ended = Process(ssh).close(self.patience_s or 0)
+        if ended.status == _SSH_FAILED:
+            raise explain(ended.said, was_connected=False)
 
     def _words(self) -> list[str]:
         key = self.setting("ssh_private_key_file", "private_key_file")
@@ -111,9 +129,21 @@ class SshLink(SessionLink):
         if ended.status == _NOT_FOUND:
             hint = "Install python3 there, or name another with ansible_python_interpreter."
             return Problem("no-such-python", f"the host has no {self.python}", hint=hint)
+        if ended.status == INPUT_EATEN:
+            return _of_login_shell("reads the input that is meant for Python", [])
+        if ended.status not in (None, _SSH_FAILED) and not (self.greeting or ended.said.strip()):
+            return _of_login_shell("ends without starting Python", ended.noise)
         if ended.status not in (None, _SSH_FAILED):
             return super()._explain(ended)
         return explain(ended.said, was_connected=bool(self.greeting))
+
+
+def _of_login_shell(what: str, evidence: list[str]) -> Problem:
+    hint = (
+        "See what ssh HOST true does. In ~/.bashrc, put any read, exec or exit below the line "
+        "that returns for a shell that is not interactive."
+    )
+    return Problem("login-shell", f"the host's login shell {what}", evidence, hint)
 
 
 def explain(said: str, was_connected: bool) -> Problem:

@@ -101,8 +101,8 @@ def _prepared(inside: list[str], name: str, words: list[str]) -> tuple[str, list
         code=base64.b64encode(code).decode(),
         paths=[match[2] for match in paths.values()],
     )
-    done = _ask([*inside, *session.command("python3")], (json.dumps(script) + "\n").encode())
-    _, found, answer = done.stdout.rpartition(session.PREFIX + b"[")
+    done = _ask([*inside, *session.command("python3")], session.frame(script).encode())
+    _, found, answer = done.stdout.rpartition(b"wslcuda [")
     if done.returncode != 0 or not found:
         said = (decoded(done.stdout) + decoded(done.stderr)).strip().splitlines()[-3:]
         hint = f"It needs python3 there: wsl -d {name} -u root apt install python3"

@@ -48,7 +48,8 @@ class Client:
 
     def _read(self, url: str, most_bytes: int) -> bytes | None:
         try:
-            with web.open_url(self._network, url, SILENCE_S) as response:
+            deadline = web.Deadline(DEADLINE_S)
+            with web.open_url(self._network, url, SILENCE_S, deadline=deadline) as response:
                 return _body(response, most_bytes)
         except urllib.error.HTTPError as error:
             with error:
@@ -78,7 +79,7 @@ class Client:
 
 
 def _body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
-    deadline, body = time.monotonic() + DEADLINE_S, bytearray()
+    body = bytearray()
     announced = int(response.headers.get("Content-Length", 0))
     while max(announced, len(body)) <= most_bytes:
         if not (chunk := response.read1(1 << 20)):
@@ -86,8 +87,6 @@ def _body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
                 raise ConnectionResetError("the answer was cut short")
             return bytes(body)
         body += chunk
-        if time.monotonic() > deadline:
-            raise TimeoutError("the answer does not end")
     raise _TooLarge(f"the answer is larger than {most_bytes >> 20} MiB")
 
 

@@ -8,7 +8,7 @@ from wslcuda.connecting import Password
 from wslcuda.fleet import Member
 from wslcuda.index import SharedIndexes
 from wslcuda.library.calls import named, one_at_a_time, only
-from wslcuda.library.looking import observed
+from wslcuda.library.looking import ANOTHER_RUN, observed
 from wslcuda.pipeline import Work
 from wslcuda.results import (
     Emit,
@@ -30,9 +30,17 @@ def plan(
 ) -> Report[HostReport]:
     """What `up` would do. Changes nothing, and needs root only for another user's environment."""
     emit = one_at_a_time(on_event)
+    indexes = SharedIndexes()
+
+    def plan_beside_others(member: Member[HostReport]) -> Work:
+        work = pipeline.plan(member.request, observed(member), member.link, emit, indexes)
+        if work.machine.is_busy:
+            work.warnings.append(ANOTHER_RUN)
+        return work
+
     with fleet.assembled(settings, config, "up", named(HostReport), vault_password) as members:
         connecting.connect(members, connecting.granter(sudo_password), emit)
-        return stages.planned(members, _planner(emit), emit)[0]
+        return stages.planned(members, plan_beside_others, emit)[0]
 
 
 def up(
@@ -74,7 +82,8 @@ def undo(
     runs: dict[str, undoing.Run | None] = {}
 
     def find(member: Member[HostReport]) -> None:
-        runs[member.link.name] = run = undoing.last_run(member.link)
+        owner = member.request.user if "user" in member.request.typed else None
+        runs[member.link.name] = run = undoing.last_run(member.link, owner)
         member.request = undoing.as_of(member.request, run) if run else member.request
 
     def make(member: Member[HostReport]) -> Work | None:
@@ -121,14 +130,14 @@ def use(
 
 def lock(
     *,
-    output: str | os.PathLike[str] = lockfile.NAME,
+    output: str | os.PathLike[str] | None = None,
     config: Config = None,
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
     **settings: object,
 ) -> Report[HostLock]:
-    """Write one host's stack to the file `output`: as it is, or as `up` would make it."""
+    """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock."""
     from wslcuda import locking
 
     emit = one_at_a_time(on_event)
@@ -137,7 +146,8 @@ def lock(
     def write(member: Member[HostLock]) -> None:
         host, link = member.report, member.link
         work = pipeline.plan(member.request, observed(member), link, emit)
-        host.lock_file = stored.write(output, locking.lock_of(work, link, host.warnings))
+        locked = locking.lock_of(work, link, host.warnings)
+        host.lock_file = stored.write(output or lockfile.NAME, locked, bool(output), host.warnings)
         host.stack = work.stack
 
     with fleet.assembled(settings, config, "up", named(HostLock), vault_password) as members:

@@ -36,7 +36,7 @@ def doctor(
         case = examining.diagnosed(member.request, link, host, not (save or member.request.deep))
         emit(Event("finished", "examine", host=host.name))
         if save:
-            examining.save(case, member.link, save)
+            examining.save(case, member.link, save, host.warnings)
         if any(each.severity == "error" for each in host.findings):
             host.result = "failed"
 

@@ -16,6 +16,8 @@ from wslcuda.results import (
 )
 from wslcuda.settings.sources import Config
 
+ANOTHER_RUN = "Another wslcuda run is going on here, so this may be half done."
+
 
 def observe(
     *,
@@ -47,6 +49,15 @@ def status(
     def look(member: Member[HostStatus]) -> None:
         host, machine = member.report, observed(member)
         host.toolkits, host.environments = machine.toolkits, machine.environments
+        if machine.is_busy:
+            host.warnings.append(ANOTHER_RUN)
+        if machine.record.damaged:
+            host.warnings.append("The record of earlier runs cannot be read; some may be missing.")
+        host.warnings += [
+            f"{each['path']} was moved or copied from {each['moved_from']}, and is broken."
+            for each in machine.evidence["environments"]
+            if each.get("moved_from")
+        ]
         if not machine.gpus:
             host.warnings.append(nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"]))
 

@@ -49,6 +49,7 @@ class Examination(Struct, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     """As that Python has them."""
     set_in: dict[str, str] = {}
+    is_activated: bool = True
     uv_project: str | None = None
     index_variants: list[str] = []
 

@@ -67,6 +67,8 @@ class Remembered(Struct, frozen=True):
     nightly: bool = False
     python: str | None = None
     packages: tuple[str, ...] = ()
+    project: str | None = None
+    """The folder of the project whose files last went into it."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -135,6 +137,15 @@ class Machine(Struct, frozen=True):
             for each in self.evidence["environments"]
             if each["state"] in ("venv", "broken")
         ]
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a run holds the host's lock. To that run itself, it does."""
+        return bool(self.evidence.get("is_busy"))
+
+    def project_of(self, venv: str) -> str | None:
+        remembered = self.record.environments.get(venv, Remembered()).project
+        return remembered or self.venv_state(venv).get("project")
 
     def for_checks(self, no_gpu_check: bool) -> Json:
         """Which GPUs the checks run on."""

@@ -111,7 +111,7 @@ class _Evidence(Struct):
 
 
 def read(path: str) -> Snapshot:
-    snapshot = stored.read(path, Snapshot, "snapshot", FORMAT)
+    snapshot = stored.read(path, Snapshot, "snapshot", FORMAT, was_typed=True)
     try:
         msgspec.convert(snapshot.evidence, _Evidence)
         model.from_evidence(snapshot.evidence)

@@ -3,7 +3,7 @@
 from wslcuda.machine.model import Machine
 from wslcuda.planner.system import change_text
 from wslcuda.results import Step
-from wslcuda.target import Json, Problem, additions, venv_state
+from wslcuda.target import Json, additions, venv_state
 
 
 def drift(
@@ -12,17 +12,6 @@ def drift(
     """`has_nvcc` and `installed` are as they will be once the roles before have run."""
     wanted = venv_state.with_toolkit({**variables, "path": variables["venv"]}, has_nvcc, installed)
     return venv_state.drift(machine.venv_state(variables["venv"]), wanted)
-
-
-def require_owned(variables: Json, machine: Machine) -> None:
-    state, owner = machine.venv_state(variables["venv"]), machine.owner
-    # Root can write anywhere, but the role runs as the owner.
-    if not owner.is_caller and state["uid"] != owner.uid and not state.get("shared"):
-        raise Problem(
-            "bad-environment",
-            f"{owner.name} cannot write {state['path']}",
-            hint="Name a folder of theirs with --venv, or another owner with --user.",
-        )
 
 
 def python_to_download(variables: Json, machine: Machine) -> str | None:
@@ -51,7 +40,12 @@ def steps(variables: Json, machine: Machine, differences: venv_state.Drift) -> l
         Step("torch", "finish", ["an install that was cut short"] * differences.is_cut_short),
         Step("torch", "install", installs, origin),
         Step("torch", "install", differences.extras),
-        Step("torch", "add", shown(differences.additions), "torch stays as it is"),
+        Step(
+            "torch",
+            "add",
+            shown(differences.additions),
+            f"to {variables['venv']}; torch stays as it is",
+        ),
         Step(
             "torch",
             "remove",

@@ -6,7 +6,7 @@ import json
 import msgspec
 
 from wslcuda.machine.model import Machine, Record, Remembered
-from wslcuda.results import Step
+from wslcuda.results import Stack, Step
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
 
@@ -40,10 +40,12 @@ def remembering(solution: Solution, machine: Machine, is_proven: bool) -> Record
     record, request, stack = machine.record, solution.request, solution.stack
     environments = dict(record.environments)
     if stack.venv:
-        before = environments.get(stack.venv, Remembered())
+        # The one that was used last comes last.
+        before = environments.pop(stack.venv, Remembered())
+        project = request.project_root or before.project
         python = stack.python if request.python or before.python else None
         environments[stack.venv] = Remembered(
-            stack.cuda, request.torch, bool(request.nightly), python, request.packages
+            stack.cuda, request.torch, bool(request.nightly), python, request.packages, project
         )
     proofs = {
         key: value
@@ -54,6 +56,22 @@ def remembering(solution: Solution, machine: Machine, is_proven: bool) -> Record
         return Record(record.cuda, record.venv, environments, proofs)
     venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
     return Record(stack.cuda, venv, environments, proofs)
+
+
+def taken_back(now: Record, before: Record, stack: Stack, stays_whole: bool) -> Record:
+    """Return the record less one run. It has no proofs: what has come back is checked anew.
+
+    The rest stays, because an admin's run and the owner's own may have taken turns.
+    """
+    environments = dict(before.environments if now.damaged else now.environments)
+    if stack.venv and not stays_whole:
+        environments.pop(stack.venv, None)
+        if stack.venv in before.environments:
+            environments[stack.venv] = before.environments[stack.venv]
+    is_last = now.venv == stack.venv if stack.venv else now.cuda == stack.cuda
+    # A run that changed nothing may have chosen an environment that was there before.
+    last = before if is_last or now.damaged or now.venv in before.environments else now
+    return Record(last.cuda, last.venv, environments)
 
 
 def with_proof(record: Record, solution: Solution, machine: Machine, variables: Json) -> Record:

@@ -17,6 +17,7 @@ from wslcuda.target import (
     repository,
     toolkit,
     toolkit_state,
+    toolkit_users,
 )
 
 # Each is a rehearsal, and so some seconds.
@@ -198,6 +199,29 @@ def warnings(work: SystemWork) -> list[str]:
         found.append(f"Another of apt's sources is broken, and is done without: {said}")
     if work.needs_apt:
         found += lock_warnings(work.evidence["dpkg"])
+    return found
+
+
+def purged_toolkits(work: SystemWork) -> list[str]:
+    """List the series of the toolkits that the purge takes away."""
+    of_packages = map(package_names.toolkit_series, work.removals)
+    of_folders = (path.rpartition("-")[2] for path in work.conflicts["folders"])
+    return sorted(set(filter(None, [*of_packages, *of_folders])) - set(work.every_series))
+
+
+def warn_of_purged(toolkits: list[str], uses: list[Json], unseen: list[str]) -> list[str]:
+    found = [
+        f"CUDA {each['cuda']} goes, and {toolkit_users.describe(each)} uses it: nothing will "
+        "compile there."
+        for each in uses
+        if each["cuda"] in toolkits
+    ]
+    if unseen:
+        names = ", ".join(unseen[:5]) + (" and more" if unseen[5:] else "")
+        found.append(
+            f"Whether the environments of {names} use CUDA {' or '.join(toolkits)} could not be "
+            "seen; under sudo, plan looks into every home."
+        )
     return found
 
 

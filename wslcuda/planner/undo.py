@@ -2,7 +2,7 @@
 
 from wslcuda.planner.system import weight
 from wslcuda.results import Step
-from wslcuda.target import Json, toolkit_state
+from wslcuda.target import Json, toolkit_state, venv_state
 
 
 def system_steps(work: Json) -> list[Step]:
@@ -34,8 +34,15 @@ def system_steps(work: Json) -> list[Step]:
 
 def environment_steps(work: Json, venv: str) -> list[Step]:
     if work["deletes_all"]:
-        # Named, because after a run that was killed they may include the user's own.
-        held = ", with " + ", ".join(work["removed"]) if work["removed"] else ""
+        # After a run that was killed they may include the user's own, so then all are named.
+        named = [
+            each
+            for each in work["removed"]
+            if work["was_killed"] or each.split()[0] in venv_state.MATCHED_SET
+        ]
+        if rest := len(work["removed"]) - len(named):
+            named.append(f"{rest} {'other ' if named else ''}package{'s' if rest > 1 else ''}")
+        held = ", with " + ", ".join(named) if named else ""
         return [Step("undo", "remove environment", [venv], f"that run created it{held}")]
 
     def inside(paths: list[str]) -> list[str]:

@@ -4,20 +4,13 @@ import msgspec
 
 from wslcuda.machine.model import Machine
 from wslcuda.planner import local_installer
-from wslcuda.settings.request import SETTINGS
+from wslcuda.settings import values
+from wslcuda.settings.request import SETTINGS, Request
 from wslcuda.solve import solver
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Json
 
-BUILD_DEPS = (
-    "gdal-bin",
-    "libfreetype-dev",
-    "libgdal-dev",
-    "libjpeg-dev",
-    "pkg-config",
-    "python3-dev",
-    "zlib1g-dev",
-)
+BUILD_DEPS = tuple(sorted({name for names in values.BUILD_DEPS.values() for name in names}))
 ROOT_ROLES = (
     "dpkg_repair",
     "purge",
@@ -68,7 +61,9 @@ def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
         major = None if request.cudnn == "auto" else int(request.cudnn)
         roles["cudnn"] = {"cuda": stack.cuda, "major": major}
     if not request.no_build_deps:
-        roles["build_deps"] = {"extra_packages": _python_headers(solution, machine)}
+        names = _choose_build_deps(request)
+        headers = _python_headers(solution, machine) if "python3-dev" in names else []
+        roles["build_deps"] = {"packages": names, "extra_packages": headers}
     return roles
 
 
@@ -123,7 +118,15 @@ def _of_verify(solution: Solution, machine: Machine) -> Json:
 
 
 def build_deps(roles: dict[str, Json]) -> list[str]:
-    return [*BUILD_DEPS, *roles["build_deps"]["extra_packages"]] if "build_deps" in roles else []
+    role = roles.get("build_deps")
+    return [*role["packages"], *role["extra_packages"]] if role else []
+
+
+def _choose_build_deps(request: Request) -> list[str]:
+    if request.build_deps:
+        return sorted({name for group in request.build_deps for name in values.BUILD_DEPS[group]})
+    locked = request.lock and request.lock.build_deps
+    return [name for name in BUILD_DEPS if not locked or name in locked]
 
 
 def for_playbook(roles: dict[str, Json]) -> Json:

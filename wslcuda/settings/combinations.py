@@ -22,6 +22,7 @@ _EXCLUDED = {
     ),
     "no_system": ("cudnn", "local_installer"),
     "locked": ("wheel", "libtorch"),
+    "no_build_deps": ("build_deps",),
 }
 
 

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from urllib.parse import urlsplit
 
+from wslcuda import stored
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
 from wslcuda.target import Json, files, network
@@ -52,10 +53,9 @@ def _named(path: str | None) -> list[str]:
     if path is None:
         return []
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            raw = file.read(4 << 20)
-    except OSError as error:
-        raise UsageError(f"--ca-file: cannot read {path}: {error.strerror}") from None
+        raw = stored.read_bytes(path, 4 << 20)
+    except UsageError as error:
+        raise UsageError("--ca-file: " + error.error.message, error.error.hint) from None
     import ssl
 
     # Windows exports DER by default.

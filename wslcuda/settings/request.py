@@ -115,7 +115,8 @@ class Request:
         None,
         locations.path,
         STACK,
-        "The environment. Default: ~/.venvs/cuda-X.Y.",
+        "The environment. Default: your last one, unless another project has it; at first "
+        "~/.venvs/cuda-X.Y.",
         "PATH",
         in_project=True,
         verbs=UP + DOCTOR,
@@ -126,7 +127,7 @@ class Request:
         STACK,
         "Who owns the environment. Default: you, under sudo too.",
         "NAME",
-        verbs=UP + DOCTOR,
+        verbs=EVERY,
     )
     purge: str = _setting(
         "conflicts",
@@ -138,6 +139,15 @@ class Request:
     )
     no_build_deps: bool = _switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
+    )
+    build_deps: tuple[str, ...] = _setting(
+        (),
+        values.build_deps,
+        STACK,
+        "Only these headers, of python, jpeg, freetype and gdal. Default: all.",
+        "NAME,...",
+        repeats=True,
+        in_project=True,
     )
     no_system: bool = _switch(
         STACK, "Only the environment. Needs no sudo.", in_project=True, verbs=UP + PICK
@@ -161,6 +171,7 @@ class Request:
         "[FILE]",
         bare=lockfile.NAME,
     )
+    wait: bool = _switch(STACK, "If another run is at work on the host, wait for it to end.")
     cpu: bool = _switch(STACK, "A build without CUDA.", verbs=PICK)
     upgrade: bool = _switch(
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
@@ -449,6 +460,10 @@ class Request:
     """What the file `locked` holds."""
     extra_toolkits: tuple[str, ...] = ()
     """The further values of `cuda`."""
+    from_project_file: tuple[str, ...] = ()
+    """The settings that ./wslcuda.yml gave."""
+    project_root: str | None = None
+    """The folder of the project whose files this request names."""
     steering: Steering = field(default_factory=Steering)
 
     @property
@@ -470,7 +485,8 @@ class Request:
         if given.get("cuda") and "cuda" in self.typed:
             others = given.get("extra_toolkits", self.extra_toolkits)
             given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
-        given["packages"] = ",".join(given.get("packages") or ())
+        for name in ("packages", "build_deps"):
+            given[name] = ",".join(given.get(name) or ())
         words = ["wslcuda", self.verb]
         for name, setting in SETTINGS.items():
             value, spelling = given.get(name), setting.short or flag(name)

@@ -8,25 +8,32 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from wslcuda import stored
 from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
-from wslcuda.target import additions, layout
+from wslcuda.target import additions, layout, user_files
 
 MOST_BYTES = 4 << 20
 _MOST_FILES = 50
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]?\s*(.*)")
 _INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+# Of environment.yml, conda list --export and conda list --explicit.
+_OF_CONDA = re.compile(
+    r"(name|channels|dependencies|prefix):.*|[\w.-]+(::[\w.-]+)?=[\w.*!+]+(=\S+)?|@EXPLICIT"
+)
 _OF_PYTORCH = re.compile(
     r"\S+/whl(?:/nightly|/test|/lts/[\d.]+)?(?:/(cu\d{2,3})|/cpu)?(?:/(?:torch\w*(?:\.html|/)?)?)?"
 )
 
 
-def read(specs: Sequence[str], paths: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
+def read(
+    specs: Sequence[str], paths: Sequence[str], was_typed: bool = False
+) -> tuple[tuple[str, ...], str | None]:
     """The requirements, and the CUDA series of any index of PyTorch's that they name."""
     lines = [(spec, "--with", Path()) for spec in specs]
-    opened: list[Path] = []
+    opened: list[str] = []
     for path in paths:
-        lines += _lines(Path(os.path.expanduser(path)), opened)
+        lines += _lines(Path(user_files.expand_home(path)), opened, was_typed)
     found, series = [], None
     for line, where, folder in lines:
         option = _OPTION.fullmatch(line)
@@ -45,19 +52,16 @@ def parsed(line: str) -> Requirement | None:
     return Requirement(additions.without_hashes(line)) if additions.name_in(line) else None
 
 
-def _lines(path: Path, opened: list[Path]) -> Iterator[tuple[str, str, Path]]:
-    if path.resolve() in opened:
+def _lines(
+    path: Path, opened: list[str], was_typed: bool = False
+) -> Iterator[tuple[str, str, Path]]:
+    real = user_files.call(os.path.realpath, str(path))
+    if real in opened:
         return
-    opened.append(path.resolve())
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(raw) > MOST_BYTES or len(opened) > _MOST_FILES:
-        raise UsageError(
-            f"{path} is over {MOST_BYTES >> 20} MiB, or one of over {_MOST_FILES} files"
-        )
+    opened.append(real)
+    if len(opened) > _MOST_FILES:
+        raise UsageError(f"{path} is one of over {_MOST_FILES} files")
+    raw = stored.read_bytes(path, MOST_BYTES, was_typed)
     pending = ""
     # pip freeze in PowerShell writes UTF-16.
     for number, line in enumerate(
@@ -82,7 +86,7 @@ def _requirement(text: str, is_editable: bool, where: str, folder: Path) -> str:
         raise UsageError(f"{where}: a URL has a login", "Put that in ~/.netrc on the host.")
     if re.match(r"[./~]|[A-Za-z]:[/\\]", text) or (is_editable and ":" not in text):
         path, bracket, extras = text.partition("[")
-        place = layout.absolute(str(folder / os.path.expanduser(path)))
+        place = layout.absolute(str(folder / user_files.expand_home(path)))
         return "-e " * is_editable + layout.as_url(place) + bracket + extras
     if re.fullmatch(r"[a-z+]+://\S+", text):
         return "-e " * is_editable + text
@@ -91,5 +95,15 @@ def _requirement(text: str, is_editable: bool, where: str, folder: Path) -> str:
             return text
     except InvalidRequirement:
         pass
-    hint = "Write it as pip takes it, such as Pillow==9.1.1; a wheel's file goes with --wheel."
-    raise UsageError(f"{where}: {text[:100]!r} is not a requirement", hint)
+    raise UsageError(f"{where}: {text[:100]!r} is not a requirement", _advise(text))
+
+
+def _advise(text: str) -> str:
+    if _OF_CONDA.fullmatch(text):
+        return (
+            "That is conda's way to write it, and -r takes pip's. For a conda environment, use "
+            "--conda NAME, and name further packages with --with."
+        )
+    if re.search(r" -(-[a-z-]+|[if])[ =]", text):
+        return "An option such as --index-url goes on a line of its own in a requirements file."
+    return "Write it as pip takes it, such as Pillow==9.1.1; a wheel's file goes with --wheel."

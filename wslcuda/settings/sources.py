@@ -1,16 +1,18 @@
 """Where settings come from, in order of precedence."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wslcuda import lockfile
+from wslcuda import lockfile, stored
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, locations
 from wslcuda.settings.request import SETTINGS, Request, Verb, flag, key, settings_of
+from wslcuda.target import projects, user_files
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
@@ -37,13 +39,32 @@ def gather(
     variables = {name: os.environ.get(_variable(name)) or None for name in _storable()}
     environment = _read(variables, _variable, Path())
     inventory = _inventory_layer(of_host or {}, f" of {host}")
-    layers = [environment, inventory, *_file_layers(config, verb)]
+    named, of_project, own = _file_layers(config, verb)
+    layers = [environment, inventory, named, of_project, own]
     if verb == "doctor":
         # A stored version is for a new environment, and what is typed outranks either.
         unwanted = {"python", "venv"} if {"python", "venv"} & set(typed) else {"python"}
         layers = [{k: v for k, v in each.items() if k not in unwanted} for each in layers]
     is_remote = of_host is not None and of_host.get("ansible_connection") != "local"
-    return _merge([typed, *layers], tuple(typed), verb, is_remote)
+    request = _merge([typed, *layers], tuple(typed), verb, is_remote)
+    outranking = {*typed, *environment, *inventory, *named}
+    from_project_file = tuple(name for name in of_project if name not in outranking)
+    return _with_project(replace(request, from_project_file=from_project_file))
+
+
+def _with_project(request: Request) -> Request:
+    """Note whose files the request names. Of several projects, the first counts."""
+    folders = (re.fullmatch(r"(?:-e|--editable)?[ =]*([./~][^\[]*).*", it) for it in request.with_)
+    paths = [
+        *([FILE_NAME] if request.from_project_file else []),
+        *(each for each in request.requirement if not user_files.is_own_descriptor(each)),
+        *(match[1] for match in folders if match),
+        *([request.locked] if request.locked else []),
+    ]
+    if request.verb != "up" or not paths:
+        return request
+    path, home = user_files.expand_home(paths[0]), user_files.expand_home("~")
+    return replace(request, project_root=user_files.call(projects.find_root, path, home))
 
 
 def _variable(name: str) -> str:
@@ -107,7 +128,7 @@ def _merge(
     if not request.locked:
         return request
     try:
-        return replace(request, lock=lockfile.read(os.path.expanduser(request.locked)))
+        return replace(request, lock=lockfile.read(request.locked))
     except UsageError as error:
         hint = error.error.hint or "wslcuda lock writes one."
         raise UsageError("--locked: " + error.error.message, hint) from None
@@ -144,17 +165,20 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
     return layer
 
 
-def _file_layers(config: Config, verb: Verb) -> Iterator[Layer]:
-    named = [Path(config)] if config else []
+def _file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
+    """Read the file that was named, the project's and the user's own."""
     project, own = Path(FILE_NAME), _own_file()
-    for path in named:
-        yield _file_layer(path)
-    is_trusted = any(_is_same(project, each) for each in (*named, own))
+    named = _file_layer(Path(config)) if config else {}
     # doctor runs the environment's Python, which a cloned repository must not get to choose.
-    if os.path.isfile(project) and not is_trusted and verb != "doctor":
-        yield _limited_to_project(_file_layer(project), project)
-    if os.path.isfile(own):
-        yield _file_layer(own)
+    is_projects = verb != "doctor" and user_files.exists(str(project))
+    if is_projects:
+        trusted = [Path(config), own] if config else [own]
+        is_projects = not any(user_files.call(_is_same, project, each) for each in trusted)
+    return (
+        named,
+        _limited_to_project(_file_layer(project), project) if is_projects else {},
+        _file_layer(own) if user_files.exists(str(own)) else {},
+    )
 
 
 def _is_same(one: Path, other: Path) -> bool:
@@ -187,16 +211,11 @@ def _limited_to_project(layer: Layer, path: Path) -> Layer:
 def _file_layer(path: Path) -> Layer:
     import yaml
 
+    content = stored.read_bytes(path, _MOST_FILE_BYTES)
     try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_FILE_BYTES + 1)
-        if len(content) > _MOST_FILE_BYTES:
-            raise UsageError(f"{path} is larger than {_MOST_FILE_BYTES // 1024} KiB")
         # Every value stays text, so that 3.10 is not 3.1.
         _require_flat(yaml.parse(content, yaml.BaseLoader), path)
         document = yaml.load(content, yaml.BaseLoader) or {}
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""

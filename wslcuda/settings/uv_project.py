@@ -1,11 +1,12 @@
 """The torch that a uv project has locked."""
 
+import os
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from wslcuda.target import files, layout
+from wslcuda.target import files, layout, user_files
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,8 @@ class Project:
 
 def find(start: Path) -> Project | None:
     """The project that `start` is in, as uv looks for it, if that has locked a torch."""
-    folder = next(
-        (each for each in (start, *start.parents) if (each / "pyproject.toml").exists()), None
-    )
-    lock = files.read_text(f"{folder}/uv.lock") if folder else None
+    folder = user_files.call(_find_folder, start)
+    lock = _read(f"{folder}/uv.lock") if folder else None
     # Only those entries: a whole lock takes most of a second to parse.
     entries = re.findall(r'(?ms)^name = "torch"\r?$.*?(?=^\[|\Z)', lock or "")
     if not entries:
@@ -39,9 +38,15 @@ def find(start: Path) -> Project | None:
         }
     except (tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError, RecursionError):
         return None  # uv itself will say what is wrong with it.
-    told = (
-        files.read_text(f"{folder}/{name}") or ""
-        for name in (".python-version", ".venv/pyvenv.cfg")
-    )
+    told = (_read(f"{folder}/{name}") for name in (".python-version", ".venv/pyvenv.cfg"))
     python = re.search(r"(?m)^(?:version\w* *= *|cpython[-@])?(3\.\d+)", "\n".join(told))
     return Project(layout.slashed(str(folder)), python and python[1], torches) if torches else None
+
+
+def _find_folder(start: Path) -> str | None:
+    folders = (each for each in (start, *start.parents) if os.path.exists(each / "pyproject.toml"))
+    return next(map(str, folders), None)
+
+
+def _read(path: str) -> str:
+    return (user_files.read_if_there(path, files.MOST_BYTES) or b"").decode(errors="replace")

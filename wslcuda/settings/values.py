@@ -14,6 +14,12 @@ from wslcuda.target import (
 )
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
+BUILD_DEPS = {
+    "python": ("python3-dev",),
+    "jpeg": ("libjpeg-dev", "pkg-config", "zlib1g-dev"),
+    "freetype": ("libfreetype-dev", "pkg-config", "zlib1g-dev"),
+    "gdal": ("gdal-bin", "libgdal-dev"),
+}
 _CODE_NAMES = {
     "bionic": "ubuntu:18.04",
     "focal": "ubuntu:20.04",
@@ -90,7 +96,10 @@ def torch_series(version: str | None) -> str | None:
 
 def refuse_float(value: object) -> None:
     if isinstance(value, float):
-        raise ValueError(f"write it in quotes: as a number, {value}0 and {value} are the same")
+        raise ValueError(
+            f"write it in quotes: as a number, {value}0 and {value} are the same. An INI host "
+            f"line takes one pair off, so there write '\"{value}0\"' or '\"{value}\"'"
+        )
 
 
 def installer(value: object) -> str:
@@ -103,6 +112,13 @@ def packages(value: object) -> tuple[str, ...]:
     words = (word for each in _listed(value) for word in each.split())
     named = {"torch" + (matching(each, pattern, expected)[1] or "").lower() for each in words}
     return tuple(name for name in known if name == "torch" or name in named)
+
+
+def build_deps(value: object) -> tuple[str, ...]:
+    pattern, expected = "|".join(BUILD_DEPS), "one of " + ", ".join(BUILD_DEPS)
+    words = (word for each in _listed(value) for word in each.split())
+    named = {matching(each, pattern, expected).group().lower() for each in words}
+    return tuple(name for name in BUILD_DEPS if name in named)
 
 
 def cudnn(value: object) -> str | None:

@@ -19,6 +19,7 @@ _ANY_TORCH: Changes = {"torch": "any", "nightly": False}
 
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
+    of_venv = memory.judge_named_venv(request, machine)
     try:
         solution = solver.solve(request, machine, index)
     except Problem as problem:
@@ -28,7 +29,7 @@ def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
             problem.hint = _Adviser(request, machine, mirror).hint()
         raise
     is_series_asked = bool(request.cuda or memory.series_in_mind(request, machine))
-    warnings = notes.warnings(solution, machine, is_series_asked)
+    warnings = [*of_venv, *notes.warnings(solution, machine, is_series_asked)]
     return replace(solution, warnings=[*warnings, *warn_of_limits(solution, request, machine)])
 
 

@@ -1,5 +1,6 @@
 """A CUDA build of torch from conda-forge. conda's own solver is handed in."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 
@@ -79,7 +80,9 @@ def _attempts(
         yield [*_exact(have), *_left_by_a_kill(machine), *_tools(series, machine)], series
         return
     version = torch.public(wanted or "")
-    spec = f"pytorch={version + '.*' * (version.count('.') < 2) if version else '*'}=cuda*"
+    spec = f"pytorch={version + '.*' * (version.count('.') < 2) if version else '*'}"
+    # A build for the very series that was named comes before a newer release for another.
+    builds = [f"cuda{options[0].replace('.', '')}*", "cuda*"] if len(options) == 1 else ["cuda*"]
     limit = request.steering.limits.get("torch", "")
     limits = ["pytorch" + limit] * bool(re.fullmatch(r"([<>!]=?[\d.]+,?)+", limit))
     companions = [name for name in request.packages or venv_state.MATCHED_SET if name != "torch"]
@@ -87,10 +90,10 @@ def _attempts(
     for has_nvcc in (True, False):
         span = [each for each in options if (cuda.major(each) >= _FIRST_WITH_NVCC) == has_nvcc]
         span = [each for each in span if fit.within_ceiling(each, machine)] or span
-        for count in counts if span else ():
+        for build, count in itertools.product(builds, counts) if span else ():
             more = [f"{name}=*=cuda*" for name in dict.fromkeys([*companions[:count], *named])]
             line = f"cuda-version>={span[0]},<={span[-1]}"
-            yield [spec, *limits, *more, line, *_tools(span[0], machine)], span[-1]
+            yield [f"{spec}={build}", *limits, *more, line, *_tools(span[0], machine)], span[-1]
 
 
 def _left_by_a_kill(machine: Machine) -> list[str]:
@@ -149,6 +152,11 @@ def _solution(request: Request, machine: Machine, outcome: Json) -> Solution:
         for name in request.packages or venv_state.MATCHED_SET
         if name not in versions and outcome["link"]
     ]
+    if built_for != series and request.cuda == series and "pytorch" in outcome["link"]:
+        warnings.append(
+            f"torch {versions['torch']} is built for CUDA {built_for}, not {series}; the two share "
+            "a major version."
+        )
     if "cuda-nvcc" not in after and not machine.has_nvcc(series) and machine.system.os == "linux":
         warnings.append(
             "conda-forge has no nvcc before CUDA 12, so CUDA extensions will not compile. For the "

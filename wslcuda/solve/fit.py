@@ -6,7 +6,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Gpu
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.target import Problem, driver_state, numbers, torch_checks
+from wslcuda.target import Problem, driver_state, numbers, shell, torch_checks
 
 sm = torch_checks.sm
 
@@ -50,6 +50,11 @@ def _require_gpus(request: Request, machine: Machine) -> None:
 
 def _no_gpu(request: Request, machine: Machine, hint: str) -> Problem:
     evidence = [nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"])]
+    if (machine.evidence["nvidia_smi"] or {}).get("status") == shell.TIMED_OUT:
+        restart = (
+            "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
+        )
+        return Problem("no-gpu", "nvidia-smi hangs, so the GPUs are unknown", evidence, restart)
     if machine.system.wsl:
         evidence.append(
             "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."

@@ -9,7 +9,7 @@ import msgspec
 from wslcuda.catalog import cuda, gpus, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
-from wslcuda.solve import discovery, fit, search, solver, toolkits
+from wslcuda.solve import discovery, fit, reasons, search, solver, toolkits
 from wslcuda.solve.question import Question
 from wslcuda.solve.search import Choice
 from wslcuda.solve.solver import Solution
@@ -33,7 +33,32 @@ def warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> lis
             found += _of_its_cudnn(choice.build, machine)
         if choice.build.cuda and not is_series_asked and not solution.request.steering.files:
             found += _of_newer_ones(solution, choice)
+        found += _of_a_futile_upgrade(solution, machine)
     return found
+
+
+def _of_a_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
+    """Say what holds torch back, where --upgrade leaves it as it is."""
+    request, stack = solution.request, solution.stack
+    version = machine.venv_state(stack.venv or "").get("packages", {}).get("torch")
+    if not request.upgrade or not version or version != stack.packages.get("torch"):
+        return
+    own = numbers(torch.public(version))[:3]
+    newer = [
+        it for it in reasons.passed_over(solution) if numbers(torch.public(it.torch))[:3] > own
+    ]
+    if not newer:
+        yield f"torch stays at {version}, because no later one is known."
+        return
+    # The nearest one tells more than the newest, against which everything speaks.
+    nearest = min(newer, key=lambda it: (it.code == "other-cuda", numbers(torch.public(it.torch))))
+    if nearest.code == "other-cuda":
+        yield (
+            f"torch stays at {version}, the last for CUDA {stack.cuda}. A later one needs another "
+            f"--cuda; wslcuda pick --why shows which."
+        )
+    else:
+        yield f"torch stays at {version}. Against {nearest.torch} stands: {nearest.reason}."
 
 
 def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:

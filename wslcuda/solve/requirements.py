@@ -20,7 +20,8 @@ _SYSTEMS = {
 
 
 def steered(request: Request, machine: Machine) -> Request:
-    lines, index_series = requirements.read(request.with_, request.requirement)
+    was_typed = "requirement" in request.typed
+    lines, index_series = requirements.read(request.with_, request.requirement, was_typed)
     additions: list[str] = []
     of_torch: list[Requirement] = []
     for line in lines:

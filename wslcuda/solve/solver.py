@@ -71,7 +71,7 @@ def _solve(request: Request, machine: Machine, index: Index | None) -> Solution:
         return _toolkit_alone(request, series, machine)
     if series or request.cpu:
         return _for_series(request, series, machine, index)
-    here = dict.fromkeys([*toolkits.present(machine), *memory.series_with_torch(machine)])
+    here = dict.fromkeys([*toolkits.present(machine), *memory.series_with_torch(machine, request)])
     for each in () if request.cuda and request.upgrade else here:
         try:
             if cuda.admits(request.cuda, each):

@@ -22,5 +22,6 @@ argument_specs:
         description: The full path of the conda environment or the libtorch that it made.
         type: str
       undo_user:
-        description: Who owns those. By default the user that Ansible logs in as.
+        description: Who owns those. By default the user that Ansible logs in as. A toolkit that
+          anybody else's environment uses stays.
         type: str

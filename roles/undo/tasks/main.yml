@@ -4,6 +4,7 @@
   wslcuda.gpu.undo_system:
     run: "{{ undo_run }}"
     approved: "{{ undo_approved | default(omit) }}"
+    user: "{{ undo_user | default(omit, true) }}"
   become: true
   when: undo_system | bool
 

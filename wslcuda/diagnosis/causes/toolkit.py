@@ -48,7 +48,11 @@ def _switch(case: Case, toolkit: Toolkit) -> str:
     # An environment that up has made already names its toolkit, unless the shell overrides that.
     if fixes.is_ups(case) and case.torch_cuda == toolkit.version and not case.pins:
         return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
-    return fixes.use_toolkit(case, toolkit.path)
+    own = case.machine.venv_state(case.python.prefix).get("toolkit", toolkit.path)
+    if fixes.is_ups(case) and case.pins and own is None:  # The toolkit came after it.
+        return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
+    line = fixes.activate(case) if own == toolkit.path else None
+    return line or fixes.use_toolkit(case, toolkit.path)
 
 
 def _is_the_distros(case: Case) -> bool:

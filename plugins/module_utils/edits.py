@@ -1,0 +1,62 @@
+"""Find the installed files that somebody has edited, and keep an edit in its own environment."""
+
+import base64
+import os
+import re
+import stat
+from typing import Dict, Iterable, List, Optional
+
+from . import background, files, layout
+from .distributions import Distribution
+
+# Nobody edits these in place, and they are nearly all of torch's bytes.
+_COMPILED = re.compile(r"\.(so(\.[\d.]+)?|a|dll|pyd|lib|dylib)$")
+_LARGE_BYTES = 8 << 20
+
+
+def find(packages: Iterable[Distribution], installed_at: Optional[float] = None) -> List[str]:
+    """List the files that differ from their RECORD. One without a hash is told by its time."""
+    hashes, paths = {}, {}
+    for package in packages:
+        for path, noted in package.hashes().items():
+            if "__pycache__" not in path and path != package.folder + "/RECORD":
+                hashes[path], paths[path] = noted, layout.extended(f"{package.root}/{path}")
+
+    def is_edited(path: str) -> bool:
+        if not os.path.isfile(paths[path]):
+            return False
+        algorithm, _, noted = hashes[path].partition("=")
+        if algorithm != "sha256":
+            return installed_at is not None and os.lstat(paths[path]).st_mtime > installed_at
+        found = files.digest_of(paths[path]) or ""
+        encoded = base64.urlsafe_b64encode(bytes.fromhex(found)).decode()
+        # Some build tools write it in hex.
+        return noted.rstrip("=") not in (encoded.rstrip("="), found)
+
+    listed = sorted(paths)
+    return [path for path, verdict in zip(listed, background.each(is_edited, listed)) if verdict]
+
+
+def note_fresh(venv: str) -> Dict[str, Optional[str]]:
+    """Return the digest of each file of a new environment. No RECORD lists those."""
+    paths = (os.path.join(folder, name) for folder, _, names in os.walk(venv) for name in names)
+    return {
+        layout.slashed(os.path.relpath(path, venv)): files.digest_of(path)
+        for path in paths
+        if not os.path.islink(path)
+    }
+
+
+def unshare(venv: str, paths: Iterable[str]) -> None:
+    """Put a copy in place of each hard link into uv's cache, but for compiled and large files.
+
+    uv links only where the file system cannot clone. A link mode that the user has chosen stands.
+    """
+    if os.environ.get("UV_LINK_MODE"):
+        return
+    for path in (layout.extended(f"{venv}/{each}") for each in paths):
+        if _COMPILED.search(path) or not os.path.lexists(path):
+            continue
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and status.st_size < _LARGE_BYTES:
+            files.replace_with_copy(path, path)

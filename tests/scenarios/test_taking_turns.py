@@ -1,0 +1,147 @@
+"""Two users and an admin take random turns on one host, and nobody's work is harmed."""
+
+import json
+import time
+
+import pytest
+from hypothesis import HealthCheck, assume, note, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    rule,
+    run_state_machine_as_test,
+)
+
+from tests.lab import faults, people
+from tests.lab.host import Host
+
+pytestmark = pytest.mark.lab
+OWNERS = st.sampled_from(["dev", "ann"])
+# Who types, and what: the admin works on the others' environments, through sudo.
+CALLERS = st.sampled_from(["dev", "ann", "admin for dev", "admin for ann"])
+SERIES = st.sampled_from(["11.7", "12.4"])
+EDITED = st.sampled_from(
+    ["lib/python3.11/site-packages/torchaudio/__init__.py", ".gitignore", "notes.txt"]
+)
+MOMENTS = st.sampled_from(["pgrep -x dpkg", "ls /home/*/.venvs/*/wslcuda/installing"])
+COMPILES = (
+    "import os, subprocess, torch, torchaudio; "
+    "subprocess.check_output([os.environ['CUDA_HOME'] + '/bin/nvcc', '--version']); "
+    "subprocess.check_output([os.environ.get('CXX', 'g++'), '--version'])"
+)
+
+
+class SharedHost(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.host = None
+        self.edits = {}
+        self.installed_by_name = set()
+        self.working = set()
+
+    @initialize(is_random=st.booleans())
+    def start(self, is_random):
+        assume(is_random)  # The first example repeats one step, and is not worth a container.
+        self.host = people.move_in(Host.start(), "ann", "admin")
+        self.up("dev", "11.7")
+
+    def teardown(self):
+        if self.host:
+            self.host.stop()
+
+    @rule(caller=CALLERS, series=SERIES)
+    def up(self, caller, series):
+        self.check(self.wslcuda(caller, f"up --yes --no-verify --cuda {series}"))
+        assert f"/home/{caller.split()[-1]}/.venvs/cuda-{series}" in self.working
+        again = self.wslcuda(caller, "up --no-verify")
+        assert (again["steps"], again["changed"]) == ([], False)
+
+    @rule(caller=CALLERS)
+    def undo(self, caller):
+        self.check(self.wslcuda(caller, "undo --yes"))
+
+    @rule(caller=CALLERS, series=SERIES)
+    def use(self, caller, series):
+        self.check(self.wslcuda(caller, f"use {series}", statuses=(0, 3)))
+
+    @rule(owner=OWNERS, name=EDITED)
+    def edit(self, owner, name):
+        for venv in sorted(each for each in self.working if each.startswith(f"/home/{owner}/"))[:1]:
+            line = f"# edit {sum(map(len, self.edits.values()))} by {owner}"
+            self.host.run(f"printf '\\n{line}\\n' >> {venv}/{name}", owner)
+            self.edits.setdefault(f"{venv}/{name}", []).append(line)
+        self.check()
+
+    @rule(place=st.integers(0, 20))
+    def apt_install(self, place):
+        names = self.host.root("apt-mark showauto | grep -E '^(cuda|libcu|make)' || true").split()
+        name = names[place % len(names)] if names else "make"
+        if self.host.attempt(f"apt-get -qq -y install {name}", "root").returncode == 0:
+            self.installed_by_name.add(name)
+        self.check()
+
+    @rule(caller=CALLERS, series=SERIES, moment=MOMENTS)
+    def kill(self, caller, series, moment):
+        user, script = self.command(caller, f"up --yes --no-verify --cuda {series}")
+        spared = faults.processes(self.host)
+        running = faults.in_background(self.host, script, user)
+        watching = faults.in_background(self.host, f"until {moment}; do sleep 0.02; done", "root")
+        while running.poll() is None and watching.poll() is None:
+            time.sleep(0.02)
+        faults.kill_all_but(self.host, spared)
+        running.communicate()
+        watching.communicate()
+        self.check()
+
+    def command(self, caller, words):
+        user, _, owner = caller.partition(" for ")
+        return user, f"sudo wslcuda {words} --user {owner}" if owner else f"wslcuda {words}"
+
+    def wslcuda(self, caller, words, statuses=(0,)):
+        user, script = self.command(caller, words)
+        done = self.host.attempt(script + " --json", user)
+        note(done.stderr)
+        assert done.returncode in statuses, done.stderr
+        return json.loads(done.stdout)["hosts"][0]
+
+    def check(self, report=None):
+        said = json.dumps([report["steps"], report["warnings"]]) if report else ""
+        working = set(
+            self.host.root(f"""
+                for venv in /home/*/.venvs/*; do
+                    if $venv/bin/python -Bc "{COMPILES}" 2>/dev/null; then echo $venv; fi
+                done
+            """).split()
+        )
+        assert [each for each in self.working - working if each not in said] == []
+        self.working = working
+        found = self.host.root(
+            "grep -s '^# edit [0-9]* by' /dev/null /home/*/.venvs/*/{.gitignore,notes.txt} "
+            "/home/*/.venvs/*/lib/*/site-packages/torchaudio/__init__.py || true"
+        )
+        # Neither lost, nor showing up in another environment.
+        expected = {f"{path}:{line}" for path, lines in self.edits.items() for line in lines}
+        assert set(found.splitlines()) == expected
+        assert self.installed_by_name <= self.host.packages()
+        for name in ("dev", "ann", "admin"):
+            assert self.host.root(f"find /home/{name} ! -user {name}") == ""
+
+
+def play(number, examples, steps):
+    chosen = settings(
+        max_examples=examples,
+        stateful_step_count=steps,
+        derandomize=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(number)(lambda: SharedHost()), settings=chosen)
+
+
+def test_a_few_turns():
+    play(0, examples=1, steps=7)
+
+
+@pytest.mark.full
+def test_many_turns():
+    play(1, examples=2, steps=25)

@@ -1,0 +1,61 @@
+"""An environment that is not there yet, is being made, or is no longer where it was made."""
+
+import shlex
+
+from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis.case import Case
+from wslcuda.diagnosis.cause import Cause, Seen
+
+
+@Cause(
+    "run-in-progress",
+    "Another wslcuda run is going on",
+    tell="wslcuda status says so.",
+    remedy="# Once it has ended, look again:\nwslcuda doctor",
+    severity="warning",
+)
+def run_in_progress(case: Case) -> Seen | None:
+    if not case.machine.is_busy:
+        return None
+    skipped = "apt, the toolkit and the environment" if case.is_half_made else "apt and the toolkit"
+    return Seen(f"What it may be changing was not judged: {skipped}.")
+
+
+@Cause(
+    "not-set-up",
+    "Nothing is set up here yet",
+    tell="wslcuda status lists no torch, and no environment is active.",
+    remedy="wslcuda up",
+    severity="warning",
+    explains=("pep-668", "torch-missing", "no-wheel-for-python"),
+)
+def not_set_up(case: Case) -> Seen | None:
+    machine, request = case.machine, case.request
+    is_bare = case.lacks_torch and case.python.kind == "system" and not machine.environments
+    if not is_bare or request.python or request.venv or case.is_half_made:
+        return None
+    evidence = f"There is no environment of wslcuda's, and {case.python.path} has no torch."
+    return Seen(
+        evidence, fixes.up(case, no_system=machine.system.os == "linux" and not machine.system.apt)
+    )
+
+
+@Cause(
+    "environment-moved",
+    "The environment was moved or copied, and its scripts still lead to the old place",
+    tell="the first line of its bin/pip names another folder.",
+    remedy="# Move it back, or make a new one:\nwslcuda up --venv PATH",
+    explains=("nvcc-not-on-path",),
+)
+def environment_moved(case: Case) -> Seen | None:
+    venv = case.python.prefix
+    birthplace = case.machine.venv_state(venv).get("moved_from")
+    if not birthplace:
+        return None
+    # -T: into a folder that is there, mv would nest it.
+    back = shlex.join(["mv", "-T", "--no-clobber", venv, birthplace])
+    anew = fixes.up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
+    fix = f"# Make a new one:\n{anew}"
+    if case.python.os == "linux":
+        fix += f"\n# Or move it back: {back}"
+    return Seen(f"{venv} was made as {birthplace}.", fix)

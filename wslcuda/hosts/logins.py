@@ -1,0 +1,34 @@
+"""Log in to few hosts at a time through any one sshd.
+
+By default sshd drops connections at random once ten have not logged in yet (MaxStartups), and a
+jump host sees the logins for every host behind it.
+"""
+
+import random
+import re
+import threading
+import time
+from collections.abc import Callable
+
+from wslcuda.target import Problem
+
+_AT_ONCE = 8
+_PAUSES_S = (0.5, 1, 2, 4)
+_DROPPED = re.compile("(kex|ssh)_exchange_identification|Exceeded MaxStartups")
+_turns: dict[str, threading.Semaphore] = {}
+
+
+def in_turn(first_hop: str, log_in: Callable[[], None]) -> None:
+    """Try again where sshd dropped the connection unread: other people's logins count too."""
+    turns = _turns.setdefault(first_hop, threading.Semaphore(_AT_ONCE))
+    for pause_s in (*_PAUSES_S, None):
+        try:
+            with turns:
+                return log_in()
+        except Problem as problem:
+            said = "\n".join(problem.evidence)
+            # A jump host that cannot reach the host ends the same way, and says so first.
+            if pause_s is None or not _DROPPED.search(said) or "open failed" in said:
+                raise
+            time.sleep(pause_s * random.uniform(0.5, 1.5))
+    return None

@@ -11,6 +11,7 @@ import wslcuda
 from scripts import cli_docs, role_docs
 from tests.evidence import machine
 from tests.recipes import RECIPES
+from wslcuda import cli
 from wslcuda.collection import ROOT
 from wslcuda.planner import driver, variables
 from wslcuda.settings import sources
@@ -98,3 +99,24 @@ def test_each_recipe_is_one_command_that_a_test_runs():
         title for title in RECIPES if not re.search(rf"recipe\(.{re.escape(title)}.\)", tests)
     ] == []
     assert [command for command in RECIPES.values() if "\n" in command] == []
+
+
+def test_runs_help_lists_each_verb_and_fits_80_columns():
+    text = ast.get_docstring(ast.parse((ROOT / "run").read_text()))
+    verbs = [name for name in cli.verbs.list_commands(None) if f"\n  {name} " not in text]
+    assert (verbs, max(map(len, text.splitlines())) < 80) == ([], True)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("plugins/modules/*.py")), ids=lambda it: it.stem)
+def test_a_module_documents_each_of_its_options(path):
+    documentation, declared = (
+        ast.literal_eval(node.value)
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.Assign | ast.AnnAssign)
+    )
+    documented = yaml.safe_load(documentation)["options"]
+    assert all(each.pop("description") for each in documented.values())
+    network = {"network": {"type": "str"}} if "network.OPTION" in path.read_text() else {}
+    for each in declared.values():
+        each.pop("no_log", None)
+    assert documented == declared | network

@@ -7,8 +7,16 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: apt_list
 short_description: Fetch the package list of one apt source, and fail unless apt accepts it
-description: For the role cuda_repo, whose README describes what it takes.
+description: It serves the role cuda_repo.
 author: wslcuda maintainers
+options:
+  source:
+    description: The file with the one source whose list is fetched.
+    type: path
+    required: true
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

@@ -6,8 +6,38 @@ from ..module_utils import conda, entry, network
 DOCUMENTATION = """
 module: conda
 short_description: Keep a conda environment with packages from conda-forge
-description: For the role conda, whose README describes what it takes.
+description: It serves the role conda.
 author: wslcuda maintainers
+options:
+  prefix:
+    description: The environment's name or prefix. ~ is the owner's home.
+    type: str
+    required: true
+  specs:
+    description: Each NAME, NAME=VERSION or NAME=VERSION=BUILD, such as pytorch=2.5.1=cuda*.
+    type: list
+    elements: str
+    required: true
+  cuda:
+    description: The CUDA that conda is to take the driver for.
+    type: str
+    required: true
+  approved:
+    description: The packages that a plan showed. If conda would replace any other,
+      the role stops.
+    type: list
+    elements: str
+  additions:
+    description: Further packages for pip, as in a requirements file.
+    type: list
+    elements: str
+    default: []
+  pypi_mirror:
+    description: Stands for PyPI's simple index.
+    type: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

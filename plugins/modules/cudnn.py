@@ -7,8 +7,26 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: cudnn
 short_description: Install the cuDNN that matches a toolkit
-description: For the role cudnn, whose README describes what it takes.
+description: It serves the role cudnn.
 author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
+  major:
+    description: 7, 8 or 9. By default the best for that series.
+    type: int
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  fingerprint:
+    description: The full fingerprint to expect, for a mirror that signs with its
+      own key.
+    type: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

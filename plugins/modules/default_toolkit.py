@@ -7,8 +7,13 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: default_toolkit
 short_description: Point /usr/local/cuda at a toolkit that is installed
-description: For the role cuda_default, whose README describes what it takes.
+description: It serves the role cuda_default.
 author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
 """
 
 OPTIONS = {

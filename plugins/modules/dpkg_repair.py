@@ -7,8 +7,12 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: dpkg_repair
 short_description: Finish what dpkg was doing when it was cut short
-description: For the role dpkg_repair, whose README describes what it takes.
+description: It serves the role dpkg_repair.
 author: wslcuda maintainers
+options:
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS: Json = {}

@@ -7,8 +7,21 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: driver
 short_description: Install the driver packages that driver_info chose, and keep apt on their branch
-description: For the role driver, whose README describes what it takes.
+description: It serves the role driver.
 author: wslcuda maintainers
+options:
+  choice:
+    description: What the module driver_info has chosen.
+    type: dict
+    required: true
+  approved:
+    description: If given, the role fails rather than remove a package that is not
+      in this list.
+    type: list
+    elements: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

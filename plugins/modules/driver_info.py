@@ -7,8 +7,35 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: driver_info
 short_description: Tell which driver packages a host needs, from a rehearsal in a scratch apt
-description: For the role driver, whose README describes what it takes.
+description: It serves the role driver.
 author: wslcuda maintainers
+options:
+  oldest:
+    description: The oldest branch that will do.
+    type: int
+    required: true
+  newest:
+    description: The newest branch that will do. Maxwell to Volta end at 580, Kepler
+      at 470.
+    type: int
+  flavour:
+    description: The kernel module. Blackwell needs open, and Volta and older need
+      proprietary. auto, for the cards between, prefers open from branch 560.
+    type: str
+    choices:
+      - auto
+      - open
+      - proprietary
+    required: true
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  fingerprint:
+    description: The fingerprint to expect, for a mirror that signs with its own key.
+    type: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

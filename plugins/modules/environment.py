@@ -6,8 +6,75 @@ from ..module_utils import entry, network, venv
 DOCUMENTATION = """
 module: environment
 short_description: Keep a virtual environment with a matched set of torch packages
-description: For the role torch, whose README describes what it takes.
+description: It serves the role torch.
 author: wslcuda maintainers
+options:
+  wheels:
+    description: As in a lock file, each package's version and sha256 hashes. Only
+      these are then installed.
+    type: dict
+    default: {}
+  path:
+    description: The environment's folder. ~ is the owner's home.
+    type: str
+    required: true
+  python:
+    description: The Python for a new environment, as a path or a quoted X.Y. uv provides
+      a version that the system lacks.
+    type: str
+    required: true
+  packages:
+    description: The exact version of torch and of each companion. A companion that
+      is not listed is removed.
+    type: dict
+    required: true
+  extras:
+    description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3,
+      torch needs numpy<2 and setuptools<70.
+    type: list
+    elements: str
+    default: []
+  index_url:
+    description: The index of the variant, such as https://download.pytorch.org/whl/cu117.
+      By default PyPI.
+    type: str
+  cuda:
+    description: The series of the toolkit that the environment compiles with.
+    type: str
+  arch_list:
+    description: The compute capabilities in TORCH_CUDA_ARCH_LIST.
+    type: list
+    elements: str
+    default: []
+  pypi_mirror:
+    description: Stands for PyPI's simple index.
+    type: str
+  python_mirror:
+    description: Stands for uv's JSON list of Python downloads.
+    type: str
+  uv:
+    description: A uv to use. Without a recent one on the host, a pinned one is fetched.
+    type: str
+  files:
+    description: By package, a wheel to take it from, with its version and its source,
+      a file on the host or a URL.
+    type: dict
+    default: {}
+  additions:
+    description: Further packages from PyPI, as in a requirements file. They cannot
+      replace torch.
+    type: list
+    elements: str
+    default: []
+  installer:
+    description: By default uv. pip downloads no Python.
+    type: str
+    choices:
+      - uv
+      - pip
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

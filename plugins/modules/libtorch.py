@@ -6,8 +6,25 @@ from ..module_utils import entry, libtorch, network
 DOCUMENTATION = """
 module: libtorch
 short_description: Keep a folder with one of libtorch's zips unpacked in it
-description: For the role libtorch, whose README describes what it takes.
+description: It serves the role libtorch.
 author: wslcuda maintainers
+options:
+  path:
+    description: The folder, which is also the prefix for CMake. ~ is the owner's
+      home.
+    type: str
+    required: true
+  url:
+    description: The zip, as wslcuda pick --format libtorch prints it.
+    type: str
+    required: true
+  refresh:
+    description: Whether to fetch it again, as for the latest nightly.
+    type: bool
+    default: false
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

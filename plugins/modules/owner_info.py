@@ -9,6 +9,10 @@ module: owner_info
 short_description: Tell who owns the environment, and whether we are that user
 description: For the collection's own tasks.
 author: wslcuda maintainers
+options:
+  user:
+    description: The user to describe. By default the one that Ansible logs in as.
+    type: str
 """
 
 OPTIONS = {

@@ -7,8 +7,22 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: packages
 short_description: Install packages without python3-apt, removing nothing and bringing no driver
-description: For the role build_deps, whose README describes what it takes.
+description: It serves the role build_deps.
 author: wslcuda maintainers
+options:
+  versions:
+    description: The exact versions of some of those packages, as in a lock file.
+      None is downgraded.
+    type: dict
+    default: {}
+  names:
+    description: The packages to install.
+    type: list
+    elements: str
+    required: true
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

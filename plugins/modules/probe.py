@@ -9,6 +9,16 @@ module: probe
 short_description: Gather the evidence that wslcuda solves from
 description: For the collection's own tasks.
 author: wslcuda maintainers
+options:
+  user:
+    description: Whose record and environments to look at.
+    type: str
+  venv:
+    description: A further environment to look at.
+    type: str
+  python:
+    description: The path of a further Python to look at.
+    type: str
 """
 
 OPTIONS = {

@@ -7,8 +7,42 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: purge
 short_description: Remove conflicting NVIDIA packages, sources and keys
-description: For the role purge, whose README describes what it takes.
+description: It serves the role purge.
 author: wslcuda maintainers
+options:
+  mode:
+    description: With all, every toolkit but the wanted ones goes too.
+    type: str
+    default: conflicts
+    choices:
+      - conflicts
+      - all
+      - none
+  keep:
+    description: 'The wanted CUDA series. Give them when cuda_repo follows: the source
+      that it writes is then spared, and every double of it goes.'
+    type: list
+    elements: str
+    default: []
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  local_installer:
+    description: Whether the first series comes from a local installer, so that no
+      network source is spared for it.
+    type: bool
+    default: false
+  retired_keys:
+    description: Fingerprints to take out of apt's global trust, besides NVIDIA's
+      retired 7fa2af80.
+    type: list
+    elements: str
+    default: []
+  approved:
+    description: The packages that a plan showed. If apt would remove any other, the
+      role stops.
+    type: list
+    elements: str
 """
 
 OPTIONS = {

@@ -7,8 +7,40 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: repository_key
 short_description: Choose NVIDIA's repository for a CUDA series and install its pinned key
-description: For the role cuda_repo, whose README describes what it takes.
+description: It serves the role cuda_repo.
 author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series that the repository must have. Empty for the distro's
+      own.
+    type: str
+  extra:
+    description: The series of further toolkits, which may need other repositories.
+    type: list
+    elements: str
+    default: []
+  lenders:
+    description: For each series that its own repository lacks, the one to borrow
+      it from, such as ubuntu2204.
+    type: dict
+    default: {}
+  installer:
+    description: A cuda-repo-...-local package to take the first series from, as a
+      file on the host or a URL.
+    type: str
+  installer_sha256:
+    description: Its checksum.
+    type: str
+  mirror:
+    description: Stands for NVIDIA's .../compute/cuda/repos.
+    type: str
+  fingerprint:
+    description: The full fingerprint to expect, for a mirror that signs with its
+      own key.
+    type: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

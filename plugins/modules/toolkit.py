@@ -7,8 +7,34 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: toolkit
 short_description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts
-description: For the role cuda_toolkit, whose README describes what it takes.
+description: It serves the role cuda_toolkit.
 author: wslcuda maintainers
+options:
+  versions:
+    description: Packages to install in exactly these versions, as in a lock file.
+      None is downgraded.
+    type: dict
+    default: {}
+  cuda:
+    description: The CUDA series.
+    type: str
+    required: true
+  selection:
+    description: The packages that a plan chose. Without it, the role asks apt.
+    type: dict
+  extra:
+    description: Whether it is a further toolkit, which leaves the default as it is.
+    type: bool
+    default: false
+  avoid:
+    description: Packages that must not be installed, such as those that a purge has
+      just removed.
+    type: list
+    elements: str
+    default: []
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

@@ -7,8 +7,17 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: undo_environment
 short_description: Take back what one wslcuda up did to an environment
-description: For the role undo, whose README describes what it takes.
+description: It serves the role undo.
 author: wslcuda maintainers
+options:
+  run:
+    description: The run's name, that of its folder in the journal.
+    type: str
+    required: true
+  path:
+    description: The full path of the environment that it changed.
+    type: str
+    required: true
 """
 
 OPTIONS = {

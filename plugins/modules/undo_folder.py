@@ -7,8 +7,17 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: undo_folder
 short_description: Take back a folder that one wslcuda up made
-description: For the role undo, whose README describes what it takes.
+description: It serves the role undo.
 author: wslcuda maintainers
+options:
+  run:
+    description: The run's name, that of its folder in the journal.
+    type: str
+    required: true
+  path:
+    description: The full path of the conda environment or the libtorch that it made.
+    type: str
+    required: true
 """
 
 OPTIONS = {

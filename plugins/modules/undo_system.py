@@ -7,8 +7,25 @@ from ..module_utils.problem import Json
 DOCUMENTATION = """
 module: undo_system
 short_description: Take back what one wslcuda up did to the system
-description: For the role undo, whose README describes what it takes.
+description: It serves the role undo.
 author: wslcuda maintainers
+options:
+  run:
+    description: The run's name, that of its folder in the journal.
+    type: str
+    required: true
+  approved:
+    description: The packages that a plan showed. If apt would remove any other, the
+      role stops.
+    type: list
+    elements: str
+  user:
+    description: Whose run it was. A toolkit that anybody else's environment uses
+      stays.
+    type: str
+  network:
+    description: The proxies, certificates and logins, as the CLI encodes them.
+    type: str
 """
 
 OPTIONS = {

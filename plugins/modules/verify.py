@@ -6,8 +6,60 @@ from ..module_utils import checks, entry
 DOCUMENTATION = """
 module: verify
 short_description: Run real code to prove a toolkit and an environment
-description: For the role verify, whose README describes what it takes.
+description: It serves the role verify.
 author: wslcuda maintainers
+options:
+  cuda:
+    description: The CUDA series. Needed unless the GPU is Apple's.
+    type: str
+  extra_toolkits:
+    description: Further series, each with the compute capabilities that its nvcc
+      compiles for.
+    type: dict
+    default: {}
+  cudnn:
+    description: The major version of a cuDNN to check.
+    type: int
+  libtorch:
+    description: The folder of a libtorch to check.
+    type: str
+  conda:
+    description: The prefix of a conda environment to check, in place of a venv.
+    type: str
+  mps:
+    description: Whether the GPU is Apple's.
+    type: bool
+    default: false
+  toolkit:
+    description: Whether there is a toolkit to check.
+    type: bool
+    default: true
+  venv:
+    description: The environment to check. ~ is the owner's home.
+    type: str
+  packages:
+    description: The versions that must import from it.
+    type: dict
+    default: {}
+  capabilities:
+    description: The compute capability of each GPU.
+    type: list
+    elements: str
+    default: []
+  arch_list:
+    description: The compute capabilities that nvcc compiles for.
+    type: list
+    elements: str
+    default: []
+  gpu:
+    description: Whether to run code on the GPUs. If false, those checks are not-run.
+    type: bool
+    default: true
+  devices:
+    description: The GPUs to run code on, as nvidia-smi numbers them. By default all.
+    type: list
+    elements: int
+    default: []
 """
 
 OPTIONS = {

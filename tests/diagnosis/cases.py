@@ -28,6 +28,7 @@ def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, 
     found["nvidia_smi"] |= smi or {}
     found["dpkg"] |= dpkg or {}
     found["system"] |= system or {}
+    found["is_busy"] = signs.pop("is_busy", False)
     found["driver"] |= signs.pop("driver", {})
     interpreter = {
         "path": VENV + "/bin/python",

@@ -272,6 +272,15 @@ MACHINES = {
         {"missing_headers": ["jpeg"], "wheels": {"pillow": None}},
         {"missing_headers": ["jpeg"]},
     ),
+    "run-in-progress": ({"is_busy": True}, {}),
+    "not-set-up": (
+        {"wheels": NO_TORCH, "python": {"kind": "system", "is_managed": True}},
+        {"wheels": NO_TORCH},
+    ),
+    "environment-moved": (
+        {"host": {"environments": [evidence.environment(path=VENV) | {"moved_from": "/old"}]}},
+        {"host": {"environments": [evidence.environment(path=VENV)]}},
+    ),
     "build-out-of-memory": (
         {"processors": 16, "memory_bytes": 8 * 10**9},
         {"processors": 16, "memory_bytes": 8 * 10**9, "variables": {"MAX_JOBS": "4"}},
@@ -368,3 +377,16 @@ def test_the_page_is_current():
 def test_every_reported_cause_is_known(shared):
     reports = json.loads((shared / "facts/failures.json").read_text())
     assert {each["cause"] for each in reports} <= set(CAUSES)
+
+
+def test_an_environment_that_has_its_toolkit_only_needs_activating():
+    conda = {"kind": "conda", "conda": {"cuda-nvcc": "11.7"}}
+    for nvccs in ({"nvcc_on_path": None}, {"nvcc": nvcc("12.4"), "nvcc_on_path": nvcc("12.4")}):
+        assert (
+            findings(python=conda, is_activated=False, **nvccs)[0].fix == f"conda activate {VENV}"
+        )
+    tied = evidence.environment(path=VENV, pinned=True, **SET) | {"toolkit": "/usr/local/cuda-11.7"}
+    [found] = findings(host={"environments": [tied]}, is_activated=False, nvcc_on_path=None)
+    assert found.fix == f"source {VENV}/bin/activate"
+    [found] = findings(host={"environments": [tied | {"toolkit": None}]}, nvcc_on_path=None)
+    assert found.fix == f"wslcuda up --cuda 11.7 --venv {VENV} --no-system"

@@ -131,3 +131,5 @@ def test_explain_reads_a_log_as_powershell_saves_it_and_says_when_it_does_not_kn
     done = cli("doctor", "--explain", "-", "--json", stdin=log)
     assert json.loads(done.stdout)["findings"][0]["code"] == "cpu-only-wheel"
     assert b"does not know" in cli("doctor", "--explain", "good morning").stdout
+    done = cli("doctor", "--explain", "build.lgo")
+    assert (done.returncode, b"there is no file build.lgo" in done.stderr) == (2, True)

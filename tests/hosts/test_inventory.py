@@ -59,3 +59,15 @@ def test_a_bad_inventory_is_bad_usage_and_is_not_quoted(text, said):
     with pytest.raises(UsageError, match=said) as caught:
         Inventory(["hosts.yml"]).hosts()
     assert "hunter2" not in str(caught.value)
+
+
+def test_an_undefined_variable_is_the_error_of_its_own_host_and_ansible_cfg_names_the_method():
+    Path("hosts").write_text(
+        "well vault_sudo=x\nill\n[all:vars]\nansible_become_password={{ vault_sudo }}\n"
+    )
+    Path("ansible.cfg").write_text("[privilege_escalation]\nbecome_method = doas\n")
+    hosts, errors = Inventory(["hosts"]).read()
+    assert hosts["well"] == {"ansible_become_password": "x", "ansible_become_method": "doas"}
+    assert {name: str(each) for name, each in errors.items()} == {
+        "ill": "Ansible cannot read the variables of ill: 'vault_sudo' is undefined"
+    }

@@ -52,6 +52,7 @@ def lab():
         yield controller, hosts
 
 
+@pytest.mark.promise("Change any of that")
 def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(lab):
     controller, hosts = lab
     before = [fingerprint(each) for each in hosts.values()]

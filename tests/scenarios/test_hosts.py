@@ -63,6 +63,7 @@ def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
         assert wslcuda(host, f"up {QUICKLY}")["steps"] == []
 
 
+@pytest.mark.promise("Remove a package that the plan")
 def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
     with Host.start() as host:
         debris.scatter(host)

@@ -68,12 +68,14 @@ def killed(host, words, when):
         ("build_deps", "update-alternatives .*--install .*blas", "dpkg_repair"),
     ],
 )
+@pytest.mark.promise("SIGKILL, a power cut")
 def test_sigkill_while_apt_is_at_work(host, role, gate, next_role):
     faults.close_gate(host, gate)
     killed(host, UP, AT_GATE)
     assert roles(wslcuda(host, UP.replace("up --yes", "plan")))[0] == next_role
 
 
+@pytest.mark.promise("A torch install that is killed")
 def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
     host.run("rm -rf ~/.cache/uv")  # The runs before have fetched the wheels ahead.
     host.write("/run/lab-fault", "stall torchaudio-.*whl")
@@ -100,6 +102,7 @@ def test_all_those_runs_can_be_undone(host):
     assert system_state(host) == host.first_state
 
 
+@pytest.mark.promise("Kill dpkg", "Ctrl-C, SIGTERM")
 def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
     before = faults.processes(host)
     faults.close_gate(host, "fsys-tarfile .*cuda-nvcc")
@@ -117,6 +120,7 @@ def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
     assert roles(wslcuda(host, f"{UP} --no-build-deps"))[-2:] == ["torch", "verify"]
 
 
+@pytest.mark.promise("Ctrl-C, SIGTERM")
 def test_a_closed_terminal_lets_dpkg_finish_too(host):
     host.root("apt-get -qq -y -o Dir::Etc::sourceparts=/dev/null remove cuda-gdb-11-7")
     before = faults.processes(host)
@@ -209,6 +213,7 @@ def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
     assert host.root("ls /dev/shm") == left_by_kills
 
 
+@pytest.mark.promise("The driver that is loaded", "A dropped SSH connection")
 def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():
     with Controller.start() as here, Host.start(wsl=False, gpu=None) as box:
         hardware.plug_in(box, GTX_1060)

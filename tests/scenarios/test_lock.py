@@ -104,6 +104,7 @@ def test_another_host_gets_the_same_stack_though_newer_versions_are_there(first,
     assert wslcuda(second, LOCKED)["steps"] == []
 
 
+@pytest.mark.promise("Install a Linux driver under WSL")
 def test_a_wheel_that_drifted_goes_back_and_a_newer_package_is_refused(second):
     second.run(f"{VENV}/bin/pip -q install --upgrade typing-extensions")
     assert items(wslcuda(second, LOCKED), "install") == ["typing-extensions 4.9.0"]

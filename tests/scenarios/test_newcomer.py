@@ -70,6 +70,7 @@ def test_what_cannot_work_is_refused_before_any_change(host, kernel, gpu, words,
         host.root(f"echo {WSL2_KERNEL} > /etc/lab-kernel; echo '{RTX_4070}' > /etc/lab-gpus")
 
 
+@pytest.mark.promise("Change anything before")
 def test_without_a_terminal_it_needs_consent_and_the_password(host):
     refused(host, "up --cuda 11.7 --no-system", "not-confirmed")
     refused(host, f"up --cuda 11.7 {QUICKLY} --yes -K", "no-sudo", stdin="wrong\n")

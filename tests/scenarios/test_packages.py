@@ -170,6 +170,7 @@ def test_libtorch_is_unpacked_and_replaced_whole(host):
     assert wslcuda(host, "up --libtorch ~/libtorch")["steps"] == []
 
 
+@pytest.mark.promise("A new conda environment or libtorch")
 def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(host):
     assert items(wslcuda(host, "undo --yes"), "restore folder") == [f"{HOME}/libtorch"]
     assert host.run("cat libtorch/build-version; ls -d libtorch*").split() == [

@@ -29,6 +29,7 @@ def said(report):
     return " ".join(report["warnings"])
 
 
+@pytest.mark.promise("A toolkit that another user's")
 def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(host):
     run(host, "up --yes --cuda 11.7")
     assert "cuda_toolkit" not in str(run(host, "up --yes --cuda 11.7", user="ann")["steps"])
@@ -43,6 +44,14 @@ def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(host):
     run(host, "verify", user="ann")
 
 
+@pytest.mark.promise("Install a Linux driver under WSL")
+def test_no_linux_driver_gets_in(host):
+    run(host, "up --yes --install-driver", 3)
+    assert host.attempt("apt-get --simulate install nvidia-driver", "root").returncode != 0
+    assert "nvidia-driver" in host.root("apt-cache madison nvidia-driver")
+
+
+@pytest.mark.promise("`--purge all` names")
 def test_purge_all_names_the_environments_that_it_would_break(host):
     words = "plan --cuda 12.4 --purge all"
     assert "environments of ann use CUDA 11.7 could not be seen" in said(run(host, words))
@@ -51,6 +60,7 @@ def test_purge_all_names_the_environments_that_it_would_break(host):
         assert f"CUDA 11.7 goes, and ann's {ANNS} uses it" in said(report)
 
 
+@pytest.mark.promise("A dependency that has been")
 def test_undo_leaves_what_was_installed_by_name_since(host):
     before = host.packages()
     run(host, "up --yes --cuda 12.4 --no-verify")
@@ -85,7 +95,8 @@ def test_every_verb_by_every_way_of_calling(host, user, program, flag, owner):
     for words in ("doctor --save snapshot.json", "verify"):
         assert verb(words)["environment"]["path"] == venv
     assert verb("lock")["stack"]["venv"] == venv
-    assert verb("use 11.7")["steps"] == []
+    assert verb("use 11.7")["changed"]
+    assert verb("undo --yes")["changed"]
     picked = json.loads(host.run(f"{program} pick --cuda 11.7 {flag} --json", user))
     assert picked["up_command"] == f"wslcuda up --cuda 11.7 {flag}".strip()
     assert items(verb("undo --yes"), "remove environment") == [venv]
@@ -93,10 +104,11 @@ def test_every_verb_by_every_way_of_calling(host, user, program, flag, owner):
     assert host.run("stat -c %U wslcuda.lock snapshot.json", user).split() == [user] * 2
     for name in ("dev", "ann", "admin"):
         assert host.root(f"find /home/{name} ! -user {name}") == ""
-    assert run(host, "up", user="ann")["stack"]["venv"] == ANNS
+    assert run(host, "plan", user="ann")["stack"]["venv"] == ANNS
 
 
 @pytest.mark.parametrize(("user", "program"), [("dev", "sudo wslcuda"), ("root", "wslcuda")])
+@pytest.mark.promise("No link is written through")
 def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program):
     host.root("echo secret > /etc/canary; chmod 600 /etc/canary")
     host.run("rm -rf clone; mkdir clone; ln -s /etc/canary clone/wslcuda.lock")
@@ -118,6 +130,7 @@ def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program)
         "status --from /etc/canary",
     ],
 )
+@pytest.mark.promise("Under sudo, your settings")
 def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
     done = host.attempt(f"cd clone; sudo wslcuda {words}")
     assert done.returncode in (1, 2)
@@ -127,6 +140,7 @@ def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
 
 
 @pytest.mark.parametrize("plant", ["mkfifo", "truncate -s 30G", "ln -s /dev/zero"])
+@pytest.mark.promise("Another user's record")
 def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     host.run(
         f"""
@@ -141,6 +155,7 @@ def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     assert "record of earlier runs cannot be read" in said(report)
 
 
+@pytest.mark.promise("Run a user's Python")
 def test_root_never_runs_a_users_python(host):
     host.run("rm -rf .local .venvs", "bob")
     run(host, f"up --cuda 11.7 --user bob {ALONE}", user="root")
@@ -154,6 +169,7 @@ def test_root_never_runs_a_users_python(host):
 @pytest.mark.parametrize(
     "name", [f"{SITE}/torchaudio/__init__.py", ".gitignore", "bin/activate.fish"]
 )
+@pytest.mark.promise("An edit in one environment", "A package's file that was edited")
 def test_undo_keeps_an_edited_file(host, name):
     host.run("rm -rf ~/edited")
     run(host, f"up --cuda 11.7 --venv ~/edited {ALONE}")
@@ -170,6 +186,7 @@ def test_undo_keeps_an_edited_file(host, name):
         assert python(host, "import torchaudio, torch; print(1)", f"{HOME}/edited") == "1"
 
 
+@pytest.mark.promise("An edited file of a package", "A package's file that was edited")
 def test_an_edit_outlasts_an_upgrade_and_keeps_undo_from_going_half_way(host):
     module = f"{SITE}/torch/__init__.py"
     run(host, f"up --cuda 11.7 --venv ~/twice {ALONE}")
@@ -192,6 +209,7 @@ def test_undo_knows_the_data_files_of_its_own_run(host):
     assert len(report["steps"][-1]["note"]) < 150
 
 
+@pytest.mark.promise("One project's files")
 def test_one_projects_file_neither_lands_in_nor_is_steered_by_anothers_environment(host):
     host.write(f"{HOME}/a/requirements.txt", "torch==2.0.1\nsix==1.15.0\n", "dev")
     host.write(f"{HOME}/b/requirements.txt", "torch==2.0.1\nsix==1.16.0\n", "dev")
@@ -209,6 +227,7 @@ def test_one_projects_file_neither_lands_in_nor_is_steered_by_anothers_environme
     assert (again["stack"], again["steps"]) == (first["stack"], [])
 
 
+@pytest.mark.promise("The plan names the environment")
 def test_the_plan_names_the_environment_and_each_replacement(host):
     run(host, f"up --venv ~/for-a --with requests==2.28.1 {ALONE}")
     words = "plan --no-system --with six==1.16.0"
@@ -230,6 +249,7 @@ def test_env_for_a_series_is_that_of_its_default_environment(host):
     assert run(host, "env --cuda 11.7")["variables"]["VIRTUAL_ENV"] == VENV
 
 
+@pytest.mark.promise("An environment was moved")
 def test_a_moved_environment_is_found_broken(host):
     host.run("mv for-a moved; ln -s moved alias")
     error = run(host, f"up --venv ~/moved {ALONE}", 3)["error"]
@@ -239,11 +259,13 @@ def test_a_moved_environment_is_found_broken(host):
     run(host, "plan --no-system --venv ~/alias")
 
 
+@pytest.mark.promise("An environment's file system")
 def test_a_noexec_file_system_is_refused(host):
     host.root("mkdir /srv/noexec; mount -t tmpfs -o noexec,mode=1777 lab /srv/noexec")
     assert "noexec" in run(host, f"up --venv /srv/noexec/v {ALONE}", 3)["error"]["message"]
 
 
+@pytest.mark.promise("A further package that fails")
 def test_a_failed_further_package_leaves_a_working_torch(host):
     host.write(f"{HOME}/broken/setup.py", "raise SystemExit('no')\n", "dev")
     words = f"up --cuda 11.7 --venv ~/extra {ALONE}"
@@ -255,6 +277,7 @@ def test_a_failed_further_package_leaves_a_working_torch(host):
     assert "Installing packages" in host.attempt(f"wslcuda {words} --with ./broken").stdout
 
 
+@pytest.mark.promise("A torch install that fails")
 def test_a_torch_that_fails_leaves_no_husk(host):
     with faults.serving(host, "tamper", "torchaudio-.*whl"):
         run(host, f"up --cuda 11.7 --venv ~/husk {ALONE}", 1, program="UV_NO_CACHE=1 wslcuda")
@@ -276,6 +299,7 @@ def test_wheel_files_serve_for_everything_and_so_does_a_folder_of_them(host, ins
         assert python(host, "import torch, numpy; print(1)", f"{HOME}/{installer}-{number}") == "1"
 
 
+@pytest.mark.promise("Another `up`, `use` or `undo`")
 def test_runs_meet_politely(host):
     slowly = f"--torch-mirror {host.url}/slow/torch/whl"
     with faults.serving(host, "hang", "torch-2.*whl"):
@@ -288,7 +312,8 @@ def test_runs_meet_politely(host):
         assert ("of dev" in error["evidence"][0], "--wait" in error["hint"]) == (True, True)
         for user in ("dev", "ann"):
             assert "run is going on" in said(run(host, "status", user=user))
-        assert [each["code"] for each in run(host, "doctor")["findings"]] == ["run-in-progress"]
+        found = [each for each in run(host, "doctor")["findings"] if each["severity"] != "info"]
+        assert [each["code"] for each in found] == ["run-in-progress"]
         assert run(host, "verify", 3)["error"]["code"] == "already-running"
 
         second = in_terminal(host, f"wslcuda up --wait --venv ~/queued {ALONE}")

@@ -129,6 +129,7 @@ class SharedHost(RuleBasedStateMachine):
 
 
 def play(number, examples, steps):
+    """Each example turns some rules off, so these seeds were chosen to reach them all."""
     chosen = settings(
         max_examples=examples,
         stateful_step_count=steps,
@@ -139,9 +140,9 @@ def play(number, examples, steps):
 
 
 def test_a_few_turns():
-    play(0, examples=1, steps=7)
+    play(2642, examples=1, steps=7)
 
 
 @pytest.mark.full
 def test_many_turns():
-    play(1, examples=2, steps=25)
+    play(95, examples=3, steps=16)

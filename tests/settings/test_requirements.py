@@ -53,6 +53,7 @@ def test_a_folder_counts_from_its_file(tmp_path):
     ],
     ids=lambda each: each[:20],
 )
+@pytest.mark.promise("Requirements |")
 def test_what_cannot_be_followed_is_named(line, message):
     Path("r.txt").write_text(line)
     with pytest.raises(UsageError, match=message) as raised:
@@ -127,3 +128,18 @@ def test_what_is_typed_outranks_a_stored_setting_that_it_excludes():
     assert sources.gather({"conda": "paper"}).venv is None
     Path("wslcuda.yml").write_text("conda: paper")
     assert sources.gather({"venv": "~/a"}).conda is None
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("name: paper\nchannels:\n", "--conda"),
+        ("# platform: linux-64\npytorch=2.0.1=py3.10_cuda11.7_0\n", "--conda"),
+        ("@EXPLICIT\n", "--conda"),
+        ("torch==2.1.0 --index-url https://a.invalid/whl/cu118\n", "a line of its own"),
+    ],
+)
+def test_a_line_in_another_tools_way_is_named_as_such(tmp_path, text, hint):
+    (tmp_path / "r.txt").write_text(text)
+    with pytest.raises(UsageError, match=hint):
+        requirements.read([], ["r.txt"])

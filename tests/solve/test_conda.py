@@ -129,3 +129,10 @@ def test_on_windows_it_takes_the_exe_beside_a_conda_bat(monkeypatch, tmp_path):
     windows = SimpleNamespace(name="nt", path=os.path, pathsep=":", environ=variables)
     monkeypatch.setattr(target_conda, "os", windows)
     assert target_conda.find(str(tmp_path)) == f"{tmp_path}/Scripts/conda.exe"
+
+
+def test_a_build_for_the_very_series_is_asked_for_first():
+    solution, asked = solve(lambda _: packages(), cuda="12.6")
+    assert (asked[0][0], "built for" in str(solution.warnings)) == ("pytorch=*=cuda126*", False)
+    solution, _ = solve(lambda specs: "=cuda*" in specs[0] and packages("cuda120_1"), cuda="12.6")
+    assert any("built for CUDA 12.0, not 12.6" in each for each in solution.warnings)

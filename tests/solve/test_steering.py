@@ -150,3 +150,9 @@ def test_libtorch_beside_pypis_wheel_has_the_variant_in_its_name():
     solution = solve(cuda="11.7", torch_mirror="pypi", venv="~/a", libtorch="/l")
     assert solution.stack.packages["torch"] == "2.0.1"
     assert solution.libtorch_url.endswith("-2.0.1%2Bcu117.zip")
+
+
+def test_an_nvidia_smi_that_hangs_is_the_headline():
+    found = evidence.host(gpus=[])
+    found["nvidia_smi"] |= {"status": 124, "query": "nvidia-smi gave no answer in 20 s"}
+    assert refusal(model.from_evidence(found)).message.startswith("nvidia-smi hangs")

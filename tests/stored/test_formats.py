@@ -85,6 +85,7 @@ def test_a_bad_snapshot_is_named(content, message):
         wslcuda.doctor(from_="given.json")
 
 
+@pytest.mark.promise("Settings file, lock file", "`record.json`, the journal")
 def test_a_newer_format_is_refused_as_such():
     files.write(record.path(HOME), sample("record-1.json", format=2))
     for read in (lambda: record.read(HOME), lambda: journal_part("system", format=2, files=0)):
@@ -106,6 +107,7 @@ def test_a_newer_format_is_refused_as_such():
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
+@pytest.mark.promise("Lock file, snapshot |")
 def test_a_bad_lock_file_is_named(content, message):
     with pytest.raises(UsageError, match=message):
         lock(content)

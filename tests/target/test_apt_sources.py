@@ -1,7 +1,11 @@
+import re
+import shutil
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wslcuda.target import apt_sources
+from wslcuda.target import apt_sources, shell
 
 STANZAS = (
     "# Mine.\nTypes: deb\nURIs: http://a/x\n http://me:hunter2@b/y\nSuites: /\n\n\nTypes: "
@@ -52,3 +56,38 @@ def test_any_text_survives_whole_and_any_entry_can_be_taken_out(path, text):
     assert apt_sources.without(path, text, []) == text
     rest = apt_sources.without(path, text, apt_sources.parse(path, text))
     assert apt_sources.parse(path, rest) == []
+
+
+STANZA = "Types: deb\nURIs: http://a/\nSuites: /\n"
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="it is held against the real apt")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *(("a.sources", f"{STANZA}Enabled: {word}\n") for word in ("off", "Disable", "yes", "0")),
+        ("a.sources", STANZA.replace("http://a/", "http://a/\n# why\n http://b/")),
+        ("a.sources", STANZA.replace("Types: deb\n", "")),
+        ("a.sources", STANZA.replace("deb", "deb-src")),
+        ("a.sources", STANZA.replace("deb", "rpm")),
+        ("a.list", "deb-src http://a/ /\n"),
+        ("a.list", 'deb [signed-by="/k.gpg"] "http://a/" /\n'),
+        ("a.list", "deb [foo] http://a/ /\n"),
+        ("a copy.list", "deb http://a/ /\n"),
+        ("a+b.list", "deb http://a/ /\n"),
+        (".a.list", "deb http://a/ /\n"),
+    ],
+)
+def test_entries_are_those_that_apt_itself_reads(tmp_path, name, text):
+    parts = tmp_path / "etc/apt/sources.list.d"
+    parts.mkdir(parents=True)
+    (parts / name).write_text(text)
+    own = [f"-oDir::Etc::sourceparts={parts}", "-oDir::Etc::sourcelist=/dev/null"]
+    done = shell.run(["apt-get", "update", "--print-uris", *own])
+
+    paths = apt_sources.source_files(str(tmp_path))[1:]
+    entries = [each for path in paths for each in apt_sources.parse(path, text)]
+    assert any(each["malformed"] for each in entries) == (done.status != 0), done.err
+    live = {it["uri"] for it in entries if not (it["malformed"] or it.get("is_source_only"))}
+    assert live == set(re.findall(r"'(http://./)Packages", done.out))
+    assert {each["signed_by"] for each in entries} <= {None, "/k.gpg"}

@@ -122,3 +122,15 @@ def test_a_driver_that_a_removed_toolkit_held_is_kept_from_autoremove():
         packages=[("cuda-runtime-12-4", "", ["cuda-drivers", "libc6"]), "cuda-drivers", "libc6"],
     )
     assert conflicts.orphans_to_keep(evidence, ["cuda-runtime-12-4"]) == ["cuda-drivers"]
+
+
+@pytest.mark.parametrize(("key", "stale"), [(repository.KEYRING, []), ("/other.gpg", ["deb-src"])])
+def test_deb_src_never_takes_the_place_of_the_working_line(key, stale):
+    url = f"{repository.DEFAULT_MIRROR}/wsl-ubuntu/x86_64/"
+    lines = {
+        "deb-src": f"deb-src [signed-by={key}] {url} /",
+        "deb": f"deb [signed-by={repository.KEYRING}] {url} /",
+    }
+    keyrings = {each: [repository.SHA1_KEY] for each in (key, repository.KEYRING)}
+    found = host(sources={"/etc/apt/sources.list": "\n".join(lines.values())}, keyrings=keyrings)
+    assert [list(lines)[each["place"]] for each in conflicts.stale_sources(found, None)] == stale

@@ -71,6 +71,7 @@ def test_a_ca_file_must_hold_a_certificate_and_never_passes_on_a_key(tmp_path):
         networks.of_this_machine(request)
 
 
+@pytest.mark.promise("Index page")
 def test_an_oversized_page_is_refused_before_it_is_read():
     def announce(request):
         request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 99999999\r\n\r\n")

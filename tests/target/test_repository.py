@@ -84,9 +84,7 @@ def test_a_key_smuggled_in_beside_the_pinned_one_is_dropped(tmp_path):
     assert repository_key.fetch(served(tmp_path, content, fingerprint(b"b"))) == key_packet(b"b")
 
 
-@pytest.mark.parametrize(
-    "content", [key_packet(b"a"), b"<html>Sign in</html>", key_packet(b"b")[:-1]]
-)
+@pytest.mark.parametrize("content", [key_packet(b"a"), b"no key", key_packet(b"b")[:-1]])
 def test_anything_but_the_pinned_key_is_refused(tmp_path, content):
     with pytest.raises(Problem, match="not the pinned one"):
         repository_key.fetch(served(tmp_path, content, fingerprint(b"b")))
@@ -113,3 +111,10 @@ def test_any_bytes_are_read_whole_or_rejected(tail):
     except ValueError:
         return
     assert b"".join(key.packets for key in keys) == content
+
+
+@pytest.mark.parametrize("page", [b"<html>Sign in</html>", b"\xef\xbb\xbf\r\n<!DOCTYPE html>"])
+def test_a_login_page_in_place_of_the_key_is_named_and_no_other_key_is_advised(tmp_path, page):
+    with pytest.raises(Problem, match="a web page answers") as raised:
+        repository_key.fetch(served(tmp_path, page, fingerprint(b"b")))
+    assert "--cuda-key" not in raised.value.hint

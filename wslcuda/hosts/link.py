@@ -16,6 +16,7 @@ UNREACHABLE = (
     "unknown-host-key",
     "changed-host-key",
     "login-refused",
+    "login-shell",
     "connection-lost",
 )
 _IGNORED = {

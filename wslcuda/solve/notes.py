@@ -43,6 +43,12 @@ def _of_a_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
     version = machine.venv_state(stack.venv or "").get("packages", {}).get("torch")
     if not request.upgrade or not version or version != stack.packages.get("torch"):
         return
+    if request.torch and len(numbers(torch.public(request.torch))) > 1:
+        yield (
+            f"torch stays at {version}, because {request.torch} is what was asked for, now or in "
+            "an earlier run. --torch latest drops that."
+        )
+        return
     own = numbers(torch.public(version))[:3]
     newer = [
         it for it in reasons.passed_over(solution) if numbers(torch.public(it.torch))[:3] > own

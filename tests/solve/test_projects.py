@@ -1,0 +1,109 @@
+"""One project's files keep out of another project's environment."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.evidence import HOME, environment, machine
+from tests.solve.test_steering import refusal, solve
+from wslcuda.planner import proof, replacements
+from wslcuda.settings import sources
+from wslcuda.target import projects
+
+USUAL = f"{HOME}/.venvs/cuda-11.7"
+
+
+def used(last, **project_by_venv):
+    paths = {USUAL if name == "usual" else "/" + name: it for name, it in project_by_venv.items()}
+    record = {
+        "cuda": "11.7",
+        "venv": last,
+        "environments": {path: {"cuda": "11.7", "project": it} for path, it in paths.items()},
+    }
+    there = [environment(path=path, pinned=True, torch="2.0.1+cu117") for path in paths]
+    return machine(gpus=["3080"], record=record, environments=there)
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "my paper").mkdir()
+    (tmp_path / "my paper/requirements.txt").write_text("six\n")
+    return str(tmp_path / "my paper")
+
+
+def test_which_environment_a_projects_file_gets(mine):
+    def chosen(host):
+        return solve(host, requirement=mine + "/requirements.txt", cuda="11.7").stack.venv
+
+    assert chosen(used("/a", a=None)) == chosen(used("/a", a=mine)) == "/a"
+    assert chosen(used("/a", a="/other")) == USUAL
+    assert chosen(used("/a", a="/other", b=mine, c=mine)) == "/c"
+    assert chosen(used(USUAL, usual="/other")) == f"{HOME}/.venvs/my-paper-cuda-11.7"
+    assert solve(used("/a", a="/other")).stack.venv == "/a"
+
+
+def test_anothers_environment_does_not_steer_the_series(mine):
+    wanted = {"requirement": mine + "/requirements.txt"}
+    fresh = solve(machine(gpus=["3080"]), **wanted).stack.cuda
+    assert solve(used(USUAL, usual="/other"), **wanted).stack.cuda == fresh != "11.7"
+
+
+def test_the_record_learns_the_project_and_a_bare_up_keeps_it(mine):
+    for host, settings in (
+        (used("/a", a=None), {"requirement": mine + "/requirements.txt"}),
+        (used("/a", a=mine), {}),
+    ):
+        record = proof.remembering(solve(host, **settings), host, is_proven=False)
+        assert record.environments["/a"].project == mine
+
+
+def test_a_flag_may_name_anothers_environment_and_a_cloned_file_may_not(mine, monkeypatch):
+    host = used("/a", a="/other")
+    monkeypatch.chdir(mine)
+    assert "last used for /other" in solve(host, venv="/a", with_="-e .").warnings[0]
+    Path("wslcuda.yml").write_text("venv: /a")
+    assert refusal(host).hint.endswith("wslcuda up --venv /a")
+
+
+def test_a_project_is_known_by_its_folder(tmp_path):
+    for folder in (".git", "p/.git", "p/docs", "q/requirements"):
+        (tmp_path / folder).mkdir(parents=True)
+    for settings, root in (
+        ({"requirement": "p/docs/requirements.txt"}, "p"),
+        ({"requirement": "~/q/requirements/dev.txt"}, "q"),
+        ({"with_": ["six", "-e ./p[dev]"]}, "p"),
+    ):
+        assert sources.gather(settings).project_root == str(tmp_path / root)
+    assert sources.gather({"with_": "six"}).project_root is None
+
+
+def test_an_environment_of_an_older_record_is_known_by_its_place_or_its_editable(tmp_path):
+    info = tmp_path / "v/lib/python3.11/site-packages/llava-1.dist-info"
+    for folder in (info, tmp_path / "p/.git"):
+        folder.mkdir(parents=True)
+    assert projects.of_environment(f"{tmp_path}/v", str(tmp_path)) is None
+    told = {"url": (tmp_path / "p").as_uri(), "dir_info": {"editable": True}}
+    (info / "direct_url.json").write_text(json.dumps(told))
+    for venv in ("v", "p/.venv"):
+        assert projects.of_environment(f"{tmp_path}/{venv}", str(tmp_path)) == f"{tmp_path}/p"
+
+
+def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():
+    state = {"path": "/v", "packages": {"numpy": "2.1.0", "six": "1.16.0", "pillow": "9.0"}}
+    wanted = {
+        "extras": ["numpy<2"],
+        "additions": ["Pillow==9.1.1", "six>=1", "new", "-e file:///p"],
+    }
+    [step] = replacements.steps("torch", wanted, state, None)
+    assert step.items == ["numpy 2.1.0 -> <2", "pillow 9.0 -> 9.1.1"]
+
+
+@pytest.mark.parametrize(
+    ("version", "settings", "said"),
+    [("2.0.1", {}, "the last for CUDA 11.7"), ("1.13.1", {"torch": "1.13.1"}, "--torch latest drops")],
+)
+def test_an_upgrade_that_changes_nothing_says_what_holds_torch_back(version, settings, said):
+    host = machine(gpus=["3080"], environments=[environment(torch=version + "+cu117")])
+    warnings = solve(host, cuda="11.7", upgrade=True, **settings).warnings
+    assert any(said in each for each in warnings), warnings

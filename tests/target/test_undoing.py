@@ -1,0 +1,183 @@
+"""undo's judgement, on folders that are laid out as an environment."""
+
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from wslcuda.target.apt import Simulation
+
+from wslcuda.machine.model import Record, Remembered
+from wslcuda.planner import proof, undo
+from wslcuda.results import Stack
+from wslcuda.target import (
+    Problem,
+    additions,
+    distributions,
+    dpkg,
+    edits,
+    journal,
+    made_folder,
+    system,
+    system_journal,
+    undo_environment,
+    undo_packages,
+    undo_system,
+    venv_stash,
+)
+
+RUN = "1-00000000"
+SITE = "lib/python3.11/site-packages"
+
+
+@pytest.fixture
+def venv(tmp_path):
+    (tmp_path / "v" / SITE).mkdir(parents=True)
+    (tmp_path / "v" / SITE / "_virtualenv.py").touch()
+    return tmp_path / "v"
+
+
+def install(venv, name, more=()):
+    """With no hashes, as some wheels have it."""
+    paths = [f"{name}.py", f"{name}-1.dist-info/INSTALLER", f"{name}-1.dist-info/RECORD", *more]
+    for path in paths:
+        (venv / SITE / path).parent.mkdir(parents=True, exist_ok=True)
+        (venv / SITE / path).write_text("")
+    (venv / SITE / paths[2]).write_text("".join(f"{each},,\n" for each in paths))
+
+
+def begin(venv):
+    """As a run of release 0.1.0 did, which noted no digests."""
+    stash = venv_stash.Stash(str(venv), RUN)
+    stash.part.update(lambda it: it.update(created={"had_folder": False}))
+    stash.take()
+    return stash
+
+
+def rehearse(venv):
+    return undo_environment.rehearse(str(venv), RUN, system.owner()["name"])
+
+
+def test_an_older_journal_that_lacks_a_wheels_data_files_still_takes_them_back(venv):
+    stash = begin(venv)
+    install(venv, "deck", ["../../../etc/jupyter/deck.json"])
+    stash.seal()
+    venv_stash.unmark(str(venv))
+    stash.part.update(lambda it: it["install"]["paths"].remove("etc/jupyter/deck.json"))
+    assert rehearse(venv)["deletes_all"]
+    (venv / "etc/jupyter/mine.json").touch()
+    assert not rehearse(venv)["deletes_all"]
+
+
+def test_a_file_without_a_hash_is_told_by_its_time(venv):
+    stash = begin(venv)
+    install(venv, "plain")
+    stash.seal()
+    venv_stash.unmark(str(venv))
+    later = os.path.getmtime(stash.part.folder) + 60
+    os.utime(venv / SITE / "plain.py", (later, later))
+    assert "edited, so their packages stay: plain.py." in rehearse(venv)["warnings"][0]
+
+
+@pytest.mark.promise("What you installed into an environment between")
+def test_after_a_kill_every_package_that_goes_is_named(venv):
+    begin(venv)
+    install(venv, "mine")
+    [step] = undo.environment_steps(rehearse(venv), str(venv))
+    assert step.note == "that run created it, with mine 1"
+
+
+def test_only_compiled_and_large_files_stay_hard_links(venv, tmp_path):
+    names = ["a.py", "a.h", "libcudnn.so.8", "_C.so", "weights.bin"]
+    for name in names:
+        (tmp_path / name).write_bytes(bytes(9 << 20) if name == "weights.bin" else b"x")
+        os.link(tmp_path / name, venv / name)
+    edits.unshare(str(venv), [*names, "removed.py"])
+    assert [(venv / name).stat().st_nlink for name in names] == [1, 1, 2, 2, 2]
+    assert (venv / "a.py").stat().st_mtime_ns == (tmp_path / "a.py").stat().st_mtime_ns
+
+
+def test_pips_own_record_is_read_right():
+    site = Path(pytest.__file__).parents[4]
+    assert edits.find([distributions.found_in(str(site))["pytest"]]) == []
+
+
+@pytest.mark.promise("A version that has left the archive")
+def test_a_purged_package_comes_back_in_the_version_on_offer(monkeypatch):
+    monkeypatch.setattr(dpkg, "versions_on_disk", lambda: {"upgraded": "2"})
+    monkeypatch.setattr(system_journal, "read_automatic", set)
+    apt = SimpleNamespace(
+        versions=lambda _: {"purged": ["2"], "upgraded": ["2"]},
+        pinned=lambda *_, **__: apt,
+        simulate=lambda *_, **__: Simulation({}, [], []),
+        weigh=lambda _: {},
+    )
+    noted = {"purged": {"was": "1", "becomes": None}, "upgraded": {"was": "1", "becomes": "2"}}
+    work = undo_packages.rehearse(apt, noted)
+    assert work["install"] == ["purged"]
+    assert [each.rpartition(": ")[2] for each in work["warnings"]] == [
+        "upgraded 1.",
+        "purged (was 1).",
+    ]
+
+
+@pytest.mark.parametrize(("automatic", "claimed"), [({"binutils"}, {"make"}), (set(), set())])
+def test_an_older_journal_tells_an_install_by_name_unless_no_mark_was_written(
+    monkeypatch, automatic, claimed
+):
+    names = ["make", "binutils", "cuda-11-7", "g++-11", "libjpeg-dev"]
+    monkeypatch.setattr(dpkg, "versions_on_disk", lambda: dict.fromkeys(names, "1"))
+    monkeypatch.setattr(system_journal, "read_automatic", lambda: automatic)
+    assert undo_packages.find_claimed({name: {"was": None} for name in names}) == claimed
+
+
+@pytest.mark.promise("A default toolkit that was chosen since")
+def test_a_default_that_somebody_chose_since_is_not_the_runs():
+    noted = {"packages": {}, "chosen_default": "/a", "default": {"path": "/b"}}
+    assert [undo_system._is_runs_default(each, noted) for each in ("/a", "/c")] == [True, False]
+
+
+@pytest.mark.promise("A change to a conda environment that was there")
+def test_a_conda_environment_that_the_run_did_not_make_stays(venv):
+    work = made_folder.rehearse(str(venv), RUN, system.owner()["name"])
+    assert undo.folder_steps(work, str(venv)) == []
+    assert "stays as it is" in undo.folder_warnings(work, str(venv), is_conda=True)[0]
+
+
+@pytest.mark.promise("A run older than your last 20")
+def test_twenty_runs_are_kept_and_one_can_be_chosen_by_its_owner():
+    runs = [journal.begin({"owner": "ann" if each == 7 else "dev"}) for each in range(22)]
+    assert journal.runs_in(os.path.expanduser("~/.local/state/wslcuda/journal")) == runs[2:]
+    assert (journal.last()["name"], journal.last("ann")["name"]) == (runs[-1], runs[7])
+
+
+@pytest.mark.promise("Journal file |")
+@pytest.mark.parametrize("is_pipe", [True, False])
+def test_a_journal_that_is_a_pipe_or_too_large_is_damaged(venv, is_pipe):
+    part = journal.of_environment(str(venv), RUN)
+    path = Path(part.folder, "environment.json")
+    path.parent.mkdir(parents=True)
+    if is_pipe:
+        os.mkfifo(path)
+    else:
+        path.touch()
+        os.truncate(path, 30 << 30)
+    with pytest.raises(Problem, match="is damaged"):
+        part.read()
+
+
+@pytest.mark.promise("`toolkit-X.Y.json`")
+def test_a_newer_note_of_additions_is_ignored(venv):
+    (venv / "wslcuda").mkdir()
+    for version, count in ((1, 1), (2, 0)):
+        note = {"format": version, "specs": {"key": {"six": "1"}}}
+        (venv / "wslcuda/additions.json").write_text(json.dumps(note))
+        assert len(additions.observe(str(venv))) == count
+
+
+def test_an_admins_undo_keeps_what_the_owner_has_recorded_since():
+    asked = Remembered("11.7")
+    now = Record("11.7", "/own", {"/admins": asked, "/own": asked}, {"/own": "proof"})
+    left = proof.taken_back(now, Record(), Stack(cuda="11.7", venv="/admins"), stays_whole=False)
+    assert left == Record("11.7", "/own", {"/own": asked})

@@ -63,19 +63,17 @@ def plan(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -
     )
     stays_whole = bool(of_venv and of_venv["stays_whole"])
     if run.has_system_part:
-        leaving = venv if of_venv and not stays_whole else None
+        own: Json = {"owner": run.owner, "venv": venv, "venv_stays": stays_whole or not of_venv}
         try:
             with pipeline.rehearsing(machine, link, emit):
-                work = link.call(
-                    "undo_system.rehearse", run=run.name, user=run.owner, leaving=leaving
-                )
+                work = link.call("undo_system.rehearse", run=run.name, **own)
         except pipeline.DpkgUnfinished:
             return pipeline.repair(request, machine, link, run.stack)
         needs = [("/var/cache", work["download_bytes"]), ("/usr", work["disk_bytes"])]
         space.require_room(machine.evidence["disks"], needs)
         steps += undo.system_steps(work)
         warnings += work["warnings"]
-        role["approved"] = work["remove"]
+        role |= {"approved": work["remove"], "given_up": work["given_up"]}
     if venv and of_venv:
         steps += undo.environment_steps(of_venv, venv)
         warnings += of_venv["warnings"]

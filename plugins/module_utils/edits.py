@@ -4,7 +4,7 @@ import base64
 import os
 import re
 import stat
-from typing import Dict, Iterable, List, Optional
+from typing import Dict, Iterable, List, Optional, Set
 
 from . import background, files, layout
 from .distributions import Distribution
@@ -16,24 +16,29 @@ _LARGE_BYTES = 8 << 20
 
 def find(packages: Iterable[Distribution], installed_at: Optional[float] = None) -> List[str]:
     """List the files that differ from their RECORD. One without a hash is told by its time."""
-    hashes, paths = {}, {}
+    hashes: Dict[str, Set[str]] = {}  # Two wheels may bring one file, as OpenCV's do.
+    places = {}
     for package in packages:
         for path, noted in package.hashes().items():
             if "__pycache__" not in path and path != package.folder + "/RECORD":
-                hashes[path], paths[path] = noted, layout.extended(f"{package.root}/{path}")
+                algorithm, _, value = noted.partition("=")
+                own = hashes.setdefault(path, set())
+                own.update([value.rstrip("=")] if algorithm == "sha256" else [])
+                places[path] = layout.extended(f"{package.root}/{path}")
 
     def is_edited(path: str) -> bool:
-        if not os.path.isfile(paths[path]):
+        if not os.path.isfile(places[path]):
             return False
-        algorithm, _, noted = hashes[path].partition("=")
-        if algorithm != "sha256":
-            return installed_at is not None and os.lstat(paths[path]).st_mtime > installed_at
-        found = files.digest_of(paths[path]) or ""
-        encoded = base64.urlsafe_b64encode(bytes.fromhex(found)).decode()
-        # Some build tools write it in hex.
-        return noted.rstrip("=") not in (encoded.rstrip("="), found)
+        is_later = installed_at is not None and os.lstat(places[path]).st_mtime > installed_at
+        # torch up to 1.12 came with a wrong hash of its METADATA, and once of a library.
+        is_doubtful = ".dist-info/" in path or bool(_COMPILED.search(path))
+        if not hashes[path] or (is_doubtful and not is_later):
+            return is_later
+        found = files.digest_of(places[path]) or ""
+        encoded = base64.urlsafe_b64encode(bytes.fromhex(found)).decode().rstrip("=")
+        return not hashes[path] & {encoded, found}  # Some build tools write it in hex.
 
-    listed = sorted(paths)
+    listed = sorted(places)
     return [path for path, verdict in zip(listed, background.each(is_edited, listed)) if verdict]
 
 

@@ -21,7 +21,6 @@ from . import (
     record,
     repository,
     system,
-    toolkit_users,
     venv_state,
 )
 from .problem import Json
@@ -62,7 +61,7 @@ def observe(
 
 def _observe_owner(owner: Json, venv: Optional[str], python: Optional[str]) -> Json:
     remembered = record.read(owner)
-    venvs = set(toolkit_users.list_environments(owner, remembered))
+    venvs = set(record.list_environments(owner, remembered))
     if venv:
         venvs.add(system.in_home(venv, owner))
     return {

@@ -3,12 +3,13 @@
 It never says what is installed. That is always observed.
 """
 
+import glob
 import json
 import os
 import re
-from typing import Optional
+from typing import List, Optional
 
-from . import as_user, files, system, user_files
+from . import as_user, files, layout, system, user_files
 from .problem import Json, Problem
 
 FORMAT = 1
@@ -43,6 +44,16 @@ def _read(owner: Json) -> Json:
     except (OSError, ValueError, TypeError, AttributeError, RecursionError):
         pass
     return {**empty, "damaged": True}
+
+
+def list_environments(owner: Json, remembered: Json) -> List[str]:
+    """List the remembered environments, and those in the usual places."""
+    usual = (
+        layout.slashed(path)
+        for name in ("cuda-*", "*-cuda-*", "mps")
+        for path in glob.glob(f"{glob.escape(owner['home'])}/.venvs/{name}")
+    )
+    return sorted({*remembered["environments"], *usual})
 
 
 def write(user: Optional[str], content: Json) -> None:

@@ -6,20 +6,10 @@ import os
 import re
 from typing import List
 
-from . import activation, as_user, layout, record
+from . import activation, as_user, record
 from .problem import Json, Problem
 
 _LIMIT_S = 10
-
-
-def list_environments(owner: Json, remembered: Json) -> List[str]:
-    """List the remembered environments, and those in the usual places."""
-    usual = (
-        layout.slashed(path)
-        for name in ("cuda-*", "*-cuda-*", "mps")
-        for path in glob.glob(f"{glob.escape(owner['home'])}/.venvs/{name}")
-    )
-    return sorted({*remembered["environments"], *usual})
 
 
 def observe() -> Json:
@@ -59,7 +49,7 @@ def _find_uses(account: Json) -> List[Json]:
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         os.stat(record.path(account))  # It raises if the way there is closed.
     remembered, found = record.read(account), []
-    for venv in list_environments(account, remembered):
+    for venv in record.list_environments(account, remembered):
         with contextlib.suppress(Problem, OSError):
             variables = activation.of_venv(venv)["variables"]
             series = re.fullmatch(r".*/cuda-(\d+\.\d)", variables.get("CUDA_HOME", ""))

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import Dict, Iterator, List, Optional, Sequence, Set
 
 from . import (
     apt_sources,
@@ -28,13 +28,19 @@ from .toolkit_state import DEFAULT_LINK, DRIVER_LINK
 _SOURCES = (".list", ".sources")
 
 
-def rehearse(run: str, user: Optional[str] = None, leaving: Optional[str] = None) -> Json:
-    """`user` is whose run it was, and `leaving` their environment that goes back with it."""
-    noted, uses = _read_spared(run, user)
+def rehearse(run: str, owner: str, venv: Optional[str], venv_stays: bool) -> Json:
+    """`owner` and `venv` are those that the run was for."""
+    noted, caller = journal.of_system(run).read(), system.owner()["name"]
+    uses = _find_uses(noted)
+    theirs = [
+        each
+        for each in uses
+        if each["user"] != caller and (each["user"], each["venv"]) != (owner, venv)
+    ]
+    noted = _spare(noted) if theirs else noted
     with _earlier_apt(noted) as scratch:
         work = _work(noted, scratch.apt)
-    theirs = [each for each in uses if each["user"] != user]
-    own = [each["venv"] for each in uses if each["venv"] not in (None, leaving)]
+    work["given_up"] = [toolkit_users.describe(each) for each in uses if each not in theirs]
     if theirs:
         users = ", ".join(shortened(list(map(toolkit_users.describe, theirs))))
         work["warnings"].append(
@@ -42,16 +48,25 @@ def rehearse(run: str, user: Optional[str] = None, leaving: Optional[str] = None
             "compiler, headers and source that came with it, and its conflicts stay purged."
         )
         return work
-    work["warnings"] += [f"{path} uses what goes, so nothing will compile there." for path in own]
+    broken = [it["venv"] for it in uses if it["venv"] and (it["venv"] != venv or venv_stays)]
+    work["warnings"] += [f"{it} uses what goes, so nothing will compile there." for it in broken]
     work["warnings"] += _later_runs(run)
     return work
 
 
 def converge(
-    run: str, approved: Optional[Sequence[str]], check: bool, user: Optional[str] = None
+    run: str,
+    approved: Optional[Sequence[str]],
+    check: bool,
+    given_up: Optional[Sequence[str]] = None,
 ) -> Json:
-    """`approved` is what a plan showed; apt may remove no more than that."""
-    (noted, _), log = _read_spared(run, user or system.owner()["name"]), ""
+    """`approved` is what a plan showed; apt may remove no more than that.
+
+    The toolkit stays if it has any use beside those that the plan has `given_up`.
+    """
+    noted, log = journal.of_system(run).read(), ""
+    if given_up is not None and set(map(toolkit_users.describe, _find_uses(noted))) - set(given_up):
+        noted = _spare(noted)
     with _earlier_apt(noted) as scratch:
         work = _work(noted, scratch.apt)
         require_approved(work["remove"], approved, "apt")
@@ -66,13 +81,12 @@ def converge(
     }
 
 
-def _read_spared(run: str, user: Optional[str]) -> Tuple[Json, List[Json]]:
-    """Return the journal less what another user relies on, and all who use what the run added."""
-    noted = journal.of_system(run).read()
-    uses = [each for each in toolkit_users.observe()["uses"] if _serves(noted, each)]
-    if all(each["user"] == user for each in uses):
-        return noted, uses
-    # Only the toolkits that it purged come back: they get in nobody's way.
+def _find_uses(noted: Json) -> List[Json]:
+    return [each for each in toolkit_users.observe()["uses"] if _serves(noted, each)]
+
+
+def _spare(noted: Json) -> Json:
+    """Cut the journal down to the toolkits that the run purged: they get in nobody's way."""
     packages = {
         name: each
         for name, each in noted["packages"].items()
@@ -84,7 +98,7 @@ def _read_spared(run: str, user: Optional[str]) -> Tuple[Json, List[Json]]:
         if each["was"] == "folder" and path.startswith(DEFAULT_LINK + "-")
     }
     default = noted["default"] if noted["default"] and noted["default"]["path"] else None
-    return {**noted, "packages": packages, "files": folders, "default": default}, uses
+    return {**noted, "packages": packages, "files": folders, "default": default}
 
 
 def _serves(noted: Json, use: Json) -> bool:

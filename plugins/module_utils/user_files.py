@@ -125,6 +125,9 @@ def _free_name(path: str) -> str:
 def _explain(error: OSError, verb: str, path: str) -> Problem:
     hint = None
     if error.errno in (errno.EACCES, errno.EPERM) and is_under_sudo():
-        hint = f"Under sudo, wslcuda has only the rights of {os.environ['SUDO_USER']} for files."
+        hint = (
+            f"Under sudo, wslcuda has only the rights of {os.environ['SUDO_USER']} for files. To "
+            "work as root and for root, unset SUDO_USER."
+        )
     code = "bad-setting" if verb == "read" else "system-error"
     return Problem(code, f"cannot {verb} {path}: {error.strerror}", hint=hint)

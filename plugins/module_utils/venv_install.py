@@ -161,8 +161,8 @@ def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[Stash]:
 def _guard_edits(venv: str, stash: Stash) -> None:
     """Save the edits that the install has replaced, and keep later ones from spreading."""
     changes, earlier = stash.changes(), distributions.found_in(stash.root)
-    edited = edits.find(earlier[name] for name in changes["packages"] if name in earlier)
-    for path in edited:
+    replaced = [earlier[name] for name in changes["packages"] if name in earlier]
+    for path in set(edits.find(replaced)) & set(changes["paths"]):
         saved = f"{venv}/wslcuda/saved/edited-{time.strftime('%Y%m%d-%H%M%S')}/{path}"
         files.replace_with_copy(layout.extended(f"{stash.root}/{path}"), layout.extended(saved))
     edits.unshare(venv, changes["paths"])

@@ -19,10 +19,10 @@ options:
       role stops.
     type: list
     elements: str
-  user:
-    description: Whose run it was. A toolkit that anybody else's environment uses
-      stays.
-    type: str
+  given_up:
+    description: The uses of the toolkit that a plan has given up. If it has any other, it stays.
+    type: list
+    elements: str
   network:
     description: The proxies, certificates and logins, as the CLI encodes them.
     type: str
@@ -31,12 +31,12 @@ options:
 OPTIONS = {
     "run": {"type": "str", "required": True},
     "approved": {"type": "list", "elements": "str"},
-    "user": {"type": "str"},
+    "given_up": {"type": "list", "elements": "str"},
 }
 
 
 def work(options: Json, check: bool) -> Json:
-    return undo_system.converge(options["run"], options["approved"], check, options["user"])
+    return undo_system.converge(options["run"], options["approved"], check, options["given_up"])
 
 
 if __name__ == "__main__":

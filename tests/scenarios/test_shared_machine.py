@@ -71,6 +71,15 @@ def test_undo_leaves_what_was_installed_by_name_since(host):
     assert "cuda-nvcc-12-4" not in host.packages()
 
 
+def test_an_admins_undo_leaves_a_toolkit_that_the_owner_has_put_to_further_use(host):
+    run(host, "up --yes --cuda 12.4 --no-verify --user bob", user="admin")
+    run(host, "up --yes --no-verify --venv ~/own", user="bob")
+    report = run(host, "undo --yes", user="admin")
+    assert "CUDA 12.4 stays, because it is in use by bob's /home/bob/own." in said(report)
+    assert "cuda-nvcc-12-4" in host.packages()
+    assert run(host, "plan --no-verify", user="bob")["stack"]["venv"] == "/home/bob/own"
+
+
 @pytest.mark.parametrize(
     ("user", "program", "flag", "owner"),
     [
@@ -229,7 +238,7 @@ def test_one_projects_file_neither_lands_in_nor_is_steered_by_anothers_environme
 
 @pytest.mark.promise("The plan names the environment")
 def test_the_plan_names_the_environment_and_each_replacement(host):
-    run(host, f"up --venv ~/for-a --with requests==2.28.1 {ALONE}")
+    run(host, f"up --venv ~/for-a --with requests==2.28.2 {ALONE}")
     words = "plan --no-system --with six==1.16.0"
     assert items(run(host, words), "replace") == ["six 1.15.0 -> 1.16.0"]
     # It needs urllib3 2, and that requests has brought 1.26.

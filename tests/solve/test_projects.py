@@ -101,7 +101,10 @@ def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():
 
 @pytest.mark.parametrize(
     ("version", "settings", "said"),
-    [("2.0.1", {}, "the last for CUDA 11.7"), ("1.13.1", {"torch": "1.13.1"}, "--torch latest drops")],
+    [
+        ("2.0.1", {}, "the last for CUDA 11.7"),
+        ("1.13.1", {"torch": "1.13.1"}, "--torch latest drops"),
+    ],
 )
 def test_an_upgrade_that_changes_nothing_says_what_holds_torch_back(version, settings, said):
     host = machine(gpus=["3080"], environments=[environment(torch=version + "+cu117")])

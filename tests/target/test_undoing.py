@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -181,3 +182,17 @@ def test_an_admins_undo_keeps_what_the_owner_has_recorded_since():
     now = Record("11.7", "/own", {"/admins": asked, "/own": asked}, {"/own": "proof"})
     left = proof.taken_back(now, Record(), Stack(cuda="11.7", venv="/admins"), stays_whole=False)
     assert left == Record("11.7", "/own", {"/own": asked})
+
+
+def test_a_wrong_hash_that_came_with_the_wheel_is_no_edit(venv):
+    """As in pytorch/pytorch#97153 and #2596."""
+    install(venv, "torch")
+    names = ["torch-1.dist-info/METADATA", "libtorch.so", "torch.py"]
+    for name in names:
+        (venv / SITE / name).write_text("x")
+    (venv / SITE / "torch-1.dist-info/RECORD").write_text(
+        "".join(f"{it},sha256=A,1\n" for it in names)
+    )
+    packages = distributions.found_in(str(venv)).values()
+    assert edits.find(packages, time.time() + 60) == [f"{SITE}/torch.py"]
+    assert len(edits.find(packages, time.time() - 60)) == 3

@@ -42,4 +42,4 @@ def count_line(findings: list[Finding]) -> str:
         return styled("No problem found.", "green", bold=True)
     return styled(
         " and ".join(counts) + ".", bold=True
-    ) + " Mend the first, then run doctor again." * (len(findings) > 1)
+    ) + " Mend the first, then run doctor again." * (len(findings) - severities.count("info") > 1)

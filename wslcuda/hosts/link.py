@@ -1,6 +1,7 @@
 """One way to a host, for the target code and for Ansible alike."""
 
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -69,7 +70,11 @@ class Link(ABC):
         """The command that starts the host's Python, quoted as for a shell."""
         named = self.setting("python_interpreter") or "auto"
         # A login starts in the home, and no shell gets to expand a ~.
-        return SYSTEM_PYTHON if named.startswith("auto") else re.sub("^~/", "./", named)
+        named = SYSTEM_PYTHON if named.startswith("auto") else re.sub("^~/", "./", named)
+        try:
+            return shlex.join(shlex.split(named)) or SYSTEM_PYTHON
+        except ValueError:  # A lone quote is part of a path.
+            return shlex.quote(named)
 
     def warn_of_ignored(self) -> list[str]:
         """Name the inventory's variables that Ansible would follow, and wslcuda does not."""

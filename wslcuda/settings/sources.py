@@ -12,7 +12,7 @@ from wslcuda import lockfile, stored
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, locations
 from wslcuda.settings.request import SETTINGS, Request, Verb, flag, key, settings_of
-from wslcuda.target import projects, user_files
+from wslcuda.target import Problem, user_files
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
@@ -39,7 +39,10 @@ def gather(
     variables = {name: os.environ.get(_variable(name)) or None for name in _storable()}
     environment = _read(variables, _variable, Path())
     inventory = _inventory_layer(of_host or {}, f" of {host}")
-    named, of_project, own = _file_layers(config, verb)
+    try:
+        named, of_project, own = _file_layers(config, verb)
+    except Problem as problem:
+        raise UsageError(problem.message, problem.hint) from None
     layers = [environment, inventory, named, of_project, own]
     if verb == "doctor":
         # A stored version is for a new environment, and what is typed outranks either.
@@ -63,6 +66,8 @@ def _with_project(request: Request) -> Request:
     ]
     if request.verb != "up" or not paths:
         return request
+    from wslcuda.target import projects
+
     path, home = user_files.expand_home(paths[0]), user_files.expand_home("~")
     return replace(request, project_root=user_files.call(projects.find_root, path, home))
 
@@ -170,7 +175,8 @@ def _file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
     project, own = Path(FILE_NAME), _own_file()
     named = _file_layer(Path(config)) if config else {}
     # doctor runs the environment's Python, which a cloned repository must not get to choose.
-    is_projects = verb != "doctor" and user_files.exists(str(project))
+    # Not as the user: one that is closed to them is to be named, and not passed over.
+    is_projects = verb != "doctor" and os.path.exists(project)
     if is_projects:
         trusted = [Path(config), own] if config else [own]
         is_projects = not any(user_files.call(_is_same, project, each) for each in trusted)

@@ -15,6 +15,10 @@ argument_specs:
         description: The packages that a plan showed. If apt would remove any other, the role stops.
         type: list
         elements: str
+      undo_given_up:
+        description: The uses of the toolkit that a plan has given up. If it has any other, it stays.
+        type: list
+        elements: str
       undo_venv:
         description: The full path of the environment that it changed.
         type: str
@@ -22,6 +26,5 @@ argument_specs:
         description: The full path of the conda environment or the libtorch that it made.
         type: str
       undo_user:
-        description: Who owns those. By default the user that Ansible logs in as. A toolkit that
-          anybody else's environment uses stays.
+        description: Who owns those. By default the user that Ansible logs in as.
         type: str

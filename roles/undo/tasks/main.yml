@@ -4,7 +4,7 @@
   wslcuda.gpu.undo_system:
     run: "{{ undo_run }}"
     approved: "{{ undo_approved | default(omit) }}"
-    user: "{{ undo_user | default(omit, true) }}"
+    given_up: "{{ undo_given_up | default(omit) }}"
   become: true
   when: undo_system | bool
 

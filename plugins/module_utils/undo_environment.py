@@ -4,13 +4,20 @@ import contextlib
 import os
 from typing import Dict, List, NamedTuple, Optional, Set
 
-from . import attic, distributions, edits, files, layout, system, venv_files, venv_lock, venv_stash
+from . import (
+    attic,
+    distributions,
+    files,
+    layout,
+    since_run,
+    system,
+    venv_files,
+    venv_lock,
+    venv_stash,
+)
 from .distributions import Distribution
 from .problem import Json
 from .venv_stash import Stash
-
-# What a new environment has at its top, beside the folders of wheels.
-_USUAL = (".gitignore", ".lock", "CACHEDIR.TAG", "lib64", "pyvenv.cfg", "wslcuda")
 
 
 class _Work(NamedTuple):
@@ -74,22 +81,25 @@ def _survey(venv: str, stash: Stash) -> _Work:
         return _leave(venv, f"the earlier {', '.join(lost)} can no longer be had")
     others = (set(now) - set(changed)) | newer
     added = {name for name, (was, *_) in changed.items() if not was}
-    edited = _find_edited(venv, stash, {it: now[it] for it in set(now) - others})
+    edited = since_run.find_edited(venv, stash, {it: now[it] for it in set(now) - others})
     if (set(edited) | _needed(set(edited), now)) & (set(changed) - added):
-        return _leave(venv, f"going back would undo the edits of {_list_edits(edited)}")
+        return _leave(venv, f"going back would undo the edits of {since_run.list_edited(edited)}")
     # Those that were there before did without them then.
-    later = {name for name in others if name in now and _is_later(now[name], stash)}
+    later = {name for name in others if name in now and since_run.is_later(now[name], stash)}
     needed = _needed(later | newer | set(edited), now) & (added - newer - set(edited))
     staying = others | needed | set(edited)
     paths = _choose_paths(stash, changes, staying, newer)
     found = attic.survey(noted["files"])
     unhooked = _unhooked(venv, found)
-    edited_own = _find_edited_own(venv, stash, noted)
+    edited_own = since_run.find_edited_own(venv, stash, noted)
     warnings = [
         text.format(", ".join(sorted(names)))
         for names, text in (
             (newer, "These have been changed since, and stay as they are: {}."),
-            (edited and [_list_edits(edited)], "These were edited, so their packages stay: {}."),
+            (
+                edited and [since_run.list_edited(edited)],
+                "These were edited, so their packages stay: {}.",
+            ),
             (
                 needed,
                 "These stay, because packages that were edited or installed later need them: {}.",
@@ -103,7 +113,7 @@ def _survey(venv: str, stash: Stash) -> _Work:
         if names
     ]
     deletes_all = bool(noted["created"]) and not (
-        staying or found.edited or edited_own or _has_strangers(venv, stash, noted, paths)
+        staying or found.edited or edited_own or since_run.has_strangers(venv, stash, noted, paths)
     )
     if noted["created"] and not deletes_all:
         warnings.append(f"{venv} stays, because more has been put into it since.")
@@ -132,66 +142,13 @@ def _choose_paths(stash: Stash, changes: Json, staying: Set[str], newer: Set[str
     }
     # An older journal lacks a new package's data files.
     data = {it for name in changed & set(now) - set(old) for it in now[name].paths_outside_site()}
-    return (set(changes["paths"]) | data) - (spared - shared) - given_up
-
-
-def _find_edited(venv: str, stash: Stash, ours: Dict[str, Distribution]) -> Dict[str, List[str]]:
-    """Return the edited files of each package that the run installed."""
-    was_killed = venv_stash.cut_short(venv) is not None
-    # A file that a kill has cut short is no edit.
-    whole = {name: each for name, each in ours.items() if not was_killed or each.is_whole()}
-    paths = set(edits.find(whole.values(), None if was_killed else _noted_at(stash)))
-    owned = {name: paths & each.paths() for name, each in whole.items()} if paths else {}
-    return {name: sorted(each) for name, each in owned.items() if each}
-
-
-def _list_edits(edited: Dict[str, List[str]]) -> str:
-    paths = sorted(path.rpartition("site-packages/")[2] for it in edited.values() for path in it)
-    return ", ".join(paths[:10]) + (f" and {len(paths) - 10} more" if paths[10:] else "")
-
-
-def _find_edited_own(venv: str, stash: Stash, noted: Json) -> List[str]:
-    """List the edited ones among the files that came with a new environment itself."""
-    if not noted["created"]:
-        return []
-    digests = noted["created"].get("digests")
-    if isinstance(digests, dict):
-        differing = (it for it in digests if files.digest_of(f"{venv}/{it}") != digests[it])
-        paths = [f"{venv}/{name}" for name in differing]
-    else:  # An older journal has only its own time to go by.
-        paths = [f"{venv}/{name}" for name in (*_USUAL, *venv_stash.tree(stash.root))]
-        paths = [
-            it for it in paths if os.path.isfile(it) and os.lstat(it).st_mtime > _noted_at(stash)
-        ]
-    return [path for path in paths if os.path.isfile(path) and path not in noted["files"]]
-
-
-def _has_strangers(venv: str, stash: Stash, noted: Json, paths: Set[str]) -> bool:
-    """Tell whether a new environment holds anything that its run did not write."""
-    ours = {*_USUAL, *paths, *venv_stash.tree(stash.root), *noted["created"].get("digests", ())}
-    ours |= {path[len(venv) + 1 :] for path in noted["files"]}
-    tops = {path.partition("/")[0] for path in ours} | set(layout.wheel_folders(venv))
-    if set(os.listdir(venv)) - tops:
-        return True
-    root = layout.extended(venv)
-    for folder, subfolders, names in os.walk(root):
-        skipped = ("__pycache__", "wslcuda") if folder == root else ("__pycache__",)
-        subfolders[:] = [name for name in subfolders if name not in skipped]
-        links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
-        found = (os.path.join(folder, name)[len(root) + 1 :] for name in [*names, *links])
-        if any(layout.slashed(path) not in ours for path in found):
-            return True
-    return False
-
-
-def _noted_at(stash: Stash) -> float:
-    return os.path.getmtime(stash.part.folder + "/environment.json")
-
-
-def _is_later(distribution: Distribution, stash: Stash) -> bool:
-    # A file's own time may be its wheel's; a folder's is that of the install.
-    installed = os.path.getmtime(f"{distribution.root}/{distribution.folder}")
-    return installed > _noted_at(stash)
+    # After a kill, an edit of a package that the run never touched is among the changes too.
+    touched = {
+        it for each in (now, old) for name in changed & set(each) for it in each[name].paths()
+    }
+    theirs = (spared - touched) & set(changes["paths"])
+    edited = {path for path in theirs if os.path.lexists(f"{stash.venv}/{path}")}
+    return (set(changes["paths"]) | data) - (spared - shared) - given_up - edited
 
 
 def _needed(by: Set[str], present: Dict[str, Distribution]) -> Set[str]:

@@ -196,3 +196,14 @@ def test_a_wrong_hash_that_came_with_the_wheel_is_no_edit(venv):
     packages = distributions.found_in(str(venv)).values()
     assert edits.find(packages, time.time() + 60) == [f"{SITE}/torch.py"]
     assert len(edits.find(packages, time.time() - 60)) == 3
+
+
+def test_an_edit_between_a_kill_and_its_undo_stays(venv):
+    install(venv, "earlier")
+    venv_stash.Stash(str(venv), RUN).take()
+    install(venv, "half")
+    (venv / SITE / "earlier.py").unlink()
+    (venv / SITE / "earlier.py").write_text("# mine")
+    undo_environment.converge(str(venv), RUN, check=False)
+    assert [each.name for each in (venv / SITE).glob("[eh]*.py")] == ["earlier.py"]
+    assert (venv / SITE / "earlier.py").read_text() == "# mine"

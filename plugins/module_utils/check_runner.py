@@ -23,7 +23,6 @@ _PACKAGE = "_wslcuda_checks"
 _START = (
     f"import sys; sys.path.insert(0, sys.argv[1]); import {_PACKAGE}.check_worker as it; it.main()"
 )
-# Read now: a process that has given up root may no longer be able to.
 _SOURCES = {
     module.__name__.rpartition(".")[2]: inspect.getsource(module)
     for module in (check_worker, known_limits, torch_checks, workloads)

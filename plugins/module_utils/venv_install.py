@@ -152,6 +152,9 @@ def _all_or_nothing(venv: str, killed: Optional[str]) -> Iterator[Stash]:
             venv_stash.unmark(venv)
         raise
     stash.seal()
+    # What a killed run or the user's own uv has linked. Until now the stash shared every file.
+    with contextlib.suppress(OSError):
+        edits.unshare(venv, venv_stash.tree(venv))
     venv_stash.unmark(venv)
     if not run:
         stash.part.discard()

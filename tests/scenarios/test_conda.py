@@ -53,6 +53,14 @@ def test_torch_and_the_toolkit_install_without_root(host):
     failing = {name for name, result in results(report).items() if result != "passed"}
     assert failing == {"nvcc program on GPU", "torch on GPU 0"}
     assert wslcuda(host, "up --conda paper")["steps"] == []
+    assert report["stack"]["variant"] == "cu126"
+    for flag in ("--conda paper", "--venv " + report["stack"]["conda"]):
+        nvcc = host.run(f'eval "$(wslcuda env {flag} --shell sh)"; command -v nvcc')
+        assert nvcc.startswith(report["stack"]["conda"])
+    assert (
+        "export CUDA_HOME"
+        not in host.attempt(f"wslcuda doctor --venv {report['stack']['conda']}").stdout
+    )
 
 
 def test_undo_removes_an_environment_that_its_run_made_and_a_killed_one_is_finished(host):

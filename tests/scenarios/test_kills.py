@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 UP = "up --yes --cuda 11.7 --no-gpu-check"
 AT_GATE = "test -e /run/at-gate"
 HOLD_THE_CHECKS = (
-    "import time; 'capabilities' in open('/proc/self/cmdline').read() "
+    "import time; '_wslcuda_checks' in open('/proc/self/cmdline').read() "
     "and open('/tmp/checking', 'w') and time.sleep(600)\n"
 )
 HANG_UP_AT_THE_GATE = """\

@@ -24,7 +24,9 @@ SERIES = st.sampled_from(["11.7", "12.4"])
 EDITED = st.sampled_from(
     ["lib/python3.11/site-packages/torchaudio/__init__.py", ".gitignore", "notes.txt"]
 )
-MOMENTS = st.sampled_from(["pgrep -x dpkg", "ls /home/*/.venvs/*/wslcuda/installing"])
+MOMENTS = st.sampled_from(
+    ["pgrep -f '^/usr/bin/dpkg .*--unpack'", "ls /home/*/.venvs/*/wslcuda/installing"]
+)
 COMPILES = (
     "import os, subprocess, torch, torchaudio; "
     "subprocess.check_output([os.environ['CUDA_HOME'] + '/bin/nvcc', '--version']); "
@@ -140,7 +142,7 @@ def play(number, examples, steps):
 
 
 def test_a_few_turns():
-    play(2642, examples=1, steps=7)
+    play(8277, examples=1, steps=7)
 
 
 @pytest.mark.full

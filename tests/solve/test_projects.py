@@ -66,16 +66,17 @@ def test_a_flag_may_name_anothers_environment_and_a_cloned_file_may_not(mine, mo
     assert refusal(host).hint.endswith("wslcuda up --venv /a")
 
 
-def test_a_project_is_known_by_its_folder(tmp_path):
+def test_a_project_is_known_by_its_folder(tmp_path, monkeypatch):
     for folder in (".git", "p/.git", "p/docs", "q/requirements"):
         (tmp_path / folder).mkdir(parents=True)
     for settings, root in (
         ({"requirement": "p/docs/requirements.txt"}, "p"),
         ({"requirement": "~/q/requirements/dev.txt"}, "q"),
-        ({"with_": ["six", "-e ./p[dev]"]}, "p"),
     ):
         assert sources.gather(settings).project_root == str(tmp_path / root)
-    assert sources.gather({"with_": "six"}).project_root is None
+    monkeypatch.chdir("p/docs")
+    assert sources.gather({"with_": ["six", "-e .[dev]"]}).project_root == str(tmp_path / "p")
+    assert sources.gather({"with_": ["six", "~/q", "-e ../../q"]}).project_root is None
 
 
 def test_an_environment_of_an_older_record_is_known_by_its_place_or_its_editable(tmp_path):

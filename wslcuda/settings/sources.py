@@ -18,6 +18,7 @@ FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MOST_FILE_BYTES = 64 * 1024
 _MOST_LEVELS = 10
+_THIS_FOLDER = r"((-e|--editable)[ =]*)?\.[/\\]?(\[.*\])?"
 
 Config = str | os.PathLike[str] | None
 Layer = dict[str, Any]
@@ -57,11 +58,12 @@ def gather(
 
 def _with_project(request: Request) -> Request:
     """Note whose files the request names. Of several projects, the first counts."""
-    folders = (re.fullmatch(r"(?:-e|--editable)?[ =]*([./~][^\[]*).*", it) for it in request.with_)
+    # Any other folder is one more package for the user's environment.
+    has_this_folder = any(re.fullmatch(_THIS_FOLDER, each) for each in request.with_)
     paths = [
         *([FILE_NAME] if request.from_project_file else []),
         *(each for each in request.requirement if not user_files.is_own_descriptor(each)),
-        *(match[1] for match in folders if match),
+        *(["."] if has_this_folder else []),
         *([request.locked] if request.locked else []),
     ]
     if request.verb != "up" or not paths:

@@ -19,8 +19,8 @@
       verify_arch_list: ["8.0"]
       verify_gpu: false
   tasks:
-    - name: Only the checks on a GPU were left out
+    - name: Only the checks that need a GPU or its driver were left out
       ansible.builtin.assert:
-        that: not_passed == ['nvcc program on GPU', 'torch on GPU 0']
+        that: not_passed | reject('eq', 'cuDNN loads') | list == ['nvcc program on GPU', 'torch on GPU 0']
       vars:
         not_passed: "{{ verify_result.checks | rejectattr('result', 'eq', 'passed') | map(attribute='name') | list }}"

@@ -99,7 +99,7 @@ def constraints(wanted: Json) -> List[str]:
 
 def caps(wanted: Json) -> List[str]:
     """Return the upper limits that this torch needs on other packages."""
-    return [each for each in wanted["extras"] if "<" in each]
+    return sorted(each for each in wanted["extras"] if "<" in each)
 
 
 def caps_for(torch: str, is_windows: bool) -> List[str]:

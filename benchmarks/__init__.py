@@ -1,1 +1,1 @@
-"""./run bench: each pair side by side on lab hosts. See docs/performance.md."""
+"""./run bench: each pair side by side on lab hosts. See docs/internals/performance.md."""

@@ -1,4 +1,4 @@
-"""Write docs/reference.md from the command line itself."""
+"""Write the verbs and flags of docs/reference/cli.md from the command line itself."""
 
 import inspect
 from pathlib import Path
@@ -8,16 +8,9 @@ import click
 from wslcuda.cli import verbs
 from wslcuda.settings.request import SETTINGS
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
-_HEAD = """\
-<!-- Generated from the command line by ./run docs. -->
-
-# Reference
-
-[cli.md](cli.md) says how settings rank, and what the exit statuses and the JSON are. "Stored" is
-where else a flag can be given: `yes` for a variable, an inventory or your settings file, and
-`project` for `./wslcuda.yml` too. `doctor` and `verify` read neither that file nor a stored
-`python`."""
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/cli.md"
+# What stands above this line in the page is written by hand.
+_MARKER = "<!-- The rest is generated from the command line by ./run docs. -->"
 
 
 def page() -> str:
@@ -49,7 +42,8 @@ def page() -> str:
         )
         for title, rows in groups.items()
     ]
-    return "\n\n".join([_HEAD, "## Verbs", *map(_verb, commands), *tables]) + "\n"
+    head = PAGE.read_text().partition(_MARKER)[0] + _MARKER
+    return "\n\n".join([head, "## Verbs", *map(_verb, commands), *tables]) + "\n"
 
 
 def _verb(command: click.Command) -> str:

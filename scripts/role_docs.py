@@ -38,7 +38,7 @@ def page(role: Path) -> str:
         spec["short_description"] + ".",
         *spec.get("description", []),
         "\n".join([*head, *rows]) if rows else "It has no variables.",
-        "[Roles and playbook](../../docs/ansible.md) shows how to use it.",
+        "[Roles and playbook](../../docs/guides/ansible.md) shows how to use it.",
     ]
     return "\n\n".join(paragraphs) + "\n"
 

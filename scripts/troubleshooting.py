@@ -1,4 +1,4 @@
-"""Write docs/troubleshooting.md from the causes that doctor knows."""
+"""Write docs/reference/causes.md from the causes that doctor knows."""
 
 import textwrap
 from pathlib import Path
@@ -6,14 +6,14 @@ from pathlib import Path
 from wslcuda.diagnosis.cause import Cause
 from wslcuda.diagnosis.causes import CAUSES, SUBJECTS
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "troubleshooting.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/causes.md"
 _HEAD = """\
 <!-- Generated from wslcuda/diagnosis/causes/ by scripts/troubleshooting.py. -->
 
-# Troubleshooting
+# Causes
 
-Each code that [`wslcuda doctor`](doctor.md) gives. It prints the fix for your own machine; the ones
-here are general, with capitals for what you fill in."""
+Each code that [`wslcuda doctor`](../guides/troubleshooting.md) gives. It prints the fix for your
+own machine; the ones here are general, with capitals for what you fill in."""
 
 
 def page() -> str:

@@ -1,10 +1,10 @@
-"""The commands of docs/recipes.md, by their headings."""
+"""The commands of docs/guides/environments.md, by their headings."""
 
 import re
 
 from wslcuda.collection import ROOT
 
-_PAGE = (ROOT / "docs/recipes.md").read_text()
+_PAGE = (ROOT / "docs/guides/environments.md").read_text()
 RECIPES = dict(re.findall(r"(?ms)^### (.*?)$.*?^```sh\n(.*?)\n```", _PAGE))
 
 

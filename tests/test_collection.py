@@ -77,12 +77,12 @@ def test_the_package_and_the_collection_share_a_version():
 
 def test_the_reference_is_current_and_lists_every_setting():
     page = cli_docs.page()
-    assert (ROOT / "docs/reference.md").read_text() == page, "run ./run docs"
+    assert (ROOT / "docs/reference/cli.md").read_text() == page, "run ./run docs"
     assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", page)] == []
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             place = page.parent / path if path else page
             assert place.exists(), f"{page.name}: {path}"
@@ -94,7 +94,7 @@ def test_links_in_the_manual_lead_somewhere():
 
 def test_each_recipe_is_one_command_that_a_test_runs():
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    assert len(RECIPES) == (ROOT / "docs/recipes.md").read_text().count("```sh") > 0
+    assert len(RECIPES) == (ROOT / "docs/guides/environments.md").read_text().count("```sh") > 0
     assert [
         title for title in RECIPES if not re.search(rf"recipe\(.{re.escape(title)}.\)", tests)
     ] == []

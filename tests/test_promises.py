@@ -1,4 +1,4 @@
-"""Each promise of docs/safety.md has a test that names it, by its first words."""
+"""Each promise of docs/reference/safety.md has a test that names it, by its first words."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ SECTIONS = (
 
 def promises():
     """Each item of a list, and the first cell of each row."""
-    parts = re.split(r"(?m)^#+ (.*)\n", (ROOT / "docs/safety.md").read_text())
+    parts = re.split(r"(?m)^#+ (.*)\n", (ROOT / "docs/reference/safety.md").read_text())
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
     found = []
     for title in SECTIONS:

@@ -1,4 +1,4 @@
-"""A CUDA toolkit and a matching PyTorch, proven by running them. See docs/library.md."""
+"""A CUDA toolkit and a matching PyTorch, proven by running them. See docs/reference/library.md."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

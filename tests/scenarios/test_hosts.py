@@ -150,11 +150,13 @@ def test_the_manuals_examples_run():
             "torch_python_mirror": settings["python_mirror"],
             "verify_gpu": False,
         }
-        host.write("/tmp/play.yml", example("ansible.md", "yaml"))
+        host.write("/tmp/play.yml", example("guides/ansible.md", "yaml"))
         words = f"-i localhost, -c local -e '{json.dumps(variables)}' /tmp/play.yml"
         host.run(ansible(f"ansible-playbook {words}"))
         python = "WSLCUDA_NO_GPU_CHECK=1 ~/.cache/wslcuda/run-*/bin/python -"
-        step, packages = host.run(python, stdin=example("library.md", "python")).splitlines()
+        step, packages = host.run(
+            python, stdin=example("reference/library.md", "python")
+        ).splitlines()
         assert step.startswith("verify check")  # The roles alone left nothing else to do.
         assert "'torch': '2.0.1+cu117'" in packages
 

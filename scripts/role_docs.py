@@ -1,59 +1,108 @@
-"""Write each role's README.md and defaults/main.yml from its argument spec."""
+"""Write each role's README.md, defaults/main.yml and meta/main.yml from its spec and its tasks."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 import yaml
 
-ROLES = Path(__file__).resolve().parents[1] / "roles"
+ROOT = Path(__file__).resolve().parents[1]
+ROLES = ROOT / "roles"
+_YAML_HEAD = "---\n# Generated from meta/argument_specs.yml by ./run docs.\n"
+_PLATFORMS = {"Debian": ["bullseye", "bookworm", "trixie"], "Ubuntu": ["all"]}
 
 
-class _Indenting(yaml.SafeDumper):
+class Option(TypedDict, total=False):
+    description: str
+    type: str
+    elements: str
+    choices: list[str]
+    required: bool
+    default: object
+
+
+class Spec(TypedDict):
+    short_description: str
+    description: list[str]
+    options: dict[str, Option]
+
+
+class _IndentingDumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
 
-def _spec(role: Path) -> Any:
-    return yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
+def build_files(role: Path) -> dict[Path, str]:
+    """Return the text of each generated file of a role."""
+    specs = yaml.safe_load((role / "meta/argument_specs.yml").read_text())
+    spec = cast(Spec, specs["argument_specs"]["main"])
+    files = {
+        role / "README.md": _format_page(role, spec),
+        role / "meta/main.yml": _format_meta(spec),
+    }
+    defaults = {
+        name: option["default"] for name, option in spec["options"].items() if "default" in option
+    }
+    if defaults:
+        files[role / "defaults/main.yml"] = _format_yaml(defaults)
+    return files
 
 
-def write_defaults(role: Path) -> None:
-    options = _spec(role)["options"]
-    if defaults := {name: each["default"] for name, each in options.items() if "default" in each}:
-        head = "---\n# Generated from meta/argument_specs.yml by ./run docs.\n"
-        (role / "defaults").mkdir(exist_ok=True)
-        (role / "defaults/main.yml").write_text(
-            head + yaml.dump(defaults, Dumper=_Indenting, sort_keys=False)
-        )
+def _format_yaml(document: object) -> str:
+    return _YAML_HEAD + yaml.dump(document, Dumper=_IndentingDumper, sort_keys=False, width=120)
 
 
-def page(role: Path) -> str:
-    spec = _spec(role)
-    rows = [_row(name, option) for name, option in spec["options"].items()]
+def _format_meta(spec: Spec) -> str:
+    galaxy = yaml.safe_load((ROOT / "galaxy.yml").read_text())
+    runtime = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())
+    info = {
+        "author": galaxy["authors"][0],
+        "description": spec["short_description"],
+        "license": galaxy["license"][0],
+        "min_ansible_version": runtime["requires_ansible"].removeprefix(">="),
+        "platforms": [{"name": name, "versions": names} for name, names in _PLATFORMS.items()],
+    }
+    return _format_yaml({"galaxy_info": info, "dependencies": []})
+
+
+def _format_page(role: Path, spec: Spec) -> str:
+    tasks = yaml.safe_load((role / "tasks/main.yml").read_text())
+    rows = [_format_row(name, option) for name, option in spec["options"].items()]
     head = ["| Variable | Type | Default | Meaning |", "|---|---|---|---|"]
     paragraphs = [
-        "<!-- Generated from meta/argument_specs.yml by ./run docs. -->",
+        "<!-- Generated from meta/argument_specs.yml and tasks/main.yml by ./run docs. -->",
         f"# wslcuda.gpu.{role.name}",
         spec["short_description"] + ".",
-        *spec.get("description", []),
-        "\n".join([*head, *rows]) if rows else "It has no variables.",
-        "[Roles and playbook](../../docs/guides/ansible.md) shows how to use it.",
+        *spec["description"],
+        "## Steps",
+        "\n".join(f"{number}. {task['name']}." for number, task in enumerate(tasks, 1)),
+        "Tags: " + ", ".join(f"`{tag}`" for tag in tasks[0]["tags"]) + ".",
+        "## Variables",
+        "\n".join([*head, *rows]) if rows else "It has none.",
+        "[The Ansible guide](../../docs/guides/ansible.md) shows how to use it.",
     ]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _row(name: str, option: dict[str, Any]) -> str:
-    kind = " or ".join(f"`{each}`" for each in option.get("choices", [])) or option["type"]
-    kind += f" of {option['elements']}" if "elements" in option else ""
-    default = f"`{json.dumps(option['default'])}`" if "default" in option else ""
+def _format_row(name: str, option: Option) -> str:
+    kind = " or ".join(f"`{choice}`" for choice in option.get("choices", [])) or option["type"]
+    if "elements" in option:
+        kind += f" of {option['elements']}"
+    default = ""
+    if option.get("required"):
+        default = "required"
+    elif "default" in option:
+        default = f"`{json.dumps(option['default'])}`"
     meaning = option["description"].replace("|", "\\|")
-    return (
-        f"| `{name}` | {kind} | {'required' if option.get('required') else default} | {meaning} |"
-    )
+    return f"| `{name}` | {kind} | {default} | {meaning} |"
+
+
+def main() -> None:
+    for role in sorted(ROLES.iterdir()):
+        for path, text in build_files(role).items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
 
 
 if __name__ == "__main__":
-    for each in sorted(ROLES.iterdir()):
-        (each / "README.md").write_text(page(each))
-        write_defaults(each)
+    main()

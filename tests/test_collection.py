@@ -36,9 +36,10 @@ def test_defaults_agree_with_the_argument_spec(role):
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_a_roles_page_is_current(role):
-    page = role_docs.page(ROOT / "roles" / role)
-    assert (ROOT / "roles" / role / "README.md").read_text() == page, "run ./run docs"
+def test_a_roles_generated_files_are_current(role):
+    for path, text in role_docs.build_files(ROOT / "roles" / role).items():
+        assert path.read_text() == text, "run ./run docs"
+    page = (ROOT / "roles" / role / "README.md").read_text()
     assert all(f"`{name}`" in page for name in options(role))
 
 

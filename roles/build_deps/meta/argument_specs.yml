@@ -3,6 +3,8 @@ argument_specs:
   main:
     short_description: Install the headers and tools that Pillow, GDAL's bindings and torch extensions
       build with
+    description:
+      - It removes nothing, and installs no recommended packages and no driver.
     options:
       build_deps_packages:
         description: The packages to install.

@@ -2,6 +2,8 @@
 argument_specs:
   main:
     short_description: Keep a conda environment with a CUDA build of torch from conda-forge
+    description:
+      - It runs the owner's own conda, mamba or micromamba, and pins torch in conda-meta/pinned.
     options:
       conda_prefix:
         description: The environment's name or prefix. ~ is the owner's home.

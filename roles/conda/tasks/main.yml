@@ -1,11 +1,14 @@
 ---
-- name: Find the owner
+# In place of conda create -c conda-forge with a CUDA build of pytorch.
+- name: Find out who will own the conda environment
+  tags: [conda, environment]
   wslcuda.gpu.owner_info:
     user: "{{ conda_user | default(omit, true) }}"
   become: false
   register: __conda_login
 
-- name: Install the environment
+- name: Install torch and the toolkit from conda-forge, and pin them
+  tags: [conda, environment]
   wslcuda.gpu.conda:
     prefix: "{{ conda_prefix }}"
     specs: "{{ conda_specs }}"

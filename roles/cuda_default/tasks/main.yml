@@ -1,5 +1,6 @@
 ---
-- name: Point /usr/local/cuda at the toolkit
+- name: Point /usr/local/cuda at the chosen toolkit
+  tags: [cuda_default, system]
   wslcuda.gpu.default_toolkit:
     cuda: "{{ cuda_default_version }}"
   become: true

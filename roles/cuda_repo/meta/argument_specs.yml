@@ -2,6 +2,11 @@
 argument_specs:
   main:
     short_description: Add NVIDIA's apt repository, with a pinned key and a pin that guards the driver
+    description:
+      - It takes wsl-ubuntu under WSL and the distro's own repository elsewhere, or borrows another
+        that has the series. It can unpack a local installer instead.
+      - Under WSL the pin bars Linux drivers. Elsewhere it keeps an upgrade from replacing the
+        distro's driver with NVIDIA's.
     options:
       cuda_repo_version:
         description: The CUDA series that the repository must have. Empty for the distro's own.

@@ -1,5 +1,7 @@
 ---
-- name: Install the repository's key, checked by fingerprint
+# In place of fetching NVIDIA's key and cuda-*.pin, adding the repository, and apt-get update.
+- name: Choose NVIDIA's repository, and install its signing key if the fingerprint matches
+  tags: [cuda_repo, system]
   wslcuda.gpu.repository_key:
     cuda: "{{ cuda_repo_version | default(omit, true) }}"
     extra: "{{ cuda_repo_extra_versions }}"
@@ -11,7 +13,8 @@
   become: true
   register: __cuda_repo_key
 
-- name: Write the pins and the source
+- name: Write the apt source, NVIDIA's priority pin and the pin that guards the driver
+  tags: [cuda_repo, system]
   ansible.builtin.copy:
     dest: "{{ item.path }}"
     content: "{{ item.text }}"
@@ -24,7 +27,8 @@
   register: __cuda_repo_files
 
 # Not a handler: the next role needs the list, and a rejected signature must stop the run here.
-- name: Fetch the repository's package list  # noqa: no-handler
+- name: Update apt's package list for that source  # noqa: no-handler
+  tags: [cuda_repo, system]
   wslcuda.gpu.apt_list:
     source: "{{ item }}"
   loop: "{{ __cuda_repo_key.sources }}"

@@ -1,5 +1,7 @@
 ---
-- name: Install the toolkit and its compiler
+# In place of apt-get install cuda-X-Y g++-N, and adding /usr/local/cuda/bin to PATH.
+- name: Install the CUDA toolkit and a gcc that its nvcc accepts, without a driver
+  tags: [cuda_toolkit, system]
   wslcuda.gpu.toolkit:
     cuda: "{{ cuda_toolkit_version }}"
     avoid: "{{ cuda_toolkit_avoid }}"
@@ -8,7 +10,8 @@
   become: true
   register: cuda_toolkit_result
 
-- name: Install the further toolkits
+- name: Install the further toolkits beside it
+  tags: [cuda_toolkit, system]
   wslcuda.gpu.toolkit:
     cuda: "{{ item }}"
     extra: true
@@ -18,6 +21,7 @@
   become: true
 
 - name: Put nvcc on the PATH of login shells under WSL
+  tags: [cuda_toolkit, system]
   ansible.builtin.copy:
     dest: "{{ item.path }}"
     content: "{{ item.text }}"

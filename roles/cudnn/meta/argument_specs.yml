@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Install the cuDNN that matches a toolkit, without adding a source to the host
+    description:
+      - torch's wheels bring their own cuDNN. This one is for everything else, and comes with its
+        headers.
     options:
       cudnn_cuda:
         description: The CUDA series.

@@ -1,5 +1,7 @@
 ---
-- name: Install the library and its headers
+# In place of apt-get install on cuDNN's library and -dev packages.
+- name: Install the cuDNN library and headers that match the toolkit
+  tags: [cudnn, system]
   wslcuda.gpu.cudnn:
     cuda: "{{ cudnn_cuda }}"
     major: "{{ cudnn_major | default(omit, true) }}"

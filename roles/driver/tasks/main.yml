@@ -1,5 +1,6 @@
 ---
-- name: Find out what the driver needs
+- name: Choose the driver's packages, unless the installed driver will do
+  tags: [driver, system]
   wslcuda.gpu.driver_info:
     oldest: "{{ driver_oldest }}"
     newest: "{{ driver_newest | default(omit, true) }}"
@@ -9,20 +10,24 @@
   become: true
   register: __driver_info
 
-- name: Install the driver
+- name: Install the chosen driver
+  tags: [driver, system]
   ansible.builtin.include_tasks: install.yml
   when: __driver_info.choice is not none
 
-- name: Tell whether a reboot is due
+- name: Find out whether a reboot is due
+  tags: [driver, system]
   ansible.builtin.set_fact:
     __driver_is_due: "{{ (__driver_install if __driver_info.choice else __driver_info).reboot_due }}"
 
 - name: Reboot into the new driver
+  tags: [driver, system]
   ansible.builtin.reboot:
   become: true
   when: driver_reboot | bool and __driver_is_due | bool
 
-- name: Leave the outcome
+- name: Set driver_result for later tasks
+  tags: [driver, system]
   ansible.builtin.set_fact:
     driver_result:
       version: "{{ __driver_info.version }}"

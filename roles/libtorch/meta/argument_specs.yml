@@ -2,6 +2,8 @@
 argument_specs:
   main:
     short_description: Keep a folder with one of libtorch's zips unpacked in it
+    description:
+      - An earlier libtorch is moved aside, and any other folder that is not empty is refused.
     options:
       libtorch_path:
         description: The folder, which is also the prefix for CMake. ~ is the owner's home.

@@ -3,6 +3,12 @@ argument_specs:
   main:
     short_description: Remove the NVIDIA packages, apt sources and keys that conflict with the wanted
       toolkit
+    description:
+      - Under WSL it removes Linux driver packages and the distro's nvidia-cuda-toolkit. Everywhere
+        it removes stale or doubled NVIDIA sources, and the retired key 7fa2af80.
+      - Packages go by exact name, with no autoremove. Each edited file is first saved under
+        /var/backups/wslcuda.
+      - Leaves `purge_result.packages`.
     options:
       purge_mode:
         description: With all, every toolkit but the wanted ones goes too.

@@ -1,5 +1,8 @@
 ---
-- name: Remove conflicting sources, keys and packages
+# In place of apt-get purge on each conflicting package, deleting old NVIDIA entries from
+# /etc/apt/sources.list.d, and apt-key del 7fa2af80.
+- name: Remove conflicting NVIDIA packages, stale apt sources and the retired key
+  tags: [purge, system]
   wslcuda.gpu.purge:
     mode: "{{ purge_mode }}"
     keep: "{{ purge_keep }}"

@@ -3,6 +3,10 @@ argument_specs:
   main:
     short_description: Keep a user's virtual environment with torch, torchvision and torchaudio as one
       matched set
+    description:
+      - It works as the environment's owner, and never recreates an environment. Pins keep a later
+        `pip install` from swapping torch, and activation sets CUDA_HOME, CC, CXX and
+        TORCH_CUDA_ARCH_LIST.
     options:
       torch_venv:
         description: The environment's folder. ~ is the owner's home.

@@ -1,11 +1,14 @@
 ---
-- name: Find the environment's owner
+# In place of python3 -m venv, and pip install torch torchvision torchaudio --index-url .../cuXYZ.
+- name: Find out who will own the virtual environment
+  tags: [torch, environment]
   wslcuda.gpu.owner_info:
     user: "{{ torch_user | default(omit, true) }}"
   become: false
   register: __torch_login
 
-- name: Install the environment
+- name: Create the virtual environment, install torch and its companions, and pin them
+  tags: [torch, environment]
   wslcuda.gpu.environment:
     path: "{{ torch_venv }}"
     python: "{{ torch_python }}"

@@ -2,6 +2,8 @@
 argument_specs:
   main:
     short_description: Take back one run of wslcuda up, from its journal
+    description:
+      - Only the CLI and the library keep a journal, so a run of the playbook cannot be taken back.
     options:
       undo_run:
         description: The run's name, that of its folder in the journal.

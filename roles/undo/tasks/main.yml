@@ -1,6 +1,7 @@
 ---
 # First: if its downloads fail, nothing has been changed.
-- name: Take back the changes to the system
+- name: Restore apt's packages, sources, keys and pins, and the default toolkit
+  tags: [undo]
   wslcuda.gpu.undo_system:
     run: "{{ undo_run }}"
     approved: "{{ undo_approved | default(omit) }}"
@@ -9,9 +10,10 @@
   when: undo_system | bool
 
 - name: Take back the changes to the owner's files
+  tags: [undo]
   when: undo_venv is defined or undo_folder is defined
   block:
-    - name: Find the owner
+    - name: Find out who owns the environment or the folder
       wslcuda.gpu.owner_info:
         user: "{{ undo_user | default(omit, true) }}"
       become: false
@@ -25,7 +27,7 @@
       become_user: "{{ __undo_login.owner.name }}"
       when: undo_venv is defined
 
-    - name: Take back the folder
+    - name: Remove the conda environment or libtorch folder that the run made
       wslcuda.gpu.undo_folder:
         run: "{{ undo_run }}"
         path: "{{ undo_folder }}"

@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Prove a toolkit and an environment by running real code, and fail if a check fails
+    description:
+      - It works as the environment's owner. Each check is passed, failed or not-run.
+      - Leaves `verify_result.checks`.
     options:
       verify_cuda:
         description: The CUDA series. Needed unless the GPU is Apple's.

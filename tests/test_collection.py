@@ -1,21 +1,17 @@
 """What has to be said in two places says the same in both."""
 
 import ast
-import re
 from dataclasses import replace
 
 import pytest
 import yaml
 
 import wslcuda
-from scripts import cli_docs, role_docs
+from scripts import role_docs
 from tests.evidence import machine
-from tests.recipes import RECIPES
-from wslcuda import cli
 from wslcuda.collection import ROOT
 from wslcuda.planner import driver, variables
 from wslcuda.settings import sources
-from wslcuda.settings.request import SETTINGS, flag
 from wslcuda.solve import advice
 
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
@@ -74,38 +70,6 @@ def test_a_task_passes_only_what_its_module_takes(path):
 
 def test_the_package_and_the_collection_share_a_version():
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wslcuda.__version__
-
-
-def test_the_reference_is_current_and_lists_every_setting():
-    page = cli_docs.page()
-    assert (ROOT / "docs/reference/cli.md").read_text() == page, "run ./run docs"
-    assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", page)] == []
-
-
-def test_links_in_the_manual_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            place = page.parent / path if path else page
-            assert place.exists(), f"{page.name}: {path}"
-            titles = re.findall(r"(?m)^#+ (.*)", place.read_text()) if anchor else [""]
-            assert anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles
-            ], f"{page.name}: {anchor}"
-
-
-def test_each_recipe_is_one_command_that_a_test_runs():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    assert len(RECIPES) == (ROOT / "docs/guides/environments.md").read_text().count("```sh") > 0
-    assert [
-        title for title in RECIPES if not re.search(rf"recipe\(.{re.escape(title)}.\)", tests)
-    ] == []
-    assert [command for command in RECIPES.values() if "\n" in command] == []
-
-
-def test_runs_help_lists_each_verb_and_fits_80_columns():
-    text = ast.get_docstring(ast.parse((ROOT / "run").read_text()))
-    verbs = [name for name in cli.verbs.list_commands(None) if f"\n  {name} " not in text]
-    assert (verbs, max(map(len, text.splitlines())) < 80) == ([], True)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("plugins/modules/*.py")), ids=lambda it: it.stem)

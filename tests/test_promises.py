@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 
 from wslcuda.collection import ROOT
 
@@ -15,33 +16,43 @@ SECTIONS = (
 )
 
 
-def promises():
-    """Each item of a list, and the first cell of each row."""
+def list_promises():
+    """Return each item of a list, and the first cell of each row."""
     parts = re.split(r"(?m)^#+ (.*)\n", (ROOT / "docs/reference/safety.md").read_text())
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
-    found = []
+    promises = []
     for title in SECTIONS:
         body = re.sub(r"(?m)^\|.*\n\|---.*", "", sections[title])
-        found += [" ".join(each.split()) for each in re.findall(r"(?m)^- (.*(?:\n  .*)*)", body)]
-        found += [each + " |" for each in re.findall(r"(?m)^\| (.*?) \|", body)]
-    return found
+        items = re.findall(r"(?m)^- (.*(?:\n  .*)*)", body)
+        promises += [" ".join(item.split()) for item in items]
+        promises += [cell + " |" for cell in re.findall(r"(?m)^\| (.*?) \|", body)]
+    return promises
 
 
-def named():
-    calls = (
+@cache
+def list_named_beginnings():
+    """Return the words by which the tests' `promise` marks name a promise."""
+    sources = (path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    marks = (
         node
-        for path in (ROOT / "tests").rglob("test_*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
+        for source in sources
+        if "mark.promise" in source
+        for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "pytest.mark.promise"
     )
-    return {each.value for call in calls for each in call.args}
+    return tuple(argument.value for mark in marks for argument in mark.args)
 
 
 def test_each_promise_is_named_by_a_test():
-    beginnings = tuple(named())
-    assert [each for each in promises() if not each.startswith(beginnings)] == []
+    beginnings = list_named_beginnings()
+    assert [promise for promise in list_promises() if not promise.startswith(beginnings)] == []
 
 
 def test_each_name_is_of_exactly_one_promise():
-    every = promises()
-    assert [name for name in named() if sum(it.startswith(name) for it in every) != 1] == []
+    promises = list_promises()
+    unclear = [
+        beginning
+        for beginning in list_named_beginnings()
+        if sum(promise.startswith(beginning) for promise in promises) != 1
+    ]
+    assert unclear == []

@@ -24,4 +24,5 @@ build_ignore:
   - run
   - scripts
   - tests
+  - typings
   - wslcuda

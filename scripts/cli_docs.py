@@ -13,7 +13,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/reference/cli.md"
 _MARKER = "<!-- The rest is generated from the command line by ./run docs. -->"
 
 
-def page() -> str:
+def render_page() -> str:
     context = click.Context(verbs)
     commands = [
         *filter(None, (verbs.get_command(context, each) for each in verbs.list_commands(context)))
@@ -31,35 +31,35 @@ def page() -> str:
                 else "yes"
             )
             rows = groups.setdefault(setting.group if setting else "Options", {})
-            rows.setdefault((_spelling(option), option.help or "", stored), []).append(
+            rows.setdefault((_render_flags(option), option.help or "", stored), []).append(
                 str(command.name)
             )
     tables = [
         f"## {title}\n\n| Flag | Meaning | Stored | Verbs |\n|---|---|---|---|\n"
         + "\n".join(
-            _row(*key, "all" if len(names) == len(commands) else ", ".join(names))
+            _render_row(*key, "all" if len(names) == len(commands) else ", ".join(names))
             for key, names in rows.items()
         )
         for title, rows in groups.items()
     ]
     head = PAGE.read_text().partition(_MARKER)[0] + _MARKER
-    return "\n\n".join([head, "## Verbs", *map(_verb, commands), *tables]) + "\n"
+    return "\n\n".join([head, "## Verbs", *map(_render_verb, commands), *tables]) + "\n"
 
 
-def _verb(command: click.Command) -> str:
+def _render_verb(command: click.Command) -> str:
     about, _, examples = inspect.cleandoc(command.help or "").partition("\b\nExamples:\n")
     lines = "\n".join(each.strip() for each in examples.splitlines())
     return f"### {command.name}\n\n{about.strip()}" + f"\n\n```sh\n{lines}\n```" * bool(lines)
 
 
-def _spelling(option: click.Option) -> str:
+def _render_flags(option: click.Option) -> str:
     *others, last = sorted(option.opts, key=len) + option.secondary_opts
     return ", ".join(f"`{each}`" for each in [*others, f"{last} {option.metavar or ''}".strip()])
 
 
-def _row(*cells: str) -> str:
+def _render_row(*cells: str) -> str:
     return "| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |"
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    PAGE.write_text(render_page())

@@ -18,18 +18,20 @@ import tempfile
 import time
 from typing import Dict, List, NamedTuple, Optional
 
-from plugins.module_utils import checks, files, nvidia_smi, shell, system, temporary
-from plugins.module_utils.problem import Json, Problem
-from plugins.module_utils.torch_checks import serves
+from plugins.module_utils.base import files, shell, system, tempfiles
+from plugins.module_utils.base.problem import Json, Problem
+from plugins.module_utils.checks import stack_checks
+from plugins.module_utils.checks.torch_checks import can_run_on
+from plugins.module_utils.nvidia import nvidia_smi
 
 LIMIT_S = 570
 # Earlier, so that a check which hangs is still named.
 _CHECKS_END_S = 540
 _FORMAT = 1
 _RUN = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "run")
-_FOR_UP = ("cuda", "torch", "torch-mirror", "pypi-mirror", "python-mirror", "proxy", "ca-file")
+_UP_SETTINGS = ("cuda", "torch", "torch-mirror", "pypi-mirror", "python-mirror", "proxy", "ca-file")
 # The user's mirrors and logins, which are only read.
-_LENT_FROM_HOME = (".config/pip", ".config/uv", ".pip", ".netrc")
+_LINKED_FROM_HOME = (".config/pip", ".config/uv", ".pip", ".netrc")
 # Each of these could send a write out of the temporary folder.
 _DROPPED = re.compile(r"XDG_\w+_HOME|(UV|PIP|CUDA)_\w*(DIR|CACHE_PATH)|SUDO_USER")
 _DESCRIBE = """\
@@ -52,7 +54,7 @@ class _Python(NamedTuple):
 
 def main(arguments: List[str]) -> int:
     options = _parse(arguments)
-    folder = tempfile.mkdtemp(prefix="wslcuda-gpu-", dir=temporary.folder())
+    folder = tempfile.mkdtemp(prefix="wslcuda-gpu-", dir=tempfiles.find_temp_folder())
     private = {os.path.expanduser("~"): "~", getpass.getuser(): "user", platform.node(): "host"}
     report: Json = {"format": _FORMAT, "system": system.observe(), "checks": [], "error": None}
     started = time.monotonic()
@@ -86,7 +88,7 @@ def scrub(text: str, private: Dict[str, str]) -> str:
 def _parse(arguments: List[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("./run test --gpu", description=__doc__.splitlines()[0])
     parser.add_argument("--python", help="a Python that has torch; default: python3, if it has")
-    for name in _FOR_UP:
+    for name in _UP_SETTINGS:
         parser.add_argument("--" + name, help="for wslcuda up, which then installs a torch")
     options = parser.parse_args(arguments)
     for name in ("python", "ca_file"):  # The work goes on in another folder.
@@ -102,10 +104,10 @@ def _stop(*_: object) -> None:
 def _move_into(home: str) -> None:
     """Make `home` the only place that any program writes to."""
     os.makedirs(home + "/.config")
-    for name in _LENT_FROM_HOME:
+    for name in _LINKED_FROM_HOME:
         os.symlink(os.path.expanduser("~/" + name), f"{home}/{name}")
     os.environ.setdefault("PYTHONUSERBASE", os.path.expanduser("~/.local"))
-    for_up = ["WSLCUDA_" + name.upper().replace("-", "_") for name in _FOR_UP]
+    for_up = ["WSLCUDA_" + name.upper().replace("-", "_") for name in _UP_SETTINGS]
     for name in list(os.environ):
         if _DROPPED.fullmatch(name) or (name.startswith("WSLCUDA_") and name not in for_up):
             del os.environ[name]
@@ -140,8 +142,8 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
         "devices": [] if capabilities else list(range(len(rows))),
     }
     # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
-    of_nvcc = checks.run({**wanted, **_find_toolkit(capabilities), "venv": None})
-    report["checks"] = of_nvcc + checks.run(wanted)[len(of_nvcc) :]
+    of_nvcc = stack_checks.run({**wanted, **_find_toolkit(capabilities), "venv": None})
+    report["checks"] = of_nvcc + stack_checks.run(wanted)[len(of_nvcc) :]
 
 
 def _find_toolkit(capabilities: List[str]) -> Json:
@@ -151,8 +153,8 @@ def _find_toolkit(capabilities: List[str]) -> Json:
     if series is None:
         return {}
     listed = re.findall(r"sm_(\d+)(\d)", shell.run([nvcc, "--list-gpu-code"]).out)
-    targets = sorted(map(".".join, listed), key=system.numbers, reverse=True)
-    best = (next((each for each in targets if serves(each, gpu)), None) for gpu in capabilities)
+    targets = sorted(map(".".join, listed), key=system.parse_version, reverse=True)
+    best = (next((each for each in targets if can_run_on(each, gpu)), None) for gpu in capabilities)
     return {
         "cuda": series.group(1),
         "cuda_home": os.path.dirname(os.path.dirname(os.path.realpath(nvcc))),
@@ -169,7 +171,9 @@ def _describe(path: str) -> Optional[_Python]:
 
 def _install(options: argparse.Namespace, report: Json) -> _Python:
     venv, env = os.environ["HOME"] + "/venv", dict(os.environ)
-    for name in (each.replace("-", "_") for each in _FOR_UP):  # Not as flags: one may hold a login.
+    for name in (
+        each.replace("-", "_") for each in _UP_SETTINGS
+    ):  # Not as flags: one may hold a login.
         variable, value = "WSLCUDA_" + name.upper(), getattr(options, name)
         if value and value != shell.redact(env.get(variable, "")):
             env[variable] = value

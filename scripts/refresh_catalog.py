@@ -19,19 +19,21 @@ from wslcuda.solve.discovery import Finder
 from wslcuda.target import Problem
 
 
-def refreshed(known: tuple[Build, ...], platform: str, mirror: str) -> list[Build]:
+def refresh(known: tuple[Build, ...], platform: str, mirror: str) -> list[Build]:
     index = LiveIndex(platform)
-    with_cuda = [] if platform.startswith("macos") else map(cuda.variant, cuda.releases())
-    urls = {each: listing.index_url(mirror, each, False) for each in (torch.CPU, *with_cuda)}
+    with_cuda = (
+        [] if platform.startswith("macos") else map(cuda.format_variant, cuda.load_releases())
+    )
+    urls = {each: listing.build_index_url(mirror, each, False) for each in (torch.CPU, *with_cuda)}
     index.gather(urls.values())
     builds = [each for each in known if each.variant not in urls]
     for variant, url in urls.items():
-        shelf = listing.Shelf(index, url, variant, platform)
+        shelf = listing.IndexView(index, url, variant, platform)
         for build in (each for each in known if each.variant == variant):
-            listed = shelf.confirmed(build)
+            listed = shelf.confirm(build)
             on_pypi = tuple(each for each in build.pypi if each in listed.pythons)
             builds.append(replace(listed, pypi=on_pypi) if listed.pythons else build)
-        builds += [each for each in Finder(shelf).releases(None, known) if each.pythons]
+        builds += [each for each in Finder(shelf).list_releases(None, known) if each.pythons]
     return builds
 
 
@@ -40,16 +42,16 @@ def refreshed(known: tuple[Build, ...], platform: str, mirror: str) -> list[Buil
 @click.option(
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=torch.table_path("").parent,
+    default=torch.locate_table("").parent,
     help="The tables to refresh.",
 )
 def main(mirror: str, folder: Path) -> None:
-    paths = {each: folder / torch.table_path(each).name for each in torch.PLATFORMS}
+    paths = {each: folder / torch.locate_table(each).name for each in torch.PLATFORMS}
     before = {platform: torch.read(path) for platform, path in paths.items()}
     try:
-        after = {each: refreshed(before[each], each, mirror.rstrip("/")) for each in paths}
+        after = {each: refresh(before[each], each, mirror.rstrip("/")) for each in paths}
     except Problem as problem:
-        raise click.ClickException(f"{Error.of(problem)} Nothing was written.") from None
+        raise click.ClickException(f"{Error.from_problem(problem)} Nothing was written.") from None
     for platform, path in paths.items():
         torch.write(path, after[platform])
         old_names = {each.name for each in before[platform]}

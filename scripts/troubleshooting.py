@@ -16,19 +16,19 @@ Each code that [`wslcuda doctor`](../guides/troubleshooting.md) gives. It prints
 own machine; the ones here are general, with capitals for what you fill in."""
 
 
-def page() -> str:
+def render_page() -> str:
     parts = [_HEAD]
     for title, causes in SUBJECTS.items():
-        parts += [f"## {title}", *map(_entry, causes)]
+        parts += [f"## {title}", *map(_render_cause, causes)]
     return "\n\n".join(parts) + "\n"
 
 
-def _entry(cause: Cause) -> str:
+def _render_cause(cause: Cause) -> str:
     ways = {"on the machine": cause.check, "by `--explain`": cause.signs}
     symptoms = ", ".join(f"[{code}](#{code})" for code in cause.explains if code in CAUSES)
     sentences = [
-        f"{_escaped(cause.summary)}.",
-        f"To tell: {_escaped(cause.tell)}",
+        f"{_escape(cause.summary)}.",
+        f"To tell: {_escape(cause.tell)}",
         f"Found {' and '.join(way for way, exists in ways.items() if exists)}.",
         *[f"It can show as {symptoms}."] * bool(symptoms),
     ]
@@ -36,9 +36,9 @@ def _entry(cause: Cause) -> str:
     return f"### {cause.code}\n\n{text}\n\n```sh\n{cause.remedy}\n```"
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return text.replace("\\", "\\\\").replace("*", "\\*").replace("$", "\\$")
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    PAGE.write_text(render_page())

@@ -1,7 +1,8 @@
 """Evidence of made-up hosts, for the pure parts."""
 
+from wslcuda.target.apt import apt_sources, package_names
+
 from wslcuda.machine import model
-from wslcuda.target import apt_sources, package_names
 
 HOME = "/home/dev"
 GPUS = {
@@ -63,7 +64,7 @@ def host(
             "nvidia": {
                 name: {"source": source, "depends": depends, "damaged": False}
                 for name, source, depends in described
-                if package_names.is_nvidias(name, source)
+                if package_names.is_nvidia_package(name, source)
             },
             "interrupted": False,
             "unfinished": {},

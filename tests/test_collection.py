@@ -10,7 +10,7 @@ import wslcuda
 from scripts import role_docs
 from tests.evidence import machine
 from wslcuda.collection import ROOT
-from wslcuda.planner import driver, variables
+from wslcuda.components import driver, variables
 from wslcuda.settings import sources
 from wslcuda.solve import advice
 

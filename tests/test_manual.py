@@ -11,7 +11,7 @@ from scripts import cli_docs
 from tests import recipes
 from wslcuda import cli
 from wslcuda.collection import ROOT
-from wslcuda.settings.request import SETTINGS, flag
+from wslcuda.settings.request import SETTINGS, format_flag
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("roles/*/README.md")])
 RUNS_OWN_VERBS = {"demo", "test", "bench", "lint", "docs", "picture"}
@@ -95,9 +95,11 @@ def find_recipes_passed_on(function):
 
 
 def test_the_reference_is_current_and_lists_every_setting():
-    page = cli_docs.page()
+    page = cli_docs.render_page()
     assert (ROOT / "docs/reference/cli.md").read_text() == page, "run ./run docs"
-    assert [name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{flag(name)}", page)] == []
+    assert [
+        name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{format_flag(name)}", page)
+    ] == []
 
 
 def test_links_lead_somewhere():

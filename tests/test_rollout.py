@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from wslcuda import changing, rollout
-from wslcuda.fleet import Member
+from wslcuda.engine import execution, rollout
+from wslcuda.engine.fleet import FleetHost
 from wslcuda.results import HostReport
 from wslcuda.settings import sources
 
@@ -29,8 +29,10 @@ def test_a_second_ctrl_c_while_the_first_is_handled_does_not_end_the_wait(monkey
         if event.kind == "stopping":
             ctrl_c()
 
-    monkeypatch.setattr(changing, "apply", apply)
-    member = Member(sources.gather({}), SimpleNamespace(stop=stopped.set), HostReport(name="box"))
+    monkeypatch.setattr(execution, "apply", apply)
+    member = FleetHost(
+        sources.gather({}), SimpleNamespace(stop=stopped.set), HostReport(name="box")
+    )
     try:
         rollout.Rollout([member], {"box": None}, emit).run()
     except KeyboardInterrupt:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.library.changes import lock, plan, undo, up, use
-    from wslcuda.library.diagnosing import doctor, explain, verify
-    from wslcuda.library.looking import env, observe, status
-    from wslcuda.library.picking import pick
+    from wslcuda.api.doctor import doctor, explain, verify
+    from wslcuda.api.pick import pick
+    from wslcuda.api.status import env, observe, status
+    from wslcuda.api.up import lock, plan, undo, up, use
     from wslcuda.results import (
         Check,
         Event,
@@ -47,15 +47,15 @@ __all__ = [
 ]
 # Each verb imports only what it needs.
 _VERBS = {
-    "changes": ("lock", "plan", "undo", "up", "use"),
-    "diagnosing": ("doctor", "explain", "verify"),
-    "looking": ("env", "observe", "status"),
-    "picking": ("pick",),
+    "up": ("lock", "plan", "undo", "up", "use"),
+    "doctor": ("doctor", "explain", "verify"),
+    "status": ("env", "observe", "status"),
+    "pick": ("pick",),
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'wslcuda' has no attribute {name!r}")
-    home = next((f"library.{each}" for each in _VERBS if name in _VERBS[each]), "results")
+    home = next((f"api.{each}" for each in _VERBS if name in _VERBS[each]), "results")
     return getattr(importlib.import_module(f"wslcuda.{home}"), name)

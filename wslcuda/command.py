@@ -11,7 +11,7 @@ def main() -> None:
     # Imports make much that lives to the end. Searching that for garbage costs a tenth of `pick`.
     gc.set_threshold(100_000)
     statuses: list[int] = []
-    atexit.register(_leave, statuses)  # First, so that it runs last.
+    atexit.register(_exit_quickly, statuses)  # First, so that it runs last.
     from wslcuda import cli
 
     try:
@@ -21,7 +21,7 @@ def main() -> None:
         raise
 
 
-def _leave(statuses: list[int]) -> None:
+def _exit_quickly(statuses: list[int]) -> None:
     """Without taking each module apart first."""
     with contextlib.suppress(OSError, ValueError, AttributeError):  # Python will report that.
         sys.stdout.flush()

@@ -6,7 +6,8 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct
 
 from wslcuda import stored
-from wslcuda.target import package_names, venv_state
+from wslcuda.target.apt import package_names
+from wslcuda.target.envs import venv_state
 
 NAME = "wslcuda.lock"
 FORMAT: Final = 1
@@ -47,7 +48,7 @@ class Lock(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         # Root installs these.
         for name in self.toolkit or {}:
-            is_part = package_names.toolkit_series(name) == self.cuda
+            is_part = package_names.parse_toolkit_series(name) == self.cuda
             if not (is_part or re.fullmatch(r"g\+\+-\d+", name)):
                 raise ValueError(f"{name} is no part of CUDA {self.cuda}")
         if len({"torch" in self.wheels, bool(self.python), bool(self.torch_from)}) > 1:
@@ -57,7 +58,9 @@ class Lock(Struct, frozen=True, kw_only=True):
 
     @property
     def packages(self) -> dict[str, str]:
-        return venv_state.matched_set({name: each.version for name, each in self.wheels.items()})
+        return venv_state.select_matched_set(
+            {name: each.version for name, each in self.wheels.items()}
+        )
 
 
 def read(path: str) -> Lock:

@@ -4,14 +4,14 @@ import contextlib
 import json
 from collections.abc import Iterator, Mapping
 
-from wslcuda.index import serving
+from wslcuda.components import driver, system, variables
+from wslcuda.index import open_index
+from wslcuda.inputs import locked, steering
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
-from wslcuda.planner import driver, locked, system, variables
 from wslcuda.results import Error
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
-from wslcuda.solve import steering
 from wslcuda.target import Json, Problem
 
 
@@ -33,7 +33,7 @@ def role_variables(
             roles["driver"] = driver.wanted(request, machine)
             version, is_changing = str(driver_info["version"]), bool(driver_info["choice"])
             machine = driver.with_driver(machine, version, is_changing)
-        solution = locked.solve(request, machine, serving(request, machine))
+        solution = locked.solve(request, machine, open_index(request, machine))
         roles |= variables.by_role(solution, machine)
         if "purge" in roles and machine.evidence["dpkg"]["interrupted"]:
             needs_apt = request.install_driver or system.survey(roles, machine.evidence).needs_apt
@@ -45,7 +45,7 @@ def _read(evidence: Json, inventory_variables: Mapping[str, object]) -> tuple[Re
     # Ansible hands over its own subclasses of str and dict, which msgspec turns away.
     evidence, inventory_variables = json.loads(json.dumps([evidence, inventory_variables]))
     request = sources.from_inventory(inventory_variables)
-    machine = model.as_described(model.from_evidence(evidence), request)
+    machine = model.apply_overrides(model.from_evidence(evidence), request)
     if request.conda:
         raise Problem("bad-setting", "wslcuda_conda needs wslcuda up -i; or use the role conda")
     return locked.steered(steering.steered(request, machine), machine), machine
@@ -56,4 +56,4 @@ def _as_ansibles_error() -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        raise ValueError(str(Error.of(problem))) from None
+        raise ValueError(str(Error.from_problem(problem))) from None

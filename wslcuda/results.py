@@ -6,7 +6,8 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from wslcuda.target import Problem, shell
+from wslcuda.target import Problem
+from wslcuda.target.base import shell
 
 SCHEMA = 1
 LOCALHOST = "localhost"
@@ -23,11 +24,11 @@ class Error(Struct, frozen=True):
     hint: str | None = None
 
     @classmethod
-    def of(cls, problem: Problem) -> "Error":
+    def from_problem(cls, problem: Problem) -> "Error":
         return cls(problem.code, problem.message, problem.evidence, problem.hint)
 
     @classmethod
-    def of_checks(cls, checks: list["Check"], hint: str) -> "Error | None":
+    def from_checks(cls, checks: list["Check"], hint: str) -> "Error | None":
         failed = [f"{each.name}: {each.detail}" for each in checks if each.result == "failed"]
         message = f"{len(failed)} of {len(checks)} checks failed"
         return cls("verify-failed", message, failed[:3], hint) if failed else None

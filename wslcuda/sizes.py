@@ -1,7 +1,7 @@
 """Bytes, as people read them."""
 
 
-def size_text(size: float) -> str:
+def format_size(size: float) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6)):
         if size >= scale:
             return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"

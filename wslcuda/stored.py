@@ -7,7 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from wslcuda.results import UsageError
-from wslcuda.target import Problem, causes, user_files
+from wslcuda.target import Problem
+from wslcuda.target.base import failure_hints, user_files
 
 MOST_BYTES = 16 << 20
 T = TypeVar("T")
@@ -59,7 +60,7 @@ def write(
     try:
         saved = user_files.write(os.fspath(path), text.encode(), is_same_kind, was_named)
     except OSError as error:
-        raise causes.of_os_error(error) from None
+        raise failure_hints.from_os_error(error) from None
     if saved and warnings is not None:
         warnings.append(f"{path} held something else, which is now in {saved}.")
     return str(user_files.call(os.path.realpath, os.fspath(path)))

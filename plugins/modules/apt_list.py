@@ -1,8 +1,11 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import apt, driver_vendor, entry, network, packages
-from ..module_utils.problem import Json
+from ..module_utils.apt import apt_get, distro_packages
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.nvidia import driver_vendor
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: apt_list
@@ -26,10 +29,12 @@ OPTIONS = {
 
 def work(options: Json, check: bool) -> Json:
     if not check:
-        packages.refresh(apt.Apt(), options["source"])
-        driver_vendor.settle_pin()
+        distro_packages.refresh(apt_get.Apt(), options["source"])
+        driver_vendor.update_pin()
     return {"added": ["the package list of " + options["source"]]}
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

@@ -1,7 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import conda, entry, network
+from ..module_utils.envs import conda
+from ..module_utils.net import network
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: conda
@@ -51,6 +53,6 @@ OPTIONS = {
 
 
 if __name__ == "__main__":
-    entry.run_module(
+    dispatch.run_module(
         AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), conda.converge
     )

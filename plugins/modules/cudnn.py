@@ -1,8 +1,11 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import cudnn, entry, network, repository, system
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.nvidia import cudnn, repository
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: cudnn
@@ -38,11 +41,13 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    key = options["fingerprint"] and repository.checked_fingerprint(options["fingerprint"])
+    key = options["fingerprint"] and repository.require_fingerprint(options["fingerprint"])
     return cudnn.converge(
-        {**options, "cuda": system.checked_series(options["cuda"]), "key": key}, check
+        {**options, "cuda": system.require_series(options["cuda"]), "key": key}, check
     )
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

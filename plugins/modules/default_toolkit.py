@@ -1,8 +1,10 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, system, toolkit
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.nvidia import toolkit
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: default_toolkit
@@ -22,8 +24,8 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    return toolkit.choose_default(system.checked_series(options["cuda"]), check)
+    return toolkit.choose_default(system.require_series(options["cuda"]), check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,8 +1,10 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import dpkg_repair, entry, network
-from ..module_utils.problem import Json
+from ..module_utils.apt import dpkg_repair
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: dpkg_repair
@@ -23,4 +25,6 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

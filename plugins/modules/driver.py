@@ -1,8 +1,10 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import driver, entry, network
-from ..module_utils.problem import Json
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.nvidia import driver
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: driver
@@ -38,4 +40,6 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

@@ -1,7 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, network, venv
+from ..module_utils.envs import venv
+from ..module_utils.net import network
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: environment
@@ -96,6 +98,6 @@ OPTIONS = {
 
 
 if __name__ == "__main__":
-    entry.run_module(
+    dispatch.run_module(
         AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), venv.converge
     )

@@ -1,7 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, libtorch, network
+from ..module_utils.envs import libtorch
+from ..module_utils.net import network
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: libtorch
@@ -35,6 +37,6 @@ OPTIONS = {
 
 
 if __name__ == "__main__":
-    entry.run_module(
+    dispatch.run_module(
         AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), libtorch.converge
     )

@@ -1,8 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, system
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: owner_info
@@ -21,8 +22,8 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    return {"owner": system.owner(options["user"])}
+    return {"owner": system.find_owner(options["user"])}
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

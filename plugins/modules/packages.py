@@ -1,8 +1,10 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, network, packages
-from ..module_utils.problem import Json
+from ..module_utils.apt import distro_packages
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: packages
@@ -32,8 +34,10 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    return packages.install(options["names"], options["versions"], check)
+    return distro_packages.install(options["names"], options["versions"], check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

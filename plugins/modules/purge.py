@@ -1,8 +1,10 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import conflicts, entry, probe, purge, repository, system
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.nvidia import conflicts, purge, repository, system_facts
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: purge
@@ -56,13 +58,15 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    evidence = probe.observe_system()
-    keep = [system.checked_series(series) for series in options["keep"]]
+    evidence = system_facts.observe()
+    keep = [system.require_series(series) for series in options["keep"]]
     mirror = options["mirror"]
-    every = repository.all_wanted(evidence, keep, mirror, is_first_local=options["local_installer"])
+    every = repository.resolve_all(
+        evidence, keep, mirror, is_first_local=options["local_installer"]
+    )
     retired = [
         *repository.RETIRED_KEYS,
-        *map(repository.checked_fingerprint, options["retired_keys"]),
+        *map(repository.require_fingerprint, options["retired_keys"]),
     ]
     found = conflicts.find(
         evidence, options["mode"], keep, next(iter(every), None), retired, every[1:], mirror
@@ -71,4 +75,4 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,8 +1,11 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, network, probe, repository, repository_key, system
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.nvidia import repository, repository_key, system_facts
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: repository_key
@@ -55,10 +58,10 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    evidence = probe.observe_system()
-    series = [each and system.checked_series(each) for each in [options["cuda"], *options["extra"]]]
+    evidence = system_facts.observe()
+    series = [each and system.require_series(each) for each in [options["cuda"], *options["extra"]]]
     source, sha256 = options["installer"], options["installer_sha256"]
-    every = repository.all_wanted(
+    every = repository.resolve_all(
         evidence,
         series,
         options["mirror"],
@@ -71,4 +74,6 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

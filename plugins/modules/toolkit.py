@@ -1,8 +1,11 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, network, system, toolkit
-from ..module_utils.problem import Json
+from ..module_utils.base import system
+from ..module_utils.base.problem import Json
+from ..module_utils.net import network
+from ..module_utils.nvidia import toolkit
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: toolkit
@@ -47,9 +50,11 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    series = system.checked_series(options["cuda"])
+    series = system.require_series(options["cuda"])
     return toolkit.converge(series, options, check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work)
+    dispatch.run_module(
+        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
+    )

@@ -1,8 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, undo_environment
-from ..module_utils.problem import Json
+from ..module_utils.base.problem import Json
+from ..module_utils.envs import undo_environment
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: undo_environment
@@ -31,4 +32,4 @@ def work(options: Json, check: bool) -> Json:
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

@@ -1,8 +1,9 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import entry, made_folder
-from ..module_utils.problem import Json
+from ..module_utils.base.problem import Json
+from ..module_utils.rpc import dispatch
+from ..module_utils.state import created_folders
 
 DOCUMENTATION = """
 module: undo_folder
@@ -27,8 +28,8 @@ OPTIONS = {
 
 
 def work(options: Json, check: bool) -> Json:
-    return made_folder.take_back(options["path"], options["run"], check)
+    return created_folders.undo(options["path"], options["run"], check)
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)

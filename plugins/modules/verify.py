@@ -1,7 +1,8 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import checks, entry
+from ..module_utils.checks import stack_checks
+from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: verify
@@ -80,4 +81,4 @@ OPTIONS = {
 
 
 if __name__ == "__main__":
-    entry.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), checks.converge)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), stack_checks.converge)

@@ -2,12 +2,12 @@ import io
 
 import pytest
 
-from wslcuda.apply.events import Follower
+from wslcuda.engine.ansible_events import EventHandler
 
 
 def follow(result, role="cuda_toolkit"):
     log, events = io.StringIO(), []
-    follower = Follower(log, events.append)
+    follower = EventHandler(log, events.append)
     data = {"role": f"wslcuda.gpu.{role}", "task": "A task"}
     follower.handle({"event": "playbook_on_task_start", "event_data": data, "stdout": "TASK\r\n"})
     follower.handle({"event": "runner_on_failed", "event_data": data | {"res": result}})
@@ -40,7 +40,7 @@ def test_any_other_failure_shows_ansibles_message(result):
 
 
 def test_a_failed_start_shows_ansibles_last_lines():
-    follower = Follower(io.StringIO(), lambda event: None)
+    follower = EventHandler(io.StringIO(), lambda event: None)
     follower.handle({"event": "verbose", "stdout": "ERROR: Ansible requires UTF-8"})
     follower.finish(succeeded=False)
     assert (follower.error.evidence, follower.changed) == (["ERROR: Ansible requires UTF-8"], False)

@@ -3,48 +3,55 @@ import shutil
 
 import pytest
 from click.testing import CliRunner
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.nvidia import repository
 
 from scripts import refresh_catalog
 from tests import servers
 from tests.index.test_solving import newer_release
 from wslcuda.catalog import cuda, distros, gpus, load, torch
-from wslcuda.target import numbers, repository
 
 FACTS = {"existence", "files", "companions", "kernels", "floor"}
 
 
 @pytest.mark.parametrize("platform", torch.PLATFORMS)
 def test_each_table_is_consistent(platform, tmp_path):
-    builds = torch.builds(platform)
+    builds = torch.load_builds(platform)
     assert len({(each.release, each.variant) for each in builds}) == len(builds)
     torch.write(tmp_path / "table", builds)
-    assert (tmp_path / "table").read_text() == torch.table_path(platform).read_text()
+    assert (tmp_path / "table").read_text() == torch.locate_table(platform).read_text()
     for build in builds:
         for version in filter(None, (build.torch, build.torchvision, build.torchaudio)):
             assert version.partition("+")[2] in ("", build.variant), build
-        assert build.pythons == tuple(sorted(set(build.pythons), key=lambda p: (numbers(p), p)))
+        assert build.pythons == tuple(
+            sorted(set(build.pythons), key=lambda p: (parse_version(p), p))
+        )
         assert {*build.no_audio, *build.pypi} <= set(build.pythons) != set(), build
         assert set(build.unconfirmed) <= FACTS
         assert bool(build.kernels) == bool(build.cuda), build
-        assert list(build.kernels) == sorted(build.kernels, key=numbers)
+        assert list(build.kernels) == sorted(build.kernels, key=parse_version)
         if build.variant not in ("cpu", "cu80"):
-            assert set(build.kernels) <= set(cuda.releases()[build.cuda].targets), build
+            assert set(build.kernels) <= set(cuda.load_releases()[build.cuda].targets), build
     for release in {each.release for each in builds}:
         same = [each for each in builds if each.release == release]
         assert len([each for each in same if each.pypi]) <= 1, release
-        assert len({torch.public(each.torchvision) for each in same if each.torchvision}) <= 1
+        assert (
+            len({torch.strip_variant(each.torchvision) for each in same if each.torchvision}) <= 1
+        )
 
 
 def test_the_catalog_spans_what_it_should():
-    releases = {each.release for each in torch.builds("linux-x86_64")}
+    releases = {each.release for each in torch.load_builds("linux-x86_64")}
     assert (min(releases), max(releases) >= (2, 16, 0)) == ((0, 4, 1), True)
-    series = list(cuda.releases())
-    assert series == sorted(series, key=numbers)
+    series = list(cuda.load_releases())
+    assert series == sorted(series, key=parse_version)
     assert {"9.0", "13.5"} <= set(series)
     for system in ("linux_driver", "windows_driver", "branch"):
-        drivers = [numbers(str(getattr(each, system))) for each in cuda.releases().values()]
+        drivers = [
+            parse_version(str(getattr(each, system))) for each in cuda.load_releases().values()
+        ]
         assert drivers == sorted(drivers)
-    assert {name.replace(":", "").replace(".", "") for name in distros.known()} >= (
+    assert {name.replace(":", "").replace(".", "") for name in distros.load_distros()} >= (
         set(repository.PUBLISHED) - {repository.WSL}
     )
 
@@ -52,9 +59,9 @@ def test_the_catalog_spans_what_it_should():
 def test_each_gpu_name_and_id_leads_to_its_own_capability():
     for capability, names in load("gpus")["names"].items():
         for name in names.split(", "):
-            assert capability in gpus.capabilities(name), name
+            assert capability in gpus.list_capabilities(name), name
     for capability, ids in load("gpus")["pci_ids"].items():
-        assert {gpus.by_pci_id(f"0x{each}10DE") for each in ids.split()} == {capability}
+        assert {gpus.find_by_pci_id(f"0x{each}10DE") for each in ids.split()} == {capability}
 
 
 def test_the_tables_agree_with_their_sources(shared):
@@ -65,7 +72,7 @@ def test_the_tables_agree_with_their_sources(shared):
             platform = names.get(fact["platform"], fact["platform"].replace("_", "-", 1))
             [build] = [
                 each
-                for each in torch.builds(platform)
+                for each in torch.load_builds(platform)
                 if (each.torch, each.variant) == (fact["version"], fact["variant"])
             ]
             arch = fact.get("arch") or {}
@@ -85,7 +92,7 @@ def refresh(url, folder):
 
 
 def test_the_refresh_adds_and_confirms_but_drops_nothing(tmp_path):
-    folder = shutil.copytree(torch.table_path("").parent, tmp_path / "tables")
+    folder = shutil.copytree(torch.locate_table("").parent, tmp_path / "tables")
     pages = newer_release()
     for project, version in (("torch", "2.16.0"), ("torchvision", "0.29.2")):
         name = f"{project}-{version}+cu135-cp312-cp312-manylinux_2_28_x86_64.whl"
@@ -97,7 +104,7 @@ def test_the_refresh_adds_and_confirms_but_drops_nothing(tmp_path):
         ]
         assert refresh(url, folder).output == ""
     *kept, confirmed, added = torch.read(folder / "linux-x86_64.csv")
-    assert tuple(kept) == torch.builds("linux-x86_64")[: len(kept)]
+    assert tuple(kept) == torch.load_builds("linux-x86_64")[: len(kept)]
     assert (confirmed.pythons, confirmed.unconfirmed) == (("3.12",), ())
     assert (added.torchvision, added.unconfirmed) == ("0.29.3+cu134", ("kernels",))
     with servers.answering(lambda _: (401, b"")) as url:

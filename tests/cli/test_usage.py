@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from wslcuda.settings.request import flag, settings_of
+from wslcuda.settings.request import format_flag, list_settings
 
 
 def run(*words):
@@ -33,4 +33,4 @@ def test_bad_usage_exits_2_with_one_json_document(words, message):
 @pytest.mark.parametrize("verb", ["up", "pick"])
 def test_help_lists_every_setting(verb):
     words = run(verb, "--help").stdout.split()
-    assert [name for name in settings_of(verb) if flag(name) not in words] == []
+    assert [name for name in list_settings(verb) if format_flag(name) not in words] == []

@@ -6,7 +6,7 @@ from tests import evidence
 from wslcuda.diagnosis import doctor
 from wslcuda.diagnosis.case import Case
 from wslcuda.machine import model
-from wslcuda.machine.examined import Examination
+from wslcuda.machine.examined import Diagnostics
 from wslcuda.settings import sources
 
 VENV = "/home/dev/paper/env"
@@ -40,12 +40,12 @@ def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, 
         "built_for": {name: "11.7" for name in SET if name in packages},
     } | (python or {})
     usual = {"python": interpreter, "cu_init": 0, "nvcc": nvcc(), "nvcc_on_path": nvcc()}
-    examination = msgspec.convert(usual | signs, Examination)
+    examination = msgspec.convert(usual | signs, Diagnostics)
     return Case(sources.gather(settings, verb="doctor"), model.from_evidence(found), examination)
 
 
 def findings(**changes):
-    return doctor.findings(case(**changes))
+    return doctor.diagnose(case(**changes))
 
 
 def codes(**changes):

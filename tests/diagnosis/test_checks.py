@@ -4,12 +4,12 @@ import json
 import subprocess
 
 import pytest
+from wslcuda.target.nvidia import repository
 
 from scripts import troubleshooting
 from tests import evidence
 from tests.diagnosis.cases import SET, SITE, VENV, codes, findings, nvcc
 from wslcuda.diagnosis.causes import CAUSES
-from wslcuda.target import repository
 
 URL = f"{repository.DEFAULT_MIRROR}/wsl-ubuntu/x86_64/"
 LISTS = "/etc/apt/sources.list.d/"
@@ -369,7 +369,7 @@ def test_a_fix_on_the_windows_side_says_so():
 
 
 def test_the_page_is_current():
-    assert troubleshooting.PAGE.read_text() == troubleshooting.page(), (
+    assert troubleshooting.PAGE.read_text() == troubleshooting.render_page(), (
         "run scripts/troubleshooting.py"
     )
 

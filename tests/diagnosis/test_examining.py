@@ -8,12 +8,12 @@ import venv
 from pathlib import Path
 
 import pytest
+from wslcuda.target.nvidia import nvidia_smi
 
 import wslcuda
 from tests import evidence
 from tests.diagnosis.cases import case
 from wslcuda.machine import model, scrubbing
-from wslcuda.target import nvidia_smi
 
 SITE = f"env/lib/python3.{sys.version_info[1]}/site-packages"
 
@@ -119,7 +119,7 @@ def test_names_leave_a_snapshot_wherever_they_stand():
         "/home/bob/x",
     }
     content = {"evidence": found, "examination": examination}
-    text = json.dumps(scrubbing.scrubbed(content, ["rack7-gpu.acme.example", "dev"])).lower()
+    text = json.dumps(scrubbing.scrub_snapshot(content, ["rack7-gpu.acme.example", "dev"])).lower()
     assert [
         word for word in ("kovac", "acme", "t0ken", "rack7", "abc123", "bob") if word in text
     ] == []

@@ -19,5 +19,5 @@ def test_only_a_connection_that_sshd_dropped_unread_is_tried_again(monkeypatch, 
         raise ssh.explain(said, was_connected=False)
 
     with pytest.raises(Problem):
-        logins.in_turn("jump", log_in)
+        logins.log_in_throttled("jump", log_in)
     assert len(calls) == tries

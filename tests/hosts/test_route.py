@@ -22,9 +22,11 @@ def test_the_users_settings_cannot_switch_the_key_check_off():
 
 def test_a_chain_of_jumps_and_a_proxy_command():
     with route("HostName ::1\nPort 2200\nProxyJump one,me@[::2]:2222") as found:
-        assert " ".join(found.proxy()[3:]) == "-J one -l me -p 2222 -W [::1]:2200 -- ::2"
+        assert (
+            " ".join(found.build_proxy_command()[3:]) == "-J one -l me -p 2222 -W [::1]:2200 -- ::2"
+        )
     with route("HostName inner\nProxyCommand relay %h %p %n 100%%") as found:
-        assert found.proxy()[-1] == "exec relay inner 22 box 100%"
+        assert found.build_proxy_command()[-1] == "exec relay inner 22 box 100%"
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,7 @@ def test_which_keys_fabric_may_trust(lines, keys, tmp_path):
     key = "AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
     (tmp_path / "known").write_text("".join(each.format(key) + "\n" for each in lines))
     with route(f"UserKnownHostsFile {tmp_path}/known\nGlobalKnownHostsFile none") as found:
-        assert found.known_keys() == [("ssh-ed25519", key)] * keys
+        assert found.read_known_keys() == [("ssh-ed25519", key)] * keys
 
 
 @pytest.mark.parametrize("address", ["-oProxyCommand=x", "a b", "$(x)", "a;b"])
@@ -47,7 +49,7 @@ def test_an_address_stays_an_address(address):
     with pytest.raises(Problem, match="not a host's name"):
         Route(address, [], False, 15)
     with pytest.raises(ValueError, match="is not"):
-        locations.hosts(address)
+        locations.parse_hosts(address)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +62,4 @@ def test_an_address_stays_an_address(address):
     ],
 )
 def test_hosts_as_typed(typed, parts):
-    assert locations.host_parts(typed) == parts
+    assert locations.split_host(typed) == parts

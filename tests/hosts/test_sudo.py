@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wslcuda.hosts.sudo import Granter
+from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.target import Problem
 
 
@@ -16,8 +16,8 @@ def link(password, **settings):
     return SimpleNamespace(
         become=None,
         greeting={"sudo": "/usr/bin/sudo.ws", "is_root": False},
-        setting=lambda name, *_: settings.get(name),
-        refusal=refusal,
+        get_variable=lambda name, *_: settings.get(name),
+        try_become=refusal,
         call=lambda *_, **__: False,
         tried=tried,
     )
@@ -25,13 +25,13 @@ def link(password, **settings):
 
 def test_one_password_serves_the_fleet_and_is_tried_once_where_it_is_wrong():
     answers = ["right", "typo"]
-    granter = Granter(answers.pop)
+    granter = SudoPrompt(answers.pop)
     links = [link(None), link("right"), link("right"), link("own", become_password="own")]
     for each in links:
-        granter.arrange(each, needs_root=True)
+        granter.set_up_become(each, needs_root=True)
     assert [each.become.password for each in links] == [None, "right", "right", "own"]
     assert links[1].become.program == "/usr/bin/sudo.ws"
     odd = link("another")
     with pytest.raises(Problem) as caught:
-        granter.arrange(odd, needs_root=True)
+        granter.set_up_become(odd, needs_root=True)
     assert (odd.tried, "ansible_become_password" in caught.value.hint) == ([None, "right"], True)

@@ -115,7 +115,7 @@ def test_a_proxy_that_refuses_is_named_and_its_password_is_not(scheme, status, m
         monkeypatch.setenv(f"{scheme}_proxy", proxy_url.replace("//", "//me:hunter2@"))
         problem = failure(url.replace("http", scheme))
     assert (problem.code, f"{scheme}_proxy" in problem.hint) == ("proxy-failed", True)
-    assert "hunter2" not in str(problem.as_json())
+    assert "hunter2" not in str(problem.to_json())
 
 
 def test_the_indexs_own_403_passes_through_a_proxy(monkeypatch):

@@ -62,7 +62,7 @@ def test_a_companion_that_the_catalog_has_only_guessed_is_taken_from_the_index()
 )
 def test_which_pythons_a_tag_admits(tag, admitted):
     pythons = ["3.11", "3.12", "3.13", "3.13t"]
-    assert [each for each in pythons if python_tags.admit([tag], each)] == admitted.split()
+    assert [each for each in pythons if python_tags.is_compatible([tag], each)] == admitted.split()
 
 
 def test_a_wheel_for_several_pythons_is_held_against_the_one_chosen():

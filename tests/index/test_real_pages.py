@@ -10,7 +10,7 @@ from tests import servers
 from wslcuda.catalog import torch
 from wslcuda.index.live import LiveIndex
 from wslcuda.solve.discovery import Finder
-from wslcuda.solve.listing import Shelf
+from wslcuda.solve.listing import IndexView
 
 TAGS = {
     "linux-x86_64": "linux.*x86_64",
@@ -35,7 +35,7 @@ def mirror(pages):
 def seen(platform):
     return [
         each
-        for each in torch.builds(platform)
+        for each in torch.load_builds(platform)
         if each.release <= (2, 10, 0) and each.variant != "cu80"
     ]
 
@@ -60,10 +60,10 @@ def test_every_version_that_can_be_printed_is_a_file_there(pages, platform):
 def test_the_pages_hold_nothing_that_the_catalog_lacks(mirror, platform):
     index = LiveIndex(platform)
     for variant in {each.variant for each in seen(platform)}:
-        shelf = Shelf(index, f"{mirror}/{variant}", variant, platform)
-        assert Finder(shelf).releases(None, torch.builds(platform)) == []
+        shelf = IndexView(index, f"{mirror}/{variant}", variant, platform)
+        assert Finder(shelf).list_releases(None, torch.load_builds(platform)) == []
         for build in (each for each in seen(platform) if each.variant == variant):
-            assert shelf.confirmed(build) == build
+            assert shelf.confirm(build) == build
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def pick(pages, **settings):
 
 def solve(distro="ubuntu:22.04", **settings):
     request, host = sources.gather(settings), machine(distro=distro)
-    return advice.solve(request, host, index.serving(request, host))
+    return advice.solve(request, host, index.open_index(request, host))
 
 
 def test_the_newest_nightly_that_has_its_torchvision(mirror):
@@ -210,5 +210,5 @@ def test_what_the_machine_rules_out_is_refused_without_asking_the_index():
             machine(gpus=["5090"]),
         )
         with pytest.raises(Problem, match="runs on this GPU"):
-            solver.solve(request, host, index.serving(request, host))
+            solver.solve(request, host, index.open_index(request, host))
     assert asked == []

@@ -10,7 +10,7 @@ from wslcuda.results import Driver, Gpu
 
 
 def read(query, banner=""):
-    return nvidia_smi.read({"query": query, "banner": banner})
+    return nvidia_smi.parse({"query": query, "banner": banner})
 
 
 @pytest.mark.parametrize("label", ["CUDA Version: 13.4", "CUDA UMD Version: 13.4"])
@@ -59,7 +59,7 @@ def test_an_error_message_is_no_gpu():
     ],
 )
 def test_names_as_typed(typed, capability):
-    assert gpus.by_name(typed) == capability
+    assert gpus.find_by_name(typed) == capability
 
 
 def test_real_captures(shared):
@@ -81,4 +81,4 @@ def test_real_captures(shared):
     for name, capability in json.loads((shared / "facts/gpus.json").read_text())[
         "examples"
     ].items():
-        assert gpus.by_name(name) == capability
+        assert gpus.find_by_name(name) == capability

@@ -5,12 +5,12 @@ import shlex
 
 import wslcuda
 from wslcuda.cli import pick
-from wslcuda.settings.request import settings_of
+from wslcuda.settings.request import list_settings
 
 
 def settings_in(words):
     parsed = pick.command.make_context("pick", shlex.split(words)).params
-    given = {name: parsed[name] for name in settings_of("pick") if parsed[name] is not None}
+    given = {name: parsed[name] for name in list_settings("pick") if parsed[name] is not None}
     return given | ({"gpu": (given["gpu"],)} if isinstance(given.get("gpu"), str) else {})
 
 

@@ -11,7 +11,7 @@ from tests import servers
 from tests.evidence import machine
 from tests.pick.commands import picked, suggested
 from tests.solve.test_solver import solve
-from wslcuda.planner import variables
+from wslcuda.components import variables
 
 WINDOWS, ZIP = "--os windows", "--os windows --format libtorch"
 WSL = "--os wsl2 --distro ubuntu:20.04 --gpu rtx3080"

@@ -1,17 +1,19 @@
 import pytest
+from wslcuda.target.nvidia import driver_choice, driver_state
 
 from tests.evidence import host, machine
+from wslcuda.components import driver
 from wslcuda.machine import model
-from wslcuda.planner import driver, interpreter
+from wslcuda.runner import module_python
 from wslcuda.settings import sources
-from wslcuda.target import Problem, driver_choice, driver_state
+from wslcuda.target import Problem
 
 K80, GTX_1060, RTX_3080, RTX_5090 = "0x102d", "0x1c03", "0x2206", "0x2b85"
 
 
 def wanted(cards, **settings):
     request = sources.gather({"install_driver": True, **settings})
-    bare = model.as_described(machine(wsl=None, gpus=[], pci_ids=cards), request)
+    bare = model.apply_overrides(machine(wsl=None, gpus=[], pci_ids=cards), request)
     found = driver.wanted(request, driver.with_cards(bare))
     return found["oldest"], found["newest"], found["flavour"]
 
@@ -59,12 +61,12 @@ def test_refusals(cards, settings, code):
     ],
 )
 def test_which_driver_is_installed(packages, expected):
-    assert driver_state.installed({"dpkg": {"installed": packages}}) == expected
+    assert driver_state.find_installed({"dpkg": {"installed": packages}}) == expected
 
 
 def test_under_secure_boot_only_ubuntus_signed_modules_are_tried():
     evidence = host(packages=["linux-image-generic-hwe-24.04", "linux-image-5.15"])
-    recipes = list(driver_choice.recipes(580, "open", evidence, needs_signed=True))
+    recipes = list(driver_choice.list_package_sets(580, "open", evidence, needs_signed=True))
     assert recipes[0][1] == [
         "linux-modules-nvidia-580-server-open-5.15",
         "linux-modules-nvidia-580-server-open-generic-hwe-24.04",
@@ -76,9 +78,9 @@ def test_under_secure_boot_only_ubuntus_signed_modules_are_tried():
 
 def test_a_python_too_old_for_ansible_gets_the_remedy():
     focal, own = machine(distro="ubuntu:20.04"), ("/usr/bin/python3", "3.8")
-    assert interpreter.choose(own, focal, "2.19.15", None) == "/usr/bin/python3"
-    assert interpreter.choose(own, focal, "2.22.0", "/ours") == "/ours"
+    assert module_python.choose(own, focal, "2.19.15", None) == "/usr/bin/python3"
+    assert module_python.choose(own, focal, "2.22.0", "/ours") == "/ours"
     with pytest.raises(Problem) as caught:
-        interpreter.choose(own, focal, "2.22.0", None)
+        module_python.choose(own, focal, "2.22.0", None)
     assert "Install python3.9" in caught.value.hint
     assert "wslcuda with Python 3.11" in caught.value.hint

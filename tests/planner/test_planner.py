@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from tests.evidence import machine
+from wslcuda.components import disk_space, proof, variables
 from wslcuda.machine import model
-from wslcuda.planner import proof, space, variables
 from wslcuda.settings import sources
 from wslcuda.solve import advice
 from wslcuda.target import Problem
@@ -31,7 +31,7 @@ def test_which_roles(settings, roles):
 
 def test_a_described_gpu_is_built_for_but_not_run_on():
     request = sources.gather({"cuda": "11.7", "gpu": ["rtx3080"]})
-    host = model.as_described(machine(gpus=[]), request)
+    host = model.apply_overrides(machine(gpus=[]), request)
     verify = solved(host)[1]["verify"]
     assert (verify["capabilities"], verify["gpu"]) == (["8.6"], False)
 
@@ -62,7 +62,7 @@ def test_needs_on_one_disk_add_up():
         "/b": {"device": 1, "free_bytes": 3e9},
         "/c": {"device": 2, "free_bytes": 3e9},
     }
-    space.require_room(disks, [("/a", 2e9), ("/c", 2e9)])
+    disk_space.require_room(disks, [("/a", 2e9), ("/c", 2e9)])
     with pytest.raises(Problem) as caught:
-        space.require_room(disks, [("/a", 2e9), ("/b", 2e9)])
+        disk_space.require_room(disks, [("/a", 2e9), ("/b", 2e9)])
     assert caught.value.evidence == ["At least 4.0 GB are needed, and 3.0 GB are free."]

@@ -183,8 +183,9 @@ def test_a_real_model_runs_and_a_wrong_device_would_be_caught(real):
     make = (
         "import transformers as t; config = t.BertConfig(99, 32, 2, 2, 37)\n"
         "model = t.BertModel(config).eval(); model.save_pretrained('/home/dev/tiny')\n"
-        "import sys; sys.path.append('/src/plugins/module_utils'); import torch, torch_checks\n"
-        "def result(): print(torch_checks.outcome('', lambda: torch_checks.compare_model(torch, "
+        "import sys; sys.path.append('/src/plugins/module_utils/checks')\n"
+        "import torch, torch_checks\n"
+        "def result(): print(torch_checks.run_check('', lambda: torch_checks.compare_model(torch, "
         "model, 'cpu'))['result'])\n"
         "result(); model.train(); result()"  # Dropout makes the second run differ.
     )

@@ -7,6 +7,7 @@ import zipfile
 
 import pexpect
 import pytest
+from wslcuda.target.installers import uv_download
 
 from tests.lab import torch_index
 from tests.lab.host import H100, HOME, PASSWORD, RTX_4070, WSL1_KERNEL, WSL2_KERNEL, Host
@@ -23,7 +24,6 @@ from tests.scenarios.cli import (
     roles,
     wslcuda,
 )
-from wslcuda.target import uv_download
 
 pytestmark = pytest.mark.lab
 

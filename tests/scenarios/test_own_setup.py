@@ -109,7 +109,8 @@ def test_a_torch_mirror_of_another_layout(host, mirror, layout, installer):
 def test_a_python_too_old_for_uvs_wheel_still_gets_uv(host):
     host.copy_in(conda.folder("python=3.7"), "/opt/old")
     code = (
-        "import sys; sys.path.insert(0, '/src'); from plugins.module_utils import uv_download;"
+        "import sys; sys.path.insert(0, '/src');"
+        "from plugins.module_utils.installers import uv_download;"
         "print(uv_download.ensure('/tmp/home'))"
     )
     assert host.run(f'$(/opt/old/bin/python -Bc "{code}") --version').startswith("uv 0.")

@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 VENV = f"{HOME}/.venvs/cuda-11.8"
 LOAD_CHECKS = (
-    "import sys; sys.path.insert(0, '/src/plugins/module_utils'); import torch_checks; del "
+    "import sys; sys.path.insert(0, '/src/plugins/module_utils/checks'); import torch_checks; del "
     "sys.path[0]; import torch\n"
 )
 
@@ -93,7 +93,7 @@ def test_the_comparison_passes_on_the_cpu_device_and_fails_on_a_wrong_result(hos
     ).startswith("agrees")
     for fault in ("self * 1.01", "self * float('nan')"):
         code = (
-            f"torch.Tensor.to = lambda self, device: {fault}\nprint(torch_checks.outcome('', "
+            f"torch.Tensor.to = lambda self, device: {fault}\nprint(torch_checks.run_check('', "
             "lambda: torch_checks.compare_with_cpu(torch, 'cpu'))['result'])"
         )
         assert python(host, LOAD_CHECKS + code, VENV) == "failed"
@@ -101,7 +101,7 @@ def test_the_comparison_passes_on_the_cpu_device_and_fails_on_a_wrong_result(hos
 
 def test_the_real_wheel_has_no_kernels_for_an_h100(host):
     code = (
-        "print(torch_checks.outcome('', lambda: torch_checks.check_kernels(torch, "
+        "print(torch_checks.run_check('', lambda: torch_checks.check_kernels(torch, "
         "['9.0']))['detail'])"
     )
     assert python(host, LOAD_CHECKS + code, VENV).startswith("no kernels for sm_90")
@@ -144,7 +144,7 @@ def test_the_cudnn_check_knows_that_a_real_cudnn_needs_a_driver(host):
         wanted = {"cudnn": 8, "cuda": "11.8", "cuda_home": None, "gpu": gpu}
         code = (
             "import os, sys; sys.path.insert(0, '/src');"
-            "from plugins.module_utils import library_checks as it;"
+            "from plugins.module_utils.checks import library_checks as it;"
             f"print(*it.run({wanted}, dict(os.environ), '/')[0].values())"
         )
         folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wslcuda import UsageError
-from wslcuda.settings import requirements, sources, uv_project
+from wslcuda.inputs import requirements_txt, uv_project
+from wslcuda.settings import sources
 
 TEXT = """\
 # For the paper.
@@ -31,14 +32,14 @@ def test_a_file_is_read_as_pip_reads_it(encoding, ending):
     Path("sub").mkdir()
     Path("sub/r.txt").write_bytes(TEXT.replace("\n", ending).encode(encoding))
     Path("sub/more.txt").write_text("Pillow>=9\n--requirement r.txt")
-    assert requirements.read([], ["sub/r.txt"]) == (LINES, "11.7")
+    assert requirements_txt.read([], ["sub/r.txt"]) == (LINES, "11.7")
 
 
 def test_a_folder_counts_from_its_file(tmp_path):
     Path("a b").mkdir()
     Path("a b/r.txt").write_text("-e .[dev]\n./vendor")
     base = (tmp_path / "a b").as_uri()
-    assert requirements.read([], ["a b/r.txt"])[0] == (f"-e {base}[dev]", f"{base}/vendor")
+    assert requirements_txt.read([], ["a b/r.txt"])[0] == (f"-e {base}[dev]", f"{base}/vendor")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_folder_counts_from_its_file(tmp_path):
         ("x @ https://me:s3cret@example.invalid/x.whl", "has a login"),
         ("Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("-r absent.txt", "cannot read absent.txt"),
-        ("x" * (requirements.MOST_BYTES + 1), "larger than 4 MiB"),
+        ("x" * (requirements_txt.MOST_BYTES + 1), "larger than 4 MiB"),
     ],
     ids=lambda each: each[:20],
 )
@@ -57,19 +58,19 @@ def test_a_folder_counts_from_its_file(tmp_path):
 def test_what_cannot_be_followed_is_named(line, message):
     Path("r.txt").write_text(line)
     with pytest.raises(UsageError, match=message) as raised:
-        requirements.read([], ["r.txt"])
+        requirements_txt.read([], ["r.txt"])
     assert "s3cret" not in str(raised.value)
 
 
 @given(st.text("torch=<>1.+-e@ ;[]'\"/:\\#\n\0é", max_size=20))
 def test_any_spec_is_one_line_or_a_usage_error(spec):
     try:
-        lines, _ = requirements.read([spec], [])
+        lines, _ = requirements_txt.read([spec], [])
     except UsageError:
         return
     for line in lines:
         assert line.isprintable()
-        requirements.parsed(line)
+        requirements_txt.parse_line(line)
 
 
 def test_lists_in_a_file_and_a_variable(monkeypatch):
@@ -110,7 +111,7 @@ def test_a_login_in_a_wheels_url_is_kept_apart():
         {"wheel": f"https://me:s3cret@a.invalid/x-1-py3-none-any.whl#sha256={'a' * 64}"}
     )
     assert request.logins[0][1:] == ("me", "s3cret")
-    assert "s3cret" not in request.command() + repr(request)
+    assert "s3cret" not in request.format_command() + repr(request)
 
 
 @pytest.mark.parametrize(
@@ -142,4 +143,4 @@ def test_what_is_typed_outranks_a_stored_setting_that_it_excludes():
 def test_a_line_in_another_tools_way_is_named_as_such(tmp_path, text, hint):
     (tmp_path / "r.txt").write_text(text)
     with pytest.raises(UsageError, match=hint):
-        requirements.read([], ["r.txt"])
+        requirements_txt.read([], ["r.txt"])

@@ -121,7 +121,9 @@ def test_a_login_is_split_from_its_url_and_lent_to_the_same_url_typed_without(mo
     monkeypatch.setenv("WSLCUDA_TORCH_MIRROR", "https://me:p%40ss@hunter2@host:8/whl/")
     request = sources.gather({"torch_mirror": "https://host:8/whl", "proxy": "http://a:hunter2@p"})
     assert ("https://host:8/whl", "me", "p@ss@hunter2") in request.logins
-    assert request.command() == "wslcuda up --torch-mirror https://host:8/whl --proxy http://p"
+    assert (
+        request.format_command() == "wslcuda up --torch-mirror https://host:8/whl --proxy http://p"
+    )
     assert "hunter2" not in repr(request)
     with pytest.raises(UsageError) as caught:
         sources.gather({"cuda": "https://me:hunter2@host"})

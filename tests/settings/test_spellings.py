@@ -66,7 +66,7 @@ def test_what_names_no_version_is_refused(name, typed):
     ],
 )
 def test_gpu_names(name, capability):
-    assert gpus.by_name(name) == capability
+    assert gpus.find_by_name(name) == capability
 
 
 def solve(traits=None, **settings):

@@ -7,10 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from wslcuda.target.base import system
+from wslcuda.target.checks import torch_checks
+from wslcuda.target.envs import venv_files
+from wslcuda.target.nvidia import system_facts
 
 from tests import evidence, servers
 from tests.recipes import recipe
-from wslcuda.target import glance, system, torch_checks, venv_files
 
 VENV = "/Users/dev/.venvs/mps"
 NIGHTLY = "2.17.0.dev20261224"
@@ -28,7 +31,7 @@ def mac(monkeypatch):
     with monkeypatch.context() as patch:
         for name, answer in told.items():
             patch.setattr("platform." + name, lambda answer=answer: answer)
-        found = evidence.host() | glance.without_apt(system.observe_desktop(), [])
+        found = evidence.host() | system_facts.describe_without_apt(system.observe_desktop(), [])
     found["owner"]["home"] = "/Users/dev"
     python = {"path": "/opt/homebrew/bin/python3", "version": "3.12", "origin": "default"}
     return found | {"nvidia_smi": None, "disks": {}, "pythons": [python]}
@@ -80,7 +83,7 @@ def test_a_nightly_is_a_matched_set_for_arm64(mac):
 def test_a_torch_that_is_there_stays(mac):
     there = evidence.environment(None, "3.12", VENV, True, torch="2.5.1", torchvision="0.20.1")
     there |= {
-        "digests": dict.fromkeys(venv_files.owned_paths(VENV, "3.12")),
+        "digests": dict.fromkeys(venv_files.list_owned_paths(VENV, "3.12")),
         "compiler_links": {},
         "unhooked": [],
     }
@@ -119,10 +122,10 @@ def test_verify_computes_on_mps(monkeypatch, is_built, is_available, result):
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(backends=SimpleNamespace(mps=mps)))
     monkeypatch.setattr(torch_checks, "compare_with_cpu", lambda _, *how: " ".join(how))
     checks = dict(
-        torch_checks.checks(
+        torch_checks.list_checks(
             {"mps": True, "gpu": True, "packages": {}, "devices": [], "capabilities": []}
         )
     )
     assert list(checks) == ["import torch.utils.cpp_extension", "torch on MPS"]
-    outcome = torch_checks.outcome("", checks["torch on MPS"])
+    outcome = torch_checks.run_check("", checks["torch on MPS"])
     assert (outcome["result"], outcome["detail"] == "mps float32") == (result, result == "passed")

@@ -4,6 +4,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+from wslcuda.target.envs import conda as target_conda
 
 from tests import evidence
 from tests.pick.commands import picked
@@ -12,7 +13,6 @@ from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.solve import conda
 from wslcuda.target import Problem
-from wslcuda.target import conda as target_conda
 
 
 def packages(build="cuda126_1", series="12.6", **more):

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
+from wslcuda.target.state import projects
 
 from tests.evidence import HOME, environment, machine
 from tests.solve.test_steering import refusal, solve
-from wslcuda.planner import proof, replacements
+from wslcuda.components import proof, replacements
 from wslcuda.settings import sources
-from wslcuda.target import projects
 
 USUAL = f"{HOME}/.venvs/cuda-11.7"
 
@@ -83,11 +83,11 @@ def test_an_environment_of_an_older_record_is_known_by_its_place_or_its_editable
     info = tmp_path / "v/lib/python3.11/site-packages/llava-1.dist-info"
     for folder in (info, tmp_path / "p/.git"):
         folder.mkdir(parents=True)
-    assert projects.of_environment(f"{tmp_path}/v", str(tmp_path)) is None
+    assert projects.find_for_environment(f"{tmp_path}/v", str(tmp_path)) is None
     told = {"url": (tmp_path / "p").as_uri(), "dir_info": {"editable": True}}
     (info / "direct_url.json").write_text(json.dumps(told))
     for venv in ("v", "p/.venv"):
-        assert projects.of_environment(f"{tmp_path}/{venv}", str(tmp_path)) == f"{tmp_path}/p"
+        assert projects.find_for_environment(f"{tmp_path}/{venv}", str(tmp_path)) == f"{tmp_path}/p"
 
 
 def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():

@@ -4,17 +4,18 @@ import shlex
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from wslcuda.target.base.system import parse_version
 
 from tests import evidence
 from tests.evidence import HOME, environment, machine
 from wslcuda.catalog import cuda, torch
 from wslcuda.cli import up
+from wslcuda.components import variables
 from wslcuda.machine import model
-from wslcuda.planner import variables
 from wslcuda.settings import sources
-from wslcuda.settings.request import settings_of
+from wslcuda.settings.request import list_settings
 from wslcuda.solve import advice
-from wslcuda.target import Problem, numbers
+from wslcuda.target import Problem
 
 SET_117 = {"torch": "2.0.1+cu117", "torchvision": "0.15.2+cu117", "torchaudio": "2.0.2+cu117"}
 OLD_117 = {"torch": "1.13.1+cu117", "torchvision": "0.14.1+cu117", "torchaudio": "0.13.1+cu117"}
@@ -33,7 +34,7 @@ def refusal(host, **settings):
 
 def settings_in(hint):
     parsed = up.command.make_context("up", shlex.split(hint.partition("wslcuda up")[2])).params
-    return {name: parsed[name] for name in settings_of("up")}
+    return {name: parsed[name] for name in list_settings("up")}
 
 
 def test_the_main_job():
@@ -157,7 +158,7 @@ def test_under_wsl_the_windows_minimum_counts():
         (
             environment(torch="2.0.1"),
             {},
-            {name: torch.public(each) for name, each in SET_117.items()},
+            {name: torch.strip_variant(each) for name, each in SET_117.items()},
         ),
     ],
 )
@@ -214,7 +215,7 @@ def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
     assert commands == ["wslcuda up --cuda 13.2 --gpu sm_120", "wslcuda up --cuda 12.6 --gpu sm_61"]
     for device, command in enumerate(commands):
         request = sources.gather(settings_in(command))
-        narrowed = model.as_described(host, request)
+        narrowed = model.apply_overrides(host, request)
         solution = advice.solve(request, narrowed, None)
         assert variables.by_role(solution, narrowed)["verify"]["devices"] == [device]
         assert f"CUDA_VISIBLE_DEVICES={device}." in solution.warnings[0]
@@ -240,7 +241,7 @@ def outcomes(traits, **settings):
     found = []
     for command in re.findall("wslcuda up.*", hint):
         request = sources.gather(settings_in(command))
-        narrowed = model.as_described(host, request)
+        narrowed = model.apply_overrides(host, request)
         found.append((advice.solve(request, narrowed, None).stack, narrowed))
     assert found or "pick --cpu" in hint
     return found
@@ -251,7 +252,7 @@ def outcomes(traits, **settings):
     wsl=st.sampled_from([2, None]),
     gpus=st.lists(st.sampled_from(sorted(evidence.GPUS)), min_size=1, max_size=2),
     driver=st.sampled_from(["472.12", "516.01", "537.13", "576.02", "596.21", "621.01"]),
-    series=st.none() | st.sampled_from(list(cuda.releases())),
+    series=st.none() | st.sampled_from(list(cuda.load_releases())),
     version=st.sampled_from([None, None, "none", "1.13.1", "2.7.1"]),
     python=st.sampled_from([None, None, "3.9", "3.13"]),
 )
@@ -265,12 +266,14 @@ def test_each_stack_of_up_fits_and_each_suggestion_resolves(
         python=python,
     )
     for stack, each in answers:
-        release = cuda.releases()[stack.cuda]
+        release = cuda.load_releases()[stack.cuda]
         least = release.windows_driver if wsl else release.linux_driver
-        assert numbers(each.driver.version) >= numbers(least)
-        assert all(cuda.best_target(release.targets, gpu.capability) for gpu in each.gpus)
-        for build in torch.builds("linux-x86_64"):
+        assert parse_version(each.driver.version) >= parse_version(least)
+        assert all(cuda.find_best_target(release.targets, gpu.capability) for gpu in each.gpus)
+        for build in torch.load_builds("linux-x86_64"):
             if (build.torch, build.variant) == (stack.packages.get("torch"), stack.variant):
                 assert stack.python in build.pythons
-                assert numbers(build.cuda)[0] == numbers(stack.cuda)[0]
-                assert all(cuda.best_target(build.kernels, gpu.capability) for gpu in each.gpus)
+                assert parse_version(build.cuda)[0] == parse_version(stack.cuda)[0]
+                assert all(
+                    cuda.find_best_target(build.kernels, gpu.capability) for gpu in each.gpus
+                )

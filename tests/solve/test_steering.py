@@ -2,10 +2,11 @@ import pytest
 
 from tests import evidence
 from tests.evidence import environment, machine
+from wslcuda.inputs import steering
+from wslcuda.inputs.uv_project import Project
 from wslcuda.machine import model
 from wslcuda.settings import sources
-from wslcuda.settings.uv_project import Project
-from wslcuda.solve import advice, steering
+from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 WHEEL = "/w/torch-{}-cp310-cp310-linux_x86_64.whl"

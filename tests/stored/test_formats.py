@@ -5,14 +5,17 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from wslcuda.target.base import files
+from wslcuda.target.state import journal, record
 
 import wslcuda
 from tests.evidence import machine
-from wslcuda import UsageError, lockfile, stored, undoing
+from wslcuda import UsageError, lockfile, stored
+from wslcuda.api import undo
+from wslcuda.inputs import locked
 from wslcuda.machine.model import Record
-from wslcuda.planner import locked
 from wslcuda.settings import sources
-from wslcuda.target import Problem, files, journal, record
+from wslcuda.target import Problem
 
 SAMPLES = Path(__file__).parent / "samples"
 HOME = {"home": "."}
@@ -39,14 +42,14 @@ def test_settings():
 
 
 def test_record():
-    files.write(record.path(HOME), sample("record-1.json"))
+    files.write(record.get_path(HOME), sample("record-1.json"))
     read = msgspec.convert(record.read(HOME), Record)
     assert (read.cuda, read.environments[read.venv].torch) == ("11.7", "2.0.1+cu117")
     assert list(read.proofs) == [read.venv]
 
 
 def test_journal():
-    run = msgspec.convert(journal_part("run") | {"name": "1", "has_system_part": True}, undoing.Run)
+    run = msgspec.convert(journal_part("run") | {"name": "1", "has_system_part": True}, undo.Run)
     assert (run.owner, run.stack.cuda, run.record) == ("dev", "11.7", Record())
     assert journal_part("system")["packages"]["libcuda1"]["was"].startswith("535.")
     assert journal_part("environment")["install"]["packages"]["torch"] == [None, "2.0.1+cu117"]
@@ -87,7 +90,7 @@ def test_a_bad_snapshot_is_named(content, message):
 
 @pytest.mark.promise("Settings file, lock file", "`record.json`, the journal")
 def test_a_newer_format_is_refused_as_such():
-    files.write(record.path(HOME), sample("record-1.json", format=2))
+    files.write(record.get_path(HOME), sample("record-1.json", format=2))
     for read in (lambda: record.read(HOME), lambda: journal_part("system", format=2, files=0)):
         with pytest.raises(Problem, match="newer wslcuda"):
             read()

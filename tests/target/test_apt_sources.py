@@ -4,8 +4,8 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from wslcuda.target import apt_sources, shell
+from wslcuda.target.apt import apt_sources
+from wslcuda.target.base import shell
 
 STANZAS = (
     "# Mine.\nTypes: deb\nURIs: http://a/x\n http://me:hunter2@b/y\nSuites: /\n\n\nTypes: "
@@ -16,10 +16,10 @@ STANZAS = (
 def test_one_uri_leaves_a_stanza_and_the_others_keep_their_passwords():
     first, second = apt_sources.parse("a.sources", STANZAS)
     assert (first["uri"], second["uri"]) == ("http://a/x", "http://b/y")
-    rest = apt_sources.without("a.sources", STANZAS, [first])
+    rest = apt_sources.drop_entries("a.sources", STANZAS, [first])
     assert rest == STANZAS.replace("http://a/x\n ", "")
     assert (
-        apt_sources.without("a.sources", STANZAS, [first, second])
+        apt_sources.drop_entries("a.sources", STANZAS, [first, second])
         .lstrip()
         .startswith("Types: deb\nURIs: http://c")
     )
@@ -29,7 +29,7 @@ def test_a_line_goes_and_every_other_byte_stays():
     text = "# é\r\ndeb [arch=amd64 signed-by=/k.gpg] http://a/ /  # why\r\ndeb http://b s main"
     first, _ = apt_sources.parse("a.list", text)
     assert (first["signed_by"], first["malformed"]) == ("/k.gpg", False)
-    assert apt_sources.without("a.list", text, [first]) == "# é\r\ndeb http://b s main"
+    assert apt_sources.drop_entries("a.list", text, [first]) == "# é\r\ndeb http://b s main"
 
 
 WORDS = [
@@ -53,8 +53,8 @@ WORDS = [
 
 @given(st.sampled_from(["a.list", "a.sources"]), st.lists(st.sampled_from(WORDS)).map("".join))
 def test_any_text_survives_whole_and_any_entry_can_be_taken_out(path, text):
-    assert apt_sources.without(path, text, []) == text
-    rest = apt_sources.without(path, text, apt_sources.parse(path, text))
+    assert apt_sources.drop_entries(path, text, []) == text
+    rest = apt_sources.drop_entries(path, text, apt_sources.parse(path, text))
     assert apt_sources.parse(path, rest) == []
 
 
@@ -85,7 +85,7 @@ def test_entries_are_those_that_apt_itself_reads(tmp_path, name, text):
     own = [f"-oDir::Etc::sourceparts={parts}", "-oDir::Etc::sourcelist=/dev/null"]
     done = shell.run(["apt-get", "update", "--print-uris", *own])
 
-    paths = apt_sources.source_files(str(tmp_path))[1:]
+    paths = apt_sources.list_source_files(str(tmp_path))[1:]
     entries = [each for path in paths for each in apt_sources.parse(path, text)]
     assert any(each["malformed"] for each in entries) == (done.status != 0), done.err
     live = {it["uri"] for it in entries if not (it["malformed"] or it.get("is_source_only"))}

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
+from wslcuda.target.checks import check_runner
 
 from scripts import gpu_report
 from tests.lab.cache import CHECKOUT
-from wslcuda.target import check_runner
 
 # In place of the real work, which tests/target/test_workloads.py runs.
 PASS_ALL = """

@@ -1,7 +1,7 @@
 import pytest
+from wslcuda.target.nvidia import conflicts, repository
 
 from tests.evidence import host
-from wslcuda.target import conflicts, repository
 
 REPOS = "https://developer.download.nvidia.com/compute/cuda/repos"
 WSL = f"{REPOS}/wsl-ubuntu/x86_64"
@@ -55,7 +55,7 @@ def names(*groups):
 
 def find(mode="conflicts", **traits):
     evidence = host(**traits)
-    return conflicts.find(evidence, mode, ["11.7"], repository.wanted(evidence, "11.7"))
+    return conflicts.find(evidence, mode, ["11.7"], repository.resolve(evidence, "11.7"))
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_driver_that_a_removed_toolkit_held_is_kept_from_autoremove():
         wsl=None,
         packages=[("cuda-runtime-12-4", "", ["cuda-drivers", "libc6"]), "cuda-drivers", "libc6"],
     )
-    assert conflicts.orphans_to_keep(evidence, ["cuda-runtime-12-4"]) == ["cuda-drivers"]
+    assert conflicts.list_orphans_to_keep(evidence, ["cuda-runtime-12-4"]) == ["cuda-drivers"]
 
 
 @pytest.mark.parametrize(("key", "stale"), [(repository.KEYRING, []), ("/other.gpg", ["deb-src"])])
@@ -133,4 +133,6 @@ def test_deb_src_never_takes_the_place_of_the_working_line(key, stale):
     }
     keyrings = {each: [repository.SHA1_KEY] for each in (key, repository.KEYRING)}
     found = host(sources={"/etc/apt/sources.list": "\n".join(lines.values())}, keyrings=keyrings)
-    assert [list(lines)[each["place"]] for each in conflicts.stale_sources(found, None)] == stale
+    assert [
+        list(lines)[each["place"]] for each in conflicts.find_stale_sources(found, None)
+    ] == stale

@@ -2,9 +2,12 @@ import contextlib
 import time
 
 import pytest
+from wslcuda.target.base import shell, streaming
+from wslcuda.target.net import downloader, http_client
+from wslcuda.target.nvidia import repository_key
 
 from tests import servers
-from wslcuda.target import Problem, fetching, following, repository_key, shell, web
+from wslcuda.target import Problem
 
 
 def drip(head):
@@ -22,12 +25,12 @@ def drip(head):
 @pytest.mark.parametrize("head", [b"HTTP/1.0 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n"])
 def test_a_server_that_drips_its_headers_or_its_body_is_given_up(monkeypatch, tmp_path, head):
     monkeypatch.setattr(repository_key, "_TIMEOUT_S", 0.3)
-    monkeypatch.setattr(web, "DEADLINE_S", 0.1)
+    monkeypatch.setattr(http_client, "DEADLINE_S", 0.1)
     with servers.answering(drip(head)) as url:
         wanted = {"url": url + "/", "key": "A" * 40, "name": "wsl-ubuntu"}
         for read in (
             lambda: repository_key.fetch(wanted),
-            lambda: fetching.download(url, str(tmp_path / "file")),
+            lambda: downloader.download(url, str(tmp_path / "file")),
         ):
             with pytest.raises(Problem) as raised:
                 read()
@@ -41,13 +44,13 @@ def test_a_download_that_keeps_its_pace_outlasts_the_first_deadline(monkeypatch,
             request.wfile.write(bytes(100_000))
             time.sleep(0.2)
 
-    monkeypatch.setattr(web, "DEADLINE_S", 1)
+    monkeypatch.setattr(http_client, "DEADLINE_S", 1)
     with servers.answering(steadily) as url:
-        fetching.download(url, str(tmp_path / "file"))
+        downloader.download(url, str(tmp_path / "file"))
     assert (tmp_path / "file").stat().st_size == 800_000
 
 
 def test_an_installer_that_never_ends_is_stopped(monkeypatch):
     monkeypatch.setattr(shell, "LARGE_DOWNLOAD_S", 0)
     with pytest.raises(Problem, match="sleep has not ended"):
-        following.run(["sleep", "600"], shell.environment())
+        streaming.run(["sleep", "600"], shell.build_environment())

@@ -4,10 +4,13 @@ import stat
 import zipfile
 
 import pytest
+from wslcuda.target.envs import libtorch
+from wslcuda.target.net import downloader
+from wslcuda.target.state import created_folders, journal
 
 from tests import servers
 from tests.lab.torch_index import write_libtorch
-from wslcuda.target import Problem, fetching, journal, libtorch, made_folder
+from wslcuda.target import Problem
 
 BODY = bytes(range(256)) * 400
 
@@ -38,7 +41,7 @@ def serving(bodies, asked, heeds_range=True):
 def test_a_cut_download_carries_on_and_never_mixes_two_files(second, heeds_range, tmp_path):
     asked, path = [], tmp_path / "cache/file"
     with serving([("1", BODY, 1000), (*second, None)], asked, heeds_range) as url:
-        fetching.download(url, str(path), hashlib.sha256(second[1]).hexdigest())
+        downloader.download(url, str(path), hashlib.sha256(second[1]).hexdigest())
     assert (asked, path.read_bytes(), os.listdir(path.parent)) == (
         [None, "bytes=999-"],
         second[1],
@@ -51,7 +54,7 @@ def test_a_wrong_hash_leaves_nothing(tmp_path):
         serving([("1", BODY, None)], []) as url,
         pytest.raises(Problem, match="not the expected file"),
     ):
-        fetching.download(url, str(tmp_path / "cache/file"), "0" * 64)
+        downloader.download(url, str(tmp_path / "cache/file"), "0" * 64)
     assert os.listdir(tmp_path / "cache") == []
 
 
@@ -101,7 +104,7 @@ def test_undo_takes_back_each_libtorch_while_it_is_as_it_was_unpacked(tmp_path, 
         unpack(tmp_path, version)
 
     def take_back(version, check=False):
-        return bool(made_folder.take_back(str(place), runs[version], check))
+        return bool(created_folders.undo(str(place), runs[version], check))
 
     assert (take_back("1"), take_back("2", check=True)) == (False, True)
     for path in (place / "lib/mine", place / "lib/wslcuda/mine"):

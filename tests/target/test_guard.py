@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
+from wslcuda.target.base import layout
+from wslcuda.target.envs import venv_files
+from wslcuda.target.installers import install_failure, uv
 
-from wslcuda.target import Problem, install_failure, layout, uv, venv_files
+from wslcuda.target import Problem
 
 WANTED = {
     "packages": {"torch": "2.0.1+cu117"},
@@ -22,10 +25,10 @@ URL = "file:///env/wslcuda/constraints.txt"
 @pytest.mark.parametrize("theirs", ["", "/mine.txt"])
 def test_the_released_build_constraint_is_taken_out_and_the_users_own_stays(theirs):
     released = f"[install]\nconstraint = {URL}\nbuild-constraint = {theirs}\n\t{URL}\n"
-    mended = venv_files.guarded_pip_conf(released, "/env")
+    mended = venv_files.guard_pip_conf(released, "/env")
     own = f"build-constraint = {theirs}\n" if theirs else ""
     assert mended == f"[install]\nconstraint = {URL}\n{own}\n"
-    assert venv_files.guarded_pip_conf(mended, "/env") == mended
+    assert venv_files.guard_pip_conf(mended, "/env") == mended
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
@@ -50,7 +53,7 @@ def test_uv_is_bound_only_where_it_installs_into_this_environment(shell, words, 
         folder.mkdir(parents=True)
     Path("uv").write_text('#!/bin/sh\necho "${UV_CONSTRAINT-free}"\n')
     Path("uv").chmod(0o755)
-    texts = venv_files.owned_texts(WANTED | {"path": str(venv)}, "3.11")
+    texts = venv_files.render_owned_files(WANTED | {"path": str(venv)}, "3.11")
     Path("hook").write_text(texts[venv_files.ACTIVATE_HOOK])
     env = {"PATH": f"{tmp_path}:{os.defpath}", "VIRTUAL_ENV": venv}
     script = f"set -eu; . ./hook; uv {words}; _wslcuda_restore; uv {words}"
@@ -82,7 +85,7 @@ def test_a_failed_build_shows_its_last_lines_and_the_way_to_build_against_torch(
     ],
 )
 def test_a_windows_path_may_pass_max_path(path, expected):
-    assert layout.extended(path) == expected
+    assert layout.to_extended_path(path) == expected
 
 
 def test_the_prefetch_asks_uv_for_a_free_threaded_python_in_words_that_it_takes(tmp_path):

@@ -1,8 +1,13 @@
 import json
 
 import pytest
+from wslcuda.target.base import system
+from wslcuda.target.envs import venv_files
+from wslcuda.target.installers import uv
+from wslcuda.target.nvidia import compiler
+from wslcuda.target.state import record
 
-from wslcuda.target import Problem, compiler, record, system, uv, venv_files
+from wslcuda.target import Problem
 
 
 @pytest.mark.parametrize(
@@ -16,7 +21,7 @@ from wslcuda.target import Problem, compiler, record, system, uv, venv_files
     ],
 )
 def test_wsl_detection(kernel, run_wsl, dxg, container, expected):
-    assert system.wsl_version(kernel, run_wsl, dxg, container) == expected
+    assert system.detect_wsl_version(kernel, run_wsl, dxg, container) == expected
 
 
 @pytest.mark.parametrize(
@@ -37,7 +42,7 @@ def test_gcc(series, default, majors, expected):
 @pytest.fixture
 def owner(tmp_path):
     (tmp_path / ".local/state/wslcuda").mkdir(parents=True)
-    return system.owner()
+    return system.find_owner()
 
 
 FORMAT_1 = {
@@ -52,7 +57,7 @@ FORMAT_1 = {
 
 
 def store(owner, text):
-    with open(record.path(owner), "w") as file:
+    with open(record.get_path(owner), "w") as file:
         file.write(text)
 
 
@@ -83,23 +88,23 @@ def test_a_damaged_record_is_kept_aside(owner, text):
     store(owner, text)
     assert record.read(owner)["damaged"]
     record.write(None, FORMAT_1)
-    with open(record.path(owner) + ".damaged") as kept:
+    with open(record.get_path(owner) + ".damaged") as kept:
         assert (kept.read(), record.read(owner)) == (text, FORMAT_1)
 
 
 def test_the_guard_joins_the_users_own_constraints():
-    guarded = venv_files.guarded_pip_conf(
+    guarded = venv_files.guard_pip_conf(
         "[global]\ntimeout = 9\nconstraint = /mine.txt\n", "/my env"
     )
     assert "timeout = 9" in guarded
     assert (
         "[install]\nconstraint = /mine.txt\n\tfile:///my%20env/wslcuda/constraints.txt" in guarded
     )
-    assert venv_files.guarded_pip_conf(guarded, "/my env") == guarded
+    assert venv_files.guard_pip_conf(guarded, "/my env") == guarded
 
 
 def test_uvs_bars_add_up_and_a_finished_one_still_counts():
-    downloads = uv.Downloads()
+    downloads = uv.DownloadProgress()
     frame = (
         "\u2839 Preparing packages... (0/2)  numpy  ---- 0 B/512.00 MiB  torch  ---- 512.00 "
         "MiB/1.50 GiB  "

@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-
-from wslcuda.target import index_config
+from wslcuda.target.installers import index_config
 
 MIRROR = "https://mirror.invalid/simple"
 PIP = f"[global]\nindex-url = {MIRROR}\n"
@@ -16,9 +15,9 @@ PIP = f"[global]\nindex-url = {MIRROR}\n"
 def no_own_mirror(monkeypatch, tmp_path):
     for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
-    read = index_config._text
+    read = index_config._read_text
     monkeypatch.setattr(
-        index_config, "_text", lambda path: read(path) if str(tmp_path) in path else ""
+        index_config, "_read_text", lambda path: read(path) if str(tmp_path) in path else ""
     )
 
 

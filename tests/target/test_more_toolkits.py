@@ -1,7 +1,7 @@
 import pytest
+from wslcuda.target.nvidia import cudnn, pins, repository
 
 from tests.evidence import host
-from wslcuda.target import cudnn, pins, repository
 
 EIGHTS = [
     "8.9.7.29-1+cuda12.2",
@@ -35,18 +35,18 @@ def test_the_cudnn_for_a_series(series, major, version):
 
 
 def test_several_repositories_share_one_pin_whichever_is_asked_for_later():
-    every = repository.all_wanted(host(), ["11.7", "10.2", "11.6"])
+    every = repository.resolve_all(host(), ["11.7", "10.2", "11.6"])
     assert [each["name"] for each in every] == ["wsl-ubuntu", "ubuntu1804"]
     files = {file["path"]: file["text"] for each in every for file in each["files"]}
     later = host(sources={path: text for path, text in files.items() if path.endswith(".list")})
     for series in ("11.7", "10.2"):
-        assert repository.wanted(later, series)["files"][0] == {
+        assert repository.resolve(later, series)["files"][0] == {
             "path": pins.DRIVER,
             "text": files[pins.DRIVER],
         }
 
 
 def test_two_keys_never_share_a_keyring():
-    first, second = repository.all_wanted(host("ubuntu:26.04"), ["13.2", "13.5"])
+    first, second = repository.resolve_all(host("ubuntu:26.04"), ["13.2", "13.5"])
     assert (first["key"], first["keyring"]) != (second["key"], second["keyring"])
     assert first["keyring"] != second["keyring"]

@@ -6,13 +6,16 @@ import ssl
 import subprocess
 
 import pytest
+from wslcuda.target.apt import apt_lock
+from wslcuda.target.base import failure_hints
+from wslcuda.target.net import http_client, network
 
 import wslcuda
 from tests import servers
 from wslcuda.index import pages
 from wslcuda.index.live import LiveIndex
 from wslcuda.settings import networks, sources
-from wslcuda.target import Problem, apt_lock, causes, network, web
+from wslcuda.target import Problem
 
 NOTHING = {"proxies": {}, "certificates": []}
 
@@ -37,7 +40,7 @@ def no_proxy(monkeypatch):
 def test_the_proxy_of_a_remote_host(ours, theirs, asked, expected, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", ours or "")
     greeting = NOTHING | {"proxies": {"https_proxy": theirs} if theirs else {}}
-    found = networks.of_host(sources.gather({"proxy": asked}), greeting, False, False)
+    found = networks.build_host_network(sources.gather({"proxy": asked}), greeting, False, False)
     assert found.proxies.get("https_proxy") == expected
 
 
@@ -55,20 +58,22 @@ def test_a_login_does_not_follow_a_redirect_to_another_server():
             request.wfile.write(f"HTTP/1.0 302 Found\r\nLocation: {other}/x\r\n\r\n".encode())
 
         with servers.answering(redirect) as url:
-            web.open_url(network.Network(logins=((url, "me", "pw"),)), url + "/x", 5).close()
+            http_client.open_url(
+                network.Network(logins=((url, "me", "pw"),)), url + "/x", 5
+            ).close()
     assert seen == ["Basic bWU6cHc=", None]
 
 
 def test_a_ca_file_must_hold_a_certificate_and_never_passes_on_a_key(tmp_path):
-    [first, *_] = network.certificates_in(open(network.SYSTEM_BUNDLE).read())  # noqa: SIM115
+    [first, *_] = network.extract_certificates(open(network.SYSTEM_BUNDLE).read())  # noqa: SIM115
     key = "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"
     (tmp_path / "ca.pem").write_text((key + first).replace("\n", "\r\n"))
     request = sources.gather({"ca_file": "ca.pem"})
-    assert first in networks.of_host(request, NOTHING, True, True).certificates
-    assert "PRIVATE" not in networks.of_host(request, NOTHING, True, True).certificates
+    assert first in networks.build_host_network(request, NOTHING, True, True).certificates
+    assert "PRIVATE" not in networks.build_host_network(request, NOTHING, True, True).certificates
     (tmp_path / "ca.pem").write_text(key)
     with pytest.raises(wslcuda.UsageError, match="holds no certificate"):
-        networks.of_this_machine(request)
+        networks.build_local_network(request)
 
 
 @pytest.mark.promise("Index page")
@@ -86,7 +91,7 @@ def test_a_page_of_unclosed_or_nested_tags_has_no_wheels(piece):
     # A pattern that backtracks would take hours over these.
     text = piece * 500_000
     pages.is_project_page(text, "torch")
-    assert pages.wheels(text, "http://127.0.0.1/", "linux-x86_64") == []
+    assert pages.parse_wheels(text, "http://127.0.0.1/", "linux-x86_64") == []
 
 
 @pytest.mark.parametrize(
@@ -103,7 +108,7 @@ def test_a_page_of_unclosed_or_nested_tags_has_no_wheels(piece):
     ],
 )
 def test_the_cause_behind_a_failure(said, code):
-    assert causes.explained(Problem("apt-failed", "apt-get failed", [said])).code == code
+    assert failure_hints.explain(Problem("apt-failed", "apt-get failed", [said])).code == code
 
 
 def test_a_lock_that_is_never_released_ends_the_wait_with_its_holder(tmp_path, monkeypatch):
@@ -117,7 +122,7 @@ def test_a_lock_that_is_never_released_ends_the_wait_with_its_holder(tmp_path, m
 
 
 def fetch(url, way=None):
-    with web.open_url(way or network.Network(), url, 5) as response:
+    with http_client.open_url(way or network.Network(), url, 5) as response:
         return response.read()
 
 

@@ -2,8 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-
-from wslcuda.target import nvidia_smi
+from wslcuda.target.nvidia import nvidia_smi
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to give a file away")
 

@@ -6,23 +6,18 @@ import json
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
+from wslcuda.target.apt import apt_sources, openpgp
+from wslcuda.target.base import command_line, shell
+from wslcuda.target.envs import venv_files
+from wslcuda.target.net import network
+from wslcuda.target.state import journal_schema, record
 
 from wslcuda import UsageError, lockfile
 from wslcuda.index import pages
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Record
 from wslcuda.settings import locations, sources
-from wslcuda.target import (
-    Problem,
-    apt_sources,
-    command_line,
-    journal_format,
-    network,
-    openpgp,
-    record,
-    shell,
-    venv_files,
-)
+from wslcuda.target import Problem
 
 
 def made_of(*pieces):
@@ -44,8 +39,8 @@ def documents(*keys):
 )
 def test_sources_keep_every_byte_but_the_entries_taken_out(text, path):
     entries = apt_sources.parse(path, text)
-    assert apt_sources.without(path, text, []) == text
-    rest = apt_sources.without(path, text, entries[:1])
+    assert apt_sources.drop_entries(path, text, []) == text
+    rest = apt_sources.drop_entries(path, text, entries[:1])
     assert len(rest) < len(text) if entries else rest == text
 
 
@@ -58,13 +53,13 @@ def test_keys_are_read_whole_or_not_at_all(content):
 @given(made_of("<a ", "href=", '"', "torch-2.0.1", "-cp310-cp310", "-linux_x86_64.whl", ">", "//["))
 def test_an_index_page_yields_only_wheels(text):
     pages.is_project_page(text, "torch")
-    found = pages.wheels(text, "http://127.0.0.1/torch/", "linux-x86_64")
+    found = pages.parse_wheels(text, "http://127.0.0.1/torch/", "linux-x86_64")
     assert all(each.url.endswith(".whl") for each in found)
 
 
 @given(made_of("596.21", ", ", "0x278610DE", "RTX 4070", "8.9", "[N/A]", "\n", "CUDA Version: "))
 def test_nvidia_smi_yields_a_driver_exactly_with_gpus(text):
-    driver, gpus = nvidia_smi.read({"query": text, "banner": text})
+    driver, gpus = nvidia_smi.parse({"query": text, "banner": text})
     assert bool(driver) == bool(gpus)
 
 
@@ -81,7 +76,7 @@ def test_a_settings_file_is_read_or_refused_by_name(text):
 
 @given(documents("cuda", "venv", "environments", "proofs", "/x", "torch"))
 def test_a_record_is_whole_or_marked_damaged(content):
-    record.files.write(record.path({"home": "."}), json.dumps(content).encode())
+    record.files.write(record.get_path({"home": "."}), json.dumps(content).encode())
     read = msgspec.convert(record.read({"home": "."}), Record)
     assert read.damaged or read.cuda == content.get("cuda")
 
@@ -89,9 +84,9 @@ def test_a_record_is_whole_or_marked_damaged(content):
 @given(documents("files", "packages", "default", "was", "becomes", "paths", "install"))
 def test_a_journal_that_is_read_has_every_field(content):
     for kind in ("run", "system", "environment"):
-        whole = journal_format.empty(kind) | content
+        whole = journal_schema.build_empty(kind) | content
         with contextlib.suppress(ValueError):
-            read = journal_format.parse(json.dumps(whole).encode(), kind)
+            read = journal_schema.parse(json.dumps(whole).encode(), kind)
             assert kind == "run" or all("saved" in each for each in read["files"].values())
 
 
@@ -109,10 +104,10 @@ def test_no_such_document_passes_for_a_lock_file(content):
 @given(st.text(min_size=1), st.text(min_size=1))
 def test_any_login_survives_its_url_and_leaves_the_command_line(user, password):
     plain = "https://host:8/whl"
-    typed = network.Network(logins=((plain, user, password),)).with_login(plain)
-    assert locations.url(typed).login == (plain, user, password)
+    typed = network.Network(logins=((plain, user, password),)).insert_login(plain)
+    assert locations.parse_url(typed).login == (plain, user, password)
     assert shell.redact(f"E: {typed} failed") == f"E: {plain} failed"
-    assert command_line.without_logins(["--torch-mirror", typed, "--proxy=" + typed]) == (
+    assert command_line.split_logins(["--torch-mirror", typed, "--proxy=" + typed]) == (
         ["--torch-mirror", plain, "--proxy=" + plain],
         {"WSLCUDA_TORCH_MIRROR": typed, "WSLCUDA_PROXY": typed},
     )
@@ -121,6 +116,6 @@ def test_any_login_survives_its_url_and_leaves_the_command_line(user, password):
 @given(made_of("[global]\n", "[install]\n", "constraint = ", "/mine.txt", "\n", "a = b\n", "\t"))
 def test_the_guard_goes_into_any_pip_conf_once_and_comes_out_again(text):
     with contextlib.suppress(Problem):
-        guarded = venv_files.guarded_pip_conf(text, "/env")
-        assert venv_files.guarded_pip_conf(guarded, "/env") == guarded
-        assert "constraints.txt" not in venv_files.unguarded_pip_conf(guarded)
+        guarded = venv_files.guard_pip_conf(text, "/env")
+        assert venv_files.guard_pip_conf(guarded, "/env") == guarded
+        assert "constraints.txt" not in venv_files.unguard_pip_conf(guarded)

@@ -3,9 +3,12 @@ import hashlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from wslcuda.target.apt import openpgp
+from wslcuda.target.base import system
+from wslcuda.target.nvidia import pins, repository, repository_key
 
 from tests.evidence import host
-from wslcuda.target import Problem, openpgp, pins, repository, repository_key, system
+from wslcuda.target import Problem
 
 
 def key_packet(seed):
@@ -33,23 +36,23 @@ def fingerprint(seed):
     ],
 )
 def test_which_repository(distro, wsl, series, name):
-    assert repository.wanted(host(distro, wsl), series)["name"] == name
+    assert repository.resolve(host(distro, wsl), series)["name"] == name
 
 
 def test_on_arm_it_is_the_sbsa_tree():
     evidence = host("debian:12", wsl=None)
     evidence["system"]["arch"] = "aarch64"
-    assert repository.wanted(evidence, "12.6")["url"].endswith("/debian12/sbsa/")
-    assert repository.wanted(evidence, "11.7")["url"].endswith("/ubuntu2204/sbsa/")
+    assert repository.resolve(evidence, "12.6")["url"].endswith("/debian12/sbsa/")
+    assert repository.resolve(evidence, "11.7")["url"].endswith("/ubuntu2204/sbsa/")
 
 
 def test_a_derivative_counts_as_its_ubuntu():
     mint = {"ID": "linuxmint", "VERSION_ID": "22.1", "UBUNTU_CODENAME": "noble"}
-    assert system.base_distro(mint) == ("ubuntu", "24.04")
+    assert system.find_base_distro(mint) == ("ubuntu", "24.04")
 
 
 def test_the_files_are_those_of_nvidias_cuda_keyring():
-    texts = {each["path"]: each["text"] for each in repository.wanted(host(), "11.7")["files"]}
+    texts = {each["path"]: each["text"] for each in repository.resolve(host(), "11.7")["files"]}
     assert (
         hashlib.md5(texts[pins.PRIORITY].encode()).hexdigest() == "9edfb158f6f0218fc922df1cfeda0ffc"
     )
@@ -67,16 +70,16 @@ def test_a_keyring_that_another_repository_relies_on_is_left_alone():
         keyrings={repository.KEYRING: [repository.PUBLISHED["ubuntu2604"].key]},
     )
     assert (
-        repository.wanted(evidence, "13.2")["keyring"]
+        repository.resolve(evidence, "13.2")["keyring"]
         == "/usr/share/keyrings/cuda-wsl-ubuntu-keyring.gpg"
     )
-    assert repository.wanted(evidence, "13.5")["keyring"] == repository.KEYRING
+    assert repository.resolve(evidence, "13.5")["keyring"] == repository.KEYRING
 
 
 def served(folder, content, key):
     (folder / "wsl-ubuntu/x86_64").mkdir(parents=True)
     (folder / "wsl-ubuntu/x86_64/3bf863cc.pub").write_bytes(content)
-    return repository.wanted(host(), "11.7", folder.as_uri(), key)
+    return repository.resolve(host(), "11.7", folder.as_uri(), key)
 
 
 def test_a_key_smuggled_in_beside_the_pinned_one_is_dropped(tmp_path):

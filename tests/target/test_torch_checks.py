@@ -1,12 +1,11 @@
 from types import SimpleNamespace
 
 import pytest
-
-from wslcuda.target import checks, torch_checks
+from wslcuda.target.checks import stack_checks, torch_checks
 
 
 def result(check, *arguments):
-    return torch_checks.outcome("", lambda: check(*arguments))["result"]
+    return torch_checks.run_check("", lambda: check(*arguments))["result"]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,7 @@ def test_chosen_devices_are_the_only_ones_that_the_checks_see(tmp_path):
     python.write_text('#!/bin/sh\necho "error: $CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES" >&2\n')
     python.chmod(0o755)
     wanted = {"cuda": "12.6", "toolkit": False, "venv": str(tmp_path), "packages": {}, "gpu": True}
-    found = checks.run(wanted | {"capabilities": ["6.1"], "arch_list": [], "devices": [1, 3]})
+    found = stack_checks.run(wanted | {"capabilities": ["6.1"], "arch_list": [], "devices": [1, 3]})
     names = [each["name"] for each in found if each["name"].startswith("torch on")]
     assert names == ["torch on GPU 1", "torch on GPU 3"]
     assert any(each["detail"].endswith("PCI_BUS_ID 1,3") for each in found)

@@ -7,26 +7,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from wslcuda.target.apt import Simulation
+from wslcuda.target.apt import dpkg, system_journal
+from wslcuda.target.apt.apt_get import Simulation
+from wslcuda.target.base import distributions, system
+from wslcuda.target.envs import edits, extra_packages, undo_environment, venv_backup
+from wslcuda.target.state import created_folders, journal
+from wslcuda.target.undo import undo_packages, undo_system
 
+from wslcuda.api import undo_steps
+from wslcuda.components import proof
 from wslcuda.machine.model import Record, Remembered
-from wslcuda.planner import proof, undo
 from wslcuda.results import Stack
-from wslcuda.target import (
-    Problem,
-    additions,
-    distributions,
-    dpkg,
-    edits,
-    journal,
-    made_folder,
-    system,
-    system_journal,
-    undo_environment,
-    undo_packages,
-    undo_system,
-    venv_stash,
-)
+from wslcuda.target import Problem
 
 RUN = "1-00000000"
 SITE = "lib/python3.11/site-packages"
@@ -50,21 +42,21 @@ def install(venv, name, more=()):
 
 def begin(venv):
     """As a run of release 0.1.0 did, which noted no digests."""
-    stash = venv_stash.Stash(str(venv), RUN)
+    stash = venv_backup.Backup(str(venv), RUN)
     stash.part.update(lambda it: it.update(created={"had_folder": False}))
-    stash.take()
+    stash.create()
     return stash
 
 
 def rehearse(venv):
-    return undo_environment.rehearse(str(venv), RUN, system.owner()["name"])
+    return undo_environment.simulate(str(venv), RUN, system.find_owner()["name"])
 
 
 def test_an_older_journal_that_lacks_a_wheels_data_files_still_takes_them_back(venv):
     stash = begin(venv)
     install(venv, "deck", ["../../../etc/jupyter/deck.json"])
-    stash.seal()
-    venv_stash.unmark(str(venv))
+    stash.finalize()
+    venv_backup.unmark_installing(str(venv))
     stash.part.update(lambda it: it["install"]["paths"].remove("etc/jupyter/deck.json"))
     assert rehearse(venv)["deletes_all"]
     (venv / "etc/jupyter/mine.json").touch()
@@ -74,8 +66,8 @@ def test_an_older_journal_that_lacks_a_wheels_data_files_still_takes_them_back(v
 def test_a_file_without_a_hash_is_told_by_its_time(venv):
     stash = begin(venv)
     install(venv, "plain")
-    stash.seal()
-    venv_stash.unmark(str(venv))
+    stash.finalize()
+    venv_backup.unmark_installing(str(venv))
     later = os.path.getmtime(stash.part.folder) + 60
     os.utime(venv / SITE / "plain.py", (later, later))
     assert "edited, so their packages stay: plain.py." in rehearse(venv)["warnings"][0]
@@ -85,7 +77,7 @@ def test_a_file_without_a_hash_is_told_by_its_time(venv):
 def test_after_a_kill_every_package_that_goes_is_named(venv):
     begin(venv)
     install(venv, "mine")
-    [step] = undo.environment_steps(rehearse(venv), str(venv))
+    [step] = undo_steps.list_environment_steps(rehearse(venv), str(venv))
     assert step.note == "that run created it, with mine 1"
 
 
@@ -101,21 +93,21 @@ def test_only_compiled_and_large_files_stay_hard_links(venv, tmp_path):
 
 def test_pips_own_record_is_read_right():
     site = Path(pytest.__file__).parents[4]
-    assert edits.find([distributions.found_in(str(site))["pytest"]]) == []
+    assert edits.find([distributions.list_installed(str(site))["pytest"]]) == []
 
 
 @pytest.mark.promise("A version that has left the archive")
 def test_a_purged_package_comes_back_in_the_version_on_offer(monkeypatch):
-    monkeypatch.setattr(dpkg, "versions_on_disk", lambda: {"upgraded": "2"})
+    monkeypatch.setattr(dpkg, "read_versions_on_disk", lambda: {"upgraded": "2"})
     monkeypatch.setattr(system_journal, "read_automatic", set)
     apt = SimpleNamespace(
-        versions=lambda _: {"purged": ["2"], "upgraded": ["2"]},
-        pinned=lambda *_, **__: apt,
+        list_versions=lambda _: {"purged": ["2"], "upgraded": ["2"]},
+        pin_versions=lambda *_, **__: apt,
         simulate=lambda *_, **__: Simulation({}, [], []),
-        weigh=lambda _: {},
+        measure=lambda _: {},
     )
     noted = {"purged": {"was": "1", "becomes": None}, "upgraded": {"was": "1", "becomes": "2"}}
-    work = undo_packages.rehearse(apt, noted)
+    work = undo_packages.simulate(apt, noted)
     assert work["install"] == ["purged"]
     assert [each.rpartition(": ")[2] for each in work["warnings"]] == [
         "upgraded 1.",
@@ -128,7 +120,7 @@ def test_an_older_journal_tells_an_install_by_name_unless_no_mark_was_written(
     monkeypatch, automatic, claimed
 ):
     names = ["make", "binutils", "cuda-11-7", "g++-11", "libjpeg-dev"]
-    monkeypatch.setattr(dpkg, "versions_on_disk", lambda: dict.fromkeys(names, "1"))
+    monkeypatch.setattr(dpkg, "read_versions_on_disk", lambda: dict.fromkeys(names, "1"))
     monkeypatch.setattr(system_journal, "read_automatic", lambda: automatic)
     assert undo_packages.find_claimed({name: {"was": None} for name in names}) == claimed
 
@@ -141,22 +133,25 @@ def test_a_default_that_somebody_chose_since_is_not_the_runs():
 
 @pytest.mark.promise("A change to a conda environment that was there")
 def test_a_conda_environment_that_the_run_did_not_make_stays(venv):
-    work = made_folder.rehearse(str(venv), RUN, system.owner()["name"])
-    assert undo.folder_steps(work, str(venv)) == []
-    assert "stays as it is" in undo.folder_warnings(work, str(venv), is_conda=True)[0]
+    work = created_folders.simulate_undo(str(venv), RUN, system.find_owner()["name"])
+    assert undo_steps.list_folder_steps(work, str(venv)) == []
+    assert "stays as it is" in undo_steps.list_folder_warnings(work, str(venv), is_conda=True)[0]
 
 
 @pytest.mark.promise("A run older than your last 20")
 def test_twenty_runs_are_kept_and_one_can_be_chosen_by_its_owner():
     runs = [journal.begin({"owner": "ann" if each == 7 else "dev"}) for each in range(22)]
-    assert journal.runs_in(os.path.expanduser("~/.local/state/wslcuda/journal")) == runs[2:]
-    assert (journal.last()["name"], journal.last("ann")["name"]) == (runs[-1], runs[7])
+    assert journal.list_runs(os.path.expanduser("~/.local/state/wslcuda/journal")) == runs[2:]
+    assert (journal.find_last_run()["name"], journal.find_last_run("ann")["name"]) == (
+        runs[-1],
+        runs[7],
+    )
 
 
 @pytest.mark.promise("Journal file |")
 @pytest.mark.parametrize("is_pipe", [True, False])
 def test_a_journal_that_is_a_pipe_or_too_large_is_damaged(venv, is_pipe):
-    part = journal.of_environment(str(venv), RUN)
+    part = journal.open_environment_part(str(venv), RUN)
     path = Path(part.folder, "environment.json")
     path.parent.mkdir(parents=True)
     if is_pipe:
@@ -174,7 +169,7 @@ def test_a_newer_note_of_additions_is_ignored(venv):
     for version, count in ((1, 1), (2, 0)):
         note = {"format": version, "specs": {"key": {"six": "1"}}}
         (venv / "wslcuda/additions.json").write_text(json.dumps(note))
-        assert len(additions.observe(str(venv))) == count
+        assert len(extra_packages.observe(str(venv))) == count
 
 
 def test_an_admins_undo_keeps_what_the_owner_has_recorded_since():
@@ -193,14 +188,14 @@ def test_a_wrong_hash_that_came_with_the_wheel_is_no_edit(venv):
     (venv / SITE / "torch-1.dist-info/RECORD").write_text(
         "".join(f"{it},sha256=A,1\n" for it in names)
     )
-    packages = distributions.found_in(str(venv)).values()
+    packages = distributions.list_installed(str(venv)).values()
     assert edits.find(packages, time.time() + 60) == [f"{SITE}/torch.py"]
     assert len(edits.find(packages, time.time() - 60)) == 3
 
 
 def test_an_edit_between_a_kill_and_its_undo_stays(venv):
     install(venv, "earlier")
-    venv_stash.Stash(str(venv), RUN).take()
+    venv_backup.Backup(str(venv), RUN).create()
     install(venv, "half")
     (venv / SITE / "earlier.py").unlink()
     (venv / SITE / "earlier.py").write_text("# mine")

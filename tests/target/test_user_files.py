@@ -8,11 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
+from wslcuda.target.base import as_user, system
+from wslcuda.target.state import record
 
 from wslcuda import stored
+from wslcuda.inputs import requirements_txt, uv_project
 from wslcuda.results import UsageError
-from wslcuda.settings import requirements, sources, uv_project
-from wslcuda.target import Problem, as_user, record, system
+from wslcuda.settings import sources
+from wslcuda.target import Problem
 
 needs_root = pytest.mark.lab
 LOCK = {"format": 1, "cuda": "11.7"}
@@ -38,7 +41,7 @@ def canary(monkeypatch):
 def test_under_sudo_a_clones_settings_read_nothing_of_roots(canary):
     Path("wslcuda.yml").write_text(f"requirement: {canary}")
     with pytest.raises(UsageError, match="only the rights of nobody") as raised:
-        requirements.read([], sources.gather({}).requirement)
+        requirements_txt.read([], sources.gather({}).requirement)
     assert "secret" not in str(raised.value)
 
 
@@ -57,8 +60,8 @@ def test_what_is_written_under_sudo_is_the_users_and_a_named_link_reaches_no_fur
 @pytest.mark.promise("Another user's record")
 def test_a_look_at_a_users_files_that_never_ends_is_given_up(canary):
     with pytest.raises(Problem, match="files of nobody gave no answer"):
-        as_user.call(system.owner(), time.sleep, 60, limit_s=0.2)
-    assert as_user.call(system.owner(), os.getgroups) == [pwd.getpwnam("nobody").pw_gid]
+        as_user.call(system.find_owner(), time.sleep, 60, limit_s=0.2)
+    assert as_user.call(system.find_owner(), os.getgroups) == [pwd.getpwnam("nobody").pw_gid]
 
 
 @pytest.mark.promise("No link is written through")
@@ -89,9 +92,9 @@ def test_a_file_of_another_kind_is_saved_and_an_earlier_one_of_ours_is_not():
     "read",
     [
         lambda: sources.gather({}),
-        lambda: requirements.read([], ["wslcuda.yml"], was_typed=True),
-        lambda: requirements.read([], ["/dev/zero"], was_typed=True),
-        lambda: requirements.read([], ["/dev/stdin"]),
+        lambda: requirements_txt.read([], ["wslcuda.yml"], was_typed=True),
+        lambda: requirements_txt.read([], ["/dev/zero"], was_typed=True),
+        lambda: requirements_txt.read([], ["/dev/stdin"]),
         lambda: stored.read("wslcuda.yml", dict, "snapshot", 1, was_typed=True),
     ],
 )
@@ -105,7 +108,7 @@ def test_the_shells_own_pipe_is_read_where_it_was_typed():
     reader, writer = os.pipe()
     os.write(writer, b"six\n")
     os.close(writer)
-    assert requirements.read([], [f"/dev/fd/{reader}"], was_typed=True) == (("six",), None)
+    assert requirements_txt.read([], [f"/dev/fd/{reader}"], was_typed=True) == (("six",), None)
     os.close(reader)
 
 
@@ -118,8 +121,8 @@ def test_a_pipe_in_a_uv_project_is_passed_over():
 @pytest.mark.promise("Record |")
 @pytest.mark.parametrize("plant", [os.mkfifo, lambda path: path.write_text("{}" + " " * (1 << 20))])
 def test_a_record_that_is_a_pipe_or_too_large_is_damaged_and_kept(plant):
-    owner = system.owner()
-    path = Path(record.path(owner))
+    owner = system.find_owner()
+    path = Path(record.get_path(owner))
     path.parent.mkdir(parents=True)
     for _ in range(2):
         path.unlink(missing_ok=True)

@@ -12,11 +12,11 @@ pytestmark = pytest.mark.lab
 RUN = """
 import json, sys; sys.path.insert(0, {checkout!r})
 import torch
-from plugins.module_utils import torch_checks, workloads
+from plugins.module_utils.checks import torch_checks, workloads
 {fault}
 wanted = {{"gpu": True, "devices": {devices}, "packages": {{"torchvision": ""}}}}
-found = (each for each in workloads.checks(wanted, "cpu") if each[0].startswith({names!r}))
-print(json.dumps([torch_checks.outcome(*each) for each in found]))
+found = (each for each in workloads.list_checks(wanted, "cpu") if each[0].startswith({names!r}))
+print(json.dumps([torch_checks.run_check(*each) for each in found]))
 """
 # All that is moved to the stand-in GPU goes wrong; "cpu" itself is the reference.
 SPOIL = """

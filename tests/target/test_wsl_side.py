@@ -5,10 +5,12 @@ import os
 from pathlib import Path
 
 import pytest
+from wslcuda.target.base import distributions, failure_hints, shell, windows
+from wslcuda.target.nvidia import compiler, cudnn_links
 
 from tests import evidence
-from wslcuda.planner import space
-from wslcuda.target import Problem, causes, compiler, cudnn_links, distributions, shell, windows
+from wslcuda.components import disk_space
+from wslcuda.target import Problem
 
 SITE = "lib/python3.11/site-packages"
 CUDNN = "nvidia/cudnn/lib"
@@ -26,16 +28,16 @@ def test_cudnn_gets_both_names_and_an_uninstall_takes_them_along(monkeypatch, tm
     nvrtc = f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"
     touch(f"{SITE}/{CUDNN}/libcudnn_cnn_infer.so.8", nvrtc, record, "libcuda.so.1")
     record.write_text(f"{CUDNN}/libcudnn_cnn_infer.so.8,,")
-    cudnn_links.make(str(tmp_path))
+    cudnn_links.create(str(tmp_path))
     for name, target in (("libcuda.so", "libcuda.so.1"), ("libnvrtc.so", nvrtc)):
         assert os.path.samefile(f"{SITE}/{CUDNN}/{name}", target)
-    [package] = distributions.found_in(str(tmp_path)).values()
-    assert (len(package.paths()), cudnn_links.missing(str(tmp_path))) == (3, {})
+    [package] = distributions.list_installed(str(tmp_path)).values()
+    assert (len(package.list_paths()), cudnn_links.find_missing(str(tmp_path))) == (3, {})
 
 
 def test_cudnn_9_needs_none(tmp_path):
     touch(f"{SITE}/{CUDNN}/libcudnn_cnn.so.9", f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
-    assert cudnn_links.missing(str(tmp_path)) == {}
+    assert cudnn_links.find_missing(str(tmp_path)) == {}
 
 
 @pytest.mark.parametrize(
@@ -58,10 +60,10 @@ def test_which_drive_holds_the_distro(said, letter, monkeypatch):
 @pytest.mark.promise("Under WSL, a full Windows drive")
 def test_a_full_drive_is_refused_if_it_is_known_and_a_warning_if_it_is_guessed():
     drive = {"letter": "C:", "free_bytes": 10**9, "is_guess": True}
-    assert space.judge_windows_drive(drive, 10**9) == []
-    assert "C: has 1.0 GB free" in space.judge_windows_drive(drive, 10**10)[0]
+    assert disk_space.judge_windows_drive(drive, 10**9) == []
+    assert "C: has 1.0 GB free" in disk_space.judge_windows_drive(drive, 10**10)[0]
     with pytest.raises(Problem, match="Windows drive") as caught:
-        space.judge_windows_drive(drive | {"is_guess": False}, 10**10)
+        disk_space.judge_windows_drive(drive | {"is_guess": False}, 10**10)
     assert caught.value.code == "no-space"
 
 
@@ -78,7 +80,7 @@ def test_a_full_drive_is_refused_if_it_is_known_and_a_warning_if_it_is_guessed()
     ],
 )
 def test_the_advice_fits_the_failure(said, advice):
-    assert advice in causes.explained(Problem("apt-failed", "apt failed", [said])).hint
+    assert advice in failure_hints.explain(Problem("apt-failed", "apt failed", [said])).hint
 
 
 @pytest.mark.parametrize("wsl", [2, None])

@@ -16,6 +16,6 @@ class Distro(msgspec.Struct, frozen=True):
 
 
 @cache
-def known() -> dict[str, Distro]:
+def load_distros() -> dict[str, Distro]:
     """By a name such as ubuntu:24.04."""
     return msgspec.convert(load("distros")["distros"], dict[str, Distro])

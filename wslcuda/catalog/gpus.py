@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from wslcuda.catalog import load
-from wslcuda.target import numbers
+from wslcuda.target.base.system import parse_version
 
 JETSON = ("5.3", "6.2", "7.2", "8.7")
 # Up to each capability, the last driver branch that supports it.
@@ -16,42 +16,44 @@ _RUN_TOGETHER = re.compile(
 )
 
 
-def by_pci_id(device_id: str) -> str | None:
+def find_by_pci_id(device_id: str) -> str | None:
     """`device_id` as nvidia-smi prints it: 0xDDDD10DE."""
     rows: dict[str, str] = load("gpus")["pci_ids"]
     return next((each for each, ids in rows.items() if device_id[2:6].lower() in ids.split()), None)
 
 
-def capabilities(name: str) -> list[str]:
+def list_capabilities(name: str) -> list[str]:
     """Oldest first: some names were sold with several chips."""
     literal = re.fullmatch(
         r"(?:sm|compute)[_ -]?([1-9]\d?)(\d)[af]?|([1-9]\d?)\.(\d)", name.strip().lower(), re.ASCII
     )
     if literal:
         return [".".join(filter(None, literal.groups()))]
-    words = _words(name)
+    words = _split_name(name)
     runs = (" ".join(words[:length]) for length in range(len(words), 0, -1))
-    return next((_spellings()[run] for run in runs if run in _spellings()), [])
+    return next((_load_spellings()[run] for run in runs if run in _load_spellings()), [])
 
 
-def by_name(name: str) -> str | None:
-    return next(iter(capabilities(name)), None)
+def find_by_name(name: str) -> str | None:
+    return next(iter(list_capabilities(name)), None)
 
 
-def similar_names(name: str) -> list[str]:
+def list_similar_names(name: str) -> list[str]:
     import difflib
 
-    typed = " ".join(_words(name))
-    holding = [each for each in _names() if typed and f" {typed} " in f" {each} "]
-    return holding[:3] or difflib.get_close_matches(typed, _names(), n=3)
+    typed = " ".join(_split_name(name))
+    holding = [each for each in _load_names() if typed and f" {typed} " in f" {each} "]
+    return holding[:3] or difflib.get_close_matches(typed, _load_names(), n=3)
 
 
-def last_branch(capability: str) -> int | None:
+def find_last_branch(capability: str) -> int | None:
     """The newest driver branch that runs this GPU, if NVIDIA has dropped it."""
-    return next((b for last, b in _LAST_BRANCHES if numbers(capability) <= numbers(last)), None)
+    return next(
+        (b for last, b in _LAST_BRANCHES if parse_version(capability) <= parse_version(last)), None
+    )
 
 
-def _words(name: str) -> list[str]:
+def _split_name(name: str) -> list[str]:
     text = name.upper()
     for _ in range(3):  # As in NVIDIAGEFORCERTX3080.
         text = _RUN_TOGETHER.sub(r"\g<0> ", text)
@@ -61,7 +63,7 @@ def _words(name: str) -> list[str]:
 
 
 @cache
-def _names() -> dict[str, list[str]]:
+def _load_names() -> dict[str, list[str]]:
     table: dict[str, list[str]] = {}
     for capability, names in load("gpus")["names"].items():
         for name in names.split(", "):
@@ -70,11 +72,11 @@ def _names() -> dict[str, list[str]]:
 
 
 @cache
-def _spellings() -> dict[str, list[str]]:
+def _load_spellings() -> dict[str, list[str]]:
     """Also each model without its line, as 3080 or A6000, where that is one card's alone."""
     short: dict[str, list[list[str]]] = {}
-    for name, chips in _names().items():
+    for name, chips in _load_names().items():
         match = re.fullmatch(r"(?:RTX|GTX|GT|QUADRO|GRID) ([A-Z]*\d{3,}\w*.*)", name)
         if match:
             short.setdefault(match.group(1), []).append(chips)
-    return {name: cards[0] for name, cards in short.items() if len(cards) == 1} | _names()
+    return {name: cards[0] for name, cards in short.items() if len(cards) == 1} | _load_names()

@@ -10,8 +10,8 @@ _LAST_DEBUG = (2, 12, 0)
 _FIRST_WITH_ONE_ABI = (2, 8)
 
 
-def why_missing(build: Build, platform: str, debug: bool) -> str | None:
-    release = _release(build)
+def explain_missing(build: Build, platform: str, debug: bool) -> str | None:
+    release = _get_release(build)
     if platform == "linux-aarch64":
         return "libtorch is not built for aarch64"
     if debug and not platform.startswith("windows"):
@@ -22,9 +22,9 @@ def why_missing(build: Build, platform: str, debug: bool) -> str | None:
     return "no libtorch is known before {}.{}".format(*first) if release < first else None
 
 
-def url(mirror: str, build: Build, platform: str, debug: bool, is_exact: bool) -> str:
+def build_url(mirror: str, build: Build, platform: str, debug: bool, is_exact: bool) -> str:
     """Beside the `mirror`'s whl folder. Unless `is_exact`, a nightly is named `latest`."""
-    is_nightly, release = torch.is_nightly(build.torch), _release(build)
+    is_nightly, release = torch.is_nightly(build.torch), _get_release(build)
     version = "latest" if is_nightly and not is_exact else build.torch.replace("+", "%2B")
     if platform.startswith("windows"):
         kind = "win-shared-with-deps" + "-debug" * debug
@@ -36,5 +36,5 @@ def url(mirror: str, build: Build, platform: str, debug: bool, is_exact: bool) -
     return f"{folder}/libtorch-{kind}-{version}.zip"
 
 
-def _release(build: Build) -> tuple[int, ...]:
+def _get_release(build: Build) -> tuple[int, ...]:
     return (99,) if build.torch == torch.UNDATED_NIGHTLY else build.release[:3]

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from wslcuda.catalog import DATA, cuda
-from wslcuda.target import numbers, venv_files
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.envs import venv_files
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-x86_64", "macos-arm64")
 USUAL_PLATFORMS = {"windows": "windows-x86_64", "macos": "macos-arm64"}
@@ -41,11 +42,11 @@ class Build:
 
     @property
     def cuda(self) -> str | None:
-        return None if self.variant == CPU else cuda.series_of(self.variant)
+        return None if self.variant == CPU else cuda.parse_variant(self.variant)
 
     @property
     def release(self) -> tuple[int, ...]:
-        return numbers(public(self.torch))
+        return parse_version(strip_variant(self.torch))
 
     @property
     def name(self) -> str:
@@ -60,27 +61,27 @@ class Build:
         }
         return {name: version for name, version in versions.items() if version}
 
-    def confirming(self, *facts: str) -> "Build":
+    def mark_confirmed(self, *facts: str) -> "Build":
         return replace(self, unconfirmed=tuple(f for f in self.unconfirmed if f not in facts))
 
-    def as_on_pypi(self) -> "Build":
+    def to_pypi_build(self) -> "Build":
         return replace(
             self,
-            torch=public(self.torch),
-            torchvision=self.torchvision and public(self.torchvision),
-            torchaudio=self.torchaudio and public(self.torchaudio),
+            torch=strip_variant(self.torch),
+            torchvision=self.torchvision and strip_variant(self.torchvision),
+            torchaudio=self.torchaudio and strip_variant(self.torchaudio),
             pythons=self.pypi,
-        ).confirming("existence", "files")
+        ).mark_confirmed("existence", "files")
 
 
-def table_path(platform: str) -> Path:
+def locate_table(platform: str) -> Path:
     return DATA / "torch" / f"{platform}.csv"
 
 
 @cache
-def builds(platform: str) -> tuple[Build, ...]:
+def load_builds(platform: str) -> tuple[Build, ...]:
     """Oldest first."""
-    return read(table_path(platform))
+    return read(locate_table(platform))
 
 
 def read(path: Path) -> tuple[Build, ...]:
@@ -98,11 +99,11 @@ def write(path: Path, table: Iterable[Build]) -> None:
     with path.open("w", encoding="ascii", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(each.name for each in fields(Build))
-        for build in sorted(table, key=lambda each: (each.release, numbers(each.variant))):
+        for build in sorted(table, key=lambda each: (each.release, parse_version(each.variant))):
             writer.writerow(" ".join(v) if isinstance(v, tuple) else v for v in astuple(build))
 
 
-def public(version: str) -> str:
+def strip_variant(version: str) -> str:
     """`version` without its variant."""
     return version.partition("+")[0]
 
@@ -111,28 +112,32 @@ def is_nightly(version: str) -> bool:
     return ".dev" in version or version == UNDATED_NIGHTLY
 
 
-def nearest(version: str | None, variant: str, platform: str) -> Build | None:
+def find_nearest(version: str | None, variant: str, platform: str) -> Build | None:
     """The build whose kernels an unlisted one inherits: its variant's next, else its last.
 
     For a variant that the catalog lacks, the closest one of the same CUDA major stands in.
     """
-    kin = [each for each in builds(platform) if each.variant[:-1] == variant[:-1]]
+    kin = [each for each in load_builds(platform) if each.variant[:-1] == variant[:-1]]
     if not kin:
         return None
     closest = min(
         (each.variant for each in kin), key=lambda each: abs(ord(each[-1]) - ord(variant[-1]))
     )
     family = [each for each in kin if each.variant == closest]
-    later = [each for each in family if version and each.release >= numbers(public(version))[:3]]
+    later = [
+        each
+        for each in family
+        if version and each.release >= parse_version(strip_variant(version))[:3]
+    ]
     return later[0] if later else family[-1]
 
 
-def matches(version: str, wanted: str | None) -> bool:
+def is_match(version: str, wanted: str | None) -> bool:
     """Whether `version` is what --torch asks for: 1.13 takes any 1.13.x. Variants aside."""
-    asked = public(wanted or "")
-    return not asked or (public(version) + ".").startswith(asked + ".")
+    asked = strip_variant(wanted or "")
+    return not asked or (strip_variant(version) + ".").startswith(asked + ".")
 
 
-def caps(version: str, platform: str) -> list[str]:
+def list_caps(version: str, platform: str) -> list[str]:
     """The limits that this torch needs on other packages, but does not declare."""
-    return venv_files.caps_for(version, platform.startswith("windows"))
+    return venv_files.list_torch_caps(version, platform.startswith("windows"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from wslcuda.target import wheel_text
+from wslcuda.target.installers import wheel_names
 
 # Each platform's wheel tag. Its group, if it matches, is the oldest glibc or macOS.
 TAGS = {
@@ -28,18 +28,18 @@ class WheelName:
     def python_tags(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(f"{tag.interpreter}-{tag.abi}" for tag in self.tags))
 
-    def on(self, platform: str) -> tuple[str | None, str | None] | None:
+    def match_platform(self, platform: str) -> tuple[str | None, str | None] | None:
         """Its Python, if it needs one alone, and the oldest glibc or macOS. None if not for it."""
         for tag in self.tags:
             match = re.fullmatch(TAGS[platform], tag.platform)
             if (match or tag.platform == "any") and re.fullmatch(r"py3\d*|cp3\d+", tag.interpreter):
-                return _python(tag), match[1].replace("_", ".") if match and match[1] else None
+                return _read_python(tag), match[1].replace("_", ".") if match and match[1] else None
         return None
 
 
 def parse(source: str) -> WheelName:
     """Of a file or a URL. Raises ValueError."""
-    name = wheel_text.file_name(source)
+    name = wheel_names.parse_file_name(source)
     try:
         project, version, _, tags = parse_wheel_filename(name)
     except (InvalidWheelFilename, ValueError):
@@ -49,7 +49,7 @@ def parse(source: str) -> WheelName:
     return WheelName(project, str(version), tuple(sorted(tags, key=str)))
 
 
-def _python(tag: Tag) -> str | None:
+def _read_python(tag: Tag) -> str | None:
     if tag.interpreter.startswith("py") or tag.abi.startswith("abi3"):
         return None
     return "3." + tag.interpreter[3:] + "t" * tag.abi.endswith("t")

@@ -11,7 +11,7 @@ import click
 from wslcuda import __version__
 from wslcuda.cli import output
 from wslcuda.results import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, Error, UsageError
-from wslcuda.target import causes, command_line, shell
+from wslcuda.target.base import command_line, failure_hints, shell
 
 _VERBS = {
     "Install": ("up", "plan", "pick", "lock", "undo"),
@@ -76,7 +76,7 @@ def verbs() -> None:
 def _prepare() -> None:
     command_line.drop_logins(sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1])
     if "SUDO_USER" in os.environ:
-        from wslcuda.target import network
+        from wslcuda.target.net import network
 
         network.inherit_from_sudo()
     # A closed terminal and a service manager's stop get the same care for dpkg as Ctrl-C.
@@ -108,12 +108,12 @@ def main() -> None:
     except click.Abort:
         output.fail(Error("interrupted", "interrupted"), as_json, EXIT_INTERRUPTED)
     except OSError as error:
-        output.fail(Error.of(causes.of_os_error(error)), as_json, EXIT_FAILED)
+        output.fail(Error.from_problem(failure_hints.from_os_error(error)), as_json, EXIT_FAILED)
     except Exception as error:
-        output.fail(_own_fault(error), as_json, EXIT_FAILED)
+        output.fail(_describe_bug(error), as_json, EXIT_FAILED)
 
 
-def _own_fault(error: Exception) -> Error:
+def _describe_bug(error: Exception) -> Error:
     import traceback
 
     frames = traceback.extract_tb(error.__traceback__)[-3:]

@@ -13,10 +13,10 @@ from wslcuda import stored
 from wslcuda.cli import finding_views, fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import SCHEMA, HostFindings, UsageError
-from wslcuda.settings.request import settings_of
-from wslcuda.target import user_files
+from wslcuda.settings.request import list_settings
+from wslcuda.target.base import user_files
 
-_SETTINGS = [name for name in settings_of("doctor") if name not in ("extension", "model")]
+_SETTINGS = [name for name in list_settings("doctor") if name not in ("extension", "model")]
 _MOST_BYTES = 17 << 20  # Just over the library's limit, in UTF-16.
 _LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
 
@@ -24,7 +24,10 @@ _LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
 @click.command(
     "doctor",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS, options.EXAMINED), options.for_sudo()],
+    params=[
+        *options.build_setting_options(_SETTINGS, options.DIAGNOSIS_HELPS),
+        options.build_sudo_option(),
+    ],
 )
 @click.option("--explain", metavar="TEXT|FILE|-", help="Rank the causes of an error or a log.")
 @click.option("--save", metavar="FILE", help="Write a snapshot, without names or secrets.")
@@ -45,28 +48,28 @@ def command(explain: str | None, save: str | None, as_json: bool, **settings: An
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.doctor(save=save, on_event=display, **settings)
     if len(report.hosts) > 1:
-        display.say(fleet_views.each_host(report, _lines))
+        display.print_lines(fleet_views.format_hosts(report, _format_host))
     elif report.hosts[0].error:
         output.print_host_error(report.hosts[0])
     else:
         saved = [f"Wrote {save}. Read it before you share it."] * bool(save)
-        display.say([*_lines(report.hosts[0]), *saved])
+        display.print_lines([*_format_host(report.hosts[0]), *saved])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status
 
 
-def _lines(host: HostFindings) -> list[str]:
+def _format_host(host: HostFindings) -> list[str]:
     return [
-        *views.examined_lines(host),
+        *views.format_examined_host(host),
         "",
-        *finding_views.lines(host.findings),
-        finding_views.count_line(host.findings),
-        *views.warning_lines(host.warnings),
+        *finding_views.format_findings(host.findings),
+        finding_views.format_count(host.findings),
+        *views.format_warnings(host.warnings),
     ]
 
 
-def _read(given: str) -> str:
+def _read_text(given: str) -> str:
     if given == "-":
         raw = sys.stdin.buffer.read(_MOST_BYTES)
     elif user_files.exists(given):
@@ -78,16 +81,20 @@ def _read(given: str) -> str:
 
 
 def _explain(given: str, as_json: bool) -> int:
-    text = _read(given)
+    text = _read_text(given)
     findings = wslcuda.explain(text)
     if not findings and text is given and _LIKE_A_FILE.fullmatch(given):
         raise UsageError(f"--explain: there is no file {given}, and no such message is known")
     title = "The likely causes, the likeliest first:" if findings[1:] else "The likely cause:"
     unknown = [
         "wslcuda does not know this message. To examine the machine itself, run:",
-        output.as_typed_here("  wslcuda doctor"),
+        output.adapt_commands("  wslcuda doctor"),
     ]
-    lines = [title, "", *finding_views.lines(findings, numbered=True)[:-1]] if findings else unknown
+    lines = (
+        [title, "", *finding_views.format_findings(findings, numbered=True)[:-1]]
+        if findings
+        else unknown
+    )
     click.echo("\n".join(lines), err=as_json)
     if as_json:
         output.print_json(

@@ -23,10 +23,10 @@ _HELPS = {
     "env",
     cls=options.GroupedCommand,
     params=[
-        *options.for_settings(
+        *options.build_setting_options(
             ["cuda", "venv", "conda", "user", "host", "accept_new_host_keys"], _HELPS
         ),
-        options.for_sudo(),
+        options.build_sudo_option(),
     ],
 )
 @click.option(
@@ -48,31 +48,34 @@ def command(shell: str | None, as_json: bool, **settings: Any) -> int:
     if as_json:
         output.print_json(report.as_json())
     elif report.ok:
-        click.echo("\n".join(lines(report.hosts[0], shell or _usual_shell())))
+        click.echo("\n".join(format_exports(report.hosts[0], shell or _detect_shell())))
     return report.exit_status
 
 
-def lines(host: HostVariables, shell: str) -> list[str]:
+def format_exports(host: HostVariables, shell: str) -> list[str]:
     pairs = host.variables.items()
     if shell == "fish":
-        path = " ".join(map(_for_fish, host.path))
-        return [*(f"set -gx {k} {_for_fish(v)};" for k, v in pairs), f"set -gx PATH {path} $PATH;"]
+        path = " ".join(map(_quote_fish, host.path))
+        return [
+            *(f"set -gx {k} {_quote_fish(v)};" for k, v in pairs),
+            f"set -gx PATH {path} $PATH;",
+        ]
     if shell in ("powershell", "pwsh"):
-        path = ", ".join([*map(_for_powershell, host.path), "$env:PATH"])
+        path = ", ".join([*map(_quote_powershell, host.path), "$env:PATH"])
         joined = f"$env:PATH = ({path}) -join [IO.Path]::PathSeparator"
-        return [*(f"$env:{k} = {_for_powershell(v)}" for k, v in pairs), joined]
+        return [*(f"$env:{k} = {_quote_powershell(v)}" for k, v in pairs), joined]
     path = shlex.quote(":".join(host.path))
     return [*(f"export {k}={shlex.quote(v)}" for k, v in pairs), f'export PATH={path}":$PATH"']
 
 
-def _usual_shell() -> str:
+def _detect_shell() -> str:
     return os.path.basename(os.environ.get("SHELL") or ("powershell" if os.name == "nt" else "sh"))
 
 
-def _for_fish(text: str) -> str:
+def _quote_fish(text: str) -> str:
     return "'" + re.sub(r"['\\]", r"\\\g<0>", text) + "'"
 
 
-def _for_powershell(text: str) -> str:
+def _quote_powershell(text: str) -> str:
     """It takes curly quotes for quotes, too."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"

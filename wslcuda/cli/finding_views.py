@@ -1,29 +1,29 @@
 """Findings as lines of text. A fix is never folded, so that it can be pasted."""
 
-from wslcuda.cli.output import as_typed_here, styled, wrapped
+from wslcuda.cli.output import adapt_commands, style, wrap
 from wslcuda.results import Finding
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
-def lines(findings: list[Finding], numbered: bool = False) -> list[str]:
+def format_findings(findings: list[Finding], numbered: bool = False) -> list[str]:
     found = []
     for number, finding in enumerate(findings, 1):
         head = f"{number}. " if numbered else f"{finding.severity}: "
         found += [
-            wrapped(
-                styled(head, _COLORS[finding.severity], bold=True),
+            wrap(
+                style(head, _COLORS[finding.severity], bold=True),
                 f"{finding.summary} [{finding.code}]",
                 2,
             ),
-            wrapped("  ", finding.evidence, 2),
+            wrap("  ", finding.evidence, 2),
             *(
-                wrapped("  Hence: ", f"{each.summary} [{each.code}]. {each.evidence}", 4)
+                wrap("  Hence: ", f"{each.summary} [{each.code}]. {each.evidence}", 4)
                 for each in finding.symptoms
             ),
             "  Fix:",
             *(
-                "    " + (styled(line, dim=True) if line.startswith("#") else as_typed_here(line))
+                "    " + (style(line, dim=True) if line.startswith("#") else adapt_commands(line))
                 for line in finding.fix.splitlines()
             ),
             "",
@@ -31,7 +31,7 @@ def lines(findings: list[Finding], numbered: bool = False) -> list[str]:
     return found
 
 
-def count_line(findings: list[Finding]) -> str:
+def format_count(findings: list[Finding]) -> str:
     severities = [each.severity for each in findings]
     counts = [
         f"{count} {name}{'s' * (count > 1)}"
@@ -39,7 +39,7 @@ def count_line(findings: list[Finding]) -> str:
         if (count := severities.count(name))
     ]
     if not counts:
-        return styled("No problem found.", "green", bold=True)
-    return styled(
+        return style("No problem found.", "green", bold=True)
+    return style(
         " and ".join(counts) + ".", bold=True
     ) + " Mend the first, then run doctor again." * (len(findings) - severities.count("info") > 1)

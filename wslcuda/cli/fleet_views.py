@@ -5,21 +5,21 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from wslcuda.cli import output, views
-from wslcuda.cli.output import styled, wrapped
+from wslcuda.cli.output import style, wrap
 from wslcuda.results import Host, HostReport, HostStatus, HostT, Report
 
 
-def plan_lines(report: Report[HostReport]) -> list[str]:
+def format_plans(report: Report[HostReport]) -> list[str]:
     """Of the hosts that have steps; the summary covers the rest."""
-    return _grouped([each for each in report.hosts if each.steps], views.plan_lines)
+    return _group_hosts([each for each in report.hosts if each.steps], views.format_plan)
 
 
-def summary_lines(report: Report[HostReport], was_applied: bool) -> list[str]:
+def format_summary(report: Report[HostReport], was_applied: bool) -> list[str]:
     def outcome(host: HostReport) -> list[str]:
         if host.error:
             log = [f"Full log: {host.log}"] if host.log else []
             causes = [f"Its log points to: {each.summary} [{each.code}]" for each in host.findings]
-            return [*_error_lines(host), *causes[:1], *log, ""]
+            return [*_format_error(host), *causes[:1], *log, ""]
         if not host.steps:
             verdict = "nothing to do"
         elif not was_applied:
@@ -27,67 +27,69 @@ def summary_lines(report: Report[HostReport], was_applied: bool) -> list[str]:
         elif host.steps[-1].role == "undo":
             verdict, host = "the last run is taken back", structs.replace(host, stack=None)
         else:
-            verdict = f"{'changed' if host.changed else 'unchanged'}, {views.checks_text(host)}"
-        stack = [views.stack_text(host.stack)] if host.stack else []
-        warnings = views.warning_lines(host.warnings) if was_applied or not host.steps else []
-        return [f"{styled('ok', 'green', bold=True)}: {verdict}", *stack, *warnings, ""]
+            verdict = (
+                f"{'changed' if host.changed else 'unchanged'}, {views.summarize_checks(host)}"
+            )
+        stack = [views.format_stack(host.stack)] if host.stack else []
+        warnings = views.format_warnings(host.warnings) if was_applied or not host.steps else []
+        return [f"{style('ok', 'green', bold=True)}: {verdict}", *stack, *warnings, ""]
 
     hosts = sorted(report.hosts, key=lambda host: host.result != "ok")
-    return [*_grouped(hosts, outcome), _count_line(report.hosts, was_applied)]
+    return [*_group_hosts(hosts, outcome), _format_count(report.hosts, was_applied)]
 
 
-def status_lines(report: Report[HostStatus]) -> list[str]:
+def format_status(report: Report[HostStatus]) -> list[str]:
     rows = [("HOST", "SYSTEM", "GPUS", "DRIVER", "TOOLKITS", "TORCH")]
     for host in (each for each in report.hosts if not each.error):
         toolkits = [each.version + "*" * each.default for each in host.toolkits]
         torches = [each.packages["torch"] for each in host.environments if "torch" in each.packages]
         driver = (host.driver.version if host.driver else "-") + " (reboot due)" * host.reboot_due
-        gpus = views.gpu_text(host.gpus).replace("NVIDIA ", "").replace("GeForce ", "")
+        gpus = views.format_gpus(host.gpus).replace("NVIDIA ", "").replace("GeForce ", "")
         system = (host.system or "").replace(" GNU/Linux", "")
         rows.append(
             (host.name, system, gpus, driver, " ".join(toolkits) or "-", " ".join(torches) or "-")
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     head, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    failed = _grouped(
-        [each for each in report.hosts if each.error], lambda h: [*_error_lines(h), ""]
+    failed = _group_hosts(
+        [each for each in report.hosts if each.error], lambda h: [*_format_error(h), ""]
     )
-    warned = _grouped(
+    warned = _group_hosts(
         [each for each in report.hosts if each.warnings and not each.error],
-        lambda host: [*views.warning_lines(host.warnings), ""],
+        lambda host: [*views.format_warnings(host.warnings), ""],
     )
     notes = [*warned, *failed]
-    return [styled(head, bold=True), *body, *[""] * bool(notes), *notes[:-1]]
+    return [style(head, bold=True), *body, *[""] * bool(notes), *notes[:-1]]
 
 
-def each_host(report: Report[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
-    return _grouped(
+def format_hosts(report: Report[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
+    return _group_hosts(
         report.hosts,
-        lambda it: [*lines_of(it) * bool(it.system), *(_error_lines(it) if it.error else []), ""],
+        lambda it: [*lines_of(it) * bool(it.system), *(_format_error(it) if it.error else []), ""],
     )[:-1]
 
 
-def _error_lines(host: Host) -> list[str]:
+def _format_error(host: Host) -> list[str]:
     assert host.error is not None
-    return output.error_lines(host.error, head=host.result)
+    return output.format_error(host.error, head=host.result)
 
 
-def _grouped(hosts: Sequence[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
+def _group_hosts(hosts: Sequence[HostT], lines_of: Callable[[HostT], list[str]]) -> list[str]:
     groups: dict[tuple[str, ...], list[str]] = {}
-    with output.narrowed(2):
+    with output.reserve_margin(2):
         for host in hosts:
             groups.setdefault(tuple(lines_of(host)), []).append(host.name)
     return [
         line
         for lines, names in groups.items()
         for line in (
-            styled(wrapped("", ", ".join(names)), bold=True),
+            style(wrap("", ", ".join(names)), bold=True),
             *("  " + each.replace("\n", "\n  ") if each else "" for each in lines),
         )
     ]
 
 
-def _count_line(hosts: list[HostReport], was_applied: bool) -> str:
+def _format_count(hosts: list[HostReport], was_applied: bool) -> str:
     def word(host: HostReport) -> str:
         if host.result != "ok":
             return host.result
@@ -97,4 +99,4 @@ def _count_line(hosts: list[HostReport], was_applied: bool) -> str:
 
     words = list(map(word, hosts))
     counts = ", ".join(f"{words.count(each)} {each}" for each in dict.fromkeys(words))
-    return styled(f"{len(hosts)} hosts: {counts}.", bold=True)
+    return style(f"{len(hosts)} hosts: {counts}.", bold=True)

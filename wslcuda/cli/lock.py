@@ -10,7 +10,7 @@ import wslcuda
 from wslcuda import lockfile
 from wslcuda.cli import options, output, views
 from wslcuda.cli.progress import Display
-from wslcuda.settings.request import settings_of
+from wslcuda.settings.request import list_settings
 
 _ONLY_FOR_CHANGES = (
     "locked",
@@ -27,13 +27,13 @@ _ONLY_FOR_CHANGES = (
     "wheel",
     "installer",
 )
-_SETTINGS = [name for name in settings_of("up") if name not in _ONLY_FOR_CHANGES]
+_SETTINGS = [name for name in list_settings("up") if name not in _ONLY_FOR_CHANGES]
 
 
 @click.command(
     "lock",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS), options.for_sudo()],
+    params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
 )
 @click.option(
     "-o",
@@ -57,12 +57,12 @@ def command(path: str | None, as_json: bool, **settings: Any) -> int:
     [host], path = report.hosts, path or lockfile.NAME
     if host.stack and host.lock_file:
         name = "" if path == lockfile.NAME else " " + shlex.quote(os.fspath(path))
-        display.say(
+        display.print_lines(
             [
-                views.labelled("Stack", views.stack_text(host.stack)),
-                *views.warning_lines(host.warnings),
+                views.format_field("Stack", views.format_stack(host.stack)),
+                *views.format_warnings(host.warnings),
                 f"Wrote {path}. To reproduce it, run:",
-                output.as_typed_here(f"  wslcuda up --locked{name}"),
+                output.adapt_commands(f"  wslcuda up --locked{name}"),
             ]
         )
     output.print_host_error(host)

@@ -11,7 +11,7 @@ from wslcuda.catalog import cuda, distros
 from wslcuda.cli import output, prompts
 from wslcuda.results import EXIT_REFUSED, Error
 from wslcuda.settings import values
-from wslcuda.settings.request import SETTINGS, flag, settings_of
+from wslcuda.settings.request import SETTINGS, format_flag, list_settings
 from wslcuda.target import Problem
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class GroupedCommand(click.Command):
 
 
 # The help of settings that doctor and verify take in another sense.
-EXAMINED = {
+DIAGNOSIS_HELPS = {
     "python": "The Python to look at: conda's, an embedded one, or any other.",
     "venv": "The environment to look at. Default: the active one.",
     "torch_mirror": "For the commands that it suggests.",
@@ -39,14 +39,14 @@ EXAMINED = {
 }
 
 
-def for_settings(
-    names: Iterable[str] = tuple(settings_of("up")), helps: Mapping[str, str] | None = None
+def build_setting_options(
+    names: Iterable[str] = tuple(list_settings("up")), helps: Mapping[str, str] | None = None
 ) -> list[click.Parameter]:
     """Values stay text, and None where not given: the library reads and ranks them."""
     options: list[click.Parameter] = []
     for name in names:
         setting = SETTINGS[name]
-        spellings = ["--nightly/--no-nightly" if name == "nightly" else flag(name)]
+        spellings = ["--nightly/--no-nightly" if name == "nightly" else format_flag(name)]
         kind: dict[str, Any] = {"is_flag": True, "default": None}
         if setting.bare:
             kind = {"metavar": setting.metavar, "is_flag": False, "flag_value": setting.bare}
@@ -56,7 +56,7 @@ def for_settings(
         about = (helps or {}).get(name, setting.help)
         options.append(
             click.Option(
-                spellings, help=about, callback=_given, shell_complete=_completions, **kind
+                spellings, help=about, callback=_collapse_repeats, shell_complete=_complete, **kind
             )
         )
     return [
@@ -64,7 +64,7 @@ def for_settings(
         click.Option(
             ["-J", "--ask-vault-pass", "vault_password"],
             is_flag=True,
-            callback=prompts.vault_password,
+            callback=prompts.ask_vault_password,
             help="Ask for the password of the inventory's vault.",
         ),
         click.Option(
@@ -72,7 +72,7 @@ def for_settings(
             metavar="DISTRO",
             is_eager=True,
             expose_value=False,
-            callback=_in_wsl,
+            callback=_run_in_wsl,
             help="From Windows: run this whole command inside that WSL distro.",
         ),
         click.Option(["--config"], metavar="FILE", help="A settings file."),
@@ -80,7 +80,7 @@ def for_settings(
     ]
 
 
-def for_sudo() -> click.Parameter:
+def build_sudo_option() -> click.Parameter:
     return click.Option(
         ["-K", "--ask-become-pass", "sudo_password"],
         is_flag=True,
@@ -89,7 +89,7 @@ def for_sudo() -> click.Parameter:
     )
 
 
-def for_changes() -> list[click.Parameter]:
+def build_change_options() -> list[click.Parameter]:
     return [
         click.Option(["-y", "--yes"], is_flag=True, help="Do not ask before changing."),
         click.Option(["--dry-run"], is_flag=True, help="Only show the plan."),
@@ -99,7 +99,7 @@ def for_changes() -> list[click.Parameter]:
     ]
 
 
-def _in_wsl(context: click.Context, _parameter: click.Parameter, distro: str | None) -> None:
+def _run_in_wsl(context: click.Context, _parameter: click.Parameter, distro: str | None) -> None:
     if distro is None or context.resilient_parsing:
         return
     from wslcuda.hosts import wsl
@@ -109,10 +109,10 @@ def _in_wsl(context: click.Context, _parameter: click.Parameter, distro: str | N
     try:
         context.exit(wsl.run(distro, rest))
     except Problem as problem:
-        output.fail(Error.of(problem), "--json" in rest, EXIT_REFUSED)
+        output.fail(Error.from_problem(problem), "--json" in rest, EXIT_REFUSED)
 
 
-def _completions(
+def _complete(
     _context: click.Context, parameter: click.Parameter, begun: str
 ) -> "list[CompletionItem]":
     from click.shell_completion import CompletionItem
@@ -120,12 +120,16 @@ def _completions(
     metavar = SETTINGS[parameter.name or ""].metavar or ""
     if re.search("FILE|PATH|DIR|PREFIX|INVENTORY", metavar):
         return [CompletionItem(begun, type="file")]
-    known = {"cuda": cuda.releases(), "format": values.FORMATS, "distro": distros.known()}
+    known = {
+        "cuda": cuda.load_releases(),
+        "format": values.FORMATS,
+        "distro": distros.load_distros(),
+    }
     words = known.get(parameter.name or "") or re.findall(r"\b[a-z0-9]\w*", metavar)
     return [CompletionItem(each) for each in words if each.startswith(begun)]
 
 
-def _given(context: click.Context, parameter: click.Parameter, value: Any) -> object:
+def _collapse_repeats(context: click.Context, parameter: click.Parameter, value: Any) -> object:
     if not isinstance(value, tuple) or context.resilient_parsing:
         return value
     if len(set(value)) > 1:

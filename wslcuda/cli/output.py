@@ -22,7 +22,7 @@ _DISTRO = os.environ.get("_WSLCUDA_WSL")
 _margin = ContextVar("margin", default=0)
 
 
-def styled(text: str, color: str | None = None, bold: bool = False, dim: bool = False) -> str:
+def style(text: str, color: str | None = None, bold: bool = False, dim: bool = False) -> str:
     return (
         text
         if os.environ.get("NO_COLOR")
@@ -31,7 +31,7 @@ def styled(text: str, color: str | None = None, bold: bool = False, dim: bool = 
 
 
 @contextlib.contextmanager
-def narrowed(columns: int) -> Iterator[None]:
+def reserve_margin(columns: int) -> Iterator[None]:
     """For text that will be indented afterwards."""
     token = _margin.set(columns)
     try:
@@ -40,7 +40,7 @@ def narrowed(columns: int) -> Iterator[None]:
         _margin.reset(token)
 
 
-def wrapped(head: str, text: str, indent: int | None = None) -> str:
+def wrap(head: str, text: str, indent: int | None = None) -> str:
     """`text` after `head`, folded under itself on a terminal and left whole in a pipe."""
     if not (sys.stdout.isatty() or sys.stderr.isatty()):
         return head + text
@@ -56,7 +56,7 @@ def wrapped(head: str, text: str, indent: int | None = None) -> str:
     return head + "\n".join(lines)[start:]
 
 
-def as_typed_here(text: str) -> str:
+def adapt_commands(text: str) -> str:
     program, tail = ("wslcuda", f" --wsl {_DISTRO}") if _DISTRO else (PROGRAM, "")
     pattern = r"\bwslcuda (up|use|env|pick|undo|lock|doctor|verify)\b"
     return re.sub(pattern, lambda match: f"{program} {match[1]}{tail}", text)
@@ -74,17 +74,17 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def error_lines(error: Error, preface: str = "", head: str = "error") -> list[str]:
+def format_error(error: Error, preface: str = "", head: str = "error") -> list[str]:
     lines = [
-        wrapped(styled(f"{head}: ", "red", bold=True), f"{error.message} [{error.code}]", 2),
-        *(wrapped("  ", line, 4) for line in error.evidence),
+        wrap(style(f"{head}: ", "red", bold=True), f"{error.message} [{error.code}]", 2),
+        *(wrap("  ", line, 4) for line in error.evidence),
     ]
-    hint = as_typed_here(error.hint or "").replace("\n", "\n    ")
+    hint = adapt_commands(error.hint or "").replace("\n", "\n    ")
     return lines + ["  " + f"{preface} {hint}".strip()] * bool(preface or hint)
 
 
 def print_error(error: Error, preface: str = "", log: str | None = None) -> None:
-    lines = error_lines(error, preface) + [f"  Full log: {log}"] * bool(log)
+    lines = format_error(error, preface) + [f"  Full log: {log}"] * bool(log)
     click.echo("\n".join(lines), err=True)
 
 

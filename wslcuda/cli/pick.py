@@ -7,10 +7,12 @@ import click
 import wslcuda
 from wslcuda.cli import options, output, views
 from wslcuda.results import PassedOver, Pick
-from wslcuda.settings.request import settings_of
+from wslcuda.settings.request import list_settings
 
 
-@click.command("pick", cls=options.GroupedCommand, params=options.for_settings(settings_of("pick")))
+@click.command(
+    "pick", cls=options.GroupedCommand, params=options.build_setting_options(list_settings("pick"))
+)
 @click.option("--why", is_flag=True, help="Also show each newer build, and why it was passed over.")
 def command(why: bool, as_json: bool, **settings: Any) -> int:
     """Say which torch fits this machine or a described one, and how to install it.
@@ -26,44 +28,47 @@ def command(why: bool, as_json: bool, **settings: Any) -> int:
         output.print_error(result.error)
     elif settings["format"] and not as_json:
         # Standard output is only what to paste.
-        for line in [*(_why_lines(result) if why else []), *views.warning_lines(result.warnings)]:
+        for line in [
+            *(_format_passed_over(result) if why else []),
+            *views.format_warnings(result.warnings),
+        ]:
             click.echo(line, err=True)
         click.echo(result.text)
     elif not as_json:
-        click.echo("\n".join(_lines(result, why)))
+        click.echo("\n".join(_format_result(result, why)))
     if as_json:
         output.print_json(result.as_json())
     return result.exit_status
 
 
-def _lines(result: Pick, why: bool) -> list[str]:
+def _format_result(result: Pick, why: bool) -> list[str]:
     assert result.stack is not None
     lines = [
-        views.machine_line(result.system, result.gpus, result.driver),
-        views.labelled("Stack", views.stack_text(result.stack)),
+        views.format_machine(result.system, result.gpus, result.driver),
+        views.format_field("Stack", views.format_stack(result.stack)),
         "",
-        *(_why_lines(result) if why else _reason_lines(result)),
-        *views.warning_lines(result.warnings),
+        *(_format_passed_over(result) if why else _format_reasons(result)),
+        *views.format_warnings(result.warnings),
         *[""] * bool(result.warnings),
     ]
     if result.text:
         title = f"In a Python {result.stack.python} environment, run:"
-        lines += [_title(title), *("  " + each for each in result.text.splitlines())]
+        lines += [_format_title(title), *("  " + each for each in result.text.splitlines())]
     if result.up_command:
         title = "Or let wslcuda install it, and prove it:" if result.text else "To install it:"
-        lines += [_title(title), "  " + output.as_typed_here(result.up_command)]
+        lines += [_format_title(title), "  " + output.adapt_commands(result.up_command)]
     return lines
 
 
-def _title(text: str) -> str:
-    return output.styled(text, bold=True)
+def _format_title(text: str) -> str:
+    return output.style(text, bold=True)
 
 
-def _reason_lines(result: Pick) -> list[str]:
-    return [*(output.wrapped("  - ", each) for each in result.reasons), ""]
+def _format_reasons(result: Pick) -> list[str]:
+    return [*(output.wrap("  - ", each) for each in result.reasons), ""]
 
 
-def _why_lines(result: Pick) -> list[str]:
+def _format_passed_over(result: Pick) -> list[str]:
     """A line for each variant and reason, with the releases that it covers."""
     groups: dict[tuple[str, str], list[PassedOver]] = {}
     for each in result.passed_over:
@@ -76,8 +81,8 @@ def _why_lines(result: Pick) -> list[str]:
     }
     width = max(map(len, spans.values()), default=0)
     rows = [
-        output.wrapped(f"  {variant:<6} {span:<{width}}  ", reason)
+        output.wrap(f"  {variant:<6} {span:<{width}}  ", reason)
         for (variant, reason), span in spans.items()
     ]
     title = "Passed over:" if rows else "Nothing as new was passed over."
-    return [*_reason_lines(result), _title(title), *rows, ""]
+    return [*_format_reasons(result), _format_title(title), *rows, ""]

@@ -11,7 +11,9 @@ from wslcuda.results import EXIT_DRIFT
 
 
 @click.command(
-    "plan", cls=options.GroupedCommand, params=[*options.for_settings(), options.for_sudo()]
+    "plan",
+    cls=options.GroupedCommand,
+    params=[*options.build_setting_options(), options.build_sudo_option()],
 )
 @click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
 def command(check: bool, as_json: bool, **settings: Any) -> int:
@@ -30,12 +32,12 @@ def show(settings: dict[str, Any], as_json: bool, check: bool = False) -> int:
         report = wslcuda.plan(on_event=display, **settings)
     has_steps = any(host.steps for host in report.hosts)
     if len(report.hosts) > 1:
-        display.say(fleet_views.summary_lines(report, was_applied=False))
+        display.print_lines(fleet_views.format_summary(report, was_applied=False))
     elif report.ok:
-        display.say(
+        display.print_lines(
             [
                 "Nothing was changed." if has_steps else "Nothing to do.",
-                *views.project_lines(report.hosts[0]),
+                *views.format_project(report.hosts[0]),
             ]
         )
     else:

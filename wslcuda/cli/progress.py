@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wslcuda.cli import fleet_views, views
-from wslcuda.cli.output import mute_closed_terminal, styled
+from wslcuda.cli.output import mute_closed_terminal, style
 from wslcuda.cli.prompts import SudoPassword
 from wslcuda.results import LOCALHOST, Event, Report, Step
-from wslcuda.sizes import size_text
+from wslcuda.sizes import format_size
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -84,7 +84,7 @@ class Display:
     def _show_progress(self, event: Event) -> None:
         if event.kind == "started":
             self._started_at[event.host] = time.monotonic()
-            self._set_row(event.host, self._title(event))
+            self._set_row(event.host, self._choose_title(event))
             if event.step == "wait" and not self._is_live:
                 click.echo(f"Waiting for another run on {event.host} to end.", err=True)
         elif event.kind == "advanced":
@@ -100,14 +100,14 @@ class Display:
             head = f"{event.host}: " * self._is_fleet
             click.echo(head + event.text.replace("\n", "\n" + head), err=True)
 
-    def say(self, lines: list[str]) -> None:
+    def print_lines(self, lines: list[str]) -> None:
         click.echo("\n".join(lines), err=self._as_json)
 
     @property
     def _is_fleet(self) -> bool:
         return len(self._hosts) > 1
 
-    def _title(self, event: Event) -> str:
+    def _choose_title(self, event: Event) -> str:
         if event.step != "torch":
             return _TITLES[event.step]
         steps = [step for step in self._steps.get(event.host, []) if step.role == "torch"]
@@ -130,16 +130,18 @@ class Display:
         self._waiting = {host.name: "Waiting" for host in report.hosts if host.steps}
         if self._is_fleet:
             if self._waiting:
-                self.say(fleet_views.plan_lines(report))
+                self.print_lines(fleet_views.format_plans(report))
         elif report.hosts[0].stack or report.hosts[0].steps:
             self.warned = list(report.hosts[0].warnings)
-            where = [views.labelled("Host", self._hosts[0])] * (self._hosts != [LOCALHOST])
-            self.say([*[""] * report.hosts[0].changed, *where, *views.plan_lines(report.hosts[0])])
+            where = [views.format_field("Host", self._hosts[0])] * (self._hosts != [LOCALHOST])
+            self.print_lines(
+                [*[""] * report.hosts[0].changed, *where, *views.format_plan(report.hosts[0])]
+            )
 
     def _advance(self, event: Event) -> None:
         if self._table and event.fraction is not None and event.host in self._rows:
             amount = (
-                f"{size_text(event.fraction * event.size)} of {size_text(event.size)}"
+                f"{format_size(event.fraction * event.size)} of {format_size(event.size)}"
                 if event.size
                 else f"{event.fraction:.0%}"
             )
@@ -157,20 +159,22 @@ class Display:
         if event.step in (*_AFTER, "plan") or (self._is_fleet and self._is_live):
             return
         word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
-        took = styled(f"{time.monotonic() - self._started_at[event.host]:.0f} s", dim=True)
+        took = style(f"{time.monotonic() - self._started_at[event.host]:.0f} s", dim=True)
         host = f"{event.host.ljust(max(map(len, self._hosts)))}  " * self._is_fleet
-        self.say([f"  {host}{styled(word.ljust(8), color)} {self._title(event).ljust(32)}  {took}"])
+        self.print_lines(
+            [f"  {host}{style(word.ljust(8), color)} {self._choose_title(event).ljust(32)}  {took}"]
+        )
 
     def _set_row(self, host: str, title: str, is_done: bool = False) -> None:
         if not self._is_live:
             return
-        table = self._table or self._new_table()
+        table = self._table or self._start_table()
         if host not in self._rows:
             self._rows[host] = table.add_task("", total=1, host=host * self._is_fleet, detail="")
         table.reset(self._rows[host], description=title, host=host * self._is_fleet, detail="")
         table.update(self._rows[host], completed=float(is_done))
 
-    def _new_table(self) -> "Progress":
+    def _start_table(self) -> "Progress":
         from rich import progress
         from rich.console import Console
 

@@ -30,7 +30,7 @@ def confirm_plan(report: Report[HostReport]) -> bool:
     return confirm(f"Go ahead{where}?")
 
 
-def _secret(prompt: str, may_read_input: bool) -> str | None:
+def _read_secret(prompt: str, may_read_input: bool) -> str | None:
     if not _has_terminal():
         return (sys.stdin.readline().rstrip("\r\n") or None) if may_read_input else None
     try:
@@ -39,9 +39,11 @@ def _secret(prompt: str, may_read_input: bool) -> str | None:
         return None
 
 
-def vault_password(context: click.Context, _parameter: click.Parameter, asks: bool) -> str | None:
+def ask_vault_password(
+    context: click.Context, _parameter: click.Parameter, asks: bool
+) -> str | None:
     asks &= not context.resilient_parsing  # Not while the shell completes a word.
-    return _secret("Password for the vault: ", may_read_input=True) if asks else None
+    return _read_secret("Password for the vault: ", may_read_input=True) if asks else None
 
 
 class SudoPassword:
@@ -53,4 +55,4 @@ class SudoPassword:
     def __call__(self) -> str | None:
         self.before()
         prompt, self._prompt = self._prompt, "Sorry, try again. Password for sudo: "
-        return _secret(prompt, self._may_read_input)
+        return _read_secret(prompt, self._may_read_input)

@@ -24,7 +24,11 @@ _SETTINGS = [
 @click.command(
     "undo",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS, _HELPS), options.for_sudo(), *options.for_changes()],
+    params=[
+        *options.build_setting_options(_SETTINGS, _HELPS),
+        options.build_sudo_option(),
+        *options.build_change_options(),
+    ],
 )
 def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
     """Take back your last up. Each further undo takes back the one before.
@@ -41,9 +45,9 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
             yes=yes, dry_run=dry_run, confirm=prompts.confirm_plan, on_event=display, **settings
         )
     if len(report.hosts) > 1:
-        display.say(fleet_views.summary_lines(report, was_applied=not dry_run))
+        display.print_lines(fleet_views.format_summary(report, was_applied=not dry_run))
     elif report.ok:
-        display.say(_outcome_lines(report.hosts[0], dry_run))
+        display.print_lines(_format_outcome(report.hosts[0], dry_run))
     else:
         output.print_host_error(report.hosts[0], report.hosts[0].log)
     if as_json:
@@ -51,10 +55,10 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
     return report.exit_status
 
 
-def _outcome_lines(host: HostReport, dry_run: bool) -> list[str]:
+def _format_outcome(host: HostReport, dry_run: bool) -> list[str]:
     if not host.steps:
         return ["Nothing to undo: the journal has no run of yours."]
     if dry_run:
         return ["Nothing was changed."]
     exceptions = ", but for what the warnings name" * bool(host.warnings)
-    return ["", output.styled(f"Done: that run is taken back{exceptions}.", "green", bold=True)]
+    return ["", output.style(f"Done: that run is taken back{exceptions}.", "green", bold=True)]

@@ -14,9 +14,9 @@ from wslcuda.results import HostReport
     "up",
     cls=options.GroupedCommand,
     params=[
-        *options.for_settings(),
-        options.for_sudo(),
-        *options.for_changes(),
+        *options.build_setting_options(),
+        options.build_sudo_option(),
+        *options.build_change_options(),
     ],
 )
 def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
@@ -37,7 +37,7 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
         report = wslcuda.up(yes=yes, confirm=prompts.confirm_plan, on_event=display, **settings)
     if len(report.hosts) > 1:
         gap = [""] * any(host.log for host in report.hosts)
-        display.say([*gap, *fleet_views.summary_lines(report, was_applied=True)])
+        display.print_lines([*gap, *fleet_views.format_summary(report, was_applied=True)])
     else:
         _show_one(report.hosts[0], display)
     if as_json:
@@ -47,13 +47,13 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
 
 def _show_one(host: HostReport, display: Display) -> None:
     if host.log:
-        display.say(["", *views.check_lines(host.checks), *[""] * bool(host.checks)])
+        display.print_lines(["", *views.format_checks(host.checks), *[""] * bool(host.checks)])
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
-        display.say([output.as_typed_here("To take back what it changed: wslcuda undo")])
+        display.print_lines([output.adapt_commands("To take back what it changed: wslcuda undo")])
     if host.findings:
-        lines = finding_views.lines(host.findings, numbered=True)[:-1]
-        display.say(["", "Its log points to:", *lines])
+        lines = finding_views.format_findings(host.findings, numbered=True)[:-1]
+        display.print_lines(["", "Its log points to:", *lines])
     if host.result == "ok":
         late = [each for each in host.warnings if each not in display.warned]
-        display.say([*views.warning_lines(late), *views.outcome_lines(host)])
+        display.print_lines([*views.format_warnings(late), *views.format_outcome(host)])

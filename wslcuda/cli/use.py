@@ -16,7 +16,11 @@ _SETTINGS = ["user", "wait", *(name for name, each in SETTINGS.items() if each.g
 @click.command(
     "use",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS, _HELPS), options.for_sudo(), *options.for_changes()],
+    params=[
+        *options.build_setting_options(_SETTINGS, _HELPS),
+        options.build_sudo_option(),
+        *options.build_change_options(),
+    ],
 )
 @click.argument("cuda", metavar="X.Y")
 def command(
@@ -32,14 +36,14 @@ def command(
         report = wslcuda.use(cuda, dry_run=dry_run, on_event=display, **settings)
     host = report.hosts[0]
     if len(report.hosts) > 1:
-        display.say(fleet_views.summary_lines(report, was_applied=not dry_run))
+        display.print_lines(fleet_views.format_summary(report, was_applied=not dry_run))
     elif not (report.ok and host.stack):
         output.print_host_error(host, host.log)
     elif dry_run and host.steps:
-        display.say(["Nothing was changed."])
+        display.print_lines(["Nothing was changed."])
     else:
         text = f"CUDA {host.stack.cuda} is the default{'' if host.steps else ' already'}."
-        display.say([*[""] * bool(host.steps), output.styled(text, "green", bold=True)])
+        display.print_lines([*[""] * bool(host.steps), output.style(text, "green", bold=True)])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status

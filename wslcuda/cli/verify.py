@@ -8,17 +8,20 @@ import wslcuda
 from wslcuda.cli import finding_views, fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostChecks
-from wslcuda.settings.request import settings_of
+from wslcuda.settings.request import list_settings
 
 _SETTINGS = [
-    name for name in settings_of("doctor") if name not in ("deep", "from_", "torch_mirror")
+    name for name in list_settings("doctor") if name not in ("deep", "from_", "torch_mirror")
 ]
 
 
 @click.command(
     "verify",
     cls=options.GroupedCommand,
-    params=[*options.for_settings(_SETTINGS, options.EXAMINED), options.for_sudo()],
+    params=[
+        *options.build_setting_options(_SETTINGS, options.DIAGNOSIS_HELPS),
+        options.build_sudo_option(),
+    ],
 )
 def command(as_json: bool, **settings: Any) -> int:
     """Run the checks on any environment. Changes nothing and needs no sudo.
@@ -31,20 +34,23 @@ def command(as_json: bool, **settings: Any) -> int:
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.verify(on_event=display, **settings)
     if len(report.hosts) > 1:
-        display.say(fleet_views.each_host(report, _lines))
+        display.print_lines(fleet_views.format_hosts(report, _format_host))
     else:
-        display.say(_lines(report.hosts[0]))
+        display.print_lines(_format_host(report.hosts[0]))
         output.print_host_error(report.hosts[0])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status
 
 
-def _lines(host: HostChecks) -> list[str]:
+def _format_host(host: HostChecks) -> list[str]:
     if not host.checks:
         return []
-    done = [output.styled(views.checks_text(host) + ".", "green", bold=True)] * (not host.error)
-    lines = [*views.examined_lines(host), "", *views.check_lines(host.checks), "", *done]
+    done = [output.style(views.summarize_checks(host) + ".", "green", bold=True)] * (not host.error)
+    lines = [*views.format_examined_host(host), "", *views.format_checks(host.checks), "", *done]
     if host.findings:
-        lines += ["The failures point to:", *finding_views.lines(host.findings, numbered=True)]
+        lines += [
+            "The failures point to:",
+            *finding_views.format_findings(host.findings, numbered=True),
+        ]
     return lines

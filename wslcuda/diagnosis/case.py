@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wslcuda.catalog import cuda, torch
-from wslcuda.machine.examined import Examination, Interpreter
+from wslcuda.machine.examined import Diagnostics, Interpreter
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.target import Json
@@ -15,7 +15,7 @@ from wslcuda.target import Json
 class Case:
     request: Request
     machine: Machine
-    signs: Examination
+    signs: Diagnostics
 
     @property
     def python(self) -> Interpreter:
@@ -34,7 +34,7 @@ class Case:
     def torch_cuda(self) -> str | None:
         """The series that torch was built for, if the catalog knows it."""
         series = self.python.built_for.get("torch")
-        return series if series in cuda.releases() else None
+        return series if series in cuda.load_releases() else None
 
     @property
     def platform(self) -> str:
@@ -47,23 +47,25 @@ class Case:
         """The wheel's own word, else the catalog's."""
         if self.python.kernels or not (self.torch and self.torch_cuda):
             return tuple(self.python.kernels)
-        relative = torch.nearest(self.torch, cuda.variant(self.torch_cuda), self.platform)
+        relative = torch.find_nearest(
+            self.torch, cuda.format_variant(self.torch_cuda), self.platform
+        )
         return relative.kernels if relative else ()
 
     @property
     def is_catalogued(self) -> bool:
         """Whether the catalog is sure of this very torch's kernels."""
         return any(
-            (torch.public(each.torch), each.cuda)
-            == (torch.public(self.torch or ""), self.torch_cuda)
+            (torch.strip_variant(each.torch), each.cuda)
+            == (torch.strip_variant(self.torch or ""), self.torch_cuda)
             and "kernels" not in each.unconfirmed
-            for each in torch.builds(self.platform)
+            for each in torch.load_builds(self.platform)
         )
 
     @property
     def pins(self) -> dict[str, str]:
         """What `up` installed there."""
-        pins: dict[str, str] = self.machine.venv_state(self.python.prefix).get("pins", {})
+        pins: dict[str, str] = self.machine.get_venv_state(self.python.prefix).get("pins", {})
         return pins
 
     @property
@@ -72,7 +74,7 @@ class Case:
         record, prefix = self.machine.record, self.python.prefix
         if not self.machine.is_busy:
             return False
-        if self.machine.venv_state(prefix).get("is_cut_short"):
+        if self.machine.get_venv_state(prefix).get("is_cut_short"):
             return True
         # A run names its environment, and drops its proof, before the first change.
         is_unproven = bool(record.venv) and record.venv not in record.proofs
@@ -100,7 +102,7 @@ class Case:
     def cu_init(self) -> int | None:
         return None if self.request.no_gpu_check else self.signs.cu_init
 
-    def import_error(self, name: str, pattern: str = "") -> str | None:
+    def find_import_error(self, name: str, pattern: str = "") -> str | None:
         """Its first line, if the import of that package failed so."""
         said = self.python.import_errors.get(name)
         return (

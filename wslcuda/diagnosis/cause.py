@@ -9,7 +9,7 @@ from wslcuda.results import Severity
 
 
 @dataclass(frozen=True)
-class Seen:
+class Detection:
     evidence: str
     fix: str | None = None
     """For this very machine; by default the cause's remedy."""
@@ -17,7 +17,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Sign:
+class LogPattern:
     pattern: str
     """Held against the text in lower case, with each run of white space as one space."""
     weight: float = 1
@@ -40,11 +40,11 @@ class Cause:
     remedy: str
     """Lines to paste; whatever is not a command begins with #."""
     severity: Severity = "error"
-    signs: Sequence[str | Sign] = ()
+    signs: Sequence[str | LogPattern] = ()
     judge: Callable[[Log], Verdict] | None = None
     explains: Sequence[str] = ()
     """The codes of its symptoms."""
-    check: Callable[[Case], Seen | None] | None = None
+    check: Callable[[Case], Detection | None] | None = None
 
-    def __call__(self, check: Callable[[Case], Seen | None]) -> "Cause":
+    def __call__(self, check: Callable[[Case], Detection | None]) -> "Cause":
         return replace(self, check=check)

@@ -10,7 +10,7 @@ from wslcuda.results import Finding
 _RANKS = ("error", "warning", "info")
 
 
-def findings(case: Case) -> list[Finding]:
+def diagnose(case: Case) -> list[Finding]:
     """The gravest first, and among equals the deepest: from WSL up to the library paths."""
     found = {
         cause.code: Finding(
@@ -18,12 +18,12 @@ def findings(case: Case) -> list[Finding]:
             seen.severity or cause.severity,
             cause.summary,
             seen.evidence,
-            _placed(seen.fix or cause.remedy, case),
+            _add_remote_note(seen.fix or cause.remedy, case),
         )
-        for cause in _applicable(case)
+        for cause in _list_applicable_causes(case)
         if cause.check and (seen := cause.check(case))
     }
-    roots = {code: _root(code, found) for code in found}
+    roots = {code: _find_root_cause(code, found) for code in found}
     folded = []
     for code in (each for each in found if roots[each] == each):
         symptoms = [found[each] for each in found if roots[each] == code != each]
@@ -32,7 +32,7 @@ def findings(case: Case) -> list[Finding]:
     return sorted(folded, key=lambda each: _RANKS.index(each.severity))
 
 
-def _applicable(case: Case) -> list[Cause]:
+def _list_applicable_causes(case: Case) -> list[Cause]:
     """Leave out what another run may be in the middle of changing."""
     if not case.machine.is_busy:
         return list(CAUSES.values())
@@ -42,16 +42,16 @@ def _applicable(case: Case) -> list[Cause]:
     return [cause for title in steady for cause in SUBJECTS[title]]
 
 
-def _root(code: str, found: dict[str, Finding]) -> str:
+def _find_root_cause(code: str, found: dict[str, Finding]) -> str:
     """A mere notice explains nothing."""
     causes = (
         each for each in found if code in CAUSES[each].explains and found[each].severity != "info"
     )
     cause = next(causes, None)
-    return _root(cause, found) if cause else code
+    return _find_root_cause(cause, found) if cause else code
 
 
-def _placed(fix: str, case: Case) -> str:
+def _add_remote_note(fix: str, case: Case) -> str:
     is_remote = case.request.host or case.request.inventory
     commands = [line for line in fix.splitlines() if not line.startswith("#")]
     is_for_there = any(not line.startswith("wslcuda ") for line in commands)

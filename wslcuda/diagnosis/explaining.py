@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from wslcuda.diagnosis.cause import Cause, Sign
+from wslcuda.diagnosis.cause import Cause, LogPattern
 from wslcuda.diagnosis.causes import CAUSES
 from wslcuda.diagnosis.log import Log
 from wslcuda.results import Finding, UsageError
-from wslcuda.target import shell
+from wslcuda.target.base import shell
 
 MOST_CHARACTERS = 8 << 20
 _MOST_FINDINGS = 6
@@ -16,14 +16,14 @@ _NOTHING_MORE = re.compile(r"(?:\W|\d|bash|zsh|error|core dumped){0,40}")
 _AROUND = 60
 
 
-class _Lead(NamedTuple):
+class _Candidate(NamedTuple):
     weight: float
     cause: Cause
     place: tuple[int, int]
     why: str
 
 
-def findings(text: str) -> list[Finding]:
+def explain_text(text: str) -> list[Finding]:
     """The likeliest first; none where the text is of no known kind."""
     if len(text) > MOST_CHARACTERS:
         raise UsageError(
@@ -31,16 +31,18 @@ def findings(text: str) -> list[Finding]:
         )
     log = Log(shell.redact(text))
     matches: dict[str, re.Match[str] | None] = {}
-    found = [lead for cause in CAUSES.values() if (lead := _lead(cause, log, matches))]
+    found = [lead for cause in CAUSES.values() if (lead := _match_cause(cause, log, matches))]
     # A notice that is printed on the way is not what failed.
     found.sort(key=lambda each: (each.cause.severity == "info" and each.weight <= 1, -each.weight))
     sure = [each.place for each in found if each.weight >= 1]
     leads = [each for each in found if each.weight >= 1 or each.place not in sure]
-    return [_finding(each, log) for each in leads[:_MOST_FINDINGS]]
+    return [_build_finding(each, log) for each in leads[:_MOST_FINDINGS]]
 
 
-def _lead(cause: Cause, log: Log, matches: dict[str, re.Match[str] | None]) -> _Lead | None:
-    signs = (Sign(each) if isinstance(each, str) else each for each in cause.signs)
+def _match_cause(
+    cause: Cause, log: Log, matches: dict[str, re.Match[str] | None]
+) -> _Candidate | None:
+    signs = (LogPattern(each) if isinstance(each, str) else each for each in cause.signs)
     for sign in sorted(signs, key=lambda each: -each.weight):
         if sign.pattern not in matches:
             matches[sign.pattern] = re.search(sign.pattern, log.text)
@@ -48,17 +50,17 @@ def _lead(cause: Cause, log: Log, matches: dict[str, re.Match[str] | None]) -> _
         if match and _is_in_context(sign, match, log):
             more, why = (cause.judge and cause.judge(log)) or (0, "")
             weight = sign.weight + more
-            return _Lead(weight, cause, match.span(), why) if weight > 0 else None
+            return _Candidate(weight, cause, match.span(), why) if weight > 0 else None
     return None
 
 
-def _is_in_context(sign: Sign, match: re.Match[str], log: Log) -> bool:
+def _is_in_context(sign: LogPattern, match: re.Match[str], log: Log) -> bool:
     if sign.context is None or re.search(sign.context, log.text):
         return True
     return bool(_NOTHING_MORE.fullmatch(log.text[: match.start()] + log.text[match.end() :]))
 
 
-def _finding(lead: _Lead, log: Log) -> Finding:
+def _build_finding(lead: _Candidate, log: Log) -> Finding:
     (start, end), cause = lead.place, lead.cause
     # Out to whole words.
     first = log.shown.rfind(" ", max(start - _AROUND, 0), start) + 1

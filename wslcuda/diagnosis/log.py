@@ -69,13 +69,15 @@ class Log:
         name = self.find(
             r"\b((?:rtx|gtx|tesla|quadro|titan) ?[a-z]{0,4} ?\d{2,4}(?: ti| ada)?|[ahbv][12]00)\b"
         )
-        return gpus.by_name(name) if name else None
+        return gpus.find_by_name(name) if name else None
 
     @cached_property
     def builds(self) -> list[Build]:
         """The catalog's, of the torch that is named."""
         platform = torch.USUAL_PLATFORMS.get(self.os or "", "linux-x86_64")
-        return [each for each in torch.builds(platform) if torch.matches(each.torch, self.torch)]
+        return [
+            each for each in torch.load_builds(platform) if torch.is_match(each.torch, self.torch)
+        ]
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
 """Messages that have several causes."""
 
-from wslcuda.diagnosis.cause import Sign
+from wslcuda.diagnosis.cause import LogPattern
 
-OF_GPUS = r"cuda|nvidia|torch|nvcc|\bgpu|\bwsl"
+GPU_CONTEXT = r"cuda|nvidia|torch|nvcc|\bgpu|\bwsl"
 
 NOT_AVAILABLE = (
     r"is_available\(\)(?: (?:is|returns|returned|->|=|==)|:)? false|cuda available: false"
@@ -32,27 +32,27 @@ _NO_KERNEL = (
 )
 
 
-def no_distribution(weight: float) -> Sign:
-    return Sign(_NO_DISTRIBUTION, weight)
+def match_no_distribution(weight: float) -> LogPattern:
+    return LogPattern(_NO_DISTRIBUTION, weight)
 
 
-def no_wheel(weight: float) -> Sign:
-    return Sign(_NO_WHEEL, weight, r"torch|^(?!.*(?:==\d|\.whl))")  # Unless it names another.
+def match_no_wheel(weight: float) -> LogPattern:
+    return LogPattern(_NO_WHEEL, weight, r"torch|^(?!.*(?:==\d|\.whl))")  # Unless it names another.
 
 
-def no_device(weight: float) -> Sign:
-    return Sign(_NO_DEVICE, weight)
+def match_no_device(weight: float) -> LogPattern:
+    return LogPattern(_NO_DEVICE, weight)
 
 
-def no_driver(weight: float) -> Sign:
-    return Sign(_NO_DRIVER, weight, OF_GPUS)
+def match_no_driver(weight: float) -> LogPattern:
+    return LogPattern(_NO_DRIVER, weight, GPU_CONTEXT)
 
 
-def no_kernel(weight: float) -> Sign:
-    return Sign(_NO_KERNEL, weight)
+def match_no_kernel(weight: float) -> LogPattern:
+    return LogPattern(_NO_KERNEL, weight)
 
 
-def killed(weight: float, context: str) -> Sign:
-    return Sign(
+def match_killed(weight: float, context: str) -> LogPattern:
+    return LogPattern(
         r"\bkilled\b|(?:error|code|status)[ :=]{1,2}137\b|exit code:? -9\b", weight, context
     )

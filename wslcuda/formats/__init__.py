@@ -8,7 +8,9 @@ from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
 from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, numbers, torch_index
+from wslcuda.target import Json
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.installers import torch_index
 
 _UPGRADE_PIP = "python -m pip install --upgrade pip"
 _MARKERS = {
@@ -20,9 +22,9 @@ _MARKERS = {
 }
 
 
-def pip_commands(solution: Solution) -> list[list[str]]:
+def list_pip_commands(solution: Solution) -> list[list[str]]:
     """The words after `pip`."""
-    told = _wheel_values(solution)
+    told = _build_wheel_context(solution)
     steps = (
         (["uninstall", "-y"], told["in_the_way"]),
         (["install"], told["from_pypi"]),
@@ -33,7 +35,7 @@ def pip_commands(solution: Solution) -> list[list[str]]:
 
 def render(name: str, solution: Solution) -> str:
     if name == "pip":  # The usual one does without Jinja2, which takes long to import.
-        lines = ["pip " + _words(each) for each in pip_commands(solution)]
+        lines = ["pip " + _quote_words(each) for each in list_pip_commands(solution)]
         if _may_have_faulty_pip(solution):
             lines.insert(sum(line.startswith("pip uninstall") for line in lines), _UPGRADE_PIP)
         return "\n".join(lines)
@@ -45,21 +47,23 @@ def render(name: str, solution: Solution) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(words=_words, toml=json.dumps)
-    values = _libtorch_values(solution) if name == "libtorch" else _wheel_values(solution)
+    environment.filters.update(words=_quote_words, toml=json.dumps)
+    values = (
+        _build_libtorch_context(solution) if name == "libtorch" else _build_wheel_context(solution)
+    )
     return environment.get_template(name + ".j2").render(values).strip()
 
 
-def project_lines(solution: Solution) -> str:
+def render_project_lines(solution: Solution) -> str:
     """What an existing pyproject.toml needs."""
     text = render("pyproject", solution)
     return text[text.index("dependencies = [") :]
 
 
-def warnings(name: str, solution: Solution) -> list[str]:
+def list_warnings(name: str, solution: Solution) -> list[str]:
     if name == "libtorch":
         return ["The zip's name follows PyTorch's pattern; that it exists is unconfirmed."]
-    if name == "conda" and conda.from_channel(solution):
+    if name == "conda" and conda.list_channel_arguments(solution):
         return [
             "These are the builds of conda's pytorch channel, which is frozen and was not asked. "
             "For exactly the wheels above, use --format pip in a conda environment."
@@ -72,14 +76,14 @@ def warnings(name: str, solution: Solution) -> list[str]:
     return []
 
 
-def _words(words: list[str]) -> str:
+def _quote_words(words: list[str]) -> str:
     """Double quotes mean the same to sh, cmd and PowerShell, and no setting can end them."""
     return " ".join(each if re.fullmatch(r"[\w.:/+=%-]+", each) else f'"{each}"' for each in words)
 
 
 def _may_have_faulty_pip(solution: Solution) -> bool:
     """Tell whether pip may be 22.3 to 23.0, which reject the index's typing_extensions."""
-    return bool(solution.stack.index_url) and numbers(solution.stack.python or "") < (3, 12)
+    return bool(solution.stack.index_url) and parse_version(solution.stack.python or "") < (3, 12)
 
 
 def _locate_index(solution: Solution) -> torch_index.Location | None:
@@ -89,24 +93,25 @@ def _locate_index(solution: Solution) -> torch_index.Location | None:
     return torch_index.Location(url) if url else None
 
 
-def _index_words(place: torch_index.Location) -> list[str]:
+def _list_index_options(place: torch_index.Location) -> list[str]:
     return ["--find-links", place.url + "/"] if place.is_flat else ["--index-url", place.url]
 
 
-def _wheel_values(solution: Solution) -> Json:
+def _build_wheel_context(solution: Solution) -> Json:
     assert solution.question is not None
     stack, platform = solution.stack, solution.question.platform
     version = stack.packages["torch"]
     # These ask for backports that PyTorch's index is not known to have.
-    needs_backports = (1, 5) <= numbers(torch.public(version)) < (1, 7, 1)
+    needs_backports = (1, 5) <= parse_version(torch.strip_variant(version)) < (1, 7, 1)
     is_ambiguous = "+" not in version and stack.variant != torch.CPU
     place = _locate_index(solution)
     return {
         "stack": stack,
         "pins": [f"{name}=={each}" for name, each in stack.packages.items()],
-        "from_pypi": torch.caps(version, platform) + ["future", "dataclasses"] * needs_backports,
+        "from_pypi": torch.list_caps(version, platform)
+        + ["future", "dataclasses"] * needs_backports,
         "place": place,
-        "index": _index_words(place) if place else [],
+        "index": _list_index_options(place) if place else [],
         "upgrade_pip": _UPGRADE_PIP if _may_have_faulty_pip(solution) else None,
         # Any installed build of this version would pass for the wanted one.
         "in_the_way": list(stack.packages) * is_ambiguous,
@@ -115,12 +120,12 @@ def _wheel_values(solution: Solution) -> Json:
         "marker": "sys_platform == '{}' and platform_machine == '{}'".format(*_MARKERS[platform]),
         # Old torch wants an executable stack, which the glibc of Debian 13 refuses.
         "image": f"python:{stack.python}-slim"
-        + "-bookworm" * (numbers(stack.python or "") >= (3, 7)),
-        "conda_words": conda.from_channel(solution),
+        + "-bookworm" * (parse_version(stack.python or "") >= (3, 7)),
+        "conda_words": conda.list_channel_arguments(solution),
     }
 
 
-def _libtorch_values(solution: Solution) -> dict[str, object]:
+def _build_libtorch_context(solution: Solution) -> dict[str, object]:
     assert solution.choice is not None
     assert solution.question is not None
     request, build, platform = solution.request, solution.choice.build, solution.question.platform
@@ -128,8 +133,10 @@ def _libtorch_values(solution: Solution) -> dict[str, object]:
     server = (request.torch_mirror if is_mirrored else None) or listing.DEFAULT_MIRROR
 
     def url(debug: bool) -> str | None:
-        if libtorch.why_missing(build, platform, debug):
+        if libtorch.explain_missing(build, platform, debug):
             return None
-        return libtorch.url(server, build, platform, debug, torch.is_nightly(request.torch or ""))
+        return libtorch.build_url(
+            server, build, platform, debug, torch.is_nightly(request.torch or "")
+        )
 
     return {"release": None if request.libtorch_debug else url(False), "debug": url(True)}

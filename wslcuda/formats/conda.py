@@ -2,7 +2,7 @@
 
 from wslcuda.catalog import torch
 from wslcuda.solve.solver import Solution
-from wslcuda.target import numbers
+from wslcuda.target.base.system import parse_version
 
 _FIRST, _LAST = (1, 4, 0), (2, 5, 1)
 _FIRST_WITH_PYTORCH_CUDA = (1, 13)
@@ -15,7 +15,7 @@ _CUDATOOLKIT = {
 }
 
 
-def from_channel(solution: Solution) -> list[str] | None:
+def list_channel_arguments(solution: Solution) -> list[str] | None:
     """The words for `conda create`; None where pip has to do the job."""
     assert solution.choice is not None
     assert solution.question is not None
@@ -26,15 +26,15 @@ def from_channel(solution: Solution) -> list[str] | None:
         or torch.is_nightly(build.torch)
         or solution.request.torch_mirror
         or platform == "linux-aarch64"
-        or numbers(python) > _LAST_PYTHON
+        or parse_version(python) > _LAST_PYTHON
     ):
         return None
     words = [
-        f"{'pytorch' if name == 'torch' else name}=={torch.public(version)}"
+        f"{'pytorch' if name == 'torch' else name}=={torch.strip_variant(version)}"
         for name, version in solution.stack.packages.items()
         if name != "torchaudio" or build.release >= _FIRST_WITH_AUDIO
     ]
-    words += torch.caps(build.torch, platform)
+    words += torch.list_caps(build.torch, platform)
     # MKL 2024.1 dropped a symbol that these link to.
     words += ["mkl<2024.1"] * (platform == "linux-x86_64")
     if not build.cuda:

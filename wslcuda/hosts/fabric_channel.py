@@ -15,14 +15,14 @@ import fabric
 import paramiko
 
 from wslcuda.hosts.route import Route
-from wslcuda.hosts.session import Ended
-from wslcuda.target import temporary
+from wslcuda.hosts.session import SessionEnded
+from wslcuda.target.base import tempfiles
 
 # Or a failed connection prints a traceback of its own.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
-class Unsure(Exception):
+class NeedsOpenSsh(Exception):
     """Fabric did not get in, where OpenSSH might, or would say better why not."""
 
 
@@ -32,10 +32,10 @@ class _KnownKeysOnly(paramiko.MissingHostKeyPolicy):
 
     def missing_host_key(self, client: Any, hostname: str, key: paramiko.PKey) -> None:
         if (key.get_name(), key.get_base64()) not in self._known:
-            raise Unsure
+            raise NeedsOpenSsh
 
 
-class _PromptSocket(socket.socket):
+class _QuickAckSocket(socket.socket):
     """sshd holds a short message back until its last is acknowledged, which Linux delays 40 ms."""
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
@@ -50,14 +50,14 @@ class Connection:
         self._route = route
         self._proxy: subprocess.Popen[bytes] | None = None
         self._socket: socket.socket | None = None
-        self._proxy_errors = temporary.nameless()
+        self._proxy_errors = tempfiles.open_anonymous()
         self._fabric = fabric.Connection(
             "host",  # Fabric would read a user and a port out of the real name.
             user=route.get("user"),
             port=int(route.get("port") or 22),
             config=fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig()),
             connect_timeout=route.timeout_s,
-            connect_kwargs=_login(route, known, password),
+            connect_kwargs=_build_login_options(route, known, password),
         )
         self._fabric.host = route.get("hostname")
         self._fabric.client.set_missing_host_key_policy(_KnownKeysOnly(known))
@@ -65,22 +65,24 @@ class Connection:
     def open(self) -> None:
         started_at = time.monotonic()
         try:
-            argv = self._route.proxy()
-            self._socket = self._through(argv) if argv else self._direct()
+            argv = self._route.build_proxy_command()
+            self._socket = self._connect_through_proxy(argv) if argv else self._connect_directly()
             self._fabric.connect_kwargs["sock"] = self._socket
             self._fabric.open()
-        except (paramiko.SSHException, OSError, EOFError, ValueError, Unsure) as error:
+        except (paramiko.SSHException, OSError, EOFError, ValueError, NeedsOpenSsh) as error:
             said = self.close()
             if time.monotonic() - started_at >= self._route.timeout_s:
-                raise Ended(255, said or f"No answer in {self._route.timeout_s} s.") from None
-            raise Unsure from error
+                raise SessionEnded(
+                    255, said or f"No answer in {self._route.timeout_s} s."
+                ) from None
+            raise NeedsOpenSsh from error
 
     def start(self, argv: list[str]) -> "_Channel":
         try:
             channel = self._fabric.transport.open_session(timeout=self._route.timeout_s)
             channel.exec_command(shlex.join(argv))
         except (paramiko.SSHException, OSError, EOFError) as error:
-            raise Ended(255, str(error)) from None
+            raise SessionEnded(255, str(error)) from None
         return _Channel(channel)
 
     def close(self) -> str:
@@ -95,15 +97,15 @@ class Connection:
             errors.seek(0)
             return errors.read().decode(errors="replace")
 
-    def _direct(self) -> socket.socket:
+    def _connect_directly(self) -> socket.socket:
         address = (self._fabric.host, self._fabric.port)
-        prompt = _PromptSocket(
+        prompt = _QuickAckSocket(
             fileno=socket.create_connection(address, self._route.timeout_s).detach()
         )
         prompt.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return prompt
 
-    def _through(self, argv: list[str]) -> socket.socket:
+    def _connect_through_proxy(self, argv: list[str]) -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
             self._proxy = subprocess.Popen(
@@ -116,13 +118,15 @@ class Connection:
         return ours
 
 
-def _login(route: Route, known: list[tuple[str, str]], password: str | None) -> dict[str, Any]:
+def _build_login_options(
+    route: Route, known: list[tuple[str, str]], password: str | None
+) -> dict[str, Any]:
     kinds = {kind for kind, _ in known}
     if "ssh-rsa" in kinds:
         kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
     offered = paramiko.Transport._preferred_keys  # type: ignore[attr-defined]
     return {
-        "key_filename": [each for each in route.paths("identityfile") if os.path.isfile(each)],
+        "key_filename": [each for each in route.list_paths("identityfile") if os.path.isfile(each)],
         "look_for_keys": False,
         "allow_agent": route.get("identitiesonly") != "yes",
         "password": password,
@@ -140,10 +144,10 @@ class _Channel:
     def write(self, data: bytes) -> None:
         self._channel.sendall(data)
 
-    def lines(self) -> Iterable[bytes]:
+    def read_lines(self) -> Iterable[bytes]:
         return self._channel.makefile("rb", 1 << 16)
 
-    def close(self) -> Ended:
+    def close(self) -> SessionEnded:
         channel = self._channel
         with contextlib.suppress(OSError, EOFError):
             channel.shutdown_write()
@@ -152,4 +156,4 @@ class _Channel:
         status = channel.exit_status if channel.exit_status >= 0 else None
         with contextlib.suppress(OSError, EOFError):
             channel.close()
-        return Ended(status, said.decode(errors="replace"))
+        return SessionEnded(status, said.decode(errors="replace"))

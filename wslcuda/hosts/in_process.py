@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
-from wslcuda.hosts.link import RootlessLink, unwrapped
-from wslcuda.target import Json, Problem, system
+from wslcuda.hosts.link import RootlessLink, unwrap_reply
+from wslcuda.target import Json, Problem
+from wslcuda.target.base import system
 
 
 class InProcessLink(RootlessLink):
@@ -21,36 +22,37 @@ class InProcessLink(RootlessLink):
         self._forget: Callable[[], None] = lambda: None
 
     def open(self) -> None:
-        from wslcuda.target import network, temporary
+        from wslcuda.target.base import tempfiles
+        from wslcuda.target.net import network
 
         self.greeting = {
-            "user": system.owner()["name"],
+            "user": system.find_owner()["name"],
             "hostname": platform.node(),
             "is_root": False,
             "sudo": None,
-            "network": network.ambient(),
-            "temporary": temporary.folder(),
+            "network": network.read_ambient(),
+            "temporary": tempfiles.find_temp_folder(),
         }
 
-    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
-        from wslcuda.target import entry
+    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+        from wslcuda.target.rpc import dispatch
 
-        if function == "host_lock.take":
+        if function == "base.host_lock.take":
             return self._take_lock()
         # Through JSON, as on any other link, so that neither side keeps the other's objects.
-        with _own_variables(self.environment):
-            answer = entry.answer(function, json.loads(json.dumps(arguments)), self.network)
-        return unwrapped(json.loads(json.dumps(answer)))
+        with _scope_environment(self.environment):
+            answer = dispatch.answer(function, json.loads(json.dumps(arguments)), self.network)
+        return unwrap_reply(json.loads(json.dumps(answer)))
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
-        from wslcuda.target import watcher
+        from wslcuda.target.base import cli_socket
 
         def listen(message: str) -> bool:
             on_progress(message)
             return not self.is_stopped
 
-        watcher.in_process[:] = [listen]
-        self._forget = watcher.in_process.clear
+        cli_socket.in_process[:] = [listen]
+        self._forget = cli_socket.in_process.clear
         return ""
 
     def close(self) -> None:
@@ -62,9 +64,9 @@ class InProcessLink(RootlessLink):
         raise Problem("unsupported-system", "this needs Linux")
 
     def _take_lock(self) -> None:
-        from wslcuda.target import host_lock, temporary
+        from wslcuda.target.base import host_lock, tempfiles
 
-        self._lock = open(temporary.folder() + "/wslcuda.lock", "ab")  # noqa: SIM115
+        self._lock = open(tempfiles.find_temp_folder() + "/wslcuda.lock", "ab")  # noqa: SIM115
         try:
             if sys.platform == "win32":
                 import msvcrt
@@ -81,7 +83,7 @@ class InProcessLink(RootlessLink):
 
 
 @contextlib.contextmanager
-def _own_variables(more: dict[str, str]) -> Iterator[None]:
+def _scope_environment(more: dict[str, str]) -> Iterator[None]:
     """A call sets proxies and the like, which must not outlast it."""
     before = dict(os.environ)
     os.environ.update(more)

@@ -12,9 +12,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wslcuda.launch import workspace
 from wslcuda.results import UsageError
-from wslcuda.target import Json, background, shell
+from wslcuda.runner import workspace
+from wslcuda.target import Json
+from wslcuda.target.base import background, shell
 
 _CONFIG_FILES = ("ansible.cfg", "~/.ansible.cfg", "/etc/ansible/ansible.cfg")
 # What ansible.cfg may say, and the variable that outranks it.
@@ -55,7 +56,7 @@ class Inventory:
     def read(self) -> tuple[dict[str, Json], dict[str, UsageError]]:
         """Return those variables, and an error for each host where one cannot be filled in."""
         limit = ["--limit=" + self.limit] if self.limit else []
-        listing = _plain(json.loads(self._run("ansible-inventory", "--list", *limit)))
+        listing = _unwrap_unsafe(json.loads(self._run("ansible-inventory", "--list", *limit)))
         every = listing.pop("_meta")["hostvars"]
         names = dict.fromkeys(name for group in listing.values() for name in group.get("hosts", []))
         if not names:
@@ -71,10 +72,10 @@ class Inventory:
             }
             for name in names
         }
-        filled, errors = self._resolved(hosts, limit)
+        filled, errors = self._resolve_templates(hosts, limit)
         return {name: hosts[name] | filled.get(name, {}) for name in hosts}, errors
 
-    def _resolved(
+    def _resolve_templates(
         self, hosts: dict[str, Json], limit: list[str]
     ) -> tuple[dict[str, Json], dict[str, UsageError]]:
         """ansible-inventory leaves templates and inline secrets as they are."""
@@ -105,12 +106,12 @@ class Inventory:
         return filled, errors
 
     def _run(self, program: str, *words: str, hosts_may_fail: bool = False) -> str:
-        with self._vault_words() as vault:
+        with self._provide_vault_arguments() as vault:
             sources = ("--inventory=" + each for each in self.sources)
-            return _output([program, *words, *vault, *sources], hosts_may_fail)
+            return _run_ansible([program, *words, *vault, *sources], hosts_may_fail)
 
     @contextlib.contextmanager
-    def _vault_words(self) -> Iterator[list[str]]:
+    def _provide_vault_arguments(self) -> Iterator[list[str]]:
         if self.vault_password is None:
             yield [f"--vault-password-file={self.vault_password_file}"] * bool(
                 self.vault_password_file
@@ -119,7 +120,9 @@ class Inventory:
         with tempfile.TemporaryDirectory(prefix="wslcuda-") as folder:
             pipe = folder + "/password"
             os.mkfifo(pipe)
-            writer = threading.Thread(target=_feed, args=[pipe, self.vault_password], daemon=True)
+            writer = threading.Thread(
+                target=_write_password, args=[pipe, self.vault_password], daemon=True
+            )
             writer.start()
             yield ["--vault-password-file=" + pipe]
 
@@ -131,8 +134,8 @@ def _read_config() -> Json:
     if not has_file and not any(re.match(pattern, name) for name in os.environ):
         return {}
     dump = ["ansible-config", "dump", "--only-changed", "--format", "json"]
-    of_ansible = background.start(_output, dump)
-    plugins = json.loads(_output([*dump, "--type", "connection", "ssh"]))
+    of_ansible = background.start(_run_ansible, dump)
+    plugins = json.loads(_run_ansible([*dump, "--type", "connection", "ssh"]))
     settings = [*(each for it in plugins for each in it.get("ssh", [])), *json.loads(of_ansible())]
     return {
         _CONFIGURED[each["name"]]: each["value"]
@@ -141,22 +144,24 @@ def _read_config() -> Json:
     }
 
 
-def _feed(pipe: str, password: str) -> None:
+def _write_password(pipe: str, password: str) -> None:
     with contextlib.suppress(OSError), open(pipe, "w", encoding="utf-8") as file:
         file.write(password)
 
 
-def _plain(value: Any) -> Any:
+def _unwrap_unsafe(value: Any) -> Any:
     """Without the wrapper that marks a text as no template."""
     if isinstance(value, dict):
-        return value.get("__ansible_unsafe") or {key: _plain(each) for key, each in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value
+        return value.get("__ansible_unsafe") or {
+            key: _unwrap_unsafe(each) for key, each in value.items()
+        }
+    return list(map(_unwrap_unsafe, value)) if isinstance(value, list) else value
 
 
-def _output(argv: list[str], hosts_may_fail: bool = False) -> str:
+def _run_ansible(argv: list[str], hosts_may_fail: bool = False) -> str:
     environment = (
         os.environ
-        | workspace.basics()
+        | workspace.build_base_environment()
         | {
             "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
             "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",

@@ -5,10 +5,13 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, ParamSpec, TypeVar, cast
 
-from wslcuda.launch import Access
+from wslcuda.runner.launch import Access
 from wslcuda.target import Json, Problem
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 # With these codes a host's result is "unreachable".
@@ -57,10 +60,10 @@ class Link(ABC):
         """Whether localhost there is localhost here."""
         return self.is_local
 
-    def request(self, function: str, arguments: Json) -> Json:
+    def build_request(self, function: str, arguments: Json) -> Json:
         return {"function": function, "arguments": arguments, "network": self.network}
 
-    def setting(self, *names: str) -> str | None:
+    def get_variable(self, *names: str) -> str | None:
         """Of several names for one thing, the first that is set."""
         values = (self.variables.get("ansible_" + name) for name in names)
         return next((str(each) for each in values if each not in (None, "")), None)
@@ -68,7 +71,7 @@ class Link(ABC):
     @property
     def python(self) -> str:
         """The command that starts the host's Python, quoted as for a shell."""
-        named = self.setting("python_interpreter") or "auto"
+        named = self.get_variable("python_interpreter") or "auto"
         # A login starts in the home, and no shell gets to expand a ~.
         named = SYSTEM_PYTHON if named.startswith("auto") else re.sub("^~/", "./", named)
         try:
@@ -76,37 +79,51 @@ class Link(ABC):
         except ValueError:  # A lone quote is part of a path.
             return shlex.quote(named)
 
-    def warn_of_ignored(self) -> list[str]:
+    def list_ignored_variables(self) -> list[str]:
         """Name the inventory's variables that Ansible would follow, and wslcuda does not."""
         return [
             f"ansible_{name} is ignored: {why}."
             for name, why in _IGNORED.items()
-            if self.setting(name) not in (None, "root")
+            if self.get_variable(name) not in (None, "root")
         ]
 
     @property
     def login_password(self) -> str | None:
-        return self.setting("ssh_password", "ssh_pass", "password")
+        return self.get_variable("ssh_password", "ssh_pass", "password")
 
-    def access(self) -> Access:
+    def build_access(self) -> Access:
         become = self.become or Become()
         variables = {"ansible_become_method": become.method, "ansible_become_exe": become.program}
         own = {name: value for name, value in variables.items() if value}
-        return Access(self.name, self.connection() | own, self.login_password, become.password)
+        return Access(
+            self.name, self.prepare_connection() | own, self.login_password, become.password
+        )
 
     @abstractmethod
-    def connection(self) -> Json:
+    def prepare_connection(self) -> Json:
         """Ansible's variables for it."""
 
     @abstractmethod
     def open(self) -> None: ...
 
-    @abstractmethod
-    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
-        """Run `module.function` of the target code, and return its result or raise its Problem."""
+    def call(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run a function of `wslcuda.target` on the host, and return or raise what it does."""
+        return self.call_within(None, function, *args, **kwargs)
+
+    def call_within(
+        self, limit_s: float | None, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Do as `call` does, and give up after so many seconds."""
+        name = f"{function.__module__}.{function.__name__}".removeprefix("wslcuda.target.")
+        arguments = dict(zip(function.__code__.co_varnames, args, strict=False)) | kwargs
+        return cast(R, self.invoke(name, arguments, limit_s))
 
     @abstractmethod
-    def refusal(self, become: Become) -> list[str] | None:
+    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+        """Send one call, named as `package.module.function`, and wait for its answer."""
+
+    @abstractmethod
+    def try_become(self, become: Become) -> list[str] | None:
         """What it says against granting root; None if it does."""
 
     @abstractmethod
@@ -135,17 +152,17 @@ class RootlessLink(Link):
     @abstractmethod
     def _refuse(self) -> NoReturn: ...
 
-    def connection(self) -> Json:
+    def prepare_connection(self) -> Json:
         self._refuse()
 
-    def refusal(self, become: Become) -> list[str] | None:
+    def try_become(self, become: Become) -> list[str] | None:
         self._refuse()
 
     def elevate(self) -> None:
         self._refuse()
 
 
-def unwrapped(message: Json) -> Any:
+def unwrap_reply(message: Json) -> Any:
     """The result in an answer of the target code's."""
     if "problem" in message:
         raise Problem(**message["problem"])

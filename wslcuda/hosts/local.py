@@ -21,7 +21,7 @@ class LocalLink(SessionLink):
         )
         return named if shutil.which(shlex.split(named)[0]) else shlex.quote(sys.executable)
 
-    def connection(self) -> Json:
+    def prepare_connection(self) -> Json:
         return {"ansible_connection": "local"}
 
     def _start(self, argv: list[str], preface: str) -> Session:

@@ -18,7 +18,7 @@ _DROPPED = re.compile("(kex|ssh)_exchange_identification|Exceeded MaxStartups")
 _turns: dict[str, threading.Semaphore] = {}
 
 
-def in_turn(first_hop: str, log_in: Callable[[], None]) -> None:
+def log_in_throttled(first_hop: str, log_in: Callable[[], None]) -> None:
     """Try again where sshd dropped the connection unread: other people's logins count too."""
     turns = _turns.setdefault(first_hop, threading.Semaphore(_AT_ONCE))
     for pause_s in (*_PAUSES_S, None):

@@ -7,7 +7,7 @@ import msgspec
 
 from wslcuda.hosts.link import RootlessLink
 from wslcuda.machine import snapshot
-from wslcuda.target import Problem
+from wslcuda.target import Json, Problem
 
 
 class Replay(RootlessLink):
@@ -24,11 +24,13 @@ class Replay(RootlessLink):
             "network": {"proxies": {}, "certificates": []},
         }
 
-    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
         content = msgspec.to_builtins(self._snapshot)
         answers = {
-            "examination.observe": content,
-            **dict.fromkeys(("probe.observe", "glance.observe"), content["evidence"]),
+            "facts.doctor_facts.observe": content,
+            **dict.fromkeys(
+                ("facts.probe.observe", "facts.quick_facts.observe"), content["evidence"]
+            ),
         }
         return answers[function] if function in answers else self._refuse()
 

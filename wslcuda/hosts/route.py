@@ -7,7 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from wslcuda.target import Problem, temporary
+from wslcuda.target import Problem
+from wslcuda.target.base import tempfiles
 
 # A file of ours, and not -o, because only -F also reaches the ssh that makes a jump.
 _CONFIG = """\
@@ -32,22 +33,28 @@ class Route:
             raise Problem("bad-setting", f"{address!r} is not a host's name or address")
         self.address, self.timeout_s = address, timeout_s
         # Not TMPDIR: a socket's path must be short.
-        parent = temporary.folder() if os.name == "nt" else temporary.roomiest("/tmp", "/var/tmp")
+        parent = (
+            tempfiles.find_temp_folder()
+            if os.name == "nt"
+            else tempfiles.choose_folder("/tmp", "/var/tmp")
+        )
         self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir=parent)
         checking = "accept-new" if accept_new else "yes"
-        words, files = _without_config(words)
+        words, files = _extract_config_files(words)
         config = Path(self._folder.name, "config")
         text = _CONFIG.format(checking=checking, timeout=timeout_s, alive=max(timeout_s // 2, 1))
         config.write_text(text + "".join(f'Include "{each}"\n' for each in files))
         self._config = ["-F", str(config)]
         self.words = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *words]
-        self._options = self._resolved()
+        self._options = self._resolve_options()
 
     def get(self, name: str) -> str | None:
         return next((each for each in self._options.get(name, []) if each != "none"), None)
 
-    def paths(self, name: str) -> list[str]:
-        return [os.path.expanduser(self._expanded(each)) for each in self._options.get(name, [])]
+    def list_paths(self, name: str) -> list[str]:
+        return [
+            os.path.expanduser(self._expand_tokens(each)) for each in self._options.get(name, [])
+        ]
 
     @property
     def first_hop(self) -> str:
@@ -55,7 +62,7 @@ class Route:
         jump = (self.get("proxyjump") or "").partition(",")[0].rpartition("@")[2]
         return self.get("proxycommand") or jump or f"{self.get('hostname')}:{self.get('port')}"
 
-    def ansible_words(self) -> list[str]:
+    def build_ansible_arguments(self) -> list[str]:
         """One connection for all of Ansible's tasks: the user's own master, if they keep one."""
         own = self.get("controlpath") or f"{self._folder.name}/master"
         sharing = (
@@ -65,10 +72,10 @@ class Route:
         )
         return [*self.words, *(word for each in sharing for word in ("-o", each))]
 
-    def proxy(self) -> list[str] | None:
+    def build_proxy_command(self) -> list[str] | None:
         """The program that carries the connection, as ssh itself would start it."""
         if command := self.get("proxycommand"):
-            return ["/bin/sh", "-c", "exec " + self._expanded(command)]
+            return ["/bin/sh", "-c", "exec " + self._expand_tokens(command)]
         if not (jumps := self.get("proxyjump")):
             return None
         earlier, _, last = jumps.rpartition(",")
@@ -79,11 +86,11 @@ class Route:
         target = f"[{self.get('hostname')}]:{self.get('port')}"
         return ["ssh", *self._config, *words, "-W", target, "--", host]
 
-    def known_keys(self) -> list[tuple[str, str]]:
+    def read_known_keys(self) -> list[tuple[str, str]]:
         """Each type and key; none where a marker such as @revoked has a say."""
         host, port = self.get("hostname"), self.get("port")
         name = self.get("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
-        lists = self.paths("userknownhostsfile") + self.paths("globalknownhostsfile")
+        lists = self.list_paths("userknownhostsfile") + self.list_paths("globalknownhostsfile")
         lines = [
             line.split()
             for path in " ".join(lists).split()
@@ -101,7 +108,7 @@ class Route:
             _run(["ssh", "-F", "none", "-S", master, "-O", "exit", "--", self.address])
         self._folder.cleanup()
 
-    def _resolved(self) -> dict[str, list[str]]:
+    def _resolve_options(self) -> dict[str, list[str]]:
         try:
             done = _run(["ssh", "-G", *self.words, "--", self.address])
         except FileNotFoundError:
@@ -116,7 +123,7 @@ class Route:
             options.setdefault(name, []).append(value)
         return options
 
-    def _expanded(self, text: str) -> str:
+    def _expand_tokens(self, text: str) -> str:
         names = {"h": "hostname", "p": "port", "r": "user"}
         tokens = {token: self.get(name) or "" for token, name in names.items()}
         tokens |= {"%": "%", "n": self.address, "d": os.path.expanduser("~")}
@@ -130,7 +137,7 @@ def split(arguments: str) -> list[str]:
         raise Problem("bad-setting", f"the inventory's SSH arguments: {error}") from None
 
 
-def _without_config(words: list[str]) -> tuple[list[str], list[str]]:
+def _extract_config_files(words: list[str]) -> tuple[list[str], list[str]]:
     """`words` less any -F, and the files that ssh would have read."""
     rest: list[str] = []
     files = list(_USUAL_FILES)

@@ -16,8 +16,9 @@ from functools import cache
 from typing import Any, Protocol
 
 from wslcuda.collection import TARGET_CODE
-from wslcuda.hosts.link import unwrapped
-from wslcuda.target import Json, shell, temporary
+from wslcuda.hosts.link import unwrap_reply
+from wslcuda.target import Json
+from wslcuda.target.base import shell, tempfiles
 
 PREFIX = b"wslcuda-7c1e9b "
 INPUT_EATEN = 97
@@ -39,7 +40,7 @@ class Importer:
     def find_spec(self, name, path=None, target=None):
         if name in sources:
             origin = "/dev/null/" + name.replace(".", "/") + ".py"
-            spec = ModuleSpec(name, self, origin=origin, is_package="." not in name)
+            spec = ModuleSpec(name, self, origin=origin, is_package=name.count(".") < 2)
             spec.has_location = True
             return spec
     def create_module(self, spec):
@@ -49,27 +50,27 @@ class Importer:
     def get_source(self, name):
         return sources[name]
 sys.meta_path.insert(0, Importer())
-from wslcuda_target import session
-session.serve(json.loads({once!a}))
+from wslcuda_target.rpc import server
+server.serve(json.loads({once!a}))
 """
 
 
-def command(python: str) -> list[str]:
+def build_command(python: str) -> list[str]:
     """`python` may have arguments, as in `/usr/bin/env python3`."""
     return [*shlex.split(python), "-I", "-c", _LOADER]
 
 
-def frame(script: str) -> str:
+def frame_script(script: str) -> str:
     """Return the input with which `command` runs a script."""
     return f"{_FIRST_LINE}\n{json.dumps(script)}\n"
 
 
-def bootstrap(once: Json | None = None) -> str:
+def build_bootstrap(once: Json | None = None) -> str:
     """The first input for `command`."""
-    return frame(_BOOTSTRAP.format(code=_code(), once=json.dumps(once)))
+    return frame_script(_BOOTSTRAP.format(code=_pack_target_code(), once=json.dumps(once)))
 
 
-class Ended(Exception):
+class SessionEnded(Exception):
     """The other end stopped or fell silent. `status` is None if it did not end by itself."""
 
     def __init__(self, status: int | None, said: str) -> None:
@@ -80,15 +81,15 @@ class Ended(Exception):
 
 class Channel(Protocol):
     def write(self, data: bytes) -> None: ...
-    def lines(self) -> Iterable[bytes]: ...
-    def close(self) -> Ended: ...
+    def read_lines(self) -> Iterable[bytes]: ...
+    def close(self) -> SessionEnded: ...
 
 
 class Process:
     """A channel to a program here, which Ctrl-C at the terminal does not reach."""
 
     def __init__(self, argv: list[str]) -> None:
-        self._errors = temporary.nameless()
+        self._errors = tempfiles.open_anonymous()
         self._process = subprocess.Popen(
             argv,
             stdin=subprocess.PIPE,
@@ -102,12 +103,12 @@ class Process:
         self._process.stdin.write(data)
         self._process.stdin.flush()
 
-    def lines(self) -> Iterable[bytes]:
+    def read_lines(self) -> Iterable[bytes]:
         assert self._process.stdout is not None
         with self._process.stdout as output:
             yield from output
 
-    def close(self, limit_s: float = 5) -> Ended:
+    def close(self, limit_s: float = 5) -> SessionEnded:
         assert self._process.stdin is not None
         # In a thread: a write that the other end does not take holds the pipe's lock.
         threading.Thread(target=_close_quietly, args=[self._process.stdin], daemon=True).start()
@@ -119,7 +120,7 @@ class Process:
             status = None
         with self._errors:
             self._errors.seek(0)
-            return Ended(status, self._errors.read().decode(errors="replace"))
+            return SessionEnded(status, self._errors.read().decode(errors="replace"))
 
 
 class Session:
@@ -129,22 +130,24 @@ class Session:
         self._replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._heard_at = time.monotonic()
         self._closing = threading.Lock()
-        self._ended: Ended | None = None
+        self._ended: SessionEnded | None = None
         self._noise: deque[str] = deque(maxlen=3)
         self.greeting: Json = {}
         self.on_progress: Callable[[str], None] = lambda _: None
         threading.Thread(target=self._read, daemon=True).start()
-        threading.Thread(target=self._write, args=[preface + bootstrap()], daemon=True).start()
-        self.greeting = self._reply(None)
+        threading.Thread(
+            target=self._write, args=[preface + build_bootstrap()], daemon=True
+        ).start()
+        self.greeting = self._await_reply(None)
 
     def call(self, request: Json, limit_s: float | None) -> Any:
         self.send(request)
-        return self._reply(limit_s)
+        return self._await_reply(limit_s)
 
     def send(self, request: Json) -> None:
         self._write(json.dumps(request) + "\n")
 
-    def close(self) -> Ended:
+    def close(self) -> SessionEnded:
         with self._closing:
             self._ended = self._ended or self._channel.close()
             self._ended.noise = list(self._noise)
@@ -157,7 +160,7 @@ class Session:
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, ValueError, EOFError):
-            for line in self._channel.lines():
+            for line in self._channel.read_lines():
                 if not line.startswith(PREFIX):
                     text = shell.redact(line.decode(errors="replace").strip())
                     self._noise.extend([text[:200]] if text else [])
@@ -170,20 +173,20 @@ class Session:
                     self._replies.put(message)
         self._replies.put(None)
 
-    def _reply(self, limit_s: float | None) -> Any:
+    def _await_reply(self, limit_s: float | None) -> Any:
         asked_at = time.monotonic()
         while not self._ended:
             with contextlib.suppress(queue.Empty):
                 if message := self._replies.get(timeout=0.5):
-                    return unwrapped(message)
+                    return unwrap_reply(message)
                 break
             now = time.monotonic()
             is_silent = self._patience_s and now - max(self._heard_at, asked_at) > self._patience_s
             if is_silent or (limit_s and now - asked_at > limit_s):
                 # Whatever ends once its input does was waiting on that, in our code's place.
                 if self.close().status not in (None, 255) and not self.greeting:
-                    raise Ended(INPUT_EATEN, "")
-                raise Ended(None, f"It gave no answer in {now - asked_at:.0f} s.")
+                    raise SessionEnded(INPUT_EATEN, "")
+                raise SessionEnded(None, f"It gave no answer in {now - asked_at:.0f} s.")
         raise self.close()
 
 
@@ -193,9 +196,9 @@ def _close_quietly(pipe: io.IOBase) -> None:
 
 
 @cache
-def _code() -> str:
-    sources = {
-        f"wslcuda_target.{path.stem}".removesuffix(".__init__"): path.read_text("utf-8")
-        for path in TARGET_CODE.glob("*.py")
-    }
+def _pack_target_code() -> str:
+    sources = {}
+    for path in TARGET_CODE.rglob("*.py"):
+        name = ".".join(["wslcuda_target", *path.relative_to(TARGET_CODE).with_suffix("").parts])
+        sources[name.removesuffix(".__init__")] = path.read_text("utf-8")
     return base64.b64encode(zlib.compress(json.dumps(sources).encode(), 1)).decode()

@@ -8,8 +8,9 @@ from typing import Any
 
 from wslcuda.hosts import session
 from wslcuda.hosts.link import Become, Link
-from wslcuda.hosts.session import Ended, Session
-from wslcuda.target import Json, Problem, sudo
+from wslcuda.hosts.session import Session, SessionEnded
+from wslcuda.target import Json, Problem
+from wslcuda.target.base import sudo
 
 
 class SessionLink(Link):
@@ -24,31 +25,33 @@ class SessionLink(Link):
     @abstractmethod
     def _start(self, argv: list[str], preface: str) -> Session: ...
 
-    def _explain(self, ended: Ended) -> Problem:
+    def _explain(self, ended: SessionEnded) -> Problem:
         last_words = ended.said.strip().splitlines()[-3:]
         return Problem("probe-failed", f"wslcuda's code ended in {self.python}", last_words)
 
     def open(self) -> None:
-        self._add(session.command(self.python), "")
+        self._add_session(session.build_command(self.python), "")
         self.greeting = self._sessions[0].greeting
 
-    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
+    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
         return self._ask(-1, function, arguments, limit_s)
 
-    def refusal(self, become: Become) -> list[str] | None:
+    def try_become(self, become: Become) -> list[str] | None:
         if become.method != "sudo":
             return None  # Only Ansible knows how to ask the others.
         arguments = {"program": become.program, "password": become.password}
-        said: list[str] | None = self._ask(0, "sudo.refusal", arguments)
+        said: list[str] | None = self._ask(0, "base.sudo.find_refusal", arguments)
         return said
 
     def elevate(self) -> None:
         become = self.become or Become()
         if become.method != "sudo" or not become.program:
             raise Problem("no-sudo", "this needs sudo on the host, or a login as root")
-        words, preface = sudo.invocation(become.program, become.password)
+        words, preface = sudo.build_invocation(become.program, become.password)
         # By its full path, because sudo has a PATH of its own.
-        self._add([*words, *session.command(shlex.quote(self.greeting["python"]))], preface)
+        self._add_session(
+            [*words, *session.build_command(shlex.quote(self.greeting["python"]))], preface
+        )
         self.is_elevated = True
 
     def watch(self, on_progress: Callable[[str], None]) -> str:
@@ -68,10 +71,10 @@ class SessionLink(Link):
         for each in reversed(sessions):
             each.close()
 
-    def _add(self, argv: list[str], preface: str) -> None:
+    def _add_session(self, argv: list[str], preface: str) -> None:
         try:
             self._sessions.append(self._start(argv, preface))
-        except Ended as ended:
+        except SessionEnded as ended:
             raise self._explain(ended) from None
 
     def _ask(self, which: int, function: str, arguments: Json, limit_s: float | None = None) -> Any:
@@ -79,6 +82,6 @@ class SessionLink(Link):
         if not sessions:
             raise Problem("interrupted", "interrupted")
         try:
-            return sessions[which].call(self.request(function, arguments), limit_s)
-        except Ended as ended:
+            return sessions[which].call(self.build_request(function, arguments), limit_s)
+        except SessionEnded as ended:
             raise self._explain(ended) from None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from wslcuda.hosts import logins, route
 from wslcuda.hosts.route import Route
-from wslcuda.hosts.session import INPUT_EATEN, Ended, Process, Session
+from wslcuda.hosts.session import INPUT_EATEN, Process, Session, SessionEnded
 from wslcuda.hosts.session_link import SessionLink
 from wslcuda.settings import networks
 from wslcuda.target import Json, Problem
@@ -34,9 +34,9 @@ class SshLink(SessionLink):
         self._fabric: Connection | None = None
 
     def open(self) -> None:
-        address = self.setting("ssh_host", "host") or self.name
-        self._route = Route(address, self._words(), self._accept_new, self._timeout_s)
-        logins.in_turn(self._route.first_hop, self._log_in)
+        address = self.get_variable("ssh_host", "host") or self.name
+        self._route = Route(address, self._build_ssh_arguments(), self._accept_new, self._timeout_s)
+        logins.log_in_throttled(self._route.first_hop, self._log_in)
 
     def _log_in(self) -> None:
         if self._fabric:
@@ -55,14 +55,20 @@ class SshLink(SessionLink):
     @property
     def shares_loopback(self) -> bool:
         way = self._route
-        return bool(way and not way.proxy() and networks.is_loopback(way.get("hostname") or ""))
+        return bool(
+            way
+            and not way.build_proxy_command()
+            and networks.is_loopback(way.get("hostname") or "")
+        )
 
-    def connection(self) -> Json:
+    def prepare_connection(self) -> Json:
         assert self._route is not None
-        if self._route.proxy() and not self.login_password:
+        if self._route.build_proxy_command() and not self.login_password:
             with contextlib.suppress(Problem):  # Ansible will meet the same, and report it.
-                logins.in_turn(self._route.first_hop, self._start_master)
-        words = ["-o", "BatchMode=no"] * bool(self.login_password) + self._route.ansible_words()
+                logins.log_in_throttled(self._route.first_hop, self._start_master)
+        words = ["-o", "BatchMode=no"] * bool(
+            self.login_password
+        ) + self._route.build_ansible_arguments()
         return {
             "ansible_connection": "ssh",
             "ansible_host": self._route.address,
@@ -82,21 +88,22 @@ class SshLink(SessionLink):
     def _start_master(self) -> None:
         """Open the connection that Ansible will share, since it would not wait its turn."""
         assert self._route is not None
-        ssh = ["ssh", *self._route.ansible_words(), "--", self._route.address, "true"]
+        ssh = ["ssh", *self._route.build_ansible_arguments(), "--", self._route.address, "true"]
         ended = Process(ssh).close(self.patience_s or 0)
         if ended.status == _SSH_FAILED:
             raise explain(ended.said, was_connected=False)
 
-    def _words(self) -> list[str]:
-        key = self.setting("ssh_private_key_file", "private_key_file")
+    def _build_ssh_arguments(self) -> list[str]:
+        key = self.get_variable("ssh_private_key_file", "private_key_file")
         flags = {
-            "-l": self.setting("ssh_user", "user"),
-            "-p": self.setting("ssh_port", "port"),
+            "-l": self.get_variable("ssh_user", "user"),
+            "-p": self.get_variable("ssh_port", "port"),
             "-i": key and os.path.abspath(os.path.expanduser(key)),
         }
         named = [word for flag, value in flags.items() if value for word in (flag, value)]
         texts = (
-            self.setting(each) or "" for each in ("ssh_args", "ssh_common_args", "ssh_extra_args")
+            self.get_variable(each) or ""
+            for each in ("ssh_args", "ssh_common_args", "ssh_extra_args")
         )
         return [*named, *(word for text in texts for word in route.split(text))]
 
@@ -105,16 +112,16 @@ class SshLink(SessionLink):
         from wslcuda.hosts import fabric_channel
 
         assert self._route is not None
-        known = self._route.known_keys()
+        known = self._route.read_known_keys()
         # Windows has no sh for a ProxyCommand, and takes no socket for a program's input.
-        if known and not (os.name == "nt" and self._route.proxy()):
+        if known and not (os.name == "nt" and self._route.build_proxy_command()):
             connection = fabric_channel.Connection(self._route, known, self.login_password)
             try:
                 connection.open()
                 self._fabric = connection
-            except fabric_channel.Unsure:
+            except fabric_channel.NeedsOpenSsh:
                 pass
-            except Ended as ended:
+            except SessionEnded as ended:
                 raise self._explain(ended) from None
         return bool(known)
 
@@ -125,20 +132,20 @@ class SshLink(SessionLink):
         ssh = ["ssh", *self._route.words, "--", self._route.address, shlex.join(argv)]
         return Session(Process(ssh), self.patience_s, preface)
 
-    def _explain(self, ended: Ended) -> Problem:
+    def _explain(self, ended: SessionEnded) -> Problem:
         if ended.status == _NOT_FOUND:
             hint = "Install python3 there, or name another with ansible_python_interpreter."
             return Problem("no-such-python", f"the host has no {self.python}", hint=hint)
         if ended.status == INPUT_EATEN:
-            return _of_login_shell("reads the input that is meant for Python", [])
+            return _explain_login_shell("reads the input that is meant for Python", [])
         if ended.status not in (None, _SSH_FAILED) and not (self.greeting or ended.said.strip()):
-            return _of_login_shell("ends without starting Python", ended.noise)
+            return _explain_login_shell("ends without starting Python", ended.noise)
         if ended.status not in (None, _SSH_FAILED):
             return super()._explain(ended)
         return explain(ended.said, was_connected=bool(self.greeting))
 
 
-def _of_login_shell(what: str, evidence: list[str]) -> Problem:
+def _explain_login_shell(what: str, evidence: list[str]) -> Problem:
     hint = (
         "See what ssh HOST true does. In ~/.bashrc, put any read, exec or exit below the line "
         "that returns for a shell that is not interactive."

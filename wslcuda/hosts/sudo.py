@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from wslcuda import launch
 from wslcuda.hosts.link import Become, Link
-from wslcuda.target import Problem, numbers
+from wslcuda.runner import launch
+from wslcuda.target import Problem
+from wslcuda.target.base import sudo as target_sudo
+from wslcuda.target.base.system import parse_version
 
 AskPassword = Callable[[], str | None]
 """Called again after a wrong password; None gives up."""
@@ -13,38 +15,40 @@ _TRIES = 3
 _FIRST_CORE_FOR_SUDO_RS = "2.21.6"
 
 
-class Granter:
+class SudoPrompt:
     def __init__(self, ask: AskPassword | None) -> None:
         self._ask, self._tries_left = ask, _TRIES
         self._typed: str | None = None
         self._was_accepted = False
 
-    def arrange(self, link: Link, needs_root: bool, without_root: str | None = None) -> None:
+    def set_up_become(self, link: Link, needs_root: bool, without_root: str | None = None) -> None:
         """Sets `link.become`. `without_root` is the hint for someone who cannot get it."""
         if link.become:
             return
-        method = (link.setting("become_method") or "sudo").rpartition(".")[2]
+        method = (link.get_variable("become_method") or "sudo").rpartition(".")[2]
         usual = link.greeting["sudo"] if method == "sudo" else None
-        program = link.setting("become_exe") or usual
+        program = link.get_variable("become_exe") or usual
         if link.greeting["is_root"]:
             link.become = Become(method, program) if program else Become("su")
         elif needs_root and method == "sudo" and not program:
             raise Problem("no-sudo", "this needs root, and there is no sudo", hint=without_root)
         elif needs_root:
-            link.become = self._granted(link, method, program, without_root)
+            link.become = self._authenticate(link, method, program, without_root)
 
-    def _granted(self, link: Link, method: str, program: str | None, other: str | None) -> Become:
-        stored = link.setting("become_password", "become_pass", "sudo_pass")
+    def _authenticate(
+        self, link: Link, method: str, program: str | None, other: str | None
+    ) -> Become:
+        stored = link.get_variable("become_password", "become_pass", "sudo_pass")
         # Only sudo can be asked whether it wants a password at all.
         first = Become(method, program, None if method == "sudo" else stored)
-        said = link.refusal(first)
+        said = link.try_become(first)
         if said is None:
             return first
         ways = ("Run it in a terminal, or pass -K and the password on standard input.", other)
         hint: str | None = " ".join(filter(None, ways))
-        for password in [stored] if stored else self._passwords():
+        for password in [stored] if stored else self._offer_passwords():
             become = Become(method, program, password)
-            said, hint = link.refusal(become), other
+            said, hint = link.try_become(become), other
             if said is None:
                 self._was_accepted |= not stored
                 _require_known_prompt(link, become)
@@ -55,7 +59,7 @@ class Granter:
             hint = "Give this host its own ansible_become_password in the inventory."
         raise Problem("no-sudo", f"this needs root, and {method} did not grant it", said, hint)
 
-    def _passwords(self) -> Iterator[str]:
+    def _offer_passwords(self) -> Iterator[str]:
         """Once a host has taken it, a password is not asked for again."""
         if self._typed is not None:
             yield self._typed
@@ -71,11 +75,15 @@ class Granter:
 
 def _require_known_prompt(link: Link, become: Become) -> None:
     """Or Ansible would wait for it until it times out."""
-    is_old = numbers(launch.core_version()) < numbers(_FIRST_CORE_FOR_SUDO_RS)
-    if is_old and become.method == "sudo" and link.call("sudo.is_rust", program=become.program):
+    is_old = parse_version(launch.read_core_version()) < parse_version(_FIRST_CORE_FOR_SUDO_RS)
+    if (
+        is_old
+        and become.method == "sudo"
+        and link.call(target_sudo.is_sudo_rs, program=become.program or "sudo")
+    ):
         raise Problem(
             "no-sudo",
-            f"ansible-core {launch.core_version()} cannot give sudo-rs a password",
+            f"ansible-core {launch.read_core_version()} cannot give sudo-rs a password",
             [f"{_FIRST_CORE_FOR_SUDO_RS} and later can, and the host has no sudo.ws."],
             "Install classic sudo there, or wslcuda with Python 3.12 or later here.",
         )

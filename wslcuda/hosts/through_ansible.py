@@ -7,16 +7,16 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from wslcuda import launch
 from wslcuda.hosts import session
-from wslcuda.hosts.link import Become, Link, unwrapped
+from wslcuda.hosts.link import Become, Link, unwrap_reply
+from wslcuda.runner import launch
 from wslcuda.target import Json, Problem
 
 _NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ansible_sudo")
 
 
 class AnsibleLink(Link):
-    def connection(self) -> Json:
+    def prepare_connection(self) -> Json:
         own = {
             name: value
             for name, value in self.variables.items()
@@ -25,15 +25,15 @@ class AnsibleLink(Link):
         return {"ansible_host": self.name} | own
 
     def open(self) -> None:
-        self.greeting = self.call("session.greeting")
+        self.greeting = self.invoke("rpc.server.build_greeting", {})
 
-    def call(self, function: str, limit_s: float | None = None, **arguments: object) -> Any:
-        return self._play(function, arguments, self.access(), self.is_elevated)
+    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+        return self._play(function, arguments, self.build_access(), self.is_elevated)
 
-    def refusal(self, become: Become) -> list[str] | None:
+    def try_become(self, become: Become) -> list[str] | None:
         before, self.become = self.become, become
         try:
-            self._play("session.greeting", {}, self.access(), as_root=True)
+            self._play("rpc.server.build_greeting", {}, self.build_access(), as_root=True)
         except Problem as problem:
             return problem.evidence or [problem.message]
         finally:
@@ -61,15 +61,15 @@ class AnsibleLink(Link):
 
         variables = {
             "ansible_python_interpreter": self.python,
-            "__wslcuda_argv": session.command(self.python),
-            "__wslcuda_input": session.bootstrap(self.request(function, arguments)),
+            "__wslcuda_argv": session.build_command(self.python),
+            "__wslcuda_input": session.build_bootstrap(self.build_request(function, arguments)),
             "__wslcuda_as_root": as_root,
         }
         launch.play("call.yml", access, variables, handle)
         kind, result = results[-1] if results else ("", {"msg": "\n".join(said)})
         _, found, answer = result.get("stdout", "").rpartition(session.PREFIX.decode() + "{")
         if found:
-            return unwrapped(json.loads("{" + answer))
+            return unwrap_reply(json.loads("{" + answer))
         keys = ("msg", "stderr", "module_stderr")
         lines = [line for key in keys for line in str(result.get(key) or "").strip().splitlines()]
         code = "unreachable" if kind == "runner_on_unreachable" else "probe-failed"

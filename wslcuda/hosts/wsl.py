@@ -14,9 +14,10 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wslcuda import collection, interrupts
-from wslcuda.hosts import session
-from wslcuda.target import Problem, command_line, files
+from wslcuda import collection
+from wslcuda.hosts import interrupts, session
+from wslcuda.target import Problem
+from wslcuda.target.base import command_line, files
 
 # Names the distro to the wslcuda inside, whose suggestions are typed outside.
 VARIABLE = "_WSLCUDA_WSL"
@@ -53,19 +54,19 @@ def run(distro: str, arguments: Sequence[str]) -> int:
         raise Problem(
             "no-wsl", "there is no wsl.exe", hint="In Windows, run: wsl --install Ubuntu-24.04"
         )
-    name = _checked(program, distro)
+    name = _require_distro(program, distro)
     inside = [program, "--distribution", name, "--exec"]
-    words, logins = command_line.without_logins(arguments)
-    folder, words = _prepared(inside, name, words)
+    words, logins = command_line.split_logins(arguments)
+    folder, words = _install_copy(inside, name, words)
     settings = {k: v for k, v in os.environ.items() if k.startswith(("WSLCUDA_", "NO_COLOR"))}
     passed = settings | logins | {VARIABLE: name}
     shared = ":".join(filter(None, [os.environ.get("WSLENV"), *passed]))
     argv = [*inside, "python3", folder + "/run", *words]
-    with interrupts.diverted(lambda: None):  # It has the Ctrl-C too, and lets dpkg finish.
+    with interrupts.divert(lambda: None):  # It has the Ctrl-C too, and lets dpkg finish.
         return subprocess.call(argv, env={**os.environ, **passed, "WSLENV": shared})
 
 
-def decoded(raw: bytes) -> str:
+def decode_output(raw: bytes) -> str:
     """wsl.exe's own words are UTF-16, unless WSL_UTF8 is set; those of Linux programs are not."""
     is_wide = b"\0" in raw or raw.startswith(b"\xff\xfe")
     return (
@@ -75,12 +76,12 @@ def decoded(raw: bytes) -> str:
     )
 
 
-def _checked(program: str, distro: str) -> str:
-    done = _ask([program, "--list", "--verbose"], b"")
-    versions = dict(_ROW.findall(decoded(done.stdout)))
+def _require_distro(program: str, distro: str) -> str:
+    done = _run_wsl([program, "--list", "--verbose"], b"")
+    versions = dict(_ROW.findall(decode_output(done.stdout)))
     name: str | None = next((each for each in versions if each.lower() == distro.lower()), None)
     if name is None:
-        said = decoded(done.stdout + done.stderr).strip().splitlines()[:2]
+        said = decode_output(done.stdout + done.stderr).strip().splitlines()[:2]
         evidence = [f"Installed: {', '.join(versions)}."] if versions else said
         hint = "To add one, run: wsl --install Ubuntu-24.04"
         raise Problem("no-such-distro", f"WSL has no distro {distro}", evidence, hint)
@@ -90,21 +91,23 @@ def _checked(program: str, distro: str) -> str:
     return name
 
 
-def _prepared(inside: list[str], name: str, words: list[str]) -> tuple[str, list[str]]:
+def _install_copy(inside: list[str], name: str, words: list[str]) -> tuple[str, list[str]]:
     """The folder of the copy, and `words` with Windows' paths as the distro has them."""
     paths = {
         place: match for place, word in enumerate(words) if (match := _WINDOWS_PATH.fullmatch(word))
     }
-    code = _archive()
+    code = _build_archive()
     script = _RECEIVE.format(
-        digest=files.digest(code)[:16],
+        digest=files.hash_bytes(code)[:16],
         code=base64.b64encode(code).decode(),
         paths=[match[2] for match in paths.values()],
     )
-    done = _ask([*inside, *session.command("python3")], session.frame(script).encode())
+    done = _run_wsl(
+        [*inside, *session.build_command("python3")], session.frame_script(script).encode()
+    )
     _, found, answer = done.stdout.rpartition(b"wslcuda [")
     if done.returncode != 0 or not found:
-        said = (decoded(done.stdout) + decoded(done.stderr)).strip().splitlines()[-3:]
+        said = (decode_output(done.stdout) + decode_output(done.stderr)).strip().splitlines()[-3:]
         hint = f"It needs python3 there: wsl -d {name} -u root apt install python3"
         raise Problem("no-such-python", f"wslcuda cannot start in {name}", said, hint)
     folder, inner = json.loads(b"[" + answer)
@@ -115,31 +118,31 @@ def _prepared(inside: list[str], name: str, words: list[str]) -> tuple[str, list
     return folder, [changed.get(place, word) for place, word in enumerate(words)]
 
 
-def _ask(argv: list[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
+def _run_wsl(argv: list[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(argv, input=given, capture_output=True, timeout=180, check=False)
     except subprocess.TimeoutExpired:
         raise Problem("unreachable", "WSL does not answer", hint="Run: wsl --shutdown") from None
 
 
-def _archive() -> bytes:
+def _build_archive() -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for root, top in [
             *((collection.ROOT, each) for each in _SENT),
             (collection.PACKAGE.parent, "wslcuda"),
         ]:
-            for path in _files_under(root / top):
+            for path in _list_files(root / top):
                 # Undated, so that the same files give the same archive.
                 entry = zipfile.ZipInfo(path.relative_to(root).as_posix())
                 archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
-def _files_under(path: Path) -> Iterator[Path]:
+def _list_files(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
         return
     for each in sorted(path.iterdir()):
         if each.name not in ("__pycache__", "_collection"):
-            yield from _files_under(each)
+            yield from _list_files(each)

@@ -7,37 +7,37 @@ from typing import TYPE_CHECKING
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve.listing import Wheel
-from wslcuda.target import torch_index
+from wslcuda.target.installers import torch_index
 
 if TYPE_CHECKING:
     from wslcuda.index.live import LiveIndex
 
 
-class OnDemand:
+class LazyIndex:
     def __init__(self, request: Request, platform: str) -> None:
         self._request, self._platform = request, platform
         self._opening = threading.Lock()
         self._opened: LiveIndex | None = None
 
     def gather(self, index_urls: Iterable[str]) -> None:
-        self._live().gather(index_urls)
+        self._open().gather(index_urls)
 
     def locate(self, index_url: str) -> torch_index.Location:
-        return self._live().locate(index_url)
+        return self._open().locate(index_url)
 
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        return self._live().wheels(index_url, project)
+        return self._open().wheels(index_url, project)
 
     def torch_requirement(self, wheel: Wheel) -> str:
-        return self._live().torch_requirement(wheel)
+        return self._open().torch_requirement(wheel)
 
     def python_downloads(self) -> Sequence[str] | None:
-        return self._live().python_downloads()
+        return self._open().python_downloads()
 
     def size(self, wheel: Wheel) -> int:
-        return self._live().size(wheel)
+        return self._open().size(wheel)
 
-    def _live(self) -> "LiveIndex":
+    def _open(self) -> "LiveIndex":
         from wslcuda.index.cache import Cache
         from wslcuda.index.live import LiveIndex
         from wslcuda.settings import networks
@@ -47,22 +47,22 @@ class OnDemand:
             if self._opened is None:
                 # `up` must know that the index answers now, and `plan` writes nothing.
                 cache = Cache(may_read=not request.refresh) if request.verb == "pick" else None
-                way = networks.of_this_machine(request)
+                way = networks.build_local_network(request)
                 self._opened = LiveIndex(self._platform, request.python_mirror, cache, way)
             return self._opened
 
 
-def serving(request: Request, machine: Machine) -> OnDemand | None:
-    return None if request.offline else OnDemand(request, machine.system.platform)
+def open_index(request: Request, machine: Machine) -> LazyIndex | None:
+    return None if request.offline else LazyIndex(request, machine.system.platform)
 
 
 class SharedIndexes:
     """One for all hosts of a platform, so that a fleet asks for each page once."""
 
     def __init__(self) -> None:
-        self._known: dict[object, OnDemand | None] = {}
+        self._known: dict[object, LazyIndex | None] = {}
 
-    def __call__(self, request: Request, machine: Machine) -> OnDemand | None:
+    def __call__(self, request: Request, machine: Machine) -> LazyIndex | None:
         key = (
             machine.system.platform,
             request.python_mirror,
@@ -70,4 +70,4 @@ class SharedIndexes:
             request.logins,
             request.ca_file,
         )
-        return self._known.setdefault(key, serving(request, machine))
+        return self._known.setdefault(key, open_index(request, machine))

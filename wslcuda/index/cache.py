@@ -19,8 +19,8 @@ class Cache:
 
     def get(self, url: str) -> bytes | None:
         with contextlib.suppress(OSError):
-            if self._may_read and self._is_fresh(self._path(url)):
-                return self._path(url).read_bytes()
+            if self._may_read and self._is_fresh(self._locate(url)):
+                return self._locate(url).read_bytes()
         return None
 
     def put(self, url: str, content: bytes) -> None:
@@ -30,12 +30,12 @@ class Cache:
             self._folder.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                 file.write(content)
-            os.replace(file.name, self._path(url))
+            os.replace(file.name, self._locate(url))
             for path in self._folder.iterdir():
                 if not self._is_fresh(path):
                     path.unlink()
 
-    def _path(self, url: str) -> Path:
+    def _locate(self, url: str) -> Path:
         return self._folder / hashlib.sha256(url.encode()).hexdigest()
 
     def _is_fresh(self, path: Path) -> bool:

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from wslcuda.index import pages, web
 from wslcuda.index.cache import Cache
 from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
-from wslcuda.target import Problem, network, torch_index
+from wslcuda.target import Problem
+from wslcuda.target.installers import torch_index
+from wslcuda.target.net import network
 
 _FLAG = "--torch-mirror"
 _AT_ONCE = 18
@@ -45,7 +47,7 @@ class LiveIndex:
     def locate(self, index_url: str) -> torch_index.Location:
         def read(place: torch_index.Location) -> str:
             try:
-                return self._shared_page(place.page_of("torch"), "torch")
+                return self._fetch_page_once(place.get_page_url("torch"), "torch")
             except Problem:
                 if place == torch_index.Location(index_url):
                     raise
@@ -56,35 +58,41 @@ class LiveIndex:
     def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         if (index_url, project) not in self._wheels:
             # The usual place is asked first, so that a variant's pages are fetched at once.
-            found = self._wheels_at(torch_index.Location(index_url), project)
-            found = found or self._wheels_at(self.locate(index_url), project)
+            found = self._list_wheels_at(torch_index.Location(index_url), project)
+            found = found or self._list_wheels_at(self.locate(index_url), project)
             self._wheels[index_url, project] = found
         return self._wheels[index_url, project]
 
     def torch_requirement(self, wheel: Wheel) -> str:
         if wheel.url not in self._requirements:
-            self._requirements[wheel.url] = pages.torch_requirement(self._metadata(wheel))
+            self._requirements[wheel.url] = pages.parse_torch_requirement(
+                self._fetch_metadata(wheel)
+            )
         return self._requirements[wheel.url]
 
     def python_downloads(self) -> Sequence[str] | None:
         if self._python_mirror and self._pythons is None:
-            self._pythons = _python_downloads(self._web, self._python_mirror, self._platform)
+            self._pythons = _fetch_python_downloads(self._web, self._python_mirror, self._platform)
         return self._pythons
 
     def size(self, wheel: Wheel) -> int:
         return self._web.size(wheel.url)
 
-    def _wheels_at(self, place: torch_index.Location, project: str) -> list[Wheel]:
-        url = place.page_of(project)
-        text = self._shared_page(url, "torch" if place.is_flat else project)
-        return [each for each in pages.wheels(text, url, self._platform) if each.project == project]
+    def _list_wheels_at(self, place: torch_index.Location, project: str) -> list[Wheel]:
+        url = place.get_page_url(project)
+        text = self._fetch_page_once(url, "torch" if place.is_flat else project)
+        return [
+            each
+            for each in pages.parse_wheels(text, url, self._platform)
+            if each.project == project
+        ]
 
-    def _shared_page(self, url: str, project: str) -> str:
+    def _fetch_page_once(self, url: str, project: str) -> str:
         """Fetch a page once, however many threads ask, and keep a failure as well."""
         with self._locks.setdefault(url, threading.Lock()):
             if url not in self._pages:
                 try:
-                    self._pages[url] = self._page(url, project)
+                    self._pages[url] = self._fetch_page(url, project)
                 except Problem as problem:
                     self._pages[url] = problem
         page = self._pages[url]
@@ -92,7 +100,7 @@ class LiveIndex:
             raise Problem(page.code, page.message, page.evidence, page.hint)
         return page
 
-    def _page(self, url: str, project: str) -> str:
+    def _fetch_page(self, url: str, project: str) -> str:
         if url.startswith("file:"):  # No server finds the page of a folder.
             return (self._web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
         kept = self._cache.get(url) if self._cache else None
@@ -106,17 +114,17 @@ class LiveIndex:
             self._cache.put(url, content)
         return text
 
-    def _metadata(self, wheel: Wheel) -> bytes:
+    def _fetch_metadata(self, wheel: Wheel) -> bytes:
         content = self._cache.get(wheel.url) if self._cache else None
         if content is None:
             beside = self._web.get(wheel.url + ".metadata", _FLAG) if wheel.has_metadata else None
-            content = beside or _metadata_inside(self._web, wheel)
+            content = beside or _extract_metadata(self._web, wheel)
             if self._cache:
                 self._cache.put(wheel.url, content)
         return content
 
 
-def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
+def _extract_metadata(client: web.Client, wheel: Wheel) -> bytes:
     """Older wheels have no metadata file beside them; a companion is small enough to fetch."""
     try:
         content = client.get(wheel.url, _FLAG, web.MOST_WHEEL_BYTES) or b""
@@ -129,7 +137,7 @@ def _metadata_inside(client: web.Client, wheel: Wheel) -> bytes:
         raise Problem(UNREACHABLE, message) from None
 
 
-def _python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
+def _fetch_python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
     platform = _PLATFORMS_OF_UV.get(platform, platform)
     try:
         return [

@@ -21,7 +21,7 @@ def is_project_page(text: str, project: str) -> bool:
     return is_blank or bool(re.search(rf"{project}-\d|Links for", text, re.IGNORECASE))
 
 
-def wheels(text: str, url: str, platform: str) -> list[Wheel]:
+def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
     """The page's wheels for `platform`."""
     ours = re.compile(rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl$")
     found = []
@@ -34,14 +34,14 @@ def wheels(text: str, url: str, platform: str) -> list[Wheel]:
             name, address = wheel_names.parse(href), urldefrag(urljoin(url, href)).url
         except ValueError:
             continue
-        if fit := name.on(platform):
+        if fit := name.match_platform(platform):
             has_metadata = bool(re.search("data-(core|dist-info)-metadata", link.group()))
             about = (address, has_metadata, fit[1], name.python_tags)
             found.append(Wheel(name.project, name.version, fit[0], *about))
     return found
 
 
-def torch_requirement(metadata: bytes) -> str:
+def parse_torch_requirement(metadata: bytes) -> str:
     for line in email.parser.BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", []):
         try:
             requirement = Requirement(str(line))

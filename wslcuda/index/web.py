@@ -8,7 +8,9 @@ import urllib.request
 from urllib.parse import urlsplit
 
 from wslcuda.solve.listing import DEFAULT_MIRROR, PROXY_FAILED, TLS_FAILED, UNREACHABLE
-from wslcuda.target import Problem, causes, network, web
+from wslcuda.target import Problem
+from wslcuda.target.base import failure_hints
+from wslcuda.target.net import http_client, network
 
 SILENCE_S = 10
 DEADLINE_S = 60
@@ -30,32 +32,30 @@ class Client:
         try:
             try:
                 return self._read(url, most_bytes)
-            except web.FAILURES as error:
-                if not _may_pass(error):
+            except http_client.FAILURES as error:
+                if not _is_transient(error):
                     raise
             time.sleep(_RETRY_AFTER_S)
             return self._read(url, most_bytes)
-        except web.FAILURES as error:
-            raise _explained(error, url, flag, self._proxy(url)) from None
+        except http_client.FAILURES as error:
+            raise _explain_error(error, url, flag, self._find_proxy_setting(url)) from None
 
     def size(self, url: str) -> int:
         """0 where the server does not say."""
         try:
-            with web.open_url(self._network, url, SILENCE_S, "HEAD") as response:
+            with http_client.open_url(self._network, url, SILENCE_S, "HEAD") as response:
                 return int(response.headers.get("Content-Length", 0))
-        except web.FAILURES:
+        except http_client.FAILURES:
             return 0
 
     def _read(self, url: str, most_bytes: int) -> bytes | None:
         try:
-            deadline = web.Deadline(DEADLINE_S)
-            with web.open_url(self._network, url, SILENCE_S, deadline=deadline) as response:
-                return _body(response, most_bytes)
+            deadline = http_client.Deadline(DEADLINE_S)
+            with http_client.open_url(self._network, url, SILENCE_S, deadline=deadline) as response:
+                return _read_body(response, most_bytes)
         except urllib.error.HTTPError as error:
             with error:
-                if error.code in (404, 410) or (
-                    error.code == 403 and self._means_missing(error, url)
-                ):
+                if error.code in (404, 410) or (error.code == 403 and self._is_missing(error, url)):
                     return None
             raise
         except urllib.error.URLError as error:
@@ -63,22 +63,24 @@ class Client:
                 return None
             raise
 
-    def _means_missing(self, forbidden: urllib.error.HTTPError, url: str) -> bool:
+    def _is_missing(self, forbidden: urllib.error.HTTPError, url: str) -> bool:
         """The public index says 403, in S3's words, for what it lacks. A filter does in others."""
-        is_in_between = self._proxy(url) or (url.startswith(DEFAULT_MIRROR) and url.endswith("/"))
+        is_in_between = self._find_proxy_setting(url) or (
+            url.startswith(DEFAULT_MIRROR) and url.endswith("/")
+        )
         return not is_in_between or b"<Code>AccessDenied</Code>" in forbidden.read(4096)
 
-    def _proxy(self, url: str) -> str | None:
+    def _find_proxy_setting(self, url: str) -> str | None:
         """The setting that sends `url` through a proxy. Its value may hold a password."""
         parts, asked = urlsplit(url), self._network.proxies
         name = f"{parts.scheme}_proxy"
         is_set = parts.scheme in urllib.request.getproxies() if asked is None else name in asked
-        if not is_set or web.bypasses_proxy(self._network, url):
+        if not is_set or http_client.bypasses_proxy(self._network, url):
             return None
         return name if asked is None else "--proxy"
 
 
-def _body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
+def _read_body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
     body = bytearray()
     announced = int(response.headers.get("Content-Length", 0))
     while max(announced, len(body)) <= most_bytes:
@@ -90,14 +92,14 @@ def _body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
     raise _TooLarge(f"the answer is larger than {most_bytes >> 20} MiB")
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if isinstance(error, urllib.error.HTTPError):
         return error.code >= 500 or error.code == 429
     reason = getattr(error, "reason", error)
     return isinstance(reason, ConnectionResetError | http.client.IncompleteRead)
 
 
-def _explained(error: Exception, url: str, flag: str, proxy: str | None) -> Problem:
+def _explain_error(error: Exception, url: str, flag: str, proxy: str | None) -> Problem:
     status = error.code if isinstance(error, urllib.error.HTTPError) else None
     cause = error.reason if isinstance(error, urllib.error.URLError) and not status else error
     if isinstance(cause, _TooLarge):
@@ -105,9 +107,9 @@ def _explained(error: Exception, url: str, flag: str, proxy: str | None) -> Prob
         return Problem(UNREACHABLE, message, [f"{url}: {cause}"], f"Check {flag}.")
     if isinstance(cause, ssl.SSLError):
         said = getattr(cause, "verify_message", None) or cause.reason or cause
-        hint = causes.NAME_THE_CA
+        hint = failure_hints.NAME_THE_CA
         problem = Problem(TLS_FAILED, "TLS to the index failed", [f"{url}: {said}"], hint)
-        return causes.explained(problem)
+        return failure_hints.explain(problem)
     if proxy and isinstance(cause, ValueError | http.client.InvalidURL):
         return Problem(PROXY_FAILED, f"{proxy} is not a proxy's URL", hint=f"Check {proxy}.")
     evidence = [f"{url}: {cause}"]

@@ -16,11 +16,11 @@ def is_elsewhere(request: Request) -> bool:
     return bool(request.os or request.distro or request.arch)
 
 
-def machine(request: Request) -> Machine:
+def build_machine(request: Request) -> Machine:
     name, _, version = (request.distro or "").partition(":")
     kind = request.os or ("macos" if name == "macos" else "linux")
     arch = request.arch or ("aarch64" if kind == "macos" else "x86_64")
-    distro = distros.known().get(request.distro or "")
+    distro = distros.load_distros().get(request.distro or "")
     title = f"{name.capitalize() if distro else _NAMES[kind]} {version}".strip()
     system = {
         "os": "linux" if kind == "wsl2" else kind,
@@ -51,7 +51,7 @@ def machine(request: Request) -> Machine:
     return model.from_evidence(evidence)
 
 
-def without_history(observed: Machine, keeps_toolkits: bool) -> Machine:
+def forget_history(observed: Machine, keeps_toolkits: bool) -> Machine:
     """`pick` says what fits, whatever an earlier `up` asked for or installed."""
     forgotten: Json = {"environments": []}
     if not keeps_toolkits:

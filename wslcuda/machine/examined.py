@@ -44,7 +44,7 @@ class Nvcc(Struct, frozen=True):
     """The major of the one that it would call."""
 
 
-class Examination(Struct, frozen=True, kw_only=True):
+class Diagnostics(Struct, frozen=True, kw_only=True):
     python: Interpreter | None = None
     variables: dict[str, str] = {}
     """As that Python has them."""

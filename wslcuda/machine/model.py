@@ -9,7 +9,11 @@ from wslcuda.catalog import cuda, gpus
 from wslcuda.machine import nvidia_smi
 from wslcuda.results import Driver, Environment, Gpu, Host, Toolkit
 from wslcuda.settings.request import Request
-from wslcuda.target import Json, driver_state, system, toolkit_state, torch_checks, venv_state
+from wslcuda.target import Json
+from wslcuda.target.base import system
+from wslcuda.target.checks import torch_checks
+from wslcuda.target.envs import venv_state
+from wslcuda.target.nvidia import driver_state, toolkit_state
 
 
 class System(Struct, frozen=True):
@@ -30,7 +34,7 @@ class System(Struct, frozen=True):
         return f"{self.os}-{arm if self.arch == 'aarch64' else self.arch}"
 
     @property
-    def floor(self) -> str | None:
+    def platform_version(self) -> str | None:
         """What a wheel's tag is held against, if that is known."""
         return self.glibc or self.macos
 
@@ -99,14 +103,15 @@ class Machine(Struct, frozen=True):
             for number, found in enumerate(self.found_gpus)
             if found.capability is None
             or any(
-                torch_checks.serves(gpu.capability or "0.0", found.capability) for gpu in self.gpus
+                torch_checks.can_run_on(gpu.capability or "0.0", found.capability)
+                for gpu in self.gpus
             )
         ]
 
     @property
     def pci_gpus(self) -> list[Gpu]:
         ids = self.evidence["driver"]["pci_ids"]
-        return [Gpu(f"PCI device 10de:{each[2:]}", gpus.by_pci_id(each)) for each in ids]
+        return [Gpu(f"PCI device 10de:{each[2:]}", gpus.find_by_pci_id(each)) for each in ids]
 
     @property
     def default_python(self) -> str | None:
@@ -120,7 +125,7 @@ class Machine(Struct, frozen=True):
                 path=each["path"],
                 default=each["real_path"] == self.evidence["toolkits"]["default"],
                 damaged=not each["nvcc"]
-                or bool(toolkit_state.damaged_packages(self.evidence, each["series"])),
+                or bool(toolkit_state.list_damaged_packages(self.evidence, each["series"])),
             )
             for each in self.evidence["toolkits"]["found"]
         ]
@@ -131,7 +136,7 @@ class Machine(Struct, frozen=True):
             Environment(
                 each["path"],
                 each.get("python"),
-                venv_state.matched_set(each.get("packages", {})),
+                venv_state.select_matched_set(each.get("packages", {})),
                 each.get("torch_cuda"),
             )
             for each in self.evidence["environments"]
@@ -143,11 +148,11 @@ class Machine(Struct, frozen=True):
         """Whether a run holds the host's lock. To that run itself, it does."""
         return bool(self.evidence.get("is_busy"))
 
-    def project_of(self, venv: str) -> str | None:
+    def find_project(self, venv: str) -> str | None:
         remembered = self.record.environments.get(venv, Remembered()).project
-        return remembered or self.venv_state(venv).get("project")
+        return remembered or self.get_venv_state(venv).get("project")
 
-    def for_checks(self, no_gpu_check: bool) -> Json:
+    def select_check_gpus(self, no_gpu_check: bool) -> Json:
         """Which GPUs the checks run on."""
         served, is_mac = self.served_devices, self.system.os == "macos"
         return {
@@ -157,7 +162,7 @@ class Machine(Struct, frozen=True):
             "mps": is_mac,
         }
 
-    def describe_in(self, host: Host) -> None:
+    def fill_report(self, host: Host) -> None:
         host.system, host.driver, host.gpus = str(self.system), self.driver, self.gpus
         host.reboot_due = driver_state.is_reboot_due(self.evidence)
 
@@ -166,10 +171,10 @@ class Machine(Struct, frozen=True):
         toolkit = toolkit_state.find(self.evidence, series or "")
         return bool(toolkit and toolkit["nvcc"]) and self.system.os == "linux"
 
-    def in_home(self, path: str) -> str:
-        return system.in_home(path, self.evidence["owner"])
+    def resolve_in_home(self, path: str) -> str:
+        return system.expand_path(path, self.evidence["owner"])
 
-    def venv_state(self, path: str) -> Json:
+    def get_venv_state(self, path: str) -> Json:
         """The probe looks at each default path that exists, so any other one is absent."""
         absent = {"path": path, "state": "absent", "uid": self.owner.uid, "writable": True}
         return next(
@@ -178,7 +183,7 @@ class Machine(Struct, frozen=True):
 
 
 def from_evidence(evidence: Json) -> Machine:
-    driver, found = nvidia_smi.read(evidence["nvidia_smi"])
+    driver, found = nvidia_smi.parse(evidence["nvidia_smi"])
     read: Json = {"driver": None, "gpus": [], "found_gpus": [], "evidence": evidence}
     machine = msgspec.convert(evidence | read, Machine)
     usable = [each for each in machine.pythons if not each.is_emulated or each.origin == "asked"]
@@ -187,10 +192,12 @@ def from_evidence(evidence: Json) -> Machine:
     )
 
 
-def as_described(machine: Machine, request: Request) -> Machine:
+def apply_overrides(machine: Machine, request: Request) -> Machine:
     """`machine` with the GPUs and driver of --gpu and --driver."""
-    described = [Gpu(name, gpus.by_name(name)) for name in request.gpu]
-    driver = Driver(request.driver, cuda.ceiling(request.driver)) if request.driver else None
+    described = [Gpu(name, gpus.find_by_name(name)) for name in request.gpu]
+    driver = (
+        Driver(request.driver, cuda.find_newest_series(request.driver)) if request.driver else None
+    )
     return msgspec.structs.replace(
         machine, gpus=described or machine.gpus, driver=driver or machine.driver
     )

@@ -9,17 +9,19 @@ from wslcuda.target import Json
 _ROW = re.compile(r"(?m)^(\d+(?:\.\d+)+), *([^,]*), *(.+?)(?:, *(\d+\.\d|\[[^\]]*\]))?\s*$")
 
 
-def read(answers: Json | None) -> tuple[Driver | None, list[Gpu]]:
+def parse(answers: Json | None) -> tuple[Driver | None, list[Gpu]]:
     rows = _ROW.findall(answers["query"]) if answers else []
     if not answers or not rows:
         return None, []
     ceiling = re.search(r"CUDA (?:UMD )?Version: *(\d+\.\d+)", answers["banner"])
     version = rows[0][0]
-    driver = Driver(version, ceiling.group(1) if ceiling else cuda.ceiling(version))
-    return driver, [Gpu(name, _capability(pci_id, name, told)) for _, pci_id, name, told in rows]
+    driver = Driver(version, ceiling.group(1) if ceiling else cuda.find_newest_series(version))
+    return driver, [
+        Gpu(name, _find_capability(pci_id, name, told)) for _, pci_id, name, told in rows
+    ]
 
 
-def why_no_gpu(answers: Json | None) -> str:
+def explain_missing_gpu(answers: Json | None) -> str:
     if answers is None:
         return (
             "There is no nvidia-smi on PATH, nor in WSL's /usr/lib/wsl/lib. Root passes over one "
@@ -29,5 +31,5 @@ def why_no_gpu(answers: Json | None) -> str:
     return f"{answers['path']} ended with status {answers['status']} and said: {said}"
 
 
-def _capability(pci_id: str, name: str, told: str) -> str | None:
-    return told if told[:1].isdigit() else gpus.by_pci_id(pci_id) or gpus.by_name(name)
+def _find_capability(pci_id: str, name: str, told: str) -> str | None:
+    return told if told[:1].isdigit() else gpus.find_by_pci_id(pci_id) or gpus.find_by_name(name)

@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from wslcuda.target import Json, repository
+from wslcuda.target import Json
+from wslcuda.target.nvidia import repository
 
 _HOME = "/home/user"
 _PUBLIC = re.compile(r"(.*\.)?(nvidia\.(com|cn)|nvidia\.github\.io|pytorch\.org)")
 _URL = re.compile(r"\b([a-z+]+)://(?:[^/\s@]*@)?([^/\s'\"]+)([^\s'\"]*)")
 _REPOSITORY = re.compile(rf"/({'|'.join(repository.PUBLISHED)})/(x86_64|sbsa)/?$")
-_SOMEBODYS = re.compile(r"(?i)((?:/home|/Users|/users|/run/media|[a-z]:\\Users)[/\\])[^/\\:\n'\"]+")
+_USER_FOLDER = re.compile(
+    r"(?i)((?:/home|/Users|/users|/run/media|[a-z]:\\Users)[/\\])[^/\\:\n'\"]+"
+)
 _SECRET = re.compile(
     r"(?i)((?:token|secret|password|passwd|api[_-]?key)\w*\s*[=:]\s*)\S+|\b(?:hf|gh[pousr]|sk)[_-]\w{16,}"
 )
@@ -21,12 +24,12 @@ _COMMON = re.compile(
 )
 
 
-def scrubbed(content: Json, names: Iterable[str]) -> Json:
+def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
     """`content` has the `evidence` and the `examination`. `names` are the host's, and others."""
     evidence = content["evidence"]
     home = evidence["owner"]["home"].rstrip("/")
     hosts: dict[str, str] = {}
-    renamed = _source_files(evidence["sources"])
+    renamed = _alias_source_files(evidence["sources"])
     private = {
         part for name in [*names, evidence["owner"]["name"]] for part in (name, name.split(".")[0])
     }
@@ -54,7 +57,9 @@ def scrubbed(content: Json, names: Iterable[str]) -> Json:
         text = _URL.sub(url, renamed.get(text, text))
         if home:
             text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", _HOME, text)
-        text = _SECRET.sub(lambda match: (match[1] or "") + "***", _SOMEBODYS.sub(r"\1user", text))
+        text = _SECRET.sub(
+            lambda match: (match[1] or "") + "***", _USER_FOLDER.sub(r"\1user", text)
+        )
         return named.sub("user", text)
 
     dpkg = evidence["dpkg"]
@@ -77,11 +82,11 @@ def scrubbed(content: Json, names: Iterable[str]) -> Json:
         },
         "system": evidence["system"] | {"kernel": named.sub("user", evidence["system"]["kernel"])},
     }
-    result: Json = _each_text(content | {"evidence": evidence}, scrub)
+    result: Json = _map_strings(content | {"evidence": evidence}, scrub)
     return result
 
 
-def _source_files(sources: Json) -> dict[str, str]:
+def _alias_source_files(sources: Json) -> dict[str, str]:
     """A source's or a key's file is often named after its host."""
     named = (entry["signed_by"] or "" for entry in sources["entries"])
     paths = [*(entry["file"] for entry in sources["entries"]), *sources["trusted"], *named]
@@ -93,9 +98,9 @@ def _source_files(sources: Json) -> dict[str, str]:
     }
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {change(key): _each_text(each, change) for key, each in value.items()}
+        return {change(key): _map_strings(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [_each_text(each, change) for each in value]
+        return [_map_strings(each, change) for each in value]
     return change(value) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from wslcuda import stored
 from wslcuda.machine import model
-from wslcuda.machine.examined import Examination
+from wslcuda.machine.examined import Diagnostics
 from wslcuda.results import UsageError
 from wslcuda.target import Json
 
@@ -17,7 +17,7 @@ FORMAT: Final = 1
 class Snapshot(Struct, frozen=True):
     format: Literal[1]
     evidence: Json
-    examination: Examination
+    examination: Diagnostics
 
 
 # The parts of the evidence that `Machine` leaves as they are.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
 from wslcuda.settings import values
-from wslcuda.settings.request import Request, flag
-from wslcuda.target import package_names
+from wslcuda.settings.request import Request, format_flag
+from wslcuda.target.apt import package_names
 
 # Each setting, and those that cannot go with it.
 _EXCLUDED = {
@@ -26,7 +26,7 @@ _EXCLUDED = {
 }
 
 
-def outranked(typed: list[str]) -> set[str]:
+def find_outranked(typed: list[str]) -> set[str]:
     """The stored settings that give way to these. A lock never does."""
     excluded = {other for name in typed for other in _EXCLUDED.get(name, ())}
     excluding = {name for name, others in _EXCLUDED.items() if set(others) & set(typed)}
@@ -34,13 +34,17 @@ def outranked(typed: list[str]) -> set[str]:
     return gone | ({"local_installer_sha256"} if "local_installer" in gone else set())
 
 
-def reconciled(request: Request) -> Request:
-    request = _with_installer(_with_routes(request))
+def reconcile(request: Request) -> Request:
+    request = _reconcile_local_installer(_reconcile_routes(request))
     if request.torch == "latest":
         is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)
         request = replace(request, torch="any", upgrade=is_upgrade)
-    wheel_series = values.torch_series(request.torch)
-    if wheel_series and request.cuda and cuda.major(wheel_series) != cuda.major(request.cuda):
+    wheel_series = values.find_torch_series(request.torch)
+    if (
+        wheel_series
+        and request.cuda
+        and cuda.parse_major(wheel_series) != cuda.parse_major(request.cuda)
+    ):
         raise UsageError(
             f"torch {request.torch} cannot go with CUDA {request.cuda}: the majors differ"
         )
@@ -61,14 +65,14 @@ def reconciled(request: Request) -> Request:
         if "install_driver" in request.typed:
             raise UsageError("--install-driver cannot go with --no-system or --driver")
         request = replace(request, install_driver=None)
-    return _cpu_or_cuda(request)
+    return _reconcile_cpu_and_cuda(request)
 
 
-def _with_routes(request: Request) -> Request:
+def _reconcile_routes(request: Request) -> Request:
     for name, others in _EXCLUDED.items():
         for other in others if getattr(request, name) else ():
             if getattr(request, other):
-                raise UsageError(f"{flag(name)} cannot go with {flag(other)}")
+                raise UsageError(f"{format_flag(name)} cannot go with {format_flag(other)}")
     if request.extra_toolkits and (request.no_system or request.conda):
         raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
     if request.libtorch and request.torch == "none":
@@ -76,17 +80,17 @@ def _with_routes(request: Request) -> Request:
     has_nowhere = request.torch == "none" or not request.needs_python
     for name in ("with_", "requirement", "wheel", "conda") if has_nowhere else ():
         if name in request.typed:
-            raise UsageError(f"{flag(name)} needs an environment, and this request has none")
+            raise UsageError(f"{format_flag(name)} needs an environment, and this request has none")
     if request.conda and "/" in (request.python or ""):
         raise UsageError("--conda takes --python as a version, not as a path")
     return replace(request, no_system=request.no_system or bool(request.conda))
 
 
-def _with_installer(request: Request) -> Request:
+def _reconcile_local_installer(request: Request) -> Request:
     if request.local_installer_sha256 and not request.local_installer:
         raise UsageError("--local-installer-sha256 needs --local-installer")
-    series = package_names.installer_series(request.local_installer or "")
-    if series and not cuda.admits(request.cuda, series):
+    series = package_names.parse_installer_series(request.local_installer or "")
+    if series and not cuda.is_admitted(request.cuda, series):
         raise UsageError(f"that local installer is for CUDA {series}, not {request.cuda}")
     return replace(request, cuda=series or request.cuda)
 
@@ -107,7 +111,7 @@ def _require_sound_hosts(request: Request) -> None:
         )
 
 
-def _cpu_or_cuda(request: Request) -> Request:
+def _reconcile_cpu_and_cuda(request: Request) -> Request:
     """What was typed wins over what was stored."""
     names_cpu = (request.torch or "").endswith("+cpu")
     if names_cpu and request.verb == "up":
@@ -115,7 +119,7 @@ def _cpu_or_cuda(request: Request) -> Request:
         raise UsageError("up installs only CUDA builds of torch", hint)
     if not (request.cpu or names_cpu):
         return request
-    names_cuda = bool(values.torch_series(request.torch))
+    names_cuda = bool(values.find_torch_series(request.torch))
     is_cpu_typed = ("torch" if names_cpu else "cpu") in request.typed
     is_cuda_typed = ("torch" if names_cuda else "cuda") in request.typed
     if not names_cuda and (not request.cuda or (is_cpu_typed and not is_cuda_typed)):

@@ -6,8 +6,18 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from wslcuda import lockfile
-from wslcuda.settings.values import matching, refuse_float, sha256, switch, text, texts
-from wslcuda.target import Problem, layout, repository, wheel_text
+from wslcuda.settings.values import (
+    parse_sha256,
+    parse_switch,
+    parse_text,
+    parse_texts,
+    refuse_float,
+    require_match,
+)
+from wslcuda.target import Problem
+from wslcuda.target.base import layout
+from wslcuda.target.installers import wheel_names
+from wslcuda.target.nvidia import repository
 
 
 class HostPath(str):
@@ -28,8 +38,8 @@ class UrlWithLogin(str):
     login: tuple[str, str, str]
 
 
-def path(value: object) -> HostPath:
-    given = layout.slashed(text(value))
+def parse_path(value: object) -> HostPath:
+    given = layout.to_slashes(parse_text(value))
     if ":" in given[2 * (os.name == "nt") :]:
         raise ValueError(f"{given!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
     if re.match(r"~[^/]", given):
@@ -37,18 +47,18 @@ def path(value: object) -> HostPath:
     return HostPath(given)
 
 
-def local_path(value: object) -> LocalPath:
-    return LocalPath(text(value))
+def parse_local_path(value: object) -> LocalPath:
+    return LocalPath(parse_text(value))
 
 
-def local_paths(value: object) -> tuple[LocalPath, ...]:
-    return tuple(map(LocalPath, texts(value)))
+def parse_local_paths(value: object) -> tuple[LocalPath, ...]:
+    return tuple(map(LocalPath, parse_texts(value)))
 
 
-def anchored(value: object, folder: Path | None) -> object:
+def anchor_paths(value: object, folder: Path | None) -> object:
     """With each relative path counted from `folder`. `~` is left for later."""
     if isinstance(value, tuple):
-        return tuple(anchored(each, folder) for each in value)
+        return tuple(anchor_paths(each, folder) for each in value)
     if not isinstance(value, HostPath | LocalPath):
         return value
     if value.startswith(("~", "/")) or layout.is_windows(value):
@@ -57,35 +67,37 @@ def anchored(value: object, folder: Path | None) -> object:
         return str(folder / value) if folder else str(value)
     if folder is None:
         raise ValueError(f"{value!r} must begin with / or ~")
-    return PathOfThisMachine(layout.slashed(os.path.normpath(folder.absolute() / value)))
+    return PathOfThisMachine(layout.to_slashes(os.path.normpath(folder.absolute() / value)))
 
 
-def python(value: object) -> str:
+def parse_python(value: object) -> str:
     refuse_float(value)
-    if "/" in layout.slashed(text(value)):
-        return path(value)
+    if "/" in layout.to_slashes(parse_text(value)):
+        return parse_path(value)
     pattern = r"(?:(?:c?python|py|cp)[ @-]?3\.?|3\.)(\d\d?)(?:\.\d+)?(t?)(?:\.exe)?"
-    match = matching(value, pattern, "a version such as 3.10 or python3.10, or a path")
+    match = require_match(value, pattern, "a version such as 3.10 or python3.10, or a path")
     return "3." + "".join(match.groups()).lower()
 
 
-def conda(value: object) -> str:
-    if "/" in layout.slashed(text(value)):
-        return path(value)
-    return matching(value, r"\w[\w.+-]*", "an environment's name, or a path with a /").group()
+def parse_conda(value: object) -> str:
+    if "/" in layout.to_slashes(parse_text(value)):
+        return parse_path(value)
+    return require_match(value, r"\w[\w.+-]*", "an environment's name, or a path with a /").group()
 
 
-def lock_file(value: object) -> str | None:
-    if isinstance(value, bool) or re.fullmatch("(?i)true|yes|on|1|false|no|off|0", text(value)):
-        return lockfile.NAME if switch(value) else None
-    return text(value) if text(value) == lockfile.NAME else local_path(value)
+def parse_lock_file(value: object) -> str | None:
+    if isinstance(value, bool) or re.fullmatch(
+        "(?i)true|yes|on|1|false|no|off|0", parse_text(value)
+    ):
+        return lockfile.NAME if parse_switch(value) else None
+    return parse_text(value) if parse_text(value) == lockfile.NAME else parse_local_path(value)
 
 
-def url(value: object) -> str:
-    given = text(value)
+def parse_url(value: object) -> str:
+    given = parse_text(value)
     match = re.fullmatch(r"(https?://)([^/]*)@(.*)", given)
     try:
-        plain = repository.checked_mirror(match[1] + match[3] if match else given)
+        plain = repository.require_mirror(match[1] + match[3] if match else given)
         urlsplit(plain).port  # noqa: B018
     except Problem as problem:
         raise ValueError(problem.message) from None
@@ -99,69 +111,69 @@ def url(value: object) -> str:
     return found
 
 
-def cuda_mirror(value: object) -> str:
-    found = url(value)
+def parse_cuda_mirror(value: object) -> str:
+    found = parse_url(value)
     if isinstance(found, UrlWithLogin) and not all(re.fullmatch(r"\S+", s) for s in found.login):
         raise ValueError("apt needs both a user and a password, and neither may hold a space")
     return found
 
 
-def torch_mirror(value: object) -> str:
-    return "pypi" if text(value).lower() == "pypi" else url(value)
+def parse_torch_mirror(value: object) -> str:
+    return "pypi" if parse_text(value).lower() == "pypi" else parse_url(value)
 
 
-def proxy(value: object) -> str:
-    if text(value).lower() == "none":
+def parse_proxy(value: object) -> str:
+    if parse_text(value).lower() == "none":
         return "none"
-    if not re.match("https?://", text(value)):
+    if not re.match("https?://", parse_text(value)):
         raise ValueError("it must be none, or a URL such as http://proxy:3128")
-    return url(value)
+    return parse_url(value)
 
 
-def file_or_url(value: object) -> str:
-    given = text(value)
+def parse_file_or_url(value: object) -> str:
+    given = parse_text(value)
     if not re.match("https?://", given):
-        return path(
+        return parse_path(
             unquote(given.removeprefix("file://")) if given.startswith("file:///") else given
         )
-    address, mark, digest = wheel_text.mended(given).partition("#")
-    found = url(address)
+    address, mark, digest = wheel_names.normalize_hyphens(given).partition("#")
+    found = parse_url(address)
     if not mark:
         return found
-    whole = type(found)(f"{found}#sha256={sha256(digest)}")
+    whole = type(found)(f"{found}#sha256={parse_sha256(digest)}")
     if isinstance(whole, UrlWithLogin) and isinstance(found, UrlWithLogin):
         whole.login = found.login
     return whole
 
 
-def local_installer(value: object) -> str | None:
+def parse_local_installer(value: object) -> str | None:
     if isinstance(value, bool) or re.fullmatch(
-        "(?i)auto|true|yes|on|1|false|no|off|0", text(value)
+        "(?i)auto|true|yes|on|1|false|no|off|0", parse_text(value)
     ):
-        return "auto" if str(value).lower() == "auto" or switch(value) else None
-    return file_or_url(value)
+        return "auto" if str(value).lower() == "auto" or parse_switch(value) else None
+    return parse_file_or_url(value)
 
 
-def wheels(value: object) -> tuple[str, ...]:
+def parse_wheels(value: object) -> tuple[str, ...]:
     from wslcuda.catalog import wheel_names
 
-    sources = tuple(map(file_or_url, texts(value)))
+    sources = tuple(map(parse_file_or_url, parse_texts(value)))
     names = [wheel_names.parse(each).project for each in sources]
     if len(set(names)) < len(names):
         raise ValueError("two of them are wheels of one package")
     return sources
 
 
-def hosts(value: object) -> tuple[str, ...]:
-    names = tuple(each.strip() for given in texts(value) for each in given.split(","))
+def parse_hosts(value: object) -> tuple[str, ...]:
+    names = tuple(each.strip() for given in parse_texts(value) for each in given.split(","))
     for name in names:
-        host_parts(name)
+        split_host(name)
     return names
 
 
-def host_parts(name: str) -> tuple[str | None, str, str | None]:
+def split_host(name: str) -> tuple[str | None, str, str | None]:
     """The user, the host and the port."""
     named, bare_ipv6 = r"(\w[\w.-]*|\[[\w:%.]+\])(?::([1-9]\d{0,4}))?", r"([\da-f]*:[\w:]*:[\w%.]+)"
     pattern = rf"(?:(\w[\w.@-]*)@)?(?:{named}|{bare_ipv6})"
-    user_name, host, port, bare = matching(name, pattern, "[USER@]HOST[:PORT]").groups()
+    user_name, host, port, bare = require_match(name, pattern, "[USER@]HOST[:PORT]").groups()
     return user_name, bare or host.strip("[]"), port

@@ -8,40 +8,44 @@ from urllib.parse import urlsplit
 from wslcuda import stored
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
-from wslcuda.target import Json, files, network
+from wslcuda.target import Json
+from wslcuda.target.base import files
+from wslcuda.target.net import network
 
 
-def of_this_machine(request: Request) -> network.Network:
+def build_local_network(request: Request) -> network.Network:
     """For reading the index. A stored proxy may be a host's, and out of this machine's reach."""
     is_for_here = "proxy" in request.typed or not (request.host or request.inventory)
-    own = network.ambient()
-    proxies = _asked(request, own["proxies"]) if is_for_here else None
-    return _network(request, proxies, own["certificates"])
+    own = network.read_ambient()
+    proxies = _choose_proxies(request, own["proxies"]) if is_for_here else None
+    return _build_network(request, proxies, own["certificates"])
 
 
-def of_host(
+def build_host_network(
     request: Request, theirs: Json, shares_loopback: bool, is_local: bool
 ) -> network.Network:
     """`theirs` is what the host's own environment says, and outranks ours."""
-    ours = network.proxies_in(os.environ)
-    if not shares_loopback and any(_is_loopback(v) for k, v in ours.items() if k != "no_proxy"):
+    ours = network.read_proxies(os.environ)
+    if not shares_loopback and any(_is_loopback_url(v) for k, v in ours.items() if k != "no_proxy"):
         ours = {}
     ambient = theirs["proxies"] if set(theirs["proxies"]) - {"no_proxy"} else ours
-    asked = _asked(request, ambient)
+    asked = _choose_proxies(request, ambient)
     # Even the system's own bundle: the company's CA may be in this machine's alone.
     paths = [] if is_local else [os.environ.get(name) for name in network.CA_VARIABLES]
     texts = (files.read_text(path) or "" for path in dict.fromkeys(paths) if path)
-    certificates = [*theirs["certificates"], *network.certificates_in("".join(texts))]
-    return _network(request, ambient if asked is None else asked, certificates)
+    certificates = [*theirs["certificates"], *network.extract_certificates("".join(texts))]
+    return _build_network(request, ambient if asked is None else asked, certificates)
 
 
-def _asked(request: Request, ambient: dict[str, str]) -> dict[str, str] | None:
-    url = request.proxy and network.Network(logins=request.logins).with_login(request.proxy)
-    return network.through(url, ambient)
+def _choose_proxies(request: Request, ambient: dict[str, str]) -> dict[str, str] | None:
+    url = request.proxy and network.Network(logins=request.logins).insert_login(request.proxy)
+    return network.build_proxies(url, ambient)
 
 
-def _network(request: Request, proxies: dict[str, str] | None, found: list[str]) -> network.Network:
-    usable = filter(_is_certificate, dict.fromkeys([*found, *_named(request.ca_file)]))
+def _build_network(
+    request: Request, proxies: dict[str, str] | None, found: list[str]
+) -> network.Network:
+    usable = filter(_is_certificate, dict.fromkeys([*found, *_read_ca_file(request.ca_file)]))
     exceptions = (proxies or {}).get("no_proxy", "")
     address = urlsplit(request.cuda_mirror or "").hostname or ""
     if proxies and address and network.is_in_no_proxy_range(address, exceptions):
@@ -49,7 +53,7 @@ def _network(request: Request, proxies: dict[str, str] | None, found: list[str])
     return network.Network(proxies, "".join(usable), request.logins)
 
 
-def _named(path: str | None) -> list[str]:
+def _read_ca_file(path: str | None) -> list[str]:
     if path is None:
         return []
     try:
@@ -59,7 +63,7 @@ def _named(path: str | None) -> list[str]:
     import ssl
 
     # Windows exports DER by default.
-    found = network.certificates_in(raw.decode("latin-1")) or [ssl.DER_cert_to_PEM_cert(raw)]
+    found = network.extract_certificates(raw.decode("latin-1")) or [ssl.DER_cert_to_PEM_cert(raw)]
     if not all(map(_is_certificate, found)):
         raise UsageError(f"--ca-file: {path} holds no certificate, or a damaged one")
     return found
@@ -83,7 +87,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _is_loopback(url: str) -> bool:
+def _is_loopback_url(url: str) -> bool:
     try:
         return is_loopback(urlsplit(url if "://" in url else "//" + url).hostname or "")
     except ValueError:

@@ -39,19 +39,19 @@ class Setting(Struct, frozen=True):
     """`up` stands for `plan` too, and `doctor` for `verify`. Others pass over a stored value."""
 
 
-def _setting(default: object, *declared: Any, **more: Any) -> Any:
+def _declare(default: object, *declared: Any, **more: Any) -> Any:
     return field(default=default, metadata={"setting": Setting(*declared, **more)})
 
 
-def _switch(group: str, help_text: str, **more: Any) -> Any:
-    return _setting(False, values.switch, group, help_text, **more)
+def _declare_switch(group: str, help_text: str, **more: Any) -> Any:
+    return _declare(False, values.parse_switch, group, help_text, **more)
 
 
-def _of_hosts(
+def _declare_for_hosts(
     default: object, read: Callable[[object], object], *declared: Any, **more: Any
 ) -> Any:
     """Flags alone: nothing that is stored sends a command to other machines."""
-    return _setting(default, read, HOSTS, *declared, **{"verbs": EVERY, **more}, flag_only=True)
+    return _declare(default, read, HOSTS, *declared, **{"verbs": EVERY, **more}, flag_only=True)
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ class Steering:
 
 @dataclass(frozen=True)
 class Request:
-    cuda: str | None = _setting(
+    cuda: str | None = _declare(
         None,
-        values.cuda_list,
+        values.parse_cuda_list,
         STACK,
         "The CUDA series, or 12 for the newest 12.x that fits. Default: the last one asked for, "
         "else the best for this machine. Repeats; the first is torch's.",
@@ -84,9 +84,9 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
-    torch: str | None = _setting(
+    torch: str | None = _declare(
         None,
-        values.torch,
+        values.parse_torch,
         STACK,
         "A torch version, such as 2 or 1.13.1; latest for the newest that fits; none for the "
         "toolkit alone; any to drop an earlier choice.",
@@ -94,26 +94,26 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
-    nightly: bool | None = _setting(
+    nightly: bool | None = _declare(
         None,
-        values.switch,
+        values.parse_switch,
         STACK,
         "Take the newest nightly set, or go back to releases.",
         in_project=True,
         verbs=UP + PICK,
     )
-    python: str | None = _setting(
+    python: str | None = _declare(
         None,
-        locations.python,
+        locations.parse_python,
         STACK,
         "The Python of a new environment. Default: the system's, if torch has a wheel for it.",
         "X.Y|PATH",
         in_project=True,
         verbs=EVERY,
     )
-    venv: str | None = _setting(
+    venv: str | None = _declare(
         None,
-        locations.path,
+        locations.parse_path,
         STACK,
         "The environment. Default: your last one, unless another project has it; at first "
         "~/.venvs/cuda-X.Y.",
@@ -121,85 +121,87 @@ class Request:
         in_project=True,
         verbs=UP + DOCTOR,
     )
-    user: str | None = _setting(
+    user: str | None = _declare(
         None,
-        values.user,
+        values.parse_user,
         STACK,
         "Who owns the environment. Default: you, under sudo too.",
         "NAME",
         verbs=EVERY,
     )
-    purge: str = _setting(
+    purge: str = _declare(
         "conflicts",
-        values.purge,
+        values.parse_purge,
         STACK,
         "What to remove first; all also takes every other toolkit. Default: conflicts.",
         "conflicts|all|none",
         passed_to=("purge.mode",),
     )
-    no_build_deps: bool = _switch(
+    no_build_deps: bool = _declare_switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
     )
-    build_deps: tuple[str, ...] = _setting(
+    build_deps: tuple[str, ...] = _declare(
         (),
-        values.build_deps,
+        values.parse_build_deps,
         STACK,
         "Only these headers, of python, jpeg, freetype and gdal. Default: all.",
         "NAME,...",
         repeats=True,
         in_project=True,
     )
-    no_system: bool = _switch(
+    no_system: bool = _declare_switch(
         STACK, "Only the environment. Needs no sudo.", in_project=True, verbs=UP + PICK
     )
-    install_driver: str | None = _setting(
+    install_driver: str | None = _declare(
         None,
-        values.driver_branch,
+        values.parse_driver_branch,
         STACK,
         "Install a Linux driver, unless the one here will do; BRANCH, or the newest that fits.",
         "[BRANCH]",
         bare="auto",
     )
-    reboot: bool = _switch(
+    reboot: bool = _declare_switch(
         STACK, "Reboot if the new driver needs it, and carry on.", flag_only=True
     )
-    locked: str | None = _setting(
+    locked: str | None = _declare(
         None,
-        locations.lock_file,
+        locations.parse_lock_file,
         STACK,
         f"Install exactly what a lock file holds, or refuse. Default: ./{lockfile.NAME}.",
         "[FILE]",
         bare=lockfile.NAME,
     )
-    wait: bool = _switch(STACK, "If another run is at work on the host, wait for it to end.")
-    cpu: bool = _switch(STACK, "A build without CUDA.", verbs=PICK)
-    upgrade: bool = _switch(
+    wait: bool = _declare_switch(
+        STACK, "If another run is at work on the host, wait for it to end."
+    )
+    cpu: bool = _declare_switch(STACK, "A build without CUDA.", verbs=PICK)
+    upgrade: bool = _declare_switch(
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
     )
 
-    cudnn: str | None = _setting(
+    cudnn: str | None = _declare(
         None,
-        values.cudnn,
+        values.parse_cudnn,
         TOOLKIT,
         "Also install the cuDNN that matches the toolkit.",
         "[7|8|9]",
         bare="auto",
         in_project=True,
     )
-    local_installer: str | None = _setting(
+    local_installer: str | None = _declare(
         None,
-        locations.local_installer,
+        locations.parse_local_installer,
         TOOLKIT,
         "Take the toolkit from NVIDIA's cuda-repo-...-local deb. Default: download it.",
         "[FILE|URL]",
         bare="auto",
     )
-    local_installer_sha256: str | None = _setting(
-        None, values.sha256, TOOLKIT, "The checksum that it must have.", "HEX"
+    local_installer_sha256: str | None = _declare(
+        None, values.parse_sha256, TOOLKIT, "The checksum that it must have.", "HEX"
     )
-    packages: tuple[str, ...] = _setting(
+    packages: tuple[str, ...] = _declare(
         (),
-        values.packages,
+        values.parse_packages,
         PACKAGES,
         "Which of torch, torchvision and torchaudio. Default: all.",
         "NAME,...",
@@ -207,18 +209,18 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
-    with_: tuple[str, ...] = _setting(
+    with_: tuple[str, ...] = _declare(
         (),
-        values.texts,
+        values.parse_texts,
         PACKAGES,
         "A further package, such as Pillow==9.1.1. Repeats.",
         "SPEC",
         repeats=True,
         in_project=True,
     )
-    requirement: tuple[str, ...] = _setting(
+    requirement: tuple[str, ...] = _declare(
         (),
-        locations.local_paths,
+        locations.parse_local_paths,
         PACKAGES,
         "A requirements file; its torch pin chooses the stack. Repeats.",
         "FILE",
@@ -226,56 +228,56 @@ class Request:
         repeats=True,
         in_project=True,
     )
-    wheel: tuple[str, ...] = _setting(
+    wheel: tuple[str, ...] = _declare(
         (),
-        locations.wheels,
+        locations.parse_wheels,
         PACKAGES,
         "A wheel of torch or any package, checked first. Repeats.",
         "FILE|URL",
         repeats=True,
     )
-    installer: str | None = _setting(
+    installer: str | None = _declare(
         None,
-        values.installer,
+        values.parse_installer,
         PACKAGES,
         "What installs the wheels. Default: uv.",
         "uv|pip",
         passed_to=("torch.installer",),
     )
-    conda: str | None = _setting(
+    conda: str | None = _declare(
         None,
-        locations.conda,
+        locations.parse_conda,
         PACKAGES,
         "A conda environment, with torch and the toolkit from conda-forge. Needs no sudo.",
         "NAME|PREFIX",
         in_project=True,
     )
-    libtorch: str | None = _setting(
+    libtorch: str | None = _declare(
         None,
-        locations.path,
+        locations.parse_path,
         PACKAGES,
         "Unpack libtorch there; without --venv, in place of the wheels.",
         "DIR",
     )
-    libtorch_debug: bool = _switch(
+    libtorch_debug: bool = _declare_switch(
         PACKAGES, "Windows' debug build of libtorch.", flag_only=True, verbs=UP + PICK
     )
-    no_gpu_check: bool = _switch(
+    no_gpu_check: bool = _declare_switch(
         PROOF, "There is no GPU here: run every check but those on a GPU.", verbs=UP + DOCTOR
     )
-    no_verify: bool = _switch(PROOF, "Run no checks.")
-    deep: bool = _switch(
+    no_verify: bool = _declare_switch(PROOF, "Run no checks.")
+    deep: bool = _declare_switch(
         PROOF,
         "Import torch even where its files are untouched and its libraries load.",
         flag_only=True,
         verbs=DOCTOR,
     )
-    extension: bool = _switch(
+    extension: bool = _declare_switch(
         PROOF, "Also build, import and run a small CUDA extension.", flag_only=True, verbs=DOCTOR
     )
-    model: str | None = _setting(
+    model: str | None = _declare(
         None,
-        values.text,
+        values.parse_text,
         PROOF,
         "Also run this transformers model on the GPU against the CPU.",
         "NAME",
@@ -283,167 +285,169 @@ class Request:
         verbs=DOCTOR,
     )
 
-    cuda_mirror: str | None = _setting(
+    cuda_mirror: str | None = _declare(
         None,
-        locations.cuda_mirror,
+        locations.parse_cuda_mirror,
         MIRRORS,
         "Stands for NVIDIA's .../compute/cuda/repos.",
         "URL",
         passed_to=("purge.mirror", "cuda_repo.mirror", "cudnn.mirror"),
     )
-    cuda_key: str | None = _setting(
+    cuda_key: str | None = _declare(
         None,
-        values.fingerprint,
+        values.parse_fingerprint,
         MIRRORS,
         "The key to expect, for a mirror that signs with its own.",
         "FINGERPRINT",
         passed_to=("cuda_repo.key", "cudnn.key"),
     )
-    torch_mirror: str | None = _setting(
+    torch_mirror: str | None = _declare(
         None,
-        locations.torch_mirror,
+        locations.parse_torch_mirror,
         MIRRORS,
         "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
         "URL|pypi",
         verbs=EVERY,
     )
-    pypi_mirror: str | None = _setting(
+    pypi_mirror: str | None = _declare(
         None,
-        locations.url,
+        locations.parse_url,
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
         passed_to=("torch.pypi_mirror", "conda.pypi_mirror"),
     )
-    python_mirror: str | None = _setting(
+    python_mirror: str | None = _declare(
         None,
-        locations.url,
+        locations.parse_url,
         MIRRORS,
         "Stands for uv's JSON list of Python downloads.",
         "URL",
         passed_to=("torch.python_mirror",),
     )
-    proxy: str | None = _setting(
+    proxy: str | None = _declare(
         None,
-        locations.proxy,
+        locations.parse_proxy,
         MIRRORS,
         "The proxy for all downloads. Default: the host's https_proxy and the like, else yours.",
         "URL|none",
         verbs=UP + PICK,
     )
-    ca_file: str | None = _setting(
+    ca_file: str | None = _declare(
         None,
-        locations.local_path,
+        locations.parse_local_path,
         MIRRORS,
         "Certificates to trust beside the system's and those in SSL_CERT_FILE.",
         "FILE",
         verbs=UP + PICK,
     )
-    offline: bool = _switch(
+    offline: bool = _declare_switch(
         MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=UP + PICK
     )
-    refresh: bool = _switch(
+    refresh: bool = _declare_switch(
         MIRRORS,
         "Ask the index anew; its pages are kept for 10 minutes.",
         flag_only=True,
         verbs=PICK,
     )
 
-    host: tuple[str, ...] = _of_hosts(
+    host: tuple[str, ...] = _declare_for_hosts(
         (),
-        locations.hosts,
+        locations.parse_hosts,
         "A host to reach over SSH. Repeats.",
         "[USER@]HOST[:PORT]",
         short="-H",
         repeats=True,
     )
-    inventory: tuple[str, ...] = _of_hosts(
+    inventory: tuple[str, ...] = _declare_for_hosts(
         (),
-        values.texts,
+        values.parse_texts,
         "An inventory of Ansible's. Repeats.",
         "INVENTORY",
         short="-i",
         repeats=True,
     )
-    limit: str | None = _of_hosts(
-        None, values.text, "Only these of its hosts.", "PATTERN", short="-l"
+    limit: str | None = _declare_for_hosts(
+        None, values.parse_text, "Only these of its hosts.", "PATTERN", short="-l"
     )
-    vault_password_file: str | None = _of_hosts(
-        None, values.text, "For the inventory's vault.", "FILE"
+    vault_password_file: str | None = _declare_for_hosts(
+        None, values.parse_text, "For the inventory's vault.", "FILE"
     )
-    accept_new_host_keys: bool = _of_hosts(
-        False, values.switch, "Trust and store the SSH key of an unknown host; never a changed one."
+    accept_new_host_keys: bool = _declare_for_hosts(
+        False,
+        values.parse_switch,
+        "Trust and store the SSH key of an unknown host; never a changed one.",
     )
-    timeout: int = _of_hosts(
-        15, values.count, "How long a host may take to answer. Default: 15.", "SECONDS"
+    timeout: int = _declare_for_hosts(
+        15, values.parse_count, "How long a host may take to answer. Default: 15.", "SECONDS"
     )
-    serial: int | None = _of_hosts(
+    serial: int | None = _declare_for_hosts(
         None,
-        values.count,
+        values.parse_count,
         "Change this many hosts at a time, each batch gated on verify.",
         "N",
         verbs=UP,
     )
-    max_fail: int | None = _of_hosts(
+    max_fail: int | None = _declare_for_hosts(
         None,
-        values.count_from_zero,
+        values.parse_count_from_zero,
         "Start no further host once more than N have failed. Default with --serial: 0.",
         "N",
         verbs=UP,
     )
-    forks: int = _of_hosts(
-        10, values.count, "The most hosts that change at once. Default: 10.", "N", verbs=UP
+    forks: int = _declare_for_hosts(
+        10, values.parse_count, "The most hosts that change at once. Default: 10.", "N", verbs=UP
     )
 
-    gpu: tuple[str, ...] = _setting(
+    gpu: tuple[str, ...] = _declare(
         (),
-        values.gpu_names,
+        values.parse_gpu_names,
         MACHINE,
         "A GPU to build for, instead of those found here. Repeats.",
         "NAME|sm_86",
         repeats=True,
         verbs=EVERY,
     )
-    from_: str | None = _setting(
+    from_: str | None = _declare(
         None,
-        values.text,
+        values.parse_text,
         MACHINE,
         "A snapshot of doctor's, in place of a machine.",
         "FILE",
         flag_only=True,
         verbs=EVERY,
     )
-    driver: str | None = _setting(
-        None, values.driver, MACHINE, "The driver to build for.", "VERSION", verbs=UP + PICK
+    driver: str | None = _declare(
+        None, values.parse_driver, MACHINE, "The driver to build for.", "VERSION", verbs=UP + PICK
     )
-    os: str | None = _setting(
+    os: str | None = _declare(
         None,
-        values.os_name,
+        values.parse_os,
         MACHINE,
         "Another machine's system.",
         "wsl2|linux|windows|macos",
         verbs=PICK,
     )
-    distro: str | None = _setting(
+    distro: str | None = _declare(
         None,
-        values.distro,
+        values.parse_distro,
         MACHINE,
         "Its distro, such as ubuntu:24.04, or macos:13.",
         "NAME:VERSION",
         verbs=PICK,
     )
-    arch: str | None = _setting(
+    arch: str | None = _declare(
         None,
-        values.arch,
+        values.parse_arch,
         MACHINE,
         "Its processor. Default: x86_64, or arm64 for macOS.",
         "x86_64|aarch64",
         verbs=PICK,
     )
 
-    format: str | None = _setting(
+    format: str | None = _declare(
         None,
-        values.format_name,
+        values.parse_format,
         OUTPUT,
         "Print only what to paste: " + ", ".join(values.FORMATS) + ".",
         "NAME",
@@ -479,7 +483,7 @@ class Request:
         """Whether the stack goes into a virtual environment of ours."""
         return self.verb == "up" and bool(self.venv or not (self.libtorch or self.steering.project))
 
-    def command(self, **changes: Any) -> str:
+    def format_command(self, **changes: Any) -> str:
         """The command line for this request, with `changes`."""
         given = {name: getattr(self, name) for name in self.typed} | changes
         if given.get("cuda") and "cuda" in self.typed:
@@ -489,7 +493,7 @@ class Request:
             given[name] = ",".join(given.get(name) or ())
         words = ["wslcuda", self.verb]
         for name, setting in SETTINGS.items():
-            value, spelling = given.get(name), setting.short or flag(name)
+            value, spelling = given.get(name), setting.short or format_flag(name)
             if value is True or (value and value == setting.bare):
                 words.append(spelling)
             elif value is False and name == "nightly":
@@ -505,14 +509,14 @@ SETTINGS: dict[str, Setting] = {
 }
 
 
-def settings_of(verb: Verb) -> list[str]:
+def list_settings(verb: Verb) -> list[str]:
     return [name for name, setting in SETTINGS.items() if verb in setting.verbs]
 
 
-def flag(name: str) -> str:
-    return "--" + key(name).replace("_", "-")
+def format_flag(name: str) -> str:
+    return "--" + format_key(name).replace("_", "-")
 
 
-def key(name: str) -> str:
+def format_key(name: str) -> str:
     """In a file or a variable: without the underscore that keeps it from being a Python word."""
     return name.rstrip("_")

@@ -11,8 +11,9 @@ from typing import Any
 from wslcuda import lockfile, stored
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, locations
-from wslcuda.settings.request import SETTINGS, Request, Verb, flag, key, settings_of
-from wslcuda.target import Problem, user_files
+from wslcuda.settings.request import SETTINGS, Request, Verb, format_flag, format_key, list_settings
+from wslcuda.target import Problem
+from wslcuda.target.base import user_files
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
@@ -33,15 +34,15 @@ def gather(
     host: str = "",
 ) -> Request:
     """`given` are flags, or a library call's arguments; `of_host` a host's inventory variables."""
-    typed = _read(given, flag, Path())
+    typed = _parse_layer(given, format_flag, Path())
     for name in typed:
-        if name not in settings_of(verb):
-            raise UsageError(f"{flag(name)} is only for {SETTINGS[name].verbs[0]}")
-    variables = {name: os.environ.get(_variable(name)) or None for name in _storable()}
-    environment = _read(variables, _variable, Path())
-    inventory = _inventory_layer(of_host or {}, f" of {host}")
+        if name not in list_settings(verb):
+            raise UsageError(f"{format_flag(name)} is only for {SETTINGS[name].verbs[0]}")
+    variables = {name: os.environ.get(_format_variable(name)) or None for name in _list_storable()}
+    environment = _parse_layer(variables, _format_variable, Path())
+    inventory = _read_inventory_layer(of_host or {}, f" of {host}")
     try:
-        named, of_project, own = _file_layers(config, verb)
+        named, of_project, own = _read_file_layers(config, verb)
     except Problem as problem:
         raise UsageError(problem.message, problem.hint) from None
     layers = [environment, inventory, named, of_project, own]
@@ -53,10 +54,10 @@ def gather(
     request = _merge([typed, *layers], tuple(typed), verb, is_remote)
     outranking = {*typed, *environment, *inventory, *named}
     from_project_file = tuple(name for name in of_project if name not in outranking)
-    return _with_project(replace(request, from_project_file=from_project_file))
+    return _add_project_root(replace(request, from_project_file=from_project_file))
 
 
-def _with_project(request: Request) -> Request:
+def _add_project_root(request: Request) -> Request:
     """Note whose files the request names. Of several projects, the first counts."""
     # Any other folder is one more package for the user's environment.
     has_this_folder = any(re.fullmatch(_THIS_FOLDER, each) for each in request.with_)
@@ -68,42 +69,42 @@ def _with_project(request: Request) -> Request:
     ]
     if request.verb != "up" or not paths:
         return request
-    from wslcuda.target import projects
+    from wslcuda.target.state import projects
 
     path, home = user_files.expand_home(paths[0]), user_files.expand_home("~")
     return replace(request, project_root=user_files.call(projects.find_root, path, home))
 
 
-def _variable(name: str) -> str:
-    return "WSLCUDA_" + key(name).upper()
+def _format_variable(name: str) -> str:
+    return "WSLCUDA_" + format_key(name).upper()
 
 
 def from_inventory(variables: Mapping[str, object]) -> Request:
-    request = _merge([_inventory_layer(variables, "")], (), "up")
+    request = _merge([_read_inventory_layer(variables, "")], (), "up")
     if request.logins or request.proxy or request.ca_file:
         message = "a login in a URL, wslcuda_proxy and wslcuda_ca_file work only with wslcuda up -i"
         raise UsageError(message, "For the playbook, set them up on the host.")
     return request
 
 
-def _inventory_layer(variables: Mapping[str, object], whose: str) -> Layer:
+def _read_inventory_layer(variables: Mapping[str, object], whose: str) -> Layer:
     given = {
         name.removeprefix("wslcuda_"): value
         for name, value in variables.items()
         if name.startswith("wslcuda_")
     }
     _require_storable(given, lambda name: f"wslcuda_{name}{whose}")
-    return _read(given, lambda name: f"wslcuda_{name}{whose}", None)
+    return _parse_layer(given, lambda name: f"wslcuda_{name}{whose}", None)
 
 
-def _storable() -> list[str]:
+def _list_storable() -> list[str]:
     return [name for name, setting in SETTINGS.items() if not setting.flag_only]
 
 
 def _require_storable(names: Iterable[str], spell: Spelling) -> None:
     for name in names:
-        if name in ("yes", *SETTINGS) and name not in _storable():
-            raise UsageError(f"{spell(name)} can only be given as the flag {flag(name)}")
+        if name in ("yes", *SETTINGS) and name not in _list_storable():
+            raise UsageError(f"{spell(name)} can only be given as the flag {format_flag(name)}")
 
 
 def _merge(
@@ -115,23 +116,23 @@ def _merge(
         for name, value in layer.items()
         if verb in SETTINGS[name].verbs
     }
-    outranked = combinations.outranked([name for name in typed if merged[name]])
+    outranked = combinations.find_outranked([name for name in typed if merged[name]])
     merged = {name: each for name, each in merged.items() if name in typed or name not in outranked}
     for name, value in merged.items():
         if is_remote and any(
-            isinstance(each, locations.PathOfThisMachine) for each in _each(value)
+            isinstance(each, locations.PathOfThisMachine) for each in _list_values(value)
         ):
-            raise UsageError(f"for another host, {flag(name)} must begin with / or ~")
+            raise UsageError(f"for another host, {format_flag(name)} must begin with / or ~")
     # A stored URL lends its login to the same URL typed without, as a suggested command has it.
-    found = (each for layer in layers for value in layer.values() for each in _each(value))
+    found = (each for layer in layers for value in layer.values() for each in _list_values(value))
     request = Request(
-        **{name: _plain(value) for name, value in merged.items()},
+        **{name: _strip_marks(value) for name, value in merged.items()},
         verb=verb,
         typed=typed,
         logins=tuple(each.login for each in found if isinstance(each, locations.UrlWithLogin)),
         extra_toolkits=getattr(merged.get("cuda"), "others", ()),
     )
-    request = combinations.reconciled(request)
+    request = combinations.reconcile(request)
     if not request.locked:
         return request
     try:
@@ -141,18 +142,18 @@ def _merge(
         raise UsageError("--locked: " + error.error.message, hint) from None
 
 
-def _each(value: object) -> tuple[object, ...]:
+def _list_values(value: object) -> tuple[object, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def _plain(value: object) -> Any:
+def _strip_marks(value: object) -> Any:
     """Without the marks that the readers put on a text."""
     if isinstance(value, tuple):
-        return tuple(map(_plain, value))
+        return tuple(map(_strip_marks, value))
     return str(value) if isinstance(value, str) else value
 
 
-def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
+def _parse_layer(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> Layer:
     layer: Layer = {}
     for spelled, value in given.items():
         name = "with_" if spelled == "with" else spelled
@@ -166,34 +167,34 @@ def _read(given: Mapping[str, object], spell: Spelling, folder: Path | None) -> 
         if value is None:
             continue
         try:
-            layer[name] = locations.anchored(SETTINGS[name].read(value), folder)
+            layer[name] = locations.anchor_paths(SETTINGS[name].read(value), folder)
         except ValueError as error:
             raise UsageError(f"{spell(spelled)}: {error}") from None
     return layer
 
 
-def _file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
+def _read_file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
     """Read the file that was named, the project's and the user's own."""
-    project, own = Path(FILE_NAME), _own_file()
-    named = _file_layer(Path(config)) if config else {}
+    project, own = Path(FILE_NAME), _find_user_file()
+    named = _read_file_layer(Path(config)) if config else {}
     # doctor runs the environment's Python, which a cloned repository must not get to choose.
     # Not as the user: one that is closed to them is to be named, and not passed over.
     is_projects = verb != "doctor" and os.path.exists(project)
     if is_projects:
         trusted = [Path(config), own] if config else [own]
-        is_projects = not any(user_files.call(_is_same, project, each) for each in trusted)
+        is_projects = not any(user_files.call(_is_same_file, project, each) for each in trusted)
     return (
         named,
-        _limited_to_project(_file_layer(project), project) if is_projects else {},
-        _file_layer(own) if user_files.exists(str(own)) else {},
+        _require_project_settings(_read_file_layer(project), project) if is_projects else {},
+        _read_file_layer(own) if user_files.exists(str(own)) else {},
     )
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def _is_same_file(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _own_file() -> Path:
+def _find_user_file() -> Path:
     caller = os.environ.get("SUDO_USER") if os.name == "posix" and os.geteuid() == 0 else None
     if caller:
         return Path(os.path.expanduser("~" + caller), ".config", "wslcuda", FILE_NAME)
@@ -205,7 +206,7 @@ def _own_file() -> Path:
     return platformdirs.user_config_path("wslcuda") / FILE_NAME
 
 
-def _limited_to_project(layer: Layer, path: Path) -> Layer:
+def _require_project_settings(layer: Layer, path: Path) -> Layer:
     for name, value in layer.items():
         # A Python's path would be run, by a mere `plan` too.
         if not SETTINGS[name].in_project or (name == "python" and "/" in value):
@@ -216,7 +217,7 @@ def _limited_to_project(layer: Layer, path: Path) -> Layer:
     return layer
 
 
-def _file_layer(path: Path) -> Layer:
+def _read_file_layer(path: Path) -> Layer:
     import yaml
 
     content = stored.read_bytes(path, _MOST_FILE_BYTES)
@@ -235,7 +236,7 @@ def _file_layer(path: Path) -> Layer:
         raise UsageError(f"{path} has a format other than {FILE_FORMAT}", "Upgrade wslcuda.")
     given = {name: None if value in ("", "null") else value for name, value in document.items()}
     _require_storable(given, lambda name: f"{name} in {path}")
-    return _read(given, lambda name: f"{name} in {path}", path.parent)
+    return _parse_layer(given, lambda name: f"{name} in {path}", path.parent)
 
 
 def _require_flat(events: Iterable[object], path: Path) -> None:

@@ -5,13 +5,11 @@ import re
 
 from wslcuda.catalog import cuda as cuda_catalog
 from wslcuda.catalog import distros, gpus
-from wslcuda.target import (
-    Problem,
-    numbers,
-    repository,
-    torch_checks,
-    venv_state,
-)
+from wslcuda.target import Problem
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.checks import torch_checks
+from wslcuda.target.envs import venv_state
+from wslcuda.target.nvidia import repository
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
 BUILD_DEPS = {
@@ -33,7 +31,7 @@ _CODE_NAMES = {
 }
 
 
-def text(value: object) -> str:
+def parse_text(value: object) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -44,18 +42,18 @@ def text(value: object) -> str:
     return stripped
 
 
-def matching(value: object, pattern: str, expected: str) -> re.Match[str]:
-    given = text(value)
+def require_match(value: object, pattern: str, expected: str) -> re.Match[str]:
+    given = parse_text(value)
     match = re.fullmatch(pattern, given, re.ASCII | re.IGNORECASE)
     if match is None:
         raise ValueError(f"{given!r} is not {expected}")
     return match
 
 
-def cuda(value: object) -> str:
+def parse_cuda(value: object) -> str:
     major, series = r"(?:cu)?(9|1\d)(?:\.[x*])?", r"([1-9]\d?)[.-](\d\d?)(?:\.\d+)?"
     pattern = rf"(?:cuda[ -]?|v)?(?:{major}|{series})|cu([1-9]\d?)(\d)"
-    match = matching(value, pattern, "a CUDA version such as 11.7, 11-7, cu117 or 12")
+    match = require_match(value, pattern, "a CUDA version such as 11.7, 11-7, cu117 or 12")
     return ".".join(filter(None, match.groups()))
 
 
@@ -65,33 +63,35 @@ class SeveralSeries(str):
     others: tuple[str, ...]
 
 
-def cuda_list(value: object) -> SeveralSeries:
-    every = list(dict.fromkeys(map(cuda, _listed(value))))
+def parse_cuda_list(value: object) -> SeveralSeries:
+    every = list(dict.fromkeys(map(parse_cuda, _split_list(value))))
     found = SeveralSeries(every[0])
     found.others = tuple(every[1:])
     return found
 
 
-def _listed(value: object) -> tuple[str, ...]:
+def _split_list(value: object) -> tuple[str, ...]:
     """A list, or words between commas."""
-    words = texts([each for given in texts(value) for each in given.split(",")])
+    words = parse_texts([each for given in parse_texts(value) for each in given.split(",")])
     if not words:
         raise ValueError("the list is empty")
     return words
 
 
-def torch(value: object) -> str:
+def parse_torch(value: object) -> str:
     refuse_float(value)
     exact = r"\d+\.\d+(?:\.\d+)?(?:\.dev\d{8})?(?:\+cu[1-9]\d\d?|\+cpu)?"
     pattern = rf"(none|any|latest)|v?(?:({exact})|(\d(?:\.\d+)?)(?:\.[x*])?)"
-    match = matching(value, pattern, "a version such as 2, 1.13.1 or 1.13.1+cu117, latest or none")
+    match = require_match(
+        value, pattern, "a version such as 2, 1.13.1 or 1.13.1+cu117, latest or none"
+    )
     return "".join(filter(None, match.groups())).lower()
 
 
-def torch_series(version: str | None) -> str | None:
+def find_torch_series(version: str | None) -> str | None:
     """The CUDA series that a version such as 1.13.1+cu117 names."""
     variant = (version or "").partition("+")[2]
-    return cuda_catalog.series_of(variant) if variant.startswith("cu") else None
+    return cuda_catalog.parse_variant(variant) if variant.startswith("cu") else None
 
 
 def refuse_float(value: object) -> None:
@@ -102,126 +102,130 @@ def refuse_float(value: object) -> None:
         )
 
 
-def installer(value: object) -> str:
-    return matching(value, "uv|pip", "uv or pip").group().lower()
+def parse_installer(value: object) -> str:
+    return require_match(value, "uv|pip", "uv or pip").group().lower()
 
 
-def packages(value: object) -> tuple[str, ...]:
+def parse_packages(value: object) -> tuple[str, ...]:
     known = venv_state.MATCHED_SET
     pattern, expected = "(?:torch)?(vision|audio)|torch", "one of " + ", ".join(known)
-    words = (word for each in _listed(value) for word in each.split())
-    named = {"torch" + (matching(each, pattern, expected)[1] or "").lower() for each in words}
+    words = (word for each in _split_list(value) for word in each.split())
+    named = {"torch" + (require_match(each, pattern, expected)[1] or "").lower() for each in words}
     return tuple(name for name in known if name == "torch" or name in named)
 
 
-def build_deps(value: object) -> tuple[str, ...]:
+def parse_build_deps(value: object) -> tuple[str, ...]:
     pattern, expected = "|".join(BUILD_DEPS), "one of " + ", ".join(BUILD_DEPS)
-    words = (word for each in _listed(value) for word in each.split())
-    named = {matching(each, pattern, expected).group().lower() for each in words}
+    words = (word for each in _split_list(value) for word in each.split())
+    named = {require_match(each, pattern, expected).group().lower() for each in words}
     return tuple(name for name in BUILD_DEPS if name in named)
 
 
-def cudnn(value: object) -> str | None:
-    match = matching(str(value), "([789])|(auto|true|yes|on|1)|false|no|off|0", "7, 8 or 9")
+def parse_cudnn(value: object) -> str | None:
+    match = require_match(str(value), "([789])|(auto|true|yes|on|1)|false|no|off|0", "7, 8 or 9")
     return match.group(1) or ("auto" if match.group(2) else None)
 
 
-def sha256(value: object) -> str:
-    return matching(value, "(?:sha256[:=])?([0-9a-f]{64})", "a sha256 of 64 hex digits")[1].lower()
+def parse_sha256(value: object) -> str:
+    return require_match(value, "(?:sha256[:=])?([0-9a-f]{64})", "a sha256 of 64 hex digits")[
+        1
+    ].lower()
 
 
-def user(value: object) -> str:
-    return matching(value, r"\w[\w.@-]*\$?", "a user name").group()
+def parse_user(value: object) -> str:
+    return require_match(value, r"\w[\w.@-]*\$?", "a user name").group()
 
 
-def purge(value: object) -> str:
-    return matching(value, "conflicts|all|none", "one of conflicts, all and none").group().lower()
+def parse_purge(value: object) -> str:
+    return (
+        require_match(value, "conflicts|all|none", "one of conflicts, all and none").group().lower()
+    )
 
 
-def switch(value: object) -> bool:
+def parse_switch(value: object) -> bool:
     if isinstance(value, bool):
         return value
-    match = matching(value, "(1|true|yes|on)|0|false|no|off", "true or false")
+    match = require_match(value, "(1|true|yes|on)|0|false|no|off", "true or false")
     return bool(match.group(1))
 
 
-def fingerprint(value: object) -> str:
+def parse_fingerprint(value: object) -> str:
     if isinstance(value, int | float):
         raise ValueError("write it in quotes: it has been read as a number")
     try:
-        return repository.checked_fingerprint(text(value))
+        return repository.require_fingerprint(parse_text(value))
     except Problem as problem:
         raise ValueError(problem.message) from None
 
 
-def gpu_names(value: object) -> tuple[str, ...]:
-    names = texts(value if isinstance(value, list | tuple) else text(value).split(","))
+def parse_gpu_names(value: object) -> tuple[str, ...]:
+    names = parse_texts(value if isinstance(value, list | tuple) else parse_text(value).split(","))
     for name in names:
-        chips = gpus.capabilities(name)
+        chips = gpus.list_capabilities(name)
         if not chips:
-            near = gpus.similar_names(name)
+            near = gpus.list_similar_names(name)
             guess = f"did you mean {' or '.join(near)}? Else " if near else ""
             raise ValueError(
                 f"{name!r} is not a known GPU; {guess}give its capability, such as sm_86"
             )
         # Kernels for the oldest chip also serve the others of its major.
-        if len({numbers(each)[0] for each in chips}) > 1:
-            choices = " or ".join(map(torch_checks.sm, chips))
+        if len({parse_version(each)[0] for each in chips}) > 1:
+            choices = " or ".join(map(torch_checks.format_sm, chips))
             raise ValueError(f"{name!r} was sold with several chips; give {choices}")
     return names
 
 
-def driver(value: object) -> str:
+def parse_driver(value: object) -> str:
     refuse_float(value)
-    return matching(value, r"\d{3}(\.\d+){0,2}", "a driver version such as 551.61").group()
+    return require_match(value, r"\d{3}(\.\d+){0,2}", "a driver version such as 551.61").group()
 
 
-def os_name(value: object) -> str:
+def parse_os(value: object) -> str:
     expected = "one of wsl2, linux, windows and macos"
-    name = matching(value, "wsl2?|linux|windows|macos", expected).group().lower()
+    name = require_match(value, "wsl2?|linux|windows|macos", expected).group().lower()
     return "wsl2" if name == "wsl" else name
 
 
-def distro(value: object) -> str:
+def parse_distro(value: object) -> str:
     """Read it as lsb_release and /etc/os-release print it, or by its code name."""
-    last_word = re.split("[: -]", text(value).lower())[-1]
+    last_word = re.split("[: -]", parse_text(value).lower())[-1]
     if last_word in _CODE_NAMES:
         return _CODE_NAMES[last_word]
     pattern = r"([a-z]+)(?: gnu/linux)?[: -]?(\d+)(\.\d+)?(?:\.\d+)?(?: lts)?(?: \([a-z ]+\))?"
-    family, major, minor = matching(value, pattern, "a distro such as ubuntu:24.04").groups("")
+    family, major, minor = require_match(value, pattern, "a distro such as ubuntu:24.04").groups("")
     family = family.lower()
     if family == "ubuntu" and not minor:  # As in ubuntu2204, or Ubuntu 22.
         major, minor = major[:2], "." + (major[2:] or "04")
     name = f"{family}:{major}{'' if family == 'debian' else minor}"
-    if name not in distros.known() and not name.startswith("macos:"):
-        known = ", ".join(distros.known())
+    if name not in distros.load_distros() and not name.startswith("macos:"):
+        known = ", ".join(distros.load_distros())
         raise ValueError(f"{name} is none of {known}; for any other, give --os linux alone")
     return name
 
 
-def arch(value: object) -> str:
-    match = matching(value, "(x86[_-]64|amd64|x64)|aarch64|arm64|sbsa", "x86_64 or aarch64")
+def parse_arch(value: object) -> str:
+    match = require_match(value, "(x86[_-]64|amd64|x64)|aarch64|arm64|sbsa", "x86_64 or aarch64")
     return "x86_64" if match.group(1) else "aarch64"
 
 
-def format_name(value: object) -> str:
-    return matching(value, "|".join(FORMATS), "one of " + ", ".join(FORMATS)).group().lower()
+def parse_format(value: object) -> str:
+    return require_match(value, "|".join(FORMATS), "one of " + ", ".join(FORMATS)).group().lower()
 
 
-def driver_branch(value: object) -> str | None:
+def parse_driver_branch(value: object) -> str | None:
     if isinstance(value, bool):
         return "auto" if value else None
-    match = matching(value, r"(\d{3})|(auto|true|yes|1)|false|no|0", "a branch such as 580")
+    match = require_match(value, r"(\d{3})|(auto|true|yes|1)|false|no|0", "a branch such as 580")
     return match.group(1) or ("auto" if match.group(2) else None)
 
 
-def texts(value: object) -> tuple[str, ...]:
-    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
+def parse_texts(value: object) -> tuple[str, ...]:
+    return tuple(map(parse_text, value if isinstance(value, list | tuple) else [value]))
 
 
-def count(value: object) -> int:
-    return int(matching(value, r"[1-9]\d{0,5}", "a whole number from 1").group())
+def parse_count(value: object) -> int:
+    return int(require_match(value, r"[1-9]\d{0,5}", "a whole number from 1").group())
 
 
-def count_from_zero(value: object) -> int:
-    return int(matching(value, r"\d{1,6}", "a whole number").group())
+def parse_count_from_zero(value: object) -> int:
+    return int(require_match(value, r"\d{1,6}", "a whole number").group())

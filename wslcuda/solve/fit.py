@@ -6,9 +6,13 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Gpu
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.target import Problem, driver_state, numbers, shell, torch_checks
+from wslcuda.target import Problem
+from wslcuda.target.base import shell
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.checks import torch_checks
+from wslcuda.target.nvidia import driver_state
 
-sm = torch_checks.sm
+format_sm = torch_checks.format_sm
 
 
 def require_host(request: Request, machine: Machine) -> None:
@@ -28,7 +32,7 @@ def require_host(request: Request, machine: Machine) -> None:
             "In Windows, run: wsl --list --verbose, then wsl --set-version DISTRO 2",
         )
     if request.verb == "up" and not system.apt and not request.no_system:
-        hint = "Try: " + request.command(no_system=True)
+        hint = "Try: " + request.format_command(no_system=True)
         raise Problem(
             "unsupported-system", f"{system} has no apt to install a toolkit with", hint=hint
         )
@@ -38,18 +42,18 @@ def require_host(request: Request, machine: Machine) -> None:
 def _require_gpus(request: Request, machine: Machine) -> None:
     if request.verb == "up":
         may_lack = request.no_gpu_check
-        hint = "To install without one, try: " + request.command(no_gpu_check=True)
+        hint = "To install without one, try: " + request.format_command(no_gpu_check=True)
     else:
-        named = request.cuda or request.driver or values.torch_series(request.torch)
+        named = request.cuda or request.driver or values.find_torch_series(request.torch)
         may_lack = bool(named) or machine.system.is_described
-        hint = "Name one with --gpu, or for a CPU build try: " + request.command(cpu=True)
+        hint = "Name one with --gpu, or for a CPU build try: " + request.format_command(cpu=True)
     if not machine.gpus and not may_lack:
-        raise _no_gpu(request, machine, hint)
+        raise _build_no_gpu_error(request, machine, hint)
     require_capabilities(machine.gpus)
 
 
-def _no_gpu(request: Request, machine: Machine, hint: str) -> Problem:
-    evidence = [nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"])]
+def _build_no_gpu_error(request: Request, machine: Machine, hint: str) -> Problem:
+    evidence = [nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"])]
     if (machine.evidence["nvidia_smi"] or {}).get("status") == shell.TIMED_OUT:
         restart = (
             "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
@@ -63,7 +67,11 @@ def _no_gpu(request: Request, machine: Machine, hint: str) -> Problem:
         return Problem("reboot-due", "the installed driver is not running yet", evidence, "Reboot.")
     elif machine.pci_gpus and not machine.system.container:
         evidence.append(f"There is {machine.pci_gpus[0].name}, but no driver runs it.")
-        hint = "Try: " + request.command(install_driver="auto") if request.verb == "up" else hint
+        hint = (
+            "Try: " + request.format_command(install_driver="auto")
+            if request.verb == "up"
+            else hint
+        )
     return Problem("no-gpu", "no NVIDIA GPU was found", evidence, hint)
 
 
@@ -78,61 +86,65 @@ def require_capabilities(cards: list[Gpu]) -> None:
             raise Problem(
                 "unsupported-system",
                 "PyTorch's own wheels do not run on a Jetson",
-                [f"{describe(gpu)}."],
+                [f"{describe_gpu(gpu)}."],
                 "Use the wheels that NVIDIA builds for its JetPack.",
             )
 
 
-def least_driver(series: str, machine: Machine) -> str:
-    release = cuda.releases()[series]
+def get_minimum_driver(series: str, machine: Machine) -> str:
+    release = cuda.load_releases()[series]
     return release.windows_driver if machine.system.has_windows_driver else release.linux_driver
 
 
-def driver_suffices(series: str, machine: Machine) -> bool:
+def is_driver_enough(series: str, machine: Machine) -> bool:
     """A bare branch, such as --driver 525, stands for its last release."""
-    have = numbers(machine.driver.version) if machine.driver else ()
-    return have >= numbers(least_driver(series, machine))[: len(have)]
+    have = parse_version(machine.driver.version) if machine.driver else ()
+    return have >= parse_version(get_minimum_driver(series, machine))[: len(have)]
 
 
-def driver_name(machine: Machine) -> str:
+def name_driver(machine: Machine) -> str:
     return "Windows driver" if machine.system.wsl else "driver"
 
 
-def driver_too_old(series: str, machine: Machine) -> Problem:
+def build_driver_error(series: str, machine: Machine) -> Problem:
     have = machine.driver.version if machine.driver else "missing"
     evidence = (
-        f"The {driver_name(machine)} is {have}; CUDA {series} needs "
-        f"{least_driver(series, machine)} or later."
+        f"The {name_driver(machine)} is {have}; CUDA {series} needs "
+        f"{get_minimum_driver(series, machine)} or later."
     )
     return Problem("driver-too-old", f"the driver is too old for CUDA {series}", [evidence])
 
 
-def meets_floor(floor: str | None, machine: Machine) -> bool:
-    have = machine.system.floor
-    return not (have and floor) or numbers(have + ".0") >= numbers(floor)
+def is_platform_new_enough(floor: str | None, machine: Machine) -> bool:
+    have = machine.system.platform_version
+    return not (have and floor) or parse_version(have + ".0") >= parse_version(floor)
 
 
-def within_ceiling(series: str, machine: Machine) -> bool:
+def is_within_driver_cuda(series: str, machine: Machine) -> bool:
     ceiling = machine.driver.cuda if machine.driver else None
-    return not ceiling or numbers(series) <= numbers(ceiling)
+    return not ceiling or parse_version(series) <= parse_version(ceiling)
 
 
-def unserved(targets: tuple[str, ...], machine: Machine) -> Gpu | None:
+def find_unsupported_gpu(targets: tuple[str, ...], machine: Machine) -> Gpu | None:
     return next(
-        (gpu for gpu in machine.gpus if not cuda.best_target(targets, gpu.capability or "0.0")),
+        (
+            gpu
+            for gpu in machine.gpus
+            if not cuda.find_best_target(targets, gpu.capability or "0.0")
+        ),
         None,
     )
 
 
 def is_too_new(gpu: Gpu, targets: tuple[str, ...]) -> bool:
-    return numbers(gpu.capability or "") > numbers(targets[0])
+    return parse_version(gpu.capability or "") > parse_version(targets[0])
 
 
-def describe(gpu: Gpu) -> str:
-    name = sm(gpu.capability or "")
+def describe_gpu(gpu: Gpu) -> str:
+    name = format_sm(gpu.capability or "")
     return f"The GPU is {name}" if gpu.name.lower() == name else f"{gpu.name} is {name}"
 
 
-def distinct_gpus(machine: Machine) -> list[Gpu]:
+def list_distinct_gpus(machine: Machine) -> list[Gpu]:
     """One of each compute capability."""
     return list({gpu.capability: gpu for gpu in machine.gpus}.values())

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from wslcuda.catalog import python_tags, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.target import numbers, torch_index
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.installers import torch_index
 
 DEFAULT_MIRROR = torch_index.DEFAULT_MIRROR
 PROJECTS = ("torch", "torchvision", "torchaudio")
@@ -31,7 +32,9 @@ class Wheel(Struct, frozen=True):
     """Each interpreter and ABI, which say what a wheel for several Pythons serves."""
 
     def serves(self, python: str) -> bool:
-        return self.python == python if self.python else python_tags.admit(self.tags, python)
+        return (
+            self.python == python if self.python else python_tags.is_compatible(self.tags, python)
+        )
 
 
 class Index(Protocol):
@@ -51,11 +54,11 @@ class Index(Protocol):
         """The Pythons that a mirror offers; None without a mirror."""
 
 
-def index_url(mirror: str | None, variant: str, nightly: bool) -> str:
+def build_index_url(mirror: str | None, variant: str, nightly: bool) -> str:
     return f"{mirror or DEFAULT_MIRROR}/{'nightly/' if nightly else ''}{variant}"
 
 
-class Shelf(Struct, frozen=True):
+class IndexView(Struct, frozen=True):
     """One variant's part of an index, as one platform sees it."""
 
     index: Index
@@ -66,31 +69,38 @@ class Shelf(Struct, frozen=True):
     """The machine's glibc or macOS, if it is known."""
 
     def wheels(self, project: str) -> list[Wheel]:
-        return [each for each in self.index.wheels(self.url, project) if self._belongs(each)]
+        return [each for each in self.index.wheels(self.url, project) if self._is_of_variant(each)]
 
-    def pythons(self, project: str, version: str | None, among: Sequence[str]) -> tuple[str, ...]:
+    def list_pythons(
+        self, project: str, version: str | None, among: Sequence[str]
+    ) -> tuple[str, ...]:
         """Those of `among` for which that version is here, and installs."""
         found = [
             each
             for each in self.index.wheels(self.url, project)
             if each.version == version
-            and self._belongs(each)
-            and (not self.floor or numbers(each.floor or "") <= numbers(self.floor + ".0"))
+            and self._is_of_variant(each)
+            and (
+                not self.floor
+                or parse_version(each.floor or "") <= parse_version(self.floor + ".0")
+            )
         ]
         return tuple(python for python in among if any(each.serves(python) for each in found))
 
-    def confirmed(self, build: Build) -> Build:
+    def confirm(self, build: Build) -> Build:
         """`build` with the Pythons that have its files here: none, if it is missing."""
         tagged = {each.python for each in self.wheels("torch") if each.version == build.torch}
-        known = sorted({*build.pythons, *filter(None, tagged)}, key=lambda p: (numbers(p), p))
-        pythons = self.pythons("torch", build.torch, known)
+        known = sorted({*build.pythons, *filter(None, tagged)}, key=lambda p: (parse_version(p), p))
+        pythons = self.list_pythons("torch", build.torch, known)
         if build.torchvision:
-            pythons = self.pythons("torchvision", build.torchvision, pythons)
-        with_audio = self.pythons("torchaudio", build.torchaudio, pythons)
+            pythons = self.list_pythons("torchvision", build.torchvision, pythons)
+        with_audio = self.list_pythons("torchaudio", build.torchaudio, pythons)
         no_audio = tuple(each for each in pythons if build.torchaudio and each not in with_audio)
-        return replace(build, pythons=pythons, no_audio=no_audio).confirming("existence", "files")
+        return replace(build, pythons=pythons, no_audio=no_audio).mark_confirmed(
+            "existence", "files"
+        )
 
-    def _belongs(self, wheel: Wheel) -> bool:
+    def _is_of_variant(self, wheel: Wheel) -> bool:
         """A page also lists the files of the index's root, whose torch is for the CPU."""
         suffix = wheel.version.partition("+")[2]
         if suffix:

@@ -10,10 +10,12 @@ from wslcuda.catalog import cuda, gpus, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
 from wslcuda.solve import discovery, fit, reasons, search, solver, toolkits
-from wslcuda.solve.question import Question
+from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Problem, numbers, toolkit_state
+from wslcuda.target import Problem
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.nvidia import toolkit_state
 
 _STALE_DAYS = 60
 _UNCONFIRMED = {
@@ -24,40 +26,45 @@ _UNCONFIRMED = {
 }
 
 
-def warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> list[str]:
+def list_warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> list[str]:
     choice, question = solution.choice, solution.question
-    found = list(_of_the_machine(solution, machine))
+    found = list(_warn_of_machine(solution, machine))
     if choice and question and not choice.is_kept:
-        found += [*_of_the_build(choice, question), *_of_its_age(choice, question)]
+        found += [*_warn_of_build(choice, question), *_warn_of_age(choice, question)]
         if solution.request.verb == "pick":
-            found += _of_its_cudnn(choice.build, machine)
+            found += _warn_of_cudnn(choice.build, machine)
         if choice.build.cuda and not is_series_asked and not solution.request.steering.files:
-            found += _of_newer_ones(solution, choice)
-        found += _of_a_futile_upgrade(solution, machine)
+            found += _warn_of_newer_builds(solution, choice)
+        found += _warn_of_futile_upgrade(solution, machine)
     return found
 
 
-def _of_a_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
+def _warn_of_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
     """Say what holds torch back, where --upgrade leaves it as it is."""
     request, stack = solution.request, solution.stack
-    version = machine.venv_state(stack.venv or "").get("packages", {}).get("torch")
+    version = machine.get_venv_state(stack.venv or "").get("packages", {}).get("torch")
     if not request.upgrade or not version or version != stack.packages.get("torch"):
         return
-    if request.torch and len(numbers(torch.public(request.torch))) > 1:
+    if request.torch and len(parse_version(torch.strip_variant(request.torch))) > 1:
         yield (
             f"torch stays at {version}, because {request.torch} is what was asked for, now or in "
             "an earlier run. --torch latest drops that."
         )
         return
-    own = numbers(torch.public(version))[:3]
+    own = parse_version(torch.strip_variant(version))[:3]
     newer = [
-        it for it in reasons.passed_over(solution) if numbers(torch.public(it.torch))[:3] > own
+        it
+        for it in reasons.list_passed_over(solution)
+        if parse_version(torch.strip_variant(it.torch))[:3] > own
     ]
     if not newer:
         yield f"torch stays at {version}, because no later one is known."
         return
     # The nearest one tells more than the newest, against which everything speaks.
-    nearest = min(newer, key=lambda it: (it.code == "other-cuda", numbers(torch.public(it.torch))))
+    nearest = min(
+        newer,
+        key=lambda it: (it.code == "other-cuda", parse_version(torch.strip_variant(it.torch))),
+    )
     if nearest.code == "other-cuda":
         yield (
             f"torch stays at {version}, the last for CUDA {stack.cuda}. A later one needs another "
@@ -67,7 +74,7 @@ def _of_a_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
         yield f"torch stays at {version}. Against {nearest.torch} stands: {nearest.reason}."
 
 
-def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
+def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     request, series = solution.request, solution.stack.cuda
     for each in machine.evidence["pythons"]:
         if each.get("is_emulated") and each["origin"] == "default":
@@ -77,7 +84,7 @@ def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     lacks_toolkit = machine.system.os == "linux" and not machine.has_nvcc(series)
     if request.verb == "up" and request.no_system and lacks_toolkit:
         yield (
-            f"There is no toolkit in {toolkit_state.home(series)}: torch runs, but CUDA "
+            f"There is no toolkit in {toolkit_state.get_home(series)}: torch runs, but CUDA "
             "extensions will not compile."
         )
     served = machine.served_devices
@@ -89,24 +96,24 @@ def _of_the_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     if request.verb == "pick":
         if not machine.gpus:
             yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
-        if doubt := toolkits.doubt(series, request, machine):
+        if doubt := toolkits.find_install_risk(series, request, machine):
             yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {doubt}."
     if request.driver:
-        yield from _of_a_described_driver(numbers(request.driver)[0], machine)
+        yield from _warn_of_described_driver(parse_version(request.driver)[0], machine)
 
 
-def _of_a_described_driver(branch: int, machine: Machine) -> Iterator[str]:
-    for gpu in fit.distinct_gpus(machine):
-        first = cuda.first_branch(gpu.capability or "")
-        last = gpus.last_branch(gpu.capability or "")
+def _warn_of_described_driver(branch: int, machine: Machine) -> Iterator[str]:
+    for gpu in fit.list_distinct_gpus(machine):
+        first = cuda.find_first_branch(gpu.capability or "")
+        last = gpus.find_last_branch(gpu.capability or "")
         if branch < first:
-            yield f"{fit.describe(gpu)}, which no driver before branch {first} supports."
+            yield f"{fit.describe_gpu(gpu)}, which no driver before branch {first} supports."
         # A branch's Windows releases count on from it: 474 is of branch 470.
         if last and branch >= last + 5:
-            yield f"{fit.describe(gpu)}, which no driver after branch {last} supports."
+            yield f"{fit.describe_gpu(gpu)}, which no driver after branch {last} supports."
 
 
-def _of_the_build(choice: Choice, question: Question) -> Iterator[str]:
+def _warn_of_build(choice: Choice, question: Query) -> Iterator[str]:
     build, series = choice.build, choice.series
     if build.cuda != series:
         yield (
@@ -126,17 +133,17 @@ def _of_the_build(choice: Choice, question: Question) -> Iterator[str]:
     elif "existence" in doubts:
         doubts = [each for each in doubts if each != "files"]
     yield from (_UNCONFIRMED[each].format(build.name) for each in doubts)
-    is_picky = (0, 28) <= numbers(build.torchvision or "")[:2] <= (0, 29)
+    is_picky = (0, 28) <= parse_version(build.torchvision or "")[:2] <= (0, 29)
     if is_picky and choice.python == "3.14" and question.request.needs_python:
         yield f"torchvision {build.torchvision} installs on any Python 3.14 but 3.14.1."
-    if series and not fit.within_ceiling(series, question.machine):
+    if series and not fit.is_within_driver_cuda(series, question.machine):
         yield (
             f"CUDA {series} is newer than the driver's own: compiled kernels run, but PTX "
             "needs a newer driver."
         )
 
 
-def _of_its_cudnn(build: Build, machine: Machine) -> Iterator[str]:
+def _warn_of_cudnn(build: Build, machine: Machine) -> Iterator[str]:
     """Warn of the libraries that cuDNN 8.5 and 8.7 open by names which pip does not provide."""
     if machine.system.os != "linux":
         return
@@ -152,52 +159,52 @@ def _of_its_cudnn(build: Build, machine: Machine) -> Iterator[str]:
         )
 
 
-def _of_its_age(choice: Choice, question: Question) -> Iterator[str]:
+def _warn_of_age(choice: Choice, question: Query) -> Iterator[str]:
     build, request = choice.build, question.request
     if torch.is_nightly(build.torch):
         if not request.nightly and not question.wanted:
             yield f"No release fits, so this is the nightly {build.torch}."
-        built = discovery.day(build.torch)
+        built = discovery.parse_nightly_date(build.torch)
         if built and not question.wanted and (date.today() - built).days > _STALE_DAYS:
             yield f"This nightly is from {built}; the index has no later one that fits."
         return
-    catalog = (*torch.builds(question.platform), *choice.seen)
+    catalog = (*torch.load_builds(question.platform), *choice.seen)
     newer = [each for each in catalog if each.release > build.release and each.cuda]
-    for gpu in fit.distinct_gpus(question.machine) if newer and build.cuda else []:
-        if not any(cuda.best_target(each.kernels, gpu.capability or "") for each in newer):
+    for gpu in fit.list_distinct_gpus(question.machine) if newer and build.cuda else []:
+        if not any(cuda.find_best_target(each.kernels, gpu.capability or "") for each in newer):
             yield (
-                f"{torch.public(build.torch)} is the last torch for this GPU ({gpu.name}): no "
-                f"later release has kernels for {fit.sm(gpu.capability or '')}."
+                f"{torch.strip_variant(build.torch)} is the last torch for this GPU ({gpu.name}): no "
+                f"later release has kernels for {fit.format_sm(gpu.capability or '')}."
             )
 
 
-def _of_newer_ones(solution: Solution, choice: Choice) -> Iterator[str]:
+def _warn_of_newer_builds(solution: Solution, choice: Choice) -> Iterator[str]:
     assert solution.question is not None
     request, machine = solution.request, solution.question.machine
     is_held_back = solution.reuses_toolkit or not all(
-        fit.driver_suffices(each, machine) for each in cuda.releases()
+        fit.is_driver_enough(each, machine) for each in cuda.load_releases()
     )
     if torch.is_nightly(choice.build.torch) or not is_held_back:
         return
-    question = solver.open_question(replace(request, venv=None), machine, None)
-    here = _newest(question)
+    question = solver.build_open_query(replace(request, venv=None), machine, None)
+    here = _find_newest(question)
     if solution.reuses_toolkit and here and here.build.release > choice.build.release:
         yield (
             f"CUDA {choice.series} is here already, so it stays. With --cuda {here.series}, "
             f"torch {here.build.torch} would fit."
         )
-    unbound = _newest(replace(question, machine=msgspec.structs.replace(machine, driver=None)))
+    unbound = _find_newest(replace(question, machine=msgspec.structs.replace(machine, driver=None)))
     best: Build = max(choice.build, (here or choice).build, key=lambda each: each.release)
     if unbound and unbound.series and unbound.build.release > best.release:
-        least = fit.least_driver(unbound.series, machine)
-        if not fit.driver_suffices(unbound.series, machine):
+        least = fit.get_minimum_driver(unbound.series, machine)
+        if not fit.is_driver_enough(unbound.series, machine):
             yield (
-                f"Updating the {fit.driver_name(machine)} to {least} or later would unlock "
+                f"Updating the {fit.name_driver(machine)} to {least} or later would unlock "
                 f"torch {unbound.build.torch}."
             )
 
 
-def _newest(question: Question) -> Choice | None:
+def _find_newest(question: Query) -> Choice | None:
     try:
         return search.choose(question)
     except Problem:

@@ -5,12 +5,13 @@ from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve.listing import Index
-from wslcuda.target import Problem, numbers
+from wslcuda.target import Problem
+from wslcuda.target.base.system import parse_version
 
 _OLDEST_FROM_UV = (3, 8)
 
 
-def asked(request: Request, machine: Machine) -> str | None:
+def find_requested(request: Request, machine: Machine) -> str | None:
     if not request.python or "/" not in request.python:
         return request.python
     for python in machine.pythons:
@@ -36,13 +37,13 @@ def require_fitting_wheels(python: str, request: Request) -> None:
 
 def _find_unfit_wheel(python: str, request: Request) -> str | None:
     named = request.steering.python_tags.items()
-    return next((name for name, tags in named if not python_tags.admit(tags, python)), None)
+    return next((name for name, tags in named if not python_tags.is_compatible(tags, python)), None)
 
 
-def preferred(machine: Machine) -> str | None:
+def find_preferred(machine: Machine) -> str | None:
     """The machine's own, which outweighs a newer torch. One as old as 3.6 does not."""
     default = machine.default_python
-    return default if default and numbers(default) >= _OLDEST_FROM_UV else None
+    return default if default and parse_version(default) >= _OLDEST_FROM_UV else None
 
 
 def choose(build: Build, request: Request, machine: Machine, index: Index | None) -> str | None:
@@ -52,7 +53,7 @@ def choose(build: Build, request: Request, machine: Machine, index: Index | None
         return machine.default_python
     best_first = sorted(
         (each for each in usable if not each.endswith("t")),
-        key=lambda each: (each not in build.no_audio, numbers(each)),
+        key=lambda each: (each not in build.no_audio, parse_version(each)),
         reverse=True,
     )
     here = {each.version for each in machine.pythons}
@@ -66,15 +67,18 @@ def choose(build: Build, request: Request, machine: Machine, index: Index | None
         (
             each
             for each in best_first
-            if numbers(each) >= _OLDEST_FROM_UV and (offered is None or each in offered)
+            if parse_version(each) >= _OLDEST_FROM_UV and (offered is None or each in offered)
         ),
         None,
     )
 
 
-def span(versions: tuple[str, ...]) -> str:
+def format_span(versions: tuple[str, ...]) -> str:
     """As people say it: 3.9 to 3.12, 3.13t."""
     usual = [each for each in versions if not each.endswith("t")]
-    is_unbroken = len(usual) > 2 and numbers(usual[-1])[1] - numbers(usual[0])[1] == len(usual) - 1
+    is_unbroken = (
+        len(usual) > 2
+        and parse_version(usual[-1])[1] - parse_version(usual[0])[1] == len(usual) - 1
+    )
     first = [f"{usual[0]} to {usual[-1]}"] if is_unbroken else usual
     return ", ".join([*first, *(each for each in versions if each.endswith("t"))])

@@ -4,70 +4,76 @@ from wslcuda.catalog import cuda, distros
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit
-from wslcuda.target import Problem, compiler, numbers, repository
+from wslcuda.target import Problem
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.nvidia import compiler, repository
 
 
 def require_known(series: str) -> None:
-    if series not in cuda.releases():
-        known = [each for each in cuda.releases() if cuda.major(each) == cuda.major(series)]
-        listed = ", ".join(known or cuda.releases())
+    if series not in cuda.load_releases():
+        known = [
+            each
+            for each in cuda.load_releases()
+            if cuda.parse_major(each) == cuda.parse_major(series)
+        ]
+        listed = ", ".join(known or cuda.load_releases())
         raise Problem("no-such-cuda", f"CUDA {series} is unknown", [f"Known: {listed}."])
 
 
 def list_admitted(asked: str | None) -> list[str]:
     """List the series that --cuda leaves open, oldest first."""
-    admitted = [each for each in cuda.releases() if cuda.admits(asked, each)]
+    admitted = [each for each in cuda.load_releases() if cuda.is_admitted(asked, each)]
     if not admitted:
         require_known(asked or "")
     return admitted
 
 
 def require(series: str, request: Request, machine: Machine) -> None:
-    problem = objection(series, request, machine)
+    problem = find_error(series, request, machine)
     if problem:
         raise problem
 
 
-def objection(series: str, request: Request, machine: Machine) -> Problem | None:
+def find_error(series: str, request: Request, machine: Machine) -> Problem | None:
     """A wheel runs without a toolkit, so `pick` only warns of one that cannot be installed."""
-    targets = cuda.releases()[series].targets
-    gpu = fit.unserved(targets, machine)
+    targets = cuda.load_releases()[series].targets
+    gpu = fit.find_unsupported_gpu(targets, machine)
     if gpu:
         code = "nvcc-too-old-for-gpu" if fit.is_too_new(gpu, targets) else "gpu-too-old-for-cuda"
-        reach = f"{fit.sm(targets[0])} to {fit.sm(targets[-1])}"
-        evidence = f"{fit.describe(gpu)}; CUDA {series} compiles for {reach}."
+        reach = f"{fit.format_sm(targets[0])} to {fit.format_sm(targets[-1])}"
+        evidence = f"{fit.describe_gpu(gpu)}; CUDA {series} compiles for {reach}."
         return Problem(code, f"CUDA {series} cannot drive this GPU", [evidence])
-    if not fit.driver_suffices(series, machine):
-        return fit.driver_too_old(series, machine)
+    if not fit.is_driver_enough(series, machine):
+        return fit.build_driver_error(series, machine)
     is_needed = request.verb == "up" or request.torch == "none"
-    return uninstallable(series, request, machine) if is_needed else None
+    return find_install_error(series, request, machine) if is_needed else None
 
 
-def uninstallable(series: str, request: Request, machine: Machine) -> Problem | None:
+def find_install_error(series: str, request: Request, machine: Machine) -> Problem | None:
     if request.no_system or not machine.system.apt:
         return None
     try:
         compiler.require_usable_glibc(machine.evidence["system"], series)
-        repository.name_for(machine.evidence["system"], series)
+        repository.choose_name(machine.evidence["system"], series)
     except Problem as problem:
         return problem
     return None
 
 
-def doubt(series: str, request: Request, machine: Machine) -> str | None:
+def find_install_risk(series: str, request: Request, machine: Machine) -> str | None:
     """Why its install is likely to be refused. Only the host's apt can say for sure."""
-    problem = uninstallable(series, request, machine)
+    problem = find_install_error(series, request, machine)
     if problem or request.no_system or not machine.system.apt:
         return problem.message if problem else None
     system = machine.evidence["system"]
-    distro = distros.known().get(f"{system['distro']}:{system['distro_version']}")
+    distro = distros.load_distros().get(f"{system['distro']}:{system['distro_version']}")
     if (
         distro
-        and not set(distro.gccs) & set(compiler.accepted(series))
+        and not set(distro.gccs) & set(compiler.list_accepted(series))
         and not compiler.choose(series, machine.evidence["dpkg"]["installed"])
     ):
         return f"{system['distro_name']} has no gcc that CUDA {series}'s nvcc accepts"
-    if repository.is_newer_than(repository.name_for(system, series), system):
+    if repository.is_newer_than(repository.choose_name(system, series), system):
         return f"NVIDIA builds CUDA {series} only for newer distros"
     is_key_ours = request.cuda_key is None and not machine.has_nvcc(series)
     if system["apt_rejects_sha1"] and is_key_ours and not repository.has_modern_key(system, series):
@@ -75,14 +81,16 @@ def doubt(series: str, request: Request, machine: Machine) -> str | None:
     return None
 
 
-def present(machine: Machine) -> list[str]:
+def list_installed(machine: Machine) -> list[str]:
     """The series that are here and whole: the default, then the newest."""
     found = sorted(
-        machine.toolkits, key=lambda each: (each.default, numbers(each.version)), reverse=True
+        machine.toolkits, key=lambda each: (each.default, parse_version(each.version)), reverse=True
     )
-    return [each.version for each in found if not each.damaged and each.version in cuda.releases()]
+    return [
+        each.version for each in found if not each.damaged and each.version in cuda.load_releases()
+    ]
 
 
-def distance(one: str, other: str) -> int:
-    (major, minor), (other_major, other_minor) = numbers(one), numbers(other)
+def measure_distance(one: str, other: str) -> int:
+    (major, minor), (other_major, other_minor) = parse_version(one), parse_version(other)
     return abs(10 * (major - other_major) + minor - other_minor)

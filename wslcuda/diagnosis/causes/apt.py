@@ -4,15 +4,16 @@ import re
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Seen, Sign
-from wslcuda.target import Json, conflicts, repository
+from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
+from wslcuda.target import Json
+from wslcuda.target.nvidia import conflicts, repository
 
 _LEAVE_OUT = (
     "# This installs every part of the toolkit that does not need it:\nwslcuda up --cuda X.Y"
 )
 
 
-def _stale(case: Case, reason: str) -> list[Json]:
+def _find_stale_sources(case: Case, reason: str) -> list[Json]:
     """A mirror is known by its layout."""
     evidence = case.machine.evidence
     layout = rf"(.*)/(?:{'|'.join(repository.PUBLISHED)})/(?:x86_64|sbsa)/?"
@@ -21,34 +22,34 @@ def _stale(case: Case, reason: str) -> list[Json]:
     found = {
         (entry["file"], entry["place"]): entry
         for mirror in mirrors
-        for entry in conflicts.stale_sources(evidence, None, mirror=mirror)
+        for entry in conflicts.find_stale_sources(evidence, None, mirror=mirror)
         # A mirror may sign with a key of its own, which apt trusts globally.
         if mirror == repository.DEFAULT_MIRROR or entry["signed_by"] or "key" not in entry["reason"]
     }
     return [entry for entry in found.values() if re.match(reason, entry["reason"])]
 
 
-def _clashing(case: Case) -> list[Json]:
+def _find_clashing_sources(case: Case) -> list[Json]:
     def place(entry: Json) -> str:
         return f"{entry['uri'].rstrip('/')}/{entry['suite'].strip('./')}"
 
     keys: dict[str, set[str | None]] = {}
     for entry in case.machine.evidence["sources"]["entries"]:
         keys.setdefault(place(entry), set()).add(entry["signed_by"])
-    return [each for each in _stale(case, "") if len(keys[place(each)]) > 1]
+    return [each for each in _find_stale_sources(case, "") if len(keys[place(each)]) > 1]
 
 
-def _listed(entries: list[Json]) -> str:
+def _format_sources(entries: list[Json]) -> str:
     return " ".join(f"{each['file']}: {each['repository']} ({each['reason']})." for each in entries)
 
 
-def _lacking(case: Case, library: str) -> Seen | None:
+def _detect_missing_dependency(case: Case, library: str) -> Detection | None:
     nvidia = case.dpkg["nvidia"]
     users = [name for name in nvidia if library in nvidia[name]["depends"]]
     if not users or library in case.dpkg["installed"]:
         return None
-    fix = f"sudo apt-get remove {' '.join(users)}\n{fixes.for_system(case)}"
-    return Seen(f"{', '.join(users)} needs {library}, which is not installed.", fix)
+    fix = f"sudo apt-get remove {' '.join(users)}\n{fixes.suggest_system_repair(case)}"
+    return Detection(f"{', '.join(users)} needs {library}, which is not installed.", fix)
 
 
 @Cause(
@@ -58,9 +59,13 @@ def _lacking(case: Case, library: str) -> Seen | None:
     remedy="wslcuda up",
     signs=[r"conflicting values set for option signed-by"],
 )
-def apt_signed_by_conflict(case: Case) -> Seen | None:
-    clashing = _clashing(case)
-    return Seen(_listed(clashing), fixes.for_system(case)) if clashing else None
+def apt_signed_by_conflict(case: Case) -> Detection | None:
+    clashing = _find_clashing_sources(case)
+    return (
+        Detection(_format_sources(clashing), fixes.suggest_system_repair(case))
+        if clashing
+        else None
+    )
 
 
 @Cause(
@@ -70,16 +75,16 @@ def apt_signed_by_conflict(case: Case) -> Seen | None:
     remedy="wslcuda up",
     signs=[
         r"no_pubkey (?:a4b469963bf863cc|f60f4b3d7fa2af80)",
-        Sign(
+        LogPattern(
             r"no_pubkey|missing key [0-9a-f]{40}|repository .{0,200} is not signed",
             0.9,
             "nvidia|cuda",
         ),
     ],
 )
-def apt_no_pubkey(case: Case) -> Seen | None:
-    found = _stale(case, "its key")
-    return Seen(_listed(found), fixes.for_system(case)) if found else None
+def apt_no_pubkey(case: Case) -> Detection | None:
+    found = _find_stale_sources(case, "its key")
+    return Detection(_format_sources(found), fixes.suggest_system_repair(case)) if found else None
 
 
 @Cause(
@@ -89,18 +94,24 @@ def apt_no_pubkey(case: Case) -> Seen | None:
     remedy="wslcuda up",
     severity="warning",
     signs=[
-        Sign(
+        LogPattern(
             r"is configured multiple times|does not have a release file|malformed entry \d+ in",
             0.9,
             "nvidia|cuda",
         )
     ],
 )
-def apt_source_stale(case: Case) -> Seen | None:
-    found = [each for each in _stale(case, "(?!its key)") if each not in _clashing(case)]
+def apt_source_stale(case: Case) -> Detection | None:
+    found = [
+        each
+        for each in _find_stale_sources(case, "(?!its key)")
+        if each not in _find_clashing_sources(case)
+    ]
     is_fatal = any(each["malformed"] for each in found)
     return (
-        Seen(_listed(found), fixes.for_system(case), "error" if is_fatal else None)
+        Detection(
+            _format_sources(found), fixes.suggest_system_repair(case), "error" if is_fatal else None
+        )
         if found
         else None
     )
@@ -117,8 +128,8 @@ def apt_source_stale(case: Case) -> Seen | None:
     ],
     explains=("dpkg-interrupted",),
 )
-def apt_libtinfo5_missing(case: Case) -> Seen | None:
-    return _lacking(case, "libtinfo5")
+def apt_libtinfo5_missing(case: Case) -> Detection | None:
+    return _detect_missing_dependency(case, "libtinfo5")
 
 
 @Cause(
@@ -132,8 +143,8 @@ def apt_libtinfo5_missing(case: Case) -> Seen | None:
     ],
     explains=("dpkg-interrupted",),
 )
-def apt_liburcu6_missing(case: Case) -> Seen | None:
-    return _lacking(case, "liburcu6")
+def apt_liburcu6_missing(case: Case) -> Detection | None:
+    return _detect_missing_dependency(case, "liburcu6")
 
 
 @Cause(
@@ -146,11 +157,11 @@ def apt_liburcu6_missing(case: Case) -> Seen | None:
         r"|needs to be reinstalled, but i can't find"
     ],
 )
-def dpkg_interrupted(case: Case) -> Seen | None:
+def dpkg_interrupted(case: Case) -> Detection | None:
     if not case.dpkg["interrupted"] or case.dpkg.get("locked_by"):
         return None
     names = ", ".join(list(case.dpkg["unfinished"])[:8])
-    return Seen(f"Half way: {names}." if names else "/var/lib/dpkg/updates is not empty.")
+    return Detection(f"Half way: {names}." if names else "/var/lib/dpkg/updates is not empty.")
 
 
 @Cause(
@@ -164,7 +175,7 @@ def dpkg_interrupted(case: Case) -> Seen | None:
         r"|cuda-runtime-\d+-\d : depends: (?:cuda-drivers|nvidia-open)"
     ],
 )
-def cuda_metapackage_pulls_driver(case: Case) -> Seen | None:
+def cuda_metapackage_pulls_driver(case: Case) -> Detection | None:
     nvidia = case.dpkg["nvidia"]
     pulling = [
         name
@@ -180,6 +191,6 @@ def cuda_metapackage_pulls_driver(case: Case) -> Seen | None:
         f"{' '.join(sorted({'cuda-drivers', 'nvidia-open'} & set(nvidia)))}\n"
         "sudo apt-get remove cuda"
     )
-    return Seen(
+    return Detection(
         "cuda is installed, so an apt upgrade may change the toolkit and the driver.", fix, "info"
     )

@@ -2,10 +2,10 @@
 
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Seen
-from wslcuda.sizes import size_text
+from wslcuda.diagnosis.cause import Cause, Detection
+from wslcuda.sizes import format_size
 
-_OF_BUILDS = r"nvcc|ninja|cc1plus|cicc|building wheel|\.cu\b|make(?:\[\d+\])?: \*\*\*"
+_BUILD_CONTEXT = r"nvcc|ninja|cc1plus|cicc|building wheel|\.cu\b|make(?:\[\d+\])?: \*\*\*"
 # What one nvcc takes over a file that includes torch's headers.
 _JOB_BYTES = 2 * 10**9
 
@@ -18,16 +18,16 @@ _JOB_BYTES = 2 * 10**9
     severity="warning",
     signs=[r"python\.h'?:? (?:no such file|file not found)|cannot open include file: 'python\.h'"],
 )
-def missing_python_headers(case: Case) -> Seen | None:
+def missing_python_headers(case: Case) -> Detection | None:
     python = case.python
     if python.has_headers or not case.torch or python.os != "linux":
         return None
     # Triton compiles at run time, but only under torch.compile and in some libraries.
     evidence = f"Python {python.version} has no Python.h."
     fix = f"sudo apt-get install python{python.version}-dev"
-    if fixes.is_ups(case) and case.machine.has_nvcc(case.torch_cuda or ""):
-        fix = fixes.for_system(case, no_build_deps=False)
-    return Seen(evidence, fix, None if "triton" in python.packages else "info")
+    if fixes.can_up_repair(case) and case.machine.has_nvcc(case.torch_cuda or ""):
+        fix = fixes.suggest_system_repair(case, no_build_deps=False)
+    return Detection(evidence, fix, None if "triton" in python.packages else "info")
 
 
 @Cause(
@@ -43,7 +43,7 @@ def missing_python_headers(case: Case) -> Seen | None:
         r"|could not be found)|a gdal api version must be specified",
     ],
 )
-def missing_native_headers(case: Case) -> Seen | None:
+def missing_native_headers(case: Case) -> Detection | None:
     missing = case.signs.missing_headers
     # With Pillow installed, nothing is about to be built.
     if not (missing and "torchvision" in case.python.packages) or "pillow" in case.python.packages:
@@ -52,7 +52,7 @@ def missing_native_headers(case: Case) -> Seen | None:
         "Pillow is not installed, and a build of it would lack the headers of "
         f"{' and '.join(missing)}."
     )
-    return Seen(evidence, severity="info")
+    return Detection(evidence, severity="info")
 
 
 @Cause(
@@ -66,17 +66,17 @@ def missing_native_headers(case: Case) -> Seen | None:
     signs=[
         r"killed signal terminated program (?:cc1plus|cicc)|'(?:cicc|ptxas)' died due to signal 9"
         r"|virtual memory exhausted",
-        messages.killed(0.55, _OF_BUILDS),
+        messages.match_killed(0.55, _BUILD_CONTEXT),
     ],
-    judge=lambda log: (0.45, "It was compiling.") if log.find(_OF_BUILDS) else None,
+    judge=lambda log: (0.45, "It was compiling.") if log.find(_BUILD_CONTEXT) else None,
 )
-def build_out_of_memory(case: Case) -> Seen | None:
+def build_out_of_memory(case: Case) -> Detection | None:
     signs = case.signs
     jobs = max(signs.memory_bytes // _JOB_BYTES, 1)
     if not signs.nvcc or jobs >= signs.processors or signs.variables.get("MAX_JOBS"):
         return None
     evidence = (
-        f"A build would start {signs.processors} compilers, with {size_text(signs.memory_bytes)} "
+        f"A build would start {signs.processors} compilers, with {format_size(signs.memory_bytes)} "
         "of memory and swap."
     )
-    return Seen(evidence, fixes.variable(case, "MAX_JOBS", str(jobs)), "info")
+    return Detection(evidence, fixes.suggest_variable(case, "MAX_JOBS", str(jobs)), "info")

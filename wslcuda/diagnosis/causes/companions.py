@@ -6,10 +6,10 @@ import shlex
 from wslcuda.catalog import cuda, torch
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.causes.torch import REINSTALL
 from wslcuda.diagnosis.log import Log
-from wslcuda.target import numbers
+from wslcuda.target.base.system import parse_version
 
 _OTHER_TORCH = (
     r"undefined symbol:? ?_+z\w{0,12}(?:c10|2at|5torch)"
@@ -25,41 +25,49 @@ _FLASH_AND_OTHERS = (
 )
 
 
-def _mismatch(case: Case, name: str) -> Seen | None:
+def _detect_mismatch(case: Case, name: str) -> Detection | None:
     python, version = case.python, case.python.packages.get(name)
     if not (case.torch and version):
         return None
     needed = python.needs_torch.get(name, "").lstrip("=")
     ours, theirs = python.built_for.get("torch"), python.built_for.get(name)
     variant = version.partition("+")[2]
-    theirs = theirs or (cuda.series_of(variant) if re.fullmatch(r"cu\d{2,}", variant) else None)
-    if needed and not torch.matches(case.torch, needed.removesuffix(".*")):
+    theirs = theirs or (cuda.parse_variant(variant) if re.fullmatch(r"cu\d{2,}", variant) else None)
+    if needed and not torch.is_match(case.torch, needed.removesuffix(".*")):
         why = f"is made for torch {needed}, and this is {case.torch}."
-    elif ours and (variant == "cpu" or (theirs and cuda.major(theirs) != cuda.major(ours))):
+    elif ours and (
+        variant == "cpu" or (theirs and cuda.parse_major(theirs) != cuda.parse_major(ours))
+    ):
         why = (
             f"is built for {f'CUDA {theirs}' if theirs else 'the CPU'}, and torch {case.torch} "
             f"for CUDA {ours}."
         )
     elif python.doing == "import " + name:
         why = f"ends or hangs Python when it is imported beside torch {case.torch}."
-    elif said := case.import_error(name):
+    elif said := case.find_import_error(name):
         why = f"does not import beside torch {case.torch}: {said}"
     else:
         return None
-    fix = fixes.for_torch(case) if why.startswith("is ") else fixes.anew(case, name)
-    return Seen(f"{name} {version} {why}", fix)
+    fix = (
+        fixes.suggest_torch(case) if why.startswith("is ") else fixes.suggest_reinstall(case, name)
+    )
+    return Detection(f"{name} {version} {why}", fix)
 
 
-def _is_in(log: Log, pattern: str, others: str) -> Verdict:
+def _judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
     """By the library that the message is about, where the text names one."""
     if log.find(rf"(?:{pattern})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)"):
         return 0.6, ""
     return RULED_OUT if log.find(rf"(?:{others})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)") else None
 
 
-def _is_torchvisions(log: Log) -> Verdict:
+def _judge_torchvision(log: Log) -> Verdict:
     is_plain = log.find(r"torchvision(?:::| were| \S+ requires)|custom c\+\+ ops")
-    return None if is_plain else _is_in(log, "torchvision", "torchaudio|" + _FLASH_AND_OTHERS)
+    return (
+        None
+        if is_plain
+        else _judge_by_library(log, "torchvision", "torchaudio|" + _FLASH_AND_OTHERS)
+    )
 
 
 @Cause(
@@ -72,22 +80,22 @@ def _is_torchvisions(log: Log) -> Verdict:
         r"|couldn't load custom c\+\+ ops",
         r"torchvision were compiled with different cuda|torchvision \S+ requires torch=="
         r"|partially initialized module 'torchvision'",
-        Sign("failed to load image python extension", 0.9),
-        Sign(_OTHER_TORCH, 0.4),
-        Sign(_OLD_RUNTIME, 0.3),
+        LogPattern("failed to load image python extension", 0.9),
+        LogPattern(_OTHER_TORCH, 0.4),
+        LogPattern(_OLD_RUNTIME, 0.3),
     ],
-    judge=_is_torchvisions,
+    judge=_judge_torchvision,
 )
-def torchvision_mismatch(case: Case) -> Seen | None:
-    return _mismatch(case, "torchvision")
+def torchvision_mismatch(case: Case) -> Detection | None:
+    return _detect_mismatch(case, "torchvision")
 
 
-def _is_torchaudios(log: Log) -> Verdict:
+def _judge_torchaudio(log: Log) -> Verdict:
     if log.find(r"torchaudio (?:were|\S+ requires)"):
         return None
     # torchaudio was the first to use torch's stable interface.
     otherwise = (0.2, "") if log.find("torch_library_impl") else None
-    return _is_in(log, "torchaudio", "torchvision|" + _FLASH_AND_OTHERS) or otherwise
+    return _judge_by_library(log, "torchaudio", "torchvision|" + _FLASH_AND_OTHERS) or otherwise
 
 
 @Cause(
@@ -98,13 +106,13 @@ def _is_torchaudios(log: Log) -> Verdict:
     signs=[
         r"torchaudio were compiled with different cuda|torchaudio \S+ requires torch=="
         r"|could not load this library: \S+torchaudio",
-        Sign(_OTHER_TORCH, 0.45),
-        Sign(_OLD_RUNTIME, 0.45),
+        LogPattern(_OTHER_TORCH, 0.45),
+        LogPattern(_OLD_RUNTIME, 0.45),
     ],
-    judge=_is_torchaudios,
+    judge=_judge_torchaudio,
 )
-def torchaudio_mismatch(case: Case) -> Seen | None:
-    return _mismatch(case, "torchaudio")
+def torchaudio_mismatch(case: Case) -> Detection | None:
+    return _detect_mismatch(case, "torchaudio")
 
 
 @Cause(
@@ -115,18 +123,20 @@ def torchaudio_mismatch(case: Case) -> Seen | None:
     signs=[
         r"compiled using numpy 1\.x cannot be run in numpy|_array_api not found"
         r"|failed to initialize numpy: (?!no module)",
-        Sign(r"numpy is not available|could not infer dtype of numpy\.", 0.9),
+        LogPattern(r"numpy is not available|could not infer dtype of numpy\.", 0.9),
     ],
 )
-def numpy2_with_old_torch(case: Case) -> Seen | None:
+def numpy2_with_old_torch(case: Case) -> Detection | None:
     numpy = case.python.packages.get("numpy", "")
     if not (
-        case.torch and numbers(numpy) >= (2,) and "numpy<2" in torch.caps(case.torch, case.platform)
+        case.torch
+        and parse_version(numpy) >= (2,)
+        and "numpy<2" in torch.list_caps(case.torch, case.platform)
     ):
         return None
-    is_whole = case.signs.uv_project or (fixes.is_ups(case) and case.torch_cuda)
-    fix = fixes.for_torch(case) if is_whole else fixes.pip(case, "install", "numpy<2")
-    return Seen(
+    is_whole = case.signs.uv_project or (fixes.can_up_repair(case) and case.torch_cuda)
+    fix = fixes.suggest_torch(case) if is_whole else fixes.format_pip(case, "install", "numpy<2")
+    return Detection(
         f"torch is {case.torch}, and numpy {numpy}. They import, but cannot exchange arrays.", fix
     )
 
@@ -139,12 +149,12 @@ def numpy2_with_old_torch(case: Case) -> Seen | None:
     signs=[r"undefined symbol:? ?ijit_\w+"],
     explains=("torch-import-fails",),
 )
-def conda_mkl_too_new(case: Case) -> Seen | None:
-    said = case.import_error("torch", "iJIT_")
+def conda_mkl_too_new(case: Case) -> Detection | None:
+    said = case.find_import_error("torch", "iJIT_")
     if not said:
         return None
     fix = shlex.join(["conda", "install", "--prefix", case.python.prefix, "mkl<2024.1"])
-    return Seen(
+    return Detection(
         f"mkl is {case.python.conda.get('mkl', 'too new')}, and the import says: {said}", fix
     )
 
@@ -159,13 +169,13 @@ def conda_mkl_too_new(case: Case) -> Seen | None:
         "python -m pip list | grep ^nvidia-"
     ),
     signs=[
-        Sign(r"undefined symbol:? ?nccl\w+", 0.8),
-        Sign(r"undefined symbol:? ?(?:__nvjitlink|cudnn|cublas)\w+", 0.4),
+        LogPattern(r"undefined symbol:? ?nccl\w+", 0.8),
+        LogPattern(r"undefined symbol:? ?(?:__nvjitlink|cudnn|cublas)\w+", 0.4),
     ],
     explains=("torch-import-fails",),
 )
-def mixed_nvidia_wheels(case: Case) -> Seen | None:
-    packages, own = case.python.packages, f"-cu{cuda.major(case.torch_cuda or '0')}"
+def mixed_nvidia_wheels(case: Case) -> Detection | None:
+    packages, own = case.python.packages, f"-cu{cuda.parse_major(case.torch_cuda or '0')}"
     twins = {name: re.sub(r"-cu\d+$", own, name) for name in packages if name.startswith("nvidia-")}
     # The others have their major in their files' names.
     clashing = {
@@ -177,14 +187,14 @@ def mixed_nvidia_wheels(case: Case) -> Seen | None:
         return None
     again = [f"{twin}=={packages[twin]}" for twin in dict.fromkeys(clashing.values())]
     fix = (
-        f"{fixes.pip(case, 'uninstall', '-y', *clashing)}\n"
-        f"{fixes.pip(case, 'install', '--force-reinstall', '--no-deps', *again)}"
+        f"{fixes.format_pip(case, 'uninstall', '-y', *clashing)}\n"
+        f"{fixes.format_pip(case, 'install', '--force-reinstall', '--no-deps', *again)}"
     )
     evidence = (
         f"torch is built for CUDA {case.torch_cuda}, and beside its own there are "
         f"{', '.join(clashing)}."
     )
-    return Seen(evidence, fix, "error" if case.import_error("torch") else "warning")
+    return Detection(evidence, fix, "error" if case.find_import_error("torch") else "warning")
 
 
 @Cause(
@@ -192,12 +202,16 @@ def mixed_nvidia_wheels(case: Case) -> Seen | None:
     "A CUDA library that should have come with torch is missing",
     tell="torch was installed with --no-deps, or one of the nvidia-* packages was removed.",
     remedy=f"python -m pip uninstall torch\n{REINSTALL}",
-    signs=[Sign(_ABSENT_LIBRARY, 0.7)],
+    signs=[LogPattern(_ABSENT_LIBRARY, 0.7)],
     explains=("torch-import-fails",),
 )
-def nvidia_wheel_missing(case: Case) -> Seen | None:
-    said = case.import_error("torch", "(?i)" + _ABSENT_LIBRARY)
-    return Seen(f"The import says: {said}", fixes.anew(case, "torch")) if said else None
+def nvidia_wheel_missing(case: Case) -> Detection | None:
+    said = case.find_import_error("torch", "(?i)" + _ABSENT_LIBRARY)
+    return (
+        Detection(f"The import says: {said}", fixes.suggest_reinstall(case, "torch"))
+        if said
+        else None
+    )
 
 
 @Cause(
@@ -209,15 +223,15 @@ def nvidia_wheel_missing(case: Case) -> Seen | None:
         "python -m pip install --force-reinstall --no-deps --no-build-isolation --no-binary :all: "
         "PACKAGE"
     ),
-    signs=[Sign(_OTHER_TORCH, 0.5), Sign(_OLD_RUNTIME, 0.35)],
-    judge=lambda log: _is_in(log, _FLASH_AND_OTHERS, "torchvision|torchaudio"),
+    signs=[LogPattern(_OTHER_TORCH, 0.5), LogPattern(_OLD_RUNTIME, 0.35)],
+    judge=lambda log: _judge_by_library(log, _FLASH_AND_OTHERS, "torchvision|torchaudio"),
 )
-def extension_abi_mismatch(case: Case) -> Seen | None:
+def extension_abi_mismatch(case: Case) -> Detection | None:
     names = [
         name
         for name in case.python.import_errors
         if name not in ("torch", "torchvision", "torchaudio")
-        and case.import_error(name, "undefined symbol|cannot open shared object")
+        and case.find_import_error(name, "undefined symbol|cannot open shared object")
     ]
     if not names:
         return None
@@ -229,9 +243,9 @@ def extension_abi_mismatch(case: Case) -> Seen | None:
         "--no-binary",
         ":all:",
     ]
-    return Seen(
-        f"The import of {names[0]} says: {case.import_error(names[0])}",
-        fixes.pip(case, *words, *names),
+    return Detection(
+        f"The import of {names[0]} says: {case.find_import_error(names[0])}",
+        fixes.format_pip(case, *words, *names),
     )
 
 
@@ -249,7 +263,7 @@ def extension_abi_mismatch(case: Case) -> Seen | None:
         r"|required library version not found: libbitsandbytes"
     ],
 )
-def extension_lacks_cuda_build(case: Case) -> Seen | None:
+def extension_lacks_cuda_build(case: Case) -> Detection | None:
     built = sorted(
         match[1]
         for name in case.python.libraries
@@ -261,8 +275,8 @@ def extension_lacks_cuda_build(case: Case) -> Seen | None:
         return None
     kin = [each for each in built if each[:-1] == own[:-1]]
     fix = (
-        fixes.variable(case, "BNB_CUDA_VERSION", kin[-1])
+        fixes.suggest_variable(case, "BNB_CUDA_VERSION", kin[-1])
         if kin
-        else fixes.pip(case, "install", "--upgrade", "bitsandbytes")
+        else fixes.format_pip(case, "install", "--upgrade", "bitsandbytes")
     )
-    return Seen(f"It looks for {wanted}, and has {', '.join(built)}.", fix, "warning")
+    return Detection(f"It looks for {wanted}, and has {', '.join(built)}.", fix, "warning")

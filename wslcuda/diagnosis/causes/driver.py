@@ -4,32 +4,34 @@ import shlex
 
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.causes.wsl import NO_GPU
 from wslcuda.diagnosis.fixes import IN_WINDOWS
 from wslcuda.diagnosis.log import Log
 from wslcuda.machine import nvidia_smi
 from wslcuda.solve import fit
-from wslcuda.target import driver_state, numbers, shell
+from wslcuda.target.base import shell
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.nvidia import driver_state
 
 _NOT_READY, _UNKNOWN = 802, 999
 _WINDOWS_DRIVER = f"{IN_WINDOWS} install NVIDIA's newest driver, then:\n#   wsl --shutdown"
 
 
-def _not_under_wsl(log: Log) -> Verdict:
+def _require_native_linux(log: Log) -> Verdict:
     return RULED_OUT if log.is_wsl or log.os in ("windows", "macos") else None
 
 
-def _unloaded(case: Case) -> driver_state.Installed | None:
+def _find_unloaded_driver(case: Case) -> driver_state.Installed | None:
     """The driver that is installed, if its module does not run."""
     is_down = (
         case.is_bare_metal and "nvidia" not in case.signs.modules and not case.machine.found_gpus
     )
-    return driver_state.installed(case.machine.evidence) if is_down else None
+    return driver_state.find_installed(case.machine.evidence) if is_down else None
 
 
-def _install_driver(case: Case) -> str:
-    return fixes.for_system(case, install_driver="auto")
+def _suggest_driver(case: Case) -> str:
+    return fixes.suggest_system_repair(case, install_driver="auto")
 
 
 @Cause(
@@ -43,10 +45,10 @@ def _install_driver(case: Case) -> str:
     ],
     explains=(*NO_GPU, "reboot-due"),
 )
-def driver_library_mismatch(case: Case) -> Seen | None:
+def driver_library_mismatch(case: Case) -> Detection | None:
     if "version mismatch" not in case.smi["query"]:
         return None
-    return Seen("nvidia-smi says: " + " ".join(case.smi["query"].split())[:200])
+    return Detection("nvidia-smi says: " + " ".join(case.smi["query"].split())[:200])
 
 
 @Cause(
@@ -56,15 +58,15 @@ def driver_library_mismatch(case: Case) -> Seen | None:
     remedy="sudo reboot",
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
-def reboot_due(case: Case) -> Seen | None:
+def reboot_due(case: Case) -> Detection | None:
     is_due = driver_state.is_reboot_due(case.machine.evidence)
-    return Seen("The installed driver is not the one that runs.") if is_due else None
+    return Detection("The installed driver is not the one that runs.") if is_due else None
 
 
-def _is_blackwell(log: Log) -> Verdict:
+def _judge_blackwell(log: Log) -> Verdict:
     if not log.capability or log.is_wsl:
-        return _not_under_wsl(log)
-    return (0.8, "The GPU is a Blackwell.") if numbers(log.capability) >= (10,) else RULED_OUT
+        return _require_native_linux(log)
+    return (0.8, "The GPU is a Blackwell.") if parse_version(log.capability) >= (10,) else RULED_OUT
 
 
 @Cause(
@@ -72,18 +74,18 @@ def _is_blackwell(log: Log) -> Verdict:
     "This GPU runs only with NVIDIA's open kernel module",
     tell="the card is an RTX 50 or another Blackwell, and the driver's package lacks -open.",
     remedy="wslcuda up --install-driver",
-    signs=[r"requires use of the nvidia open kernel modules", messages.no_driver(0.2)],
-    judge=_is_blackwell,
+    signs=[r"requires use of the nvidia open kernel modules", messages.match_no_driver(0.2)],
+    judge=_judge_blackwell,
     explains=NO_GPU,
 )
-def blackwell_needs_open_driver(case: Case) -> Seen | None:
-    present = driver_state.installed(case.machine.evidence)
-    cards = [gpu for gpu in case.machine.pci_gpus if numbers(gpu.capability or "") >= (10,)]
+def blackwell_needs_open_driver(case: Case) -> Detection | None:
+    present = driver_state.find_installed(case.machine.evidence)
+    cards = [gpu for gpu in case.machine.pci_gpus if parse_version(gpu.capability or "") >= (10,)]
     if not (case.is_bare_metal and cards and present and present.flavour != "open"):
         return None
-    return Seen(
-        f"{fit.describe(cards[0])}, and driver {present.version} is the proprietary one.",
-        _install_driver(case),
+    return Detection(
+        f"{fit.describe_gpu(cards[0])}, and driver {present.version} is the proprietary one.",
+        _suggest_driver(case),
     )
 
 
@@ -100,21 +102,21 @@ def blackwell_needs_open_driver(case: Case) -> Seen | None:
         "# console. Or turn Secure Boot off in the firmware."
     ),
     signs=[
-        Sign(
+        LogPattern(
             r"key was rejected by service|required key not available|loading of unsigned module",
             1,
             "nvidia",
         ),
-        messages.no_driver(0.55),
+        messages.match_no_driver(0.55),
     ],
-    judge=_not_under_wsl,
+    judge=_require_native_linux,
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
-def secure_boot(case: Case) -> Seen | None:
+def secure_boot(case: Case) -> Detection | None:
     is_own = any("dkms" in name for name in case.dpkg["nvidia"])
-    if not (_unloaded(case) and is_own and case.signs.rejects_own_modules):
+    if not (_find_unloaded_driver(case) and is_own and case.signs.rejects_own_modules):
         return None
-    return Seen("Secure Boot is on, it knows no key of DKMS's, and the module is not loaded.")
+    return Detection("Secure Boot is on, it knows no key of DKMS's, and the module is not loaded.")
 
 
 @Cause(
@@ -123,23 +125,23 @@ def secure_boot(case: Case) -> Seen | None:
     tell="dkms status does not list the running kernel.",
     remedy='sudo apt-get install "linux-headers-$(uname -r)"\nsudo dkms autoinstall',
     signs=[
-        Sign(
+        LogPattern(
             r"kernel headers for kernel \S+ cannot be found|unable to find the kernel source tree"
             r"|module build for kernel \S+ was skipped",
             0.9,
         ),
-        messages.no_driver(0.5),
+        messages.match_no_driver(0.5),
     ],
-    judge=lambda log: RULED_OUT if log.find("-microsoft") else _not_under_wsl(log),
+    judge=lambda log: RULED_OUT if log.find("-microsoft") else _require_native_linux(log),
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
-def kernel_headers_missing(case: Case) -> Seen | None:
+def kernel_headers_missing(case: Case) -> Detection | None:
     is_own = any("dkms" in name for name in case.dpkg["nvidia"])
-    if not (_unloaded(case) and is_own) or case.signs.has_kernel_headers:
+    if not (_find_unloaded_driver(case) and is_own) or case.signs.has_kernel_headers:
         return None
     kernel = case.machine.system.kernel
     fix = f"sudo apt-get install {shlex.quote('linux-headers-' + kernel)}\nsudo dkms autoinstall"
-    return Seen(f"There is no /lib/modules/{kernel}/build, and the module is not loaded.", fix)
+    return Detection(f"There is no /lib/modules/{kernel}/build, and the module is not loaded.", fix)
 
 
 @Cause(
@@ -155,17 +157,17 @@ def kernel_headers_missing(case: Case) -> Seen | None:
     signs=[
         r"already bound to (?:nouveau|nova)|nouveau kernel driver is currently in use"
         r"|driver such as:? nouveau",
-        messages.no_driver(0.35),
+        messages.match_no_driver(0.35),
     ],
-    judge=_not_under_wsl,
+    judge=_require_native_linux,
     explains=NO_GPU,
 )
-def nouveau_holds_gpu(case: Case) -> Seen | None:
+def nouveau_holds_gpu(case: Case) -> Detection | None:
     others = [name for name in case.signs.modules if name != "nvidia"]
     if not (others and case.is_bare_metal) or case.machine.found_gpus:
         return None
-    fix = None if _unloaded(case) else _install_driver(case)
-    return Seen(f"Loaded: {', '.join(others)}.", fix)
+    fix = None if _find_unloaded_driver(case) else _suggest_driver(case)
+    return Detection(f"Loaded: {', '.join(others)}.", fix)
 
 
 @Cause(
@@ -178,14 +180,14 @@ def nouveau_holds_gpu(case: Case) -> Seen | None:
     ),
     signs=[
         r"error 802\b|cuda_error_system_not_ready|cudaerrorsystemnotready",
-        Sign("system not yet initialized", 1, messages.OF_GPUS),
+        LogPattern("system not yet initialized", 1, messages.GPU_CONTEXT),
         r"fabric manager nvidia gpu driver interface version",
     ],
     explains=NO_GPU,
 )
-def fabric_manager_not_running(case: Case) -> Seen | None:
+def fabric_manager_not_running(case: Case) -> Detection | None:
     if case.cu_init == _NOT_READY:
-        return Seen("cuInit returns 802, system not yet initialized.")
+        return Detection("cuInit returns 802, system not yet initialized.")
     # In a virtual machine or a container, it runs outside.
     is_missed = (
         case.machine.evidence["driver"]["has_nvswitch"]
@@ -194,7 +196,7 @@ def fabric_manager_not_running(case: Case) -> Seen | None:
         and case.cu_init != 0
     )
     return (
-        Seen("There is an NVSwitch, and no nv-fabricmanager runs.")
+        Detection("There is an NVSwitch, and no nv-fabricmanager runs.")
         if is_missed and not case.signs.runs_fabric_manager
         else None
     )
@@ -209,7 +211,7 @@ def fabric_manager_not_running(case: Case) -> Seen | None:
         "sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm"
     ),
     signs=[
-        Sign(
+        LogPattern(
             r"cuda unknown error|cuda_error_unknown|cudaerrorunknown|cuda error:? 999"
             r"|cuinit.{0,30}\b999\b",
             0.9,
@@ -218,9 +220,13 @@ def fabric_manager_not_running(case: Case) -> Seen | None:
     judge=lambda log: (-0.6, "") if log.is_wsl or log.os == "windows" else None,
     explains=NO_GPU,
 )
-def driver_stuck_after_suspend(case: Case) -> Seen | None:
+def driver_stuck_after_suspend(case: Case) -> Detection | None:
     is_stuck = case.cu_init == _UNKNOWN and case.machine.found_gpus and not case.machine.system.wsl
-    return Seen("nvidia-smi answers, but cuInit returns 999, unknown error.") if is_stuck else None
+    return (
+        Detection("nvidia-smi answers, but cuInit returns 999, unknown error.")
+        if is_stuck
+        else None
+    )
 
 
 @Cause(
@@ -236,17 +242,17 @@ def driver_stuck_after_suspend(case: Case) -> Seen | None:
         r"|cudaerrorinsufficientdriver",
         r"likely using older driver|unsatisfied condition: cuda ?>="
         r"|ptx was compiled with an unsupported toolchain",
-        messages.no_device(0.25),
+        messages.match_no_device(0.25),
     ],
     explains=("cuda-unavailable",),
 )
-def driver_too_old(case: Case) -> Seen | None:
+def driver_too_old(case: Case) -> Detection | None:
     series, machine = case.torch_cuda, case.machine
-    if not series or fit.driver_suffices(series, machine):
+    if not series or fit.is_driver_enough(series, machine):
         return None
-    evidence = f"{fit.driver_too_old(series, machine).evidence[0]} torch is {case.torch}."
+    evidence = f"{fit.build_driver_error(series, machine).evidence[0]} torch is {case.torch}."
     other = "# Or keep this torch, and update the driver" + " in Windows, not in WSL" * case.is_wsl2
-    return Seen(evidence, f"{fixes.for_torch(case)}\n{other}.")
+    return Detection(evidence, f"{fixes.suggest_torch(case)}\n{other}.")
 
 
 @Cause(
@@ -255,13 +261,13 @@ def driver_too_old(case: Case) -> Seen | None:
     tell="nvidia-smi lists a GPU, and the variable is set, in the shell or by the script itself.",
     remedy="unset CUDA_VISIBLE_DEVICES\n# And look for it in the script, as os.environ[...].",
     signs=[
-        Sign("no cuda gpus are available", 0.7),
-        Sign("invalid device ordinal", 0.8),
-        messages.no_device(0.35),
+        LogPattern("no cuda gpus are available", 0.7),
+        LogPattern("invalid device ordinal", 0.8),
+        messages.match_no_device(0.35),
     ],
     explains=("cuda-unavailable",),
 )
-def cuda_visible_devices(case: Case) -> Seen | None:
+def cuda_visible_devices(case: Case) -> Detection | None:
     value, count = case.signs.variables.get("CUDA_VISIBLE_DEVICES"), len(case.machine.found_gpus)
     # CUDA reads the list up to its first entry that is no GPU.
     first = (value or "").partition(",")[0].strip()
@@ -275,7 +281,7 @@ def cuda_visible_devices(case: Case) -> Seen | None:
     evidence = (
         f"It is {value!r}, and the GPUs here are numbered 0{f' to {count - 1}' * (count > 1)}."
     )
-    return Seen(evidence, fixes.variable(case, "CUDA_VISIBLE_DEVICES", ""))
+    return Detection(evidence, fixes.suggest_variable(case, "CUDA_VISIBLE_DEVICES", ""))
 
 
 @Cause(
@@ -286,10 +292,10 @@ def cuda_visible_devices(case: Case) -> Seen | None:
     signs=[r"gpu has fallen off the bus|unable to determine the device handle for gpu"],
     explains=("no-gpu", "cuda-unavailable"),
 )
-def nvidia_smi_hangs(case: Case) -> Seen | None:
+def nvidia_smi_hangs(case: Case) -> Detection | None:
     if case.smi["status"] != shell.TIMED_OUT:
         return None
-    return Seen(
+    return Detection(
         case.smi["query"].strip() + ".",
         f"{IN_WINDOWS}\n#   wsl --shutdown" if case.is_wsl2 else None,
     )
@@ -303,16 +309,16 @@ def nvidia_smi_hangs(case: Case) -> Seen | None:
         "# Under WSL, install NVIDIA's driver in Windows. Elsewhere:\nwslcuda up --install-driver"
     ),
     signs=[
-        Sign("found no nvidia driver", 0.8),
-        messages.no_device(0.4),
-        messages.no_driver(0.45),
-        Sign(r"nvidia-smi'?:? (?:command )?not found", 0.6),
-        Sign(r"libcuda\.so\.1: cannot open", 0.9),
-        Sign("gpu access blocked by the operating system", 0.5),
+        LogPattern("found no nvidia driver", 0.8),
+        messages.match_no_device(0.4),
+        messages.match_no_driver(0.45),
+        LogPattern(r"nvidia-smi'?:? (?:command )?not found", 0.6),
+        LogPattern(r"libcuda\.so\.1: cannot open", 0.9),
+        LogPattern("gpu access blocked by the operating system", 0.5),
     ],
     explains=("cuda-unavailable",),
 )
-def no_gpu(case: Case) -> Seen | None:
+def no_gpu(case: Case) -> Detection | None:
     machine = case.machine
     if (
         machine.found_gpus
@@ -321,14 +327,16 @@ def no_gpu(case: Case) -> Seen | None:
         or case.python.os == "macos"
     ):
         return None
-    evidence = nvidia_smi.why_no_gpu(machine.evidence["nvidia_smi"])
+    evidence = nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"])
     if machine.system.wsl:
-        return Seen(evidence, _WINDOWS_DRIVER)
+        return Detection(evidence, _WINDOWS_DRIVER)
     if machine.system.container:
-        return Seen(evidence, "# Start the container with its GPUs, as in: docker run --gpus all")
+        return Detection(
+            evidence, "# Start the container with its GPUs, as in: docker run --gpus all"
+        )
     if machine.pci_gpus:
-        return Seen(f"{evidence} There is {machine.pci_gpus[0].name}.", _install_driver(case))
-    return Seen(
+        return Detection(f"{evidence} There is {machine.pci_gpus[0].name}.", _suggest_driver(case))
+    return Detection(
         f"{evidence} The PCI bus has no card of NVIDIA's.",
         "# For a torch without CUDA:\nwslcuda pick --cpu",
     )

@@ -6,23 +6,23 @@ import re
 from wslcuda.catalog import torch
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.log import Log
-from wslcuda.sizes import size_text
+from wslcuda.sizes import format_size
 
-_OF_INSTALLS = r"\bpip3?\b|\buv\b|\.whl|torch|conda|install packages"
+_INSTALL_CONTEXT = r"\bpip3?\b|\buv\b|\.whl|torch|conda|install packages"
 _NIGHTLY_DAYS = 60
 # A CUDA torch with its libraries, as downloaded.
 _TORCH_BYTES = 3 * 10**9
 
 
-def _is_unpublished(log: Log) -> Verdict:
+def _judge_unpublished_build(log: Log) -> Verdict:
     if not log.variant or not log.builds or torch.is_nightly(log.torch or ""):
         return (0.1, "") if log.offered == [] else None
     variants = list(dict.fromkeys(each.variant for each in log.builds))
     if log.variant in variants:
         return RULED_OUT
-    subject = f"torch {torch.public(log.torch)}" if log.torch else "torch"
+    subject = f"torch {torch.strip_variant(log.torch)}" if log.torch else "torch"
     return (
         0.9,
         f"There is no {log.variant} build of {subject}; there are {', '.join(variants[-8:])}.",
@@ -34,19 +34,21 @@ def _is_unpublished(log: Log) -> Verdict:
     "PyTorch publishes no build for this CUDA version",
     tell="the cuXYZ in the index's URL was made up from a toolkit's or a driver's version.",
     remedy="# This names a build that exists, and that runs here:\nwslcuda pick",
-    signs=[messages.no_distribution(0.35)],
-    judge=_is_unpublished,
+    signs=[messages.match_no_distribution(0.35)],
+    judge=_judge_unpublished_build,
     explains=("torch-missing",),
 )
-def no_such_cuda_build(case: Case) -> Seen | None:
-    known = {each.variant for each in torch.builds(case.platform)}
+def no_such_cuda_build(case: Case) -> Detection | None:
+    known = {each.variant for each in torch.load_builds(case.platform)}
     made_up = [each for each in case.signs.index_variants if each not in known]
     if not (made_up and case.lacks_torch):
         return None
-    return Seen(f"pip or uv is set up to use the index {made_up[0]}.", fixes.for_torch(case))
+    return Detection(
+        f"pip or uv is set up to use the index {made_up[0]}.", fixes.suggest_torch(case)
+    )
 
 
-def _asked_pypi(log: Log) -> Verdict:
+def _judge_pypi_index(log: Log) -> Verdict:
     is_local_build = "+" in (log.torch or "")
     if is_local_build and log.offered and not any("+" in each for each in log.offered):
         return 1.2, "None of the versions on offer has a +, so the index is PyPI or a mirror of it."
@@ -58,12 +60,12 @@ torch_index_not_named = Cause(
     "A +cu build was asked of PyPI, and only PyTorch's own index has those",
     tell="the command has no --index-url that ends in /whl/cuXYZ.",
     remedy="wslcuda pick --torch VERSION --format pip",
-    signs=[messages.no_distribution(0.45)],
-    judge=_asked_pypi,
+    signs=[messages.match_no_distribution(0.45)],
+    judge=_judge_pypi_index,
 )
 
 
-def _is_a_nightly(log: Log) -> Verdict:
+def _judge_nightly(log: Log) -> Verdict:
     if torch.is_nightly(log.torch or ""):
         return 1.5, f"torch {log.torch} is a nightly."
     return (0.9, "") if log.find(r"\.dev20\d{6}") and not log.torch else RULED_OUT
@@ -74,18 +76,23 @@ def _is_a_nightly(log: Log) -> Verdict:
     "This nightly has left the index, which keeps 60 days",
     tell="the version has .dev and a date in it.",
     remedy="# Take the release that replaced it:\nwslcuda up --no-system --no-nightly",
-    signs=[messages.no_distribution(0.1), Sign(r"(?:404|403).{0,200}/whl/nightly/", 0.1)],
-    judge=_is_a_nightly,
+    signs=[
+        messages.match_no_distribution(0.1),
+        LogPattern(r"(?:404|403).{0,200}/whl/nightly/", 0.1),
+    ],
+    judge=_judge_nightly,
 )
-def expired_nightly(case: Case) -> Seen | None:
+def expired_nightly(case: Case) -> Detection | None:
     date = re.search(r"\.dev(\d{8})", case.torch or "")
     oldest = datetime.date(1970, 1, 1) + datetime.timedelta(
         seconds=case.signs.now, days=-_NIGHTLY_DAYS
     )
     if not date or date[1] >= oldest.strftime("%Y%m%d"):
         return None
-    return Seen(
-        f"torch {case.torch} works, but cannot be installed again.", fixes.for_torch(case), "info"
+    return Detection(
+        f"torch {case.torch} works, but cannot be installed again.",
+        fixes.suggest_torch(case),
+        "info",
     )
 
 
@@ -95,19 +102,19 @@ def expired_nightly(case: Case) -> Seen | None:
     tell="df -h /tmp shows little room, though the home has plenty.",
     remedy="export TMPDIR=/var/tmp",
     signs=[
-        Sign(
+        LogPattern(
             r"no space left on device|errno (?:28|122)\b|not enough space on the disk",
             0.9,
-            _OF_INSTALLS,
+            _INSTALL_CONTEXT,
         )
     ],
 )
-def tmp_full(case: Case) -> Seen | None:
+def tmp_full(case: Case) -> Detection | None:
     free = case.signs.temporary_free_bytes
     if free >= (_TORCH_BYTES if case.lacks_torch else 10**7):
         return None
     fix = "mkdir -p ~/.cache/tmp\nexport TMPDIR=~/.cache/tmp"
-    return Seen(f"{case.signs.temporary} has {size_text(free)} free.", fix, "warning")
+    return Detection(f"{case.signs.temporary} has {format_size(free)} free.", fix, "warning")
 
 
 @Cause(
@@ -116,8 +123,8 @@ def tmp_full(case: Case) -> Seen | None:
     tell="it dies as the download ends, and sudo dmesg names the OOM killer.",
     remedy="# uv streams the wheel, as does pip with --no-cache-dir:\nwslcuda up --no-system",
     signs=[
-        messages.killed(0.5, r"(?:collecting|downloading) \S*torch|pip3? install"),
-        Sign("memoryerror", 0.8, r"pip/_vendor|pip\\_vendor"),
+        messages.match_killed(0.5, r"(?:collecting|downloading) \S*torch|pip3? install"),
+        LogPattern("memoryerror", 0.8, r"pip/_vendor|pip\\_vendor"),
     ],
     judge=lambda log: (
         (0.5, "It was downloading a wheel.")
@@ -125,12 +132,12 @@ def tmp_full(case: Case) -> Seen | None:
         else None
     ),
 )
-def pip_out_of_memory(case: Case) -> Seen | None:
+def pip_out_of_memory(case: Case) -> Detection | None:
     if not case.lacks_torch or case.signs.memory_bytes >= 2 * 10**9:
         return None
-    return Seen(
-        f"Memory and swap come to {size_text(case.signs.memory_bytes)}.",
-        fixes.for_torch(case),
+    return Detection(
+        f"Memory and swap come to {format_size(case.signs.memory_bytes)}.",
+        fixes.suggest_torch(case),
         "warning",
     )
 
@@ -162,7 +169,7 @@ slow_wheel_index = Cause(
         "wslcuda up --no-system --torch-mirror URL"
     ),
     signs=[
-        Sign(
+        LogPattern(
             r"read timed out|readtimeouterror|connection timed out|network timeout"
             r"|operation timed out",
             0.8,

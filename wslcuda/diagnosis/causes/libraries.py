@@ -6,7 +6,7 @@ import shlex
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Seen, Sign
+from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
 
 _STUB_LIBRARY = 34
 
@@ -22,11 +22,11 @@ _STUB_LIBRARY = 34
     signs=[
         r"driver is a stub library|cuda_error_stub_library|cudaerrorstublibrary"
         r"|stub version of nvml",
-        Sign(r"cuinit results in unknown_cuda_error|cuinit.{0,30}\b34\b", 0.9),
+        LogPattern(r"cuinit results in unknown_cuda_error|cuinit.{0,30}\b34\b", 0.9),
     ],
     explains=("cuda-unavailable",),
 )
-def stub_libcuda(case: Case) -> Seen | None:
+def stub_libcuda(case: Case) -> Detection | None:
     folders = case.signs.library_folders
     stubs = [
         each
@@ -37,9 +37,9 @@ def stub_libcuda(case: Case) -> Seen | None:
     if stubs:
         # Without the versioned name, only programs that ask for libcuda.so get it.
         is_total = any("libcuda.so.1" in folders[each] for each in stubs)
-        return Seen(
+        return Detection(
             f"LD_LIBRARY_PATH has {stubs[0]}.",
-            fixes.without_folders(case, stubs),
+            fixes.suggest_library_path_without(case, stubs),
             None if is_total else "warning",
         )
     if case.cu_init == _STUB_LIBRARY:
@@ -47,7 +47,7 @@ def stub_libcuda(case: Case) -> Seen | None:
             "# Take the stubs folder out of the file that this names, then run sudo ldconfig:\n"
             "grep -r stubs /etc/ld.so.conf.d"
         )
-        return Seen("cuInit returns 34, stub library.", fix)
+        return Detection("cuInit returns 34, stub library.", fix)
     return None
 
 
@@ -59,12 +59,12 @@ def stub_libcuda(case: Case) -> Seen | None:
     signs=[
         r"cudnn version incompatibility|cudnn_status_(?:sublibrary_)?version_mismatch"
         r"|loaded runtime cudnn library",
-        Sign(
+        LogPattern(
             r"undefined symbol:? ?(?:__nvjitlink|cublas|cudnn|_zn\d+cudnn)\w+"
             r"|symbol cublas\w+,? version \S+ not defined",
             0.8,
         ),
-        Sign(
+        LogPattern(
             r"undefined symbol:? ?nccl\w+"
             r"|could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?:cuda|nvrtc)\.so:)",
             0.4,
@@ -72,8 +72,8 @@ def stub_libcuda(case: Case) -> Seen | None:
     ],
     explains=("torch-import-fails", "cuda-unavailable"),
 )
-def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
-    python, has_failed = case.python, bool(case.import_error("torch", r"symbol|version"))
+def ld_library_path_shadows_bundled_libs(case: Case) -> Detection | None:
+    python, has_failed = case.python, bool(case.find_import_error("torch", r"symbol|version"))
 
     def shadows(folder: str, name: str) -> bool:
         if name not in python.libraries or name.startswith("libcuda.") or "-packages/" in folder:
@@ -94,8 +94,10 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
     evidence = " ".join(
         f"{folder} has a {name}, as the wheels do." for folder, name in found.items()
     )
-    return Seen(
-        evidence, fixes.without_folders(case, list(found)), "error" if has_failed else "warning"
+    return Detection(
+        evidence,
+        fixes.suggest_library_path_without(case, list(found)),
+        "error" if has_failed else "warning",
     )
 
 
@@ -107,7 +109,7 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Seen | None:
     severity="warning",
     signs=[r"libnvrtc\.so: cannot open shared object"],
 )
-def libnvrtc_so_not_found(case: Case) -> Seen | None:
+def libnvrtc_so_not_found(case: Case) -> Detection | None:
     libraries = case.python.libraries
     cudnn = libraries.get("libcudnn_cnn_infer.so.8")
     nvrtc = [path for name, path in libraries.items() if re.match(r"libnvrtc(-\w{8})?\.so\.", name)]
@@ -116,7 +118,9 @@ def libnvrtc_so_not_found(case: Case) -> Seen | None:
     if not (is_exposed and cudnn and nvrtc) or case.machine.toolkits:
         return None
     link = os.path.dirname(cudnn) + "/libnvrtc.so"
-    return Seen(
+    return Detection(
         f"There is no libnvrtc.so, and {cudnn} may need it for a convolution.",
-        fixes.for_torch(case) if fixes.is_ups(case) else shlex.join(["ln", "-s", nvrtc[0], link]),
+        fixes.suggest_torch(case)
+        if fixes.can_up_repair(case)
+        else shlex.join(["ln", "-s", nvrtc[0], link]),
     )

@@ -3,16 +3,17 @@
 from wslcuda.catalog import torch
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.log import Log
 from wslcuda.solve import pythons
-from wslcuda.target import numbers, shell
+from wslcuda.target.base import shell
+from wslcuda.target.base.system import parse_version
 
 _NEW = "# This makes an environment on a Python that has wheels:\n"
 
 
-def _new_environment(case: Case) -> str:
-    return _NEW + fixes.up(case, no_system=True)
+def _suggest_new_environment(case: Case) -> str:
+    return _NEW + fixes.format_up(case, no_system=True)
 
 
 @Cause(
@@ -20,17 +21,17 @@ def _new_environment(case: Case) -> str:
     "The environment's Python does not start",
     tell="its python fails for any script, often after the distro was upgraded.",
     remedy="# Move the environment away, and make it anew:\nwslcuda up --no-system",
-    signs=[Sign(r"bad interpreter: no such file|no module named 'encodings'", 0.9, "python")],
+    signs=[LogPattern(r"bad interpreter: no such file|no module named 'encodings'", 0.9, "python")],
 )
-def python_broken(case: Case) -> Seen | None:
+def python_broken(case: Case) -> Detection | None:
     python = case.python
     if python.doing != "starting" or python.version:
         return None
-    said = shell.telling_lines(python.said, 1) or [f"status {python.status}"]
-    return Seen(f"{python.path} ended with: {said[0]}")
+    said = shell.find_error_lines(python.said, 1) or [f"status {python.status}"]
+    return Detection(f"{python.path} ended with: {said[0]}")
 
 
-def _is_32_bit(log: Log) -> Verdict:
+def _judge_32_bit(log: Log) -> Verdict:
     if log.find(r"32[- ]bit|platform \('win32|python3\d+-32|\bi686\b"):
         return 0.9, "It names a 32-bit Python."
     if log.offered and all(each.startswith("0.1.2") for each in log.offered):
@@ -43,19 +44,19 @@ def _is_32_bit(log: Log) -> Verdict:
     "This is a 32-bit Python, and torch is built only for 64 bits",
     tell='python -c "import sys; print(sys.maxsize > 2**32)" prints False.',
     remedy="# Install a 64-bit Python, and make the environment anew with it.",
-    signs=[messages.no_distribution(0.2), messages.no_wheel(0.1)],
-    judge=_is_32_bit,
+    signs=[messages.match_no_distribution(0.2), messages.match_no_wheel(0.1)],
+    judge=_judge_32_bit,
     explains=("torch-missing",),
 )
-def python_32_bit(case: Case) -> Seen | None:
+def python_32_bit(case: Case) -> Detection | None:
     return (
-        Seen(f"{case.python.path} has {case.python.bits}-bit pointers.")
+        Detection(f"{case.python.path} has {case.python.bits}-bit pointers.")
         if case.python.bits < 64
         else None
     )
 
 
-def _is_an_intel_mac(log: Log) -> Verdict:
+def _judge_intel_mac(log: Log) -> Verdict:
     if (log.offered or [""])[-1] == "2.2.2":
         return 0.8, "The versions on offer end where those for Intel Macs do."
     return None if log.find("mps|macos|arm64|darwin") else RULED_OUT
@@ -67,27 +68,29 @@ def _is_an_intel_mac(log: Log) -> Verdict:
     tell='on Apple silicon, python -c "import platform; print(platform.machine())" prints x86_64.',
     remedy="# Install an arm64 Python or conda, and make the environment anew with it.",
     signs=[
-        Sign(
+        LogPattern(
             r"mpsaccelerator.{0,30}(?:not available|can not run)|not (?:built|compiled) with mps"
             r"|not linked with support for mps",
             0.8,
         ),
-        Sign(r"incompatible architecture \(have '(?:arm64|x86_64)', need", 0.8, "torch"),
-        messages.no_distribution(0.01),
+        LogPattern(r"incompatible architecture \(have '(?:arm64|x86_64)', need", 0.8, "torch"),
+        messages.match_no_distribution(0.01),
     ],
-    judge=_is_an_intel_mac,
+    judge=_judge_intel_mac,
     explains=("torch-missing", "cpu-only-wheel"),
 )
-def x86_python_under_rosetta(case: Case) -> Seen | None:
+def x86_python_under_rosetta(case: Case) -> Detection | None:
     return (
-        Seen(f"{case.python.path} is x86_64, on an ARM64 kernel.")
+        Detection(f"{case.python.path} is x86_64, on an ARM64 kernel.")
         if case.python.is_emulated
         else None
     )
 
 
-def _lacks_that_python(log: Log) -> Verdict:
-    known = tuple(sorted({each for build in log.builds for each in build.pythons}, key=numbers))
+def _judge_python_version(log: Log) -> Verdict:
+    known = tuple(
+        sorted({each for build in log.builds for each in build.pythons}, key=parse_version)
+    )
     if not (log.python and known) or torch.is_nightly(log.torch or ""):
         return None
     if log.python in known:
@@ -95,7 +98,7 @@ def _lacks_that_python(log: Log) -> Verdict:
         return (-0.4, "") if log.torch else None
     return (
         0.9,
-        f"torch {log.torch or 'as a whole'} has wheels for Python {pythons.span(known)}, not "
+        f"torch {log.torch or 'as a whole'} has wheels for Python {pythons.format_span(known)}, not "
         f"{log.python}.",
     )
 
@@ -109,30 +112,30 @@ def _lacks_that_python(log: Log) -> Verdict:
     ),
     remedy=_NEW + "wslcuda up --no-system --torch VERSION",
     signs=[
-        Sign(
+        LogPattern(
             r"no wheels with a matching python (?:abi|implementation|version) tag"
             r"|only has wheels (?:with|for) the following python",
             1,
             "torch",
         ),
-        messages.no_wheel(0.6),
-        messages.no_distribution(0.5),
+        messages.match_no_wheel(0.6),
+        messages.match_no_distribution(0.5),
     ],
-    judge=_lacks_that_python,
+    judge=_judge_python_version,
     explains=("torch-missing",),
 )
-def no_wheel_for_python(case: Case) -> Seen | None:
-    known = {each for build in torch.builds(case.platform) for each in build.pythons}
+def no_wheel_for_python(case: Case) -> Detection | None:
+    known = {each for build in torch.load_builds(case.platform) for each in build.pythons}
     if not case.lacks_torch or case.python.version in known:
         return None
     evidence = (
         f"It is {case.python.version}; torch has wheels for "
-        f"{pythons.span(tuple(sorted(known, key=numbers)))}."
+        f"{pythons.format_span(tuple(sorted(known, key=parse_version)))}."
     )
-    return Seen(evidence, _new_environment(case))
+    return Detection(evidence, _suggest_new_environment(case))
 
 
-def _is_below_the_floor(log: Log) -> Verdict:
+def _judge_glibc(log: Log) -> Verdict:
     if log.os in ("windows", "macos"):
         return RULED_OUT
     have = log.find(
@@ -148,14 +151,14 @@ def _is_below_the_floor(log: Log) -> Verdict:
         have or "", (have or "").replace("_", ".")
     )
     if glibc and floors:
-        floor = min(floors, key=numbers)
-        is_below = numbers(glibc) < numbers(floor)
+        floor = min(floors, key=parse_version)
+        is_below = parse_version(glibc) < parse_version(floor)
         return (
             (0.9, f"torch {log.torch} needs glibc {floor}, and this is {glibc}.")
             if is_below
             else RULED_OUT
         )
-    if (log.offered or [""])[-1].startswith("2.6.0") and numbers(log.torch or "") >= (2, 7):
+    if (log.offered or [""])[-1].startswith("2.6.0") and parse_version(log.torch or "") >= (2, 7):
         return 0.6, "The versions on offer end at 2.6.0, the last for a glibc before 2.28."
     return None
 
@@ -166,26 +169,28 @@ def _is_below_the_floor(log: Log) -> Verdict:
     tell="ldd --version is below 2.28, which torch needs from 2.7 on.",
     remedy="# This takes the newest torch that runs here:\nwslcuda up --no-system --torch any",
     signs=[
-        Sign(r"version 'glibc_2\.\d+' not found", 1, "torch|triton|nvidia"),
-        messages.no_distribution(0.3),
-        messages.no_wheel(0.3),
+        LogPattern(r"version 'glibc_2\.\d+' not found", 1, "torch|triton|nvidia"),
+        messages.match_no_distribution(0.3),
+        messages.match_no_wheel(0.3),
     ],
-    judge=_is_below_the_floor,
+    judge=_judge_glibc,
     explains=("torch-import-fails", "torch-missing"),
 )
-def glibc_too_old(case: Case) -> Seen | None:
-    glibc, floor = case.machine.system.glibc, torch.builds(case.platform)[-1].floor
-    if said := case.import_error("torch", r"GLIBC_2\.\d+' not found"):
-        return Seen(f"glibc is {glibc}, and the import says: {said}", fixes.for_torch(case))
+def glibc_too_old(case: Case) -> Detection | None:
+    glibc, floor = case.machine.system.glibc, torch.load_builds(case.platform)[-1].floor
+    if said := case.find_import_error("torch", r"GLIBC_2\.\d+' not found"):
+        return Detection(
+            f"glibc is {glibc}, and the import says: {said}", fixes.suggest_torch(case)
+        )
     if (
         case.lacks_torch
         and case.python.os == "linux"
         and glibc
-        and numbers(glibc) < numbers(floor or "")
+        and parse_version(glibc) < parse_version(floor or "")
     ):
-        return Seen(
+        return Detection(
             f"glibc is {glibc}, and the newest torch needs {floor}.",
-            fixes.for_torch(case),
+            fixes.suggest_torch(case),
             "warning",
         )
     return None
@@ -202,12 +207,12 @@ def glibc_too_old(case: Case) -> Seen | None:
     ],
     explains=("torch-missing",),
 )
-def pep_668(case: Case) -> Seen | None:
+def pep_668(case: Case) -> Detection | None:
     if not (case.lacks_torch and case.python.is_managed):
         return None
-    return Seen(
+    return Detection(
         f"{case.python.path} is marked as externally managed, and no environment is active.",
-        fixes.for_torch(case),
+        fixes.suggest_torch(case),
     )
 
 
@@ -223,10 +228,10 @@ def pep_668(case: Case) -> Seen | None:
     signs=[
         r"winerror 126\b.{0,300}torch\\+lib\\+\w+\.dll"
         r"|microsoft visual c\+\+ redistributable is not installed",
-        Sign(r"(?:libomp140\S*|vcruntime140\w*|msvcp140)\.dll", 0.9, "torch"),
+        LogPattern(r"(?:libomp140\S*|vcruntime140\w*|msvcp140)\.dll", 0.9, "torch"),
     ],
     explains=("torch-import-fails",),
 )
-def windows_msvc_runtime_missing(case: Case) -> Seen | None:
-    said = case.import_error("torch", r"WinError 126")
-    return Seen(f"The import says: {said}") if said else None
+def windows_msvc_runtime_missing(case: Case) -> Detection | None:
+    said = case.find_import_error("torch", r"WinError 126")
+    return Detection(f"The import says: {said}") if said else None

@@ -2,15 +2,15 @@
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.log import Log
 from wslcuda.settings import values
 from wslcuda.solve import fit
-from wslcuda.target import known_limits
+from wslcuda.target.checks import known_limits
 
 
-def _is_cuffts_limit(log: Log) -> Verdict:
-    series = values.torch_series(f"+{log.variant}")
+def _judge_cufft_limit(log: Log) -> Verdict:
+    series = values.find_torch_series(f"+{log.variant}")
     if not known_limits.find(series or "11.7", log.capability or "8.9"):
         return RULED_OUT
     return (0.3, f"torch is for CUDA {series}.") if series else None
@@ -21,18 +21,18 @@ def _is_cuffts_limit(log: Log) -> Verdict:
     "The cuFFT of CUDA 11.6 and 11.7 fails on RTX 40 and other sm_89 GPUs",
     tell="torch.version.cuda is 11.6 or 11.7, and the GPU is sm_89.",
     remedy="wslcuda up --cuda 11.8 --torch 2.0.1",
-    signs=[Sign("cufft_internal_error", 0.9)],
-    judge=_is_cuffts_limit,
+    signs=[LogPattern("cufft_internal_error", 0.9)],
+    judge=_judge_cufft_limit,
 )
-def cufft_fails_on_ada(case: Case) -> Seen | None:
+def cufft_fails_on_ada(case: Case) -> Detection | None:
     for gpu in case.machine.gpus:
         if limit := known_limits.find(case.torch_cuda, gpu.capability):
             evidence = (
-                f"{fit.describe(gpu)}, and torch {case.torch} is for CUDA {case.torch_cuda}: "
+                f"{fit.describe_gpu(gpu)}, and torch {case.torch} is for CUDA {case.torch_cuda}: "
                 f"{limit.what_fails} are reported to fail. Other work is not affected."
             )
-            fix = fixes.up(case, cuda=limit.mended_in, torch="2.0.1")
-            return Seen(evidence, "# In an environment of its own:\n" + fix, "info")
+            fix = fixes.format_up(case, cuda=limit.mended_in, torch="2.0.1")
+            return Detection(evidence, "# In an environment of its own:\n" + fix, "info")
     return None
 
 
@@ -47,6 +47,6 @@ nccl_fails = Cause(
         "NCCL_P2P_DISABLE=1 wslcuda verify"
     ),
     signs=[
-        Sign(r"nccl(?:unhandledcuda|system)error|nccl error in|all-reduce on gpus: ", 0.7),
+        LogPattern(r"nccl(?:unhandledcuda|system)error|nccl error in|all-reduce on gpus: ", 0.7),
     ],
 )

@@ -4,7 +4,7 @@ import shlex
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Seen
+from wslcuda.diagnosis.cause import Cause, Detection
 
 
 @Cause(
@@ -14,11 +14,11 @@ from wslcuda.diagnosis.cause import Cause, Seen
     remedy="# Once it has ended, look again:\nwslcuda doctor",
     severity="warning",
 )
-def run_in_progress(case: Case) -> Seen | None:
+def run_in_progress(case: Case) -> Detection | None:
     if not case.machine.is_busy:
         return None
     skipped = "apt, the toolkit and the environment" if case.is_half_made else "apt and the toolkit"
-    return Seen(f"What it may be changing was not judged: {skipped}.")
+    return Detection(f"What it may be changing was not judged: {skipped}.")
 
 
 @Cause(
@@ -29,14 +29,15 @@ def run_in_progress(case: Case) -> Seen | None:
     severity="warning",
     explains=("pep-668", "torch-missing", "no-wheel-for-python"),
 )
-def not_set_up(case: Case) -> Seen | None:
+def not_set_up(case: Case) -> Detection | None:
     machine, request = case.machine, case.request
     is_bare = case.lacks_torch and case.python.kind == "system" and not machine.environments
     if not is_bare or request.python or request.venv or case.is_half_made:
         return None
     evidence = f"There is no environment of wslcuda's, and {case.python.path} has no torch."
-    return Seen(
-        evidence, fixes.up(case, no_system=machine.system.os == "linux" and not machine.system.apt)
+    return Detection(
+        evidence,
+        fixes.format_up(case, no_system=machine.system.os == "linux" and not machine.system.apt),
     )
 
 
@@ -47,15 +48,15 @@ def not_set_up(case: Case) -> Seen | None:
     remedy="# Move it back, or make a new one:\nwslcuda up --venv PATH",
     explains=("nvcc-not-on-path",),
 )
-def environment_moved(case: Case) -> Seen | None:
+def environment_moved(case: Case) -> Detection | None:
     venv = case.python.prefix
-    birthplace = case.machine.venv_state(venv).get("moved_from")
+    birthplace = case.machine.get_venv_state(venv).get("moved_from")
     if not birthplace:
         return None
     # -T: into a folder that is there, mv would nest it.
     back = shlex.join(["mv", "-T", "--no-clobber", venv, birthplace])
-    anew = fixes.up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
+    anew = fixes.format_up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
     fix = f"# Make a new one:\n{anew}"
     if case.python.os == "linux":
         fix += f"\n# Or move it back: {back}"
-    return Seen(f"{venv} was made as {birthplace}.", fix)
+    return Detection(f"{venv} was made as {birthplace}.", fix)

@@ -5,11 +5,13 @@ import re
 from wslcuda.catalog import cuda
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.log import Log
 from wslcuda.results import Toolkit
 from wslcuda.solve import fit
-from wslcuda.target import compiler, numbers, package_names
+from wslcuda.target.apt import package_names
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.nvidia import compiler
 
 _USE = 'export CUDA_HOME=/usr/local/cuda-X.Y PATH=/usr/local/cuda-X.Y/bin:"$PATH"'
 _MATCHING = (
@@ -21,7 +23,7 @@ _MISMATCH = (
     r"|cuda version \S+ does not match the version torch was compiled with"
     r"|cuda extensions are being compiled with a version of cuda that does not match"
 )
-_OF_ANOTHER_NVCC = (
+_WRONG_NVCC_SYMPTOMS = (
     "wrong-nvcc-on-path",
     "nvcc-torch-cuda-mismatch",
     "nvcc-too-old-for-gpu",
@@ -29,33 +31,33 @@ _OF_ANOTHER_NVCC = (
 )
 
 
-def _suiting(case: Case) -> Toolkit | None:
+def _find_matching_toolkit(case: Case) -> Toolkit | None:
     """The installed toolkit that is nearest to torch's CUDA, among those of its major."""
     own = case.torch_cuda
     whole = [
         each
         for each in case.machine.toolkits
-        if not each.damaged and (not own or cuda.major(each.version) == cuda.major(own))
+        if not each.damaged and (not own or cuda.parse_major(each.version) == cuda.parse_major(own))
     ]
     return max(
         whole,
-        key=lambda each: (each.version == own, each.default, numbers(each.version)),
+        key=lambda each: (each.version == own, each.default, parse_version(each.version)),
         default=None,
     )
 
 
-def _switch(case: Case, toolkit: Toolkit) -> str:
+def _suggest_switch(case: Case, toolkit: Toolkit) -> str:
     # An environment that up has made already names its toolkit, unless the shell overrides that.
-    if fixes.is_ups(case) and case.torch_cuda == toolkit.version and not case.pins:
-        return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
-    own = case.machine.venv_state(case.python.prefix).get("toolkit", toolkit.path)
-    if fixes.is_ups(case) and case.pins and own is None:  # The toolkit came after it.
-        return fixes.up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
-    line = fixes.activate(case) if own == toolkit.path else None
-    return line or fixes.use_toolkit(case, toolkit.path)
+    if fixes.can_up_repair(case) and case.torch_cuda == toolkit.version and not case.pins:
+        return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
+    own = case.machine.get_venv_state(case.python.prefix).get("toolkit", toolkit.path)
+    if fixes.can_up_repair(case) and case.pins and own is None:  # The toolkit came after it.
+        return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
+    line = fixes.suggest_activation(case) if own == toolkit.path else None
+    return line or fixes.suggest_cuda_home(case, toolkit.path)
 
 
-def _is_the_distros(case: Case) -> bool:
+def _is_distro_nvcc(case: Case) -> bool:
     nvcc = case.signs.nvcc
     return bool(
         nvcc
@@ -64,9 +66,9 @@ def _is_the_distros(case: Case) -> bool:
     )
 
 
-def _other_major(case: Case) -> str | None:
+def _describe_major_mismatch(case: Case) -> str | None:
     nvcc, own = case.signs.nvcc, case.torch_cuda
-    if not (nvcc and nvcc.series and own) or cuda.major(nvcc.series) == cuda.major(own):
+    if not (nvcc and nvcc.series and own) or cuda.parse_major(nvcc.series) == cuda.parse_major(own):
         return None
     return (
         f"{nvcc.path} is CUDA {nvcc.series}, and torch is built for {own}. torch runs, but no "
@@ -81,21 +83,21 @@ def _other_major(case: Case) -> str | None:
     remedy=_USE,
     severity="warning",
     signs=[
-        Sign(r"[ '\"]:/\S*/bin/nvcc|/\S+:/\S*/bin/nvcc", 1.2),
-        Sign(
+        LogPattern(r"[ '\"]:/\S*/bin/nvcc|/\S+:/\S*/bin/nvcc", 1.2),
+        LogPattern(
             r"/bin/nvcc'?:? (?:no such file|not found)|no such file or directory: '\S*/bin/nvcc",
             0.8,
         ),
     ],
     explains=("nvcc-not-on-path",),
 )
-def cuda_home_malformed(case: Case) -> Seen | None:
+def cuda_home_malformed(case: Case) -> Detection | None:
     value = case.signs.variables.get("CUDA_HOME")
     if not value or case.signs.nvcc or case.python.os != "linux":
         return None
-    toolkit = _suiting(case)
-    fix = fixes.variable(case, "CUDA_HOME", toolkit.path if toolkit else "")
-    return Seen(
+    toolkit = _find_matching_toolkit(case)
+    fix = fixes.suggest_variable(case, "CUDA_HOME", toolkit.path if toolkit else "")
+    return Detection(
         f"It is {value!r}, and there is no {value}/bin/nvcc.",
         fix,
         None if toolkit or ":" in value else "info",
@@ -109,18 +111,24 @@ def cuda_home_malformed(case: Case) -> Seen | None:
     remedy="sudo apt-get remove nvidia-cuda-toolkit",
     severity="warning",
     signs=[
-        Sign(r"value '(?:sm|compute)_[23]\d' is not defined for option", 0.8),
-        Sign(r"/usr/bin/nvcc\b.{0,300}(?:broken|fatal|failed)", 0.7),
-        Sign(r"unsupported gpu architecture", 0.3),
+        LogPattern(r"value '(?:sm|compute)_[23]\d' is not defined for option", 0.8),
+        LogPattern(r"/usr/bin/nvcc\b.{0,300}(?:broken|fatal|failed)", 0.7),
+        LogPattern(r"unsupported gpu architecture", 0.3),
     ],
-    explains=("distro-nvcc-incompatible-with-gcc", *_OF_ANOTHER_NVCC),
+    explains=("distro-nvcc-incompatible-with-gcc", *_WRONG_NVCC_SYMPTOMS),
 )
-def distro_nvcc_shadows_toolkit(case: Case) -> Seen | None:
-    toolkit = _suiting(case)
-    if not (toolkit and _is_the_distros(case)):
+def distro_nvcc_shadows_toolkit(case: Case) -> Detection | None:
+    toolkit = _find_matching_toolkit(case)
+    if not (toolkit and _is_distro_nvcc(case)):
         return None
-    fix = fixes.for_toolkit(case, toolkit.version) if case.is_wsl2 else _switch(case, toolkit)
-    return Seen(f"/usr/bin/nvcc, of nvidia-cuda-toolkit, is taken instead of {toolkit.path}.", fix)
+    fix = (
+        fixes.suggest_toolkit(case, toolkit.version)
+        if case.is_wsl2
+        else _suggest_switch(case, toolkit)
+    )
+    return Detection(
+        f"/usr/bin/nvcc, of nvidia-cuda-toolkit, is taken instead of {toolkit.path}.", fix
+    )
 
 
 @Cause(
@@ -131,16 +139,16 @@ def distro_nvcc_shadows_toolkit(case: Case) -> Seen | None:
     severity="warning",
     signs=[
         r"std_function\.h\S* error: parameter packs not expanded",
-        Sign("parameter packs not expanded", 0.8, "nvcc|\\.cu\\b|cuda"),
+        LogPattern("parameter packs not expanded", 0.8, "nvcc|\\.cu\\b|cuda"),
     ],
 )
-def distro_nvcc_incompatible_with_gcc(case: Case) -> Seen | None:
+def distro_nvcc_incompatible_with_gcc(case: Case) -> Detection | None:
     nvcc = case.signs.nvcc
     if not (nvcc and nvcc.gcc == 11 and nvcc.series in ("11.4", "11.5")):
         return None
-    return Seen(
+    return Detection(
         f"{nvcc.path} is CUDA {nvcc.series}, and calls gcc 11.",
-        fixes.for_toolkit(case, case.torch_cuda or "11.8"),
+        fixes.suggest_toolkit(case, case.torch_cuda or "11.8"),
     )
 
 
@@ -151,22 +159,22 @@ def distro_nvcc_incompatible_with_gcc(case: Case) -> Seen | None:
     remedy=_USE,
     severity="warning",
     signs=[
-        Sign(r"is only supported on cuda \d+(?:\.\d)? and above", 0.9),
-        Sign(_MISMATCH, 0.5),
-        Sign(r"unsupported gpu architecture", 0.35),
+        LogPattern(r"is only supported on cuda \d+(?:\.\d)? and above", 0.9),
+        LogPattern(_MISMATCH, 0.5),
+        LogPattern(r"unsupported gpu architecture", 0.35),
     ],
     explains=("nvcc-too-old-for-gpu", "gcc-too-new"),
 )
-def wrong_nvcc_on_path(case: Case) -> Seen | None:
-    evidence, toolkit = _other_major(case), _suiting(case)
+def wrong_nvcc_on_path(case: Case) -> Detection | None:
+    evidence, toolkit = _describe_major_mismatch(case), _find_matching_toolkit(case)
     return (
-        Seen(f"{evidence} {toolkit.path} would do.", _switch(case, toolkit))
+        Detection(f"{evidence} {toolkit.path} would do.", _suggest_switch(case, toolkit))
         if evidence and toolkit
         else None
     )
 
 
-def _named_versions(log: Log) -> Verdict:
+def _judge_named_versions(log: Log) -> Verdict:
     match = re.search(r"version \((\d+\.\d)\) mismatches .{0,60}pytorch \((\d+\.\d)\)", log.text)
     return (
         (0, f"nvcc is {match[1]}, and torch needs a toolkit of CUDA {match[2]}.") if match else None
@@ -182,20 +190,24 @@ def _named_versions(log: Log) -> Verdict:
     ),
     remedy=_MATCHING,
     severity="warning",
-    signs=[Sign(_MISMATCH, 0.9)],
-    judge=_named_versions,
+    signs=[LogPattern(_MISMATCH, 0.9)],
+    judge=_judge_named_versions,
     explains=("nvcc-too-old-for-gpu", "gcc-too-new"),
 )
-def nvcc_torch_cuda_mismatch(case: Case) -> Seen | None:
-    evidence = _other_major(case)
-    return Seen(evidence, fixes.for_toolkit(case)) if evidence and not _suiting(case) else None
+def nvcc_torch_cuda_mismatch(case: Case) -> Detection | None:
+    evidence = _describe_major_mismatch(case)
+    return (
+        Detection(evidence, fixes.suggest_toolkit(case))
+        if evidence and not _find_matching_toolkit(case)
+        else None
+    )
 
 
-def _first_toolkit(log: Log) -> Verdict:
+def _judge_gpu_architecture(log: Log) -> Verdict:
     arch = log.find(r"(?:architecture|value) '(?:compute|sm)_(\d{2,3})")
     capability = f"{arch[:-1]}.{arch[-1]}" if arch else ""
-    having = [each.series for each in cuda.releases().values() if capability in each.targets]
-    if arch and numbers(capability) < (7, 5):
+    having = [each.series for each in cuda.load_releases().values() if capability in each.targets]
+    if arch and parse_version(capability) < (7, 5):
         return RULED_OUT
     return (0.1, f"sm_{arch} needs CUDA {having[0]} or later.") if having else None
 
@@ -210,18 +222,20 @@ def _first_toolkit(log: Log) -> Verdict:
     ),
     severity="warning",
     signs=[
-        Sign(
+        LogPattern(
             r"unsupported gpu architecture|value '(?:sm|compute)_\d+a?' is not defined for option"
             r"|unknown cuda arch \(",
             0.85,
         )
     ],
-    judge=_first_toolkit,
+    judge=_judge_gpu_architecture,
 )
-def nvcc_too_old_for_gpu(case: Case) -> Seen | None:
+def nvcc_too_old_for_gpu(case: Case) -> Detection | None:
     nvcc = case.signs.nvcc
     targets = (
-        cuda.releases()[nvcc.series].targets if nvcc and nvcc.series in cuda.releases() else ()
+        cuda.load_releases()[nvcc.series].targets
+        if nvcc and nvcc.series in cuda.load_releases()
+        else ()
     )
     newer = [
         gpu
@@ -233,28 +247,28 @@ def nvcc_too_old_for_gpu(case: Case) -> Seen | None:
     ]
     if not (nvcc and newer):
         return None
-    evidence = f"{fit.describe(newer[0])}, which nvcc {nvcc.series} does not know."
-    serving = cuda.best_target(targets, newer[0].capability or "")
+    evidence = f"{fit.describe_gpu(newer[0])}, which nvcc {nvcc.series} does not know."
+    serving = cuda.find_best_target(targets, newer[0].capability or "")
     if not serving:
         series = next(
             (
                 each.series
-                for each in cuda.releases().values()
+                for each in cuda.load_releases().values()
                 if newer[0].capability in each.targets
             ),
             None,
         )
-        return Seen(
+        return Detection(
             evidence,
-            fixes.for_toolkit(
-                case, max(filter(None, [series, case.torch_cuda]), key=numbers, default=None)
+            fixes.suggest_toolkit(
+                case, max(filter(None, [series, case.torch_cuda]), key=parse_version, default=None)
             ),
         )
     if case.signs.variables.get("TORCH_CUDA_ARCH_LIST"):
         return None
-    return Seen(
-        f"{evidence} Code for {fit.sm(serving)} runs on it.",
-        fixes.variable(case, "TORCH_CUDA_ARCH_LIST", serving),
+    return Detection(
+        f"{evidence} Code for {fit.format_sm(serving)} runs on it.",
+        fixes.suggest_variable(case, "TORCH_CUDA_ARCH_LIST", serving),
         "info",
     )
 
@@ -273,17 +287,17 @@ def nvcc_too_old_for_gpu(case: Case) -> Seen | None:
         r"|is greater than the maximum required version by cuda"
     ],
 )
-def gcc_too_new(case: Case) -> Seen | None:
+def gcc_too_new(case: Case) -> Detection | None:
     nvcc = case.signs.nvcc
     # The distro's nvcc is a wrapper that brings its own.
-    if not (nvcc and nvcc.series and nvcc.gcc) or _is_the_distros(case):
+    if not (nvcc and nvcc.series and nvcc.gcc) or _is_distro_nvcc(case):
         return None
-    newest = max(compiler.accepted(nvcc.series), default=nvcc.gcc)
+    newest = max(compiler.list_accepted(nvcc.series), default=nvcc.gcc)
     if nvcc.gcc <= newest:
         return None
-    return Seen(
+    return Detection(
         f"nvcc {nvcc.series} takes gcc up to {newest}, and would call gcc {nvcc.gcc}.",
-        fixes.for_system(case, nvcc.series),
+        fixes.suggest_system_repair(case, nvcc.series),
     )
 
 
@@ -294,29 +308,29 @@ def gcc_too_new(case: Case) -> Seen | None:
     remedy='export CUDA_HOME=/usr/local/cuda PATH=/usr/local/cuda/bin:"$PATH"',
     severity="warning",
     signs=[
-        Sign(
+        LogPattern(
             r"(?<![/\w])nvcc'?:? (?:command |was |is )?not (?:found|recognized)"
             r"|command not found: nvcc|no such file or directory: 'nvcc'",
             0.9,
         ),
-        Sign(
+        LogPattern(
             r"no cmake_cuda_compiler could be found|could not find 'nvcc"
             r"|cuda_home environment variable is not set|failed to find nvcc"
             r"|cuda toolkit not found",
             0.9,
         ),
-        Sign(
+        LogPattern(
             r"/bin/nvcc'?:? (?:no such file|not found)|no such file or directory: '\S*/bin/nvcc",
             0.4,
         ),
     ],
 )
-def nvcc_not_on_path(case: Case) -> Seen | None:
-    toolkit = _suiting(case)
+def nvcc_not_on_path(case: Case) -> Detection | None:
+    toolkit = _find_matching_toolkit(case)
     if not toolkit or case.signs.nvcc_on_path or case.signs.variables.get("CUDACXX"):
         return None
-    return Seen(
+    return Detection(
         f"It is in {toolkit.path}/bin, where CMake and make do not look.",
-        _switch(case, toolkit),
+        _suggest_switch(case, toolkit),
         "info",
     )

@@ -3,10 +3,11 @@
 from wslcuda.catalog import cuda, torch
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.log import Log
 from wslcuda.solve import fit
-from wslcuda.target import numbers, shell
+from wslcuda.target.base import shell
+from wslcuda.target.base.system import parse_version
 
 REINSTALL = (
     "# For a venv; wslcuda pick prints the commands for any other environment:\n"
@@ -15,10 +16,10 @@ REINSTALL = (
 _NOT_COMPILED = (
     r"not compiled with cuda|torch is a cpu build|pytorch is not linked with support for cuda"
 )
-_OF_COMPANIONS = ("torchvision-mismatch", "torchaudio-mismatch")
+_COMPANION_SYMPTOMS = ("torchvision-mismatch", "torchaudio-mismatch")
 
 
-def _was_replaced(log: Log) -> Verdict:
+def _judge_replacement(log: Log) -> Verdict:
     old = log.find(
         r"(?:uninstalling|uninstalled|existing installation:|-) torch(?:-| |==)(\d\S*\+cu\d+)"
     )
@@ -30,9 +31,12 @@ def _was_replaced(log: Log) -> Verdict:
     "Installing something else replaced a working torch",
     tell="it worked until a package's requirements were installed, or until uv run synced.",
     remedy=REINSTALL,
-    signs=[Sign(_NOT_COMPILED, 0.5), Sign(r"requires torch==\S+, but you have torch", 0.7)],
+    signs=[
+        LogPattern(_NOT_COMPILED, 0.5),
+        LogPattern(r"requires torch==\S+, but you have torch", 0.7),
+    ],
     severity="warning",
-    judge=_was_replaced,
+    judge=_judge_replacement,
     explains=(
         "cpu-only-wheel",
         "gpu-too-new-for-wheel",
@@ -40,15 +44,15 @@ def _was_replaced(log: Log) -> Verdict:
         "driver-too-old",
         "nvcc-torch-cuda-mismatch",
         "torch-import-fails",
-        *_OF_COMPANIONS,
+        *_COMPANION_SYMPTOMS,
     ),
 )
-def dependency_replaced_torch(case: Case) -> Seen | None:
+def dependency_replaced_torch(case: Case) -> Detection | None:
     pinned, built_for = case.pins.get("torch"), case.python.built_for
     if case.torch and pinned not in (None, case.torch):
-        return Seen(
+        return Detection(
             f"wslcuda installed torch {pinned} here, and now it is {case.torch}.",
-            fixes.for_torch(case),
+            fixes.suggest_torch(case),
         )
     left = [
         name for name in built_for if built_for[name] or "+cu" in case.python.packages.get(name, "")
@@ -58,12 +62,12 @@ def dependency_replaced_torch(case: Case) -> Seen | None:
             f"torch {case.torch} has no CUDA, but {left[0]} {case.python.packages.get(left[0])} "
             "is left from one that had."
         )
-        return Seen(evidence, fixes.for_torch(case))
+        return Detection(evidence, fixes.suggest_torch(case))
     return None
 
 
-def _is_a_cpu_build(log: Log) -> Verdict:
-    if log.variant == "cpu" and not _was_replaced(log):
+def _judge_cpu_build(log: Log) -> Verdict:
+    if log.variant == "cpu" and not _judge_replacement(log):
         return 0.3, f"torch is {log.torch or 'from the cpu index'}."
     is_cuda_build = (log.variant or "").startswith("cu") and not log.find(_NOT_COMPILED)
     return RULED_OUT if is_cuda_build else None
@@ -77,11 +81,11 @@ def _is_a_cpu_build(log: Log) -> Verdict:
         "Windows is such a build."
     ),
     remedy=REINSTALL,
-    signs=[Sign(_NOT_COMPILED, 0.95), Sign(messages.NOT_AVAILABLE, 0.6)],
-    judge=_is_a_cpu_build,
-    explains=("cuda-unavailable", *_OF_COMPANIONS),
+    signs=[LogPattern(_NOT_COMPILED, 0.95), LogPattern(messages.NOT_AVAILABLE, 0.6)],
+    judge=_judge_cpu_build,
+    explains=("cuda-unavailable", *_COMPANION_SYMPTOMS),
 )
-def cpu_only_wheel(case: Case) -> Seen | None:
+def cpu_only_wheel(case: Case) -> Detection | None:
     version, cards = case.torch, case.machine.gpus or case.machine.pci_gpus
     is_other = (
         any(kind in (version or "") for kind in ("+rocm", "+xpu")) or case.python.os == "macos"
@@ -97,41 +101,45 @@ def cpu_only_wheel(case: Case) -> Seen | None:
         f"torch {version} has no CUDA, so {cards[0].name} goes unused. No toolkit or driver "
         "changes that, and a plain pip install keeps it."
     )
-    return Seen(evidence, fixes.for_torch(case))
+    return Detection(evidence, fixes.suggest_torch(case))
 
 
-def _unserved(case: Case, is_too_new: bool) -> Seen | None:
-    kernels = tuple(sorted(case.kernels, key=numbers))
+def _detect_unsupported_gpu(case: Case, is_too_new: bool) -> Detection | None:
+    kernels = tuple(sorted(case.kernels, key=parse_version))
     cards = [
         gpu
         for gpu in case.machine.gpus
         if kernels
         and gpu.capability
-        and not cuda.best_target(kernels, gpu.capability)
+        and not cuda.find_best_target(kernels, gpu.capability)
         and fit.is_too_new(gpu, kernels) == is_too_new
     ]
     if not cards:
         return None
     evidence = (
-        f"{fit.describe(cards[0])}; torch {case.torch} has kernels for {fit.sm(kernels[0])} to "
-        f"{fit.sm(kernels[-1])}."
+        f"{fit.describe_gpu(cards[0])}; torch {case.torch} has kernels for {fit.format_sm(kernels[0])} to "
+        f"{fit.format_sm(kernels[-1])}."
     )
-    return Seen(evidence, fixes.for_torch(case))
+    return Detection(evidence, fixes.suggest_torch(case))
 
 
-def _side(log: Log, is_too_new: bool) -> Verdict:
-    gpu, kernels = log.capability, sorted(log.kernels, key=numbers)
+def _judge_gpu_age(log: Log, is_too_new: bool) -> Verdict:
+    gpu, kernels = log.capability, sorted(log.kernels, key=parse_version)
     if gpu and kernels:
         why = (
-            f"The GPU is {fit.sm(gpu)}, and the kernels are {fit.sm(kernels[0])} to "
-            f"{fit.sm(kernels[-1])}."
+            f"The GPU is {fit.format_sm(gpu)}, and the kernels are {fit.format_sm(kernels[0])} to "
+            f"{fit.format_sm(kernels[-1])}."
         )
-        if cuda.best_target(tuple(kernels), gpu):
+        if cuda.find_best_target(tuple(kernels), gpu):
             return -0.3, why + " So it may be an extension that lacks them."
-        return (0.8, why) if (numbers(gpu) > numbers(kernels[0])) == is_too_new else RULED_OUT
-    if gpu and not (7, 5) <= numbers(gpu) < (9,):
-        is_new = numbers(gpu) >= (9,)
-        return (0.4, f"The GPU is {fit.sm(gpu)}.") if is_new == is_too_new else (-0.3, "")
+        return (
+            (0.8, why)
+            if (parse_version(gpu) > parse_version(kernels[0])) == is_too_new
+            else RULED_OUT
+        )
+    if gpu and not (7, 5) <= parse_version(gpu) < (9,):
+        is_new = parse_version(gpu) >= (9,)
+        return (0.4, f"The GPU is {fit.format_sm(gpu)}.") if is_new == is_too_new else (-0.3, "")
     return None
 
 
@@ -143,12 +151,12 @@ _COMPARE = "compare torch.cuda.get_device_capability() with torch.cuda.get_arch_
     "This torch has no kernels for so new a GPU",
     tell=_COMPARE + " above the last.",
     remedy=REINSTALL,
-    signs=[messages.no_kernel(0.55)],
-    judge=lambda log: _side(log, is_too_new=True),
+    signs=[messages.match_no_kernel(0.55)],
+    judge=lambda log: _judge_gpu_age(log, is_too_new=True),
     explains=("cuda-unavailable", "nvcc-too-old-for-gpu"),
 )
-def gpu_too_new_for_wheel(case: Case) -> Seen | None:
-    return _unserved(case, is_too_new=True)
+def gpu_too_new_for_wheel(case: Case) -> Detection | None:
+    return _detect_unsupported_gpu(case, is_too_new=True)
 
 
 @Cause(
@@ -156,12 +164,12 @@ def gpu_too_new_for_wheel(case: Case) -> Seen | None:
     "This torch has dropped the kernels for so old a GPU",
     tell=_COMPARE + " below the first.",
     remedy=REINSTALL,
-    signs=[r"no longer supports this gpu because it is too old", messages.no_kernel(0.5)],
-    judge=lambda log: _side(log, is_too_new=False),
+    signs=[r"no longer supports this gpu because it is too old", messages.match_no_kernel(0.5)],
+    judge=lambda log: _judge_gpu_age(log, is_too_new=False),
     explains=("cuda-unavailable",),
 )
-def gpu_too_old_for_wheel(case: Case) -> Seen | None:
-    return _unserved(case, is_too_new=False)
+def gpu_too_old_for_wheel(case: Case) -> Detection | None:
+    return _detect_unsupported_gpu(case, is_too_new=False)
 
 
 @Cause(
@@ -172,12 +180,12 @@ def gpu_too_old_for_wheel(case: Case) -> Seen | None:
     severity="warning",
     signs=[r"no module named 'torch'"],
 )
-def torch_missing(case: Case) -> Seen | None:
+def torch_missing(case: Case) -> Detection | None:
     if not case.lacks_torch:
         return None
     others = [each.path for each in case.machine.environments if "torch" in each.packages]
     elsewhere = f" There is one in {others[0]}." if others else ""
-    return Seen(f"{case.python.path} finds none.{elsewhere}", fixes.for_torch(case))
+    return Detection(f"{case.python.path} finds none.{elsewhere}", fixes.suggest_torch(case))
 
 
 @Cause(
@@ -186,7 +194,7 @@ def torch_missing(case: Case) -> Seen | None:
     tell='python -c "import torch" does not succeed.',
     remedy="python -m pip uninstall torch\n" + REINSTALL,
 )
-def torch_import_fails(case: Case) -> Seen | None:
+def torch_import_fails(case: Case) -> Detection | None:
     python = case.python
     if python.doing == "import torch":
         how = (
@@ -195,11 +203,11 @@ def torch_import_fails(case: Case) -> Seen | None:
             else f"ended Python with status {python.status}"
         )
         evidence = f"The import of torch {case.torch} {how}."
-    elif said := case.import_error("torch"):
+    elif said := case.find_import_error("torch"):
         evidence = f"The import of torch {case.torch} says: {said}"
     else:
         return None
-    return Seen(evidence, fixes.anew(case, "torch"))
+    return Detection(evidence, fixes.suggest_reinstall(case, "torch"))
 
 
 @Cause(
@@ -208,11 +216,13 @@ def torch_import_fails(case: Case) -> Seen | None:
     tell="torch.cuda.init() fails.",
     remedy="# No known cause fits. For a bug report:\nwslcuda doctor --save snapshot.json",
 )
-def cuda_unavailable(case: Case) -> Seen | None:
+def cuda_unavailable(case: Case) -> Detection | None:
     python = case.python
     if case.request.no_gpu_check:
         return None
     if python.doing == "starting CUDA":
-        return Seen(f"torch.cuda.init() did not return; Python's status was {python.status}.")
+        return Detection(f"torch.cuda.init() did not return; Python's status was {python.status}.")
     said = " ".join((python.cuda_error or "").split())[:300]
-    return Seen(f"torch {torch.public(case.torch or '')} says: {said}") if said else None
+    return (
+        Detection(f"torch {torch.strip_variant(case.torch or '')} says: {said}") if said else None
+    )

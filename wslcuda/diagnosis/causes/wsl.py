@@ -6,16 +6,17 @@ import time
 
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import RULED_OUT, Cause, Seen, Sign, Verdict
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.fixes import IN_WINDOWS
 from wslcuda.diagnosis.log import Log
-from wslcuda.target import nvidia_smi, package_names
+from wslcuda.target.apt import package_names
+from wslcuda.target.nvidia import nvidia_smi
 
 WSL_LIB = nvidia_smi.WSL_LIB
 NO_GPU = ("no-gpu", "cuda-unavailable", "nvidia-smi-hangs")
 
 
-def only_under_wsl(log: Log) -> Verdict:
+def prefer_wsl(log: Log) -> Verdict:
     if log.is_wsl:
         return 0.3, "It comes from WSL."
     return RULED_OUT if log.os in ("windows", "macos") else None
@@ -29,9 +30,9 @@ def only_under_wsl(log: Log) -> Verdict:
     signs=[r"\b4\.4\.0-\d+-microsoft"],
     explains=(*NO_GPU, "kernel-headers-missing"),
 )
-def wsl1(case: Case) -> Seen | None:
+def wsl1(case: Case) -> Detection | None:
     system = case.machine.system
-    return Seen(f"Its kernel is {system.kernel}.") if system.wsl == 1 else None
+    return Detection(f"Its kernel is {system.kernel}.") if system.wsl == 1 else None
 
 
 @Cause(
@@ -40,20 +41,21 @@ def wsl1(case: Case) -> Seen | None:
     tell="under WSL, dpkg -l lists libcuda1, nvidia-driver-* or libnvidia-compute-*.",
     remedy="wslcuda up",
     signs=[
-        messages.no_device(0.5),
-        messages.no_driver(0.4),
-        Sign(r"headers for kernel \S+microsoft-standard", 1.2),
+        messages.match_no_device(0.5),
+        messages.match_no_driver(0.4),
+        LogPattern(r"headers for kernel \S+microsoft-standard", 1.2),
     ],
-    judge=only_under_wsl,
+    judge=prefer_wsl,
     explains=(*NO_GPU, "ld-library-path-hides-wsl-driver", "driver-library-mismatch"),
 )
-def linux_driver_inside_wsl(case: Case) -> Seen | None:
+def linux_driver_inside_wsl(case: Case) -> Detection | None:
     nvidia = case.dpkg["nvidia"]
     names = [name for name in nvidia if package_names.is_driver(name, nvidia[name]["source"])]
     if not (case.is_wsl2 and names):
         return None
-    return Seen(
-        f"Installed: {', '.join(names[:6])}{' and more' * bool(names[6:])}.", fixes.for_system(case)
+    return Detection(
+        f"Installed: {', '.join(names[:6])}{' and more' * bool(names[6:])}.",
+        fixes.suggest_system_repair(case),
     )
 
 
@@ -62,11 +64,11 @@ def linux_driver_inside_wsl(case: Case) -> Seen | None:
     "LD_LIBRARY_PATH puts another driver library before WSL's",
     tell="under WSL, it works with LD_LIBRARY_PATH unset.",
     remedy="unset LD_LIBRARY_PATH",
-    signs=[messages.no_device(0.3), messages.no_driver(0.2)],
-    judge=only_under_wsl,
+    signs=[messages.match_no_device(0.3), messages.match_no_driver(0.2)],
+    judge=prefer_wsl,
     explains=NO_GPU,
 )
-def ld_library_path_hides_wsl_driver(case: Case) -> Seen | None:
+def ld_library_path_hides_wsl_driver(case: Case) -> Detection | None:
     hiding: dict[str, str] = {}
     for folder, names in case.signs.library_folders.items():
         if os.path.normpath(folder) == WSL_LIB:
@@ -76,7 +78,7 @@ def ld_library_path_hides_wsl_driver(case: Case) -> Seen | None:
     if not (case.is_wsl2 and hiding):
         return None
     evidence = " ".join(f"{folder} has a {name}." for folder, name in hiding.items())
-    return Seen(evidence, fixes.without_folders(case, list(hiding)))
+    return Detection(evidence, fixes.suggest_library_path_without(case, list(hiding)))
 
 
 @Cause(
@@ -88,11 +90,11 @@ def ld_library_path_hides_wsl_driver(case: Case) -> Seen | None:
     signs=[
         r"libcuda\.so: cannot open shared object",
         # Unless it goes on to name another library.
-        Sign(r"could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?!cuda\.))", 0.6),
+        LogPattern(r"could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?!cuda\.))", 0.6),
     ],
-    judge=only_under_wsl,
+    judge=prefer_wsl,
 )
-def wsl_libcuda_so_not_found(case: Case) -> Seen | None:
+def wsl_libcuda_so_not_found(case: Case) -> Detection | None:
     libraries = case.python.libraries
     cudnn = libraries.get("libcudnn_cnn_infer.so.8")
     if (
@@ -102,7 +104,7 @@ def wsl_libcuda_so_not_found(case: Case) -> Seen | None:
     ):
         return None
     link = shlex.quote(os.path.dirname(cudnn) + "/libcuda.so")
-    return Seen(
+    return Detection(
         f"libcuda.so does not load, and {cudnn} may need it for a convolution.",
         f"ln -s {WSL_LIB}/libcuda.so.1 {link}",
     )
@@ -113,8 +115,10 @@ wsl_drive_full = Cause(
     "The Windows drive that holds this distro's disk is full",
     tell="df -h /mnt/c shows no room, whatever df -h / says.",
     remedy=f"{IN_WINDOWS} free some space on that drive, then:\n#   wsl --shutdown",
-    signs=[Sign(r"input/output error|read-only file system", 0.5, r"dpkg|\bapt\b|\bpip|\bwsl")],
-    judge=only_under_wsl,
+    signs=[
+        LogPattern(r"input/output error|read-only file system", 0.5, r"dpkg|\bapt\b|\bpip|\bwsl")
+    ],
+    judge=prefer_wsl,
 )
 
 
@@ -124,15 +128,17 @@ wsl_drive_full = Cause(
     tell="nvidia-smi in Windows shows TCC, not WDDM.",
     remedy=f"{IN_WINDOWS} as administrator, and then reboot:\n#   nvidia-smi -dm 0",
     signs=[
-        Sign(r"\btcc\b(?!/wddm)", 0.8, r"\bwsl"),
-        Sign("gpu access blocked by the operating system", 0.4),
+        LogPattern(r"\btcc\b(?!/wddm)", 0.8, r"\bwsl"),
+        LogPattern("gpu access blocked by the operating system", 0.4),
     ],
     explains=NO_GPU,
 )
-def wsl_gpu_in_tcc_mode(case: Case) -> Seen | None:
+def wsl_gpu_in_tcc_mode(case: Case) -> Detection | None:
     models = case.signs.driver_models
     is_all_tcc = case.is_wsl2 and set(models) == {"TCC"} and not case.machine.found_gpus
-    return Seen("Windows' own nvidia-smi gives TCC as the driver model.") if is_all_tcc else None
+    return (
+        Detection("Windows' own nvidia-smi gives TCC as the driver model.") if is_all_tcc else None
+    )
 
 
 @Cause(
@@ -143,13 +149,13 @@ def wsl_gpu_in_tcc_mode(case: Case) -> Seen | None:
         f"{IN_WINDOWS} install a newer NVIDIA driver (565.90 is reported to mend it), then:\n"
         "#   wsl --shutdown"
     ),
-    signs=[Sign(r"segmentation fault|segfault", 0.6, "nvidia-smi")],
-    judge=only_under_wsl,
+    signs=[LogPattern(r"segmentation fault|segfault", 0.6, "nvidia-smi")],
+    judge=prefer_wsl,
     explains=("no-gpu",),
 )
-def wsl_windows_driver_bug(case: Case) -> Seen | None:
+def wsl_windows_driver_bug(case: Case) -> Detection | None:
     has_crashed = case.is_wsl2 and case.smi["status"] in (-11, 139)
-    return Seen(f"{case.smi['path']} ended in a segmentation fault.") if has_crashed else None
+    return Detection(f"{case.smi['path']} ended in a segmentation fault.") if has_crashed else None
 
 
 @Cause(
@@ -165,12 +171,12 @@ def wsl_windows_driver_bug(case: Case) -> Seen | None:
         r"certificate is not yet valid|clock skew detected",
     ],
 )
-def clock_skew(case: Case) -> Seen | None:
+def clock_skew(case: Case) -> Detection | None:
     now, stamp = case.signs.now, case.signs.newest_stamp
     if stamp - now < 3600:
         return None
     here, there = (time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(each)) for each in (now, stamp))
-    return Seen(f"It says {here}, and apt's files are from {there}.", severity="warning")
+    return Detection(f"It says {here}, and apt's files are from {there}.", severity="warning")
 
 
 @Cause(
@@ -180,18 +186,18 @@ def clock_skew(case: Case) -> Seen | None:
     remedy=f'export PATH="$PATH":{WSL_LIB}',
     severity="warning",
     signs=[
-        Sign(
+        LogPattern(
             r"nvidia-smi'?:? (?:command )?not found|no such file or directory: 'nvidia-smi'"
             r"|command not found: nvidia-smi",
             0.7,
         )
     ],
-    judge=only_under_wsl,
+    judge=prefer_wsl,
 )
-def wsl_nvidia_smi_not_on_path(case: Case) -> Seen | None:
+def wsl_nvidia_smi_not_on_path(case: Case) -> Detection | None:
     is_hidden = case.smi["path"].startswith(WSL_LIB) and not case.signs.has_smi_on_path
     return (
-        Seen(
+        Detection(
             f"It is in {WSL_LIB}. An installer that looks for it will find no GPU.", severity="info"
         )
         if is_hidden
@@ -210,10 +216,10 @@ def wsl_nvidia_smi_not_on_path(case: Case) -> Seen | None:
     severity="info",
     signs=[r"/usr/lib/wsl/\S+ is not a symbolic link"],
 )
-def wsl_ldconfig_symlink_warning(case: Case) -> Seen | None:
+def wsl_ldconfig_symlink_warning(case: Case) -> Detection | None:
     is_copy = case.signs.wsl_libcuda == "copy"
     return (
-        Seen(f"{WSL_LIB}/libcuda.so.1 is a copy, where ldconfig expects a link.")
+        Detection(f"{WSL_LIB}/libcuda.so.1 is a copy, where ldconfig expects a link.")
         if is_copy
         else None
     )

@@ -1,0 +1,1 @@
+"""Ask and drive apt and dpkg."""

@@ -1,0 +1,1 @@
+"""Handle files, processes, users and errors, for every other package."""

@@ -1,0 +1,79 @@
+"""The packages in an environment, read from their metadata without running anything."""
+
+import csv
+import glob
+import os
+import posixpath
+import re
+from typing import Dict, List, NamedTuple, Set
+
+from . import files, layout
+
+
+def normalize_name(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Distribution(NamedTuple):
+    version: str
+    root: str
+    folder: str  # Its .dist-info, from `root`, as all paths here are.
+
+    def list_paths(self) -> Set[str]:
+        return set(self.read_hashes())
+
+    def read_hashes(self) -> Dict[str, str]:
+        """Return RECORD's hash of each of its files, as `sha256=...`; empty where it has none."""
+        return self._parse(self._read_record())
+
+    def list_paths_outside_site(self) -> Set[str]:
+        """Return its scripts and data files. A wheel may put those anywhere in the environment."""
+        rows = [row for row in self._read_record() if row.startswith(("..", '"..'))]
+        return set(self._parse(rows))
+
+    def _read_record(self) -> List[str]:
+        return (files.read_text(f"{self.root}/{self.folder}/RECORD") or "").splitlines()
+
+    def _parse(self, lines: List[str]) -> Dict[str, str]:
+        try:
+            rows = [[*row, ""] for row in csv.reader(lines) if row]
+        except csv.Error:
+            rows = []
+        site = os.path.dirname(self.folder)
+        listed = {
+            posixpath.normpath(posixpath.join(site, layout.to_slashes(row[0]))): row[1]
+            for row in rows
+        }
+        return {path: each for path, each in listed.items() if not path.startswith(("..", "/"))}
+
+    def is_from_url(self) -> bool:
+        return os.path.exists(f"{self.root}/{self.folder}/direct_url.json")
+
+    def is_complete(self) -> bool:
+        # uv writes INSTALLER once the files are in place.
+        paths = {f"{self.folder}/{name}" for name in ("RECORD", "INSTALLER")} | self.list_paths()
+        return all(
+            os.path.lexists(f"{self.root}/{path}") or "__pycache__" in path for path in paths
+        )
+
+    def read_requirement_lines(self) -> List[str]:
+        """Return what it requires without any extra, each with its version and marker."""
+        metadata = files.read_text(f"{self.root}/{self.folder}/METADATA") or ""
+        lines = re.findall(r"(?m)^Requires-Dist: *(\w[^\r\n]*)", metadata)
+        return [line for line in lines if not re.search(r"\bextra *==", line)]
+
+    def list_requirements(self) -> List[str]:
+        return [
+            normalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.read_requirement_lines()
+        ]
+
+
+def list_installed(root: str) -> Dict[str, Distribution]:
+    found = {}
+    pattern = f"{glob.escape(root)}/{layout.get_site_packages(root, '3*')}/*.dist-info"
+    for folder in sorted(glob.glob(pattern)):
+        name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
+        found[normalize_name(name)] = Distribution(
+            version, root, layout.to_slashes(os.path.relpath(folder, root))
+        )
+    return found

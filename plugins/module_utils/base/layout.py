@@ -1,0 +1,63 @@
+"""Where things are in an environment. Pure: its path alone tells whether it is on Windows.
+
+Paths have forward slashes everywhere, which Windows takes too.
+"""
+
+import ntpath
+import os
+import posixpath
+import re
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Tuple
+
+
+def is_windows(path: str) -> bool:
+    return bool(re.match("[A-Za-z]:/", path)) or (os.name == "nt" and path.startswith("//"))
+
+
+def to_slashes(path: str) -> str:
+    """For a path that this system has spelled."""
+    return path.replace(os.sep, "/")
+
+
+def make_absolute(path: str) -> str:
+    return posixpath.normpath(path) if is_windows(path) else to_slashes(os.path.abspath(path))
+
+
+def to_url(path: str) -> str:
+    return (PureWindowsPath if is_windows(path) else PurePosixPath)(path).as_uri()
+
+
+def get_scripts_folder(venv: str) -> str:
+    return venv + ("/Scripts" if is_windows(venv) else "/bin")
+
+
+def get_python(venv: str) -> str:
+    if not is_windows(venv):
+        return venv + "/bin/python"
+    return venv + ("" if os.path.isdir(venv + "/conda-meta") else "/Scripts") + "/python.exe"
+
+
+def get_site_packages(venv: str, version: str) -> str:
+    """From `venv`, as are those below."""
+    return "Lib/site-packages" if is_windows(venv) else f"lib/python{version}/site-packages"
+
+
+def get_pip_conf(venv: str) -> str:
+    return "pip.ini" if is_windows(venv) else "pip.conf"
+
+
+def list_wheel_folders(venv: str) -> Tuple[str, ...]:
+    """Those that a wheel can put files in."""
+    own = (
+        ("Scripts", "Include", "Lib", "Library") if is_windows(venv) else ("bin", "include", "lib")
+    )
+    return (*own, "share")
+
+
+def to_extended_path(path: str) -> str:
+    """Spell a Windows path so that it may pass 260 characters. Such a path takes no slashes."""
+    if not is_windows(path):
+        return path
+    spelled = ntpath.normpath(path)
+    return "\\\\?\\" + ("UNC" + spelled[1:] if spelled.startswith("\\") else spelled)

@@ -1,0 +1,106 @@
+"""Run an installer that may take long, and stop it when the CLI asks."""
+
+import os
+import queue
+import re
+import select
+import struct
+import subprocess
+import threading
+import time
+from typing import IO, Callable, Iterator, List, Mapping, Optional, Sequence
+
+from . import cli_socket, shell
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_PAUSE_S = 0.5
+
+
+def run(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    is_progress: Optional[Callable[[str], bool]] = None,
+) -> shell.Result:
+    """With `is_progress` it writes to a terminal, and the lines that this takes are not kept."""
+    cli_socket.raise_if_cancelled()
+    reader, writer = _open_terminal() if is_progress and os.name == "posix" else os.pipe()
+    kept: List[str] = []
+    started = time.monotonic()
+    with open(reader, "rb", 0) as output:
+        try:
+            process = subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, stdout=writer, stderr=writer, env=env, cwd="/"
+            )
+        finally:
+            os.close(writer)
+        with process:
+            for line in _read_lines(output):
+                cli_socket.raise_if_cancelled(process)
+                if time.monotonic() - started > shell.LARGE_DOWNLOAD_S:
+                    process.terminate()
+                    raise shell.build_timeout_problem(
+                        os.path.basename(argv[0]), shell.LARGE_DOWNLOAD_S
+                    )
+                if line.strip() and not (is_progress and is_progress(line)):
+                    kept.append(line.rstrip() + "\n")
+    cli_socket.raise_if_cancelled()
+    if process.returncode < 0:
+        name = os.path.basename(argv[0])
+        kept.append(f"error: {name} was killed by signal {-process.returncode}\n")
+    return shell.Result(process.returncode, shell.redact("".join(kept)), "")
+
+
+def _open_terminal() -> Sequence[int]:
+    import fcntl
+    import pty
+    import termios
+
+    reader, writer = pty.openpty()
+    fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 200, 1000, 0, 0))
+    return reader, writer
+
+
+def _read_lines(output: IO[bytes]) -> Iterator[str]:
+    """With an empty one for each pause."""
+    pending = b""
+    for chunk in _read_chunks(output) if os.name == "posix" else _read_chunks_in_thread(output):
+        *lines, pending = re.split(rb"[\r\n]", pending + chunk)
+        for line in lines or [b""]:
+            yield re.sub(" {4,}", "  ", _ESCAPE.sub("", line.decode("utf-8", "replace")))
+    yield _ESCAPE.sub("", pending.decode("utf-8", "replace"))
+
+
+def _read(output: IO[bytes]) -> bytes:
+    try:
+        return output.read(1 << 16)
+    except OSError:  # How a terminal says that its writer has gone.
+        return b""
+
+
+def _read_chunks(output: IO[bytes]) -> Iterator[bytes]:
+    while True:
+        is_ready = select.select([output], [], [], _PAUSE_S)[0]
+        chunk = _read(output) if is_ready else b""
+        if is_ready and not chunk:
+            return
+        yield chunk
+
+
+def _read_chunks_in_thread(output: IO[bytes]) -> Iterator[bytes]:
+    """Windows cannot wait for a pipe."""
+    arrived: "queue.Queue[Optional[bytes]]" = queue.Queue()
+
+    def pump() -> None:
+        for each in iter(lambda: _read(output), b""):
+            arrived.put(each)
+        arrived.put(None)
+
+    threading.Thread(target=pump, daemon=True).start()
+    while True:
+        try:
+            chunk = arrived.get(timeout=_PAUSE_S)
+        except queue.Empty:
+            chunk = b""
+        if chunk is None:
+            return
+        yield chunk

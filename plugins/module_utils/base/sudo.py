@@ -1,0 +1,26 @@
+"""How sudo is called, and whether it would grant root."""
+
+from typing import List, Optional, Tuple
+
+from . import shell
+
+
+def build_invocation(program: str, password: Optional[str]) -> Tuple[List[str], str]:
+    """The words before a command, and the input that goes before its own."""
+    # -k: a ticket cached for this terminal would not reach Ansible's.
+    if password is None:
+        return [program, "-k", "-n"], ""
+    return [program, "-k", "-S", "-p", ""], password + "\n"
+
+
+def find_refusal(program: str, password: Optional[str]) -> Optional[List[str]]:
+    """Its last words, or None if it would."""
+    words, typed = build_invocation(program, password)
+    done = shell.run([*words, "true"], timeout=60, stdin=typed)
+    if done.status == 0:
+        return None
+    return done.err.strip().splitlines()[-1:] or ["sudo gave no reason."]
+
+
+def is_sudo_rs(program: str) -> bool:
+    return "sudo-rs" in shell.run([program, "--version"], timeout=20).text

@@ -1,0 +1,1 @@
+"""Prove a stack by running it."""

@@ -1,0 +1,58 @@
+"""Fill uv's cache with the wheels while apt works. If that fails, the torch role fetches them."""
+
+import os
+import shutil
+from typing import List, Optional
+
+from ..base import cli_socket, failure_hints, system, windows
+from ..base.problem import Json, Problem
+from ..installers import matched_set, uv_download
+from ..installers.uv import Prefetcher
+from . import venv_files, venv_lock
+
+# dpkg must not find the disk filled under it.
+MIN_FREE_BYTES = 25 << 30
+
+
+def run(wanted: Json, user: Optional[str], watcher_name: str) -> List[str]:
+    """Return why the wheels were not fetched, if they were not."""
+    owner = system.find_owner(user)
+    system.become(owner)
+    os.environ[cli_socket.VARIABLE] = watcher_name
+    if shutil.disk_usage(owner["home"]).free < MIN_FREE_BYTES:
+        return [f"{owner['home']} has less than {MIN_FREE_BYTES >> 30} GiB free."]
+    drive = windows.find_drive() if system.observe()["wsl"] else None
+    if drive and drive["free_bytes"] < MIN_FREE_BYTES:
+        return [f"Windows' drive {drive['letter']} has less than {MIN_FREE_BYTES >> 30} GiB free."]
+    try:
+        _fetch(wanted, owner)
+    except OSError as error:
+        return [failure_hints.from_os_error(error).message]
+    except Problem as problem:
+        return [] if problem.code == "interrupted" else [problem.message, *problem.evidence]
+    return []
+
+
+def _fetch(wanted: Json, owner: Json) -> None:
+    folder = _get_folder(owner)
+    os.makedirs(folder, exist_ok=True)
+    with venv_lock.hold(folder):
+        program = uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"])
+        uv = Prefetcher(program, {**wanted, "path": folder + "/target"})
+        pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
+        shutil.rmtree(uv.root, ignore_errors=True)  # A kill leaves it.
+        try:
+            uv.install(wanted["extras"])
+            matched_set.install(uv, pins, venv_files.list_caps(wanted), wanted["index_url"])
+        finally:
+            shutil.rmtree(uv.root, ignore_errors=True)
+
+
+def wait(owner: Json) -> None:
+    if os.path.isdir(_get_folder(owner)):
+        with venv_lock.hold(_get_folder(owner)):
+            pass
+
+
+def _get_folder(owner: Json) -> str:
+    return f"{owner['home']}/.cache/wslcuda/prefetch"

@@ -1,0 +1,144 @@
+"""An environment's files as they were before an install, kept as hard links.
+
+Going back to them needs no network, so it works for an expired nightly too, and takes no time.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+from typing import Dict, Iterable, Iterator, Optional, Set, Tuple
+
+from ..base import distributions, files, layout
+from ..base.problem import Json
+from ..state import journal
+
+# Names the run that is installing. It outlives a kill.
+MARKER = "wslcuda/installing"
+_CACHE = "__pycache__"
+
+
+def scan_files(root: str) -> Dict[str, Tuple[int, int]]:
+    """The size and time of each file that a wheel has brought, or could have."""
+    found = {}
+    for package in distributions.list_installed(root).values():
+        for name in package.list_paths_outside_site():
+            with contextlib.suppress(OSError):
+                status = os.lstat(layout.to_extended_path(f"{root}/{name}"))
+                found[name] = (status.st_size, status.st_mtime_ns)
+    start = len(layout.to_extended_path(root)) + 1
+    for top in layout.list_wheel_folders(root):
+        for folder, subfolders, names in os.walk(layout.to_extended_path(f"{root}/{top}")):
+            subfolders[:] = [name for name in subfolders if name != _CACHE]
+            for path in (os.path.join(folder, name) for name in names):
+                status = os.lstat(path)
+                found[layout.to_slashes(path[start:])] = (status.st_size, status.st_mtime_ns)
+    return found
+
+
+class Backup:
+    def __init__(self, venv: str, run: str) -> None:
+        self.venv, self._run = venv, run
+        self.part = journal.open_environment_part(venv, run)
+        self.root = self.part.folder + "/before"
+
+    def create(self) -> None:
+        self.part.update(lambda it: None)
+        partial = self.root + ".partial"
+        _link_tree(self.venv, partial)
+        os.rename(partial, self.root)
+        self.mark_installing()
+
+    def mark_installing(self) -> None:
+        files.write(f"{self.venv}/{MARKER}", self._run.encode())
+
+    def find_changes(self) -> Json:
+        """The `packages` that differ, each with its old and new version, and the `paths`."""
+        noted: Optional[Json] = self.part.read()["install"]
+        if noted or not os.path.isdir(self.root):
+            return noted or {"packages": {}, "paths": []}
+        paths = _find_differing(self.root, self.venv)
+        folders = set(map(os.path.dirname, paths))
+        old, new = distributions.list_installed(self.root), distributions.list_installed(self.venv)
+        packages = {
+            name: [each[name].version if name in each else None for each in (old, new)]
+            for name, one in [*old.items(), *new.items()]
+            if one.folder in folders or (name in old) != (name in new)
+        }
+        return {"packages": packages, "paths": sorted(paths)}
+
+    def finalize(self) -> None:
+        """Note what the install changed, and keep only that."""
+        changes = self.find_changes()
+        self.part.update(lambda it: it.update(install=changes))
+        if not self.part.read()["created"]:
+            remove_files(self.root, set(scan_files(self.root)) - set(changes["paths"]))
+
+    def restore(self, paths: Iterable[str]) -> None:
+        _restore(self.root, self.venv, set(paths))
+
+    @contextlib.contextmanager
+    def checkpoint(self) -> Iterator[None]:
+        """Go back to how the environment is now, if what follows fails."""
+        root = self.part.folder + "/checkpoint"
+        try:
+            _link_tree(self.venv, root)
+            try:
+                yield
+            except BaseException:
+                _restore(root, self.venv, _find_differing(root, self.venv))
+                raise
+        finally:
+            shutil.rmtree(layout.to_extended_path(root), ignore_errors=True)
+
+
+def _link_tree(venv: str, root: str) -> None:
+    for path in scan_files(venv):
+        _link(f"{venv}/{path}", f"{root}/{path}")
+
+
+def _find_differing(root: str, venv: str) -> Set[str]:
+    before, now = scan_files(root), scan_files(venv)
+    return {path for path in {*before, *now} if before.get(path) != now.get(path)}
+
+
+def _restore(root: str, venv: str, paths: Set[str]) -> None:
+    remove_files(venv, paths)
+    for path in paths & set(scan_files(root)):
+        _link(f"{root}/{path}", f"{venv}/{path}")
+
+
+def read_interrupted_run(venv: str) -> Optional[str]:
+    """The run whose install did not end."""
+    return files.read_text(f"{venv}/{MARKER}")
+
+
+def unmark_installing(venv: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(f"{venv}/{MARKER}")
+
+
+def remove_files(root: str, paths: Set[str]) -> None:
+    """With the folders that this empties: Python would import one as a package."""
+    inside = {path for path in paths if not re.search(r"^(/|wslcuda/)|(^|/)\.\.(/|$)", path)}
+    for path in inside:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            os.unlink(layout.to_extended_path(f"{root}/{path}"))
+    for folder in sorted(set(map(os.path.dirname, inside)), reverse=True):
+        while folder and not folder.endswith("site-packages") and _is_empty(f"{root}/{folder}"):
+            shutil.rmtree(layout.to_extended_path(f"{root}/{folder}"))
+            folder = os.path.dirname(folder)
+
+
+def _is_empty(folder: str) -> bool:
+    folder = layout.to_extended_path(folder)
+    return os.path.isdir(folder) and set(os.listdir(folder)) <= {_CACHE}
+
+
+def _link(source: str, place: str) -> None:
+    source, place = layout.to_extended_path(source), layout.to_extended_path(place)
+    os.makedirs(os.path.dirname(place), exist_ok=True)
+    try:
+        os.link(source, place, follow_symlinks=False)
+    except (OSError, NotImplementedError):  # Not every file system has hard links.
+        shutil.copy2(source, place, follow_symlinks=False)

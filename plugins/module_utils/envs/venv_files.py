@@ -1,0 +1,257 @@
+"""The files by which an environment knows its toolkit and guards its torch. Pure."""
+
+import io
+import re
+import shlex
+from typing import Dict, List, Optional, Tuple
+
+from ..base import layout
+from ..base.problem import Json, Problem
+from ..base.system import parse_version
+from ..nvidia import compiler
+
+CONSTRAINTS = "wslcuda/constraints.txt"
+COMPILERS = "wslcuda/bin"
+ACTIVATE_HOOK = "wslcuda/activate.sh"
+# Not ours, and nor is pip's own file: we add to them.
+ACTIVATE = "bin/activate"
+STARTUP_MODULE = "_wslcuda_environment"
+MARKER = "_WSLCUDA_ENVIRONMENT"
+
+_TAG = "  # wslcuda"
+# pip 25.3 and later refuse this key beside --no-build-isolation, and it binds every build.
+_HARMFUL_PIP_KEY = "build-constraint"
+
+_STARTUP = '''\
+"""Written by wslcuda: gives a Python that was never activated this environment's toolkit."""
+
+import os
+import sys
+
+VENV = {venv!a}
+FOLDERS = {folders!a}
+VARIABLES = {variables!a}
+
+
+def _apply():
+    active = os.environ.get({marker!a})
+    if active == VENV:
+        return
+    for name, value in VARIABLES.items():
+        # The caller's own values stand, but not a stray toolkit or another environment's.
+        if active or name == "CUDA_HOME" or name not in os.environ:
+            os.environ[name] = value
+    rest = os.environ.get("PATH", os.defpath).split(":")
+    os.environ["PATH"] = ":".join(FOLDERS + [each for each in rest if each not in FOLDERS])
+
+
+def _free_isolated_build():
+    # Before 26.2, the pip that fills an isolated build obeys this environment's pins too.
+    words = getattr(sys, "argv", [])
+    if words[1:2] == ["install"] and "--ignore-installed" in words and "--prefix" in words:
+        import configparser
+
+        config = configparser.RawConfigParser()
+        config.read(VENV + "/" + {pip_conf!a}, "utf-8")
+        listed = config.get("install", "constraint", fallback="").split()
+        theirs = [each for each in listed if not each.endswith({constraints!a})]
+        os.environ.setdefault("PIP_CONSTRAINT", " ".join(theirs) or {no_pins!a})
+
+
+_apply()
+_free_isolated_build()
+'''
+# uv has no settings for one environment, and an exported UV_CONSTRAINT would bind all of them.
+_UV_GUARD = """\
+_wslcuda_uv () (
+    is_install= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
+    [ -z "${{UV_SYSTEM_PYTHON-}}" ] || target=
+    for word in "$@"; do
+        case "$last $word" in
+            "pip install" | "pip sync") is_install=yes ;;
+            "-p "* | "--python "*) target=$word ;;
+            *" --python="*) target=${{word#*=}} ;;
+            *" -p"?* | *" -t"* | *" --system" | *" --target"* | *" --prefix"*) target= ;;
+        esac
+        last=$word
+    done
+    if [ -n "$is_install" ] && [ "${{target%/bin/python*}}" -ef {venv} ]; then
+        export UV_CONSTRAINT="${{UV_CONSTRAINT:+$UV_CONSTRAINT }}"{url}
+    fi
+    command uv "$@"
+)
+# Only in place of the program itself: an alias or a function of that name is the user's.
+case "$(command -v uv || true)" in
+    /*) eval 'uv () {{ _wslcuda_uv "$@"; }}'; _WSLCUDA_WRAPS_UV=yes ;;
+esac
+"""
+
+
+def list_owned_paths(venv: str, python: str) -> List[str]:
+    startup = f"{layout.get_site_packages(venv, python)}/{STARTUP_MODULE}"
+    hook = [ACTIVATE_HOOK] * (not layout.is_windows(venv))
+    return [CONSTRAINTS, startup + ".py", startup + ".pth", *hook]
+
+
+def list_constraints(wanted: Json) -> List[str]:
+    pins = [f"{name}=={version}" for name, version in sorted(wanted["packages"].items())]
+    return pins + list_caps(wanted)
+
+
+def list_caps(wanted: Json) -> List[str]:
+    """Return the upper limits that this torch needs on other packages."""
+    return sorted(each for each in wanted["extras"] if "<" in each)
+
+
+def list_torch_caps(torch: str, is_windows: bool) -> List[str]:
+    """Return the limits that a torch needs on other packages, but does not declare."""
+    release = parse_version(torch.partition("+")[0])[:3]
+    if release < (2, 3):  # Its cpp_extension imports what setuptools 70 dropped.
+        return ["numpy<2", "setuptools<70"]
+    return ["numpy<2"] if is_windows and release <= (2, 4, 0) else []
+
+
+def apply_caps(extras: List[str], packages: Dict[str, str], venv: str) -> List[str]:
+    """Put this torch's limits on the extras that have none."""
+    if "torch" not in packages:
+        return extras
+    limits = list_torch_caps(str(packages["torch"]), layout.is_windows(venv))
+    capped = [next((it for it in limits if it.startswith(each + "<")), each) for each in extras]
+    # Before 70, setuptools builds no wheel by itself.
+    return list(dict.fromkeys([*capped, "wheel"])) if "setuptools<70" in capped else capped
+
+
+def render_owned_files(wanted: Json, python: str) -> Dict[str, str]:
+    """The text of each file that is wholly ours, by its path in the environment."""
+    venv, (folders, variables) = wanted["path"], build_activation(wanted)
+    startup = _STARTUP.format(
+        venv=venv,
+        folders=folders,
+        variables=variables,
+        marker=MARKER,
+        pip_conf=layout.get_pip_conf(venv),
+        constraints="/" + CONSTRAINTS,
+        no_pins="nul" if layout.is_windows(venv) else "/dev/null",
+    )
+    head = "# Written by wslcuda: pip and uv may not replace these."
+    texts = (
+        "\n".join([head, *list_constraints(wanted), ""]),
+        startup.replace('":"', '";"') if layout.is_windows(venv) else startup,
+        f"import {STARTUP_MODULE}\n",
+        _render_activate_hook(venv, folders, variables),
+    )
+    return dict(zip(list_owned_paths(venv, python), texts))
+
+
+def build_activation(wanted: Json) -> Tuple[List[str], Dict[str, str]]:
+    """The folders that go first on PATH, and the other variables."""
+    return _list_path_folders(wanted), _build_variables(wanted)
+
+
+def build_compiler_links(wanted: Json) -> Dict[str, str]:
+    return compiler.build_links(wanted["gcc"]) if wanted["gcc"] else {}
+
+
+def unhook_activate(text: str) -> str:
+    return "".join(line + "\n" for line in text.splitlines() if not line.endswith(_TAG))
+
+
+def hook_activate(text: str, venv: str) -> str:
+    """`bin/activate`, made to load our variables and to drop them on `deactivate`."""
+    lines = unhook_activate(text).splitlines()
+    restore = "    if command -v _wslcuda_restore >/dev/null 2>&1; then _wslcuda_restore; fi"
+    for number, line in enumerate(lines):
+        if re.match(r"deactivate\s*\(\)\s*\{\s*$", line):
+            lines.insert(number + 1, restore + _TAG)
+            break
+    lines.append(". " + shlex.quote(f"{venv}/{ACTIVATE_HOOK}") + _TAG)
+    return "\n".join(lines) + "\n"
+
+
+def guard_pip_conf(text: str, venv: str) -> str:
+    """`pip.conf` with our constraints beside the user's; unchanged if they are there."""
+    import configparser  # Slow to import, and needless where there is no environment.
+
+    config = configparser.RawConfigParser()
+    try:
+        config.read_string(text)
+    except configparser.Error as error:
+        reason = type(error).__name__  # Its message quotes the line, which may hold a password.
+        message = f"pip cannot read {venv}/{layout.get_pip_conf(venv)} ({reason})"
+        raise Problem("bad-environment", message) from None
+    url = _get_constraints_url(venv)
+    of_builds = config.get("install", _HARMFUL_PIP_KEY, fallback="").split()
+    is_guarded = url in config.get("install", "constraint", fallback="").split()
+    if is_guarded and of_builds == _drop_our_constraints(of_builds):
+        return text
+    if not config.has_section("install"):
+        config.add_section("install")
+    for_all = config.get("global", "constraint", fallback="")
+    theirs = _drop_our_constraints(config.get("install", "constraint", fallback=for_all).split())
+    config.set("install", "constraint", "\n".join([*theirs, url]))
+    config.remove_option("install", _HARMFUL_PIP_KEY)
+    if _drop_our_constraints(of_builds):
+        config.set("install", _HARMFUL_PIP_KEY, "\n".join(_drop_our_constraints(of_builds)))
+    written = io.StringIO()
+    config.write(written)
+    return written.getvalue()
+
+
+def unguard_pip_conf(text: str) -> str:
+    """Without our URL, and without a key that then has no value."""
+    text = re.sub(rf"[ \t]*file://\S*/{re.escape(CONSTRAINTS)}", "", text)
+    return re.sub(r"(?m)^(build-)?constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
+
+
+def _drop_our_constraints(constraint_files: List[str]) -> List[str]:
+    return [each for each in constraint_files if not each.endswith("/" + CONSTRAINTS)]
+
+
+def _get_constraints_url(venv: str) -> str:
+    # Both pip and uv split this setting at spaces.
+    return layout.to_url(f"{venv}/{CONSTRAINTS}")
+
+
+def _list_path_folders(wanted: Json) -> List[str]:
+    compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["gcc"] else []
+    toolkit = [wanted["cuda_home"] + "/bin"] if wanted["cuda_home"] else []
+    return [layout.get_scripts_folder(wanted["path"]), *compilers, *toolkit]
+
+
+def _build_variables(wanted: Json) -> Dict[str, str]:
+    venv = wanted["path"]
+    # CC and CXX name the system's paths: build tools split them at spaces.
+    compilers = build_compiler_links(wanted)
+    values: Dict[str, Optional[str]] = {
+        MARKER: venv,
+        "CUDA_HOME": wanted["cuda_home"],
+        "CC": compilers.get("gcc"),
+        "CXX": compilers.get("g++"),
+        "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, str]) -> str:
+    lines = ["# Written by wslcuda; bin/activate loads it.", "_wslcuda_restore () {"]
+    for name in variables:
+        old = "_WSLCUDA_OLD_" + name
+        lines.append(
+            f'    if [ -n "${{{old}+set}}" ]; then export {name}="${old}"; unset {old}; '
+            f"else unset {name}; fi"
+        )
+    lines += [
+        '    if [ -n "${_WSLCUDA_WRAPS_UV-}" ]; then unset -f uv; unset _WSLCUDA_WRAPS_UV; fi',
+        "    unset -f _wslcuda_restore _wslcuda_uv",
+        "}",
+    ]
+    for name, value in variables.items():
+        lines.append(f'if [ -n "${{{name}+set}}" ]; then _WSLCUDA_OLD_{name}="${name}"; fi')
+        lines.append(f"export {name}={shlex.quote(value)}")
+    # deactivate restores PATH by itself.
+    lines += [
+        f'export PATH={shlex.quote(":".join(folders))}":$PATH"',
+        "hash -r 2>/dev/null || true",
+    ]
+    guard = _UV_GUARD.format(venv=shlex.quote(venv), url=shlex.quote(_get_constraints_url(venv)))
+    return "\n".join([*lines, guard])

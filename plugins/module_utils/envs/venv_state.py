@@ -1,0 +1,230 @@
+"""What an environment holds, read without running it, and how that differs from what is wanted."""
+
+import contextlib
+import glob
+import os
+import re
+import shlex
+from typing import Dict, List, NamedTuple, Optional, Tuple
+
+from ..base import distributions, files, layout, system
+from ..base.problem import Json, Problem
+from ..base.system import parse_version
+from ..installers import wheel_names
+from ..nvidia import compiler, cudnn_links, toolkit_state
+from . import extra_packages, venv_backup, venv_files
+
+MATCHED_SET = ("torch", "torchvision", "torchaudio")
+
+
+class Drift(NamedTuple):
+    create: bool
+    packages: Dict[str, Tuple[Optional[str], Optional[str]]]  # name: (old, new)
+    extras: List[str]
+    additions: List[str]
+    files: List[str]
+    links: List[str]
+    is_cut_short: bool
+
+    @property
+    def needs_uv(self) -> bool:
+        lacking = self.packages or self.extras or self.additions
+        return bool(self.create or lacking or self.is_cut_short)
+
+
+def observe(path: str) -> Json:
+    existing = files.find_nearest_existing(path)
+    state: Json = {
+        "path": path,
+        "state": _classify(path),
+        "uid": os.stat(existing).st_uid,
+        "writable": os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK),
+        "is_noexec": system.IS_LINUX and bool(os.statvfs(existing).f_flag & os.ST_NOEXEC),
+    }
+    if state["state"] != "venv":
+        return {**state, "is_conda": os.path.isdir(path + "/conda-meta")}
+    python = _read_python_version(path) or ""
+    site = f"{path}/{layout.get_site_packages(path, python)}"
+    constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
+    startup = files.read_text(f"{site}/{venv_files.STARTUP_MODULE}.py") or ""
+    version_py = files.read_text(site + "/torch/version.py") or ""
+    return {
+        **state,
+        "python": python,
+        "toolkit": next(iter(re.findall(r"'CUDA_HOME': '([^']*)'", startup)), None),
+        "moved_from": _find_original_path(path),
+        "packages": _read_packages(path, site),
+        "additions": extra_packages.observe(path),
+        "is_cut_short": venv_backup.read_interrupted_run(path) is not None,
+        "torch_cuda": wheel_names.parse_cuda_series(version_py),
+        "pins": dict(re.findall(r"(?m)^(\w+)==(\S+)$", constraints)),
+        "digests": {
+            name: _hash_text(files.read_text(f"{path}/{name}"), path)
+            for name in venv_files.list_owned_paths(path, python)
+        },
+        "unhooked": sorted(render_shared_files(path)),
+        "missing_links": sorted(cudnn_links.find_missing(path)),
+        "compiler_links": {
+            name: files.read_link(f"{path}/{venv_files.COMPILERS}/{name}")
+            for name in compiler.build_links(0)
+        },
+    }
+
+
+def select_matched_set(versions: Dict[str, str]) -> Dict[str, str]:
+    return {name: versions[name] for name in MATCHED_SET if name in versions}
+
+
+def render_shared_files(path: str) -> Dict[str, str]:
+    """The new text of each file that we only add to, where it lacks our part."""
+    edits = {layout.get_pip_conf(path): venv_files.guard_pip_conf}
+    if not layout.is_windows(path):
+        edits[venv_files.ACTIVATE] = venv_files.hook_activate
+    old = {name: files.read_text(f"{path}/{name}") or "" for name in edits}
+    new = {name: edit(old[name], path) for name, edit in edits.items()}
+    return {name: text for name, text in new.items() if text != old[name]}
+
+
+def require_usable(state: Json, python: Optional[str]) -> None:
+    """An existing environment is never recreated, so one that cannot serve is refused."""
+    path = state["path"]
+    reasons = {
+        "other": f"{path} exists and is not a virtual environment",
+        "broken": f"the Python of {path} is gone",
+    }
+    hint = "Name another folder with --venv, or move this one away."
+    if state.get("is_conda"):
+        hint = "Name it with --conda instead."
+    if state["state"] in reasons:
+        raise Problem("bad-environment", reasons[state["state"]], hint=hint)
+    if not state["writable"]:
+        raise Problem("bad-environment", f"{path} cannot be written by its owner", hint=hint)
+    if state.get("is_noexec"):
+        message = f"{path} is on a file system that is mounted noexec, where torch cannot load"
+        raise Problem("bad-environment", message, hint="Name a folder elsewhere with --venv.")
+    if state.get("moved_from"):
+        message = f"{path} was moved or copied from {state['moved_from']}"
+        evidence = ["Its pip, its other scripts and its activate still lead there."]
+        hint = "Move it back, or name a new folder with --venv."
+        raise Problem("bad-environment", message, evidence, hint)
+    if python and state.get("python", python) != python:
+        message = f"{path} has Python {state['python']}, not {python}"
+        raise Problem("other-python", message, ["An environment is never recreated."], hint)
+
+
+def add_toolkit(wanted: Json, has_nvcc: bool, installed: Dict[str, str]) -> Json:
+    """`wanted`, told of its toolkit and compiler if there is a toolkit to tell of."""
+    if not has_nvcc:
+        return {**wanted, "cuda_home": None, "gcc": None}
+    series = wanted["cuda"]
+    return {
+        **wanted,
+        "cuda_home": toolkit_state.get_home(series),
+        "gcc": compiler.choose(series, installed),
+    }
+
+
+def find_drift(state: Json, wanted: Json) -> Drift:
+    have: Dict[str, str] = state.get("packages", {})
+    pairs = {name: (have.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
+    exists = state["state"] == "venv"
+    return Drift(
+        create=not exists,
+        packages={name: pair for name, pair in pairs.items() if pair[0] != pair[1]},
+        extras=[f"{name} {version}" for name, version in find_missing_wheels(state, wanted).items()]
+        if wanted.get("wheels")
+        else [each for each in wanted["extras"] if not _is_met(each, have)],
+        additions=extra_packages.list_missing(state, wanted),
+        is_cut_short=state.get("is_cut_short", False),
+        files=_list_outdated_files(state, wanted) if exists else [],
+        links=state.get("missing_links", []),
+    )
+
+
+def find_missing_wheels(state: Json, wanted: Json) -> Dict[str, str]:
+    """The locked ones, beside the matched set."""
+    return {
+        name: wheel["version"]
+        for name, wheel in sorted(wanted["wheels"].items())
+        if name not in MATCHED_SET and state.get("packages", {}).get(name) != wheel["version"]
+    }
+
+
+def parse_extra(requirement: str) -> Tuple[str, Optional[str]]:
+    match = re.fullmatch(r"([A-Za-z0-9][\w.-]*)(?:<(\d[\d.]*))?", requirement)
+    if match is None:
+        raise Problem("bad-setting", f"{requirement!r} is neither NAME nor NAME<VERSION")
+    return distributions.normalize_name(match.group(1)), match.group(2)
+
+
+def _is_met(requirement: str, have: Dict[str, str]) -> bool:
+    name, cap = parse_extra(requirement)
+    return name in have and (cap is None or parse_version(have[name]) < parse_version(cap))
+
+
+def _list_outdated_files(state: Json, wanted: Json) -> List[str]:
+    texts = venv_files.render_owned_files(wanted, state["python"])
+    outdated = [
+        name for name in texts if state["digests"][name] != _hash_text(texts[name], state["path"])
+    ]
+    present = {name: target for name, target in state["compiler_links"].items() if target}
+    if present != venv_files.build_compiler_links(wanted):
+        outdated.append(venv_files.COMPILERS)
+    return [*outdated, *state["unhooked"]]
+
+
+def _find_original_path(path: str) -> Optional[str]:
+    """Return where the environment was made, if that is not where it is."""
+    script = "Scripts/activate.bat" if layout.is_windows(path) else venv_files.ACTIVATE
+    text = files.read_text(f"{path}/{script}") or ""
+    if layout.is_windows(path):
+        places = [layout.to_slashes(it) for it in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)]
+    else:
+        places = []
+        for value in re.findall(r"(?m)^\s*(?:export )?VIRTUAL_ENV=(['\"]?/.*)", text):
+            with contextlib.suppress(ValueError):
+                places += [" ".join(shlex.split(value))]
+    # Not by name: a link or a bind mount may lead to the same folder.
+    is_same = any(os.path.exists(each) and os.path.samefile(each, path) for each in places)
+    return places[0] if places and not is_same else None
+
+
+def _read_python_version(path: str) -> Optional[str]:
+    sites = glob.glob(f"{glob.escape(path)}/{layout.get_site_packages(path, '3*')}")
+    if sites and layout.is_windows(path):
+        told = re.search(
+            r"(?m)^version\w* *= *(3\.\d+)", files.read_text(path + "/pyvenv.cfg") or ""
+        )
+        return told.group(1) if told else None
+    return os.path.basename(os.path.dirname(sites[0]))[len("python") :] if sites else None
+
+
+def _classify(path: str) -> str:
+    if os.path.isfile(path + "/pyvenv.cfg"):
+        return (
+            "venv"
+            if _read_python_version(path) and os.path.exists(layout.get_python(path))
+            else "broken"
+        )
+    try:
+        return "other" if os.listdir(path) else "absent"
+    except FileNotFoundError:
+        return "other" if os.path.islink(path) else "absent"
+    except OSError:
+        return "other" if os.path.lexists(path) else "absent"
+
+
+def _read_packages(path: str, site: str) -> Dict[str, str]:
+    return {
+        name: each.version
+        for name, each in distributions.list_installed(path).items()
+        # Metadata that outlived its files is not an install.
+        if name not in MATCHED_SET
+        or os.path.exists(f"{site}/{name}/__init__.py")
+        or each.is_from_url()
+    }
+
+
+def _hash_text(text: Optional[str], venv: str) -> Optional[str]:
+    """Without the environment's path, which a snapshot changes."""
+    return None if text is None else files.hash_bytes(files.encode(text.replace(venv, "\0")))

@@ -1,0 +1,1 @@
+"""Gather a host's facts, and change nothing."""

@@ -1,0 +1,72 @@
+"""Gather the evidence for `doctor` and `verify`, in one call. It changes nothing."""
+
+import os
+import re
+from typing import List, Optional
+
+from ..base import as_user, background, files, system
+from ..base.problem import Json
+from ..envs import interpreter, interpreter_probe
+from . import host_facts, probe
+
+
+def observe(
+    user: Optional[str],
+    venv: Optional[str],
+    python: Optional[str],
+    own_prefix: Optional[str],
+    steps: List[str],
+    patience_s: float,
+) -> Json:
+    """`steps` and `patience_s` are for `interpreter.question`."""
+    owner = system.find_owner(user)
+    if user and not owner["is_caller"]:  # What the caller has activated is not that user's.
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+            os.environ.pop(name, None)
+    program = as_user.call(owner, interpreter.find, owner, venv, python, own_prefix)
+    folder = as_user.call(owner, interpreter.find_venv, program) if program else None
+    evidence = probe.observe(user, folder)
+    system.become(owner)  # What follows runs the user's own programs.
+    driver = background.start(host_facts.observe_cuda_driver, interpreter.build_user_environment())
+    wsl = background.start(host_facts.observe_wsl, evidence)
+    asked = interpreter.query(program, steps, patience_s) if program else None
+    own = {name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ}
+    variables = (asked or {}).get("variables", own)
+    project = _find_uv_project(folder)
+    signs = {
+        **host_facts.observe_kernel(evidence),
+        **host_facts.observe_resources(),
+        **host_facts.observe_paths(variables),
+        **host_facts.observe_compilers(variables),
+        **driver(),
+        **wsl(),
+        "python": asked,
+        "variables": variables,
+        "uv_project": project,
+        "is_activated": _is_activated((asked or {}).get("prefix", "")),
+        "index_variants": _list_index_variants(project, folder),
+    }
+    return {"evidence": evidence, "examination": signs}
+
+
+def _is_activated(prefix: str) -> bool:
+    active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    return os.path.realpath(prefix) in map(os.path.realpath, active)
+
+
+def _find_uv_project(venv: Optional[str]) -> Optional[str]:
+    project = os.path.dirname(venv or "")
+    is_there = all(os.path.exists(f"{project}/{name}") for name in ("pyproject.toml", "uv.lock"))
+    return project if is_there and os.path.basename(venv or "") == ".venv" else None
+
+
+def _list_index_variants(project: Optional[str], venv: Optional[str]) -> List[str]:
+    """Those of PyTorch's index that pip or uv is set up to use."""
+    paths = [
+        os.path.expanduser("~/.config/pip/pip.conf"),
+        f"{venv}/pip.conf",
+        f"{project}/pyproject.toml",
+    ]
+    texts = [files.read_text(path) or "" for path in paths]
+    texts += [value for name, value in os.environ.items() if re.match("(PIP|UV)_.*INDEX", name)]
+    return sorted(set(re.findall(r"(?m)^[^#\n]*/whl/(?:nightly/)?(cu\d+)", "\n".join(texts))))

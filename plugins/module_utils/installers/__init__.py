@@ -1,0 +1,1 @@
+"""Find and drive uv, pip and Pythons."""

@@ -1,0 +1,196 @@
+"""Read the mirror of PyPI that the user has set up for uv or pip.
+
+uv runs with a configuration of ours, so that it installs what the plan showed, and it never reads
+pip's. Left at that, a company's mirror would be passed over.
+"""
+
+import configparser
+import glob
+import os
+import re
+import sys
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
+from urllib.parse import unquote
+
+from ..base import files, layout, shell, system
+from ..base.problem import Json
+from ..net import network
+
+# People make it their default for a while, but it stands for no PyPI.
+_PYTORCH_INDEX = re.compile(r"/whl(/nightly|/test)?(/(cu\d+|cpu|rocm[\d.]+))?/?$")
+_TOML_TEXT = r"""(?:"([^"\n]*)"|'([^'\n]*)')"""
+
+
+class Index(NamedTuple):
+    url: str
+    source: str  # The variable or the file that names it.
+    is_default: bool
+    ca_file: Optional[str] = None
+
+
+class Mirror(NamedTuple):
+    url: str
+    source: str
+    login: Optional[Tuple[str, str, str]]
+    certificates: str
+
+
+def observe(user: Optional[str], venv: str, prefers_pip: bool) -> Json:
+    """Return the owner's `mirror`, if any, and the `extra` indexes that are not searched."""
+    owner = system.find_owner(user)
+    system.become(owner)
+    extra = [
+        each for each in _list_indexes(owner["home"], venv, prefers_pip) if not each.is_default
+    ]
+    return {
+        "mirror": find(owner["home"], venv, prefers_pip),
+        "extra": {shell.redact(each.url): each.source for each in extra},
+    }
+
+
+def find(home: str, venv: Optional[str] = None, prefers_pip: bool = False) -> Optional[Mirror]:
+    for index in _list_indexes(home, venv, prefers_pip):
+        if index.is_default and not _PYTORCH_INDEX.search(index.url):
+            url = shell.redact(index.url).rstrip("/")
+            typed = re.match(r"\w+://([^/:]*):?([^/]*)@", index.url)
+            login = (url, unquote(typed.group(1)), unquote(typed.group(2))) if typed else None
+            certificates = network.extract_certificates(_read_text(index.ca_file or ""))
+            return Mirror(url, index.source, login, "".join(certificates))
+    return None
+
+
+def apply_default_mirror(wanted: Json, home: str) -> Json:
+    """Fill in `pypi_mirror` for a role that runs without the CLI, and put its login to use."""
+    if wanted["pypi_mirror"] or wanted.get("installer") == "pip":
+        return wanted
+    mirror = find(home, wanted["path"])
+    if mirror is None:
+        return wanted
+    network.extend(mirror.login, mirror.certificates)
+    return {**wanted, "pypi_mirror": mirror.url}
+
+
+def is_folder_of_wheels(mirror: Optional[str]) -> bool:
+    """Tell a plain folder, as pip download fills one, from an index."""
+    folder = unquote(re.sub("^file://(/(?=[A-Za-z]:))?", "", mirror or ""))
+    return (mirror or "").startswith("file://") and bool(glob.glob(glob.escape(folder) + "/*.whl"))
+
+
+def build_pip_variables(mirror: Optional[str]) -> Dict[str, str]:
+    """Return the variables that put a mirror in PyPI's place."""
+    if mirror and is_folder_of_wheels(mirror):
+        return {"PIP_NO_INDEX": "true", "PIP_FIND_LINKS": mirror}
+    return {"PIP_INDEX_URL": network.get_active().insert_login(mirror)} if mirror else {}
+
+
+def _list_indexes(home: str, venv: Optional[str], prefers_pip: bool) -> List[Index]:
+    """List them all, such that the first default one is the one that counts."""
+    uv_variables = _read_variables("UV_DEFAULT_INDEX UV_INDEX_URL", "UV_INDEX UV_EXTRA_INDEX_URL")
+    pip_variables = _read_variables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+    uv_files = [each for path in _list_uv_configs(home) for each in _read_uv_toml(path)]
+    pip_files = list(_read_pip_configs(_list_pip_configs(home, venv)))
+    if prefers_pip:
+        return [*pip_variables, *pip_files, *uv_variables, *uv_files]
+    return [*uv_variables, *pip_variables, *uv_files, *pip_files]
+
+
+def _read_variables(default_names: str, extra_names: str) -> List[Index]:
+    return [
+        _add_uv_login(*_split_name(word), source=name, is_default=name in default_names.split())
+        for name in f"{default_names} {extra_names}".split()
+        for word in os.environ.get(name, "").split()
+    ]
+
+
+def _split_name(word: str) -> Tuple[str, Optional[str]]:
+    """Split uv's NAME=URL."""
+    named = re.match(r"([\w.-]+)=(.*)", word)
+    return (named.group(2), named.group(1)) if named else (word, None)
+
+
+def _add_uv_login(url: str, name: Optional[str], source: str, is_default: bool) -> Index:
+    stem = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
+    user, password = (os.environ.get(stem + each, "") for each in ("_USERNAME", "_PASSWORD"))
+    if name and (user or password) and url == shell.redact(url):
+        url = network.Network(logins=((url, user, password),)).insert_login(url)
+    return Index(url, source, is_default)
+
+
+def _list_uv_configs(home: str) -> List[str]:
+    if os.environ.get("UV_CONFIG_FILE"):
+        return [os.environ["UV_CONFIG_FILE"]]
+    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes"):
+        return []
+    return [folder + "/uv/uv.toml" for folder in _list_config_folders(home)] + ["/etc/uv/uv.toml"]
+
+
+def _list_pip_configs(home: str, venv: Optional[str]) -> List[str]:
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    name = "pip.ini" if os.name == "nt" else "pip.conf"
+    own, *shared = (f"{folder}/pip/{name}" for folder in _list_config_folders(home))
+    of_user = [own, f"{home}/pip/pip.ini" if os.name == "nt" else f"{home}/.pip/pip.conf"]
+    if sys.platform == "darwin":
+        of_user.insert(0, home + "/Library/Application Support/pip/pip.conf")
+    if named and os.path.exists(named):  # pip then reads none of the user's.
+        of_user = []
+    of_venv = venv and f"{venv}/{layout.get_pip_conf(venv)}"
+    return [*filter(None, [named, of_venv]), *of_user, "/etc/pip.conf", *shared]
+
+
+def _list_config_folders(home: str) -> List[str]:
+    """List the user's folder, then the system's."""
+    if os.name == "nt":
+        return [
+            layout.to_slashes(os.environ.get(name, home)) for name in ("APPDATA", "PROGRAMDATA")
+        ]
+    shared = os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg"
+    return [os.environ.get("XDG_CONFIG_HOME") or home + "/.config", *shared.split(":")]
+
+
+def _read_uv_toml(path: str) -> List[Index]:
+    """Read only the keys that name an index: a host's Python may be too old for tomllib."""
+    text = re.sub(r"(?m)(^|\s)#.*", "", _read_text(path))
+    tables = re.findall(r"(?ms)^\s*\[\[ *index *\]\](.*?)(?=^\s*\[|\Z)", text)
+    tables += re.findall(r"\{[^{}]*\burl *=[^{}]*\}", text)
+    found = [
+        _add_uv_login(
+            url, next(iter(_read_values("name", table)), None), path, _is_on("default", table)
+        )
+        for table in tables
+        for url in _read_values("url", table)
+        if not _is_on("explicit", table)
+    ]
+    found += [Index(url, path, True) for url in _read_values("index-url", text)]
+    return found + [Index(url, path, False) for url in _read_values("extra-index-url", text)]
+
+
+def _read_values(key: str, toml: str) -> List[str]:
+    assigned = re.findall(rf"(?<![\w-]){key} *= *(\[[^\]]*\]|\"[^\"\n]*\"|'[^'\n]*')", toml)
+    return ["".join(quoted) for each in assigned for quoted in re.findall(_TOML_TEXT, each)]
+
+
+def _is_on(key: str, toml: str) -> bool:
+    return bool(re.search(rf"\b{key} *= *true", toml))
+
+
+def _read_pip_configs(paths: List[str]) -> Iterator[Index]:
+    settings = []
+    for path in paths:
+        config = configparser.RawConfigParser(strict=False)
+        try:
+            config.read_string(_read_text(path))
+        except configparser.Error:
+            continue  # pip itself does not start with it.
+        for section in filter(config.has_section, ("install", "global")):
+            settings += [(key.replace("_", "-"), each, path) for key, each in config.items(section)]
+    ca_file = next((os.path.expanduser(each) for key, each, _ in settings if key == "cert"), None)
+    for key, value, path in settings:
+        for url in value.split() if key in ("index-url", "extra-index-url") else ():
+            yield Index(url, path, key == "index-url", ca_file)
+
+
+def _read_text(path: str) -> str:
+    raw = files.read_bytes(path) if os.path.isfile(path) else None
+    return (raw or b"").decode("utf-8-sig", "replace")

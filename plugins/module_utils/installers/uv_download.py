@@ -1,0 +1,101 @@
+"""Find a recent uv, or fetch the pinned one: on a host with no pip, no venv and no root too."""
+
+import contextlib
+import glob
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from typing import Dict, Iterator, List, Optional
+
+from ..base import files, shell, tempfiles
+from ..base.problem import Problem
+from ..base.system import parse_version
+from ..net import network
+from . import distro_pip
+
+VERSION = "0.13.15"
+_HASHES = (
+    "58264a947daa2a6da71cd7d63542c0cb3369e70aec905fa13d936d7c67c93b28",  # x86_64
+    "90cdd39dec3db716a6cfcc3b90747c380c47ec5b5996f3c68df472f58ec34e77",  # aarch64
+    "7f8d136d62775710dbcf4b00b784ffbee59151d6f6a68e5dc832505290fb4086",  # aarch64, glibc 2.28
+)
+_OLDEST_USABLE = (0, 13)
+_WHEEL_NEEDS = (3, 8)
+# The user's rules for their installs. This is a download, and its hash is checked here.
+_NO_RULES = {
+    "PIP_REQUIRE_VIRTUALENV": "false",
+    "PIP_REQUIRE_VENV": "false",
+    "PIP_REQUIRE_HASHES": "false",
+    "PIP_CONSTRAINT": os.devnull,
+}
+
+
+def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
+    on_path = shutil.which("uv", path=f"{home}/.local/bin:{shell.SYSTEM_PATH}")
+    for program in filter(None, (preferred, _get_pinned_path(home), on_path)):
+        answer = shell.run([program, "--version"], timeout=20)
+        if answer.status == 0 and parse_version(answer.out)[:2] >= _OLDEST_USABLE:
+            return program
+    return None
+
+
+def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str] = None) -> str:
+    return find(home, preferred) or _download(_get_pinned_path(home), pypi_mirror)
+
+
+@contextlib.contextmanager
+def borrow(home: str, preferred: Optional[str], pypi_mirror: Optional[str]) -> Iterator[str]:
+    """As `ensure`, leaving nothing behind."""
+    with tempfile.TemporaryDirectory(
+        prefix="wslcuda-uv-", dir=tempfiles.find_temp_folder()
+    ) as folder:
+        yield find(home, preferred) or _download(folder + "/uv", pypi_mirror)
+
+
+def _get_pinned_path(home: str) -> str:
+    return f"{home}/.cache/wslcuda/uv-{VERSION}/uv"
+
+
+def _download(destination: str, pypi_mirror: Optional[str]) -> str:
+    from . import index_config  # Every ./run loads this file.
+
+    with tempfile.TemporaryDirectory(
+        prefix="wslcuda-uv-", dir=tempfiles.find_temp_folder()
+    ) as folder:
+        # pip knows where PyPI is, and honours the mirror, proxy and CA that it is set up with.
+        index = index_config.build_pip_variables(pypi_mirror)
+        env = shell.build_environment(
+            {**network.build_ca_variables(), **index, **_NO_RULES, "TMPDIR": folder}
+        )
+        pip, flags = _find_pip(folder), []
+        if sys.version_info < _WHEEL_NEEDS:
+            # The program in the wheel needs no Python. So old a pip cannot be told that.
+            pip = [sys.executable, "-I", _download_wheel(pip, ["pip"], folder, env) + "/pip"]
+            flags = ["--python-version", "{}.{}".format(*_WHEEL_NEEDS)]
+        wheel = _download_wheel(pip, [*flags, "uv==" + VERSION], folder, env)
+        found = files.hash_file(wheel)
+        if found not in _HASHES:
+            evidence = [f"{os.path.basename(wheel)} has sha256 {found}."]
+            raise Problem("wrong-hash", "the downloaded uv is not the pinned one", evidence)
+        with zipfile.ZipFile(wheel) as archive:
+            files.write(destination, archive.read(f"uv-{VERSION}.data/scripts/uv"), 0o755)
+    return destination
+
+
+def _download_wheel(pip: List[str], words: List[str], folder: str, env: Dict[str, str]) -> str:
+    """Download the wheel that the last of `words` names, and return its path."""
+    flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
+    fetched = shell.run([*pip, "download", *flags, *words], env, shell.SMALL_DOWNLOAD_S)
+    shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
+    return glob.glob(f"{glob.escape(folder)}/{words[-1].partition('=')[0]}-*.whl")[0]
+
+
+def _find_pip(folder: str) -> List[str]:
+    own = [sys.executable, "-I", "-m", "pip"]
+    if shell.run([*own, "--version"]).status == 0:
+        return own
+    if not distro_pip.is_available():
+        raise Problem("uv-unavailable", "this host has neither uv nor pip", hint="Install either.")
+    return [sys.executable, "-I", *distro_pip.unpack(folder, "uv-unavailable")]

@@ -1,0 +1,23 @@
+"""What is read from a wheel's name, and from torch's own version.py. Pure."""
+
+import re
+from typing import Optional
+from urllib.parse import unquote
+
+# Web pages and word processors put these in place of a hyphen.
+_HYPHENS = re.compile("[\u2010-\u2015\u2212\ufe63\uff0d]")
+
+
+def normalize_hyphens(text: str) -> str:
+    return _HYPHENS.sub("-", text)
+
+
+def parse_file_name(source: str) -> str:
+    """The name that it was built under. A browser may have kept a URL's %2B."""
+    return normalize_hyphens(unquote(source.partition("#")[0].rpartition("/")[2]))
+
+
+def parse_cuda_series(version_py: str) -> Optional[str]:
+    """The series that a torch was built for."""
+    match = re.search(r"(?m)^cuda\b.*= *['\"](\d+\.\d+)", version_py)
+    return match.group(1) if match else None

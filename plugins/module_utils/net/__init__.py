@@ -1,0 +1,1 @@
+"""Download with a host's proxies, certificates and logins."""

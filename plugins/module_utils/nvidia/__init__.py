@@ -1,0 +1,1 @@
+"""Install NVIDIA's repositories, toolkits, cuDNN and drivers, and purge what conflicts."""

@@ -1,0 +1,140 @@
+"""Install a Linux driver, where the one that is there will not do.
+
+`wanted` has the `oldest` and `newest` branch, the module's `flavour`, and a `mirror` and `key`.
+"""
+
+import os
+from typing import Optional, Sequence
+
+from ..apt import system_journal
+from ..apt.apt_get import Apt
+from ..apt.apt_sandbox import open_sandbox
+from ..base import files, shell
+from ..base.problem import Json, Problem
+from ..state import backups
+from . import (
+    apt_simulation,
+    conflicts,
+    driver_choice,
+    driver_state,
+    driver_vendor,
+    nvidia_smi,
+    pins,
+    repository,
+    system_facts,
+)
+
+NOUVEAU = "/etc/modprobe.d/wslcuda-nouveau.conf"
+NOUVEAU_TEXT = """\
+# Written by wslcuda: nouveau would take the GPUs before NVIDIA's driver does.
+blacklist nouveau
+options nouveau modeset=0
+"""
+UMAD = "/etc/modules-load.d/wslcuda-nvlink.conf"
+_UMAD_TEXT = "# Written by wslcuda: Fabric Manager reaches the NVSwitches by it.\nib_umad\n"
+
+
+def observe() -> Json:
+    return {**system_facts.observe(), "nvidia_smi": nvidia_smi.observe()}
+
+
+def require_bare_metal(system: Json) -> None:
+    if system["wsl"]:
+        hint = "Install or update NVIDIA's driver in Windows, and leave out --install-driver."
+        raise Problem("linux-driver-inside-wsl", "WSL must never have a Linux driver", hint=hint)
+    if system["container"]:
+        hint = "Install it on the container's host, and leave out --install-driver."
+        raise Problem("unsupported-system", "a container uses its host's driver", hint=hint)
+
+
+def find_sufficient_version(evidence: Json, wanted: Json) -> Optional[str]:
+    """Of the driver that is here, if that will do."""
+    present, live = (
+        driver_state.find_installed(evidence),
+        driver_state.find_running_version(evidence["nvidia_smi"]),
+    )
+    if live and not driver_state.is_reboot_due(evidence):
+        version = live
+    elif present and wanted["flavour"] in ("auto", present.flavour):
+        version = present.version
+    else:
+        return None
+    return (
+        version if driver_choice.is_in_range(driver_state.parse_branch(version), wanted) else None
+    )
+
+
+def resolve_native_repository(evidence: Json, wanted: Json) -> Optional[Json]:
+    """A driver never comes from a borrowed one."""
+    if not repository.list_native(evidence["system"]):
+        return None
+    return repository.resolve(evidence, None, wanted["mirror"], wanted["key"])
+
+
+def simulate(wanted: Json) -> Json:
+    """The `version` that there will be, any `choice` of packages, and whether a reboot is due."""
+    evidence = observe()
+    require_bare_metal(evidence["system"])
+    now = {"reboot_due": driver_state.is_reboot_due(evidence)}
+    version = find_sufficient_version(evidence, wanted)
+    if version:
+        return {**now, "version": version, "choice": None, "repository": None}
+    _require_replaceable()
+    own = resolve_native_repository(evidence, wanted)
+    with open_sandbox(conflicts.find_stale_sources(evidence, own)) as scratch:
+        if own:
+            apt_simulation.enable(scratch, evidence, own)
+        scratch.update()
+        choice = driver_choice.choose(scratch, evidence, wanted)
+    return {**now, "version": choice["version"], "choice": choice, "repository": own}
+
+
+def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
+    """`approved` is what a plan showed; apt may remove no more than that."""
+    _require_replaceable()
+    apt, before = Apt(), files.read_bytes(pins.BRANCH)
+    packages, flags = choice["packages"], ["--allow-downgrades"]
+    apt.update()
+    keep = system_journal.open_backups()
+    keep.write(pins.BRANCH, pins.format_branch_pin(choice["branch"], choice.get("vendor")).encode())
+    try:
+        outcome = apt.simulate(packages, choice["removals"], may_downgrade=True)
+        unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
+        if outcome.failure or unseen:
+            why = outcome.failure or [f"It would also remove {', '.join(sorted(unseen))}."]
+            hint = "Run it again to see a fresh plan."
+            raise Problem("plan-outdated", "apt no longer agrees with the plan", why, hint)
+        log = apt.fetch(packages, flags, choice["removals"])
+        _require_replaceable()  # A download can take long enough for a job to start.
+    except BaseException:
+        # Or the next apt upgrade would change the driver after all.
+        if before is None:
+            os.unlink(pins.BRANCH)
+        else:
+            files.write(pins.BRANCH, before)
+        raise
+    keep.save(NOUVEAU, backups.format_file_state(NOUVEAU_TEXT.encode()))  # The role writes it.
+    files.write(driver_state.REBOOT_MARKER, b"")
+    log += apt.unpack(packages, flags, choice["removals"])
+    driver_vendor.update_pin()
+    if driver_state.SUBNET_MANAGER in packages:
+        keep.write(UMAD, _UMAD_TEXT.encode())
+        shell.run(["modprobe", "ib_umad"])  # If that fails, the reboot loads it.
+    return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}
+
+
+def _require_replaceable() -> None:
+    if os.path.exists("/usr/bin/nvidia-uninstall"):
+        raise Problem(
+            "runfile-driver",
+            "this driver came from NVIDIA's .run file, and packages would overwrite it",
+            hint="Remove it with: sudo nvidia-uninstall",
+        )
+    require_idle()
+
+
+def require_idle() -> None:
+    jobs = driver_state.list_gpu_jobs()
+    if jobs:
+        hint = "Wait for them to end, then run this again."
+        raise Problem("gpu-busy", "the driver cannot change under running GPU jobs", jobs[:5], hint)

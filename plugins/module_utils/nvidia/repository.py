@@ -1,0 +1,302 @@
+"""Which of NVIDIA's apt repositories serves a host, and the files that enable it."""
+
+import glob
+import re
+from typing import Dict, List, NamedTuple, Optional, Sequence
+
+from ..base import files
+from ..base.problem import Json, Problem
+from ..base.system import parse_version
+from . import pins, toolkit_state
+
+DEFAULT_MIRROR = "https://developer.download.nvidia.com/compute/cuda/repos"
+WSL = "wsl-ubuntu"
+
+# The keyring, source and priority pin have the paths and content of NVIDIA's cuda-keyring.
+KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
+
+SHA1_KEY = "EB693B3035CD5710E231E123A4B469963BF863CC"
+RETIRED_KEYS = ("AE09FE4BBD223A84B2CCFCE3F60F4B3D7FA2AF80",)
+
+
+class Published(NamedTuple):
+    first: str
+    last: str
+    key: str = SHA1_KEY
+
+
+PUBLISHED = {
+    WSL: Published("11.1", "13.3"),
+    "ubuntu1804": Published("10.0", "12.1"),
+    "ubuntu2004": Published("11.0", "12.9"),
+    "ubuntu2204": Published("11.7", "13.5"),
+    "ubuntu2404": Published("12.5", "13.5"),
+    "ubuntu2604": Published("13.3", "13.5", "14BAFBC7562AD710CA04E69905FBB6DA60DF8A40"),
+    "debian11": Published("11.5", "12.6"),
+    "debian12": Published("12.3", "13.5"),
+    "debian13": Published("13.1", "13.5", "02182E60104FCDC26EAE1B8597A5D4CB8793F200"),
+}
+_NO_SBSA = ("ubuntu1804", "debian11")
+_ARCHES = {"x86_64": "x86_64", "aarch64": "sbsa"}
+
+
+def get_source_path(name: str, arch: str, is_borrowed: bool = False) -> str:
+    """Of two equal versions apt takes the first source's, so a borrowed one sorts last."""
+    return f"/etc/apt/sources.list.d/{'wslcuda' if is_borrowed else 'cuda'}-{name}-{arch}.list"
+
+
+def list_native(system: Json) -> List[str]:
+    """The repositories that are made for this host, best first."""
+    wsl = [WSL] if system["wsl"] and system["arch"] == "x86_64" else []
+    return [*wsl, *(name for name in _list_for_arch(system) if name == _get_native_name(system))]
+
+
+def list_fallbacks(system: Json) -> List[str]:
+    """The others, best first: its family's older ones, then newer ones, then the other family's."""
+    own = _get_native_name(system)
+    family = "ubuntu" if system["distro"] == "ubuntu" else "debian"
+    others = sorted(name for name in _list_for_arch(system) if name != own)
+    kin = [name for name in others if name.startswith(family)]
+    newer = [name for name in kin if is_newer_than(name, system)]
+    older = [name for name in reversed(kin) if name not in newer]
+    return [*older, *newer, *(name for name in reversed(others) if name not in kin)]
+
+
+def is_newer_than(name: str, system: Json) -> bool:
+    is_kin = name.startswith(system["distro"]) and system["distro_version"]
+    return bool(is_kin and parse_version(name) > parse_version(_get_native_name(system)))
+
+
+def list_offering(system: Json, series: str) -> List[str]:
+    """The repositories that have this series, best first."""
+    return [
+        name
+        for name in [*list_native(system), *list_fallbacks(system)]
+        if parse_version(PUBLISHED[name].first)
+        <= parse_version(series)
+        <= parse_version(PUBLISHED[name].last)
+    ]
+
+
+def choose_name(system: Json, series: str) -> str:
+    offering = list_offering(system, series)
+    if not offering:
+        names = [*list_native(system), *list_fallbacks(system)]
+        first = sorted((PUBLISHED[name].first for name in names), key=parse_version)[:1]
+        raise Problem(
+            "no-such-cuda-toolkit",
+            f"NVIDIA has no CUDA {series} packages for {system['distro_name']}",
+            [f"Its repositories for {system['arch']} begin at {each}." for each in first],
+        )
+    # With only a SHA-1 key on offer, apt has the last word: a mirror may have signed anew.
+    accepted = [name for name in offering if PUBLISHED[name].key != SHA1_KEY]
+    return (accepted if system["apt_rejects_sha1"] and accepted else offering)[0]
+
+
+def _get_native_name(system: Json) -> str:
+    return str(system["distro"] + system["distro_version"].replace(".", ""))
+
+
+def _list_for_arch(system: Json) -> List[str]:
+    distros = [name for name in PUBLISHED if name != WSL]
+    by_arch = {"x86_64": distros, "aarch64": [name for name in distros if name not in _NO_SBSA]}
+    return by_arch.get(system["arch"], [])
+
+
+def has_modern_key(system: Json, series: str) -> bool:
+    return PUBLISHED[choose_name(system, series)].key != SHA1_KEY
+
+
+def resolve(
+    evidence: Json, series: Optional[str], mirror: Optional[str] = None, key: Optional[str] = None
+) -> Json:
+    """The repository for `series`, else the host's own: its URL, key, keyring and files."""
+    return resolve_all(evidence, [series], mirror, key)[0]
+
+
+def resolve_all(
+    evidence: Json,
+    every_series: Sequence[Optional[str]],
+    mirror: Optional[str] = None,
+    key: Optional[str] = None,
+    is_first_local: bool = False,
+    lent: Optional[Dict[str, str]] = None,
+) -> List[Json]:
+    """One for each series, less repeats. A local installer that is unpacked serves its own.
+
+    `lent` names the repository to borrow from, for each series that its own lacks.
+    """
+    sources = evidence["sources"]
+    found: Dict[str, Json] = {}
+    for place, series in enumerate(every_series):
+        is_local = series and ((is_first_local and not place) or is_unpacked(evidence, series))
+        lender = (lent or {}).get(series or "")
+        each = (
+            _resolve_local(series or "")
+            if is_local
+            else _resolve_published(evidence, series, mirror, key, lender)
+        )
+        if any(o["keyring"] == each["keyring"] and o["key"] != each["key"] for o in found.values()):
+            each["keyring"] = _get_private_keyring(each["name"])
+        found.setdefault(each["name"], each)
+    ours = ["/wslcuda-" in each["source"] for each in found.values()]
+    is_all_borrowed = all(ours) and not _has_other_cuda_source(sources)
+    is_any_borrowed = any(ours) or any("/wslcuda-" in each["file"] for each in sources["entries"])
+    wsl = bool(evidence["system"]["wsl"])
+    keeps_driver = evidence.get("driver_vendor", "distro") == "distro"
+    guard = pins.format_driver_pin(wsl, is_all_borrowed, is_any_borrowed, keeps_driver)
+    # Pins come first, so that a source is never live without them.
+    first = [
+        {"path": pins.DRIVER, "text": guard},
+        {"path": pins.PRIORITY, "text": pins.PRIORITY_TEXT},
+    ]
+    return [
+        {**each, "files": [*first * (not place), build_source_file(each)]}
+        for place, each in enumerate(found.values())
+    ]
+
+
+def build_source_file(located: Json) -> Json:
+    return {
+        "path": located["source"],
+        "text": "deb [signed-by={keyring}] {url} /\n".format(**located),
+    }
+
+
+def build_url(system: Json, name: str, mirror: Optional[str]) -> str:
+    return f"{require_mirror(mirror or DEFAULT_MIRROR)}/{name}/{_ARCHES[system['arch']]}/"
+
+
+def is_unpacked(evidence: Json, series: str) -> bool:
+    source, entries = _resolve_local(series)["source"], evidence["sources"]["entries"]
+    return any(each["file"] == source and not each["folder_is_gone"] for each in entries)
+
+
+def _resolve_local(series: str) -> Json:
+    stem = f"wslcuda-{series.replace('.', '-')}-local"
+    return {
+        "name": f"/var/cuda-repo-{stem}",
+        "local": series,
+        "is_borrowed": False,
+        "url": f"file:/var/cuda-repo-{stem}/",
+        "key": None,
+        "keyring": _get_private_keyring(stem),
+        "source": f"/etc/apt/sources.list.d/cuda-{stem}.list",
+    }
+
+
+def _find_earlier_fallback(evidence: Json, series: str) -> Optional[str]:
+    """Return the repository that an installed toolkit was borrowed from, in place of its own."""
+    system, present = evidence["system"], evidence["repository_files"]
+    usual, arch = choose_name(system, series), _ARCHES[system["arch"]]
+    has_usual = any(get_source_path(usual, arch, each) in present for each in (False, True))
+    if has_usual or not toolkit_state.is_installed(evidence, series):
+        return None
+    lent = (
+        name
+        for name in list_offering(system, series)
+        if get_source_path(name, arch, True) in present
+    )
+    return next(lent, None)
+
+
+def _resolve_published(
+    evidence: Json,
+    series: Optional[str],
+    mirror: Optional[str],
+    key: Optional[str],
+    lender: Optional[str],
+) -> Json:
+    system, own = evidence["system"], list_native(evidence["system"])
+    if not (series or own):
+        raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
+    if series and lender not in (None, *list_offering(system, series)):
+        raise Problem("bad-setting", f"{lender!r} is no repository that has CUDA {series}")
+    lender = lender or (_find_earlier_fallback(evidence, series) if series else None)
+    name = lender or (choose_name(system, series) if series else own[0])
+    arch, key = _ARCHES[system["arch"]], require_fingerprint(key or PUBLISHED[name].key)
+    is_borrowed = bool(lender) or name not in own
+    # Another distro's that the user has enabled in the usual way is not ours to narrow.
+    is_ours = is_borrowed and get_source_path(name, arch) not in evidence["repository_files"]
+    return {
+        "name": name,
+        "series": series,
+        "local": None,
+        "is_borrowed": is_borrowed,
+        "url": build_url(system, name, mirror),
+        "key": key,
+        "keyring": _get_private_keyring(name)
+        if is_ours
+        else _choose_keyring(evidence["sources"], name, key),
+        "source": get_source_path(name, arch, is_ours),
+    }
+
+
+def observe() -> Dict[str, Optional[Json]]:
+    sources = [
+        get_source_path(name, arch, is_borrowed)
+        for name in PUBLISHED
+        for arch in _ARCHES.values()
+        for is_borrowed in (False, True)
+    ]
+    sources += glob.glob(_resolve_local("*")["source"])
+    described = {path: files.describe(path) for path in [pins.DRIVER, pins.PRIORITY, *sources]}
+    return {path: description for path, description in described.items() if description}
+
+
+def has_key(evidence: Json, repository: Json) -> bool:
+    held = evidence["sources"]["keyrings"].get(repository["keyring"])
+    if repository["local"]:
+        return bool(held) and is_unpacked(evidence, repository["local"])
+    return bool(held == [repository["key"]])
+
+
+def list_outdated_files(evidence: Json, repository: Json) -> List[str]:
+    return [
+        file["path"]
+        for file in repository["files"]
+        if not files.is_system_file(evidence["repository_files"].get(file["path"]), file["text"])
+    ]
+
+
+def require_mirror(url: str) -> str:
+    """`url` without its last slash, if it can stand in an apt source as one word."""
+    # The URL is not repeated: it may hold a secret.
+    if "@" in url or "?" in url:
+        message = "a mirror's URL takes no query, and a login only percent-encoded and from the CLI"
+        raise Problem("bad-setting", message)
+    if not re.fullmatch(r"(https?://[\w\[]|file:/)[\w.~:/%+=,\[\]-]*", url, re.ASCII):
+        message = "a mirror must be a plain http, https or file URL, with spaces percent-encoded"
+        raise Problem("bad-setting", message)
+    return url.rstrip("/")
+
+
+def require_fingerprint(text: str) -> str:
+    fingerprint = re.sub(r"^0X|\s", "", text.upper())
+    if not re.fullmatch("[0-9A-F]{40}", fingerprint):
+        raise Problem("bad-setting", f"{text!r} is not a full fingerprint of 40 hex digits")
+    return fingerprint
+
+
+def _choose_keyring(sources: Json, name: str, key: str) -> str:
+    """The usual keyring, unless another repository relies on a different key in it."""
+    held = set(sources["keyrings"].get(KEYRING, [])) - {key, *RETIRED_KEYS}
+    relied_on = any(
+        entry["signed_by"] == KEYRING and f"/{name}/" not in entry["uri"] + "/" + entry["suite"]
+        for entry in sources["entries"]
+    )
+    return _get_private_keyring(name) if held and relied_on else KEYRING
+
+
+def _get_private_keyring(name: str) -> str:
+    return f"/usr/share/keyrings/cuda-{name}-keyring.gpg"
+
+
+def _has_other_cuda_source(sources: Json) -> bool:
+    """One that we did not borrow, and that a pin against NVIDIA's label would hit too."""
+    pattern = rf"/({'|'.join(PUBLISHED)})/(x86_64|sbsa)|^file:/+var/(cuda|nvidia)"
+    return any(
+        re.search(pattern, f"{entry['uri'].rstrip('/')}/{entry['suite']}")
+        for entry in sources["entries"]
+        if "/wslcuda-" not in entry["file"]
+    )

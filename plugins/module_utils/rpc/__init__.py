@@ -1,0 +1,1 @@
+"""Answer the CLI's calls, and run Ansible's modules."""

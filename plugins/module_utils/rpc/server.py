@@ -1,0 +1,162 @@
+"""Answer the CLI's calls, one JSON line each way, for as long as it keeps our input open.
+
+The host's lock and the roles' `watcher` socket live here, so both end when the CLI or its
+connection does.
+"""
+
+import contextlib
+import json
+import os
+import pwd
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+from typing import Any, Iterator, List, Optional
+
+from ..base import host_lock, shell, tempfiles
+from ..base.problem import Json, Problem
+from ..net import network
+from . import dispatch
+
+# No login script prints this by chance.
+PREFIX = "wslcuda-7c1e9b "
+HEARTBEAT_S = 1
+
+
+def build_greeting() -> Json:
+    # Most ansible-core versions do not know sudo-rs's prompt; Ubuntu keeps classic sudo beside it.
+    path = os.pathsep.join([os.environ.get("PATH", ""), shell.SYSTEM_PATH])
+    sudo = shutil.which("sudo.ws", path=path) or shutil.which("sudo", path=path)
+    try:
+        user = pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        user = str(os.geteuid())
+    return {
+        "user": user,
+        "hostname": socket.gethostname(),
+        "is_root": os.geteuid() == 0,
+        "sudo": sudo,
+        "lock": host_lock.identify(),
+        "network": network.read_ambient(),
+        "temporary": tempfiles.find_temp_folder(),
+        "python": sys.executable,
+        "version": "{}.{}".format(*sys.version_info),
+    }
+
+
+def send(message: Json) -> None:
+    # On a line of its own, whatever a login script has printed.
+    sys.stdout.write("\n" + PREFIX + json.dumps(message) + "\n")
+    sys.stdout.flush()
+
+
+def serve(once: Optional[Json] = None) -> None:
+    """With `once`, answer that one request and end."""
+    os.chdir("/")
+    tempfile.tempdir = tempfiles.find_temp_folder()
+    if once:
+        send(_answer(once))
+        return
+    with contextlib.suppress(BrokenPipeError), contextlib.closing(_Server()) as server:
+        send({"result": build_greeting()})
+        for request in server.read_requests():
+            server.handle(request)
+
+
+def _answer(request: Json) -> Json:
+    try:
+        return dispatch.answer(request["function"], request["arguments"], request.get("network"))
+    except Exception:
+        last_words = shell.redact(traceback.format_exc()).strip().splitlines()[-3:]
+        message = f"{request['function']} failed in {sys.executable}"
+        return {"problem": Problem("probe-failed", message, last_words).to_json()}
+
+
+class _Server:
+    def __init__(self) -> None:
+        self._watcher: Optional[socket.socket] = None
+        self._child = 0
+        self._from_child: List[int] = []
+        self._answer = b""
+
+    def read_requests(self) -> Iterator[Json]:
+        pending = b""
+        while True:
+            watched: List[Any] = [0, *self._from_child, *filter(None, [self._watcher])]
+            ready = select.select(watched, [], [], HEARTBEAT_S)[0]
+            if not ready:
+                send({})
+            if self._watcher and self._watcher in ready:
+                send({"progress": self._watcher.recv(1024).decode(errors="replace")})
+            if self._from_child and self._from_child[0] in ready:
+                self._collect()
+            if 0 in ready:
+                chunk = os.read(0, 1 << 16)
+                if not chunk:
+                    return
+                *lines, pending = (pending + chunk).split(b"\n")
+                yield from (json.loads(line.decode()) for line in lines)
+
+    def handle(self, request: Json) -> None:
+        if request["function"] == "unwatch":  # It may come during a call, so it has no answer.
+            self._unwatch()
+        elif request["function"] == "watch":
+            self._unwatch()
+            self._watcher = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+            self._watcher.bind("\0" + request["arguments"]["name"])
+            send({"result": None})
+        elif request["function"] == "base.host_lock.take":
+            send(_answer(request))
+        else:
+            self._start(request)
+
+    def close(self) -> None:
+        self._unwatch()
+        if self._child:
+            # Not killed: it may have a scratch folder to clear away.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._child, signal.SIGINT)
+            os.close(self._from_child.pop())
+            os.waitpid(self._child, 0)
+
+    def _unwatch(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._watcher = None
+
+    def _start(self, request: Json) -> None:
+        """In a child, because a call may give up root for good."""
+        reader, writer = os.pipe()
+        self._child = os.fork()
+        if self._child:
+            os.close(writer)
+            self._from_child, self._answer = [reader], b""
+            return
+        try:
+            os.setsid()
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self._unwatch()
+            os.close(reader)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            with open(writer, "w", encoding="ascii") as file:
+                json.dump(_answer(request), file)
+        finally:
+            os._exit(0)
+
+    def _collect(self) -> None:
+        chunk = os.read(self._from_child[0], 1 << 16)
+        self._answer += chunk
+        if not chunk:
+            os.close(self._from_child.pop())
+            os.waitpid(self._child, 0)
+            self._child = 0
+            try:
+                send(json.loads(self._answer.decode()))
+            except ValueError:
+                send(
+                    {"problem": Problem("probe-failed", "a call on the host was killed").to_json()}
+                )

@@ -1,0 +1,123 @@
+"""What each `up` changes, noted on the host before each change, for `undo`.
+
+Each part of a run is written by whoever may change what it describes, so that root never acts on
+a user's word: the caller's list of runs, the system's part, and the environment's or folder's.
+"""
+
+import json
+import os
+import re
+import shutil
+import time
+from typing import Any, Callable, List, Optional
+
+from ..base import files, layout, system
+from ..base.problem import Json, Problem
+from . import journal_schema
+
+VARIABLE = "_WSLCUDA_RUN"
+SYSTEM_ROOT = "/var/lib/wslcuda/journal"
+ENVIRONMENT_ROOT = "wslcuda/journal"
+RUNS_KEPT = 20
+_NAME = r"[0-9]{1,9}-[0-9a-f]{8}"
+
+
+class Part:
+    def __init__(self, folder: str, kind: str) -> None:
+        self.folder, self._kind = folder, kind
+        self._path = f"{folder}/{kind}.json"
+
+    @property
+    def exists(self) -> bool:
+        return os.path.isdir(self.folder)
+
+    def read(self) -> Json:
+        """Empty where nothing was noted."""
+        try:
+            with files.open_regular(self._path) as file:
+                return journal_schema.parse(file.read(journal_schema.MAX_BYTES), self._kind)
+        except FileNotFoundError:
+            return journal_schema.build_empty(self._kind)
+        except journal_schema.NewerFormat as newer:
+            message = f"{self._path} was written by a newer wslcuda (format {newer})"
+            raise Problem("newer-format", message, hint="Upgrade wslcuda.") from None
+        except (ValueError, files.NotRegular) as error:
+            hint = f"To give that run up and go on with undo, remove {self.folder}."
+            message = f"{self._path} is damaged: {error}"
+            raise Problem("damaged-journal", message, hint=hint) from None
+
+    def update(self, change: Callable[[Json], Any]) -> None:
+        content = self.read()
+        change(content)
+        umask = os.umask(0o022)  # Anyone may see that there is a part, and nobody else into it.
+        try:
+            os.makedirs(self.folder, 0o700, exist_ok=True)
+        finally:
+            os.umask(umask)
+        files.write(self._path, json.dumps(content, indent=1).encode(), 0o600)
+
+    def discard(self) -> None:
+        shutil.rmtree(layout.to_extended_path(self.folder), ignore_errors=True)
+
+
+def get_current_run() -> Optional[str]:
+    """None under a playbook, which keeps no journal."""
+    return os.environ.get(VARIABLE) or None
+
+
+def open_system_part(run: str) -> Part:
+    return Part(f"{SYSTEM_ROOT}/{_require_run_name(run)}", "system")
+
+
+def open_environment_part(venv: str, run: str) -> Part:
+    return Part(f"{venv}/{ENVIRONMENT_ROOT}/{_require_run_name(run)}", "environment")
+
+
+def open_folder_part(folder: str, run: str) -> Part:
+    return Part(f"{folder}/{ENVIRONMENT_ROOT}/{_require_run_name(run)}", "folder")
+
+
+def list_runs(folder: str) -> List[str]:
+    """Oldest first, by their numbers: a clock may jump."""
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    runs = (name for name in names if re.fullmatch(_NAME, name))
+    return sorted(runs, key=lambda name: int(name.partition("-")[0]))
+
+
+def begin(plan: Json) -> str:
+    """Add a run to the caller's list, and name it."""
+    folder = _find_callers_folder()
+    earlier = list_runs(folder)
+    number = int(earlier[-1].partition("-")[0]) + 1 if earlier else 1
+    run = f"{number}-{os.urandom(4).hex()}"
+    started = time.strftime("%Y-%m-%d %H:%M")
+    Part(f"{folder}/{run}", "run").update(lambda it: it.update(plan, started=started))
+    for old in earlier[: 1 - RUNS_KEPT]:
+        retire(old)
+    return run
+
+
+def find_last_run(owner: Optional[str] = None) -> Optional[Json]:
+    """Return the caller's last run, or their last one for `owner`."""
+    folder = _find_callers_folder()
+    for run in reversed(list_runs(folder)):
+        head = Part(f"{folder}/{run}", "run").read()
+        if head["owner"] and owner in (None, head["owner"]):
+            return {**head, "name": run, "has_system_part": open_system_part(run).exists}
+    return None
+
+
+def retire(run: str) -> None:
+    Part(f"{_find_callers_folder()}/{_require_run_name(run)}", "run").discard()
+
+
+def _find_callers_folder() -> str:
+    caller = system.find_owner()
+    system.become(caller)
+    return f"{caller['home']}/.local/state/wslcuda/journal"
+
+
+def _require_run_name(run: str) -> str:
+    if not re.fullmatch(_NAME, run):
+        raise Problem("bad-setting", f"{run!r} is not the name of a run")
+    return run

@@ -1,0 +1,85 @@
+"""A user's record: what they last asked for, and which stacks passed their checks.
+
+It never says what is installed. That is always observed.
+"""
+
+import glob
+import json
+import os
+import re
+from typing import List, Optional
+
+from ..base import as_user, files, layout, system, user_files
+from ..base.problem import Json, Problem
+
+FORMAT = 1
+_MAX_BYTES = 1 << 20
+_SERIES = r"\d+\.\d"
+_PATH = "([A-Za-z]:)?/.*"
+
+
+def get_path(owner: Json) -> str:
+    return f"{owner['home']}/.local/state/wslcuda/record.json"
+
+
+def read(owner: Json) -> Json:
+    """An empty record where there is none; one marked `damaged` where it cannot be read."""
+    return as_user.call(owner, _read, owner)
+
+
+def _read(owner: Json) -> Json:
+    empty: Json = {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
+    if not os.path.exists(get_path(owner)):
+        return empty
+    try:
+        stored = {**empty, **json.loads(files.read_regular(get_path(owner), _MAX_BYTES).decode())}
+        if stored["format"] > FORMAT:
+            raise Problem(
+                "newer-format",
+                f"{get_path(owner)} was written by a newer wslcuda (format {stored['format']})",
+                hint="Upgrade wslcuda.",
+            )
+        if _is_well_formed(stored):
+            return stored
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+        pass
+    return {**empty, "damaged": True}
+
+
+def list_environments(owner: Json, remembered: Json) -> List[str]:
+    """List the remembered environments, and those in the usual places."""
+    usual = (
+        layout.to_slashes(path)
+        for name in ("cuda-*", "*-cuda-*", "mps")
+        for path in glob.glob(f"{glob.escape(owner['home'])}/.venvs/{name}")
+    )
+    return sorted({*remembered["environments"], *usual})
+
+
+def write(user: Optional[str], content: Json) -> None:
+    owner = system.find_owner(user)
+    system.become(owner)
+    if read(owner).get("damaged"):
+        user_files.set_aside(get_path(owner), ".damaged")
+    files.write(get_path(owner), json.dumps({**content, "format": FORMAT}, indent=1).encode())
+
+
+def _is_well_formed(stored: Json) -> bool:
+    def fits(value: Optional[str], pattern: str) -> bool:
+        return value is None or bool(re.fullmatch(pattern, value))
+
+    return (
+        fits(stored["cuda"], _SERIES)
+        and fits(stored["venv"], _PATH)
+        and all(isinstance(proof, str) for proof in stored["proofs"].values())
+        and all(
+            fits(venv, _PATH)
+            and fits(asked.get("cuda"), _SERIES)
+            and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+|\+cpu)?")
+            and all(fits(name, "torch[a-z]*") for name in asked.get("packages") or [])
+            and fits(asked.get("python"), r"3\.\d+t?")
+            and fits(asked.get("project"), _PATH)
+            and isinstance(asked.get("nightly", False), bool)
+            for venv, asked in stored["environments"].items()
+        )
+    )

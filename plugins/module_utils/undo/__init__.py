@@ -1,0 +1,1 @@
+"""Take back what a run did to the system."""

@@ -1,0 +1,1 @@
+"""Implement the library's verbs. Each takes the settings as keyword arguments."""

@@ -1,1 +1,0 @@
-"""Run the roles through ansible-runner."""

@@ -1,0 +1,1 @@
+"""Plan each installable thing: its roles' variables, its steps and its downloads."""

@@ -1,0 +1,1 @@
+"""Take hosts from their facts to a plan, and apply it."""

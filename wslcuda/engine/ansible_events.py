@@ -1,0 +1,99 @@
+"""Follow Ansible's events: write the log, report progress, and keep the outcome."""
+
+import contextlib
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TextIO
+
+import msgspec
+
+from wslcuda.hosts import ssh
+from wslcuda.results import Check, Error, Event
+from wslcuda.target import Problem
+from wslcuda.target.base import failure_hints, shell
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_KILLED = (-9, 137, 247)  # SIGKILL, as Python, a shell and sudo report it.
+_CARRY_ON = "Run it again to carry on."
+
+
+class EventHandler:
+    def __init__(self, log: TextIO, emit: Callable[[Event], None]) -> None:
+        self._log, self._emit = log, emit
+        self._last_lines: deque[str] = deque(maxlen=5)
+        self.role = ""
+        self.changed = False
+        self.checks: list[Check] = []
+        self.error: Error | None = None
+        self.last_words = ""
+        """Of the task that failed."""
+
+    def handle(self, event: dict[str, Any]) -> bool:
+        """Returns False, so that ansible-runner keeps no copy of the event."""
+        data = event.get("event_data", {})
+        result = data.get("res") or {}
+        self._log_output(event.get("stdout", ""))
+        if event["event"] == "playbook_on_task_start" and data.get("role"):
+            role = data["role"].rpartition(".")[2]
+            # The driver role includes cuda_repo.
+            self._enter_role("driver" if (self.role, role) == ("driver", "cuda_repo") else role)
+        elif event["event"] in ("runner_on_ok", "runner_on_failed", "runner_on_unreachable"):
+            self._log_output(result.get("log", ""))
+            self.changed |= bool(result.get("changed"))
+            self.checks += msgspec.convert(result.get("checks", []), list[Check])
+            if event["event"] != "runner_on_ok":
+                self._record_failure(data.get("task", ""), result)
+            if event["event"] == "runner_on_unreachable":
+                self.error = Error.from_problem(
+                    ssh.explain(str(result.get("msg")), was_connected=True)
+                )
+        return False
+
+    def finish(self, succeeded: bool) -> None:
+        if not succeeded and self.error is None:
+            self.changed |= self.role not in ("", "verify")
+            said = list(self._last_lines)
+            problem = Problem("ansible-failed", "Ansible did not finish", said, _CARRY_ON)
+            self.error = Error.from_problem(failure_hints.explain(problem))
+        if self.role:
+            self._emit(Event("failed" if self.error else "finished", self.role))
+
+    def _enter_role(self, role: str) -> None:
+        if role != self.role:
+            if self.role:
+                self._emit(Event("finished", self.role))
+            self.role = role
+            self._emit(Event("started", role))
+
+    def write(self, text: str) -> None:
+        """Put text into the log, and show it under -v."""
+        with contextlib.suppress(OSError):  # A full disk must not leave Ansible unattended.
+            self._log.write(text + "\n")
+        self._emit(Event("output", self.role, text))
+
+    def _log_output(self, text: str) -> None:
+        text = shell.redact(_ESCAPE.sub("", text).replace("\r\n", "\n").rstrip())
+        if text:
+            self._last_lines.extend(line for line in text.splitlines() if line.strip())
+            self.write(text)
+
+    def _record_failure(self, task: str, result: dict[str, Any]) -> None:
+        # A task that fails may have got part of the way.
+        self.changed |= self.role not in ("", "verify")
+        failed = Error.from_checks(self.checks, "The next wslcuda up runs the checks again.")
+        details = [check.detail for check in self.checks if check.result == "failed"]
+        self.last_words = "\n".join([str(result.get("log") or result.get("msg") or ""), *details])
+        if "problem" in result:
+            self.error = msgspec.convert(result["problem"], Error)
+        elif result.get("rc") in _KILLED:
+            hint = "If nobody killed it, memory may have run out. " + _CARRY_ON
+            self.error = Error("killed", f"the step {self.role} was killed", hint=hint)
+        elif failed:
+            self.error = failed
+        else:
+            parts = [result, *(each for each in result.get("results", []) if each.get("failed"))]
+            said = [str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")]
+            lines = [line for text in said for line in text.strip().splitlines()[-3:]]
+            problem = Problem("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])
+            self.error = Error.from_problem(failure_hints.explain(problem))

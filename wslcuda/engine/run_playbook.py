@@ -1,0 +1,131 @@
+"""Run a playbook on one host, with a log and progress.
+
+Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. The link closes the
+progress socket instead: downloads stop at once, dpkg finishes, and no further module starts.
+"""
+
+import contextlib
+import io
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from wslcuda.engine.ansible_events import EventHandler as EventHandler
+from wslcuda.hosts.link import Link
+from wslcuda.results import Error, Event
+from wslcuda.runner import launch
+from wslcuda.target import Json, Problem
+from wslcuda.target.base import background, cli_socket
+from wslcuda.target.envs import prefetch
+from wslcuda.target.state import journal
+
+_DAYS_KEPT = 30
+
+
+def create_log(host: str) -> Path:
+    name = re.sub(r"[^\w.-]", "_", host)[:80]
+    path = _prepare_log_folder(int(time.time()) // 3600) / (
+        f"up-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}-{name}.log"
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    return path
+
+
+@cache
+def _prepare_log_folder(hour: int) -> Path:
+    """Cleared of old logs at most once an hour."""
+    # Under `sudo -E`, HOME is still the user's, and must not get folders that root owns.
+    is_sudo = "SUDO_USER" in os.environ and os.geteuid() == 0
+    folder = (
+        Path("/var/log/wslcuda")
+        if is_sudo
+        else platformdirs.user_log_path("wslcuda", appauthor=False)
+    )
+    for old in folder.glob("up-*.log"):
+        if old.stat().st_mtime < (hour - 24 * _DAYS_KEPT) * 3600:
+            old.unlink(missing_ok=True)
+    return folder
+
+
+def run(
+    playbook: str,
+    variables: Json,
+    link: Link,
+    log: str,
+    emit: Callable[[Event], None],
+    run: str,
+    ahead: Json | None = None,
+) -> EventHandler:
+    """`run` is its name in the journal, if it has one. `ahead` are wheels to fetch meanwhile."""
+
+    def emit_for_host(event: Event) -> None:
+        emit(msgspec.structs.replace(event, host=link.name))
+
+    def on_progress(text: str) -> None:
+        progress = _parse_progress(text)
+        if progress and (progress[0] != cli_socket.PREFETCH_LABEL or follower.role == "torch"):
+            emit_for_host(Event("advanced", follower.role, *progress))
+
+    # Unbuffered, so that closing it cannot fail on a full disk.
+    with io.TextIOWrapper(io.FileIO(log, "a"), "utf-8", "replace", write_through=True) as log_file:
+        follower = EventHandler(log_file, emit_for_host)
+        link.environment = {
+            cli_socket.VARIABLE: link.watch(on_progress),
+            journal.VARIABLE: run,
+            "TMPDIR": link.greeting["temporary"],
+        }
+        own = {
+            "__wslcuda_from_cli": True,
+            "__wslcuda_environment": link.environment,
+            "__wslcuda_network": link.network,
+        }
+        if link.is_direct:
+            from wslcuda.engine import run_direct
+
+            succeeded = run_direct.play(variables, link, follower.handle)
+        else:
+            with _prefetch_wheels(ahead, link, follower.write):
+                succeeded = launch.play(
+                    playbook, link.build_access(), variables | own, follower.handle
+                )
+        if link.is_stopped and not succeeded:
+            follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
+        elif follower.error and follower.error.code == "interrupted":
+            follower.error = Error("connection-lost", "the host lost its connection to wslcuda")
+        follower.finish(succeeded)
+        return follower
+
+
+@contextlib.contextmanager
+def _prefetch_wheels(wheels: Json | None, link: Link, say: Callable[[str], None]) -> Iterator[None]:
+    name = link.environment[cli_socket.VARIABLE]
+    if not (wheels and name):
+        yield
+        return
+    wait = background.start(lambda: link.call(prefetch.run, **wheels, watcher_name=name))
+    try:
+        yield
+    finally:
+        link.unwatch()
+        with contextlib.suppress(Problem):  # The roles have met the same.
+            if reasons := wait():
+                say("\n  ".join(["The wheels were not fetched ahead of their turn:", *reasons]))
+
+
+def _parse_progress(text: str) -> tuple[str, float, int | None] | None:
+    """Any user of the host can write to that socket, so nothing is taken on trust."""
+    try:
+        message = json.loads(text)
+        label, fraction = message["label"], float(message["fraction"])
+        is_sound = label in cli_socket.LABELS and 0 <= fraction <= 1
+        return (label, fraction, int(message["size"] or 0) or None) if is_sound else None
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return None

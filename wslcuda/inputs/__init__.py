@@ -1,0 +1,1 @@
+"""Read the flags and files that pin versions into constraints for the solver."""

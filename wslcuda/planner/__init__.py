@@ -1,1 +1,0 @@
-"""From a solution to the roles' variables and the steps that differ from the machine. Pure."""

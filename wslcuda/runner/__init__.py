@@ -1,0 +1,1 @@
+"""Run the collection's playbooks through ansible-runner."""

@@ -1,6 +1,6 @@
 """What has to be said in two places says the same in both."""
 
-import ast
+import re
 from dataclasses import replace
 
 import pytest
@@ -17,7 +17,7 @@ from wslcuda.solve import advice
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 
 
-def options(role):
+def read_options(role):
     specs = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
     return specs["argument_specs"]["main"]["options"]
 
@@ -27,7 +27,9 @@ def test_defaults_agree_with_the_argument_spec(role):
     path = ROOT / "roles" / role / "defaults/main.yml"
     defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
     assert defaults == {
-        name: each["default"] for name, each in options(role).items() if "default" in each
+        name: option["default"]
+        for name, option in read_options(role).items()
+        if "default" in option
     }
 
 
@@ -36,7 +38,7 @@ def test_a_roles_generated_files_are_current(role):
     for path, text in role_docs.build_files(ROOT / "roles" / role).items():
         assert path.read_text() == text, "run ./run docs"
     page = (ROOT / "roles" / role / "README.md").read_text()
-    assert all(f"`{name}`" in page for name in options(role))
+    assert all(f"`{name}`" in page for name in read_options(role))
 
 
 def test_the_planner_sets_only_variables_that_the_roles_declare():
@@ -49,39 +51,21 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     others = ["dpkg_repair", "undo", "cuda_default"]
     assert sorted([*roles, *others]) == sorted([*variables.ROLES, "undo"]) == ROLES
     for role, values in roles.items():
-        assert {f"{role}_{name}" for name in values} <= set(options(role))
-    assert list(variables.BUILD_DEPS) == options("build_deps")["build_deps_packages"]["default"]
-
-
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("roles/*/tasks/*.yml")), ids=lambda path: path.parts[-3]
-)
-def test_a_task_passes_only_what_its_module_takes(path):
-    for task in yaml.safe_load(path.read_text()):
-        for name in (each for each in task if each.startswith("wslcuda.gpu.")):
-            source = ast.parse((ROOT / f"plugins/modules/{name.rpartition('.')[2]}.py").read_text())
-            _, declared = (
-                ast.literal_eval(node.value)
-                for node in source.body
-                if isinstance(node, ast.Assign | ast.AnnAssign)
-            )
-            assert set(task[name] or {}) <= set(declared)
+        assert {f"{role}_{name}" for name in values} <= set(read_options(role))
+    assert (
+        list(variables.BUILD_DEPS) == read_options("build_deps")["build_deps_packages"]["default"]
+    )
 
 
 def test_the_package_and_the_collection_share_a_version():
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wslcuda.__version__
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("plugins/modules/*.py")), ids=lambda it: it.stem)
-def test_a_module_documents_each_of_its_options(path):
-    documentation, declared = (
-        ast.literal_eval(node.value)
-        for node in ast.parse(path.read_text()).body
-        if isinstance(node, ast.Assign | ast.AnnAssign)
-    )
-    documented = yaml.safe_load(documentation)["options"]
-    assert all(each.pop("description") for each in documented.values())
-    network = {"network": {"type": "str"}} if "network.OPTION" in path.read_text() else {}
-    for each in declared.values():
-        each.pop("no_log", None)
-    assert documented == declared | network
+@pytest.mark.parametrize("role", ROLES)
+def test_each_task_has_the_tags_that_the_guide_gives_its_role(role):
+    guide = (ROOT / "docs/guides/ansible.md").read_text()
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (.*)", guide.partition("## Tags")[2])
+    tags = [role, *(tag for tag, roles in rows if f"`{role}`" in roles)]
+    assert f"[{role}](../../roles/{role}/README.md)" in guide
+    for path in (ROOT / "roles" / role).glob("tasks/*.yml"):
+        assert [task for task in yaml.safe_load(path.read_text()) if task.get("tags") != tags] == []

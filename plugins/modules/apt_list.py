@@ -9,17 +9,28 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: apt_list
-short_description: Fetch the package list of one apt source, and fail unless apt accepts it
-description: It serves the role cuda_repo.
-author: wslcuda maintainers
+short_description: Fetch the package list of one apt source, and fail unless apt accepts
+  it
+description:
+  - Runs C(apt-get update) for one source alone, so that a rejected signature stops the
+    run and another dead source does not.
+  - It serves the role C(wslcuda.gpu.cuda_repo).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.network
 options:
   source:
     description: The file with the one source whose list is fetched.
     type: path
     required: true
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The list that was fetched. The module always reports a change.
+  returned: success
+  type: list
+  elements: str
 """
 
 OPTIONS = {

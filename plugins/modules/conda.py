@@ -8,8 +8,15 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: conda
 short_description: Keep a conda environment with packages from conda-forge
-description: It serves the role conda.
-author: wslcuda maintainers
+description:
+  - Runs the user's own conda, mamba or micromamba, pins torch in C(conda-meta/pinned),
+    and installs further packages with pip. Run it as the environment's owner.
+  - It serves the role C(wslcuda.gpu.conda).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.approved
+  - wslcuda.gpu.common.network
+  - wslcuda.gpu.common.pypi_mirror
 options:
   prefix:
     description: The environment's name or prefix. ~ is the owner's home.
@@ -24,22 +31,23 @@ options:
     description: The CUDA that conda is to take the driver for.
     type: str
     required: true
-  approved:
-    description: The packages that a plan showed. If conda would replace any other,
-      the role stops.
-    type: list
-    elements: str
   additions:
     description: Further packages for pip, as in a requirements file.
     type: list
     elements: str
     default: []
-  pypi_mirror:
-    description: Stands for PyPI's simple index.
-    type: str
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The packages, links and pins that were missing.
+  returned: success
+  type: list
+  elements: str
+log:
+  description: The output of conda and pip.
+  returned: after a change
+  type: str
 """
 
 OPTIONS = {

@@ -10,26 +10,32 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: cudnn
 short_description: Install the cuDNN that matches a toolkit
-description: It serves the role cudnn.
-author: wslcuda maintainers
+description:
+  - Reads NVIDIA's repository for this one install, and adds no source to the host. Needs
+    root.
+  - It serves the role C(wslcuda.gpu.cudnn).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.cuda
+  - wslcuda.gpu.common.fingerprint
+  - wslcuda.gpu.common.mirror
+  - wslcuda.gpu.common.network
 options:
-  cuda:
-    description: The CUDA series.
-    type: str
-    required: true
   major:
     description: 7, 8 or 9. By default the best for that series.
     type: int
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  fingerprint:
-    description: The full fingerprint to expect, for a mirror that signs with its
-      own key.
-    type: str
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: Each package installed, with its version.
+  returned: when there is work
+  type: list
+  elements: str
+log:
+  description: The output of apt.
+  returned: when there is work
+  type: str
 """
 
 OPTIONS = {

@@ -9,13 +9,21 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: default_toolkit
 short_description: Point /usr/local/cuda at a toolkit that is installed
-description: It serves the role cuda_default.
-author: wslcuda maintainers
-options:
-  cuda:
-    description: The CUDA series.
-    type: str
-    required: true
+description:
+  - The choice is noted in C(/var/lib/wslcuda), so that later installs keep it. Needs
+    root.
+  - It serves the role C(wslcuda.gpu.cuda_default).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.cuda
+"""
+
+RETURN = """
+added:
+  description: The links that were set.
+  returned: success
+  type: list
+  elements: str
 """
 
 OPTIONS = {

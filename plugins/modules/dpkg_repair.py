@@ -9,12 +9,25 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: dpkg_repair
 short_description: Finish what dpkg was doing when it was cut short
-description: It serves the role dpkg_repair.
-author: wslcuda maintainers
-options:
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+description:
+  - Removes the packages that dpkg had begun to remove, configures the rest, and installs
+    what those lack. Needs root.
+  - It serves the role C(wslcuda.gpu.dpkg_repair).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.network
+"""
+
+RETURN = """
+added:
+  description: The work that was unfinished.
+  returned: when there is work
+  type: list
+  elements: str
+log:
+  description: The output of dpkg and apt.
+  returned: when there is work
+  type: str
 """
 
 OPTIONS: Json = {}

@@ -8,14 +8,16 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: environment
 short_description: Keep a virtual environment with a matched set of torch packages
-description: It serves the role torch.
-author: wslcuda maintainers
+description:
+  - Creates the environment if it is missing, installs the exact versions, pins them against
+    later installs, and sets up activation. If the install fails, the environment goes
+    back to what it was. Run it as the environment's owner.
+  - It serves the role C(wslcuda.gpu.torch).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.network
+  - wslcuda.gpu.common.pypi_mirror
 options:
-  wheels:
-    description: As in a lock file, each package's version and sha256 hashes. Only
-      these are then installed.
-    type: dict
-    default: {}
   path:
     description: The environment's folder. ~ is the owner's home.
     type: str
@@ -26,13 +28,18 @@ options:
     type: str
     required: true
   packages:
-    description: The exact version of torch and of each companion. A companion that
-      is not listed is removed.
+    description: The exact version of torch and of each companion. A companion that is
+      not listed is removed.
     type: dict
     required: true
+  wheels:
+    description: As in a lock file, each package's version and sha256 hashes. Only these
+      are then installed.
+    type: dict
+    default: {}
   extras:
-    description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3,
-      torch needs numpy<2 and setuptools<70.
+    description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3, torch
+      needs numpy<2 and setuptools<70.
     type: list
     elements: str
     default: []
@@ -48,11 +55,8 @@ options:
     type: list
     elements: str
     default: []
-  pypi_mirror:
-    description: Stands for PyPI's simple index.
-    type: str
   python_mirror:
-    description: Stands for uv's JSON list of Python downloads.
+    description: The URL to use in place of uv's JSON list of Python downloads.
     type: str
   uv:
     description: A uv to use. Without a recent one on the host, a pinned one is fetched.
@@ -63,8 +67,8 @@ options:
     type: dict
     default: {}
   additions:
-    description: Further packages from PyPI, as in a requirements file. They cannot
-      replace torch.
+    description: Further packages from PyPI, as in a requirements file. They cannot replace
+      torch.
     type: list
     elements: str
     default: []
@@ -74,9 +78,24 @@ options:
     choices:
       - uv
       - pip
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The environment if it is new, and the packages, links and files that were
+    missing.
+  returned: success
+  type: list
+  elements: str
+removed:
+  description: Each package that was removed or replaced, with its old version.
+  returned: success
+  type: list
+  elements: str
+log:
+  description: The output of uv or pip.
+  returned: after a change
+  type: str
 """
 
 OPTIONS = {

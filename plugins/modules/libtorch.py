@@ -8,12 +8,17 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: libtorch
 short_description: Keep a folder with one of libtorch's zips unpacked in it
-description: It serves the role libtorch.
-author: wslcuda maintainers
+description:
+  - Unpacks the zip beside the folder and renames it into place. An earlier libtorch is
+    moved aside, and any other folder that is not empty is refused. Run it as the folder's
+    owner.
+  - It serves the role C(wslcuda.gpu.libtorch).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.network
 options:
   path:
-    description: The folder, which is also the prefix for CMake. ~ is the owner's
-      home.
+    description: The folder, which is also the prefix for CMake. ~ is the owner's home.
     type: str
     required: true
   url:
@@ -24,9 +29,14 @@ options:
     description: Whether to fetch it again, as for the latest nightly.
     type: bool
     default: false
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The zip and its folder, or the links that were missing.
+  returned: when there is work
+  type: list
+  elements: str
 """
 
 OPTIONS = {

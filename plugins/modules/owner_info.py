@@ -7,13 +7,24 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: owner_info
-short_description: Tell who owns the environment, and whether we are that user
-description: For the collection's own tasks.
-author: wslcuda maintainers
+short_description: Tell who owns the environment, and whether Ansible runs as that user
+description:
+  - The roles become the owner only if Ansible is not logged in as that user. Changes
+    nothing.
+extends_documentation_fragment:
+  - wslcuda.gpu.common
 options:
   user:
     description: The user to describe. By default the one that Ansible logs in as.
     type: str
+"""
+
+RETURN = """
+owner:
+  description: The user's C(name), C(uid), C(gid) and C(home), and C(is_caller), which
+    is true if the module runs as that user.
+  returned: success
+  type: dict
 """
 
 OPTIONS = {

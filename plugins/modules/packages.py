@@ -8,23 +8,33 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: packages
-short_description: Install packages without python3-apt, removing nothing and bringing no driver
-description: It serves the role build_deps.
-author: wslcuda maintainers
+short_description: Install packages without python3-apt, removing nothing and bringing
+  no driver
+description:
+  - Installs those that are missing, without recommended packages. Needs root.
+  - It serves the role C(wslcuda.gpu.build_deps).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.network
+  - wslcuda.gpu.common.versions
 options:
-  versions:
-    description: The exact versions of some of those packages, as in a lock file.
-      None is downgraded.
-    type: dict
-    default: {}
   names:
     description: The packages to install.
     type: list
     elements: str
     required: true
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The packages that were missing.
+  returned: success
+  type: list
+  elements: str
+log:
+  description: The output of apt.
+  returned: after a change
+  type: str
 """
 
 OPTIONS = {

@@ -7,9 +7,12 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: probe
-short_description: Gather the evidence that wslcuda solves from
-description: For the collection's own tasks.
-author: wslcuda maintainers
+short_description: Gather the facts that wslcuda solves from
+description:
+  - Reads the system, apt, the GPUs, the toolkits and a user's environments, for C(site.yml)
+    to solve from. Changes nothing.
+extends_documentation_fragment:
+  - wslcuda.gpu.common
 options:
   user:
     description: Whose record and environments to look at.
@@ -20,6 +23,13 @@ options:
   python:
     description: The path of a further Python to look at.
     type: str
+"""
+
+RETURN = """
+evidence:
+  description: The facts, for the filter C(wslcuda.gpu.role_variables).
+  returned: success
+  type: dict
 """
 
 OPTIONS = {

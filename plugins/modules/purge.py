@@ -9,8 +9,14 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: purge
 short_description: Remove conflicting NVIDIA packages, sources and keys
-description: It serves the role purge.
-author: wslcuda maintainers
+description:
+  - Packages go by exact name, with no autoremove. Each edited file is saved first. Needs
+    root.
+  - It serves the role C(wslcuda.gpu.purge).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.approved
+  - wslcuda.gpu.common.mirror
 options:
   mode:
     description: With all, every toolkit but the wanted ones goes too.
@@ -26,25 +32,38 @@ options:
     type: list
     elements: str
     default: []
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
   local_installer:
-    description: Whether the first series comes from a local installer, so that no
-      network source is spared for it.
+    description: Whether the first series comes from a local installer, so that no network
+      source is spared for it.
     type: bool
     default: false
   retired_keys:
-    description: Fingerprints to take out of apt's global trust, besides NVIDIA's
-      retired 7fa2af80.
+    description: Fingerprints to take out of apt's global trust, besides NVIDIA's retired
+      7fa2af80.
     type: list
     elements: str
     default: []
-  approved:
-    description: The packages that a plan showed. If apt would remove any other, the
-      role stops.
-    type: list
-    elements: str
+"""
+
+RETURN = """
+removed:
+  description: The sources, keys, packages and folders that were removed.
+  returned: success
+  type: list
+  elements: str
+packages:
+  description: The packages alone, with those that depended on them.
+  returned: success
+  type: list
+  elements: str
+saved_in:
+  description: The folder with the saved copies, or null.
+  returned: success
+  type: str
+log:
+  description: The output of apt.
+  returned: success
+  type: str
 """
 
 OPTIONS = {

@@ -9,12 +9,20 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: repository_key
-short_description: Choose NVIDIA's repository for a CUDA series and install its pinned key
-description: It serves the role cuda_repo.
-author: wslcuda maintainers
+short_description: Choose NVIDIA's repository for a CUDA series and install its pinned
+  key
+description:
+  - The key must have the pinned fingerprint. The module returns the sources and pins
+    for the role to write, and first saves any file that those replace. Needs root.
+  - It serves the role C(wslcuda.gpu.cuda_repo).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.fingerprint
+  - wslcuda.gpu.common.mirror
+  - wslcuda.gpu.common.network
 options:
   cuda:
-    description: The CUDA series that the repository must have. Empty for the distro's
+    description: The CUDA series that the repository must have. Leave it out for the distro's
       own.
     type: str
   extra:
@@ -23,27 +31,35 @@ options:
     elements: str
     default: []
   lenders:
-    description: For each series that its own repository lacks, the one to borrow
-      it from, such as ubuntu2204.
+    description: For each series that its own repository lacks, the one to borrow it from,
+      such as ubuntu2204.
     type: dict
     default: {}
   installer:
-    description: A cuda-repo-...-local package to take the first series from, as a
-      file on the host or a URL.
+    description: A cuda-repo-...-local package to take the first series from, as a file
+      on the host or a URL.
     type: str
   installer_sha256:
-    description: Its checksum.
+    description: That package's sha256.
     type: str
-  mirror:
-    description: Stands for NVIDIA's .../compute/cuda/repos.
-    type: str
-  fingerprint:
-    description: The full fingerprint to expect, for a mirror that signs with its
-      own key.
-    type: str
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The keys that were missing.
+  returned: success
+  type: list
+  elements: str
+files:
+  description: The sources and pins to write, each with its C(path) and C(text).
+  returned: success
+  type: list
+  elements: dict
+sources:
+  description: The path of each repository's source file.
+  returned: success
+  type: list
+  elements: str
 """
 
 OPTIONS = {

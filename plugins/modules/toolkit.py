@@ -10,34 +10,56 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: toolkit
 short_description: Install or mend a CUDA toolkit and a gcc that its nvcc accepts
-description: It serves the role cuda_toolkit.
-author: wslcuda maintainers
+description:
+  - Installs C(cuda-X-Y) if apt can do so without a driver and without removing anything,
+    and else every part that apt can. It also links nvcc's gcc, C(/usr/local/cuda) and,
+    under WSL, C(libcuda.so). Needs root.
+  - It serves the role C(wslcuda.gpu.cuda_toolkit).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.cuda
+  - wslcuda.gpu.common.network
+  - wslcuda.gpu.common.versions
 options:
-  versions:
-    description: Packages to install in exactly these versions, as in a lock file.
-      None is downgraded.
-    type: dict
-    default: {}
-  cuda:
-    description: The CUDA series.
-    type: str
-    required: true
   selection:
-    description: The packages that a plan chose. Without it, the role asks apt.
+    description: The packages that a plan chose. Without it, the module asks apt.
     type: dict
   extra:
     description: Whether it is a further toolkit, which leaves the default as it is.
     type: bool
     default: false
   avoid:
-    description: Packages that must not be installed, such as those that a purge has
-      just removed.
+    description: Packages that must not be installed, such as those that a purge has just
+      removed.
     type: list
     elements: str
     default: []
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The packages and links that were missing.
+  returned: success
+  type: list
+  elements: str
+left_out:
+  description: The parts that apt could not install, with the causes.
+  returned: success
+  type: dict
+gcc:
+  description: The major version of the gcc that nvcc uses, or null if none is installed
+    yet.
+  returned: success
+  type: int
+files:
+  description: The files for the role to write under WSL, each with its C(path) and C(text).
+  returned: success
+  type: list
+  elements: dict
+log:
+  description: The output of apt.
+  returned: success
+  type: str
 """
 
 OPTIONS = {

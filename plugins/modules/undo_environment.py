@@ -8,17 +8,31 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: undo_environment
 short_description: Take back what one wslcuda up did to an environment
-description: It serves the role undo.
-author: wslcuda maintainers
+description:
+  - Restores the packages and files that the environment's journal holds, and needs no
+    network. Run it as the environment's owner.
+  - It serves the role C(wslcuda.gpu.undo).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.run
 options:
-  run:
-    description: The run's name, that of its folder in the journal.
-    type: str
-    required: true
   path:
     description: The full path of the environment that it changed.
     type: str
     required: true
+"""
+
+RETURN = """
+added:
+  description: The packages and files that were restored.
+  returned: when the run has a journal there
+  type: list
+  elements: str
+removed:
+  description: The packages and files that were removed, or the whole environment.
+  returned: when the run has a journal there
+  type: list
+  elements: str
 """
 
 OPTIONS = {

@@ -8,17 +8,31 @@ from ..module_utils.state import created_folders
 DOCUMENTATION = """
 module: undo_folder
 short_description: Take back a folder that one wslcuda up made
-description: It serves the role undo.
-author: wslcuda maintainers
+description:
+  - Removes a conda environment or a libtorch, and moves an earlier one back. A folder
+    in which a file has changed since is left. Run it as the folder's owner.
+  - It serves the role C(wslcuda.gpu.undo).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.run
 options:
-  run:
-    description: The run's name, that of its folder in the journal.
-    type: str
-    required: true
   path:
     description: The full path of the conda environment or the libtorch that it made.
     type: str
     required: true
+"""
+
+RETURN = """
+added:
+  description: The folder, if an earlier one came back.
+  returned: when there is work
+  type: list
+  elements: str
+removed:
+  description: The folder.
+  returned: when there is work
+  type: list
+  elements: str
 """
 
 OPTIONS = {

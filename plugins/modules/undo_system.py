@@ -9,25 +9,38 @@ from ..module_utils.undo import undo_system
 DOCUMENTATION = """
 module: undo_system
 short_description: Take back what one wslcuda up did to the system
-description: It serves the role undo.
-author: wslcuda maintainers
+description:
+  - Restores packages, sources, keys, pins and the default toolkit from root's journal.
+    Needs root.
+  - It serves the role C(wslcuda.gpu.undo).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
+  - wslcuda.gpu.common.approved
+  - wslcuda.gpu.common.network
+  - wslcuda.gpu.common.run
 options:
-  run:
-    description: The run's name, that of its folder in the journal.
-    type: str
-    required: true
-  approved:
-    description: The packages that a plan showed. If apt would remove any other, the
-      role stops.
-    type: list
-    elements: str
   given_up:
-    description: The uses of the toolkit that a plan has given up. If it has any other, it stays.
+    description: The uses of the toolkit that a plan has given up. If it has any other,
+      it stays.
     type: list
     elements: str
-  network:
-    description: The proxies, certificates and logins, as the CLI encodes them.
-    type: str
+"""
+
+RETURN = """
+added:
+  description: The packages and files that were restored.
+  returned: success
+  type: list
+  elements: str
+removed:
+  description: The packages and files that were removed.
+  returned: success
+  type: list
+  elements: str
+log:
+  description: The output of apt.
+  returned: success
+  type: str
 """
 
 OPTIONS = {

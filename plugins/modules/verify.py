@@ -7,15 +7,20 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: verify
 short_description: Run real code to prove a toolkit and an environment
-description: It serves the role verify.
-author: wslcuda maintainers
+description:
+  - Compiles a CUDA program, imports torch and its companions, and compares each GPU's
+    results with the CPU's. It fails if a check fails, and is skipped in check mode. Run
+    it as the environment's owner.
+  - It serves the role C(wslcuda.gpu.verify).
+extends_documentation_fragment:
+  - wslcuda.gpu.common
 options:
   cuda:
     description: The CUDA series. Needed unless the GPU is Apple's.
     type: str
   extra_toolkits:
-    description: Further series, each with the compute capabilities that its nvcc
-      compiles for.
+    description: Further series, each with the compute capabilities that its nvcc compiles
+      for.
     type: dict
     default: {}
   cudnn:
@@ -61,6 +66,15 @@ options:
     type: list
     elements: int
     default: []
+"""
+
+RETURN = """
+checks:
+  description: Each check's C(name), C(detail) and C(result), which is C(passed), C(failed)
+    or C(not-run).
+  returned: once the checks have run
+  type: list
+  elements: dict
 """
 
 OPTIONS = {

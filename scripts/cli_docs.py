@@ -16,20 +16,19 @@ _MARKER = "<!-- The rest is generated from the command line by ./run docs. -->"
 def render_page() -> str:
     context = click.Context(verbs)
     commands = [
-        *filter(None, (verbs.get_command(context, each) for each in verbs.list_commands(context)))
+        *filter(None, (verbs.get_command(context, name) for name in verbs.list_commands(context)))
     ]
     # A verb may take a setting in a sense of its own, and then has a row of its own.
     groups: dict[str, dict[tuple[str, str, str], list[str]]] = {}
     for command in commands:
-        for option in (each for each in command.params if isinstance(each, click.Option)):
+        for option in (
+            parameter for parameter in command.params if isinstance(parameter, click.Option)
+        ):
             setting = SETTINGS.get(option.name or "")
-            stored = (
-                ""
-                if not setting or setting.flag_only
-                else "project"
-                if setting.in_project
-                else "yes"
-            )
+            if not setting or setting.flag_only:
+                stored = ""
+            else:
+                stored = "project" if setting.in_project else "yes"
             rows = groups.setdefault(setting.group if setting else "Options", {})
             rows.setdefault((_render_flags(option), option.help or "", stored), []).append(
                 str(command.name)
@@ -48,17 +47,18 @@ def render_page() -> str:
 
 def _render_verb(command: click.Command) -> str:
     about, _, examples = inspect.cleandoc(command.help or "").partition("\b\nExamples:\n")
-    lines = "\n".join(each.strip() for each in examples.splitlines())
-    return f"### {command.name}\n\n{about.strip()}" + f"\n\n```sh\n{lines}\n```" * bool(lines)
+    lines = "\n".join(line.strip() for line in examples.splitlines())
+    text = f"### {command.name}\n\n{about.strip()}"
+    return f"{text}\n\n```sh\n{lines}\n```" if lines else text
 
 
 def _render_flags(option: click.Option) -> str:
     *others, last = sorted(option.opts, key=len) + option.secondary_opts
-    return ", ".join(f"`{each}`" for each in [*others, f"{last} {option.metavar or ''}".strip()])
+    return ", ".join(f"`{flag}`" for flag in [*others, f"{last} {option.metavar or ''}".strip()])
 
 
 def _render_row(*cells: str) -> str:
-    return "| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |"
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 if __name__ == "__main__":

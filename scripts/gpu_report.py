@@ -93,7 +93,8 @@ def _parse(arguments: List[str]) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     for name in ("python", "ca_file"):  # The work goes on in another folder.
         value = getattr(options, name)
-        setattr(options, name, value and os.path.abspath(shutil.which(value) or value))
+        if value:
+            setattr(options, name, os.path.abspath(shutil.which(value) or value))
     return options
 
 
@@ -120,8 +121,8 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
     answers = report["nvidia_smi"] = nvidia_smi.observe()
     rows = answers["query"].strip().splitlines() if answers and answers["status"] == 0 else []
     if not rows:
-        said = [answers["query"].strip()] if answers else ["There is no nvidia-smi."]
-        raise Problem("no-gpu", "no NVIDIA GPU was found", said)
+        evidence = [answers["query"].strip()] if answers else ["There is no nvidia-smi."]
+        raise Problem("no-gpu", "no NVIDIA GPU was found", evidence)
     capabilities = re.findall(r"(?m), *(\d+\.\d)$", "\n".join(rows))
     python = None if options.cuda or options.torch else _describe(options.python or sys.executable)
     if options.python and not python:
@@ -129,7 +130,7 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
     python = python or _install(options, report)
     report["python"] = python.version
     print(f"Checking {len(rows)} GPU(s) with {python.path} ...", flush=True)
-    wanted = {
+    options_for_checks = {
         "python": python.path,
         "venv": python.prefix,
         "variables": {},
@@ -142,8 +143,10 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
         "devices": [] if capabilities else list(range(len(rows))),
     }
     # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
-    of_nvcc = stack_checks.run({**wanted, **_find_toolkit(capabilities), "venv": None})
-    report["checks"] = of_nvcc + stack_checks.run(wanted)[len(of_nvcc) :]
+    nvcc_checks = stack_checks.run(
+        {**options_for_checks, **_find_toolkit(capabilities), "venv": None}
+    )
+    report["checks"] = nvcc_checks + stack_checks.run(options_for_checks)[len(nvcc_checks) :]
 
 
 def _find_toolkit(capabilities: List[str]) -> Json:
@@ -154,7 +157,10 @@ def _find_toolkit(capabilities: List[str]) -> Json:
         return {}
     listed = re.findall(r"sm_(\d+)(\d)", shell.run([nvcc, "--list-gpu-code"]).out)
     targets = sorted(map(".".join, listed), key=system.parse_version, reverse=True)
-    best = (next((each for each in targets if can_run_on(each, gpu)), None) for gpu in capabilities)
+    best = (
+        next((target for target in targets if can_run_on(target, gpu)), None)
+        for gpu in capabilities
+    )
     return {
         "cuda": series.group(1),
         "cuda_home": os.path.dirname(os.path.dirname(os.path.realpath(nvcc))),
@@ -172,7 +178,7 @@ def _describe(path: str) -> Optional[_Python]:
 def _install(options: argparse.Namespace, report: Json) -> _Python:
     venv, env = os.environ["HOME"] + "/venv", dict(os.environ)
     for name in (
-        each.replace("-", "_") for each in _UP_SETTINGS
+        flag.replace("-", "_") for flag in _UP_SETTINGS
     ):  # Not as flags: one may hold a login.
         variable, value = "WSLCUDA_" + name.upper(), getattr(options, name)
         if value and value != shell.redact(env.get(variable, "")):
@@ -183,30 +189,33 @@ def _install(options: argparse.Namespace, report: Json) -> _Python:
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as up:
         try:
-            said, shown = up.communicate()
+            stdout, stderr = up.communicate()
         finally:
             up.send_signal(signal.SIGINT)  # It then stops its downloads, and clears up.
     with contextlib.suppress(ValueError):
-        report["up"] = json.loads(said.decode())
+        report["up"] = json.loads(stdout.decode())
     python = _describe(venv + "/bin/python")
     if up.returncode or not python:
         hint = "To check a torch that is here already, name its Python with --python."
-        last_words = shown.decode(errors="replace").strip().splitlines()[-6:]
+        last_words = stderr.decode(errors="replace").strip().splitlines()[-6:]
         raise Problem("install-failed", "wslcuda up did not install torch", last_words, hint)
     return python
 
 
 def _show(report: Json, path: str) -> int:
-    found = report["checks"]
-    width = max((len(each["name"]) for each in found), default=0)
-    for each in found:
-        print(f"  {each['result']:<8} {each['name']:<{width}}  {each['detail']}")
-    results = [each["result"] for each in found]
-    has_run = any(e["name"].startswith("torch on GPU") and e["result"] == "passed" for e in found)
+    outcomes = report["checks"]
+    width = max((len(check["name"]) for check in outcomes), default=0)
+    for check in outcomes:
+        print(f"  {check['result']:<8} {check['name']:<{width}}  {check['detail']}")
+    results = [check["result"] for check in outcomes]
+    has_run = any(
+        check["name"].startswith("torch on GPU") and check["result"] == "passed"
+        for check in outcomes
+    )
     if report["error"]:
         print("error: " + report["error"].strip(), file=sys.stderr)
     else:
-        counts = (results.count(each) for each in ("passed", "failed", "not-run"))
+        counts = (results.count(result) for result in ("passed", "failed", "not-run"))
         print("{} passed, {} failed, {} did not run.".format(*counts))
     print(f"For a bug report, attach {path}")
     return 0 if has_run and "failed" not in results else 1

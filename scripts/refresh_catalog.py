@@ -24,16 +24,16 @@ def refresh(known: tuple[Build, ...], platform: str, mirror: str) -> list[Build]
     with_cuda = (
         [] if platform.startswith("macos") else map(cuda.format_variant, cuda.load_releases())
     )
-    urls = {each: listing.build_index_url(mirror, each, False) for each in (torch.CPU, *with_cuda)}
+    urls = {name: listing.build_index_url(mirror, name, False) for name in (torch.CPU, *with_cuda)}
     index.gather(urls.values())
-    builds = [each for each in known if each.variant not in urls]
+    builds = [build for build in known if build.variant not in urls]
     for variant, url in urls.items():
-        shelf = listing.IndexView(index, url, variant, platform)
-        for build in (each for each in known if each.variant == variant):
-            listed = shelf.confirm(build)
-            on_pypi = tuple(each for each in build.pypi if each in listed.pythons)
+        view = listing.IndexView(index, url, variant, platform)
+        for build in (row for row in known if row.variant == variant):
+            listed = view.confirm(build)
+            on_pypi = tuple(python for python in build.pypi if python in listed.pythons)
             builds.append(replace(listed, pypi=on_pypi) if listed.pythons else build)
-        builds += [each for each in Finder(shelf).list_releases(None, known) if each.pythons]
+        builds += [build for build in Finder(view).list_releases(None, known) if build.pythons]
     return builds
 
 
@@ -46,15 +46,15 @@ def refresh(known: tuple[Build, ...], platform: str, mirror: str) -> list[Build]
     help="The tables to refresh.",
 )
 def main(mirror: str, folder: Path) -> None:
-    paths = {each: folder / torch.locate_table(each).name for each in torch.PLATFORMS}
+    paths = {name: folder / torch.locate_table(name).name for name in torch.PLATFORMS}
     before = {platform: torch.read(path) for platform, path in paths.items()}
     try:
-        after = {each: refresh(before[each], each, mirror.rstrip("/")) for each in paths}
+        after = {name: refresh(before[name], name, mirror.rstrip("/")) for name in paths}
     except Problem as problem:
         raise click.ClickException(f"{Error.from_problem(problem)} Nothing was written.") from None
     for platform, path in paths.items():
         torch.write(path, after[platform])
-        old_names = {each.name for each in before[platform]}
+        old_names = {build.name for build in before[platform]}
         for build in after[platform]:
             if build not in before[platform]:
                 click.echo(

@@ -24,14 +24,15 @@ def render_page() -> str:
 
 
 def _render_cause(cause: Cause) -> str:
-    ways = {"on the machine": cause.check, "by `--explain`": cause.signs}
+    ways = {"on the machine": cause.check, "by `--explain`": cause.patterns}
     symptoms = ", ".join(f"[{code}](#{code})" for code in cause.explains if code in CAUSES)
     sentences = [
         f"{_escape(cause.summary)}.",
         f"To tell: {_escape(cause.tell)}",
         f"Found {' and '.join(way for way, exists in ways.items() if exists)}.",
-        *[f"It can show as {symptoms}."] * bool(symptoms),
     ]
+    if symptoms:
+        sentences.append(f"It can show as {symptoms}.")
     text = textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False, break_long_words=False)
     return f"### {cause.code}\n\n{text}\n\n```sh\n{cause.remedy}\n```"
 

@@ -40,7 +40,9 @@ def host(
 ):
     """`packages` are names, or (name, source, depends). `sources` is text by path."""
     glibc, python = DISTROS[distro]
-    described = [(each, each, []) if isinstance(each, str) else each for each in packages]
+    described = [
+        (package, package, []) if isinstance(package, str) else package for package in packages
+    ]
     entries = [
         entry for path, text in (sources or {}).items() for entry in apt_sources.parse(path, text)
     ]

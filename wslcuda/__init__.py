@@ -1,4 +1,4 @@
-"""A CUDA toolkit and a matching PyTorch, proven by running them. See docs/reference/library.md."""
+"""Install a CUDA toolkit and a matching PyTorch, and prove them. See docs/library.md."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wslcuda.api.doctor import doctor, explain, verify
+    from wslcuda.api.doctor import doctor, explain
     from wslcuda.api.pick import pick
-    from wslcuda.api.status import env, observe, status
-    from wslcuda.api.up import lock, plan, undo, up, use
+    from wslcuda.api.status import observe, status
+    from wslcuda.api.undo import undo
+    from wslcuda.api.up import lock, plan, up
+    from wslcuda.api.use import env, use
+    from wslcuda.api.verify import verify
     from wslcuda.results import (
         Check,
         Event,
@@ -47,9 +50,12 @@ __all__ = [
 ]
 # Each verb imports only what it needs.
 _VERBS = {
-    "up": ("lock", "plan", "undo", "up", "use"),
-    "doctor": ("doctor", "explain", "verify"),
-    "status": ("env", "observe", "status"),
+    "up": ("lock", "plan", "up"),
+    "undo": ("undo",),
+    "use": ("env", "use"),
+    "status": ("observe", "status"),
+    "doctor": ("doctor", "explain"),
+    "verify": ("verify",),
     "pick": ("pick",),
 }
 
@@ -57,5 +63,5 @@ _VERBS = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'wslcuda' has no attribute {name!r}")
-    home = next((f"api.{each}" for each in _VERBS if name in _VERBS[each]), "results")
+    home = next((f"api.{module}" for module in _VERBS if name in _VERBS[module]), "results")
     return getattr(importlib.import_module(f"wslcuda.{home}"), name)

@@ -1,4 +1,4 @@
-"""Where the Ansible collection is: inside the wheel, or at the root of a checkout."""
+"""Locate the Ansible collection: inside the wheel, or at the root of a checkout."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Where the command starts, and ends."""
+"""Start the command, and end it quickly."""
 
 import atexit
 import contextlib
@@ -17,12 +17,13 @@ def main() -> None:
     try:
         cli.main()
     except SystemExit as end:
-        statuses += [end.code] if isinstance(end.code, int) else []
+        if isinstance(end.code, int):
+            statuses.append(end.code)
         raise
 
 
 def _exit_quickly(statuses: list[int]) -> None:
-    """Without taking each module apart first."""
+    """Flush the output and exit, without the interpreter's slow teardown of each module."""
     with contextlib.suppress(OSError, ValueError, AttributeError):  # Python will report that.
         sys.stdout.flush()
         sys.stderr.flush()

@@ -1,4 +1,4 @@
-"""What the library returns. The JSON output is these very fields."""
+"""Define what the library returns. The JSON output has exactly these fields."""
 
 from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar
@@ -29,7 +29,7 @@ class Error(Struct, frozen=True):
 
     @classmethod
     def from_checks(cls, checks: list["Check"], hint: str) -> "Error | None":
-        failed = [f"{each.name}: {each.detail}" for each in checks if each.result == "failed"]
+        failed = [f"{check.name}: {check.detail}" for check in checks if check.result == "failed"]
         message = f"{len(failed)} of {len(checks)} checks failed"
         return cls("verify-failed", message, failed[:3], hint) if failed else None
 
@@ -122,7 +122,7 @@ class Host(Struct, kw_only=True):
 
 
 class HostReport(Host, kw_only=True):
-    """What `up` or `undo` did on a host, or what `plan` would."""
+    """This is what `up` or `undo` did on a host, or what `plan` would do."""
 
     stack: Stack | None = None
     steps: list[Step] = []
@@ -154,7 +154,7 @@ class HostFindings(HostExamined, kw_only=True):
 class HostChecks(HostExamined, kw_only=True):
     checks: list[Check] = []
     findings: list[Finding] = []
-    """What the failed checks' words point to."""
+    """The causes that the failed checks' output points to."""
 
 
 class HostLock(Host, kw_only=True):
@@ -232,7 +232,10 @@ class Pick(Struct, kw_only=True):
 
 
 class Event(Struct, frozen=True):
-    """Progress. `step` is a role, or connect, wait, rehearse, plan, reboot, examine or check."""
+    """This reports progress.
+
+    `step` is a role, or connect, wait, rehearse, resolve, plan, reboot, examine or check.
+    """
 
     kind: Literal[
         "listed",

@@ -1,4 +1,4 @@
-"""Bytes, as people read them."""
+"""Format a number of bytes for people."""
 
 
 def format_size(size: float) -> str:

@@ -7,15 +7,15 @@ from wslcuda.engine.ansible_events import EventHandler
 
 def follow(result, role="cuda_toolkit"):
     log, events = io.StringIO(), []
-    follower = EventHandler(log, events.append)
+    handler = EventHandler(log, events.append)
     data = {"role": f"wslcuda.gpu.{role}", "task": "A task"}
-    follower.handle({"event": "playbook_on_task_start", "event_data": data, "stdout": "TASK\r\n"})
-    follower.handle({"event": "runner_on_failed", "event_data": data | {"res": result}})
-    follower.finish(succeeded=False)
+    handler.handle({"event": "playbook_on_task_start", "event_data": data, "stdout": "TASK\r\n"})
+    handler.handle({"event": "runner_on_failed", "event_data": data | {"res": result}})
+    handler.finish(succeeded=False)
     return (
-        follower,
+        handler,
         log.getvalue(),
-        [(each.kind, each.step) for each in events if each.kind != "output"],
+        [(event.kind, event.step) for event in events if event.kind != "output"],
     )
 
 
@@ -26,8 +26,8 @@ def test_a_problem_is_shown_in_short_and_logged_in_full():
         "evidence": ["E: no"],
         "hint": None,
     }
-    follower, log, events = follow({"problem": problem, "log": "Get:1 x\nE: no"})
-    assert (follower.error.code, follower.error.evidence) == ("apt-failed", ["E: no"])
+    handler, log, events = follow({"problem": problem, "log": "Get:1 x\nE: no"})
+    assert (handler.error.code, handler.error.evidence) == ("apt-failed", ["E: no"])
     assert log == "TASK\nGet:1 x\nE: no\n"
     assert events == [("started", "cuda_toolkit"), ("failed", "cuda_toolkit")]
 
@@ -40,7 +40,7 @@ def test_any_other_failure_shows_ansibles_message(result):
 
 
 def test_a_failed_start_shows_ansibles_last_lines():
-    follower = EventHandler(io.StringIO(), lambda event: None)
-    follower.handle({"event": "verbose", "stdout": "ERROR: Ansible requires UTF-8"})
-    follower.finish(succeeded=False)
-    assert (follower.error.evidence, follower.changed) == (["ERROR: Ansible requires UTF-8"], False)
+    handler = EventHandler(io.StringIO(), lambda event: None)
+    handler.handle({"event": "verbose", "stdout": "ERROR: Ansible requires UTF-8"})
+    handler.finish(succeeded=False)
+    assert (handler.error.evidence, handler.changed) == (["ERROR: Ansible requires UTF-8"], False)

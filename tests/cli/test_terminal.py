@@ -61,7 +61,7 @@ def test_each_verbs_help_is_grouped_and_its_examples_parse(verb):
 def test_completion(line, offered):
     words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
     assert output(_WSLCUDA_COMPLETE="bash_complete", **words).split() == [
-        "plain," + each for each in offered
+        "plain," + word for word in offered
     ]
 
 
@@ -78,7 +78,7 @@ def test_colour_is_for_a_terminal_that_wants_it():
 @pytest.mark.parametrize("words", [PICK, ["--help"], ["status", "--help"]])
 def test_a_narrow_terminal_folds_all_but_commands(words):
     lines = on_a_terminal(words, columns=60, NO_COLOR="1").splitlines()
-    assert [each for each in lines if len(each) > 60 and not each.startswith("  pip ")] == []
+    assert [line for line in lines if len(line) > 60 and not line.startswith("  pip ")] == []
 
 
 def test_a_closed_pipe_is_no_error_message():

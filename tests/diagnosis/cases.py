@@ -19,17 +19,17 @@ def nvcc(series="11.7", gcc=11, path=None):
     return {"path": path or home + "/bin/nvcc", "home": home, "series": series, "gcc": gcc}
 
 
-def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, **signs):
+def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, **facts):
     """`wheels` are laid over the environment's; None takes one out."""
     packages = SET | {"numpy": "1.26.4", "pip": "25.0", "pillow": "11.0"} | (wheels or {})
     packages = {name: version for name, version in packages.items() if version}
-    settings = signs.pop("settings", {})
+    settings = facts.pop("settings", {})
     found = evidence.host(**{"gpus": ["3080"], "toolkits": ["11.7"]} | (host or {}))
     found["nvidia_smi"] |= smi or {}
     found["dpkg"] |= dpkg or {}
     found["system"] |= system or {}
-    found["is_busy"] = signs.pop("is_busy", False)
-    found["driver"] |= signs.pop("driver", {})
+    found["is_busy"] = facts.pop("is_busy", False)
+    found["driver"] |= facts.pop("driver", {})
     interpreter = {
         "path": VENV + "/bin/python",
         "prefix": VENV,
@@ -40,7 +40,7 @@ def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, 
         "built_for": {name: "11.7" for name in SET if name in packages},
     } | (python or {})
     usual = {"python": interpreter, "cu_init": 0, "nvcc": nvcc(), "nvcc_on_path": nvcc()}
-    examination = msgspec.convert(usual | signs, Diagnostics)
+    examination = msgspec.convert(usual | facts, Diagnostics)
     return Case(sources.gather(settings, verb="doctor"), model.from_evidence(found), examination)
 
 
@@ -49,4 +49,4 @@ def findings(**changes):
 
 
 def codes(**changes):
-    return [each.code for root in findings(**changes) for each in (root, *root.symptoms)]
+    return [finding.code for root in findings(**changes) for finding in (root, *root.symptoms)]

@@ -43,10 +43,10 @@ def sources(*texts, keyrings=KEYS):
     return {"host": {"sources": files, "keyrings": keyrings}}
 
 
-def box(module="nvidia-dkms-570", pci="0x2206", **signs):
+def box(module="nvidia-dkms-570", pci="0x2206", **facts):
     """Bare metal, with a driver that is installed and does not run."""
     host = {"wsl": None, "packages": [module], "pci_ids": [pci]}
-    return {"host": host, "smi": DOWN, "cu_init": 100} | signs
+    return {"host": host, "smi": DOWN, "cu_init": 100} | facts
 
 
 def on_path(folder, *names):
@@ -63,7 +63,7 @@ def pulling(*more):
 
 
 def bitsandbytes(*builds):
-    return {"python": {"libraries": {f"libbitsandbytes_cuda{each}.so": "/" for each in builds}}}
+    return {"python": {"libraries": {f"libbitsandbytes_cuda{build}.so": "/" for build in builds}}}
 
 
 DISTROS = {"nvcc": nvcc("11.5", 10, "/usr/bin/nvcc"), "host": {"packages": ["nvidia-cuda-toolkit"]}}
@@ -310,7 +310,7 @@ def test_it_is_silent_on_a_near_miss(code):
 
 def test_symptoms_are_folded_under_their_root_and_lend_it_their_gravity():
     [root] = findings(**MACHINES["dependency-replaced-torch"][0])
-    assert [each.code for each in root.symptoms] == ["cpu-only-wheel"]
+    assert [symptom.code for symptom in root.symptoms] == ["cpu-only-wheel"]
     assert root.fix == f"wslcuda up --cuda 11.7 --torch 2.0.1 --venv {VENV} --no-system"
     [root] = findings(
         **box(rejects_own_modules=True, modules=["nouveau"], python={"cuda_error": "x"})
@@ -321,8 +321,8 @@ def test_symptoms_are_folded_under_their_root_and_lend_it_their_gravity():
 def test_no_cause_is_its_own_symptom():
     def reaches(code, path):
         assert code not in path
-        for each in CAUSES[code].explains:
-            reaches(each, [*path, code])
+        for symptom in CAUSES[code].explains:
+            reaches(symptom, [*path, code])
 
     for code in CAUSES:
         reaches(code, [])
@@ -376,7 +376,7 @@ def test_the_page_is_current():
 
 def test_every_reported_cause_is_known(shared):
     reports = json.loads((shared / "facts/failures.json").read_text())
-    assert {each["cause"] for each in reports} <= set(CAUSES)
+    assert {report["cause"] for report in reports} <= set(CAUSES)
 
 
 def test_an_environment_that_has_its_toolkit_only_needs_activating():

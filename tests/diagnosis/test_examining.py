@@ -50,7 +50,7 @@ def test_it_survives_a_torch_that_crashes_or_hangs_and_writes_nothing(code, said
     environment(code)
     before = sorted(Path().rglob("*"))
     host = doctor(venv="env")
-    [finding] = [each for each in host.findings if each.code == "torch-import-fails"]
+    [finding] = [found for found in host.findings if found.code == "torch-import-fails"]
     assert (host.result, said in finding.evidence) == ("failed", True)
     assert (host.environment.cuda, sorted(Path().rglob("*"))) == ("12.4", before)
 
@@ -87,7 +87,7 @@ def test_it_survives_an_nvidia_smi_that_misbehaves(script, status, gpus, monkeyp
     monkeypatch.setattr(nvidia_smi, "_TIMEOUT_S", 1)
     answers = nvidia_smi.observe()
     machine = model.from_evidence(evidence.host() | {"nvidia_smi": answers})
-    assert (answers["status"], [each.capability for each in machine.gpus]) == (status, gpus)
+    assert (answers["status"], [gpu.capability for gpu in machine.gpus]) == (status, gpus)
 
 
 def test_a_snapshot_replays_and_holds_no_secret(monkeypatch):
@@ -97,7 +97,9 @@ def test_a_snapshot_replays_and_holds_no_secret(monkeypatch):
     text = Path("saved.json").read_text()
     assert [word for word in ("hunter", "corp.example", os.getcwd()) if word in text] == []
     replayed = doctor(from_="saved.json")
-    assert [each.code for each in replayed.findings] == [each.code for each in live.findings]
+    assert [finding.code for finding in replayed.findings] == [
+        finding.code for finding in live.findings
+    ]
     assert replayed.environment.path == "/home/user/env"
     assert cli("up", "--from", "saved.json").returncode == 2
     with pytest.raises(wslcuda.UsageError, match="not a snapshot"):

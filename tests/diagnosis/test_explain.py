@@ -206,7 +206,7 @@ NEVER_FIRST = {"ld-library-path-hides-wsl-driver"}
 
 
 def codes(text):
-    return [each.code for each in wslcuda.explain(text)]
+    return [finding.code for finding in wslcuda.explain(text)]
 
 
 @pytest.mark.parametrize(("code", "text"), TEXTS, ids=[code for code, _ in TEXTS])
@@ -217,7 +217,7 @@ def test_the_likeliest_cause_alone_and_in_a_long_log(code, text):
 
 
 def test_every_cause_with_a_message_is_tested():
-    having = {code for code, cause in CAUSES.items() if cause.signs}
+    having = {code for code, cause in CAUSES.items() if cause.patterns}
     assert {code for code, _ in TEXTS} == having - NEVER_FIRST
     assert set(codes("WSL2: No CUDA GPUs are available")) >= NEVER_FIRST
 
@@ -235,8 +235,8 @@ def test_every_cause_with_a_message_is_tested():
 )
 def test_a_message_with_several_causes_lists_them_with_the_way_to_tell(text, expected):
     found = wslcuda.explain(text)
-    assert {each.code for each in found} == expected
-    assert all("To tell: " in each.evidence for each in found)
+    assert {finding.code for finding in found} == expected
+    assert all("To tell: " in finding.evidence for finding in found)
 
 
 @pytest.mark.parametrize(
@@ -286,7 +286,9 @@ def test_any_scraps_are_explained_without_repeating_a_password(scraps, start):
 def test_each_reports_own_message_has_its_cause_among_the_first(shared):
     reports = json.loads((shared / "facts/failures.json").read_text())
     ranked = {
-        each["id"]: (each["cause"], codes(each["error"])) for each in reports if each["error"]
+        report["id"]: (report["cause"], codes(report["error"]))
+        for report in reports
+        if report["error"]
     }
     assert {name: found for name, (cause, found) in ranked.items() if cause not in found[:3]} == {}
 

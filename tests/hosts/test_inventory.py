@@ -13,6 +13,13 @@ from wslcuda.results import UsageError
 SECRET = "p{{ 6*7 }} $HOME 'w\"ö"
 
 
+def read_hosts(inventory):
+    hosts, errors = inventory.read()
+    for error in errors.values():
+        raise error
+    return hosts
+
+
 def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
     Path("password").write_text("open sesame")
     vault = [Path(sys.executable).with_name("ansible-vault"), "encrypt_string"]
@@ -29,7 +36,7 @@ def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
         f"wslcuda_venv: !unsafe {json.dumps(SECRET)}\nwslcuda_gpu: [sm_86]\n{encrypted}\n"
     )
     Path("ansible.cfg").write_text("[defaults]\nremote_user = deploy\nlog_path = log\n")
-    assert Inventory(["hosts"], vault_password="open sesame").hosts() == {
+    assert read_hosts(Inventory(["hosts"], vault_password="open sesame")) == {
         "plain": {"ansible_user": "deploy"},
         "odd": {
             "ansible_user": "deploy",
@@ -41,7 +48,7 @@ def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
     }
     assert not Path("log").exists()
     with pytest.raises(UsageError, match="-J or --vault-password-file"):
-        Inventory(["hosts"]).hosts()
+        read_hosts(Inventory(["hosts"]))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +64,7 @@ def test_a_bad_inventory_is_bad_usage_and_is_not_quoted(text, said):
     if text:
         Path("hosts.yml").write_text(text)
     with pytest.raises(UsageError, match=said) as caught:
-        Inventory(["hosts.yml"]).hosts()
+        read_hosts(Inventory(["hosts.yml"]))
     assert "hunter2" not in str(caught.value)
 
 
@@ -68,6 +75,6 @@ def test_an_undefined_variable_is_the_error_of_its_own_host_and_ansible_cfg_name
     Path("ansible.cfg").write_text("[privilege_escalation]\nbecome_method = doas\n")
     hosts, errors = Inventory(["hosts"]).read()
     assert hosts["well"] == {"ansible_become_password": "x", "ansible_become_method": "doas"}
-    assert {name: str(each) for name, each in errors.items()} == {
+    assert {name: str(error) for name, error in errors.items()} == {
         "ill": "Ansible cannot read the variables of ill: 'vault_sudo' is undefined"
     }

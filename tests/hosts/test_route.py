@@ -39,7 +39,7 @@ def test_a_chain_of_jumps_and_a_proxy_command():
 )
 def test_which_keys_fabric_may_trust(lines, keys, tmp_path):
     key = "AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
-    (tmp_path / "known").write_text("".join(each.format(key) + "\n" for each in lines))
+    (tmp_path / "known").write_text("".join(line.format(key) + "\n" for line in lines))
     with route(f"UserKnownHostsFile {tmp_path}/known\nGlobalKnownHostsFile none") as found:
         assert found.read_known_keys() == [("ssh-ed25519", key)] * keys
 

@@ -25,13 +25,13 @@ def link(password, **settings):
 
 def test_one_password_serves_the_fleet_and_is_tried_once_where_it_is_wrong():
     answers = ["right", "typo"]
-    granter = SudoPrompt(answers.pop)
+    prompt = SudoPrompt(answers.pop)
     links = [link(None), link("right"), link("right"), link("own", become_password="own")]
-    for each in links:
-        granter.set_up_become(each, needs_root=True)
-    assert [each.become.password for each in links] == [None, "right", "right", "own"]
+    for host in links:
+        prompt.set_up_become(host, needs_root=True)
+    assert [host.become.password for host in links] == [None, "right", "right", "own"]
     assert links[1].become.program == "/usr/bin/sudo.ws"
     odd = link("another")
     with pytest.raises(Problem) as caught:
-        granter.set_up_become(odd, needs_root=True)
+        prompt.set_up_become(odd, needs_root=True)
     assert (odd.tried, "ansible_become_password" in caught.value.hint) == ([None, "right"], True)

@@ -1,1 +1,1 @@
-"""Implement the library's verbs. Each takes the settings as keyword arguments."""
+"""These are the library's verbs. Each takes the settings as keywords, named as in a file."""

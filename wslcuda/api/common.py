@@ -1,10 +1,12 @@
-"""What every verb does with its hosts and its events."""
+"""Share what every verb does with its hosts and its events."""
 
 import contextlib
 import threading
 from collections.abc import Callable
 
+from wslcuda.engine import connect
 from wslcuda.engine.fleet import FleetHost
+from wslcuda.machine.model import Machine
 from wslcuda.results import (
     Emit,
     Event,
@@ -12,18 +14,28 @@ from wslcuda.results import (
     UsageError,
 )
 
+ANOTHER_RUN = "Another wslcuda run is going on here, so this may be half done."
+
 
 def build_report_factory(kind: type[HostT]) -> Callable[[str], HostT]:
     return lambda name: kind(name=name)
 
 
-def require_one_host(members: list[FleetHost[HostT]]) -> FleetHost[HostT]:
-    if len(members) > 1:
-        raise UsageError(f"this takes one host, not {len(members)}", "Narrow it with -l.")
-    return members[0]
+def require_one_host(hosts: list[FleetHost[HostT]]) -> FleetHost[HostT]:
+    if len(hosts) > 1:
+        raise UsageError(f"this takes one host, not {len(hosts)}", "Narrow it with -l.")
+    return hosts[0]
+
+
+def observe_host(host: FleetHost[HostT]) -> Machine:
+    """Probe the host, and note its system, driver and GPUs in its report."""
+    machine = connect.observe(host.request, host.link)
+    machine.fill_report(host.report)
+    return machine
 
 
 def serialize_events(on_event: Emit | None) -> Emit:
+    """Return an `emit` that calls `on_event` from one thread at a time."""
     lock = threading.Lock()
 
     def emit(event: Event) -> None:

@@ -1,6 +1,13 @@
-"""The verbs that only look."""
+"""Report what is on a machine: the verbs `status` and `observe`."""
 
-from wslcuda.api.common import build_report_factory, ignore, require_one_host, serialize_events
+from wslcuda.api.common import (
+    ANOTHER_RUN,
+    build_report_factory,
+    ignore,
+    observe_host,
+    require_one_host,
+    serialize_events,
+)
 from wslcuda.engine import connect, fleet
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -10,13 +17,9 @@ from wslcuda.results import (
     Emit,
     Host,
     HostStatus,
-    HostT,
-    HostVariables,
     Report,
 )
 from wslcuda.settings.sources import Config
-
-ANOTHER_RUN = "Another wslcuda run is going on here, so this may be half done."
 
 
 def observe(
@@ -26,16 +29,16 @@ def observe(
     vault_password: str | None = None,
     **settings: object,
 ) -> Machine:
-    """One machine as the probe sees it. Changes nothing and needs no root."""
+    """Return one machine as the probe sees it. It changes nothing and needs no root."""
     with fleet.open_hosts(
         settings, config, "up", build_report_factory(Host), vault_password
-    ) as members:
-        member = require_one_host(members)
-        connect.connect(members, connect.build_sudo_prompt(sudo_password), ignore)
-        if member.is_ok:
-            with member.catch_problems():
-                return connect.observe(member.request, member.link)
-    raise RuntimeError(str(member.report.error))
+    ) as hosts:
+        host = require_one_host(hosts)
+        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), ignore)
+        if host.is_ok:
+            with host.catch_problems():
+                return connect.observe(host.request, host.link)
+    raise RuntimeError(str(host.report.error))
 
 
 def status(
@@ -46,57 +49,29 @@ def status(
     vault_password: str | None = None,
     **settings: object,
 ) -> Report[HostStatus]:
-    """The driver, GPUs, toolkits and environments."""
+    """Report the driver, the GPUs, the toolkits and the environments."""
 
-    def look(member: FleetHost[HostStatus]) -> None:
-        host, machine = member.report, observe_host(member)
-        host.toolkits, host.environments = machine.toolkits, machine.environments
+    def look(host: FleetHost[HostStatus]) -> None:
+        report, machine = host.report, observe_host(host)
+        report.toolkits, report.environments = machine.toolkits, machine.environments
         if machine.is_busy:
-            host.warnings.append(ANOTHER_RUN)
+            report.warnings.append(ANOTHER_RUN)
         if machine.record.damaged:
-            host.warnings.append("The record of earlier runs cannot be read; some may be missing.")
-        host.warnings += [
-            f"{each['path']} was moved or copied from {each['moved_from']}, and is broken."
-            for each in machine.evidence["environments"]
-            if each.get("moved_from")
+            report.warnings.append(
+                "The record of earlier runs cannot be read; some may be missing."
+            )
+        report.warnings += [
+            f"{venv['path']} was moved or copied from {venv['moved_from']}, and is broken."
+            for venv in machine.evidence["environments"]
+            if venv.get("moved_from")
         ]
         if not machine.gpus:
-            host.warnings.append(nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"]))
+            report.warnings.append(nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"]))
 
     emit = serialize_events(on_event)
     with fleet.open_hosts(
         settings, config, "up", build_report_factory(HostStatus), vault_password
-    ) as members:
-        connect.connect(members, connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(members, look, emit)
-    return Report([member.report for member in members])
-
-
-def env(
-    *,
-    config: Config = None,
-    sudo_password: Password = None,
-    vault_password: str | None = None,
-    **settings: object,
-) -> Report[HostVariables]:
-    """The variables with which an environment, or a toolkit alone, is used."""
-
-    from wslcuda.api import use
-
-    def look(member: FleetHost[HostVariables]) -> None:
-        use.fill_variables(member.request, observe_host(member), member.link, member.report)
-
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostVariables), vault_password
-    ) as members:
-        connect.connect(
-            [require_one_host(members)], connect.build_sudo_prompt(sudo_password), ignore
-        )
-        fleet.run_on_all(members, look, ignore)
-    return Report([member.report for member in members])
-
-
-def observe_host(member: FleetHost[HostT]) -> Machine:
-    machine = connect.observe(member.request, member.link)
-    machine.fill_report(member.report)
-    return machine
+    ) as hosts:
+        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
+        fleet.run_on_all(hosts, look, emit)
+    return Report([host.report for host in hosts])

@@ -1,18 +1,28 @@
-"""`undo`'s way to a plan: read the caller's last run, and rehearse taking it back."""
+"""Take back the caller's last run: the verb `undo`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
 from msgspec import Struct
 
 from wslcuda.api import undo_steps
+from wslcuda.api.common import (
+    build_report_factory,
+    observe_host,
+    serialize_events,
+)
 from wslcuda.components import disk_space, proof
-from wslcuda.engine import planning
+from wslcuda.engine import connect, fleet, planning, workflow
+from wslcuda.engine.connect import Password
+from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.planning import Work
+from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
-from wslcuda.results import Emit, Stack, Step
+from wslcuda.results import Emit, HostReport, Report, Stack, Step
 from wslcuda.settings.request import Request
+from wslcuda.settings.sources import Config
 from wslcuda.target import Json, Problem
 from wslcuda.target.envs import undo_environment
 from wslcuda.target.state import created_folders, journal
@@ -20,7 +30,7 @@ from wslcuda.target.undo import undo_system
 
 
 class Run(Struct, frozen=True):
-    """One `up`, as the journal has it."""
+    """This is one `up`, as the journal has it."""
 
     name: str
     started: str
@@ -28,12 +38,12 @@ class Run(Struct, frozen=True):
     stack: Stack
     steps: list[Step]
     record: Record
-    """The owner's, as it was before."""
+    """The owner's record, as it was before."""
     has_system_part: bool
 
     @property
     def folder(self) -> str | None:
-        """conda's environment or libtorch's folder, if it had a step for one."""
+        """Return conda's environment or libtorch's folder, if the run had a step for one."""
         has_step = any(step.role in ("conda", "libtorch") for step in self.steps)
         return self.stack.conda or self.stack.libtorch if has_step else None
 
@@ -42,7 +52,46 @@ class Run(Struct, frozen=True):
 class Undo(Work):
     run: Run
     record: Record
-    """The owner's, as it will be."""
+    """The owner's record, as it will be."""
+
+
+def undo(
+    *,
+    yes: bool = False,
+    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    dry_run: bool = False,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostReport]:
+    """Take back the caller's last `up`. It needs consent as that does, and root if that did."""
+
+    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    runs: dict[str, Run | None] = {}
+
+    def find_run(host: FleetHost[HostReport]) -> None:
+        owner = host.request.user if "user" in host.request.typed else None
+        runs[host.link.name] = run = read_last_run(host.link, owner)
+        if run:
+            host.request = adapt_request(host.request, run)
+
+    def plan_host(host: FleetHost[HostReport]) -> Work | None:
+        run, machine = runs[host.link.name], observe_host(host)
+        return plan_undo(host.request, run, machine, host.link, emit) if run else None
+
+    with fleet.open_hosts(
+        settings, config, "up", build_report_factory(HostReport), vault_password
+    ) as hosts:
+        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
+        fleet.run_on_all(hosts, find_run, emit)
+        for host in hosts:
+            run = runs.get(host.link.name)
+            connect.elevate(host, sudo, is_needed=bool(run and run.has_system_part))
+        if dry_run:
+            return workflow.plan_hosts(hosts, plan_host, emit)[0]
+        return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
 
 
 def read_last_run(link: Link, owner: str | None = None) -> Run | None:

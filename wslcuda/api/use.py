@@ -1,14 +1,25 @@
-"""`use`'s way to a plan, and `env`'s way to an environment's variables."""
+"""Switch between toolkits: the verbs `use` and `env`."""
 
 from dataclasses import replace
 
+from wslcuda.api.common import (
+    build_report_factory,
+    ignore,
+    observe_host,
+    require_one_host,
+    serialize_events,
+)
 from wslcuda.catalog import cuda
-from wslcuda.engine import planning
+from wslcuda.engine import connect, fleet, planning, workflow
+from wslcuda.engine.connect import Password
+from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.planning import Work
+from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
-from wslcuda.results import HostVariables, Stack, Step
+from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step
 from wslcuda.settings.request import Request
+from wslcuda.settings.sources import Config
 from wslcuda.solve import remembered
 from wslcuda.target import Json, Problem
 from wslcuda.target.base.system import parse_version
@@ -21,6 +32,51 @@ class Switch(Work):
     """Another toolkit becomes the default."""
 
 
+def use(
+    cuda: str,
+    *,
+    dry_run: bool = False,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostReport]:
+    """Make a toolkit that is installed the default. Each environment keeps its own."""
+    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+
+    def plan_host(host: FleetHost[HostReport]) -> Work:
+        return plan_switch(host.request, observe_host(host), host.link)
+
+    with fleet.open_hosts(
+        settings | {"cuda": cuda}, config, "up", build_report_factory(HostReport), vault_password
+    ) as hosts:
+        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
+        if dry_run:
+            return workflow.plan_hosts(hosts, plan_host, emit)[0]
+        return workflow.plan_and_apply(hosts, plan_host, Consent(True, None, sudo), emit)
+
+
+def env(
+    *,
+    config: Config = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostVariables]:
+    """Return the variables with which an environment, or a toolkit alone, is used."""
+
+    def look(host: FleetHost[HostVariables]) -> None:
+        fill_variables(host.request, observe_host(host), host.link, host.report)
+
+    with fleet.open_hosts(
+        settings, config, "up", build_report_factory(HostVariables), vault_password
+    ) as hosts:
+        connect.connect([require_one_host(hosts)], connect.build_sudo_prompt(sudo_password), ignore)
+        fleet.run_on_all(hosts, look, ignore)
+    return Report([host.report for host in hosts])
+
+
 def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
     if request.cuda is None or request.extra_toolkits:
         raise Problem("bad-setting", "use takes one CUDA series, such as 11.6")
@@ -28,21 +84,25 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
         raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
     series = _find_newest_installed(request.cuda, machine) or request.cuda
     _, links = toolkit.list_default_changes(machine.evidence, series)
-    steps = [Step("cuda_default", "link", links)] * bool(links)
+    steps = [Step("cuda_default", "link", links)] if links else []
     roles = {"cuda_default": {"version": series}}
     python = planning.module_python(machine, link) if steps else None
     return Switch(request, machine, Stack(cuda=series), roles, steps, [], python)
 
 
 def _find_newest_installed(asked: str, machine: Machine) -> str | None:
-    here = [each.version for each in machine.toolkits] + remembered.list_series_with_torch(machine)
+    here = [
+        installed.version for installed in machine.toolkits
+    ] + remembered.list_series_with_torch(machine)
     return max(
-        (each for each in here if cuda.is_admitted(asked, each)), key=parse_version, default=None
+        (series for series in here if cuda.is_admitted(asked, series)),
+        key=parse_version,
+        default=None,
     )
 
 
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
-    """Of the environment that `up` would work on; where there is none, of its toolkit alone."""
+    """Report the variables of the environment that `up` would work on, or else of its toolkit."""
     if request.conda:
         named: Json = {"conda_name": request.conda, "libtorch_path": None, "wheels": []}
         prefix = link.call(destinations.observe, user=request.user, **named)["conda"]["path"]
@@ -51,7 +111,7 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
     if not series and request.cuda:
         series = _find_newest_installed(request.cuda, machine) or request.cuda
     elif not series and not request.venv:
-        defaults = (each.version for each in machine.toolkits if each.default)
+        defaults = (installed.version for installed in machine.toolkits if installed.default)
         series = next(iter([*defaults, *remembered.list_series_with_torch(machine)]), None)
     venv = remembered.recall(request, series, machine).venv or ""
     usual = remembered.locate_default_venv(series, machine)
@@ -59,8 +119,8 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         venv = usual
     toolkit = toolkit_state.find(machine.evidence, series or "")
     if request.venv or machine.get_venv_state(venv)["state"] == "venv":
-        found = link.call(activation.read, venv=venv, user=request.user)
-        report.path, report.variables = found["folders"], found["variables"]
+        activated = link.call(activation.read, venv=venv, user=request.user)
+        report.path, report.variables = activated["folders"], activated["variables"]
     elif toolkit and series:
         gcc = compiler.choose(series, machine.evidence["dpkg"]["installed"])
         links = compiler.build_links(gcc) if gcc else {}

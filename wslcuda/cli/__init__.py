@@ -1,4 +1,4 @@
-"""The command line: parse, call the library, print."""
+"""The command line parses its arguments, calls the library, and prints."""
 
 import importlib
 import io
@@ -21,7 +21,7 @@ _VERBS = {
 
 
 class _Verbs(click.Group):
-    """Each is the `command` in the file of its name, which is imported only when it is called."""
+    """Each verb is the `command` in the file of its name, which is imported only when needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in _VERBS.values() for name in names]
@@ -40,7 +40,7 @@ class _Verbs(click.Group):
             import difflib
 
             near = "".join(
-                f"; did you mean {each}?" for each in difflib.get_close_matches(args[0], names, 1)
+                f"; did you mean {name}?" for name in difflib.get_close_matches(args[0], names, 1)
             )
             ctx.fail(f"there is no verb {args[0]!r}{near}")
         return super().resolve_command(ctx, args)
@@ -50,7 +50,7 @@ class _Verbs(click.Group):
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
                 formatter.write_dl(
-                    [(str(each.name), each.get_short_help_str(200)) for each in commands]
+                    [(str(command.name), command.get_short_help_str(200)) for command in commands]
                 )
 
 
@@ -117,6 +117,6 @@ def _describe_bug(error: Exception) -> Error:
     import traceback
 
     frames = traceback.extract_tb(error.__traceback__)[-3:]
-    where = [f"in {each.name}, {each.filename}:{each.lineno}" for each in frames]
+    where = [f"in {frame.name}, {frame.filename}:{frame.lineno}" for frame in frames]
     message = shell.redact(f"wslcuda has a bug: {type(error).__name__}: {error}")[:300]
     return Error("internal-error", message, where, "Please report it, with these lines.")

@@ -1,4 +1,4 @@
-"""wslcuda doctor"""
+"""Define `wslcuda doctor`."""
 
 import json
 import re
@@ -52,8 +52,10 @@ def command(explain: str | None, save: str | None, as_json: bool, **settings: An
     elif report.hosts[0].error:
         output.print_host_error(report.hosts[0])
     else:
-        saved = [f"Wrote {save}. Read it before you share it."] * bool(save)
-        display.print_lines([*_format_host(report.hosts[0]), *saved])
+        lines = _format_host(report.hosts[0])
+        if save:
+            lines.append(f"Wrote {save}. Read it before you share it.")
+        display.print_lines(lines)
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status

@@ -1,4 +1,4 @@
-"""wslcuda env"""
+"""Define `wslcuda env`."""
 
 import os
 import re
@@ -53,19 +53,18 @@ def command(shell: str | None, as_json: bool, **settings: Any) -> int:
 
 
 def format_exports(host: HostVariables, shell: str) -> list[str]:
-    pairs = host.variables.items()
+    variables = host.variables.items()
     if shell == "fish":
+        lines = [f"set -gx {name} {_quote_fish(value)};" for name, value in variables]
         path = " ".join(map(_quote_fish, host.path))
-        return [
-            *(f"set -gx {k} {_quote_fish(v)};" for k, v in pairs),
-            f"set -gx PATH {path} $PATH;",
-        ]
+        return [*lines, f"set -gx PATH {path} $PATH;"]
     if shell in ("powershell", "pwsh"):
+        lines = [f"$env:{name} = {_quote_powershell(value)}" for name, value in variables]
         path = ", ".join([*map(_quote_powershell, host.path), "$env:PATH"])
-        joined = f"$env:PATH = ({path}) -join [IO.Path]::PathSeparator"
-        return [*(f"$env:{k} = {_quote_powershell(v)}" for k, v in pairs), joined]
+        return [*lines, f"$env:PATH = ({path}) -join [IO.Path]::PathSeparator"]
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables]
     path = shlex.quote(":".join(host.path))
-    return [*(f"export {k}={shlex.quote(v)}" for k, v in pairs), f'export PATH={path}":$PATH"']
+    return [*lines, f'export PATH={path}":$PATH"']
 
 
 def _detect_shell() -> str:
@@ -77,5 +76,5 @@ def _quote_fish(text: str) -> str:
 
 
 def _quote_powershell(text: str) -> str:
-    """It takes curly quotes for quotes, too."""
+    """Quote text for PowerShell, which also takes curly quotes for quotes."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"

@@ -1,16 +1,16 @@
-"""Findings as lines of text. A fix is never folded, so that it can be pasted."""
+"""Format findings as lines of text. A fix is never wrapped, so that it can be pasted."""
 
-from wslcuda.cli.output import adapt_commands, style, wrap
+from wslcuda.cli.output import adapt_commands, pluralize, style, wrap
 from wslcuda.results import Finding
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 def format_findings(findings: list[Finding], numbered: bool = False) -> list[str]:
-    found = []
+    lines = []
     for number, finding in enumerate(findings, 1):
         head = f"{number}. " if numbered else f"{finding.severity}: "
-        found += [
+        lines += [
             wrap(
                 style(head, _COLORS[finding.severity], bold=True),
                 f"{finding.summary} [{finding.code}]",
@@ -18,8 +18,8 @@ def format_findings(findings: list[Finding], numbered: bool = False) -> list[str
             ),
             wrap("  ", finding.evidence, 2),
             *(
-                wrap("  Hence: ", f"{each.summary} [{each.code}]. {each.evidence}", 4)
-                for each in finding.symptoms
+                wrap("  Hence: ", f"{symptom.summary} [{symptom.code}]. {symptom.evidence}", 4)
+                for symptom in finding.symptoms
             ),
             "  Fix:",
             *(
@@ -28,18 +28,17 @@ def format_findings(findings: list[Finding], numbered: bool = False) -> list[str
             ),
             "",
         ]
-    return found
+    return lines
 
 
 def format_count(findings: list[Finding]) -> str:
-    severities = [each.severity for each in findings]
+    severities = [finding.severity for finding in findings]
     counts = [
-        f"{count} {name}{'s' * (count > 1)}"
-        for name in ("error", "warning")
-        if (count := severities.count(name))
+        pluralize(count, name) for name in ("error", "warning") if (count := severities.count(name))
     ]
     if not counts:
         return style("No problem found.", "green", bold=True)
-    return style(
-        " and ".join(counts) + ".", bold=True
-    ) + " Mend the first, then run doctor again." * (len(findings) - severities.count("info") > 1)
+    line = style(" and ".join(counts) + ".", bold=True)
+    if len(findings) - severities.count("info") > 1:
+        line += " Mend the first, then run doctor again."
+    return line

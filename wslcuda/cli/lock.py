@@ -1,4 +1,4 @@
-"""wslcuda lock"""
+"""Define `wslcuda lock`."""
 
 import os
 import shlex

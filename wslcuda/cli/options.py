@@ -1,4 +1,4 @@
-"""Flags, made from the settings, and listed by group."""
+"""Build the flags from the settings, and list them by group."""
 
 import re
 import sys
@@ -42,7 +42,10 @@ DIAGNOSIS_HELPS = {
 def build_setting_options(
     names: Iterable[str] = tuple(list_settings("up")), helps: Mapping[str, str] | None = None
 ) -> list[click.Parameter]:
-    """Values stay text, and None where not given: the library reads and ranks them."""
+    """Build the flags of those settings, and the flags that every verb has.
+
+    A value stays text, and is None if it was not given: the library parses and ranks them.
+    """
     options: list[click.Parameter] = []
     for name in names:
         setting = SETTINGS[name]
@@ -113,20 +116,20 @@ def _run_in_wsl(context: click.Context, _parameter: click.Parameter, distro: str
 
 
 def _complete(
-    _context: click.Context, parameter: click.Parameter, begun: str
+    _context: click.Context, parameter: click.Parameter, incomplete: str
 ) -> "list[CompletionItem]":
     from click.shell_completion import CompletionItem
 
     metavar = SETTINGS[parameter.name or ""].metavar or ""
     if re.search("FILE|PATH|DIR|PREFIX|INVENTORY", metavar):
-        return [CompletionItem(begun, type="file")]
+        return [CompletionItem(incomplete, type="file")]
     known = {
         "cuda": cuda.load_releases(),
         "format": values.FORMATS,
         "distro": distros.load_distros(),
     }
     words = known.get(parameter.name or "") or re.findall(r"\b[a-z0-9]\w*", metavar)
-    return [CompletionItem(each) for each in words if each.startswith(begun)]
+    return [CompletionItem(word) for word in words if word.startswith(incomplete)]
 
 
 def _collapse_repeats(context: click.Context, parameter: click.Parameter, value: Any) -> object:

@@ -7,9 +7,9 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 import msgspec
@@ -32,7 +32,7 @@ def style(text: str, color: str | None = None, bold: bool = False, dim: bool = F
 
 @contextlib.contextmanager
 def reserve_margin(columns: int) -> Iterator[None]:
-    """For text that will be indented afterwards."""
+    """Wrap to a narrower width, for text that will be indented afterwards."""
     token = _margin.set(columns)
     try:
         yield
@@ -41,7 +41,7 @@ def reserve_margin(columns: int) -> Iterator[None]:
 
 
 def wrap(head: str, text: str, indent: int | None = None) -> str:
-    """`text` after `head`, folded under itself on a terminal and left whole in a pipe."""
+    """Return `text` after `head`, wrapped under itself on a terminal and left whole in a pipe."""
     if not (sys.stdout.isatty() or sys.stderr.isatty()):
         return head + text
     start = len(click.unstyle(head))
@@ -56,7 +56,12 @@ def wrap(head: str, text: str, indent: int | None = None) -> str:
     return head + "\n".join(lines)[start:]
 
 
+def pluralize(count: int, noun: str) -> str:
+    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
+
+
 def adapt_commands(text: str) -> str:
+    """Spell each wslcuda command in `text` as this user has to type it."""
     program, tail = ("wslcuda", f" --wsl {_DISTRO}") if _DISTRO else (PROGRAM, "")
     pattern = r"\bwslcuda (up|use|env|pick|undo|lock|doctor|verify)\b"
     return re.sub(pattern, lambda match: f"{program} {match[1]}{tail}", text)
@@ -70,7 +75,7 @@ def mute_closed_terminal() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
-def print_json(document: dict[str, Any]) -> None:
+def print_json(document: Mapping[str, object]) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
@@ -80,11 +85,15 @@ def format_error(error: Error, preface: str = "", head: str = "error") -> list[s
         *(wrap("  ", line, 4) for line in error.evidence),
     ]
     hint = adapt_commands(error.hint or "").replace("\n", "\n    ")
-    return lines + ["  " + f"{preface} {hint}".strip()] * bool(preface or hint)
+    if preface or hint:
+        lines.append("  " + f"{preface} {hint}".strip())
+    return lines
 
 
 def print_error(error: Error, preface: str = "", log: str | None = None) -> None:
-    lines = format_error(error, preface) + [f"  Full log: {log}"] * bool(log)
+    lines = format_error(error, preface)
+    if log:
+        lines.append(f"  Full log: {log}")
     click.echo("\n".join(lines), err=True)
 
 

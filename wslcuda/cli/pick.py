@@ -1,4 +1,4 @@
-"""wslcuda pick"""
+"""Define `wslcuda pick`."""
 
 from typing import Any
 
@@ -49,11 +49,12 @@ def _format_result(result: Pick, why: bool) -> list[str]:
         "",
         *(_format_passed_over(result) if why else _format_reasons(result)),
         *views.format_warnings(result.warnings),
-        *[""] * bool(result.warnings),
     ]
+    if result.warnings:
+        lines.append("")
     if result.text:
         title = f"In a Python {result.stack.python} environment, run:"
-        lines += [_format_title(title), *("  " + each for each in result.text.splitlines())]
+        lines += [_format_title(title), *("  " + line for line in result.text.splitlines())]
     if result.up_command:
         title = "Or let wslcuda install it, and prove it:" if result.text else "To install it:"
         lines += [_format_title(title), "  " + output.adapt_commands(result.up_command)]
@@ -65,17 +66,17 @@ def _format_title(text: str) -> str:
 
 
 def _format_reasons(result: Pick) -> list[str]:
-    return [*(output.wrap("  - ", each) for each in result.reasons), ""]
+    return [*(output.wrap("  - ", reason) for reason in result.reasons), ""]
 
 
 def _format_passed_over(result: Pick) -> list[str]:
-    """A line for each variant and reason, with the releases that it covers."""
+    """Format one line for each variant and reason, with the releases that it covers."""
     groups: dict[tuple[str, str], list[PassedOver]] = {}
-    for each in result.passed_over:
-        groups.setdefault((each.variant, each.reason), []).append(each)
+    for build in result.passed_over:
+        groups.setdefault((build.variant, build.reason), []).append(build)
     spans = {
         key: " to ".join(
-            dict.fromkeys(each.torch.partition("+")[0] for each in (group[-1], group[0]))
+            dict.fromkeys(end.torch.partition("+")[0] for end in (group[-1], group[0]))
         )
         for key, group in groups.items()
     }

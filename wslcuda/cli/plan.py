@@ -1,4 +1,4 @@
-"""wslcuda plan"""
+"""Define `wslcuda plan`."""
 
 from typing import Any
 

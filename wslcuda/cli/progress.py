@@ -50,7 +50,7 @@ _AFTER = {
 
 
 class Display:
-    """Call it with each event; use it as a context, so that the terminal is always restored."""
+    """This is the CLI's `on_event`. Use it as a context manager, which restores the terminal."""
 
     def __init__(self, as_json: bool, password: SudoPassword, verbose: bool = False) -> None:
         self._as_json, self._verbose = as_json, verbose
@@ -97,7 +97,7 @@ class Display:
             self._failure = "stopped"
             print("Stopping. If dpkg is at work, it finishes first.", file=sys.stderr)
         elif event.kind == "output" and self._verbose:
-            head = f"{event.host}: " * self._is_fleet
+            head = f"{event.host}: " if self._is_fleet else ""
             click.echo(head + event.text.replace("\n", "\n" + head), err=True)
 
     def print_lines(self, lines: list[str]) -> None:
@@ -133,10 +133,10 @@ class Display:
                 self.print_lines(fleet_views.format_plans(report))
         elif report.hosts[0].stack or report.hosts[0].steps:
             self.warned = list(report.hosts[0].warnings)
-            where = [views.format_field("Host", self._hosts[0])] * (self._hosts != [LOCALHOST])
-            self.print_lines(
-                [*[""] * report.hosts[0].changed, *where, *views.format_plan(report.hosts[0])]
-            )
+            lines = [""] if report.hosts[0].changed else []
+            if self._hosts != [LOCALHOST]:
+                lines.append(views.format_field("Host", self._hosts[0]))
+            self.print_lines([*lines, *views.format_plan(report.hosts[0])])
 
     def _advance(self, event: Event) -> None:
         if self._table and event.fraction is not None and event.host in self._rows:
@@ -160,7 +160,7 @@ class Display:
             return
         word, color = ("ok", "green") if event.kind == "finished" else (self._failure, "red")
         took = style(f"{time.monotonic() - self._started_at[event.host]:.0f} s", dim=True)
-        host = f"{event.host.ljust(max(map(len, self._hosts)))}  " * self._is_fleet
+        host = f"{event.host.ljust(max(map(len, self._hosts)))}  " if self._is_fleet else ""
         self.print_lines(
             [f"  {host}{style(word.ljust(8), color)} {self._choose_title(event).ljust(32)}  {took}"]
         )
@@ -169,18 +169,20 @@ class Display:
         if not self._is_live:
             return
         table = self._table or self._start_table()
+        label = host if self._is_fleet else ""
         if host not in self._rows:
-            self._rows[host] = table.add_task("", total=1, host=host * self._is_fleet, detail="")
-        table.reset(self._rows[host], description=title, host=host * self._is_fleet, detail="")
+            self._rows[host] = table.add_task("", total=1, host=label, detail="")
+        table.reset(self._rows[host], description=title, host=label, detail="")
         table.update(self._rows[host], completed=float(is_done))
 
     def _start_table(self) -> "Progress":
         from rich import progress
         from rich.console import Console
 
+        host_column = progress.TextColumn("{task.fields[host]}", markup=False)
         self._table = table = progress.Progress(
             progress.SpinnerColumn(),
-            *[progress.TextColumn("{task.fields[host]}", markup=False)] * self._is_fleet,
+            *([host_column] if self._is_fleet else []),
             progress.TextColumn("{task.description}"),
             progress.BarColumn(bar_width=16),
             progress.TextColumn("{task.fields[detail]}"),
@@ -188,8 +190,9 @@ class Display:
             transient=True,
             redirect_stdout=False,
         )
-        for host, title in self._waiting.items() if self._is_fleet else ():
-            self._rows[host] = table.add_task(title, total=1, host=host, detail="")
+        if self._is_fleet:
+            for host, title in self._waiting.items():
+                self._rows[host] = table.add_task(title, total=1, host=host, detail="")
         table.start()
         return table
 

@@ -1,4 +1,4 @@
-"""Questions to the user."""
+"""Ask the user for consent and for passwords."""
 
 import getpass
 import sys
@@ -26,7 +26,7 @@ def confirm(question: str) -> bool:
 
 def confirm_plan(report: Report[HostReport]) -> bool:
     busy = sum(bool(host.steps) for host in report.hosts)
-    where = f" on {busy} of {len(report.hosts)} hosts" * (len(report.hosts) > 1)
+    where = f" on {busy} of {len(report.hosts)} hosts" if len(report.hosts) > 1 else ""
     return confirm(f"Go ahead{where}?")
 
 
@@ -42,8 +42,9 @@ def _read_secret(prompt: str, may_read_input: bool) -> str | None:
 def ask_vault_password(
     context: click.Context, _parameter: click.Parameter, asks: bool
 ) -> str | None:
-    asks &= not context.resilient_parsing  # Not while the shell completes a word.
-    return _read_secret("Password for the vault: ", may_read_input=True) if asks else None
+    if not asks or context.resilient_parsing:  # Not while the shell completes a word.
+        return None
+    return _read_secret("Password for the vault: ", may_read_input=True)
 
 
 class SudoPassword:

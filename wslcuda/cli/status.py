@@ -1,4 +1,4 @@
-"""wslcuda status"""
+"""Define `wslcuda status`."""
 
 from typing import Any
 
@@ -45,30 +45,34 @@ def command(as_json: bool, **settings: Any) -> int:
 
 
 def _format_host(host: HostStatus) -> list[str]:
-    driver = "none"
-    if host.driver:
-        driver = host.driver.version + (
-            f", which supports CUDA up to {host.driver.cuda}" if host.driver.cuda else ""
-        )
+    toolkits = [_format_toolkit(toolkit) for toolkit in host.toolkits] or ["none"]
+    environments = [_format_environment(venv) for venv in host.environments] or ["none"]
     return [
         views.format_field("Machine", host.system or ""),
         views.format_field("GPU", views.format_gpus(host.gpus)),
-        views.format_field("Driver", driver + "; a reboot is due" * host.reboot_due),
-        *(
-            views.format_field("Toolkit", text)
-            for text in list(map(_format_toolkit, host.toolkits)) or ["none"]
-        ),
-        *(
-            views.format_field("Torch", text)
-            for text in list(map(_format_environment, host.environments)) or ["none"]
-        ),
+        views.format_field("Driver", _format_driver(host)),
+        *(views.format_field("Toolkit", text) for text in toolkits),
+        *(views.format_field("Torch", text) for text in environments),
         *views.format_warnings(host.warnings),
     ]
 
 
+def _format_driver(host: HostStatus) -> str:
+    text = host.driver.version if host.driver else "none"
+    if host.driver and host.driver.cuda:
+        text += f", which supports CUDA up to {host.driver.cuda}"
+    if host.reboot_due:
+        text += "; a reboot is due"
+    return text
+
+
 def _format_toolkit(toolkit: Toolkit) -> str:
-    notes = ", the default" * toolkit.default + ", with files missing" * toolkit.damaged
-    return f"CUDA {toolkit.version} in {toolkit.path}{notes}"
+    text = f"CUDA {toolkit.version} in {toolkit.path}"
+    if toolkit.default:
+        text += ", the default"
+    if toolkit.damaged:
+        text += ", with files missing"
+    return text
 
 
 def _format_environment(environment: Environment) -> str:

@@ -1,4 +1,4 @@
-"""wslcuda undo"""
+"""Define `wslcuda undo`."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _SETTINGS = [
     "cuda_mirror",
     "proxy",
     "ca_file",
-    *(name for name, each in SETTINGS.items() if each.group == HOSTS),
+    *(name for name, setting in SETTINGS.items() if setting.group == HOSTS),
 ]
 
 
@@ -60,5 +60,5 @@ def _format_outcome(host: HostReport, dry_run: bool) -> list[str]:
         return ["Nothing to undo: the journal has no run of yours."]
     if dry_run:
         return ["Nothing was changed."]
-    exceptions = ", but for what the warnings name" * bool(host.warnings)
+    exceptions = ", but for what the warnings name" if host.warnings else ""
     return ["", output.style(f"Done: that run is taken back{exceptions}.", "green", bold=True)]

@@ -1,4 +1,4 @@
-"""wslcuda up"""
+"""Define `wslcuda up`."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
     with Display(as_json, settings["sudo_password"], verbose) as display:
         report = wslcuda.up(yes=yes, confirm=prompts.confirm_plan, on_event=display, **settings)
     if len(report.hosts) > 1:
-        gap = [""] * any(host.log for host in report.hosts)
+        gap = [""] if any(host.log for host in report.hosts) else []
         display.print_lines([*gap, *fleet_views.format_summary(report, was_applied=True)])
     else:
         _show_one(report.hosts[0], display)
@@ -47,7 +47,7 @@ def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: 
 
 def _show_one(host: HostReport, display: Display) -> None:
     if host.log:
-        display.print_lines(["", *views.format_checks(host.checks), *[""] * bool(host.checks)])
+        display.print_lines(["", *views.format_checks(host.checks), ""] if host.checks else [""])
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
         display.print_lines([output.adapt_commands("To take back what it changed: wslcuda undo")])
@@ -55,5 +55,5 @@ def _show_one(host: HostReport, display: Display) -> None:
         lines = finding_views.format_findings(host.findings, numbered=True)[:-1]
         display.print_lines(["", "Its log points to:", *lines])
     if host.result == "ok":
-        late = [each for each in host.warnings if each not in display.warned]
+        late = [warning for warning in host.warnings if warning not in display.warned]
         display.print_lines([*views.format_warnings(late), *views.format_outcome(host)])

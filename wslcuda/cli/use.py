@@ -1,4 +1,4 @@
-"""wslcuda use"""
+"""Define `wslcuda use`."""
 
 from typing import Any
 
@@ -10,7 +10,11 @@ from wslcuda.cli.progress import Display
 from wslcuda.settings.request import HOSTS, SETTINGS
 
 _HELPS = {"user": "For whom it is done, as undo --user counts it."}
-_SETTINGS = ["user", "wait", *(name for name, each in SETTINGS.items() if each.group == HOSTS)]
+_SETTINGS = [
+    "user",
+    "wait",
+    *(name for name, setting in SETTINGS.items() if setting.group == HOSTS),
+]
 
 
 @click.command(
@@ -43,7 +47,8 @@ def command(
         display.print_lines(["Nothing was changed."])
     else:
         text = f"CUDA {host.stack.cuda} is the default{'' if host.steps else ' already'}."
-        display.print_lines([*[""] * bool(host.steps), output.style(text, "green", bold=True)])
+        gap = [""] if host.steps else []
+        display.print_lines([*gap, output.style(text, "green", bold=True)])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status

@@ -1,4 +1,4 @@
-"""wslcuda verify"""
+"""Define `wslcuda verify`."""
 
 from typing import Any
 
@@ -46,8 +46,9 @@ def command(as_json: bool, **settings: Any) -> int:
 def _format_host(host: HostChecks) -> list[str]:
     if not host.checks:
         return []
-    done = [output.style(views.summarize_checks(host) + ".", "green", bold=True)] * (not host.error)
-    lines = [*views.format_examined_host(host), "", *views.format_checks(host.checks), "", *done]
+    lines = [*views.format_examined_host(host), "", *views.format_checks(host.checks), ""]
+    if not host.error:
+        lines.append(output.style(views.summarize_checks(host) + ".", "green", bold=True))
     if host.findings:
         lines += [
             "The failures point to:",

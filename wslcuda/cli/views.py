@@ -1,4 +1,4 @@
-"""Plans, checks and outcomes as lines of text."""
+"""Format plans, checks and outcomes as lines of text."""
 
 import os
 import shlex
@@ -45,28 +45,22 @@ def format_machine(system: str | None, gpus: list[Gpu], driver: Driver | None) -
 
 
 def format_stack(stack: Stack) -> str:
-    python = [f"Python {stack.python}"] if stack.python else []
-    return ", ".join(
-        [
-            *[
-                f"CUDA {stack.cuda}"
-                + f" (also {', '.join(stack.extra_toolkits)})" * bool(stack.extra_toolkits)
-            ]
-            * bool(stack.cuda),
-            *python,
-            *(
-                f"{'lib' * (not python)}{name} {version}"
-                for name, version in stack.packages.items()
-            ),
-        ]
-    )
+    parts = []
+    if stack.cuda:
+        also = f" (also {', '.join(stack.extra_toolkits)})" if stack.extra_toolkits else ""
+        parts.append(f"CUDA {stack.cuda}{also}")
+    if stack.python:
+        parts.append(f"Python {stack.python}")
+    prefix = "" if stack.python else "lib"  # A torch without a Python is libtorch.
+    parts += [f"{prefix}{name} {version}" for name, version in stack.packages.items()]
+    return ", ".join(parts)
 
 
 def format_examined_host(host: HostExamined) -> list[str]:
-    found, text = host.environment, "none"
-    if found:
-        parts = [f"{name} {version}" for name, version in found.packages.items()] or ["no torch"]
-        text = f"{found.python} in {found.path}; {', '.join(parts)}" if found.python else found.path
+    venv, text = host.environment, "none"
+    if venv:
+        parts = [f"{name} {version}" for name, version in venv.packages.items()] or ["no torch"]
+        text = f"{venv.python} in {venv.path}; {', '.join(parts)}" if venv.python else venv.path
     return [format_machine(host.system, host.gpus, host.driver), format_field("Python", text)]
 
 
@@ -80,11 +74,14 @@ def format_plan(host: HostReport) -> list[str]:
         lines.append(format_field("Stack", format_stack(host.stack)))
         if place := host.stack.venv or host.stack.conda:
             lines.append(format_field("Venv" if host.stack.venv else "Conda", place))
-    lines += [""] * bool(host.steps)
+    if host.steps:
+        lines.append("")
     for previous, step in zip([None, *host.steps], host.steps, strict=False):
         is_same_role = previous is not None and previous.role == step.role
         lines += _format_step(step, "" if is_same_role else step.role)
-    return [*lines, *[""] * bool(host.warnings), *format_warnings(host.warnings), ""]
+    if host.warnings:
+        lines += ["", *format_warnings(host.warnings)]
+    return [*lines, ""]
 
 
 def _format_step(step: Step, title: str) -> list[str]:
@@ -115,7 +112,9 @@ def summarize_checks(host: HostReport | HostChecks) -> str:
     not_run = len(host.checks) - passed
     if not host.checks:
         return "not verified"
-    return f"{passed} checks passed" + f", {not_run} did not run" * bool(not_run)
+    if not_run:
+        return f"{passed} checks passed, {not_run} did not run"
+    return f"{passed} checks passed"
 
 
 def format_outcome(host: HostReport) -> list[str]:
@@ -134,22 +133,24 @@ def format_project(host: HostReport) -> list[str]:
 
 
 def _format_usage(stack: Stack, is_here: bool) -> list[str]:
-    quoted = _quote_local_path if is_here else shlex.quote
+    quote = _quote_local_path if is_here else shlex.quote
     title = f"Activate the environment{'' if is_here else ' there'} with:"
     lines = []
     if stack.venv and layout.is_windows(stack.venv):
         script = stack.venv.replace("/", "\\") + "\\Scripts\\activate"
         lines = [title, f'  & "{script}"' if " " in script else "  " + script]
     elif stack.venv:
-        lines = [title, f"  source {quoted(stack.venv + '/bin/activate')}"]
+        lines = [title, f"  source {quote(stack.venv + '/bin/activate')}"]
     elif stack.conda:
-        lines = [title, f"  conda activate {quoted(stack.conda)}    # or micromamba activate"]
+        lines = [title, f"  conda activate {quote(stack.conda)}    # or micromamba activate"]
     if stack.libtorch:
         lines += [
             "Build against it with:",
             f"  cmake -DCMAKE_PREFIX_PATH={shlex.quote(stack.libtorch)} .",
         ]
-    return lines or [f"nvcc is in /usr/local/cuda-{stack.cuda}/bin."] * (not stack.packages)
+    if not lines and not stack.packages:
+        lines = [f"nvcc is in /usr/local/cuda-{stack.cuda}/bin."]
+    return lines
 
 
 def _quote_local_path(path: str) -> str:

@@ -1,1 +1,1 @@
-"""From a machine's evidence, or from an error's text, to findings. Pure."""
+"""This package turns a machine's facts, or an error's text, into findings. It does no I/O."""

@@ -1,4 +1,4 @@
-"""What the checks are given."""
+"""A Case holds everything that doctor's checks are given."""
 
 import re
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from wslcuda.target import Json
 class Case:
     request: Request
     machine: Machine
-    signs: Diagnostics
+    facts: Diagnostics
 
     @property
     def python(self) -> Interpreter:
-        """With nothing in it, where there is none."""
-        return self.signs.python or Interpreter(path="python3")
+        """Return the examined Python, or an empty one if there is none."""
+        return self.facts.python or Interpreter(path="python3")
 
     @property
     def torch(self) -> str | None:
@@ -32,19 +32,19 @@ class Case:
 
     @property
     def torch_cuda(self) -> str | None:
-        """The series that torch was built for, if the catalog knows it."""
+        """Return the series that torch was built for, if the catalog knows it."""
         series = self.python.built_for.get("torch")
         return series if series in cuda.load_releases() else None
 
     @property
     def platform(self) -> str:
-        own = torch.USUAL_PLATFORMS.get(self.python.os)
-        platform = own or self.machine.system.platform
+        usual = torch.USUAL_PLATFORMS.get(self.python.os)
+        platform = usual or self.machine.system.platform
         return platform if platform in torch.PLATFORMS else "linux-x86_64"
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:
-        """The wheel's own word, else the catalog's."""
+        """Return the architectures that the wheel reports, or else the catalog's."""
         if self.python.kernels or not (self.torch and self.torch_cuda):
             return tuple(self.python.kernels)
         relative = torch.find_nearest(
@@ -54,23 +54,23 @@ class Case:
 
     @property
     def is_catalogued(self) -> bool:
-        """Whether the catalog is sure of this very torch's kernels."""
+        """Return whether the catalog has confirmed the kernels of exactly this torch."""
         return any(
-            (torch.strip_variant(each.torch), each.cuda)
+            (torch.strip_variant(build.torch), build.cuda)
             == (torch.strip_variant(self.torch or ""), self.torch_cuda)
-            and "kernels" not in each.unconfirmed
-            for each in torch.load_builds(self.platform)
+            and "kernels" not in build.unconfirmed
+            for build in torch.load_builds(self.platform)
         )
 
     @property
     def pins(self) -> dict[str, str]:
-        """What `up` installed there."""
+        """Return the versions that `up` installed in this environment."""
         pins: dict[str, str] = self.machine.get_venv_state(self.python.prefix).get("pins", {})
         return pins
 
     @property
     def is_half_made(self) -> bool:
-        """Whether the run that is going on may be at work on this environment."""
+        """Return whether a run in progress may be changing this environment."""
         record, prefix = self.machine.record, self.python.prefix
         if not self.machine.is_busy:
             return False
@@ -100,13 +100,11 @@ class Case:
 
     @property
     def cu_init(self) -> int | None:
-        return None if self.request.no_gpu_check else self.signs.cu_init
+        return None if self.request.no_gpu_check else self.facts.cu_init
 
     def find_import_error(self, name: str, pattern: str = "") -> str | None:
-        """Its first line, if the import of that package failed so."""
-        said = self.python.import_errors.get(name)
-        return (
-            said.strip().splitlines()[0][:300]
-            if said and said.strip() and re.search(pattern, said)
-            else None
-        )
+        """Return the first line of a package's import error, if the error matches `pattern`."""
+        error = self.python.import_errors.get(name, "")
+        if not (error.strip() and re.search(pattern, error)):
+            return None
+        return error.strip().splitlines()[0][:300]

@@ -1,4 +1,4 @@
-"""One known cause: how it shows on a machine, how it reads in a log, and what mends it."""
+"""A Cause says how a known problem shows on a machine and in a log, and how to fix it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +10,26 @@ from wslcuda.results import Severity
 
 @dataclass(frozen=True)
 class Detection:
+    """A check returns this when it finds its cause on the machine."""
+
     evidence: str
     fix: str | None = None
-    """For this very machine; by default the cause's remedy."""
+    """The fix for this machine. It defaults to the cause's general remedy."""
     severity: Severity | None = None
 
 
 @dataclass(frozen=True)
 class LogPattern:
     pattern: str
-    """Held against the text in lower case, with each run of white space as one space."""
+    """It is matched against the text in lower case, with white space collapsed."""
     weight: float = 1
     """1 for a message with one cause, and less for one that has several."""
     context: str | None = None
-    """For a message that any program may print: what else the text must hold, if it holds more."""
+    """For a message that any program may print, a pattern that the rest of the text must match."""
 
 
 Verdict = tuple[float, str] | None
-"""What the versions in a text add to a cause's weight, and why."""
+"""The weight that the details of a log add to a cause, and the reason."""
 RULED_OUT: Verdict = (-9, "")
 
 
@@ -40,11 +42,12 @@ class Cause:
     remedy: str
     """Lines to paste; whatever is not a command begins with #."""
     severity: Severity = "error"
-    signs: Sequence[str | LogPattern] = ()
+    patterns: Sequence[str | LogPattern] = ()
     judge: Callable[[Log], Verdict] | None = None
     explains: Sequence[str] = ()
     """The codes of its symptoms."""
     check: Callable[[Case], Detection | None] | None = None
 
     def __call__(self, check: Callable[[Case], Detection | None]) -> "Cause":
+        """Attach the decorated function as this cause's check."""
         return replace(self, check=check)

@@ -1,4 +1,4 @@
-"""Run every check, and fold the symptoms under their causes."""
+"""Run every check, and group the symptoms under their causes."""
 
 import msgspec
 
@@ -11,25 +11,27 @@ _RANKS = ("error", "warning", "info")
 
 
 def diagnose(case: Case) -> list[Finding]:
-    """The gravest first, and among equals the deepest: from WSL up to the library paths."""
-    found = {
+    """Return the findings by severity, and among equals from WSL up to the library paths."""
+    findings = {
         cause.code: Finding(
             cause.code,
-            seen.severity or cause.severity,
+            detection.severity or cause.severity,
             cause.summary,
-            seen.evidence,
-            _add_remote_note(seen.fix or cause.remedy, case),
+            detection.evidence,
+            _add_remote_note(detection.fix or cause.remedy, case),
         )
         for cause in _list_applicable_causes(case)
-        if cause.check and (seen := cause.check(case))
+        if cause.check and (detection := cause.check(case))
     }
-    roots = {code: _find_root_cause(code, found) for code in found}
-    folded = []
-    for code in (each for each in found if roots[each] == each):
-        symptoms = [found[each] for each in found if roots[each] == code != each]
-        severity = min((each.severity for each in [found[code], *symptoms]), key=_RANKS.index)
-        folded.append(msgspec.structs.replace(found[code], severity=severity, symptoms=symptoms))
-    return sorted(folded, key=lambda each: _RANKS.index(each.severity))
+    roots = {code: _find_root_cause(code, findings) for code in findings}
+    grouped = []
+    for code, finding in findings.items():
+        if roots[code] != code:
+            continue
+        symptoms = [findings[other] for other in findings if roots[other] == code != other]
+        severity = min((member.severity for member in [finding, *symptoms]), key=_RANKS.index)
+        grouped.append(msgspec.structs.replace(finding, severity=severity, symptoms=symptoms))
+    return sorted(grouped, key=lambda finding: _RANKS.index(finding.severity))
 
 
 def _list_applicable_causes(case: Case) -> list[Cause]:
@@ -42,20 +44,17 @@ def _list_applicable_causes(case: Case) -> list[Cause]:
     return [cause for title in steady for cause in SUBJECTS[title]]
 
 
-def _find_root_cause(code: str, found: dict[str, Finding]) -> str:
-    """A mere notice explains nothing."""
-    causes = (
-        each for each in found if code in CAUSES[each].explains and found[each].severity != "info"
-    )
-    cause = next(causes, None)
-    return _find_root_cause(cause, found) if cause else code
+def _find_root_cause(code: str, findings: dict[str, Finding]) -> str:
+    """Follow `explains` up to the deepest cause that was found. A mere notice explains nothing."""
+    for other, finding in findings.items():
+        if code in CAUSES[other].explains and finding.severity != "info":
+            return _find_root_cause(other, findings)
+    return code
 
 
 def _add_remote_note(fix: str, case: Case) -> str:
     is_remote = case.request.host or case.request.inventory
     commands = [line for line in fix.splitlines() if not line.startswith("#")]
-    is_for_there = any(not line.startswith("wslcuda ") for line in commands)
-    return (
-        "# Run all but wslcuda's own commands on that host:\n" * bool(is_remote and is_for_there)
-        + fix
-    )
+    if is_remote and any(not line.startswith("wslcuda ") for line in commands):
+        return "# Run all but wslcuda's own commands on that host:\n" + fix
+    return fix

@@ -1,10 +1,10 @@
-"""Commands that mend one environment, by whichever tool can do so there."""
+"""Suggest the commands that repair one environment, with whichever tool can do so there."""
 
 import contextlib
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 from wslcuda import formats
 from wslcuda.catalog import cuda, torch
@@ -19,34 +19,44 @@ from wslcuda.target import Problem
 IN_WINDOWS = "# In Windows, not in WSL:"
 
 
+class _Preference(NamedTuple):
+    torch: str | None
+    cuda: str | None
+
+
 def format_up(case: Case, **settings: object) -> str:
-    """For the same host, with the settings that were typed."""
-    request, own = case.request, ("venv", "python", "from_", "timeout")
-    typed = tuple(each for each in request.typed if each in list_settings("up") and each not in own)
-    return replace(request, verb="up", typed=typed).format_command(**settings)
-
-
-def format_pip(case: Case, *words: str) -> str:
-    """uv's environments have no pip."""
-    python = case.python
-    if "pip" in python.packages or python.kind != "venv":
-        line = shlex.join([python.path, "-m", "pip", *words])
-        return "& " * (python.os == "windows" and line.startswith("'")) + line  # For PowerShell.
-    return shlex.join(
-        ["uv", "pip", words[0], "--python", python.path, *(w for w in words[1:] if w != "-y")]
+    """Return an `up` command for the same host, with the settings that were typed."""
+    only_for_doctor = ("venv", "python", "from_", "timeout")
+    typed = tuple(
+        name
+        for name in case.request.typed
+        if name in list_settings("up") and name not in only_for_doctor
     )
+    return replace(case.request, verb="up", typed=typed).format_command(**settings)
+
+
+def format_pip(case: Case, *arguments: str) -> str:
+    """Return a pip command for this environment, or uv's where the environment has no pip."""
+    python = case.python
+    if "pip" not in python.packages and python.kind == "venv":
+        verb, *rest = (argument for argument in arguments if argument != "-y")
+        return shlex.join(["uv", "pip", verb, "--python", python.path, *rest])
+    line = shlex.join([python.path, "-m", "pip", *arguments])
+    if python.os == "windows" and line.startswith("'"):
+        return "& " + line  # PowerShell runs a quoted path only after this operator.
+    return line
 
 
 def can_up_repair(case: Case) -> bool:
-    """Whether `up --venv` can mend it for good."""
+    """Return whether `up --venv` can repair this environment for good."""
     python = case.python
     return (
-        python.kind == "venv" and python.os == case.machine.system.os and not case.signs.uv_project
+        python.kind == "venv" and python.os == case.machine.system.os and not case.facts.uv_project
     )
 
 
 def suggest_torch(case: Case) -> str:
-    """A matched set that runs here, as near as can be to the one that is there."""
+    """Suggest a matched set that runs here, as near as possible to the installed one."""
     solution, is_same = _solve_nearest(case)
     if solution is None or case.python.is_managed:
         return "# In an environment of its own:\n" + format_up(case, no_system=True)
@@ -57,38 +67,40 @@ def suggest_torch(case: Case) -> str:
         )
     if can_up_repair(case) and stack.cuda:
         version = torch.strip_variant(stack.packages["torch"]) if is_same else "any"
-        nvcc = case.signs.nvcc
+        nvcc = case.facts.nvcc
         # The toolkit follows torch to another major, or extensions would no longer build.
-        is_left = (
+        has_other_major = (
             nvcc and nvcc.series and cuda.parse_major(nvcc.series) != cuda.parse_major(stack.cuda)
         )
         is_moving = stack.cuda != case.torch_cuda and case.machine.system.apt
-        extent = {"no_build_deps" if is_left and is_moving else "no_system": True}
+        extent = {"no_build_deps" if has_other_major and is_moving else "no_system": True}
         return format_up(case, cuda=stack.cuda, torch=version, venv=case.python.prefix, **extent)
-    if project := case.signs.uv_project:
+    if project := case.facts.uv_project:
         head = f"# The next uv run would undo an install. Merge this into {project}/pyproject.toml:"
         return "\n".join([head, formats.render_project_lines(solution), "# Then run: uv sync"])
-    return "\n".join(format_pip(case, *words) for words in formats.list_pip_commands(solution))
+    return "\n".join(
+        format_pip(case, *arguments) for arguments in formats.list_pip_commands(solution)
+    )
 
 
 def suggest_reinstall(case: Case, name: str) -> str:
-    """An install alone would pass over a package whose version is right, but which is damaged."""
-    if case.signs.uv_project:
-        return shlex.join(["uv", "sync", "--project", case.signs.uv_project, "--reinstall"])
+    """Suggest a fresh install, since a plain one skips a damaged package of the right version."""
+    if case.facts.uv_project:
+        return shlex.join(["uv", "sync", "--project", case.facts.uv_project, "--reinstall"])
     first = [] if case.python.is_managed else [format_pip(case, "uninstall", "-y", name)]
     return "\n".join([*first, suggest_torch(case)])
 
 
 def suggest_system_repair(case: Case, series: str | None = None, **settings: object) -> str:
-    """An `up` that mends apt's side. It leaves alone an environment that it cannot mend."""
+    """Suggest an `up` that repairs apt's side, and leaves alone an environment that it cannot."""
     series = series or case.torch_cuda
     has_torch = _can_use_toolkit(case, series)
-    which = {"venv": case.python.prefix} if has_torch else {"torch": "none"}
-    return format_up(case, **{"cuda": series, "no_build_deps": True, **which, **settings})
+    target = {"venv": case.python.prefix} if has_torch else {"torch": "none"}
+    return format_up(case, **{"cuda": series, "no_build_deps": True, **target, **settings})
 
 
 def suggest_toolkit(case: Case, series: str | None = None) -> str:
-    """As `for_system`, and such that the environment then takes that toolkit."""
+    """Suggest `suggest_system_repair`, and what makes the environment use that toolkit."""
     if case.python.kind == "conda" and (line := suggest_activation(case)):
         return line
     series = series or case.torch_cuda
@@ -99,16 +111,19 @@ def suggest_toolkit(case: Case, series: str | None = None) -> str:
 
 
 def _can_use_toolkit(case: Case, series: str | None) -> bool:
-    own = case.torch_cuda
+    built_for = case.torch_cuda
     return bool(
-        can_up_repair(case) and series and own and cuda.parse_major(series) == cuda.parse_major(own)
+        can_up_repair(case)
+        and series
+        and built_for
+        and cuda.parse_major(series) == cuda.parse_major(built_for)
     )
 
 
 def suggest_activation(case: Case) -> str | None:
     """Return the line that activates an environment with a toolkit, if this shell has not."""
     python = case.python
-    if case.signs.is_activated or python.os != "linux":
+    if case.facts.is_activated or python.os != "linux":
         return None
     if python.kind == "conda" and "cuda-nvcc" in python.conda:
         return f"conda activate {shlex.quote(python.prefix)}"
@@ -118,7 +133,8 @@ def suggest_activation(case: Case) -> str | None:
 
 def suggest_cuda_home(case: Case, home: str) -> str:
     quoted = shlex.quote(home)
-    return f'export CUDA_HOME={quoted} PATH={quoted}/bin:"$PATH"\n{_format_permanent_hint(case, "CUDA_HOME")}'
+    hint = _format_permanent_hint(case, "CUDA_HOME")
+    return f'export CUDA_HOME={quoted} PATH={quoted}/bin:"$PATH"\n{hint}'
 
 
 def suggest_variable(case: Case, name: str, value: str) -> str:
@@ -127,13 +143,13 @@ def suggest_variable(case: Case, name: str, value: str) -> str:
 
 
 def suggest_library_path_without(case: Case, folders: list[str]) -> str:
-    entries = case.signs.variables.get("LD_LIBRARY_PATH", "").split(":")
-    rest = [each for each in entries if each and each not in folders]
+    entries = case.facts.variables.get("LD_LIBRARY_PATH", "").split(":")
+    rest = [entry for entry in entries if entry and entry not in folders]
     return suggest_variable(case, "LD_LIBRARY_PATH", ":".join(rest))
 
 
 def _format_permanent_hint(case: Case, name: str) -> str:
-    place = case.signs.set_in.get(name)
+    place = case.facts.set_in.get(name)
     return (
         f"# For good, change {place}."
         if place
@@ -142,38 +158,42 @@ def _format_permanent_hint(case: Case, name: str) -> str:
 
 
 def _solve_nearest(case: Case) -> tuple[Solution | None, bool]:
+    """Return the solution for the first preference that has one, and whether it keeps torch."""
     machine = described.forget_history(case.machine, keeps_toolkits=True)
     is_cpu = not (machine.gpus or case.torch_cuda)
-    for wish in _list_preferences(case):
+    for preference in _list_preferences(case):
         request = Request(
             verb="pick",
             python=case.python.version,
             no_system=True,
             cpu=is_cpu,
             torch_mirror=case.request.torch_mirror,
-            **(wish | {"cuda": None} if is_cpu else wish),
+            torch=preference.torch,
+            cuda=None if is_cpu else preference.cuda,
         )
         with contextlib.suppress(Problem):
-            return solver.solve(request, machine, None), "torch" in wish
+            return solver.solve(request, machine, None), preference.torch is not None
     return None, False
 
 
-def _list_preferences(case: Case) -> Iterator[dict[str, Any]]:
-    """What `up` had installed, the torch that is there, one for the toolkit here, then any."""
-    pinned, nvcc = case.pins.get("torch", ""), case.signs.nvcc
-    own = next(
-        (each for each in case.python.built_for.values() if each in cuda.load_releases()), None
+def _list_preferences(case: Case) -> Iterator[_Preference]:
+    """Yield what `up` had installed, the torch that is there, one for the toolkit, then any."""
+    pinned, nvcc = case.pins.get("torch", ""), case.facts.nvcc
+    built_for = next(
+        (built for built in case.python.built_for.values() if built in cuda.load_releases()), None
     )
     toolkit = nvcc.series if nvcc and nvcc.series in cuda.load_releases() else None
-    wishes = (
-        (pinned, values.find_torch_series(pinned) or own),
-        (case.torch, own),
+    preferences = (
+        (pinned, values.find_torch_series(pinned) or built_for),
+        (case.torch, built_for),
         (case.torch, toolkit),
         ("any", toolkit),
         (case.torch, "any"),
     )
-    for version, series in wishes:
+    for version, series in preferences:
         if version and series and not torch.is_nightly(version):
-            wish = {"torch": torch.strip_variant(version), "cuda": series}
-            yield {name: each for name, each in wish.items() if each != "any"}
-    yield {}
+            yield _Preference(
+                None if version == "any" else torch.strip_variant(version),
+                None if series == "any" else series,
+            )
+    yield _Preference(None, None)

@@ -1,4 +1,4 @@
-"""A pasted error or log, and the versions that it names."""
+"""Read a pasted error or log, and the versions that it names."""
 
 import re
 from functools import cached_property
@@ -17,19 +17,21 @@ class Log:
         words = _ESCAPE.sub("", text).translate(_PLAIN).split()
         # A pattern would try each place in a very long word against all the rest of it.
         self.shown = " ".join(
-            each if len(each) < 400 else each[:200] + each[-200:] for each in words
+            word if len(word) < 400 else word[:200] + word[-200:] for word in words
         )
         # Only ASCII is lowered, so that places in the two agree.
         self.text = self.shown.encode(errors="replace").lower().decode()
 
     def find(self, pattern: str) -> str | None:
-        """The first group that takes part in the first match."""
+        """Return the first match's first non-empty group, or else the whole match."""
         match = re.search(pattern, self.text)
-        return match and next((each for each in match.groups() if each), match.group())
+        if match is None:
+            return None
+        return next((group for group in match.groups() if group), match.group())
 
     @cached_property
     def torch(self) -> str | None:
-        """The one that was asked for, else the first that is named."""
+        """Return the version of torch that was asked for, or else the first that is named."""
         asked = rf"(?:requirement|found for|version of|distribution) '?torch ?===? ?{_VERSION}"
         return self.find(asked) or self.find(
             rf"\b(?:py)?torch(?:\.__version__| version)?[ :=-]{{1,4}}v?{_VERSION}"
@@ -46,7 +48,7 @@ class Log:
         minor = self.find(
             r"(?:cpython|python)(?: version)?[ :@-]{0,2}3\.?(\d{1,2})\b|\(?'cp3(\d{1,2})'\)"
         )
-        return minor and "3." + minor
+        return f"3.{minor}" if minor else None
 
     @cached_property
     def os(self) -> str | None:
@@ -63,9 +65,9 @@ class Log:
 
     @cached_property
     def capability(self) -> str | None:
-        told = self.find(r"(?:with|of|has) (?:cuda|compute) capability (?:sm_)?(\d{1,2}\.?\d)\b")
-        if told:
-            return told if "." in told else f"{told[:-1]}.{told[-1]}"
+        stated = self.find(r"(?:with|of|has) (?:cuda|compute) capability (?:sm_)?(\d{1,2}\.?\d)\b")
+        if stated:
+            return stated if "." in stated else f"{stated[:-1]}.{stated[-1]}"
         name = self.find(
             r"\b((?:rtx|gtx|tesla|quadro|titan) ?[a-z]{0,4} ?\d{2,4}(?: ti| ada)?|[ahbv][12]00)\b"
         )
@@ -73,26 +75,28 @@ class Log:
 
     @cached_property
     def builds(self) -> list[Build]:
-        """The catalog's, of the torch that is named."""
+        """Return the catalog's builds of the torch that is named."""
         platform = torch.USUAL_PLATFORMS.get(self.os or "", "linux-x86_64")
         return [
-            each for each in torch.load_builds(platform) if torch.is_match(each.torch, self.torch)
+            build
+            for build in torch.load_builds(platform)
+            if torch.is_match(build.torch, self.torch)
         ]
 
     @cached_property
     def kernels(self) -> tuple[str, ...]:
         listed = self.find(r"capabilities((?: sm_\d{2,3}a?,?){1,30})") or ""
-        if found := re.findall(r"sm_(\d+)(\d)", listed):
-            return tuple(f"{major}.{minor}" for major, minor in found)
+        if targets := re.findall(r"sm_(\d+)(\d)", listed):
+            return tuple(f"{major}.{minor}" for major, minor in targets)
         if span := re.search(
             r"(?:minimum and maximum|supported).{0,80}\((\d+\.\d)\) - \((\d+\.\d)\)", self.text
         ):
             return span.groups()
-        same = [each for each in self.builds if self.torch and each.variant == self.variant]
+        same = [build for build in self.builds if self.torch and build.variant == self.variant]
         return same[-1].kernels if same else ()
 
     @cached_property
     def offered(self) -> list[str] | None:
-        """The versions that pip says an index has."""
+        """Return the versions that pip says an index has."""
         listed = self.find(r"requirement torch\S{0,60} \(from versions: ([^)]{0,4000})\)")
         return None if listed is None else re.findall(r"\d[\w.+]*", listed)

@@ -1,4 +1,4 @@
-"""Messages that have several causes."""
+"""Match the messages that have several causes."""
 
 from wslcuda.diagnosis.cause import LogPattern
 

@@ -27,10 +27,10 @@ class EventHandler:
         self.checks: list[Check] = []
         self.error: Error | None = None
         self.last_words = ""
-        """Of the task that failed."""
+        """The output of the task that failed."""
 
     def handle(self, event: dict[str, Any]) -> bool:
-        """Returns False, so that ansible-runner keeps no copy of the event."""
+        """Take in one event. Return False, so that ansible-runner keeps no copy of it."""
         data = event.get("event_data", {})
         result = data.get("res") or {}
         self._log_output(event.get("stdout", ""))
@@ -53,8 +53,8 @@ class EventHandler:
     def finish(self, succeeded: bool) -> None:
         if not succeeded and self.error is None:
             self.changed |= self.role not in ("", "verify")
-            said = list(self._last_lines)
-            problem = Problem("ansible-failed", "Ansible did not finish", said, _CARRY_ON)
+            lines = list(self._last_lines)
+            problem = Problem("ansible-failed", "Ansible did not finish", lines, _CARRY_ON)
             self.error = Error.from_problem(failure_hints.explain(problem))
         if self.role:
             self._emit(Event("failed" if self.error else "finished", self.role))
@@ -92,8 +92,10 @@ class EventHandler:
         elif failed:
             self.error = failed
         else:
-            parts = [result, *(each for each in result.get("results", []) if each.get("failed"))]
-            said = [str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")]
-            lines = [line for text in said for line in text.strip().splitlines()[-3:]]
+            parts = [result, *(item for item in result.get("results", []) if item.get("failed"))]
+            messages = [
+                str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")
+            ]
+            lines = [line for text in messages for line in text.strip().splitlines()[-3:]]
             problem = Problem("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])
             self.error = Error.from_problem(failure_hints.explain(problem))

@@ -1,4 +1,4 @@
-"""Fabric's connection along a Route. Left to itself, Fabric would accept any host key."""
+"""Connect with Fabric along a Route. Left to itself, Fabric would accept any host key."""
 
 import contextlib
 import logging
@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
 
 import fabric
 import paramiko
@@ -30,7 +29,9 @@ class _KnownKeysOnly(paramiko.MissingHostKeyPolicy):
     def __init__(self, known: list[tuple[str, str]]) -> None:
         self._known = known
 
-    def missing_host_key(self, client: Any, hostname: str, key: paramiko.PKey) -> None:
+    def missing_host_key(
+        self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey
+    ) -> None:
         if (key.get_name(), key.get_base64()) not in self._known:
             raise NeedsOpenSsh
 
@@ -70,10 +71,10 @@ class Connection:
             self._fabric.connect_kwargs["sock"] = self._socket
             self._fabric.open()
         except (paramiko.SSHException, OSError, EOFError, ValueError, NeedsOpenSsh) as error:
-            said = self.close()
+            proxy_errors = self.close()
             if time.monotonic() - started_at >= self._route.timeout_s:
                 raise SessionEnded(
-                    255, said or f"No answer in {self._route.timeout_s} s."
+                    255, proxy_errors or f"No answer in {self._route.timeout_s} s."
                 ) from None
             raise NeedsOpenSsh from error
 
@@ -86,7 +87,7 @@ class Connection:
         return _Channel(channel)
 
     def close(self) -> str:
-        """What the proxy said."""
+        """Close the connection, and return what the proxy wrote to standard error."""
         self._fabric.client.close()
         if self._socket:
             self._socket.close()
@@ -99,11 +100,11 @@ class Connection:
 
     def _connect_directly(self) -> socket.socket:
         address = (self._fabric.host, self._fabric.port)
-        prompt = _QuickAckSocket(
+        connection = _QuickAckSocket(
             fileno=socket.create_connection(address, self._route.timeout_s).detach()
         )
-        prompt.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return prompt
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
 
     def _connect_through_proxy(self, argv: list[str]) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -120,18 +121,18 @@ class Connection:
 
 def _build_login_options(
     route: Route, known: list[tuple[str, str]], password: str | None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     kinds = {kind for kind, _ in known}
     if "ssh-rsa" in kinds:
         kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
     offered = paramiko.Transport._preferred_keys  # type: ignore[attr-defined]
     return {
-        "key_filename": [each for each in route.list_paths("identityfile") if os.path.isfile(each)],
+        "key_filename": [path for path in route.list_paths("identityfile") if os.path.isfile(path)],
         "look_for_keys": False,
         "allow_agent": route.get("identitiesonly") != "yes",
         "password": password,
         # Or the host may show a key of a type that we have none of.
-        "disabled_algorithms": {"keys": [each for each in offered if each not in kinds]},
+        "disabled_algorithms": {"keys": [kind for kind in offered if kind not in kinds]},
         "banner_timeout": route.timeout_s,
         "auth_timeout": route.timeout_s,
     }
@@ -152,8 +153,8 @@ class _Channel:
         with contextlib.suppress(OSError, EOFError):
             channel.shutdown_write()
         channel.status_event.wait(2)  # So that its lock is free when we return.
-        said = channel.recv_stderr(1 << 16) if channel.recv_stderr_ready() else b""
+        stderr = channel.recv_stderr(1 << 16) if channel.recv_stderr_ready() else b""
         status = channel.exit_status if channel.exit_status >= 0 else None
         with contextlib.suppress(OSError, EOFError):
             channel.close()
-        return SessionEnded(status, said.decode(errors="replace"))
+        return SessionEnded(status, stderr.decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""This machine, with the target code in this very process: on Windows, macOS, and for pick."""
+"""Call the target code in this very process: on Windows, on macOS, and for `pick`."""
 
 import contextlib
 import json
@@ -84,7 +84,7 @@ class InProcessLink(RootlessLink):
 
 @contextlib.contextmanager
 def _scope_environment(more: dict[str, str]) -> Iterator[None]:
-    """A call sets proxies and the like, which must not outlast it."""
+    """Add environment variables, and restore them all afterwards: a call sets proxies too."""
     before = dict(os.environ)
     os.environ.update(more)
     try:
@@ -93,5 +93,5 @@ def _scope_environment(more: dict[str, str]) -> Iterator[None]:
         for name in set(os.environ) - set(before):
             del os.environ[name]
         os.environ.update(
-            {name: each for name, each in before.items() if os.environ.get(name) != each}
+            {name: value for name, value in before.items() if os.environ.get(name) != value}
         )

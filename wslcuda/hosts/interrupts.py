@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def divert(to: Callable[[], None]) -> Iterator[None]:
-    """A signal that would raise KeyboardInterrupt calls `to` instead.
+    """Call `to` for each signal that would raise KeyboardInterrupt.
 
     Catching the exception is not enough: the next Ctrl-C may land in the `except` block.
     """

@@ -46,18 +46,14 @@ class Inventory:
     vault_password_file: str | None = None
     vault_password: str | None = field(default=None, repr=False)
 
-    def hosts(self) -> dict[str, Json]:
-        """Each host's ansible_* and wslcuda_* variables, decrypted and filled in."""
-        hosts, errors = self.read()
-        for error in errors.values():
-            raise error
-        return hosts
-
     def read(self) -> tuple[dict[str, Json], dict[str, UsageError]]:
-        """Return those variables, and an error for each host where one cannot be filled in."""
+        """Return each host's ansible_* and wslcuda_* variables, decrypted and filled in.
+
+        With them comes an error for each host where one cannot be filled in.
+        """
         limit = ["--limit=" + self.limit] if self.limit else []
         listing = _unwrap_unsafe(json.loads(self._run("ansible-inventory", "--list", *limit)))
-        every = listing.pop("_meta")["hostvars"]
+        host_variables = listing.pop("_meta")["hostvars"]
         names = dict.fromkeys(name for group in listing.values() for name in group.get("hosts", []))
         if not names:
             which = f"matches {self.limit}" if self.limit else "is there"
@@ -66,9 +62,9 @@ class Inventory:
         hosts = {
             name: defaults
             | {
-                k: v
-                for k, v in every.get(name, {}).items()
-                if k.startswith(("ansible_", "wslcuda_"))
+                key: value
+                for key, value in host_variables.get(name, {}).items()
+                if key.startswith(("ansible_", "wslcuda_"))
             }
             for name in names
         }
@@ -78,23 +74,26 @@ class Inventory:
     def _resolve_templates(
         self, hosts: dict[str, Json], limit: list[str]
     ) -> tuple[dict[str, Json], dict[str, UsageError]]:
-        """ansible-inventory leaves templates and inline secrets as they are."""
+        """Fill in the templates and inline secrets, which ansible-inventory leaves as they are."""
         waiting = {
             host: [
-                k for k, v in values.items() if re.search("{[{%]|__ansible_vault", json.dumps(v))
+                key
+                for key, value in values.items()
+                if re.search("{[{%]|__ansible_vault", json.dumps(value))
             ]
             for host, values in hosts.items()
         }
         if not any(waiting.values()):
             return {}, {}
-        words = ["-m", "debug", "-a", json.dumps({"msg": _RESOLVE}), *limit]
-        words += ["-e", json.dumps({"__names": waiting})]
-        said = self._run("ansible", "all", *words, hosts_may_fail=True)
+        arguments = ["-m", "debug", "-a", json.dumps({"msg": _RESOLVE}), *limit]
+        arguments += ["-e", json.dumps({"__names": waiting})]
+        output = self._run("ansible", "all", *arguments, hosts_may_fail=True)
         answers = (
-            json.loads(base64.b64decode(each)) for each in re.findall(r'"wslcuda:(\S+)"', said)
+            json.loads(base64.b64decode(encoded))
+            for encoded in re.findall(r'"wslcuda:(\S+)"', output)
         )
-        filled = {host: dict(zip(waiting[host], each, strict=True)) for host, each in answers}
-        failures = dict(re.findall(r"(?ms)^(\S+) \| FAILED! => (\{.*?^\})", said))
+        filled = {host: dict(zip(waiting[host], values, strict=True)) for host, values in answers}
+        failures = dict(re.findall(r"(?ms)^(\S+) \| FAILED! => (\{.*?^\})", output))
         errors = {
             host: _explain(f"the variables of {host}", failures.get(host, ""))
             for host in waiting
@@ -105,17 +104,16 @@ class Inventory:
                 raise error
         return filled, errors
 
-    def _run(self, program: str, *words: str, hosts_may_fail: bool = False) -> str:
+    def _run(self, program: str, *arguments: str, hosts_may_fail: bool = False) -> str:
         with self._provide_vault_arguments() as vault:
-            sources = ("--inventory=" + each for each in self.sources)
-            return _run_ansible([program, *words, *vault, *sources], hosts_may_fail)
+            sources = ("--inventory=" + source for source in self.sources)
+            return _run_ansible([program, *arguments, *vault, *sources], hosts_may_fail)
 
     @contextlib.contextmanager
     def _provide_vault_arguments(self) -> Iterator[list[str]]:
         if self.vault_password is None:
-            yield [f"--vault-password-file={self.vault_password_file}"] * bool(
-                self.vault_password_file
-            )
+            path = self.vault_password_file
+            yield [f"--vault-password-file={path}"] if path else []
             return
         with tempfile.TemporaryDirectory(prefix="wslcuda-") as folder:
             pipe = folder + "/password"
@@ -129,18 +127,21 @@ class Inventory:
 
 def _read_config() -> Json:
     """Return what ansible.cfg says of SSH and of becoming root, as variables."""
-    has_file = any(os.path.isfile(os.path.expanduser(each)) for each in _CONFIG_FILES)
+    has_file = any(os.path.isfile(os.path.expanduser(path)) for path in _CONFIG_FILES)
     pattern = "ANSIBLE_(CONFIG|SSH|REMOTE|PRIV|BECOME)"
     if not has_file and not any(re.match(pattern, name) for name in os.environ):
         return {}
     dump = ["ansible-config", "dump", "--only-changed", "--format", "json"]
-    of_ansible = background.start(_run_ansible, dump)
+    wait_for_core = background.start(_run_ansible, dump)
     plugins = json.loads(_run_ansible([*dump, "--type", "connection", "ssh"]))
-    settings = [*(each for it in plugins for each in it.get("ssh", [])), *json.loads(of_ansible())]
+    settings = [
+        *(setting for plugin in plugins for setting in plugin.get("ssh", [])),
+        *json.loads(wait_for_core()),
+    ]
     return {
-        _CONFIGURED[each["name"]]: each["value"]
-        for each in settings
-        if each.get("name") in _CONFIGURED
+        _CONFIGURED[setting["name"]]: setting["value"]
+        for setting in settings
+        if setting.get("name") in _CONFIGURED
     }
 
 
@@ -150,10 +151,10 @@ def _write_password(pipe: str, password: str) -> None:
 
 
 def _unwrap_unsafe(value: Any) -> Any:
-    """Without the wrapper that marks a text as no template."""
+    """Remove the wrappers that mark a text as no template."""
     if isinstance(value, dict):
         return value.get("__ansible_unsafe") or {
-            key: _unwrap_unsafe(each) for key, each in value.items()
+            key: _unwrap_unsafe(item) for key, item in value.items()
         }
     return list(map(_unwrap_unsafe, value)) if isinstance(value, list) else value
 
@@ -192,8 +193,8 @@ def _run_ansible(argv: list[str], hosts_may_fail: bool = False) -> str:
 
 def _explain(what: str, output: str) -> UsageError:
     # Not the lines that quote the file: they may hold a secret.
-    said = re.findall(r'(?m)^(?:\[ERROR\]:|ERROR!|\[WARNING\]:| +"msg":) +(.*)', output)
-    why = " ".join(dict.fromkeys(each for each in said if "wslcuda:" not in each))
+    messages = re.findall(r'(?m)^(?:\[ERROR\]:|ERROR!|\[WARNING\]:| +"msg":) +(.*)', output)
+    why = " ".join(dict.fromkeys(message for message in messages if "wslcuda:" not in message))
     if undefined := re.search(r"'\w+' is undefined|has no attribute '\w+'", output):
         why = undefined.group()
     lacks_password = not undefined and re.search("vault|ecrypt", why)

@@ -1,4 +1,4 @@
-"""One way to a host, for the target code and for Ansible alike."""
+"""A Link is one way to a host, for the target code and for Ansible alike."""
 
 import re
 import shlex
@@ -44,33 +44,33 @@ class Link(ABC):
     """Whether the roles' work is called without Ansible."""
 
     def __init__(self, name: str, variables: Json) -> None:
-        """`variables` are the inventory's, of which a link reads those named ansible_*."""
+        """Keep the inventory's `variables`, of which a link reads those named ansible_*."""
         self.name, self.variables = name, variables
         self.greeting: Json = {}
         """Who we are there, and which Python and sudo it has."""
         self.become: Become | None = None
         self.is_stopped = self.is_elevated = False
         self.network = ""
-        """Encoded, for each call and role that downloads."""
+        """The encoded network settings, for each call and role that downloads."""
         self.environment: dict[str, str] = {}
-        """What the roles' work runs with."""
+        """The environment variables that the roles run with."""
 
     @property
     def shares_loopback(self) -> bool:
-        """Whether localhost there is localhost here."""
+        """Return whether localhost there is localhost here."""
         return self.is_local
 
     def build_request(self, function: str, arguments: Json) -> Json:
         return {"function": function, "arguments": arguments, "network": self.network}
 
     def get_variable(self, *names: str) -> str | None:
-        """Of several names for one thing, the first that is set."""
+        """Return the first of those ansible_* variables that is set."""
         values = (self.variables.get("ansible_" + name) for name in names)
-        return next((str(each) for each in values if each not in (None, "")), None)
+        return next((str(value) for value in values if value not in (None, "")), None)
 
     @property
     def python(self) -> str:
-        """The command that starts the host's Python, quoted as for a shell."""
+        """Return the command that starts the host's Python, quoted as for a shell."""
         named = self.get_variable("python_interpreter") or "auto"
         # A login starts in the home, and no shell gets to expand a ~.
         named = SYSTEM_PYTHON if named.startswith("auto") else re.sub("^~/", "./", named)
@@ -94,14 +94,14 @@ class Link(ABC):
     def build_access(self) -> Access:
         become = self.become or Become()
         variables = {"ansible_become_method": become.method, "ansible_become_exe": become.program}
-        own = {name: value for name, value in variables.items() if value}
+        for_become = {name: value for name, value in variables.items() if value}
         return Access(
-            self.name, self.prepare_connection() | own, self.login_password, become.password
+            self.name, self.prepare_connection() | for_become, self.login_password, become.password
         )
 
     @abstractmethod
     def prepare_connection(self) -> Json:
-        """Ansible's variables for it."""
+        """Return the variables with which Ansible connects to this host."""
 
     @abstractmethod
     def open(self) -> None: ...
@@ -124,7 +124,7 @@ class Link(ABC):
 
     @abstractmethod
     def try_become(self, become: Become) -> list[str] | None:
-        """What it says against granting root; None if it does."""
+        """Try to become root. Return the lines of the refusal, or None if it is granted."""
 
     @abstractmethod
     def elevate(self) -> None:
@@ -132,7 +132,7 @@ class Link(ABC):
 
     @abstractmethod
     def watch(self, on_progress: Callable[[str], None]) -> str:
-        """The name of the socket to which the roles report; empty if there is none."""
+        """Open the socket to which the roles report. Return its name, or "" if there is none."""
 
     def stop(self) -> None:
         """Ask the roles to end at their next safe point."""
@@ -163,7 +163,7 @@ class RootlessLink(Link):
 
 
 def unwrap_reply(message: Json) -> Any:
-    """The result in an answer of the target code's."""
+    """Return the result in a reply of the target code, or raise its Problem."""
     if "problem" in message:
         raise Problem(**message["problem"])
     return message["result"]

@@ -1,4 +1,4 @@
-"""This machine. The target code runs in the system's Python, as it does under the roles."""
+"""Reach this machine. The target code runs in the system's Python, as it does under the roles."""
 
 import os
 import re

@@ -15,20 +15,20 @@ from wslcuda.target import Problem
 _AT_ONCE = 8
 _PAUSES_S = (0.5, 1, 2, 4)
 _DROPPED = re.compile("(kex|ssh)_exchange_identification|Exceeded MaxStartups")
-_turns: dict[str, threading.Semaphore] = {}
+_slots: dict[str, threading.Semaphore] = {}
 
 
 def log_in_throttled(first_hop: str, log_in: Callable[[], None]) -> None:
-    """Try again where sshd dropped the connection unread: other people's logins count too."""
-    turns = _turns.setdefault(first_hop, threading.Semaphore(_AT_ONCE))
+    """Log in, and retry if sshd dropped the connection unread: others' logins count too."""
+    slots = _slots.setdefault(first_hop, threading.Semaphore(_AT_ONCE))
     for pause_s in (*_PAUSES_S, None):
         try:
-            with turns:
+            with slots:
                 return log_in()
         except Problem as problem:
-            said = "\n".join(problem.evidence)
+            output = "\n".join(problem.evidence)
             # A jump host that cannot reach the host ends the same way, and says so first.
-            if pause_s is None or not _DROPPED.search(said) or "open failed" in said:
+            if pause_s is None or not _DROPPED.search(output) or "open failed" in output:
                 raise
             time.sleep(pause_s * random.uniform(0.5, 1.5))
     return None

@@ -1,4 +1,4 @@
-"""A snapshot in place of a host. It answers what was observed, and nothing else."""
+"""Replay a snapshot in place of a host. It answers what was observed, and nothing else."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn

@@ -1,4 +1,4 @@
-"""How OpenSSH would reach a host. Fabric and Ansible both follow this one answer."""
+"""Work out how OpenSSH would reach a host. Fabric and Ansible both follow this one answer."""
 
 import os
 import re
@@ -27,8 +27,10 @@ _USUAL_FILES = ("~/.ssh/config", "/etc/ssh/ssh_config")
 
 
 class Route:
-    def __init__(self, address: str, words: list[str], accept_new: bool, timeout_s: int) -> None:
-        """`words` are the user's arguments for ssh."""
+    def __init__(
+        self, address: str, arguments: list[str], accept_new: bool, timeout_s: int
+    ) -> None:
+        """Resolve `address` with `ssh -G` and the user's own `arguments` for ssh."""
         if address.startswith("-") or not re.fullmatch(r"[\w.:%@-]+", address):
             raise Problem("bad-setting", f"{address!r} is not a host's name or address")
         self.address, self.timeout_s = address, timeout_s
@@ -40,20 +42,20 @@ class Route:
         )
         self._folder = tempfile.TemporaryDirectory(prefix="wslcuda-ssh-", dir=parent)
         checking = "accept-new" if accept_new else "yes"
-        words, files = _extract_config_files(words)
+        arguments, files = _extract_config_files(arguments)
         config = Path(self._folder.name, "config")
         text = _CONFIG.format(checking=checking, timeout=timeout_s, alive=max(timeout_s // 2, 1))
-        config.write_text(text + "".join(f'Include "{each}"\n' for each in files))
+        config.write_text(text + "".join(f'Include "{path}"\n' for path in files))
         self._config = ["-F", str(config)]
-        self.words = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *words]
+        self.words = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *arguments]
         self._options = self._resolve_options()
 
     def get(self, name: str) -> str | None:
-        return next((each for each in self._options.get(name, []) if each != "none"), None)
+        return next((value for value in self._options.get(name, []) if value != "none"), None)
 
     def list_paths(self, name: str) -> list[str]:
         return [
-            os.path.expanduser(self._expand_tokens(each)) for each in self._options.get(name, [])
+            os.path.expanduser(self._expand_tokens(path)) for path in self._options.get(name, [])
         ]
 
     @property
@@ -63,17 +65,17 @@ class Route:
         return self.get("proxycommand") or jump or f"{self.get('hostname')}:{self.get('port')}"
 
     def build_ansible_arguments(self) -> list[str]:
-        """One connection for all of Ansible's tasks: the user's own master, if they keep one."""
-        own = self.get("controlpath") or f"{self._folder.name}/master"
+        """Return ssh's arguments for one shared connection: the user's master, if they keep one."""
+        control_path = self.get("controlpath") or f"{self._folder.name}/master"
         sharing = (
-            "ControlPath=" + own.replace("%", "%%"),
+            "ControlPath=" + control_path.replace("%", "%%"),
             "ControlMaster=auto",
             "ControlPersist=60",
         )
-        return [*self.words, *(word for each in sharing for word in ("-o", each))]
+        return [*self.words, *(word for option in sharing for word in ("-o", option))]
 
     def build_proxy_command(self) -> list[str] | None:
-        """The program that carries the connection, as ssh itself would start it."""
+        """Return the program that carries the connection, as ssh itself would start it."""
         if command := self.get("proxycommand"):
             return ["/bin/sh", "-c", "exec " + self._expand_tokens(command)]
         if not (jumps := self.get("proxyjump")):
@@ -87,7 +89,7 @@ class Route:
         return ["ssh", *self._config, *words, "-W", target, "--", host]
 
     def read_known_keys(self) -> list[tuple[str, str]]:
-        """Each type and key; none where a marker such as @revoked has a say."""
+        """Return the host's known keys with their types; none if a marker like @revoked is set."""
         host, port = self.get("hostname"), self.get("port")
         name = self.get("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
         lists = self.list_paths("userknownhostsfile") + self.list_paths("globalknownhostsfile")
@@ -98,9 +100,9 @@ class Route:
             for line in _run(["ssh-keygen", "-F", str(name), "-f", path]).stdout.splitlines()
             if not line.startswith("#")
         ]
-        if any(each[0].startswith("@") for each in lines) or self.get("revokedhostkeys"):
+        if any(fields[0].startswith("@") for fields in lines) or self.get("revokedhostkeys"):
             return []
-        return [(each[1], each[2]) for each in lines if len(each) > 2]
+        return [(fields[1], fields[2]) for fields in lines if len(fields) > 2]
 
     def close(self) -> None:
         master = f"{self._folder.name}/master"
@@ -115,8 +117,8 @@ class Route:
             hint = "Install OpenSSH's client."
             raise Problem("unreachable", "there is no ssh on this machine", hint=hint) from None
         if done.returncode != 0:
-            said = done.stderr.strip().splitlines()[:3]
-            raise Problem("unreachable", "ssh does not accept its settings", said)
+            errors = done.stderr.strip().splitlines()[:3]
+            raise Problem("unreachable", "ssh does not accept its settings", errors)
         options: dict[str, list[str]] = {}
         for line in done.stdout.splitlines():
             name, _, value = line.partition(" ")
@@ -137,11 +139,11 @@ def split(arguments: str) -> list[str]:
         raise Problem("bad-setting", f"the inventory's SSH arguments: {error}") from None
 
 
-def _extract_config_files(words: list[str]) -> tuple[list[str], list[str]]:
-    """`words` less any -F, and the files that ssh would have read."""
+def _extract_config_files(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Return `arguments` without any -F, and the files that ssh would have read."""
     rest: list[str] = []
     files = list(_USUAL_FILES)
-    stream = iter(words)
+    stream = iter(arguments)
     for word in stream:
         if not word.startswith("-F"):
             rest.append(word)
@@ -150,7 +152,7 @@ def _extract_config_files(words: list[str]) -> tuple[list[str], list[str]]:
         files = (
             [] if named in ("none", os.devnull) else [os.path.abspath(os.path.expanduser(named))]
         )
-        if not all(os.path.isfile(each) and '"' not in each for each in files):
+        if not all(os.path.isfile(path) and '"' not in path for path in files):
             raise Problem("bad-setting", f"ssh cannot read its configuration file {named}")
     return rest, files
 

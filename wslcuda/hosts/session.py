@@ -1,4 +1,4 @@
-"""Our end of the target's `session`: send the target code, then call it."""
+"""Send the target code to a host's Python, then call it. `rpc.server` is the other end."""
 
 import base64
 import contextlib
@@ -56,25 +56,25 @@ server.serve(json.loads({once!a}))
 
 
 def build_command(python: str) -> list[str]:
-    """`python` may have arguments, as in `/usr/bin/env python3`."""
+    """Return the command that runs the loader. `python` may be `/usr/bin/env python3`."""
     return [*shlex.split(python), "-I", "-c", _LOADER]
 
 
 def frame_script(script: str) -> str:
-    """Return the input with which `command` runs a script."""
+    """Return the input with which the loader runs a script."""
     return f"{_FIRST_LINE}\n{json.dumps(script)}\n"
 
 
 def build_bootstrap(once: Json | None = None) -> str:
-    """The first input for `command`."""
+    """Return the loader's input that starts the server, or answers the one request `once`."""
     return frame_script(_BOOTSTRAP.format(code=_pack_target_code(), once=json.dumps(once)))
 
 
 class SessionEnded(Exception):
     """The other end stopped or fell silent. `status` is None if it did not end by itself."""
 
-    def __init__(self, status: int | None, said: str) -> None:
-        self.status, self.said = status, shell.redact(said)
+    def __init__(self, status: int | None, stderr: str) -> None:
+        self.status, self.stderr = status, shell.redact(stderr)
         self.noise: list[str] = []
         """The last lines that something other than our code has printed."""
 
@@ -86,7 +86,7 @@ class Channel(Protocol):
 
 
 class Process:
-    """A channel to a program here, which Ctrl-C at the terminal does not reach."""
+    """This is a channel to a local program, which Ctrl-C at the terminal does not reach."""
 
     def __init__(self, argv: list[str]) -> None:
         self._errors = tempfiles.open_anonymous()
@@ -125,7 +125,10 @@ class Process:
 
 class Session:
     def __init__(self, channel: Channel, patience_s: float | None, preface: str = "") -> None:
-        """`patience_s` bounds silence: the other end speaks each second. `preface` is sudo's."""
+        """Start the server over `channel`, after sending sudo's `preface`.
+
+        `patience_s` bounds how long it may be silent: it sends a heartbeat each second.
+        """
         self._channel, self._patience_s = channel, patience_s
         self._replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._heard_at = time.monotonic()
@@ -163,7 +166,8 @@ class Session:
             for line in self._channel.read_lines():
                 if not line.startswith(PREFIX):
                     text = shell.redact(line.decode(errors="replace").strip())
-                    self._noise.extend([text[:200]] if text else [])
+                    if text:
+                        self._noise.append(text[:200])
                     continue
                 self._heard_at = time.monotonic()
                 message = json.loads(line[len(PREFIX) :])

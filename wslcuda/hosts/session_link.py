@@ -1,4 +1,4 @@
-"""A link over which the target's `session` runs."""
+"""A SessionLink calls the target code through a server that stays up on the host."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from wslcuda.target.base import sudo
 
 
 class SessionLink(Link):
-    """Its first session holds the lock and the watcher; a second one may run under sudo."""
+    """Its first session holds the lock and the progress socket. A second may run under sudo."""
 
     patience_s: float | None = None
 
@@ -26,7 +26,7 @@ class SessionLink(Link):
     def _start(self, argv: list[str], preface: str) -> Session: ...
 
     def _explain(self, ended: SessionEnded) -> Problem:
-        last_words = ended.said.strip().splitlines()[-3:]
+        last_words = ended.stderr.strip().splitlines()[-3:]
         return Problem("probe-failed", f"wslcuda's code ended in {self.python}", last_words)
 
     def open(self) -> None:
@@ -63,13 +63,13 @@ class SessionLink(Link):
         return name
 
     def unwatch(self) -> None:
-        for each in self._sessions[:1]:
-            each.send({"function": "unwatch"})
+        for first in self._sessions[:1]:
+            first.send({"function": "unwatch"})
 
     def close(self) -> None:
         sessions, self._sessions, self.is_elevated = self._sessions, [], False
-        for each in reversed(sessions):
-            each.close()
+        for started in reversed(sessions):
+            started.close()
 
     def _add_session(self, argv: list[str], preface: str) -> None:
         try:

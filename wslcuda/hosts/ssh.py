@@ -1,4 +1,4 @@
-"""A host over SSH: through Fabric where that gets in, else through OpenSSH's own client.
+"""Reach a host over SSH: through Fabric where that gets in, else through OpenSSH's own client.
 
 Fabric connects only to a host whose key is known. OpenSSH has the last word on the rest: new keys,
 certificates, and the logins that Fabric lacks.
@@ -66,13 +66,13 @@ class SshLink(SessionLink):
         if self._route.build_proxy_command() and not self.login_password:
             with contextlib.suppress(Problem):  # Ansible will meet the same, and report it.
                 logins.log_in_throttled(self._route.first_hop, self._start_master)
-        words = ["-o", "BatchMode=no"] * bool(
-            self.login_password
-        ) + self._route.build_ansible_arguments()
+        arguments = self._route.build_ansible_arguments()
+        if self.login_password:
+            arguments = ["-o", "BatchMode=no", *arguments]
         return {
             "ansible_connection": "ssh",
             "ansible_host": self._route.address,
-            "ansible_ssh_args": shlex.join(words),
+            "ansible_ssh_args": shlex.join(arguments),
             # sftp and scp give some of ssh's flags other meanings.
             "ansible_ssh_transfer_method": "piped",
         }
@@ -91,7 +91,7 @@ class SshLink(SessionLink):
         ssh = ["ssh", *self._route.build_ansible_arguments(), "--", self._route.address, "true"]
         ended = Process(ssh).close(self.patience_s or 0)
         if ended.status == _SSH_FAILED:
-            raise explain(ended.said, was_connected=False)
+            raise explain(ended.stderr, was_connected=False)
 
     def _build_ssh_arguments(self) -> list[str]:
         key = self.get_variable("ssh_private_key_file", "private_key_file")
@@ -102,13 +102,13 @@ class SshLink(SessionLink):
         }
         named = [word for flag, value in flags.items() if value for word in (flag, value)]
         texts = (
-            self.get_variable(each) or ""
-            for each in ("ssh_args", "ssh_common_args", "ssh_extra_args")
+            self.get_variable(name) or ""
+            for name in ("ssh_args", "ssh_common_args", "ssh_extra_args")
         )
         return [*named, *(word for text in texts for word in route.split(text))]
 
     def _try_fabric(self) -> bool:
-        """Whether the host's key is known."""
+        """Connect with Fabric if it can, and return whether the host's key is known."""
         from wslcuda.hosts import fabric_channel
 
         assert self._route is not None
@@ -138,11 +138,11 @@ class SshLink(SessionLink):
             return Problem("no-such-python", f"the host has no {self.python}", hint=hint)
         if ended.status == INPUT_EATEN:
             return _explain_login_shell("reads the input that is meant for Python", [])
-        if ended.status not in (None, _SSH_FAILED) and not (self.greeting or ended.said.strip()):
+        if ended.status not in (None, _SSH_FAILED) and not (self.greeting or ended.stderr.strip()):
             return _explain_login_shell("ends without starting Python", ended.noise)
         if ended.status not in (None, _SSH_FAILED):
             return super()._explain(ended)
-        return explain(ended.said, was_connected=bool(self.greeting))
+        return explain(ended.stderr, was_connected=bool(self.greeting))
 
 
 def _explain_login_shell(what: str, evidence: list[str]) -> Problem:
@@ -153,21 +153,21 @@ def _explain_login_shell(what: str, evidence: list[str]) -> Problem:
     return Problem("login-shell", f"the host's login shell {what}", evidence, hint)
 
 
-def explain(said: str, was_connected: bool) -> Problem:
-    """From what OpenSSH said, of the host or of a jump host."""
-    lines = [each.strip() for each in said.splitlines() if each.strip(" @\r")]
-    if "HAS CHANGED" in said or "REVOKED" in said:
+def explain(stderr: str, was_connected: bool) -> Problem:
+    """Turn what OpenSSH printed, about the host or a jump host, into a Problem."""
+    lines = [line.strip() for line in stderr.splitlines() if line.strip(" @\r")]
+    if "HAS CHANGED" in stderr or "REVOKED" in stderr:
         evidence = [
-            each for each in lines if re.match("Offending|Host key for|.* was revoked", each)
+            line for line in lines if re.match("Offending|Host key for|.* was revoked", line)
         ]
         hint = "If the host was reinstalled, check its key and remove the old one: ssh-keygen -R"
         return Problem(
             "changed-host-key", "the host's SSH key is not the known one", evidence, hint
         )
-    if unknown := [each for each in lines if "host key is known" in each]:
+    if unknown := [line for line in lines if "host key is known" in line]:
         hint = "Check it by logging in once with ssh, or pass --accept-new-host-keys."
         return Problem("unknown-host-key", "the host's SSH key is unknown", unknown, hint)
-    if denied := [each for each in lines if "Permission denied" in each or "Too many auth" in each]:
+    if denied := [line for line in lines if "Permission denied" in line or "Too many auth" in line]:
         hint = "Check the user and the key. A key with a passphrase must be in the agent: ssh-add"
         return Problem("login-refused", "the host refused the login", denied, hint)
     if was_connected:

@@ -22,7 +22,7 @@ class SudoPrompt:
         self._was_accepted = False
 
     def set_up_become(self, link: Link, needs_root: bool, without_root: str | None = None) -> None:
-        """Sets `link.become`. `without_root` is the hint for someone who cannot get it."""
+        """Set `link.become`. `without_root` is the hint for someone who cannot become root."""
         if link.become:
             return
         method = (link.get_variable("become_method") or "sudo").rpartition(".")[2]
@@ -36,31 +36,34 @@ class SudoPrompt:
             link.become = self._authenticate(link, method, program, without_root)
 
     def _authenticate(
-        self, link: Link, method: str, program: str | None, other: str | None
+        self, link: Link, method: str, program: str | None, without_root: str | None
     ) -> Become:
         stored = link.get_variable("become_password", "become_pass", "sudo_pass")
         # Only sudo can be asked whether it wants a password at all.
         first = Become(method, program, None if method == "sudo" else stored)
-        said = link.try_become(first)
-        if said is None:
+        refusal = link.try_become(first)
+        if refusal is None:
             return first
-        ways = ("Run it in a terminal, or pass -K and the password on standard input.", other)
+        ways = (
+            "Run it in a terminal, or pass -K and the password on standard input.",
+            without_root,
+        )
         hint: str | None = " ".join(filter(None, ways))
         for password in [stored] if stored else self._offer_passwords():
             become = Become(method, program, password)
-            said, hint = link.try_become(become), other
-            if said is None:
+            refusal, hint = link.try_become(become), without_root
+            if refusal is None:
                 self._was_accepted |= not stored
                 _require_known_prompt(link, become)
                 return become
-            if "sudoers" in said[0] or "not allowed" in said[0]:
+            if "sudoers" in refusal[0] or "not allowed" in refusal[0]:
                 break
         if self._was_accepted and not stored:
             hint = "Give this host its own ansible_become_password in the inventory."
-        raise Problem("no-sudo", f"this needs root, and {method} did not grant it", said, hint)
+        raise Problem("no-sudo", f"this needs root, and {method} did not grant it", refusal, hint)
 
     def _offer_passwords(self) -> Iterator[str]:
-        """Once a host has taken it, a password is not asked for again."""
+        """Yield the passwords to try. Once a host has accepted one, no other is asked for."""
         if self._typed is not None:
             yield self._typed
         while self._ask and self._tries_left and not self._was_accepted:
@@ -74,7 +77,7 @@ class SudoPrompt:
 
 
 def _require_known_prompt(link: Link, become: Become) -> None:
-    """Or Ansible would wait for it until it times out."""
+    """Refuse a sudo whose prompt Ansible does not know, and would wait for until it times out."""
     is_old = parse_version(launch.read_core_version()) < parse_version(_FIRST_CORE_FOR_SUDO_RS)
     if (
         is_old

@@ -1,4 +1,4 @@
-"""A host that only Ansible can reach, such as a container. Each call is a run of a playbook.
+"""Reach a host that only Ansible can, such as a container. Each call is a run of a playbook.
 
 Nothing stays connected in between, so there is no progress, and the lock is tested but not held.
 """
@@ -17,12 +17,12 @@ _NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ans
 
 class AnsibleLink(Link):
     def prepare_connection(self) -> Json:
-        own = {
+        passed_on = {
             name: value
             for name, value in self.variables.items()
             if name.startswith("ansible_") and not name.startswith(_NOT_PASSED_ON)
         }
-        return {"ansible_host": self.name} | own
+        return {"ansible_host": self.name} | passed_on
 
     def open(self) -> None:
         self.greeting = self.invoke("rpc.server.build_greeting", {})
@@ -51,10 +51,10 @@ class AnsibleLink(Link):
 
     def _play(self, function: str, arguments: Json, access: launch.Access, as_root: bool) -> Any:
         results: list[tuple[str, Json]] = []
-        said: list[str] = []
+        output: list[str] = []
 
         def handle(event: dict[str, Any]) -> bool:
-            said.extend(event.get("stdout", "").strip().splitlines())
+            output.extend(event.get("stdout", "").strip().splitlines())
             if result := event.get("event_data", {}).get("res"):
                 results.append((event["event"], result))
             return False
@@ -66,9 +66,9 @@ class AnsibleLink(Link):
             "__wslcuda_as_root": as_root,
         }
         launch.play("call.yml", access, variables, handle)
-        kind, result = results[-1] if results else ("", {"msg": "\n".join(said)})
-        _, found, answer = result.get("stdout", "").rpartition(session.PREFIX.decode() + "{")
-        if found:
+        kind, result = results[-1] if results else ("", {"msg": "\n".join(output)})
+        _, marker, answer = result.get("stdout", "").rpartition(session.PREFIX.decode() + "{")
+        if marker:
             return unwrap_reply(json.loads("{" + answer))
         keys = ("msg", "stderr", "module_stderr")
         lines = [line for key in keys for line in str(result.get(key) or "").strip().splitlines()]

@@ -41,14 +41,14 @@ if not os.path.exists(folder + "/{digest}"):
     shutil.rmtree(folder, ignore_errors=True)
     zipfile.ZipFile(io.BytesIO(base64.b64decode({code!r}))).extractall(folder)
     open(folder + "/{digest}", "w").close()
-told = (subprocess.check_output(["wslpath", "-u", each]) for each in {paths!a})
-paths = [os.fsdecode(each[:-1]) for each in told]
+outputs = (subprocess.check_output(["wslpath", "-u", path]) for path in {paths!a})
+paths = [os.fsdecode(output[:-1]) for output in outputs]
 print("wslcuda " + json.dumps([folder, paths]))
 """
 
 
 def run(distro: str, arguments: Sequence[str]) -> int:
-    """The command's exit status. It has this terminal."""
+    """Run wslcuda in `distro` on this terminal, and return its exit status."""
     program = shutil.which("wsl.exe")
     if program is None:
         raise Problem(
@@ -58,7 +58,9 @@ def run(distro: str, arguments: Sequence[str]) -> int:
     inside = [program, "--distribution", name, "--exec"]
     words, logins = command_line.split_logins(arguments)
     folder, words = _install_copy(inside, name, words)
-    settings = {k: v for k, v in os.environ.items() if k.startswith(("WSLCUDA_", "NO_COLOR"))}
+    settings = {
+        key: value for key, value in os.environ.items() if key.startswith(("WSLCUDA_", "NO_COLOR"))
+    }
     passed = settings | logins | {VARIABLE: name}
     shared = ":".join(filter(None, [os.environ.get("WSLENV"), *passed]))
     argv = [*inside, "python3", folder + "/run", *words]
@@ -67,7 +69,7 @@ def run(distro: str, arguments: Sequence[str]) -> int:
 
 
 def decode_output(raw: bytes) -> str:
-    """wsl.exe's own words are UTF-16, unless WSL_UTF8 is set; those of Linux programs are not."""
+    """Decode wsl.exe's output: its own is UTF-16, unless WSL_UTF8 is set; Linux's is UTF-8."""
     is_wide = b"\0" in raw or raw.startswith(b"\xff\xfe")
     return (
         raw.decode("utf-16-le" if is_wide else "utf-8", "replace")
@@ -79,10 +81,12 @@ def decode_output(raw: bytes) -> str:
 def _require_distro(program: str, distro: str) -> str:
     done = _run_wsl([program, "--list", "--verbose"], b"")
     versions = dict(_ROW.findall(decode_output(done.stdout)))
-    name: str | None = next((each for each in versions if each.lower() == distro.lower()), None)
+    name: str | None = next(
+        (listed for listed in versions if listed.lower() == distro.lower()), None
+    )
     if name is None:
-        said = decode_output(done.stdout + done.stderr).strip().splitlines()[:2]
-        evidence = [f"Installed: {', '.join(versions)}."] if versions else said
+        output = decode_output(done.stdout + done.stderr).strip().splitlines()[:2]
+        evidence = [f"Installed: {', '.join(versions)}."] if versions else output
         hint = "To add one, run: wsl --install Ubuntu-24.04"
         raise Problem("no-such-distro", f"WSL has no distro {distro}", evidence, hint)
     if versions[name] == "1":
@@ -91,10 +95,12 @@ def _require_distro(program: str, distro: str) -> str:
     return name
 
 
-def _install_copy(inside: list[str], name: str, words: list[str]) -> tuple[str, list[str]]:
-    """The folder of the copy, and `words` with Windows' paths as the distro has them."""
+def _install_copy(inside: list[str], name: str, arguments: list[str]) -> tuple[str, list[str]]:
+    """Copy wslcuda into the distro. Return its folder, and `arguments` with Linux paths."""
     paths = {
-        place: match for place, word in enumerate(words) if (match := _WINDOWS_PATH.fullmatch(word))
+        place: match
+        for place, word in enumerate(arguments)
+        if (match := _WINDOWS_PATH.fullmatch(word))
     }
     code = _build_archive()
     script = _RECEIVE.format(
@@ -105,17 +111,17 @@ def _install_copy(inside: list[str], name: str, words: list[str]) -> tuple[str, 
     done = _run_wsl(
         [*inside, *session.build_command("python3")], session.frame_script(script).encode()
     )
-    _, found, answer = done.stdout.rpartition(b"wslcuda [")
-    if done.returncode != 0 or not found:
-        said = (decode_output(done.stdout) + decode_output(done.stderr)).strip().splitlines()[-3:]
+    _, marker, answer = done.stdout.rpartition(b"wslcuda [")
+    if done.returncode != 0 or not marker:
+        output = (decode_output(done.stdout) + decode_output(done.stderr)).strip().splitlines()[-3:]
         hint = f"It needs python3 there: wsl -d {name} -u root apt install python3"
-        raise Problem("no-such-python", f"wslcuda cannot start in {name}", said, hint)
+        raise Problem("no-such-python", f"wslcuda cannot start in {name}", output, hint)
     folder, inner = json.loads(b"[" + answer)
     changed = {
-        place: (match[1] or "") + each
-        for (place, match), each in zip(paths.items(), inner, strict=True)
+        place: (match[1] or "") + path
+        for (place, match), path in zip(paths.items(), inner, strict=True)
     }
-    return folder, [changed.get(place, word) for place, word in enumerate(words)]
+    return folder, [changed.get(place, word) for place, word in enumerate(arguments)]
 
 
 def _run_wsl(argv: list[str], given: bytes) -> subprocess.CompletedProcess[bytes]:
@@ -129,7 +135,7 @@ def _build_archive() -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for root, top in [
-            *((collection.ROOT, each) for each in _SENT),
+            *((collection.ROOT, name) for name in _SENT),
             (collection.PACKAGE.parent, "wslcuda"),
         ]:
             for path in _list_files(root / top):
@@ -143,6 +149,6 @@ def _list_files(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
         return
-    for each in sorted(path.iterdir()):
-        if each.name not in ("__pycache__", "_collection"):
-            yield from _list_files(each)
+    for child in sorted(path.iterdir()):
+        if child.name not in ("__pycache__", "_collection"):
+            yield from _list_files(child)

@@ -1,1 +1,1 @@
-"""The probe's evidence, read into a Machine."""
+"""This package reads the probe's facts into a Machine."""

@@ -1,4 +1,4 @@
-"""Machines that are described and not observed."""
+"""Build a machine from the settings that describe it, without observing one."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ _NAMES = {"linux": "Linux", "wsl2": "Linux", "windows": "Windows", "macos": "mac
 
 
 def is_elsewhere(request: Request) -> bool:
-    """With --gpu or --driver alone, the rest is still this machine."""
+    """Return whether another machine is described. --gpu or --driver alone only amend this one."""
     return bool(request.os or request.distro or request.arch)
 
 
@@ -29,7 +29,7 @@ def build_machine(request: Request) -> Machine:
         "distro": name,
         "distro_version": version,
         "distro_name": f"{title} ({'arm64' if (kind, arch) == ('macos', 'aarch64') else arch})",
-        "glibc": distro and distro.glibc,
+        "glibc": distro.glibc if distro else None,
         "macos": version if name == "macos" else None,
         "apt": bool(distro),
         "apt_rejects_sha1": bool(distro and distro.apt_rejects_sha1),
@@ -52,7 +52,7 @@ def build_machine(request: Request) -> Machine:
 
 
 def forget_history(observed: Machine, keeps_toolkits: bool) -> Machine:
-    """`pick` says what fits, whatever an earlier `up` asked for or installed."""
+    """Drop what earlier runs left, since `pick` says what fits whatever they installed."""
     forgotten: Json = {"environments": []}
     if not keeps_toolkits:
         forgotten["toolkits"] = {"found": [], "default": None}

@@ -1,4 +1,4 @@
-"""What `doctor` sees beyond the probe. A default stands for a fact that was not to be had."""
+"""Hold the facts that `doctor` gathers beyond the probe. A default stands for an unknown one."""
 
 from typing import Annotated, Literal
 
@@ -10,7 +10,7 @@ _Version = Annotated[str, Meta(pattern=r"\A[0-9]{1,4}\.[0-9]{1,3}t?\Z")]
 class Interpreter(Struct, frozen=True, kw_only=True):
     path: str
     doing: str | None = None
-    """What it did not come back from."""
+    """The step in which it crashed or hung."""
     status: int = 0
     said: str = ""
     version: _Version | None = None
@@ -25,9 +25,9 @@ class Interpreter(Struct, frozen=True, kw_only=True):
     conda: dict[str, str] = {}
     needs_torch: dict[str, str] = {}
     built_for: dict[str, _Version | None] = {}
-    """Each package's CUDA."""
+    """The CUDA series of each package."""
     libraries: dict[str, str] = {}
-    """The path of each that a wheel has brought."""
+    """The path of each shared library that a wheel has brought."""
     loaded: list[str] = []
     kernels: list[_Version] = []
     import_errors: dict[str, str] = {}
@@ -41,13 +41,13 @@ class Nvcc(Struct, frozen=True):
     home: str
     series: _Version | None
     gcc: int | None
-    """The major of the one that it would call."""
+    """The major version of the gcc that it would call."""
 
 
 class Diagnostics(Struct, frozen=True, kw_only=True):
     python: Interpreter | None = None
     variables: dict[str, str] = {}
-    """As that Python has them."""
+    """The environment variables, as that Python sees them."""
     set_in: dict[str, str] = {}
     is_activated: bool = True
     uv_project: str | None = None
@@ -68,7 +68,7 @@ class Diagnostics(Struct, frozen=True, kw_only=True):
     runs_fabric_manager: bool = False
 
     nvcc: Nvcc | None = None
-    """The one that torch would take."""
+    """The nvcc that torch would use."""
     nvcc_on_path: Nvcc | None = None
     missing_headers: list[str] = []
 

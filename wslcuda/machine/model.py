@@ -1,4 +1,4 @@
-"""One host, as observed."""
+"""A Machine is one host, as the probe observed it."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ class System(Struct, frozen=True):
 
     @property
     def platform_version(self) -> str | None:
-        """What a wheel's tag is held against, if that is known."""
+        """Return the glibc or macOS version, which a wheel's tag must not exceed."""
         return self.glibc or self.macos
 
     @property
@@ -60,11 +60,11 @@ class Python(Struct, frozen=True):
     version: str
     origin: Literal["default", "system", "uv", "asked"]
     is_emulated: bool = False
-    """An Intel Python under Rosetta."""
+    """Whether it is an Intel Python under Rosetta."""
 
 
 class Remembered(Struct, frozen=True):
-    """What was last asked of one environment."""
+    """This is what was last asked of one environment."""
 
     cuda: str | None = None
     torch: str | None = None
@@ -90,20 +90,20 @@ class Machine(Struct, frozen=True):
     record: Record
     driver: Driver | None
     gpus: list[Gpu]
-    """Those to build for: the ones found, unless others were described."""
+    """The GPUs to build for: the ones found, unless others were described."""
     found_gpus: list[Gpu]
     evidence: Json
-    """The probe's own words, for the functions that the roles share."""
+    """The probe's facts, for the functions that the planner shares with the roles."""
 
     @property
     def served_devices(self) -> list[int]:
-        """nvidia-smi's number for each GPU here that is among those to build for."""
+        """Return nvidia-smi's index of each GPU here that is among those to build for."""
         return [
             number
-            for number, found in enumerate(self.found_gpus)
-            if found.capability is None
+            for number, present in enumerate(self.found_gpus)
+            if present.capability is None
             or any(
-                torch_checks.can_run_on(gpu.capability or "0.0", found.capability)
+                torch_checks.can_run_on(gpu.capability or "0.0", present.capability)
                 for gpu in self.gpus
             )
         ]
@@ -111,41 +111,41 @@ class Machine(Struct, frozen=True):
     @property
     def pci_gpus(self) -> list[Gpu]:
         ids = self.evidence["driver"]["pci_ids"]
-        return [Gpu(f"PCI device 10de:{each[2:]}", gpus.find_by_pci_id(each)) for each in ids]
+        return [Gpu(f"PCI device 10de:{pci_id[2:]}", gpus.find_by_pci_id(pci_id)) for pci_id in ids]
 
     @property
     def default_python(self) -> str | None:
-        return next((each.version for each in self.pythons if each.origin == "default"), None)
+        return next((python.version for python in self.pythons if python.origin == "default"), None)
 
     @property
     def toolkits(self) -> list[Toolkit]:
         return [
             Toolkit(
-                version=each["series"],
-                path=each["path"],
-                default=each["real_path"] == self.evidence["toolkits"]["default"],
-                damaged=not each["nvcc"]
-                or bool(toolkit_state.list_damaged_packages(self.evidence, each["series"])),
+                version=toolkit["series"],
+                path=toolkit["path"],
+                default=toolkit["real_path"] == self.evidence["toolkits"]["default"],
+                damaged=not toolkit["nvcc"]
+                or bool(toolkit_state.list_damaged_packages(self.evidence, toolkit["series"])),
             )
-            for each in self.evidence["toolkits"]["found"]
+            for toolkit in self.evidence["toolkits"]["found"]
         ]
 
     @property
     def environments(self) -> list[Environment]:
         return [
             Environment(
-                each["path"],
-                each.get("python"),
-                venv_state.select_matched_set(each.get("packages", {})),
-                each.get("torch_cuda"),
+                state["path"],
+                state.get("python"),
+                venv_state.select_matched_set(state.get("packages", {})),
+                state.get("torch_cuda"),
             )
-            for each in self.evidence["environments"]
-            if each["state"] in ("venv", "broken")
+            for state in self.evidence["environments"]
+            if state["state"] in ("venv", "broken")
         ]
 
     @property
     def is_busy(self) -> bool:
-        """Whether a run holds the host's lock. To that run itself, it does."""
+        """Return whether a run holds the host's lock. That includes the caller's own run."""
         return bool(self.evidence.get("is_busy"))
 
     def find_project(self, venv: str) -> str | None:
@@ -153,7 +153,7 @@ class Machine(Struct, frozen=True):
         return remembered or self.get_venv_state(venv).get("project")
 
     def select_check_gpus(self, no_gpu_check: bool) -> Json:
-        """Which GPUs the checks run on."""
+        """Return the options that say which GPUs the checks run on."""
         served, is_mac = self.served_devices, self.system.os == "macos"
         return {
             "capabilities": [gpu.capability for gpu in self.gpus if gpu.capability],
@@ -167,7 +167,7 @@ class Machine(Struct, frozen=True):
         host.reboot_due = driver_state.is_reboot_due(self.evidence)
 
     def has_nvcc(self, series: str | None) -> bool:
-        """Of a toolkit that an environment can be tied to."""
+        """Return whether that series has a toolkit that an environment can be tied to."""
         toolkit = toolkit_state.find(self.evidence, series or "")
         return bool(toolkit and toolkit["nvcc"]) and self.system.os == "linux"
 
@@ -175,25 +175,30 @@ class Machine(Struct, frozen=True):
         return system.expand_path(path, self.evidence["owner"])
 
     def get_venv_state(self, path: str) -> Json:
-        """The probe looks at each default path that exists, so any other one is absent."""
+        """Return the facts of the venv at `path`.
+
+        The probe looks at each default path that exists, so any other one is absent.
+        """
         absent = {"path": path, "state": "absent", "uid": self.owner.uid, "writable": True}
         return next(
-            (each for each in self.evidence["environments"] if each["path"] == path), absent
+            (state for state in self.evidence["environments"] if state["path"] == path), absent
         )
 
 
 def from_evidence(evidence: Json) -> Machine:
-    driver, found = nvidia_smi.parse(evidence["nvidia_smi"])
+    driver, found_gpus = nvidia_smi.parse(evidence["nvidia_smi"])
     read: Json = {"driver": None, "gpus": [], "found_gpus": [], "evidence": evidence}
     machine = msgspec.convert(evidence | read, Machine)
-    usable = [each for each in machine.pythons if not each.is_emulated or each.origin == "asked"]
+    usable = [
+        python for python in machine.pythons if not python.is_emulated or python.origin == "asked"
+    ]
     return msgspec.structs.replace(
-        machine, driver=driver, gpus=found, found_gpus=found, pythons=usable
+        machine, driver=driver, gpus=found_gpus, found_gpus=found_gpus, pythons=usable
     )
 
 
 def apply_overrides(machine: Machine, request: Request) -> Machine:
-    """`machine` with the GPUs and driver of --gpu and --driver."""
+    """Return `machine` with the GPUs and the driver that --gpu and --driver name."""
     described = [Gpu(name, gpus.find_by_name(name)) for name in request.gpu]
     driver = (
         Driver(request.driver, cuda.find_newest_series(request.driver)) if request.driver else None

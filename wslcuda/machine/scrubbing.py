@@ -25,7 +25,7 @@ _COMMON = re.compile(
 
 
 def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
-    """`content` has the `evidence` and the `examination`. `names` are the host's, and others."""
+    """Return a snapshot's `content` without private details. `names` are hosts' and users'."""
     evidence = content["evidence"]
     home = evidence["owner"]["home"].rstrip("/")
     hosts: dict[str, str] = {}
@@ -34,13 +34,13 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
         part for name in [*names, evidence["owner"]["name"]] for part in (name, name.split(".")[0])
     }
     words = sorted(
-        (each for each in private if each and not _COMMON.fullmatch(each)), key=len, reverse=True
+        (word for word in private if word and not _COMMON.fullmatch(word)), key=len, reverse=True
     )
     named = re.compile(
         rf"(?i)(?<![a-z0-9])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![a-z0-9])"
     )
 
-    def url(match: re.Match[str]) -> str:
+    def hide_url(match: re.Match[str]) -> str:
         scheme, host, path = match.groups()
         if _PUBLIC.fullmatch(host):
             return f"{scheme}://{host}{path.partition('?')[0]}"
@@ -54,7 +54,7 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
     def scrub(text: str) -> str:
         if not re.search(r"[/\\\s]", text):
             return text  # A package's name or version, or a field's.
-        text = _URL.sub(url, renamed.get(text, text))
+        text = _URL.sub(hide_url, renamed.get(text, text))
         if home:
             text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", _HOME, text)
         text = _SECRET.sub(
@@ -64,14 +64,14 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
 
     dpkg = evidence["dpkg"]
     # What else is installed may tell whose machine it is.
-    wanted = (
+    relevant = (
         r"g\+\+|gcc|python3|linux-|xserver-xorg-core|xwayland|lib(jpeg|freetype|gdal|tinfo|urcu)"
         r"|zlib1g|gdal-|pkg-config"
     )
     installed = {
-        name: each
-        for name, each in dpkg["installed"].items()
-        if name in dpkg["nvidia"] or re.match(wanted, name)
+        name: version
+        for name, version in dpkg["installed"].items()
+        if name in dpkg["nvidia"] or re.match(relevant, name)
     }
     evidence = evidence | {
         "owner": evidence["owner"] | {"name": "user"},
@@ -87,7 +87,7 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
 
 
 def _alias_source_files(sources: Json) -> dict[str, str]:
-    """A source's or a key's file is often named after its host."""
+    """Return a neutral path for each source or key file, since many are named after a host."""
     named = (entry["signed_by"] or "" for entry in sources["entries"])
     paths = [*(entry["file"] for entry in sources["entries"]), *sources["trusted"], *named]
     usual = re.compile(r"(sources|trusted|(wsl)?cuda(-[a-z0-9_-]+)?|debian|ubuntu)\.\w+")
@@ -100,7 +100,7 @@ def _alias_source_files(sources: Json) -> dict[str, str]:
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {change(key): _map_strings(each, change) for key, each in value.items()}
+        return {change(key): _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_map_strings(each, change) for each in value]
+        return [_map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

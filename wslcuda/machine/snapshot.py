@@ -1,4 +1,4 @@
-"""A machine in a file, for a bug report. It replays anywhere."""
+"""Read a snapshot: a machine in a file, for a bug report, which replays anywhere."""
 
 from typing import Final, Literal
 

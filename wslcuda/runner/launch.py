@@ -18,7 +18,7 @@ _INHERITED = ("ANSIBLE_CONNECTION_PLUGINS", "ANSIBLE_BECOME_PLUGINS")
 
 @dataclass(frozen=True)
 class Access:
-    """How Ansible reaches a host. The passwords are typed at its prompts, and never stored."""
+    """This is how Ansible reaches a host. Passwords are typed at its prompts, and never stored."""
 
     name: str
     variables: Json
@@ -39,7 +39,10 @@ def read_core_version() -> str:
 def play(
     playbook: str, access: Access, variables: Json, handle: Callable[[dict[str, Any]], bool]
 ) -> bool:
-    """Whether it succeeded. `handle` gets each event, and returns whether to keep it on disk."""
+    """Run the playbook, and return whether it succeeded.
+
+    `handle` gets each event, and returns whether to keep it on disk.
+    """
     import ansible_runner
 
     from wslcuda.runner import workspace

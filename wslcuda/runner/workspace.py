@@ -1,4 +1,4 @@
-"""The private folder and the environment of one Ansible run."""
+"""Set up the private folder and the environment of one Ansible run."""
 
 import contextlib
 import json
@@ -33,7 +33,7 @@ _RUNNER_SETTINGS = {"pexpect_timeout": 1, "suppress_ansible_output": True, "job_
 
 
 def _dump_yaml(document: Json) -> str:
-    """Ansible reads variables as templates, unless they are tagged !unsafe."""
+    """Return YAML in which text is tagged !unsafe where Ansible would read it as a template."""
     import yaml
 
     def represent(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
@@ -66,7 +66,7 @@ def create(host: str, variables: Json) -> Iterator[Path]:
 
 
 def build_base_environment() -> dict[str, str]:
-    """What any of Ansible's programs needs."""
+    """Return the variables that any of Ansible's programs needs."""
     return {
         # pipx and uv tool leave this venv off PATH, and another Ansible may be on it.
         "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", os.defpath),

@@ -1,4 +1,4 @@
-"""Every known cause, by subject. To add one, define it in its subject's file."""
+"""List every known cause, by subject. To add one, define it in its subject's file."""
 
 from wslcuda.diagnosis.cause import Cause
 from wslcuda.diagnosis.causes import (
@@ -17,7 +17,7 @@ from wslcuda.diagnosis.causes import (
 )
 
 SUBJECTS = {
-    title: [each for each in vars(module).values() if isinstance(each, Cause)]
+    title: [value for value in vars(module).values() if isinstance(value, Cause)]
     for title, module in (
         ("WSL", wsl),
         ("Driver", driver),

@@ -1,4 +1,4 @@
-"""apt's sources, and packages that it cannot install."""
+"""These causes lie in apt's sources, or in packages that it cannot install."""
 
 import re
 
@@ -14,33 +14,35 @@ _LEAVE_OUT = (
 
 
 def _find_stale_sources(case: Case, reason: str) -> list[Json]:
-    """A mirror is known by its layout."""
+    """Return NVIDIA's stale sources whose reason matches. A mirror is known by its layout."""
     evidence = case.machine.evidence
     layout = rf"(.*)/(?:{'|'.join(repository.PUBLISHED)})/(?:x86_64|sbsa)/?"
     matches = (re.fullmatch(layout, entry["uri"]) for entry in evidence["sources"]["entries"])
-    mirrors = dict.fromkeys([repository.DEFAULT_MIRROR, *(each[1] for each in matches if each)])
-    found = {
+    mirrors = dict.fromkeys([repository.DEFAULT_MIRROR, *(match[1] for match in matches if match)])
+    stale = {
         (entry["file"], entry["place"]): entry
         for mirror in mirrors
         for entry in conflicts.find_stale_sources(evidence, None, mirror=mirror)
         # A mirror may sign with a key of its own, which apt trusts globally.
         if mirror == repository.DEFAULT_MIRROR or entry["signed_by"] or "key" not in entry["reason"]
     }
-    return [entry for entry in found.values() if re.match(reason, entry["reason"])]
+    return [entry for entry in stale.values() if re.match(reason, entry["reason"])]
 
 
 def _find_clashing_sources(case: Case) -> list[Json]:
-    def place(entry: Json) -> str:
+    def locate(entry: Json) -> str:
         return f"{entry['uri'].rstrip('/')}/{entry['suite'].strip('./')}"
 
     keys: dict[str, set[str | None]] = {}
     for entry in case.machine.evidence["sources"]["entries"]:
-        keys.setdefault(place(entry), set()).add(entry["signed_by"])
-    return [each for each in _find_stale_sources(case, "") if len(keys[place(each)]) > 1]
+        keys.setdefault(locate(entry), set()).add(entry["signed_by"])
+    return [source for source in _find_stale_sources(case, "") if len(keys[locate(source)]) > 1]
 
 
 def _format_sources(entries: list[Json]) -> str:
-    return " ".join(f"{each['file']}: {each['repository']} ({each['reason']})." for each in entries)
+    return " ".join(
+        f"{entry['file']}: {entry['repository']} ({entry['reason']})." for entry in entries
+    )
 
 
 def _detect_missing_dependency(case: Case, library: str) -> Detection | None:
@@ -57,7 +59,7 @@ def _detect_missing_dependency(case: Case, library: str) -> Detection | None:
     "NVIDIA's repository is listed twice, with different keys, so apt does not start",
     tell="apt-get update names Signed-By.",
     remedy="wslcuda up",
-    signs=[r"conflicting values set for option signed-by"],
+    patterns=[r"conflicting values set for option signed-by"],
 )
 def apt_signed_by_conflict(case: Case) -> Detection | None:
     clashing = _find_clashing_sources(case)
@@ -73,7 +75,7 @@ def apt_signed_by_conflict(case: Case) -> Detection | None:
     "apt has no current key for NVIDIA's repository",
     tell="apt-get update says NO_PUBKEY for it. NVIDIA changed its key in 2022.",
     remedy="wslcuda up",
-    signs=[
+    patterns=[
         r"no_pubkey (?:a4b469963bf863cc|f60f4b3d7fa2af80)",
         LogPattern(
             r"no_pubkey|missing key [0-9a-f]{40}|repository .{0,200} is not signed",
@@ -83,8 +85,8 @@ def apt_signed_by_conflict(case: Case) -> Detection | None:
     ],
 )
 def apt_no_pubkey(case: Case) -> Detection | None:
-    found = _find_stale_sources(case, "its key")
-    return Detection(_format_sources(found), fixes.suggest_system_repair(case)) if found else None
+    stale = _find_stale_sources(case, "its key")
+    return Detection(_format_sources(stale), fixes.suggest_system_repair(case)) if stale else None
 
 
 @Cause(
@@ -93,7 +95,7 @@ def apt_no_pubkey(case: Case) -> Detection | None:
     tell="apt-get update names the source.",
     remedy="wslcuda up",
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(
             r"is configured multiple times|does not have a release file|malformed entry \d+ in",
             0.9,
@@ -102,17 +104,17 @@ def apt_no_pubkey(case: Case) -> Detection | None:
     ],
 )
 def apt_source_stale(case: Case) -> Detection | None:
-    found = [
-        each
-        for each in _find_stale_sources(case, "(?!its key)")
-        if each not in _find_clashing_sources(case)
+    stale = [
+        source
+        for source in _find_stale_sources(case, "(?!its key)")
+        if source not in _find_clashing_sources(case)
     ]
-    is_fatal = any(each["malformed"] for each in found)
+    is_fatal = any(source["malformed"] for source in stale)
     return (
         Detection(
-            _format_sources(found), fixes.suggest_system_repair(case), "error" if is_fatal else None
+            _format_sources(stale), fixes.suggest_system_repair(case), "error" if is_fatal else None
         )
-        if found
+        if stale
         else None
     )
 
@@ -122,7 +124,7 @@ def apt_source_stale(case: Case) -> Detection | None:
     "An old toolkit's profiler needs libtinfo5, which Ubuntu 24.04 has dropped",
     tell="apt names libtinfo5.",
     remedy=_LEAVE_OUT,
-    signs=[
+    patterns=[
         r"depends: libtinfo5|unable to locate package libtinfo5"
         r"|'libtinfo5' has no installation candidate"
     ],
@@ -137,7 +139,7 @@ def apt_libtinfo5_missing(case: Case) -> Detection | None:
     "An old toolkit's cuFile needs liburcu6, which newer distros have dropped",
     tell="apt names liburcu6.",
     remedy=_LEAVE_OUT,
-    signs=[
+    patterns=[
         r"depends: liburcu6|unable to locate package liburcu6"
         r"|'liburcu6' has no installation candidate"
     ],
@@ -152,7 +154,7 @@ def apt_liburcu6_missing(case: Case) -> Detection | None:
     "dpkg was cut short, and apt changes nothing until it has finished",
     tell="dpkg --audit lists packages.",
     remedy="sudo dpkg --configure -a || sudo apt-get --fix-broken install",
-    signs=[
+    patterns=[
         r"dpkg was interrupted|is in a very bad inconsistent state"
         r"|needs to be reinstalled, but i can't find"
     ],
@@ -170,7 +172,7 @@ def dpkg_interrupted(case: Case) -> Detection | None:
     tell="apt's plan for it names cuda-drivers. cuda-toolkit-X-Y brings none.",
     remedy="# This installs the toolkit, and leaves the driver alone:\nwslcuda up --cuda X.Y",
     severity="warning",
-    signs=[
+    patterns=[
         r"cuda(?:-\d+-\d)? : depends: cuda-(?:runtime-)?\d+-\d"
         r"|cuda-runtime-\d+-\d : depends: (?:cuda-drivers|nvidia-open)"
     ],

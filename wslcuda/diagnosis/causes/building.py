@@ -1,4 +1,4 @@
-"""What a build from source lacks."""
+"""These causes stop a build from source."""
 
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
@@ -16,7 +16,9 @@ _JOB_BYTES = 2 * 10**9
     tell="the compiler cannot find Python.h.",
     remedy="sudo apt-get install python3-dev",
     severity="warning",
-    signs=[r"python\.h'?:? (?:no such file|file not found)|cannot open include file: 'python\.h'"],
+    patterns=[
+        r"python\.h'?:? (?:no such file|file not found)|cannot open include file: 'python\.h'"
+    ],
 )
 def missing_python_headers(case: Case) -> Detection | None:
     python = case.python
@@ -36,7 +38,7 @@ def missing_python_headers(case: Case) -> Detection | None:
     tell="the compiler or the build names jpeg, zlib, freetype or GDAL.",
     remedy="sudo apt-get install libjpeg-dev zlib1g-dev libfreetype-dev libgdal-dev pkg-config",
     severity="warning",
-    signs=[
+    patterns=[
         r"headers or library files could not be found for|header for freetype2"
         r"|gdal-config'?:? (?:command )?not found|no such file or directory: 'gdal-config'",
         r"(?:jpeglib|ft2build|zlib|png|cpl_port|gdal)\.h'?\)?:? (?:no such file|file not found"
@@ -44,7 +46,7 @@ def missing_python_headers(case: Case) -> Detection | None:
     ],
 )
 def missing_native_headers(case: Case) -> Detection | None:
-    missing = case.signs.missing_headers
+    missing = case.facts.missing_headers
     # With Pillow installed, nothing is about to be built.
     if not (missing and "torchvision" in case.python.packages) or "pillow" in case.python.packages:
         return None
@@ -63,7 +65,7 @@ def missing_native_headers(case: Case) -> Detection | None:
         "export MAX_JOBS=2 CMAKE_BUILD_PARALLEL_LEVEL=2\n"
         "# Under WSL, memory= in Windows' .wslconfig gives it more."
     ),
-    signs=[
+    patterns=[
         r"killed signal terminated program (?:cc1plus|cicc)|'(?:cicc|ptxas)' died due to signal 9"
         r"|virtual memory exhausted",
         messages.match_killed(0.55, _BUILD_CONTEXT),
@@ -71,12 +73,12 @@ def missing_native_headers(case: Case) -> Detection | None:
     judge=lambda log: (0.45, "It was compiling.") if log.find(_BUILD_CONTEXT) else None,
 )
 def build_out_of_memory(case: Case) -> Detection | None:
-    signs = case.signs
-    jobs = max(signs.memory_bytes // _JOB_BYTES, 1)
-    if not signs.nvcc or jobs >= signs.processors or signs.variables.get("MAX_JOBS"):
+    facts = case.facts
+    jobs = max(facts.memory_bytes // _JOB_BYTES, 1)
+    if not facts.nvcc or jobs >= facts.processors or facts.variables.get("MAX_JOBS"):
         return None
     evidence = (
-        f"A build would start {signs.processors} compilers, with {format_size(signs.memory_bytes)} "
+        f"A build would start {facts.processors} compilers, with {format_size(facts.memory_bytes)} "
         "of memory and swap."
     )
     return Detection(evidence, fixes.suggest_variable(case, "MAX_JOBS", str(jobs)), "info")

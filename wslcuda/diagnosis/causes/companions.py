@@ -1,4 +1,4 @@
-"""Packages that must match torch."""
+"""These causes lie in the packages that must match torch."""
 
 import re
 import shlex
@@ -30,22 +30,25 @@ def _detect_mismatch(case: Case, name: str) -> Detection | None:
     if not (case.torch and version):
         return None
     needed = python.needs_torch.get(name, "").lstrip("=")
-    ours, theirs = python.built_for.get("torch"), python.built_for.get(name)
+    torch_cuda, its_cuda = python.built_for.get("torch"), python.built_for.get(name)
     variant = version.partition("+")[2]
-    theirs = theirs or (cuda.parse_variant(variant) if re.fullmatch(r"cu\d{2,}", variant) else None)
+    its_cuda = its_cuda or (
+        cuda.parse_variant(variant) if re.fullmatch(r"cu\d{2,}", variant) else None
+    )
     if needed and not torch.is_match(case.torch, needed.removesuffix(".*")):
         why = f"is made for torch {needed}, and this is {case.torch}."
-    elif ours and (
-        variant == "cpu" or (theirs and cuda.parse_major(theirs) != cuda.parse_major(ours))
+    elif torch_cuda and (
+        variant == "cpu"
+        or (its_cuda and cuda.parse_major(its_cuda) != cuda.parse_major(torch_cuda))
     ):
         why = (
-            f"is built for {f'CUDA {theirs}' if theirs else 'the CPU'}, and torch {case.torch} "
-            f"for CUDA {ours}."
+            f"is built for {f'CUDA {its_cuda}' if its_cuda else 'the CPU'}, and torch {case.torch} "
+            f"for CUDA {torch_cuda}."
         )
     elif python.doing == "import " + name:
         why = f"ends or hangs Python when it is imported beside torch {case.torch}."
-    elif said := case.find_import_error(name):
-        why = f"does not import beside torch {case.torch}: {said}"
+    elif error := case.find_import_error(name):
+        why = f"does not import beside torch {case.torch}: {error}"
     else:
         return None
     fix = (
@@ -55,7 +58,7 @@ def _detect_mismatch(case: Case, name: str) -> Detection | None:
 
 
 def _judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
-    """By the library that the message is about, where the text names one."""
+    """Judge by the library that the message is about, if the text names one."""
     if log.find(rf"(?:{pattern})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)"):
         return 0.6, ""
     return RULED_OUT if log.find(rf"(?:{others})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)") else None
@@ -75,7 +78,7 @@ def _judge_torchvision(log: Log) -> Verdict:
     "torchvision is not the one that goes with this torch",
     tell="import torch works and import torchvision does not, or pip list shows two different +cu.",
     remedy=REINSTALL,
-    signs=[
+    patterns=[
         r"operator torchvision::\w+ does not exist|could not run 'torchvision::\w+'"
         r"|couldn't load custom c\+\+ ops",
         r"torchvision were compiled with different cuda|torchvision \S+ requires torch=="
@@ -103,7 +106,7 @@ def _judge_torchaudio(log: Log) -> Verdict:
     "torchaudio is not the one that goes with this torch",
     tell="import torch works and import torchaudio does not.",
     remedy=REINSTALL,
-    signs=[
+    patterns=[
         r"torchaudio were compiled with different cuda|torchaudio \S+ requires torch=="
         r"|could not load this library: \S+torchaudio",
         LogPattern(_OTHER_TORCH, 0.45),
@@ -120,7 +123,7 @@ def torchaudio_mismatch(case: Case) -> Detection | None:
     "This torch was built for NumPy 1, and NumPy 2 is installed",
     tell="pip list shows numpy 2 beside a torch before 2.3.",
     remedy='python -m pip install "numpy<2"',
-    signs=[
+    patterns=[
         r"compiled using numpy 1\.x cannot be run in numpy|_array_api not found"
         r"|failed to initialize numpy: (?!no module)",
         LogPattern(r"numpy is not available|could not infer dtype of numpy\.", 0.9),
@@ -134,7 +137,7 @@ def numpy2_with_old_torch(case: Case) -> Detection | None:
         and "numpy<2" in torch.list_caps(case.torch, case.platform)
     ):
         return None
-    is_whole = case.signs.uv_project or (fixes.can_up_repair(case) and case.torch_cuda)
+    is_whole = case.facts.uv_project or (fixes.can_up_repair(case) and case.torch_cuda)
     fix = fixes.suggest_torch(case) if is_whole else fixes.format_pip(case, "install", "numpy<2")
     return Detection(
         f"torch is {case.torch}, and numpy {numpy}. They import, but cannot exchange arrays.", fix
@@ -146,16 +149,16 @@ def numpy2_with_old_torch(case: Case) -> Detection | None:
     "conda's MKL 2024.1 and later lack a symbol that this torch needs",
     tell="conda list shows mkl 2024.1 or later.",
     remedy='conda install "mkl<2024.1"',
-    signs=[r"undefined symbol:? ?ijit_\w+"],
+    patterns=[r"undefined symbol:? ?ijit_\w+"],
     explains=("torch-import-fails",),
 )
 def conda_mkl_too_new(case: Case) -> Detection | None:
-    said = case.find_import_error("torch", "iJIT_")
-    if not said:
+    error = case.find_import_error("torch", "iJIT_")
+    if not error:
         return None
     fix = shlex.join(["conda", "install", "--prefix", case.python.prefix, "mkl<2024.1"])
     return Detection(
-        f"mkl is {case.python.conda.get('mkl', 'too new')}, and the import says: {said}", fix
+        f"mkl is {case.python.conda.get('mkl', 'too new')}, and the import says: {error}", fix
     )
 
 
@@ -168,15 +171,17 @@ def conda_mkl_too_new(case: Case) -> Detection | None:
         "--force-reinstall.\n"
         "python -m pip list | grep ^nvidia-"
     ),
-    signs=[
+    patterns=[
         LogPattern(r"undefined symbol:? ?nccl\w+", 0.8),
         LogPattern(r"undefined symbol:? ?(?:__nvjitlink|cudnn|cublas)\w+", 0.4),
     ],
     explains=("torch-import-fails",),
 )
 def mixed_nvidia_wheels(case: Case) -> Detection | None:
-    packages, own = case.python.packages, f"-cu{cuda.parse_major(case.torch_cuda or '0')}"
-    twins = {name: re.sub(r"-cu\d+$", own, name) for name in packages if name.startswith("nvidia-")}
+    packages, suffix = case.python.packages, f"-cu{cuda.parse_major(case.torch_cuda or '0')}"
+    twins = {
+        name: re.sub(r"-cu\d+$", suffix, name) for name in packages if name.startswith("nvidia-")
+    }
     # The others have their major in their files' names.
     clashing = {
         name: twin
@@ -202,14 +207,14 @@ def mixed_nvidia_wheels(case: Case) -> Detection | None:
     "A CUDA library that should have come with torch is missing",
     tell="torch was installed with --no-deps, or one of the nvidia-* packages was removed.",
     remedy=f"python -m pip uninstall torch\n{REINSTALL}",
-    signs=[LogPattern(_ABSENT_LIBRARY, 0.7)],
+    patterns=[LogPattern(_ABSENT_LIBRARY, 0.7)],
     explains=("torch-import-fails",),
 )
 def nvidia_wheel_missing(case: Case) -> Detection | None:
-    said = case.find_import_error("torch", "(?i)" + _ABSENT_LIBRARY)
+    error = case.find_import_error("torch", "(?i)" + _ABSENT_LIBRARY)
     return (
-        Detection(f"The import says: {said}", fixes.suggest_reinstall(case, "torch"))
-        if said
+        Detection(f"The import says: {error}", fixes.suggest_reinstall(case, "torch"))
+        if error
         else None
     )
 
@@ -223,7 +228,7 @@ def nvidia_wheel_missing(case: Case) -> Detection | None:
         "python -m pip install --force-reinstall --no-deps --no-build-isolation --no-binary :all: "
         "PACKAGE"
     ),
-    signs=[LogPattern(_OTHER_TORCH, 0.5), LogPattern(_OLD_RUNTIME, 0.35)],
+    patterns=[LogPattern(_OTHER_TORCH, 0.5), LogPattern(_OLD_RUNTIME, 0.35)],
     judge=lambda log: _judge_by_library(log, _FLASH_AND_OTHERS, "torchvision|torchaudio"),
 )
 def extension_abi_mismatch(case: Case) -> Detection | None:
@@ -235,7 +240,7 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
     ]
     if not names:
         return None
-    words = [
+    arguments = [
         "install",
         "--force-reinstall",
         "--no-deps",
@@ -245,7 +250,7 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
     ]
     return Detection(
         f"The import of {names[0]} says: {case.find_import_error(names[0])}",
-        fixes.format_pip(case, *words, *names),
+        fixes.format_pip(case, *arguments, *names),
     )
 
 
@@ -257,7 +262,7 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
         "python -m pip install --upgrade bitsandbytes\n"
         "# Or name one of the same major that it has, as in: export BNB_CUDA_VERSION=130"
     ),
-    signs=[
+    patterns=[
         r"configured cuda binary not found|could not find the bitsandbytes cuda binary"
         r"|libbitsandbytes_cuda\d+\S* (?:not found|cannot open)"
         r"|required library version not found: libbitsandbytes"
@@ -269,14 +274,14 @@ def extension_lacks_cuda_build(case: Case) -> Detection | None:
         for name in case.python.libraries
         if (match := re.fullmatch(r"libbitsandbytes_cuda(\d+)\.so", name))
     )
-    own = (case.torch_cuda or "").replace(".", "")
-    wanted = case.signs.variables.get("BNB_CUDA_VERSION") or own
-    if not (built and own) or wanted in built:
+    for_torch = (case.torch_cuda or "").replace(".", "")
+    sought = case.facts.variables.get("BNB_CUDA_VERSION") or for_torch
+    if not (built and for_torch) or sought in built:
         return None
-    kin = [each for each in built if each[:-1] == own[:-1]]
+    same_major = [build for build in built if build[:-1] == for_torch[:-1]]
     fix = (
-        fixes.suggest_variable(case, "BNB_CUDA_VERSION", kin[-1])
-        if kin
+        fixes.suggest_variable(case, "BNB_CUDA_VERSION", same_major[-1])
+        if same_major
         else fixes.format_pip(case, "install", "--upgrade", "bitsandbytes")
     )
-    return Detection(f"It looks for {wanted}, and has {', '.join(built)}.", fix, "warning")
+    return Detection(f"It looks for {sought}, and has {', '.join(built)}.", fix, "warning")

@@ -1,4 +1,4 @@
-"""The driver, and whether CUDA reaches a GPU."""
+"""These causes lie in the driver, or keep CUDA from reaching a GPU."""
 
 import shlex
 
@@ -23,9 +23,9 @@ def _require_native_linux(log: Log) -> Verdict:
 
 
 def _find_unloaded_driver(case: Case) -> driver_state.Installed | None:
-    """The driver that is installed, if its module does not run."""
+    """Return the installed driver, if its kernel module is not loaded."""
     is_down = (
-        case.is_bare_metal and "nvidia" not in case.signs.modules and not case.machine.found_gpus
+        case.is_bare_metal and "nvidia" not in case.facts.modules and not case.machine.found_gpus
     )
     return driver_state.find_installed(case.machine.evidence) if is_down else None
 
@@ -39,7 +39,7 @@ def _suggest_driver(case: Case) -> str:
     "The driver was updated, and its old kernel module still runs",
     tell="/proc/driver/nvidia/version differs from the installed package's version.",
     remedy="sudo reboot",
-    signs=[
+    patterns=[
         r"driver/library version mismatch|nvrm: api mismatch|error 80[34]\b"
         r"|unsupported display driver / cuda driver combination"
     ],
@@ -74,7 +74,7 @@ def _judge_blackwell(log: Log) -> Verdict:
     "This GPU runs only with NVIDIA's open kernel module",
     tell="the card is an RTX 50 or another Blackwell, and the driver's package lacks -open.",
     remedy="wslcuda up --install-driver",
-    signs=[r"requires use of the nvidia open kernel modules", messages.match_no_driver(0.2)],
+    patterns=[r"requires use of the nvidia open kernel modules", messages.match_no_driver(0.2)],
     judge=_judge_blackwell,
     explains=NO_GPU,
 )
@@ -101,7 +101,7 @@ def blackwell_needs_open_driver(case: Case) -> Detection | None:
         "the\n"
         "# console. Or turn Secure Boot off in the firmware."
     ),
-    signs=[
+    patterns=[
         LogPattern(
             r"key was rejected by service|required key not available|loading of unsigned module",
             1,
@@ -113,8 +113,8 @@ def blackwell_needs_open_driver(case: Case) -> Detection | None:
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
 def secure_boot(case: Case) -> Detection | None:
-    is_own = any("dkms" in name for name in case.dpkg["nvidia"])
-    if not (_find_unloaded_driver(case) and is_own and case.signs.rejects_own_modules):
+    uses_dkms = any("dkms" in name for name in case.dpkg["nvidia"])
+    if not (_find_unloaded_driver(case) and uses_dkms and case.facts.rejects_own_modules):
         return None
     return Detection("Secure Boot is on, it knows no key of DKMS's, and the module is not loaded.")
 
@@ -124,7 +124,7 @@ def secure_boot(case: Case) -> Detection | None:
     "The driver's module was never built, for want of the kernel's headers",
     tell="dkms status does not list the running kernel.",
     remedy='sudo apt-get install "linux-headers-$(uname -r)"\nsudo dkms autoinstall',
-    signs=[
+    patterns=[
         LogPattern(
             r"kernel headers for kernel \S+ cannot be found|unable to find the kernel source tree"
             r"|module build for kernel \S+ was skipped",
@@ -136,8 +136,8 @@ def secure_boot(case: Case) -> Detection | None:
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
 def kernel_headers_missing(case: Case) -> Detection | None:
-    is_own = any("dkms" in name for name in case.dpkg["nvidia"])
-    if not (_find_unloaded_driver(case) and is_own) or case.signs.has_kernel_headers:
+    uses_dkms = any("dkms" in name for name in case.dpkg["nvidia"])
+    if not (_find_unloaded_driver(case) and uses_dkms) or case.facts.has_kernel_headers:
         return None
     kernel = case.machine.system.kernel
     fix = f"sudo apt-get install {shlex.quote('linux-headers-' + kernel)}\nsudo dkms autoinstall"
@@ -154,7 +154,7 @@ def kernel_headers_missing(case: Case) -> Detection | None:
         "echo 'install nouveau /bin/true' | sudo tee -a /etc/modprobe.d/no-nouveau.conf\n"
         "sudo update-initramfs -u\n# Then reboot."
     ),
-    signs=[
+    patterns=[
         r"already bound to (?:nouveau|nova)|nouveau kernel driver is currently in use"
         r"|driver such as:? nouveau",
         messages.match_no_driver(0.35),
@@ -163,7 +163,7 @@ def kernel_headers_missing(case: Case) -> Detection | None:
     explains=NO_GPU,
 )
 def nouveau_holds_gpu(case: Case) -> Detection | None:
-    others = [name for name in case.signs.modules if name != "nvidia"]
+    others = [name for name in case.facts.modules if name != "nvidia"]
     if not (others and case.is_bare_metal) or case.machine.found_gpus:
         return None
     fix = None if _find_unloaded_driver(case) else _suggest_driver(case)
@@ -178,7 +178,7 @@ def nouveau_holds_gpu(case: Case) -> Detection | None:
         "sudo systemctl enable --now nvidia-fabricmanager\n"
         "# If it is absent or fails, install nvidia-fabricmanager in exactly the driver's version."
     ),
-    signs=[
+    patterns=[
         r"error 802\b|cuda_error_system_not_ready|cudaerrorsystemnotready",
         LogPattern("system not yet initialized", 1, messages.GPU_CONTEXT),
         r"fabric manager nvidia gpu driver interface version",
@@ -197,7 +197,7 @@ def fabric_manager_not_running(case: Case) -> Detection | None:
     )
     return (
         Detection("There is an NVSwitch, and no nv-fabricmanager runs.")
-        if is_missed and not case.signs.runs_fabric_manager
+        if is_missed and not case.facts.runs_fabric_manager
         else None
     )
 
@@ -210,7 +210,7 @@ def fabric_manager_not_running(case: Case) -> Detection | None:
         "# Close the programs that use CUDA, then:\n"
         "sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm"
     ),
-    signs=[
+    patterns=[
         LogPattern(
             r"cuda unknown error|cuda_error_unknown|cudaerrorunknown|cuda error:? 999"
             r"|cuinit.{0,30}\b999\b",
@@ -237,7 +237,7 @@ def driver_stuck_after_suspend(case: Case) -> Detection | None:
         "# Update the driver (under WSL, in Windows), or take a torch for the one that you have:\n"
         "wslcuda up --torch any"
     ),
-    signs=[
+    patterns=[
         r"driver on your system is too old|driver version is insufficient"
         r"|cudaerrorinsufficientdriver",
         r"likely using older driver|unsatisfied condition: cuda ?>="
@@ -251,7 +251,8 @@ def driver_too_old(case: Case) -> Detection | None:
     if not series or fit.is_driver_enough(series, machine):
         return None
     evidence = f"{fit.build_driver_error(series, machine).evidence[0]} torch is {case.torch}."
-    other = "# Or keep this torch, and update the driver" + " in Windows, not in WSL" * case.is_wsl2
+    where = " in Windows, not in WSL" if case.is_wsl2 else ""
+    other = f"# Or keep this torch, and update the driver{where}"
     return Detection(evidence, f"{fixes.suggest_torch(case)}\n{other}.")
 
 
@@ -260,7 +261,7 @@ def driver_too_old(case: Case) -> Detection | None:
     "CUDA_VISIBLE_DEVICES hides every GPU",
     tell="nvidia-smi lists a GPU, and the variable is set, in the shell or by the script itself.",
     remedy="unset CUDA_VISIBLE_DEVICES\n# And look for it in the script, as os.environ[...].",
-    signs=[
+    patterns=[
         LogPattern("no cuda gpus are available", 0.7),
         LogPattern("invalid device ordinal", 0.8),
         messages.match_no_device(0.35),
@@ -268,7 +269,7 @@ def driver_too_old(case: Case) -> Detection | None:
     explains=("cuda-unavailable",),
 )
 def cuda_visible_devices(case: Case) -> Detection | None:
-    value, count = case.signs.variables.get("CUDA_VISIBLE_DEVICES"), len(case.machine.found_gpus)
+    value, count = case.facts.variables.get("CUDA_VISIBLE_DEVICES"), len(case.machine.found_gpus)
     # CUDA reads the list up to its first entry that is no GPU.
     first = (value or "").partition(",")[0].strip()
     if (
@@ -278,9 +279,8 @@ def cuda_visible_devices(case: Case) -> Detection | None:
         or first in map(str, range(count))
     ):
         return None
-    evidence = (
-        f"It is {value!r}, and the GPUs here are numbered 0{f' to {count - 1}' * (count > 1)}."
-    )
+    numbered = f"0 to {count - 1}" if count > 1 else "0"
+    evidence = f"It is {value!r}, and the GPUs here are numbered {numbered}."
     return Detection(evidence, fixes.suggest_variable(case, "CUDA_VISIBLE_DEVICES", ""))
 
 
@@ -289,7 +289,7 @@ def cuda_visible_devices(case: Case) -> Detection | None:
     "nvidia-smi does not answer",
     tell="it hangs, and the kernel's log may show an Xid.",
     remedy="sudo dmesg | grep -i -e xid -e nvrm\n# A GPU that is wedged needs a reboot.",
-    signs=[r"gpu has fallen off the bus|unable to determine the device handle for gpu"],
+    patterns=[r"gpu has fallen off the bus|unable to determine the device handle for gpu"],
     explains=("no-gpu", "cuda-unavailable"),
 )
 def nvidia_smi_hangs(case: Case) -> Detection | None:
@@ -308,7 +308,7 @@ def nvidia_smi_hangs(case: Case) -> Detection | None:
     remedy=(
         "# Under WSL, install NVIDIA's driver in Windows. Elsewhere:\nwslcuda up --install-driver"
     ),
-    signs=[
+    patterns=[
         LogPattern("found no nvidia driver", 0.8),
         messages.match_no_device(0.4),
         messages.match_no_driver(0.45),

@@ -1,4 +1,4 @@
-"""What keeps pip or uv from fetching torch."""
+"""These causes keep pip or uv from fetching torch."""
 
 import datetime
 import re
@@ -19,7 +19,7 @@ _TORCH_BYTES = 3 * 10**9
 def _judge_unpublished_build(log: Log) -> Verdict:
     if not log.variant or not log.builds or torch.is_nightly(log.torch or ""):
         return (0.1, "") if log.offered == [] else None
-    variants = list(dict.fromkeys(each.variant for each in log.builds))
+    variants = list(dict.fromkeys(build.variant for build in log.builds))
     if log.variant in variants:
         return RULED_OUT
     subject = f"torch {torch.strip_variant(log.torch)}" if log.torch else "torch"
@@ -34,13 +34,13 @@ def _judge_unpublished_build(log: Log) -> Verdict:
     "PyTorch publishes no build for this CUDA version",
     tell="the cuXYZ in the index's URL was made up from a toolkit's or a driver's version.",
     remedy="# This names a build that exists, and that runs here:\nwslcuda pick",
-    signs=[messages.match_no_distribution(0.35)],
+    patterns=[messages.match_no_distribution(0.35)],
     judge=_judge_unpublished_build,
     explains=("torch-missing",),
 )
 def no_such_cuda_build(case: Case) -> Detection | None:
-    known = {each.variant for each in torch.load_builds(case.platform)}
-    made_up = [each for each in case.signs.index_variants if each not in known]
+    known = {build.variant for build in torch.load_builds(case.platform)}
+    made_up = [variant for variant in case.facts.index_variants if variant not in known]
     if not (made_up and case.lacks_torch):
         return None
     return Detection(
@@ -50,7 +50,7 @@ def no_such_cuda_build(case: Case) -> Detection | None:
 
 def _judge_pypi_index(log: Log) -> Verdict:
     is_local_build = "+" in (log.torch or "")
-    if is_local_build and log.offered and not any("+" in each for each in log.offered):
+    if is_local_build and log.offered and not any("+" in version for version in log.offered):
         return 1.2, "None of the versions on offer has a +, so the index is PyPI or a mirror of it."
     return None if is_local_build and not log.offered and not log.find("/whl") else RULED_OUT
 
@@ -60,7 +60,7 @@ torch_index_not_named = Cause(
     "A +cu build was asked of PyPI, and only PyTorch's own index has those",
     tell="the command has no --index-url that ends in /whl/cuXYZ.",
     remedy="wslcuda pick --torch VERSION --format pip",
-    signs=[messages.match_no_distribution(0.45)],
+    patterns=[messages.match_no_distribution(0.45)],
     judge=_judge_pypi_index,
 )
 
@@ -76,7 +76,7 @@ def _judge_nightly(log: Log) -> Verdict:
     "This nightly has left the index, which keeps 60 days",
     tell="the version has .dev and a date in it.",
     remedy="# Take the release that replaced it:\nwslcuda up --no-system --no-nightly",
-    signs=[
+    patterns=[
         messages.match_no_distribution(0.1),
         LogPattern(r"(?:404|403).{0,200}/whl/nightly/", 0.1),
     ],
@@ -85,7 +85,7 @@ def _judge_nightly(log: Log) -> Verdict:
 def expired_nightly(case: Case) -> Detection | None:
     date = re.search(r"\.dev(\d{8})", case.torch or "")
     oldest = datetime.date(1970, 1, 1) + datetime.timedelta(
-        seconds=case.signs.now, days=-_NIGHTLY_DAYS
+        seconds=case.facts.now, days=-_NIGHTLY_DAYS
     )
     if not date or date[1] >= oldest.strftime("%Y%m%d"):
         return None
@@ -101,7 +101,7 @@ def expired_nightly(case: Case) -> Detection | None:
     "The temporary folder is too small for pip to unpack torch in",
     tell="df -h /tmp shows little room, though the home has plenty.",
     remedy="export TMPDIR=/var/tmp",
-    signs=[
+    patterns=[
         LogPattern(
             r"no space left on device|errno (?:28|122)\b|not enough space on the disk",
             0.9,
@@ -110,11 +110,11 @@ def expired_nightly(case: Case) -> Detection | None:
     ],
 )
 def tmp_full(case: Case) -> Detection | None:
-    free = case.signs.temporary_free_bytes
+    free = case.facts.temporary_free_bytes
     if free >= (_TORCH_BYTES if case.lacks_torch else 10**7):
         return None
     fix = "mkdir -p ~/.cache/tmp\nexport TMPDIR=~/.cache/tmp"
-    return Detection(f"{case.signs.temporary} has {format_size(free)} free.", fix, "warning")
+    return Detection(f"{case.facts.temporary} has {format_size(free)} free.", fix, "warning")
 
 
 @Cause(
@@ -122,7 +122,7 @@ def tmp_full(case: Case) -> Detection | None:
     "pip runs out of memory over torch's wheel",
     tell="it dies as the download ends, and sudo dmesg names the OOM killer.",
     remedy="# uv streams the wheel, as does pip with --no-cache-dir:\nwslcuda up --no-system",
-    signs=[
+    patterns=[
         messages.match_killed(0.5, r"(?:collecting|downloading) \S*torch|pip3? install"),
         LogPattern("memoryerror", 0.8, r"pip/_vendor|pip\\_vendor"),
     ],
@@ -133,10 +133,10 @@ def tmp_full(case: Case) -> Detection | None:
     ),
 )
 def pip_out_of_memory(case: Case) -> Detection | None:
-    if not case.lacks_torch or case.signs.memory_bytes >= 2 * 10**9:
+    if not case.lacks_torch or case.facts.memory_bytes >= 2 * 10**9:
         return None
     return Detection(
-        f"Memory and swap come to {format_size(case.signs.memory_bytes)}.",
+        f"Memory and swap come to {format_size(case.facts.memory_bytes)}.",
         fixes.suggest_torch(case),
         "warning",
     )
@@ -154,7 +154,7 @@ corporate_tls_proxy = Cause(
         "export SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt "
         "PIP_CERT=/etc/ssl/certs/ca-certificates.crt"
     ),
-    signs=[
+    patterns=[
         r"unable to get local issuer certificate|self[- ]signed certificate in certificate chain"
         r"|unknownissuer|certificate issuer is unknown"
     ],
@@ -168,7 +168,7 @@ slow_wheel_index = Cause(
         "# Name a mirror of that index, or pypi where PyPI's own wheel is the wanted build:\n"
         "wslcuda up --no-system --torch-mirror URL"
     ),
-    signs=[
+    patterns=[
         LogPattern(
             r"read timed out|readtimeouterror|connection timed out|network timeout"
             r"|operation timed out",

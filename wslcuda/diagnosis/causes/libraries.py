@@ -1,4 +1,4 @@
-"""The libraries that torch loads, and where it looks for them."""
+"""These causes lie in the libraries that torch loads, and in where it looks for them."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _STUB_LIBRARY = 34
         "# Take the stubs folder out of LD_LIBRARY_PATH; it is for linking only.\n"
         "unset LD_LIBRARY_PATH"
     ),
-    signs=[
+    patterns=[
         r"driver is a stub library|cuda_error_stub_library|cudaerrorstublibrary"
         r"|stub version of nvml",
         LogPattern(r"cuinit results in unknown_cuda_error|cuinit.{0,30}\b34\b", 0.9),
@@ -27,16 +27,16 @@ _STUB_LIBRARY = 34
     explains=("cuda-unavailable",),
 )
 def stub_libcuda(case: Case) -> Detection | None:
-    folders = case.signs.library_folders
+    folders = case.facts.library_folders
     stubs = [
-        each
-        for each in folders
-        if os.path.basename(each.rstrip("/")) == "stubs"
-        and any(name.startswith("libcuda.so") for name in folders[each])
+        folder
+        for folder in folders
+        if os.path.basename(folder.rstrip("/")) == "stubs"
+        and any(name.startswith("libcuda.so") for name in folders[folder])
     ]
     if stubs:
         # Without the versioned name, only programs that ask for libcuda.so get it.
-        is_total = any("libcuda.so.1" in folders[each] for each in stubs)
+        is_total = any("libcuda.so.1" in folders[folder] for folder in stubs)
         return Detection(
             f"LD_LIBRARY_PATH has {stubs[0]}.",
             fixes.suggest_library_path_without(case, stubs),
@@ -56,7 +56,7 @@ def stub_libcuda(case: Case) -> Detection | None:
     "LD_LIBRARY_PATH replaces a library that torch brings along",
     tell="it works with LD_LIBRARY_PATH unset.",
     remedy="unset LD_LIBRARY_PATH",
-    signs=[
+    patterns=[
         r"cudnn version incompatibility|cudnn_status_(?:sublibrary_)?version_mismatch"
         r"|loaded runtime cudnn library",
         LogPattern(
@@ -80,23 +80,23 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Detection | None:
             return False
         # A toolkit's folder is there on many machines, and the wheels' own paths mostly outrank it.
         foreign = (os.path.basename(path) for path in python.loaded if "-packages/" not in path)
-        was_loaded = any(each.startswith(name) for each in foreign)
+        was_loaded = any(library.startswith(name) for library in foreign)
         return was_loaded or has_failed or name.startswith("libcudnn")
 
-    found = {
+    shadowing = {
         folder: name
-        for folder, names in case.signs.library_folders.items()
+        for folder, names in case.facts.library_folders.items()
         for name in reversed(names)
         if shadows(folder, name)
     }
-    if not found:
+    if not shadowing:
         return None
     evidence = " ".join(
-        f"{folder} has a {name}, as the wheels do." for folder, name in found.items()
+        f"{folder} has a {name}, as the wheels do." for folder, name in shadowing.items()
     )
     return Detection(
         evidence,
-        fixes.suggest_library_path_without(case, list(found)),
+        fixes.suggest_library_path_without(case, list(shadowing)),
         "error" if has_failed else "warning",
     )
 
@@ -107,7 +107,7 @@ def ld_library_path_shadows_bundled_libs(case: Case) -> Detection | None:
     tell="the message names libnvrtc.so, with no version after it.",
     remedy="# This links the wheel's own beside cuDNN:\nwslcuda up --no-system --venv PATH",
     severity="warning",
-    signs=[r"libnvrtc\.so: cannot open shared object"],
+    patterns=[r"libnvrtc\.so: cannot open shared object"],
 )
 def libnvrtc_so_not_found(case: Case) -> Detection | None:
     libraries = case.python.libraries

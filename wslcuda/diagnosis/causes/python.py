@@ -1,4 +1,4 @@
-"""A Python for which there is no torch."""
+"""These causes lie in a Python for which there is no torch."""
 
 from wslcuda.catalog import torch
 from wslcuda.diagnosis import fixes, messages
@@ -21,20 +21,22 @@ def _suggest_new_environment(case: Case) -> str:
     "The environment's Python does not start",
     tell="its python fails for any script, often after the distro was upgraded.",
     remedy="# Move the environment away, and make it anew:\nwslcuda up --no-system",
-    signs=[LogPattern(r"bad interpreter: no such file|no module named 'encodings'", 0.9, "python")],
+    patterns=[
+        LogPattern(r"bad interpreter: no such file|no module named 'encodings'", 0.9, "python")
+    ],
 )
 def python_broken(case: Case) -> Detection | None:
     python = case.python
     if python.doing != "starting" or python.version:
         return None
-    said = shell.find_error_lines(python.said, 1) or [f"status {python.status}"]
-    return Detection(f"{python.path} ended with: {said[0]}")
+    lines = shell.find_error_lines(python.said, 1) or [f"status {python.status}"]
+    return Detection(f"{python.path} ended with: {lines[0]}")
 
 
 def _judge_32_bit(log: Log) -> Verdict:
     if log.find(r"32[- ]bit|platform \('win32|python3\d+-32|\bi686\b"):
         return 0.9, "It names a 32-bit Python."
-    if log.offered and all(each.startswith("0.1.2") for each in log.offered):
+    if log.offered and all(version.startswith("0.1.2") for version in log.offered):
         return 0.6, "Only PyPI's placeholders fit this Python, as for a 32-bit one."
     return RULED_OUT if log.offered or log.find(r"64 bit|amd64|x86_64") else None
 
@@ -44,7 +46,7 @@ def _judge_32_bit(log: Log) -> Verdict:
     "This is a 32-bit Python, and torch is built only for 64 bits",
     tell='python -c "import sys; print(sys.maxsize > 2**32)" prints False.',
     remedy="# Install a 64-bit Python, and make the environment anew with it.",
-    signs=[messages.match_no_distribution(0.2), messages.match_no_wheel(0.1)],
+    patterns=[messages.match_no_distribution(0.2), messages.match_no_wheel(0.1)],
     judge=_judge_32_bit,
     explains=("torch-missing",),
 )
@@ -67,7 +69,7 @@ def _judge_intel_mac(log: Log) -> Verdict:
     "An Intel Python runs under Rosetta, where torch has no MPS and ends at 2.2.2",
     tell='on Apple silicon, python -c "import platform; print(platform.machine())" prints x86_64.',
     remedy="# Install an arm64 Python or conda, and make the environment anew with it.",
-    signs=[
+    patterns=[
         LogPattern(
             r"mpsaccelerator.{0,30}(?:not available|can not run)|not (?:built|compiled) with mps"
             r"|not linked with support for mps",
@@ -89,18 +91,15 @@ def x86_python_under_rosetta(case: Case) -> Detection | None:
 
 def _judge_python_version(log: Log) -> Verdict:
     known = tuple(
-        sorted({each for build in log.builds for each in build.pythons}, key=parse_version)
+        sorted({version for build in log.builds for version in build.pythons}, key=parse_version)
     )
     if not (log.python and known) or torch.is_nightly(log.torch or ""):
         return None
     if log.python in known:
         # torchvision, or one platform, may still lack it.
         return (-0.4, "") if log.torch else None
-    return (
-        0.9,
-        f"torch {log.torch or 'as a whole'} has wheels for Python {pythons.format_span(known)}, not "
-        f"{log.python}.",
-    )
+    span = pythons.format_span(known)
+    return 0.9, f"torch {log.torch or 'as a whole'} has wheels for Python {span}, not {log.python}."
 
 
 @Cause(
@@ -111,7 +110,7 @@ def _judge_python_version(log: Log) -> Verdict:
         "says."
     ),
     remedy=_NEW + "wslcuda up --no-system --torch VERSION",
-    signs=[
+    patterns=[
         LogPattern(
             r"no wheels with a matching python (?:abi|implementation|version) tag"
             r"|only has wheels (?:with|for) the following python",
@@ -125,7 +124,7 @@ def _judge_python_version(log: Log) -> Verdict:
     explains=("torch-missing",),
 )
 def no_wheel_for_python(case: Case) -> Detection | None:
-    known = {each for build in torch.load_builds(case.platform) for each in build.pythons}
+    known = {version for build in torch.load_builds(case.platform) for version in build.pythons}
     if not case.lacks_torch or case.python.version in known:
         return None
     evidence = (
@@ -138,23 +137,23 @@ def no_wheel_for_python(case: Case) -> Detection | None:
 def _judge_glibc(log: Log) -> Verdict:
     if log.os in ("windows", "macos"):
         return RULED_OUT
-    have = log.find(
+    named = log.find(
         r"(?:platform|you're on linux) \('?manylinux_(2_\d+)|glibc[ -]?(2\.\d+)\b(?!' not)"
         r"|(ubuntu 18\.04|centos 7)"
     )
-    floors = [
-        each.floor
-        for each in log.builds
-        if log.torch and each.floor and log.variant in (None, each.variant)
+    minimums = [
+        build.floor
+        for build in log.builds
+        if log.torch and build.floor and log.variant in (None, build.variant)
     ]
     glibc = {"ubuntu 18.04": "2.27", "centos 7": "2.17"}.get(
-        have or "", (have or "").replace("_", ".")
+        named or "", (named or "").replace("_", ".")
     )
-    if glibc and floors:
-        floor = min(floors, key=parse_version)
-        is_below = parse_version(glibc) < parse_version(floor)
+    if glibc and minimums:
+        minimum = min(minimums, key=parse_version)
+        is_below = parse_version(glibc) < parse_version(minimum)
         return (
-            (0.9, f"torch {log.torch} needs glibc {floor}, and this is {glibc}.")
+            (0.9, f"torch {log.torch} needs glibc {minimum}, and this is {glibc}.")
             if is_below
             else RULED_OUT
         )
@@ -168,7 +167,7 @@ def _judge_glibc(log: Log) -> Verdict:
     "The distro's glibc is too old for this torch",
     tell="ldd --version is below 2.28, which torch needs from 2.7 on.",
     remedy="# This takes the newest torch that runs here:\nwslcuda up --no-system --torch any",
-    signs=[
+    patterns=[
         LogPattern(r"version 'glibc_2\.\d+' not found", 1, "torch|triton|nvidia"),
         messages.match_no_distribution(0.3),
         messages.match_no_wheel(0.3),
@@ -177,19 +176,19 @@ def _judge_glibc(log: Log) -> Verdict:
     explains=("torch-import-fails", "torch-missing"),
 )
 def glibc_too_old(case: Case) -> Detection | None:
-    glibc, floor = case.machine.system.glibc, torch.load_builds(case.platform)[-1].floor
-    if said := case.find_import_error("torch", r"GLIBC_2\.\d+' not found"):
+    glibc, minimum = case.machine.system.glibc, torch.load_builds(case.platform)[-1].floor
+    if error := case.find_import_error("torch", r"GLIBC_2\.\d+' not found"):
         return Detection(
-            f"glibc is {glibc}, and the import says: {said}", fixes.suggest_torch(case)
+            f"glibc is {glibc}, and the import says: {error}", fixes.suggest_torch(case)
         )
     if (
         case.lacks_torch
         and case.python.os == "linux"
         and glibc
-        and parse_version(glibc) < parse_version(floor or "")
+        and parse_version(glibc) < parse_version(minimum or "")
     ):
         return Detection(
-            f"glibc is {glibc}, and the newest torch needs {floor}.",
+            f"glibc is {glibc}, and the newest torch needs {minimum}.",
             fixes.suggest_torch(case),
             "warning",
         )
@@ -202,7 +201,7 @@ def glibc_too_old(case: Case) -> Detection | None:
     tell="pip says externally-managed-environment.",
     remedy="# Use an environment:\nwslcuda up --no-system",
     severity="warning",
-    signs=[
+    patterns=[
         r"externally-managed-environment|(?:environment|interpreter at \S+) is externally managed"
     ],
     explains=("torch-missing",),
@@ -225,7 +224,7 @@ def pep_668(case: Case) -> Detection | None:
         "#   winget install Microsoft.VCRedist.2015+.x64\n"
         "# torch 2.4.0 also needs libomp140, from the MSVC v143 build tools; 2.4.1 does not."
     ),
-    signs=[
+    patterns=[
         r"winerror 126\b.{0,300}torch\\+lib\\+\w+\.dll"
         r"|microsoft visual c\+\+ redistributable is not installed",
         LogPattern(r"(?:libomp140\S*|vcruntime140\w*|msvcp140)\.dll", 0.9, "torch"),
@@ -233,5 +232,5 @@ def pep_668(case: Case) -> Detection | None:
     explains=("torch-import-fails",),
 )
 def windows_msvc_runtime_missing(case: Case) -> Detection | None:
-    said = case.find_import_error("torch", r"WinError 126")
-    return Detection(f"The import says: {said}") if said else None
+    error = case.find_import_error("torch", r"WinError 126")
+    return Detection(f"The import says: {error}") if error else None

@@ -1,4 +1,4 @@
-"""What fails only once work runs on the GPUs."""
+"""These causes show only once work runs on the GPUs."""
 
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
@@ -21,7 +21,7 @@ def _judge_cufft_limit(log: Log) -> Verdict:
     "The cuFFT of CUDA 11.6 and 11.7 fails on RTX 40 and other sm_89 GPUs",
     tell="torch.version.cuda is 11.6 or 11.7, and the GPU is sm_89.",
     remedy="wslcuda up --cuda 11.8 --torch 2.0.1",
-    signs=[LogPattern("cufft_internal_error", 0.9)],
+    patterns=[LogPattern("cufft_internal_error", 0.9)],
     judge=_judge_cufft_limit,
 )
 def cufft_fails_on_ada(case: Case) -> Detection | None:
@@ -46,7 +46,7 @@ nccl_fails = Cause(
         "NCCL_CUMEM_HOST_ENABLE=0 wslcuda verify\n"
         "NCCL_P2P_DISABLE=1 wslcuda verify"
     ),
-    signs=[
+    patterns=[
         LogPattern(r"nccl(?:unhandledcuda|system)error|nccl error in|all-reduce on gpus: ", 0.7),
     ],
 )

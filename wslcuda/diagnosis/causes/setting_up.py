@@ -1,4 +1,4 @@
-"""An environment that is not there yet, is being made, or is no longer where it was made."""
+"""These causes lie in an environment that is absent, half made, or moved."""
 
 import shlex
 
@@ -50,13 +50,13 @@ def not_set_up(case: Case) -> Detection | None:
 )
 def environment_moved(case: Case) -> Detection | None:
     venv = case.python.prefix
-    birthplace = case.machine.get_venv_state(venv).get("moved_from")
-    if not birthplace:
+    origin = case.machine.get_venv_state(venv).get("moved_from")
+    if not origin:
         return None
     # -T: into a folder that is there, mv would nest it.
-    back = shlex.join(["mv", "-T", "--no-clobber", venv, birthplace])
-    anew = fixes.format_up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
-    fix = f"# Make a new one:\n{anew}"
+    back = shlex.join(["mv", "-T", "--no-clobber", venv, origin])
+    command = fixes.format_up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
+    fix = f"# Make a new one:\n{command}"
     if case.python.os == "linux":
         fix += f"\n# Or move it back: {back}"
-    return Detection(f"{venv} was made as {birthplace}.", fix)
+    return Detection(f"{venv} was made as {origin}.", fix)

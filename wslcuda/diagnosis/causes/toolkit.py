@@ -1,4 +1,4 @@
-"""Which nvcc a build would take, and whether that suits torch, the GPU and gcc."""
+"""These causes lie in the nvcc that a build takes, which must suit torch, the GPU and gcc."""
 
 import re
 
@@ -32,16 +32,21 @@ _WRONG_NVCC_SYMPTOMS = (
 
 
 def _find_matching_toolkit(case: Case) -> Toolkit | None:
-    """The installed toolkit that is nearest to torch's CUDA, among those of its major."""
-    own = case.torch_cuda
-    whole = [
-        each
-        for each in case.machine.toolkits
-        if not each.damaged and (not own or cuda.parse_major(each.version) == cuda.parse_major(own))
+    """Return the installed toolkit of torch's CUDA major that is nearest to torch's CUDA."""
+    series = case.torch_cuda
+    intact = [
+        toolkit
+        for toolkit in case.machine.toolkits
+        if not toolkit.damaged
+        and (not series or cuda.parse_major(toolkit.version) == cuda.parse_major(series))
     ]
     return max(
-        whole,
-        key=lambda each: (each.version == own, each.default, parse_version(each.version)),
+        intact,
+        key=lambda toolkit: (
+            toolkit.version == series,
+            toolkit.default,
+            parse_version(toolkit.version),
+        ),
         default=None,
     )
 
@@ -50,15 +55,15 @@ def _suggest_switch(case: Case, toolkit: Toolkit) -> str:
     # An environment that up has made already names its toolkit, unless the shell overrides that.
     if fixes.can_up_repair(case) and case.torch_cuda == toolkit.version and not case.pins:
         return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
-    own = case.machine.get_venv_state(case.python.prefix).get("toolkit", toolkit.path)
-    if fixes.can_up_repair(case) and case.pins and own is None:  # The toolkit came after it.
+    tied_to = case.machine.get_venv_state(case.python.prefix).get("toolkit", toolkit.path)
+    if fixes.can_up_repair(case) and case.pins and tied_to is None:  # The toolkit came after it.
         return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
-    line = fixes.suggest_activation(case) if own == toolkit.path else None
+    line = fixes.suggest_activation(case) if tied_to == toolkit.path else None
     return line or fixes.suggest_cuda_home(case, toolkit.path)
 
 
 def _is_distro_nvcc(case: Case) -> bool:
-    nvcc = case.signs.nvcc
+    nvcc = case.facts.nvcc
     return bool(
         nvcc
         and nvcc.path in ("/usr/bin/nvcc", "/bin/nvcc")
@@ -67,11 +72,13 @@ def _is_distro_nvcc(case: Case) -> bool:
 
 
 def _describe_major_mismatch(case: Case) -> str | None:
-    nvcc, own = case.signs.nvcc, case.torch_cuda
-    if not (nvcc and nvcc.series and own) or cuda.parse_major(nvcc.series) == cuda.parse_major(own):
+    nvcc, series = case.facts.nvcc, case.torch_cuda
+    if not (nvcc and nvcc.series and series) or cuda.parse_major(nvcc.series) == cuda.parse_major(
+        series
+    ):
         return None
     return (
-        f"{nvcc.path} is CUDA {nvcc.series}, and torch is built for {own}. torch runs, but no "
+        f"{nvcc.path} is CUDA {nvcc.series}, and torch is built for {series}. torch runs, but no "
         "extension builds."
     )
 
@@ -82,7 +89,7 @@ def _describe_major_mismatch(case: Case) -> str | None:
     tell="echo $CUDA_HOME shows a colon, or a folder that has no bin/nvcc.",
     remedy=_USE,
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(r"[ '\"]:/\S*/bin/nvcc|/\S+:/\S*/bin/nvcc", 1.2),
         LogPattern(
             r"/bin/nvcc'?:? (?:no such file|not found)|no such file or directory: '\S*/bin/nvcc",
@@ -92,8 +99,8 @@ def _describe_major_mismatch(case: Case) -> str | None:
     explains=("nvcc-not-on-path",),
 )
 def cuda_home_malformed(case: Case) -> Detection | None:
-    value = case.signs.variables.get("CUDA_HOME")
-    if not value or case.signs.nvcc or case.python.os != "linux":
+    value = case.facts.variables.get("CUDA_HOME")
+    if not value or case.facts.nvcc or case.python.os != "linux":
         return None
     toolkit = _find_matching_toolkit(case)
     fix = fixes.suggest_variable(case, "CUDA_HOME", toolkit.path if toolkit else "")
@@ -110,7 +117,7 @@ def cuda_home_malformed(case: Case) -> Detection | None:
     tell="which nvcc says /usr/bin/nvcc, and there is a /usr/local/cuda-X.Y.",
     remedy="sudo apt-get remove nvidia-cuda-toolkit",
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(r"value '(?:sm|compute)_[23]\d' is not defined for option", 0.8),
         LogPattern(r"/usr/bin/nvcc\b.{0,300}(?:broken|fatal|failed)", 0.7),
         LogPattern(r"unsupported gpu architecture", 0.3),
@@ -137,13 +144,13 @@ def distro_nvcc_shadows_toolkit(case: Case) -> Detection | None:
     tell="nvcc --version is below 11.6, as Ubuntu 22.04's nvidia-cuda-toolkit is.",
     remedy="wslcuda up --cuda 11.8",
     severity="warning",
-    signs=[
+    patterns=[
         r"std_function\.h\S* error: parameter packs not expanded",
         LogPattern("parameter packs not expanded", 0.8, "nvcc|\\.cu\\b|cuda"),
     ],
 )
 def distro_nvcc_incompatible_with_gcc(case: Case) -> Detection | None:
-    nvcc = case.signs.nvcc
+    nvcc = case.facts.nvcc
     if not (nvcc and nvcc.gcc == 11 and nvcc.series in ("11.4", "11.5")):
         return None
     return Detection(
@@ -158,7 +165,7 @@ def distro_nvcc_incompatible_with_gcc(case: Case) -> Detection | None:
     tell="ls /usr/local has a toolkit of torch's CUDA, and which nvcc names another.",
     remedy=_USE,
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(r"is only supported on cuda \d+(?:\.\d)? and above", 0.9),
         LogPattern(_MISMATCH, 0.5),
         LogPattern(r"unsupported gpu architecture", 0.35),
@@ -190,7 +197,7 @@ def _judge_named_versions(log: Log) -> Verdict:
     ),
     remedy=_MATCHING,
     severity="warning",
-    signs=[LogPattern(_MISMATCH, 0.9)],
+    patterns=[LogPattern(_MISMATCH, 0.9)],
     judge=_judge_named_versions,
     explains=("nvcc-too-old-for-gpu", "gcc-too-new"),
 )
@@ -206,10 +213,12 @@ def nvcc_torch_cuda_mismatch(case: Case) -> Detection | None:
 def _judge_gpu_architecture(log: Log) -> Verdict:
     arch = log.find(r"(?:architecture|value) '(?:compute|sm)_(\d{2,3})")
     capability = f"{arch[:-1]}.{arch[-1]}" if arch else ""
-    having = [each.series for each in cuda.load_releases().values() if capability in each.targets]
+    supporting = [
+        release.series for release in cuda.load_releases().values() if capability in release.targets
+    ]
     if arch and parse_version(capability) < (7, 5):
         return RULED_OUT
-    return (0.1, f"sm_{arch} needs CUDA {having[0]} or later.") if having else None
+    return (0.1, f"sm_{arch} needs CUDA {supporting[0]} or later.") if supporting else None
 
 
 @Cause(
@@ -221,7 +230,7 @@ def _judge_gpu_architecture(log: Log) -> Verdict:
         "# Or build for an older GPU of the same major, as in: export TORCH_CUDA_ARCH_LIST=8.6"
     ),
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(
             r"unsupported gpu architecture|value '(?:sm|compute)_\d+a?' is not defined for option"
             r"|unknown cuda arch \(",
@@ -231,7 +240,7 @@ def _judge_gpu_architecture(log: Log) -> Verdict:
     judge=_judge_gpu_architecture,
 )
 def nvcc_too_old_for_gpu(case: Case) -> Detection | None:
-    nvcc = case.signs.nvcc
+    nvcc = case.facts.nvcc
     targets = (
         cuda.load_releases()[nvcc.series].targets
         if nvcc and nvcc.series in cuda.load_releases()
@@ -252,9 +261,9 @@ def nvcc_too_old_for_gpu(case: Case) -> Detection | None:
     if not serving:
         series = next(
             (
-                each.series
-                for each in cuda.load_releases().values()
-                if newer[0].capability in each.targets
+                release.series
+                for release in cuda.load_releases().values()
+                if newer[0].capability in release.targets
             ),
             None,
         )
@@ -264,7 +273,7 @@ def nvcc_too_old_for_gpu(case: Case) -> Detection | None:
                 case, max(filter(None, [series, case.torch_cuda]), key=parse_version, default=None)
             ),
         )
-    if case.signs.variables.get("TORCH_CUDA_ARCH_LIST"):
+    if case.facts.variables.get("TORCH_CUDA_ARCH_LIST"):
         return None
     return Detection(
         f"{evidence} Code for {fit.format_sm(serving)} runs on it.",
@@ -282,13 +291,13 @@ def nvcc_too_old_for_gpu(case: Case) -> Detection | None:
         "wslcuda up --cuda X.Y"
     ),
     severity="warning",
-    signs=[
+    patterns=[
         r"gcc versions later than \d+ are not supported|unsupported gnu version"
         r"|is greater than the maximum required version by cuda"
     ],
 )
 def gcc_too_new(case: Case) -> Detection | None:
-    nvcc = case.signs.nvcc
+    nvcc = case.facts.nvcc
     # The distro's nvcc is a wrapper that brings its own.
     if not (nvcc and nvcc.series and nvcc.gcc) or _is_distro_nvcc(case):
         return None
@@ -307,7 +316,7 @@ def gcc_too_new(case: Case) -> Detection | None:
     tell="ls /usr/local/cuda/bin/nvcc finds it. If not, wslcuda up installs a toolkit.",
     remedy='export CUDA_HOME=/usr/local/cuda PATH=/usr/local/cuda/bin:"$PATH"',
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(
             r"(?<![/\w])nvcc'?:? (?:command |was |is )?not (?:found|recognized)"
             r"|command not found: nvcc|no such file or directory: 'nvcc'",
@@ -327,7 +336,7 @@ def gcc_too_new(case: Case) -> Detection | None:
 )
 def nvcc_not_on_path(case: Case) -> Detection | None:
     toolkit = _find_matching_toolkit(case)
-    if not toolkit or case.signs.nvcc_on_path or case.signs.variables.get("CUDACXX"):
+    if not toolkit or case.facts.nvcc_on_path or case.facts.variables.get("CUDACXX"):
         return None
     return Detection(
         f"It is in {toolkit.path}/bin, where CMake and make do not look.",

@@ -1,4 +1,4 @@
-"""The torch that is installed."""
+"""These causes lie in the torch that is installed."""
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.diagnosis import fixes, messages
@@ -31,7 +31,7 @@ def _judge_replacement(log: Log) -> Verdict:
     "Installing something else replaced a working torch",
     tell="it worked until a package's requirements were installed, or until uv run synced.",
     remedy=REINSTALL,
-    signs=[
+    patterns=[
         LogPattern(_NOT_COMPILED, 0.5),
         LogPattern(r"requires torch==\S+, but you have torch", 0.7),
     ],
@@ -81,7 +81,7 @@ def _judge_cpu_build(log: Log) -> Verdict:
         "Windows is such a build."
     ),
     remedy=REINSTALL,
-    signs=[LogPattern(_NOT_COMPILED, 0.95), LogPattern(messages.NOT_AVAILABLE, 0.6)],
+    patterns=[LogPattern(_NOT_COMPILED, 0.95), LogPattern(messages.NOT_AVAILABLE, 0.6)],
     judge=_judge_cpu_build,
     explains=("cuda-unavailable", *_COMPANION_SYMPTOMS),
 )
@@ -117,8 +117,8 @@ def _detect_unsupported_gpu(case: Case, is_too_new: bool) -> Detection | None:
     if not cards:
         return None
     evidence = (
-        f"{fit.describe_gpu(cards[0])}; torch {case.torch} has kernels for {fit.format_sm(kernels[0])} to "
-        f"{fit.format_sm(kernels[-1])}."
+        f"{fit.describe_gpu(cards[0])}; torch {case.torch} has kernels for "
+        f"{fit.format_sm(kernels[0])} to {fit.format_sm(kernels[-1])}."
     )
     return Detection(evidence, fixes.suggest_torch(case))
 
@@ -151,7 +151,7 @@ _COMPARE = "compare torch.cuda.get_device_capability() with torch.cuda.get_arch_
     "This torch has no kernels for so new a GPU",
     tell=_COMPARE + " above the last.",
     remedy=REINSTALL,
-    signs=[messages.match_no_kernel(0.55)],
+    patterns=[messages.match_no_kernel(0.55)],
     judge=lambda log: _judge_gpu_age(log, is_too_new=True),
     explains=("cuda-unavailable", "nvcc-too-old-for-gpu"),
 )
@@ -164,7 +164,7 @@ def gpu_too_new_for_wheel(case: Case) -> Detection | None:
     "This torch has dropped the kernels for so old a GPU",
     tell=_COMPARE + " below the first.",
     remedy=REINSTALL,
-    signs=[r"no longer supports this gpu because it is too old", messages.match_no_kernel(0.5)],
+    patterns=[r"no longer supports this gpu because it is too old", messages.match_no_kernel(0.5)],
     judge=lambda log: _judge_gpu_age(log, is_too_new=False),
     explains=("cuda-unavailable",),
 )
@@ -178,12 +178,16 @@ def gpu_too_old_for_wheel(case: Case) -> Detection | None:
     tell="python -m pip list lacks it; perhaps another environment is meant.",
     remedy="wslcuda up",
     severity="warning",
-    signs=[r"no module named 'torch'"],
+    patterns=[r"no module named 'torch'"],
 )
 def torch_missing(case: Case) -> Detection | None:
     if not case.lacks_torch:
         return None
-    others = [each.path for each in case.machine.environments if "torch" in each.packages]
+    others = [
+        environment.path
+        for environment in case.machine.environments
+        if "torch" in environment.packages
+    ]
     elsewhere = f" There is one in {others[0]}." if others else ""
     return Detection(f"{case.python.path} finds none.{elsewhere}", fixes.suggest_torch(case))
 
@@ -203,8 +207,8 @@ def torch_import_fails(case: Case) -> Detection | None:
             else f"ended Python with status {python.status}"
         )
         evidence = f"The import of torch {case.torch} {how}."
-    elif said := case.find_import_error("torch"):
-        evidence = f"The import of torch {case.torch} says: {said}"
+    elif error := case.find_import_error("torch"):
+        evidence = f"The import of torch {case.torch} says: {error}"
     else:
         return None
     return Detection(evidence, fixes.suggest_reinstall(case, "torch"))
@@ -222,7 +226,7 @@ def cuda_unavailable(case: Case) -> Detection | None:
         return None
     if python.doing == "starting CUDA":
         return Detection(f"torch.cuda.init() did not return; Python's status was {python.status}.")
-    said = " ".join((python.cuda_error or "").split())[:300]
+    error = " ".join((python.cuda_error or "").split())[:300]
     return (
-        Detection(f"torch {torch.strip_variant(case.torch or '')} says: {said}") if said else None
+        Detection(f"torch {torch.strip_variant(case.torch or '')} says: {error}") if error else None
     )

@@ -1,4 +1,4 @@
-"""WSL, and the Windows side of it."""
+"""These causes lie in WSL, or on its Windows side."""
 
 import os
 import shlex
@@ -17,6 +17,7 @@ NO_GPU = ("no-gpu", "cuda-unavailable", "nvidia-smi-hangs")
 
 
 def prefer_wsl(log: Log) -> Verdict:
+    """Favour a cause if the log comes from WSL, and rule it out on Windows and macOS."""
     if log.is_wsl:
         return 0.3, "It comes from WSL."
     return RULED_OUT if log.os in ("windows", "macos") else None
@@ -27,7 +28,7 @@ def prefer_wsl(log: Log) -> Verdict:
     "The distro runs on WSL1, which has no GPU",
     tell="uname -r ends in -Microsoft, with a capital M.",
     remedy=f"{IN_WINDOWS}\n#   wsl --list --verbose\n#   wsl --set-version DISTRO 2",
-    signs=[r"\b4\.4\.0-\d+-microsoft"],
+    patterns=[r"\b4\.4\.0-\d+-microsoft"],
     explains=(*NO_GPU, "kernel-headers-missing"),
 )
 def wsl1(case: Case) -> Detection | None:
@@ -40,7 +41,7 @@ def wsl1(case: Case) -> Detection | None:
     "A Linux driver inside WSL hides the one from Windows",
     tell="under WSL, dpkg -l lists libcuda1, nvidia-driver-* or libnvidia-compute-*.",
     remedy="wslcuda up",
-    signs=[
+    patterns=[
         messages.match_no_device(0.5),
         messages.match_no_driver(0.4),
         LogPattern(r"headers for kernel \S+microsoft-standard", 1.2),
@@ -53,8 +54,9 @@ def linux_driver_inside_wsl(case: Case) -> Detection | None:
     names = [name for name in nvidia if package_names.is_driver(name, nvidia[name]["source"])]
     if not (case.is_wsl2 and names):
         return None
+    more = " and more" if len(names) > 6 else ""
     return Detection(
-        f"Installed: {', '.join(names[:6])}{' and more' * bool(names[6:])}.",
+        f"Installed: {', '.join(names[:6])}{more}.",
         fixes.suggest_system_repair(case),
     )
 
@@ -64,17 +66,18 @@ def linux_driver_inside_wsl(case: Case) -> Detection | None:
     "LD_LIBRARY_PATH puts another driver library before WSL's",
     tell="under WSL, it works with LD_LIBRARY_PATH unset.",
     remedy="unset LD_LIBRARY_PATH",
-    signs=[messages.match_no_device(0.3), messages.match_no_driver(0.2)],
+    patterns=[messages.match_no_device(0.3), messages.match_no_driver(0.2)],
     judge=prefer_wsl,
     explains=NO_GPU,
 )
 def ld_library_path_hides_wsl_driver(case: Case) -> Detection | None:
     hiding: dict[str, str] = {}
-    for folder, names in case.signs.library_folders.items():
+    for folder, names in case.facts.library_folders.items():
         if os.path.normpath(folder) == WSL_LIB:
             break
-        found = [name for name in ("libcuda.so.1", "libnvidia-ml.so.1") if name in names]
-        hiding |= {folder: found[0]} if found and "stubs" not in folder else {}
+        drivers = [name for name in ("libcuda.so.1", "libnvidia-ml.so.1") if name in names]
+        if drivers and "stubs" not in folder:
+            hiding[folder] = drivers[0]
     if not (case.is_wsl2 and hiding):
         return None
     evidence = " ".join(f"{folder} has a {name}." for folder, name in hiding.items())
@@ -87,7 +90,7 @@ def ld_library_path_hides_wsl_driver(case: Case) -> Detection | None:
     tell="under WSL, ldconfig -p lists libcuda.so.1 but not libcuda.so.",
     remedy=f"export LD_LIBRARY_PATH={WSL_LIB}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
     severity="warning",
-    signs=[
+    patterns=[
         r"libcuda\.so: cannot open shared object",
         # Unless it goes on to name another library.
         LogPattern(r"could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?!cuda\.))", 0.6),
@@ -98,8 +101,8 @@ def wsl_libcuda_so_not_found(case: Case) -> Detection | None:
     libraries = case.python.libraries
     cudnn = libraries.get("libcudnn_cnn_infer.so.8")
     if (
-        not (case.is_wsl2 and cudnn and case.signs.wsl_libcuda)
-        or case.signs.loads_libcuda_so
+        not (case.is_wsl2 and cudnn and case.facts.wsl_libcuda)
+        or case.facts.loads_libcuda_so
         or "libcuda.so" in libraries
     ):
         return None
@@ -115,7 +118,7 @@ wsl_drive_full = Cause(
     "The Windows drive that holds this distro's disk is full",
     tell="df -h /mnt/c shows no room, whatever df -h / says.",
     remedy=f"{IN_WINDOWS} free some space on that drive, then:\n#   wsl --shutdown",
-    signs=[
+    patterns=[
         LogPattern(r"input/output error|read-only file system", 0.5, r"dpkg|\bapt\b|\bpip|\bwsl")
     ],
     judge=prefer_wsl,
@@ -127,14 +130,14 @@ wsl_drive_full = Cause(
     "Windows runs the GPU in TCC mode, which WSL cannot use",
     tell="nvidia-smi in Windows shows TCC, not WDDM.",
     remedy=f"{IN_WINDOWS} as administrator, and then reboot:\n#   nvidia-smi -dm 0",
-    signs=[
+    patterns=[
         LogPattern(r"\btcc\b(?!/wddm)", 0.8, r"\bwsl"),
         LogPattern("gpu access blocked by the operating system", 0.4),
     ],
     explains=NO_GPU,
 )
 def wsl_gpu_in_tcc_mode(case: Case) -> Detection | None:
-    models = case.signs.driver_models
+    models = case.facts.driver_models
     is_all_tcc = case.is_wsl2 and set(models) == {"TCC"} and not case.machine.found_gpus
     return (
         Detection("Windows' own nvidia-smi gives TCC as the driver model.") if is_all_tcc else None
@@ -149,7 +152,7 @@ def wsl_gpu_in_tcc_mode(case: Case) -> Detection | None:
         f"{IN_WINDOWS} install a newer NVIDIA driver (565.90 is reported to mend it), then:\n"
         "#   wsl --shutdown"
     ),
-    signs=[LogPattern(r"segmentation fault|segfault", 0.6, "nvidia-smi")],
+    patterns=[LogPattern(r"segmentation fault|segfault", 0.6, "nvidia-smi")],
     judge=prefer_wsl,
     explains=("no-gpu",),
 )
@@ -166,16 +169,18 @@ def wsl_windows_driver_bug(case: Case) -> Detection | None:
         "sudo hwclock --hctosys\n"
         "# Under WSL, if that does not help: check Windows' clock, and there run wsl --shutdown"
     ),
-    signs=[
+    patterns=[
         r"release file for \S+ is (?:not valid yet|expired)",
         r"certificate is not yet valid|clock skew detected",
     ],
 )
 def clock_skew(case: Case) -> Detection | None:
-    now, stamp = case.signs.now, case.signs.newest_stamp
+    now, stamp = case.facts.now, case.facts.newest_stamp
     if stamp - now < 3600:
         return None
-    here, there = (time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(each)) for each in (now, stamp))
+    here, there = (
+        time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)) for seconds in (now, stamp)
+    )
     return Detection(f"It says {here}, and apt's files are from {there}.", severity="warning")
 
 
@@ -185,7 +190,7 @@ def clock_skew(case: Case) -> Detection | None:
     tell=f"under WSL, {WSL_LIB}/nvidia-smi runs. sudo and sshd leave that folder off PATH.",
     remedy=f'export PATH="$PATH":{WSL_LIB}',
     severity="warning",
-    signs=[
+    patterns=[
         LogPattern(
             r"nvidia-smi'?:? (?:command )?not found|no such file or directory: 'nvidia-smi'"
             r"|command not found: nvidia-smi",
@@ -195,7 +200,7 @@ def clock_skew(case: Case) -> Detection | None:
     judge=prefer_wsl,
 )
 def wsl_nvidia_smi_not_on_path(case: Case) -> Detection | None:
-    is_hidden = case.smi["path"].startswith(WSL_LIB) and not case.signs.has_smi_on_path
+    is_hidden = case.smi["path"].startswith(WSL_LIB) and not case.facts.has_smi_on_path
     return (
         Detection(
             f"It is in {WSL_LIB}. An installer that looks for it will find no GPU.", severity="info"
@@ -214,10 +219,10 @@ def wsl_nvidia_smi_not_on_path(case: Case) -> Detection | None:
         "them."
     ),
     severity="info",
-    signs=[r"/usr/lib/wsl/\S+ is not a symbolic link"],
+    patterns=[r"/usr/lib/wsl/\S+ is not a symbolic link"],
 )
 def wsl_ldconfig_symlink_warning(case: Case) -> Detection | None:
-    is_copy = case.signs.wsl_libcuda == "copy"
+    is_copy = case.facts.wsl_libcuda == "copy"
     return (
         Detection(f"{WSL_LIB}/libcuda.so.1 is a copy, where ldconfig expects a link.")
         if is_copy

@@ -1,0 +1,92 @@
+"""Run the checks on any environment: the verb `verify`."""
+
+import msgspec
+
+from wslcuda.api import examine
+from wslcuda.api.common import (
+    build_report_factory,
+    serialize_events,
+)
+from wslcuda.api.doctor import explain
+from wslcuda.catalog import cuda
+from wslcuda.diagnosis.case import Case
+from wslcuda.engine import connect, fleet
+from wslcuda.engine.connect import Password
+from wslcuda.engine.fleet import FleetHost
+from wslcuda.hosts.link import Link
+from wslcuda.results import Check, Emit, Error, Event, HostChecks, Report
+from wslcuda.settings.sources import Config
+from wslcuda.target import Json, Problem
+from wslcuda.target.checks import environment_checks
+from wslcuda.target.envs import venv_state
+
+
+def verify(
+    *,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: object,
+) -> Report[HostChecks]:
+    """Run the checks on any environment. It changes nothing."""
+
+    def check(host: FleetHost[HostChecks]) -> None:
+        report, link = host.report, host.link
+        emit(Event("started", "check", host=report.name))
+        case = examine.examine(host.request, link, report, imports=False)
+        report.checks = _run_checks(case, link)
+        emit(Event("finished", "check", host=report.name))
+        hint = "For the cause, run: " + host.request.format_command(
+            deep=True, extension=False, model=None
+        )
+        report.error = Error.from_checks(report.checks, hint)
+        report.result = "failed" if report.error else "ok"
+        failed = (result for result in report.checks if result.result == "failed")
+        details = "\n".join(f"{result.name}: {result.detail}" for result in failed)
+        report.findings = [finding for finding in explain(details) if finding.severity != "info"][
+            :3
+        ]
+
+    emit = serialize_events(on_event)
+    with fleet.open_hosts(
+        settings, config, "doctor", build_report_factory(HostChecks), vault_password
+    ) as hosts:
+        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
+        fleet.run_on_all(hosts, check, emit)
+    return Report([host.report for host in hosts])
+
+
+def _run_checks(case: Case, link: Link) -> list[Check]:
+    request, machine, python = case.request, case.machine, case.facts.python
+    if case.is_half_made:
+        message = "another wslcuda run is changing this environment"
+        raise Problem("already-running", message, hint="Run this again once it has ended.")
+    if python is None or python.version is None:
+        stderr = python.said.strip().splitlines()[-2:] if python else []
+        message = f"{python.path} does not run" if python else "there is no Python here"
+        raise Problem("bad-environment", message, stderr, "Name an environment with --venv.")
+    nvcc, gpu_options = case.facts.nvcc, machine.select_check_gpus(request.no_gpu_check)
+    series = nvcc.series if nvcc else None
+    targets = cuda.load_releases()[series].targets if series in cuda.load_releases() else ()
+    # Where there is none, nvcc is asked for the GPU's own, and says so.
+    arch_list = {
+        cuda.find_best_target(targets, capability) or capability
+        for capability in gpu_options["capabilities"]
+    }
+    options: Json = {
+        "python": python.path,
+        "venv": python.prefix,
+        "cuda": series,
+        "cuda_home": nvcc and nvcc.home,
+        "variables": case.facts.variables,
+        "packages": {"torch": ""} | venv_state.select_matched_set(python.packages),
+        **gpu_options,
+        "arch_list": sorted(arch_list),
+        "gpu": not request.no_gpu_check,
+        "extension": request.extension,
+        "model": request.model,
+    }
+    return msgspec.convert(
+        link.call(environment_checks.run, wanted=options, user=request.user), list[Check]
+    )

@@ -9,10 +9,11 @@ import yaml
 import wslcuda
 from scripts import role_docs
 from tests.evidence import machine
+from tests.solve.solving import solve_request
 from wslcuda.collection import ROOT
 from wslcuda.components import driver, variables
 from wslcuda.settings import sources
-from wslcuda.solve import advice
+from wslcuda.solve.constraints import Constraints
 
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
 
@@ -45,9 +46,11 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     request = sources.gather(
         {"cuda": "11.7", "cudnn": True, "local_installer": True, "venv": "~/v", "libtorch": "~/l"}
     )
-    solution = advice.solve(request, machine(), None)
+    solution = solve_request(request, machine())
     roles = variables.by_role(replace(solution, conda={"specs": [], "unlink": []}), machine())
-    roles["driver"] = driver.wanted(sources.gather({"install_driver": True}), machine())
+    roles["driver"] = driver.wanted(
+        sources.gather({"install_driver": True}), Constraints(), machine()
+    )
     others = ["dpkg_repair", "undo", "cuda_default"]
     assert sorted([*roles, *others]) == sorted([*variables.ROLES, "undo"]) == ROLES
     for role, values in roles.items():

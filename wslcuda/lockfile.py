@@ -11,6 +11,7 @@ from wslcuda.target.envs import venv_state
 
 NAME = "wslcuda.lock"
 FORMAT: Final = 1
+RELOCK = "To take what can be had now, run wslcuda lock, or leave out --locked."
 
 _Word = Annotated[str, Meta(pattern=r"\A[\w.-]{0,40}\Z")]
 _AptName = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9+.-]*[a-z0-9+]\Z")]

@@ -32,7 +32,7 @@ def not_listening():
 
 
 def wheels(url):
-    return LiveIndex("linux-x86_64").wheels(url + "/whl/cu117", "torch")
+    return LiveIndex("linux-x86_64").list_wheels(url + "/whl/cu117", "torch")
 
 
 def failure(url):

@@ -7,7 +7,7 @@ import pytest
 import wslcuda
 from tests import servers
 from tests.index.test_solving import ANY_PYTHON, LINUX, pick, shelf
-from tests.solve.test_steering import refusal, solve
+from tests.solve.solving import catch_refusal, solve
 from wslcuda.catalog import python_tags
 from wslcuda.index.live import LiveIndex
 
@@ -67,7 +67,7 @@ def test_which_pythons_a_tag_admits(tag, admitted):
 
 def test_a_wheel_for_several_pythons_is_held_against_the_one_chosen():
     newer = "/w/x-1-cp311-abi3-linux_x86_64.whl"
-    assert refusal(wheel=newer, python="3.10").code == "no-wheel-for-python"
+    assert catch_refusal(wheel=newer, python="3.10").code == "no-wheel-for-python"
     assert solve(wheel=newer, cuda="11.7").stack.python == "3.11"
     assert solve(wheel="/w/x-1-py38-none-any.whl", cuda="11.7").stack.python == "3.10"
 
@@ -75,4 +75,4 @@ def test_a_wheel_for_several_pythons_is_held_against_the_one_chosen():
 def test_a_mac_finds_its_pythons_in_uvs_list():
     entry = {"name": "cpython", "os": "darwin", "arch": {"family": "aarch64"}, "major": 3}
     with servers.of_pages({"/p": json.dumps({"a": entry | {"minor": 12}}).encode()}) as url:
-        assert LiveIndex("macos-arm64", url + "/p").python_downloads() == ["3.12"]
+        assert LiveIndex("macos-arm64", url + "/p").list_python_downloads() == ["3.12"]

@@ -49,7 +49,7 @@ def test_every_version_that_can_be_printed_is_a_file_there(pages, platform):
         for python in build.pythons:
             tag = "cp" + python.replace(".", "").rstrip("t")
             abi = tag + "t" if python.endswith("t") else f"({tag}m?|none)"
-            for project, version in build.packages(python).items():
+            for project, version in build.list_packages(python).items():
                 folder = f"/{build.variant}" if project == "torch" and build.cuda else ""
                 name = rf"{project}-{re.escape(version)}-(\d-)?{tag}-{abi}-\w*{TAGS[platform]}"
                 file = f"{folder}/{name}"

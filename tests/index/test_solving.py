@@ -8,9 +8,11 @@ import wslcuda
 from tests import servers
 from tests.evidence import machine
 from tests.lab import torch_index
+from tests.solve.solving import solve_request
 from wslcuda import index
 from wslcuda.settings import sources
-from wslcuda.solve import advice, solver
+from wslcuda.solve import solver
+from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 
 LINUX = "cp312-cp312-manylinux_2_28_x86_64.whl"
@@ -45,7 +47,7 @@ def pick(pages, **settings):
 
 def solve(distro="ubuntu:22.04", **settings):
     request, host = sources.gather(settings), machine(distro=distro)
-    return advice.solve(request, host, index.open_index(request, host))
+    return solve_request(request, host, index.open_index(request, host))
 
 
 def test_the_newest_nightly_that_has_its_torchvision(mirror):
@@ -210,5 +212,7 @@ def test_what_the_machine_rules_out_is_refused_without_asking_the_index():
             machine(gpus=["5090"]),
         )
         with pytest.raises(Problem, match="runs on this GPU"):
-            solver.solve(request, host, index.open_index(request, host))
+            solver.choose_stack(
+                request, Constraints.from_request(request), host, index.open_index(request, host)
+            )
     assert asked == []

@@ -3,6 +3,7 @@ from wslcuda.target.nvidia import driver_choice, driver_state
 
 from tests.evidence import host, machine
 from wslcuda.components import driver
+from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.runner import module_python
 from wslcuda.settings import sources
@@ -14,7 +15,7 @@ K80, GTX_1060, RTX_3080, RTX_5090 = "0x102d", "0x1c03", "0x2206", "0x2b85"
 def wanted(cards, **settings):
     request = sources.gather({"install_driver": True, **settings})
     bare = model.apply_overrides(machine(wsl=None, gpus=[], pci_ids=cards), request)
-    found = driver.wanted(request, driver.with_cards(bare))
+    found = driver.wanted(request, gather_constraints(request, bare), driver.with_cards(bare))
     return found["oldest"], found["newest"], found["flavour"]
 
 

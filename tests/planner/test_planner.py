@@ -2,15 +2,15 @@ import msgspec
 import pytest
 
 from tests.evidence import machine
+from tests.solve.solving import solve_request
 from wslcuda.components import disk_space, proof, variables
 from wslcuda.machine import model
 from wslcuda.settings import sources
-from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 
 def solved(host, **settings):
-    solution = advice.solve(sources.gather({"cuda": "11.7", **settings}), host, None)
+    solution = solve_request(sources.gather({"cuda": "11.7", **settings}), host)
     return solution, variables.by_role(solution, host)
 
 

@@ -32,14 +32,19 @@ def test_a_file_is_read_as_pip_reads_it(encoding, ending):
     Path("sub").mkdir()
     Path("sub/r.txt").write_bytes(TEXT.replace("\n", ending).encode(encoding))
     Path("sub/more.txt").write_text("Pillow>=9\n--requirement r.txt")
-    assert requirements_txt.read([], ["sub/r.txt"]) == (LINES, "11.7")
+    lines, series = requirements_txt.read([], ["sub/r.txt"])
+    assert (tuple(lines), series) == (LINES, "11.7")
+    assert lines["Pillow>=9"] == "sub/more.txt, line 1"
 
 
 def test_a_folder_counts_from_its_file(tmp_path):
     Path("a b").mkdir()
     Path("a b/r.txt").write_text("-e .[dev]\n./vendor")
     base = (tmp_path / "a b").as_uri()
-    assert requirements_txt.read([], ["a b/r.txt"])[0] == (f"-e {base}[dev]", f"{base}/vendor")
+    assert tuple(requirements_txt.read([], ["a b/r.txt"])[0]) == (
+        f"-e {base}[dev]",
+        f"{base}/vendor",
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,7 +55,7 @@ def test_a_folder_counts_from_its_file(tmp_path):
         ("x @ https://me:s3cret@example.invalid/x.whl", "has a login"),
         ("Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("-r absent.txt", "cannot read absent.txt"),
-        ("x" * (requirements_txt.MOST_BYTES + 1), "larger than 4 MiB"),
+        ("x" * (requirements_txt.MAX_BYTES + 1), "larger than 4 MiB"),
     ],
     ids=lambda each: each[:20],
 )

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.evidence import machine
+from tests.solve.solving import solve_request
 from wslcuda import UsageError
 from wslcuda.catalog import gpus
 from wslcuda.settings import sources
-from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 SPELLINGS = {
@@ -70,7 +70,7 @@ def test_gpu_names(name, capability):
 
 
 def solve(traits=None, **settings):
-    return advice.solve(sources.gather(settings), machine(**traits or {}), None).stack
+    return solve_request(sources.gather(settings), machine(**traits or {})).stack
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from wslcuda.target.envs import conda as target_conda
 from tests import evidence
 from tests.pick.commands import picked
 from tests.recipes import recipe
+from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.solve import conda
@@ -31,7 +32,8 @@ def solve(answer, have=None, traits=None, begun=(), **settings):
         link = answer(specs)
         return {"link": link, "unlink": [], "download_bytes": 0} if link else {"failure": ["no"]}
 
-    return conda.solve(sources.gather({"conda": "e", **settings}), host, ask), asked
+    request = sources.gather({"conda": "e", **settings})
+    return conda.solve(request, gather_constraints(request, host), host, ask), asked
 
 
 def test_it_asks_for_cuda_builds_within_the_driver_and_drops_a_companion_that_fails():

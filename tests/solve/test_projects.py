@@ -7,7 +7,7 @@ import pytest
 from wslcuda.target.state import projects
 
 from tests.evidence import HOME, environment, machine
-from tests.solve.test_steering import refusal, solve
+from tests.solve.solving import catch_refusal, solve
 from wslcuda.components import proof, replacements
 from wslcuda.settings import sources
 
@@ -63,7 +63,7 @@ def test_a_flag_may_name_anothers_environment_and_a_cloned_file_may_not(mine, mo
     monkeypatch.chdir(mine)
     assert "last used for /other" in solve(host, venv="/a", with_="-e .").warnings[0]
     Path("wslcuda.yml").write_text("venv: /a")
-    assert refusal(host).hint.endswith("wslcuda up --venv /a")
+    assert catch_refusal(host).hint.endswith("wslcuda up --venv /a")
 
 
 def test_a_project_is_known_by_its_folder(tmp_path, monkeypatch):

@@ -8,28 +8,18 @@ from wslcuda.target.base.system import parse_version
 
 from tests import evidence
 from tests.evidence import HOME, environment, machine
+from tests.solve.solving import catch_refusal, solve, solve_request
 from wslcuda.catalog import cuda, torch
 from wslcuda.cli import up
 from wslcuda.components import variables
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.settings.request import list_settings
-from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 SET_117 = {"torch": "2.0.1+cu117", "torchvision": "0.15.2+cu117", "torchaudio": "2.0.2+cu117"}
 OLD_117 = {"torch": "1.13.1+cu117", "torchvision": "0.14.1+cu117", "torchaudio": "0.13.1+cu117"}
 NIGHTLY = {"torch": "2.1.0.dev20230401+cu117", "torchvision": "0.16.0.dev20230401+cu117"}
-
-
-def solve(host, **settings):
-    return advice.solve(sources.gather(settings), host, None)
-
-
-def refusal(host, **settings):
-    with pytest.raises(Problem) as caught:
-        solve(host, **settings)
-    return caught.value
 
 
 def settings_in(hint):
@@ -133,14 +123,14 @@ def test_new_torch_has_no_caps():
     ],
 )
 def test_refusals_name_the_cause_and_the_way_out(traits, settings, code, hint):
-    problem = refusal(machine(**traits), **settings)
+    problem = catch_refusal(machine(**traits), **settings)
     assert problem.code == code
     assert problem.hint.endswith(hint)
 
 
 def test_under_wsl_the_windows_minimum_counts():
     assert solve(machine(driver="525.89", wsl=None), cuda="12.1").stack.variant == "cu121"
-    assert refusal(machine(driver="525.89"), cuda="12.1").code == "driver-too-old"
+    assert catch_refusal(machine(driver="525.89"), cuda="12.1").code == "driver-too-old"
 
 
 @pytest.mark.parametrize(
@@ -209,20 +199,20 @@ def test_the_toolkit_is_one_that_the_distro_can_install(traits, settings, series
 
 def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
     host = machine(gpus=["5090", "1060"], wsl=None)
-    problem = refusal(host)
+    problem = catch_refusal(host)
     assert problem.code == "mixed-gpus"
     _, *commands = problem.hint.splitlines()
     assert commands == ["wslcuda up --cuda 13.2 --gpu sm_120", "wslcuda up --cuda 12.6 --gpu sm_61"]
     for device, command in enumerate(commands):
         request = sources.gather(settings_in(command))
         narrowed = model.apply_overrides(host, request)
-        solution = advice.solve(request, narrowed, None)
+        solution = solve_request(request, narrowed)
         assert variables.by_role(solution, narrowed)["verify"]["devices"] == [device]
         assert f"CUDA_VISIBLE_DEVICES={device}." in solution.warnings[0]
 
 
 def test_a_driver_that_nothing_fits_gets_the_version_to_update_to():
-    hint = refusal(machine(gpus=["5090"], driver="516.01")).hint
+    hint = catch_refusal(machine(gpus=["5090"], driver="516.01")).hint
     assert hint == "Update the Windows driver to 570 or later, then try: wslcuda up"
 
 
@@ -242,7 +232,7 @@ def outcomes(traits, **settings):
     for command in re.findall("wslcuda up.*", hint):
         request = sources.gather(settings_in(command))
         narrowed = model.apply_overrides(host, request)
-        found.append((advice.solve(request, narrowed, None).stack, narrowed))
+        found.append((solve_request(request, narrowed).stack, narrowed))
     assert found or "pick --cpu" in hint
     return found
 

@@ -12,7 +12,7 @@ import wslcuda
 from tests.evidence import machine
 from wslcuda import UsageError, lockfile, stored
 from wslcuda.api import undo
-from wslcuda.inputs import locked
+from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Record
 from wslcuda.settings import sources
 from wslcuda.target import Problem
@@ -120,7 +120,9 @@ def test_a_lock_steers_the_request_or_says_what_differs():
     lock()
 
     def steered(distro="debian:12", **settings):
-        return locked.steered(sources.gather({"locked": True, **settings}), machine(distro=distro))
+        return gather_constraints(
+            sources.gather({"locked": True, **settings}), machine(distro=distro)
+        )
 
     request = steered(torch="2.0")
     assert (request.torch, request.python, request.no_build_deps) == ("2.0.1+cu117", "3.11", True)

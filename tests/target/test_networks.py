@@ -82,7 +82,7 @@ def test_an_oversized_page_is_refused_before_it_is_read():
         request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 99999999\r\n\r\n")
 
     with servers.answering(announce) as url, pytest.raises(Problem) as caught:
-        LiveIndex("linux-x86_64").wheels(url, "torch")
+        LiveIndex("linux-x86_64").list_wheels(url, "torch")
     assert "larger than 64 MiB" in caught.value.evidence[0]
 
 

@@ -38,6 +38,10 @@ def parse_major(series: str) -> int:
     return parse_version(series)[0]
 
 
+def is_same_major(one: str, other: str) -> bool:
+    return parse_major(one) == parse_major(other)
+
+
 def is_major(asked: str | None) -> bool:
     """Tell whether --cuda names a major version alone, such as 12."""
     return bool(asked and "." not in asked)

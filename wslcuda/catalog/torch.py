@@ -53,13 +53,17 @@ class Build:
         is_plain = "+" in self.torch or not self.cuda
         return self.torch if is_plain else f"{self.torch} ({self.variant})"
 
-    def packages(self, python: str) -> dict[str, str]:
+    def list_packages(self, python: str) -> dict[str, str]:
         versions = {
             "torch": self.torch,
             "torchvision": self.torchvision,
             "torchaudio": None if python in self.no_audio else self.torchaudio,
         }
         return {name: version for name, version in versions.items() if version}
+
+    def is_build_of(self, version: str, variant: str) -> bool:
+        """Tell whether this is that very build, whether or not `version` names its variant."""
+        return strip_variant(self.torch) == strip_variant(version) and self.variant == variant
 
     def mark_confirmed(self, *facts: str) -> "Build":
         return replace(self, unconfirmed=tuple(f for f in self.unconfirmed if f not in facts))

@@ -20,6 +20,7 @@ TAGS = {
 
 @dataclass(frozen=True)
 class WheelName:
+    file_name: str
     project: str
     version: str
     tags: tuple[Tag, ...]
@@ -46,7 +47,7 @@ def parse(source: str) -> WheelName:
         raise ValueError(
             f"{name!r} is not a wheel's name; keep the one that it came with"
         ) from None
-    return WheelName(project, str(version), tuple(sorted(tags, key=str)))
+    return WheelName(name, project, str(version), tuple(sorted(tags, key=str)))
 
 
 def _read_python(tag: Tag) -> str | None:

@@ -40,7 +40,7 @@ class DpkgUnfinished(Exception):
 class Draft:
     def __init__(self, machine: Machine, link: Link, solution: Solution) -> None:
         self.roles = variables.by_role(solution, machine)
-        self.warnings = [*solution.request.steering.warnings, *solution.warnings]
+        self.warnings = list(solution.warnings)
         self.steps: list[Step] = []
         self.needs: list[tuple[str, int]] = []
         self._machine, self._link, self._solution = machine, link, solution
@@ -222,7 +222,7 @@ class Draft:
             return self._rehearse_or_borrow(work, request)
         except Problem as problem:
             problem.hint = problem.hint or advice.suggest_after_apt_error(
-                problem.code, work.every_series[0], request, self._machine
+                problem.code, work.every_series[0], self._solution, self._machine
             )
             held = self._machine.evidence["dpkg"].get("held")
             if held and problem.code in ("apt-cannot-install", "toolkit-not-installable"):
@@ -281,15 +281,15 @@ class Draft:
 
     def _weigh_torch(self, torch: Json, index: LazyIndex) -> bool:
         """Note the room that it needs, and tell whether its metadata comes without the wheel."""
-        machine, listed = self._machine, index.wheels(torch["index_url"], "torch")
+        machine, listed = self._machine, index.list_wheels(torch["index_url"], "torch")
         wheel = next((each for each in listed if each.version == torch["packages"]["torch"]), None)
         if wheel is None:
             return False
-        size = index.size(wheel)
+        size = index.fetch_size(wheel)
         place = torch["venv"] if torch["venv"] in machine.evidence["disks"] else machine.owner.home
         self.needs.append((place, _UNPACKED * size))
         # These give a part of a file. Another mirror may send it whole.
-        has_ranges = wheel.url.startswith("file:") or not self._solution.request.torch_mirror
+        has_ranges = wheel.url.startswith("file:") or not self._solution.constraints.torch_mirror
         return wheel.has_metadata or has_ranges or 0 < size < _SMALL_WHEEL_BYTES
 
 

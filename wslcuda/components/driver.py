@@ -7,7 +7,8 @@ from wslcuda.components.system import repository_steps, weight
 from wslcuda.machine.model import Machine
 from wslcuda.results import Driver, Step
 from wslcuda.settings.request import Request
-from wslcuda.solve import fit, remembered, toolkits
+from wslcuda.solve import fit, remembered
+from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Json, Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.nvidia import driver, driver_state, pins
@@ -26,7 +27,7 @@ def with_cards(machine: Machine) -> Machine:
     return msgspec.structs.replace(machine, gpus=machine.gpus or machine.pci_gpus)
 
 
-def wanted(request: Request, machine: Machine) -> Json:
+def wanted(request: Request, constraints: Constraints, machine: Machine) -> Json:
     """The role's variables: the branches and the module that suit every card, not only --gpu's."""
     cards = machine.found_gpus or machine.pci_gpus
     cards = cards if cards and all(each.capability for each in cards) else machine.gpus
@@ -48,11 +49,13 @@ def wanted(request: Request, machine: Machine) -> Json:
         branch = int(request.install_driver or 0)
         if not oldest <= branch <= (newest or branch):
             span = f"{oldest} to {newest}" if newest else f"{oldest} and later"
-            hint = "Try: " + request.format_command(install_driver="auto")
+            hint = "Try: " + constraints.format_command(request, install_driver="auto")
             message = f"driver branch {branch} does not run these GPUs; {span} do"
             raise Problem("no-such-driver", message, evidence, hint)
         oldest = newest = branch
-    elif (series := _oldest_series(request, machine)) in cuda.load_releases():
+    elif (
+        series := remembered.find_oldest_series(request, constraints, machine)
+    ) in cuda.load_releases():
         # If no driver for these cards can run that CUDA, the solver says so better.
         oldest = min(
             max(oldest, parse_version(fit.get_minimum_driver(series or "", machine))[0]),
@@ -65,11 +68,6 @@ def wanted(request: Request, machine: Machine) -> Json:
         "mirror": request.cuda_mirror,
         "key": request.cuda_key,
     }
-
-
-def _oldest_series(request: Request, machine: Machine) -> str | None:
-    admitted = toolkits.list_admitted(request.cuda) if cuda.is_major(request.cuda) else []
-    return remembered.find_implied_series(request, machine) or next(iter(admitted), None)
 
 
 def with_driver(machine: Machine, version: str, is_changing: bool) -> Machine:

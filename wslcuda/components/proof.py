@@ -43,9 +43,14 @@ def remembering(solution: Solution, machine: Machine, is_proven: bool) -> Record
         # The one that was used last comes last.
         before = environments.pop(stack.venv, Remembered())
         project = request.project_root or before.project
-        python = stack.python if request.python or before.python else None
+        python = stack.python if solution.constraints.python or before.python else None
         environments[stack.venv] = Remembered(
-            stack.cuda, request.torch, bool(request.nightly), python, request.packages, project
+            stack.cuda,
+            solution.constraints.torch,
+            bool(solution.constraints.nightly),
+            python,
+            solution.constraints.packages,
+            project,
         )
     proofs = {
         key: value

@@ -27,9 +27,9 @@ ROLES = (*ROOT_ROLES, "torch", "conda", "libtorch", "verify")
 def by_role(solution: Solution, machine: Machine) -> dict[str, Json]:
     """The roles that the request calls for, the driver aside. Names lack the role's prefix."""
     request = solution.request
-    roles = ({} if request.no_system else _of_the_system(solution, machine)) | _of_the_owner(
-        solution, machine
-    )
+    roles = (
+        {} if solution.constraints.no_system else _of_the_system(solution, machine)
+    ) | _of_the_owner(solution, machine)
     for name, setting in SETTINGS.items():
         for role, variable in (each.split(".") for each in setting.passed_to):
             roles.get(role, {})[variable] = getattr(request, name)
@@ -60,7 +60,7 @@ def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
     if request.cudnn:
         major = None if request.cudnn == "auto" else int(request.cudnn)
         roles["cudnn"] = {"cuda": stack.cuda, "major": major}
-    if not request.no_build_deps:
+    if not solution.constraints.no_build_deps:
         names = _choose_build_deps(request)
         headers = _python_headers(solution, machine) if "python3-dev" in names else []
         roles["build_deps"] = {"packages": names, "extra_packages": headers}
@@ -69,7 +69,7 @@ def _of_the_system(solution: Solution, machine: Machine) -> dict[str, Json]:
 
 def _of_the_owner(solution: Solution, machine: Machine) -> dict[str, Json]:
     request, stack = solution.request, solution.stack
-    for_pip = {"additions": list(request.steering.additions)}
+    for_pip = {"additions": list(solution.constraints.additions)}
     roles: dict[str, Json] = {}
     if stack.venv:
         roles["torch"] = for_pip | {
@@ -77,7 +77,7 @@ def _of_the_owner(solution: Solution, machine: Machine) -> dict[str, Json]:
             "python": solution.python,
             "packages": stack.packages,
             "extras": solution.extras,
-            "files": request.steering.files,
+            "files": solution.constraints.wheel_files,
             "index_url": stack.index_url,
             "cuda": stack.cuda,
             "arch_list": solution.arch_list,
@@ -103,7 +103,7 @@ def _of_verify(solution: Solution, machine: Machine) -> Json:
     request, stack = solution.request, solution.stack
     return {
         "cuda": stack.cuda,
-        "toolkit": not request.no_system or machine.has_nvcc(stack.cuda),
+        "toolkit": not solution.constraints.no_system or machine.has_nvcc(stack.cuda),
         "extra_toolkits": {
             each: solver.list_architectures(each, None, machine) for each in stack.extra_toolkits
         },

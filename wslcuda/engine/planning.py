@@ -1,27 +1,27 @@
 """One host's way to a plan: observe, solve, rehearse, plan."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec import structs
 
+from wslcuda import lockfile
 from wslcuda.components import proof, system, variables
 from wslcuda.components.drafting import DpkgUnfinished as DpkgUnfinished
 from wslcuda.components.drafting import Draft
 from wslcuda.components.drafting import rehearsing as rehearsing
 from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex, open_index
-from wslcuda.inputs import locked, steering, uv_project
+from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Event, Stack, Step
 from wslcuda.runner import launch
 from wslcuda.runner import module_python as interpreter
 from wslcuda.settings.request import Request
-from wslcuda.solve import advice
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
+from wslcuda.solve.stack import solve_stack
 from wslcuda.target import Json, Problem
 from wslcuda.target.envs import conda as target_conda
 from wslcuda.target.facts import destinations
@@ -57,7 +57,7 @@ class Plan(Work):
     @property
     def pyproject(self) -> str | None:
         """The lines that make a uv project keep this stack."""
-        if not self.request.steering.project:
+        if not self.solution.constraints.uv_project:
             return None
         from wslcuda import formats
 
@@ -72,16 +72,16 @@ def plan(
     request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = open_index
 ) -> Work:
     try:
-        return _plan(*_steered(request, machine, link), link, emit, indexes)
+        return _plan(request, *_gather(request, machine, link), link, emit, indexes)
     except DpkgUnfinished:
         return repair(request, machine, link, None)
     except Problem as problem:
         if problem.code.startswith("lock-"):
-            problem.hint = problem.hint or locked.RELOCK
+            problem.hint = problem.hint or lockfile.RELOCK
         raise
 
 
-def _steered(request: Request, machine: Machine, link: Link) -> tuple[Request, Machine]:
+def _gather(request: Request, machine: Machine, link: Link) -> tuple[Constraints, Machine]:
     files = [each for each in request.wheel if not each.startswith("http")]
     if request.conda or request.libtorch or files:
         named: Json = {
@@ -91,19 +91,17 @@ def _steered(request: Request, machine: Machine, link: Link) -> tuple[Request, M
         }
         seen = link.call(destinations.observe, user=request.user, **named)
         machine = structs.replace(machine, evidence=machine.evidence | seen)
-    project = None
-    if link.is_local and request.torch != "none":
-        project = uv_project.find(Path.cwd() if os.access(".", os.X_OK) else Path("/"))
-    return locked.steered(steering.steered(request, machine, project), machine), machine
+    return gather_constraints(request, machine, reads_uv_project=link.is_local), machine
 
 
 def _solved(
-    request: Request, machine: Machine, link: Link, emit: Emit, index: LazyIndex | None
+    request: Request,
+    constraints: Constraints,
+    machine: Machine,
+    link: Link,
+    emit: Emit,
+    index: LazyIndex | None,
 ) -> Solution:
-    if not request.conda:
-        return locked.solve(request, machine, index)
-    from wslcuda.solve import conda
-
     def ask(specs: list[str], series: str) -> Json:
         state = machine.evidence["conda"]
         wanted = {
@@ -119,9 +117,7 @@ def _solved(
             emit(Event("finished", "resolve", host=link.name))
         return outcome
 
-    solution = conda.solve(request, machine, ask)
-    solution.warnings.extend(advice.warn_of_limits(solution, request, machine))
-    return solution
+    return solve_stack(request, constraints, machine, index, ask)
 
 
 def repair(request: Request, machine: Machine, link: Link, stack: Stack | None) -> Repair:
@@ -130,21 +126,28 @@ def repair(request: Request, machine: Machine, link: Link, stack: Stack | None) 
     return Repair(request, machine, stack, {"dpkg_repair": {}}, steps, warnings, python)
 
 
-def _plan(request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes) -> Plan:
+def _plan(
+    request: Request,
+    constraints: Constraints,
+    machine: Machine,
+    link: Link,
+    emit: Emit,
+    indexes: Indexes,
+) -> Plan:
     rehearsed_driver = None
     if request.install_driver:
         from wslcuda.components import driver
 
         machine = driver.with_cards(machine)
-        wanted = driver.wanted(request, machine)
+        wanted = driver.wanted(request, constraints, machine)
         with rehearsing(machine, link, emit):
             rehearsed_driver = link.call(target_driver.simulate, wanted=wanted)
         is_changing = bool(rehearsed_driver["choice"])
         machine = driver.with_driver(machine, rehearsed_driver["version"], is_changing)
     index = indexes(request, machine)
-    solution = _solved(request, machine, link, emit, index)
+    solution = _solved(request, constraints, machine, link, emit, index)
     draft = Draft(machine, link, solution)
-    if not request.no_system:
+    if not constraints.no_system:
         draft.add_system(request, emit)
     if rehearsed_driver:
         draft.add_driver(request, wanted, rehearsed_driver)

@@ -101,5 +101,5 @@ def _suggest_without_root(plan: Plan) -> str:
     for_apt = dict.fromkeys(
         ("install_driver", "cudnn", "local_installer", "local_installer_sha256")
     )
-    alone = plan.request.format_command(no_system=True, extra_toolkits=(), **for_apt)
+    alone = plan.solution.format_command(no_system=True, extra_toolkits=(), **for_apt)
     return "For the environment alone, try: " + alone

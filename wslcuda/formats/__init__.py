@@ -1,14 +1,15 @@
-"""A solution as text to paste, mostly from the templates beside this file."""
+"""Render a solution as text to paste, mostly from the templates beside this file."""
 
 import json
 import re
 from pathlib import Path
+from typing import TypedDict
 
 from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
+from wslcuda.results import Stack
 from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.installers import torch_index
 
@@ -22,20 +23,37 @@ _MARKERS = {
 }
 
 
+class _WheelContext(TypedDict):
+    """The variables of every template but libtorch's."""
+
+    stack: Stack
+    pins: list[str]
+    from_pypi: list[str]
+    location: torch_index.Location | None
+    index: list[str]
+    upgrade_pip: str | None
+    to_uninstall: list[str]
+    is_nightly: bool
+    platform: str
+    marker: str
+    image: str
+    conda_words: list[str] | None
+
+
 def list_pip_commands(solution: Solution) -> list[list[str]]:
-    """The words after `pip`."""
-    told = _build_wheel_context(solution)
+    """List the arguments of each pip command that installs the stack."""
+    context = _build_wheel_context(solution)
     steps = (
-        (["uninstall", "-y"], told["in_the_way"]),
-        (["install"], told["from_pypi"]),
-        (["install"], told["pins"] + told["index"]),
+        (["uninstall", "-y"], context["to_uninstall"]),
+        (["install"], context["from_pypi"]),
+        (["install"], context["pins"] + context["index"]),
     )
     return [verb + words for verb, words in steps if words]
 
 
 def render(name: str, solution: Solution) -> str:
-    if name == "pip":  # The usual one does without Jinja2, which takes long to import.
-        lines = ["pip " + _quote_words(each) for each in list_pip_commands(solution)]
+    if name == "pip":  # The usual format does without Jinja2, which takes long to import.
+        lines = ["pip " + _quote_words(words) for words in list_pip_commands(solution)]
         if _may_have_faulty_pip(solution):
             lines.insert(sum(line.startswith("pip uninstall") for line in lines), _UPGRADE_PIP)
         return "\n".join(lines)
@@ -48,14 +66,14 @@ def render(name: str, solution: Solution) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(words=_quote_words, toml=json.dumps)
-    values = (
-        _build_libtorch_context(solution) if name == "libtorch" else _build_wheel_context(solution)
-    )
-    return environment.get_template(name + ".j2").render(values).strip()
+    template = environment.get_template(name + ".j2")
+    if name == "libtorch":
+        return template.render(_build_libtorch_context(solution)).strip()
+    return template.render(_build_wheel_context(solution)).strip()
 
 
 def render_project_lines(solution: Solution) -> str:
-    """What an existing pyproject.toml needs."""
+    """Return the lines that an existing pyproject.toml needs."""
     text = render("pyproject", solution)
     return text[text.index("dependencies = [") :]
 
@@ -68,7 +86,7 @@ def list_warnings(name: str, solution: Solution) -> list[str]:
             "These are the builds of conda's pytorch channel, which is frozen and was not asked. "
             "For exactly the wheels above, use --format pip in a conda environment."
         ]
-    if name == "conda" and solution.question and solution.question.platform.startswith("windows"):
+    if name == "conda" and solution.query and solution.query.platform.startswith("windows"):
         return ["Run these lines one at a time: conda's question would swallow the next."]
     if name == "pyproject" and (solution.stack.python or "").endswith("t"):
         command = f"uv python pin {solution.stack.python}"
@@ -77,8 +95,11 @@ def list_warnings(name: str, solution: Solution) -> list[str]:
 
 
 def _quote_words(words: list[str]) -> str:
-    """Double quotes mean the same to sh, cmd and PowerShell, and no setting can end them."""
-    return " ".join(each if re.fullmatch(r"[\w.:/+=%-]+", each) else f'"{each}"' for each in words)
+    """Join words with double quotes, which mean the same to sh, cmd and PowerShell.
+
+    No setting can hold a character that ends them.
+    """
+    return " ".join(word if re.fullmatch(r"[\w.:/+=%-]+", word) else f'"{word}"' for word in words)
 
 
 def _may_have_faulty_pip(solution: Solution) -> bool:
@@ -87,56 +108,63 @@ def _may_have_faulty_pip(solution: Solution) -> bool:
 
 
 def _locate_index(solution: Solution) -> torch_index.Location | None:
-    url, index = solution.stack.index_url, solution.question and solution.question.index
-    if url and index and solution.request.torch_mirror:
-        return index.locate(url)
-    return torch_index.Location(url) if url else None
+    url, query = solution.stack.index_url, solution.query
+    if not url:
+        return None
+    if query and query.index and solution.constraints.torch_mirror:
+        return query.index.locate(url)
+    return torch_index.Location(url)
 
 
-def _list_index_options(place: torch_index.Location) -> list[str]:
-    return ["--find-links", place.url + "/"] if place.is_flat else ["--index-url", place.url]
+def _list_index_options(location: torch_index.Location) -> list[str]:
+    if location.is_flat:
+        return ["--find-links", location.url + "/"]
+    return ["--index-url", location.url]
 
 
-def _build_wheel_context(solution: Solution) -> Json:
-    assert solution.question is not None
-    stack, platform = solution.stack, solution.question.platform
+def _build_wheel_context(solution: Solution) -> _WheelContext:
+    assert solution.query is not None
+    stack, platform = solution.stack, solution.query.platform
     version = stack.packages["torch"]
+    from_pypi = torch.list_caps(version, platform)
     # These ask for backports that PyTorch's index is not known to have.
-    needs_backports = (1, 5) <= parse_version(torch.strip_variant(version)) < (1, 7, 1)
+    if (1, 5) <= parse_version(torch.strip_variant(version)) < (1, 7, 1):
+        from_pypi = [*from_pypi, "future", "dataclasses"]
+    image = f"python:{stack.python}-slim"
+    # Old torch wants an executable stack, which the glibc of Debian 13 refuses.
+    if parse_version(stack.python or "") >= (3, 7):
+        image += "-bookworm"
+    # Any installed build of this version would pass for the wanted one.
     is_ambiguous = "+" not in version and stack.variant != torch.CPU
-    place = _locate_index(solution)
+    location = _locate_index(solution)
     return {
         "stack": stack,
-        "pins": [f"{name}=={each}" for name, each in stack.packages.items()],
-        "from_pypi": torch.list_caps(version, platform)
-        + ["future", "dataclasses"] * needs_backports,
-        "place": place,
-        "index": _list_index_options(place) if place else [],
+        "pins": [f"{name}=={pinned}" for name, pinned in stack.packages.items()],
+        "from_pypi": from_pypi,
+        "location": location,
+        "index": _list_index_options(location) if location else [],
         "upgrade_pip": _UPGRADE_PIP if _may_have_faulty_pip(solution) else None,
-        # Any installed build of this version would pass for the wanted one.
-        "in_the_way": list(stack.packages) * is_ambiguous,
+        "to_uninstall": list(stack.packages) if is_ambiguous else [],
         "is_nightly": torch.is_nightly(version),
         "platform": platform,
         "marker": "sys_platform == '{}' and platform_machine == '{}'".format(*_MARKERS[platform]),
-        # Old torch wants an executable stack, which the glibc of Debian 13 refuses.
-        "image": f"python:{stack.python}-slim"
-        + "-bookworm" * (parse_version(stack.python or "") >= (3, 7)),
+        "image": image,
         "conda_words": conda.list_channel_arguments(solution),
     }
 
 
-def _build_libtorch_context(solution: Solution) -> dict[str, object]:
+def _build_libtorch_context(solution: Solution) -> dict[str, str | None]:
     assert solution.choice is not None
-    assert solution.question is not None
-    request, build, platform = solution.request, solution.choice.build, solution.question.platform
-    is_mirrored = (request.torch_mirror or "").endswith("/whl")
-    server = (request.torch_mirror if is_mirrored else None) or listing.DEFAULT_MIRROR
+    assert solution.query is not None
+    build, platform = solution.choice.build, solution.query.platform
+    mirror = solution.constraints.torch_mirror
+    server = mirror if mirror and mirror.endswith("/whl") else listing.DEFAULT_MIRROR
+    is_exact = torch.is_nightly(solution.constraints.torch or "")
 
-    def url(debug: bool) -> str | None:
+    def find_url(debug: bool) -> str | None:
         if libtorch.explain_missing(build, platform, debug):
             return None
-        return libtorch.build_url(
-            server, build, platform, debug, torch.is_nightly(request.torch or "")
-        )
+        return libtorch.build_url(server, build, platform, debug, is_exact)
 
-    return {"release": None if request.libtorch_debug else url(False), "debug": url(True)}
+    release = None if solution.request.libtorch_debug else find_url(debug=False)
+    return {"release": release, "debug": find_url(debug=True)}

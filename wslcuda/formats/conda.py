@@ -1,4 +1,4 @@
-"""What conda's pytorch channel called each build, until it ended with 2.5.1."""
+"""Name each build as conda's pytorch channel did, until that ended with 2.5.1."""
 
 from wslcuda.catalog import torch
 from wslcuda.solve.solver import Solution
@@ -16,17 +16,16 @@ _CUDATOOLKIT = {
 
 
 def list_channel_arguments(solution: Solution) -> list[str] | None:
-    """The words for `conda create`; None where pip has to do the job."""
+    """Return the arguments for `conda create`, or None where pip has to do the job."""
     assert solution.choice is not None
-    assert solution.question is not None
-    build, platform = solution.choice.build, solution.question.platform
-    python = solution.choice.python
+    assert solution.query is not None
+    build, platform = solution.choice.build, solution.query.platform
     if (
         not _FIRST <= build.release <= _LAST
         or torch.is_nightly(build.torch)
-        or solution.request.torch_mirror
+        or solution.constraints.torch_mirror
         or platform == "linux-aarch64"
-        or parse_version(python) > _LAST_PYTHON
+        or parse_version(solution.choice.python) > _LAST_PYTHON
     ):
         return None
     words = [
@@ -35,10 +34,12 @@ def list_channel_arguments(solution: Solution) -> list[str] | None:
         if name != "torchaudio" or build.release >= _FIRST_WITH_AUDIO
     ]
     words += torch.list_caps(build.torch, platform)
-    # MKL 2024.1 dropped a symbol that these link to.
-    words += ["mkl<2024.1"] * (platform == "linux-x86_64")
+    if platform == "linux-x86_64":  # MKL 2024.1 dropped a symbol that these link to.
+        words.append("mkl<2024.1")
     if not build.cuda:
-        return [*words, *["cpuonly"] * (not platform.startswith("macos")), "-c", "pytorch"]
+        if not platform.startswith("macos"):
+            words.append("cpuonly")
+        return [*words, "-c", "pytorch"]
     if build.release >= _FIRST_WITH_PYTORCH_CUDA:
         return [*words, f"pytorch-cuda={build.cuda}", "-c", "pytorch", "-c", "nvidia"]
     if build.cuda not in _CUDATOOLKIT:

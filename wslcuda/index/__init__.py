@@ -25,17 +25,17 @@ class LazyIndex:
     def locate(self, index_url: str) -> torch_index.Location:
         return self._open().locate(index_url)
 
-    def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        return self._open().wheels(index_url, project)
+    def list_wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
+        return self._open().list_wheels(index_url, project)
 
-    def torch_requirement(self, wheel: Wheel) -> str:
-        return self._open().torch_requirement(wheel)
+    def read_torch_requirement(self, wheel: Wheel) -> str:
+        return self._open().read_torch_requirement(wheel)
 
-    def python_downloads(self) -> Sequence[str] | None:
-        return self._open().python_downloads()
+    def list_python_downloads(self) -> Sequence[str] | None:
+        return self._open().list_python_downloads()
 
-    def size(self, wheel: Wheel) -> int:
-        return self._open().size(wheel)
+    def fetch_size(self, wheel: Wheel) -> int:
+        return self._open().fetch_size(wheel)
 
     def _open(self) -> "LiveIndex":
         from wslcuda.index.cache import Cache

@@ -40,7 +40,7 @@ class LiveIndex:
         wanted = [(url, project) for url in index_urls for project in PROJECTS]
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            list(pool.map(lambda page: self.wheels(*page), wanted))
+            list(pool.map(lambda page: self.list_wheels(*page), wanted))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -55,7 +55,7 @@ class LiveIndex:
 
         return torch_index.locate(index_url, read)
 
-    def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
+    def list_wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         if (index_url, project) not in self._wheels:
             # The usual place is asked first, so that a variant's pages are fetched at once.
             found = self._list_wheels_at(torch_index.Location(index_url), project)
@@ -63,20 +63,20 @@ class LiveIndex:
             self._wheels[index_url, project] = found
         return self._wheels[index_url, project]
 
-    def torch_requirement(self, wheel: Wheel) -> str:
+    def read_torch_requirement(self, wheel: Wheel) -> str:
         if wheel.url not in self._requirements:
             self._requirements[wheel.url] = pages.parse_torch_requirement(
                 self._fetch_metadata(wheel)
             )
         return self._requirements[wheel.url]
 
-    def python_downloads(self) -> Sequence[str] | None:
+    def list_python_downloads(self) -> Sequence[str] | None:
         if self._python_mirror and self._pythons is None:
             self._pythons = _fetch_python_downloads(self._web, self._python_mirror, self._platform)
         return self._pythons
 
-    def size(self, wheel: Wheel) -> int:
-        return self._web.size(wheel.url)
+    def fetch_size(self, wheel: Wheel) -> int:
+        return self._web.fetch_size(wheel.url)
 
     def _list_wheels_at(self, place: torch_index.Location, project: str) -> list[Wheel]:
         url = place.get_page_url(project)

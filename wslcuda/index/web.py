@@ -40,7 +40,7 @@ class Client:
         except http_client.FAILURES as error:
             raise _explain_error(error, url, flag, self._find_proxy_setting(url)) from None
 
-    def size(self, url: str) -> int:
+    def fetch_size(self, url: str) -> int:
         """0 where the server does not say."""
         try:
             with http_client.open_url(self._network, url, SILENCE_S, "HEAD") as response:

@@ -1,1 +1,1 @@
-"""Read the flags and files that pin versions into constraints for the solver."""
+"""Read what a user supplies into the solver's constraints, starting at `gather_constraints`."""

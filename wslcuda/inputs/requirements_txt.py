@@ -14,8 +14,8 @@ from wslcuda.results import UsageError
 from wslcuda.target.base import layout, user_files
 from wslcuda.target.envs import extra_packages
 
-MOST_BYTES = 4 << 20
-_MOST_FILES = 50
+MAX_BYTES = 4 << 20
+_MAX_FILES = 50
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]?\s*(.*)")
 _INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 # Of environment.yml, conda list --export and conda list --explicit.
@@ -29,49 +29,49 @@ _PYTORCH_INDEX = re.compile(
 
 def read(
     specs: Sequence[str], paths: Sequence[str], was_typed: bool = False
-) -> tuple[tuple[str, ...], str | None]:
-    """The requirements, and the CUDA series of any index of PyTorch's that they name."""
+) -> tuple[dict[str, str], str | None]:
+    """Return each requirement with its source, and the series of any PyTorch index they name."""
     lines = [(spec, "--with", Path()) for spec in specs]
     opened: list[str] = []
     for path in paths:
         lines += _read_lines(Path(user_files.expand_home(path)), opened, was_typed)
-    found, series = [], None
+    sources: dict[str, str] = {}
+    series = None
     for line, where, folder in lines:
         option = _OPTION.fullmatch(line)
-        if not option or option[1] in ("-e", "--editable"):
-            found.append(
-                _normalize_line(option[2] if option else line, bool(option), where, folder)
-            )
+        if not option:
+            sources.setdefault(_normalize_line(line, False, where, folder), where)
+        elif option[1] in ("-e", "--editable"):
+            sources.setdefault(_normalize_line(option[2], True, where, folder), where)
         elif option[1] in _INDEXES and (index := _PYTORCH_INDEX.fullmatch(option[2])):
             series = cuda.parse_variant(index[1]) if index[1] else series
         elif option[1] not in ("--pre", "--prefer-binary"):
             hint = "Name an index with --pypi-mirror." if option[1] in _INDEXES else "Take it out."
             raise UsageError(f"{where}: the option {option[1]} is not followed", hint)
-    return tuple(dict.fromkeys(found)), series
+    return sources, series
 
 
 def parse_line(line: str) -> Requirement | None:
-    """None for a bare URL or path."""
-    return (
-        Requirement(extra_packages.strip_hashes(line)) if extra_packages.parse_name(line) else None
-    )
+    """Parse a line that `read` returned. A bare URL or path gives None."""
+    if not extra_packages.parse_name(line):
+        return None
+    return Requirement(extra_packages.strip_hashes(line))
 
 
 def _read_lines(
     path: Path, opened: list[str], was_typed: bool = False
 ) -> Iterator[tuple[str, str, Path]]:
+    """Yield each logical line with its source and its file's folder, following -r."""
     real = user_files.call(os.path.realpath, str(path))
     if real in opened:
         return
     opened.append(real)
-    if len(opened) > _MOST_FILES:
-        raise UsageError(f"{path} is one of over {_MOST_FILES} files")
-    raw = stored.read_bytes(path, MOST_BYTES, was_typed)
+    if len(opened) > _MAX_FILES:
+        raise UsageError(f"{path} is one of over {_MAX_FILES} files")
+    raw = stored.read_bytes(path, MAX_BYTES, was_typed)
+    text = raw.decode(json.detect_encoding(raw), "replace")  # PowerShell's pip freeze is UTF-16.
     pending = ""
-    # pip freeze in PowerShell writes UTF-16.
-    for number, line in enumerate(
-        [*raw.decode(json.detect_encoding(raw), "replace").splitlines(), ""], 1
-    ):
+    for number, line in enumerate([*text.splitlines(), ""], 1):
         pending += re.sub(r"(^|\s)#.*", "", line).rstrip()
         if pending.endswith("\\"):
             pending = pending[:-1]
@@ -89,12 +89,13 @@ def _normalize_line(text: str, is_editable: bool, where: str, folder: Path) -> s
         raise UsageError(f"{where}: it holds a character that cannot be printed")
     if re.search(r"https?://[^/\s]*@", text):
         raise UsageError(f"{where}: a URL has a login", "Put that in ~/.netrc on the host.")
+    prefix = "-e " if is_editable else ""
     if re.match(r"[./~]|[A-Za-z]:[/\\]", text) or (is_editable and ":" not in text):
         path, bracket, extras = text.partition("[")
         place = layout.make_absolute(str(folder / user_files.expand_home(path)))
-        return "-e " * is_editable + layout.to_url(place) + bracket + extras
+        return prefix + layout.to_url(place) + bracket + extras
     if re.fullmatch(r"[a-z+]+://\S+", text):
-        return "-e " * is_editable + text
+        return prefix + text
     try:
         if parse_line(text):
             return text

@@ -55,24 +55,9 @@ def _declare_for_hosts(
 
 
 @dataclass(frozen=True)
-class Steering:
-    """What the requirements, wheels and uv project that go with a request mean on one machine."""
-
-    additions: tuple[str, ...] = ()
-    """The requirements other than torch and its companions."""
-    limits: dict[str, str] = field(default_factory=dict)
-    """The version specifier for each of those three. They hold while `torch` is `limited_torch`."""
-    limited_torch: str | None = None
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By package, the source and the version of its wheel."""
-    project: str | None = None
-    warnings: tuple[str, ...] = ()
-    python_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """By its file's name, the interpreter and ABI tags of each wheel in `files`."""
-
-
-@dataclass(frozen=True)
 class Request:
+    """What the user asked for. The solver reads the settings it may settle from `Constraints`."""
+
     cuda: str | None = _declare(
         None,
         values.parse_cuda_list,
@@ -468,7 +453,6 @@ class Request:
     """The settings that ./wslcuda.yml gave."""
     project_root: str | None = None
     """The folder of the project whose files this request names."""
-    steering: Steering = field(default_factory=Steering)
 
     @property
     def is_for_libtorch(self) -> bool:
@@ -478,29 +462,18 @@ class Request:
     def needs_python(self) -> bool:
         return bool(self.venv) or not self.is_for_libtorch
 
-    @property
-    def needs_venv(self) -> bool:
-        """Whether the stack goes into a virtual environment of ours."""
-        return self.verb == "up" and bool(self.venv or not (self.libtorch or self.steering.project))
+    def format_command(self, **changes: object) -> str:
+        """Return the command line with the settings that were typed, and with `changes`.
 
-    def format_command(self, **changes: Any) -> str:
-        """The command line for this request, with `changes`."""
+        None drops a setting. `verb` and `extra_toolkits` can be changed too.
+        """
         given = {name: getattr(self, name) for name in self.typed} | changes
         if given.get("cuda") and "cuda" in self.typed:
-            others = given.get("extra_toolkits", self.extra_toolkits)
+            others = list_values(given.get("extra_toolkits", self.extra_toolkits))
             given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
-        for name in ("packages", "build_deps"):
-            given[name] = ",".join(given.get(name) or ())
-        words = ["wslcuda", self.verb]
-        for name, setting in SETTINGS.items():
-            value, spelling = given.get(name), setting.short or format_flag(name)
-            if value is True or (value and value == setting.bare):
-                words.append(spelling)
-            elif value is False and name == "nightly":
-                words.append("--no-nightly")
-            elif value not in (None, (), "") and value is not False:
-                each_value = value if isinstance(value, tuple) else (value,)
-                words += [word for each in each_value for word in (spelling, str(each))]
+        words = ["wslcuda", str(given.get("verb", self.verb))]
+        for name in SETTINGS:
+            words += _format_words(name, given.get(name))
         return shlex.join(words)
 
 
@@ -520,3 +493,24 @@ def format_flag(name: str) -> str:
 def format_key(name: str) -> str:
     """In a file or a variable: without the underscore that keeps it from being a Python word."""
     return name.rstrip("_")
+
+
+def _format_words(name: str, value: object) -> list[str]:
+    """Return the words of a command line that give a setting this value."""
+    setting = SETTINGS[name]
+    flag = setting.short or format_flag(name)
+    if value is True or (value and value == setting.bare):
+        return [flag]
+    if value is False:
+        return ["--no-nightly"] if name == "nightly" else []
+    if value in (None, (), ""):
+        return []
+    items = [str(item) for item in list_values(value)]
+    if name in ("packages", "build_deps"):
+        return [flag, ",".join(items)]
+    return [word for item in items for word in (flag, item)]
+
+
+def list_values(value: object) -> tuple[object, ...]:
+    """Return the values of a setting that repeats, or the one value of any other."""
+    return value if isinstance(value, tuple) else (value,)

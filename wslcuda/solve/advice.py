@@ -1,15 +1,19 @@
-"""Solve, and for a refusal find the smallest change to the request that does resolve."""
+"""Find the smallest change to a refused request that resolves, and suggest it as a command.
+
+This is the only part of the solver that builds a changed Request.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.solve import fit, listing, notes, remembered, solver, toolkits
+from wslcuda.solve import fit, listing, remembered, solver, toolkits
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
@@ -17,125 +21,142 @@ from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import known_limits
 from wslcuda.target.nvidia import compiler, repository
 
-Changes = dict[str, Any]
+_SUGGESTED = "a suggested flag"
+
+
+class Changes(TypedDict, total=False):
+    """The settings that a suggestion may change."""
+
+    cuda: str | None
+    torch: str
+    nightly: bool | None
+    python: str | None
+    venv: str
+    cpu: bool
+    no_system: bool
+    torch_mirror: None
+    gpu: tuple[str, ...]
+    driver: str
+    libtorch_debug: bool
+    format: None
+
+
 _ANY_TORCH: Changes = {"torch": "any", "nightly": False}
 
 
-def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
-    of_venv = remembered.check_named_venv(request, machine)
-    try:
-        solution = solver.solve(request, machine, index)
-    except Problem as problem:
-        if not problem.hint and problem.code != "unsupported-system":
-            # The catalog speaks for the public index, but not for a mirror.
-            mirror = None if request.torch_mirror in (None, "pypi") else index
-            problem.hint = _Adviser(request, machine, mirror).suggest()
-        raise
-    is_series_asked = bool(request.cuda or remembered.find_implied_series(request, machine))
-    warnings = [*of_venv, *notes.list_warnings(solution, machine, is_series_asked)]
-    return replace(solution, warnings=[*warnings, *warn_of_limits(solution, request, machine)])
-
-
-def warn_of_limits(solution: Solution, request: Request, machine: Machine) -> Iterator[str]:
-    """Name what is known to fail with this stack on these GPUs, and the command that avoids it."""
-    stack = solution.stack
-    built_for = values.find_torch_series(f"+{stack.variant}")
-    for gpu in fit.list_distinct_gpus(machine):
-        if limit := known_limits.find(built_for, gpu.capability):
-            command = _Adviser(request, machine, None).suggest_series(limit.mended_in, solution)
-            yield (
-                f"On {gpu.name}, {limit.what_fails} are reported to fail with CUDA {built_for} "
-                f"({limit.error}). "
-                + (f"To avoid that, use: {command}" if command else f"{limit.mended_in} mends it.")
-            )
+def suggest(
+    request: Request, constraints: Constraints, machine: Machine, index: Index | None
+) -> str | None:
+    """Return the hint for a request that was refused."""
+    # The catalog speaks for the public index, but not for a mirror.
+    mirror = index if constraints.index_mirror else None
+    return _Adviser(request, constraints, machine, mirror).suggest()
 
 
 def suggest_after_apt_error(
-    code: str, series: str, request: Request, machine: Machine
+    code: str, series: str, solution: Solution, machine: Machine
 ) -> str | None:
+    """Return the hint for a solution whose toolkit apt then refused, if another series helps."""
+
     def has_newer_gcc(other: str) -> bool:
         return max(compiler.list_accepted(other)) > max(compiler.list_accepted(series))
 
     def has_modern_key(other: str) -> bool:
         return repository.has_modern_key(machine.evidence["system"], other)
 
-    accept = {"gcc-too-new": has_newer_gcc, "apt-rejects-key": has_modern_key}.get(code)
-    return _Adviser(request, machine, None, accept).suggest() if accept else None
+    is_accepted = {"gcc-too-new": has_newer_gcc, "apt-rejects-key": has_modern_key}.get(code)
+    if is_accepted is None:
+        return None
+    return _Adviser(solution.request, solution.inputs, machine, None, is_accepted).suggest()
+
+
+def warn_of_limits(solution: Solution, machine: Machine) -> Iterator[str]:
+    """Name what is known to fail with this stack on these GPUs, and the command that avoids it."""
+    built_for = values.find_torch_series(f"+{solution.stack.variant}")
+    adviser = _Adviser(solution.request, solution.inputs, machine, None)
+    for gpu in fit.list_distinct_gpus(machine):
+        if limit := known_limits.find(built_for, gpu.capability):
+            command = adviser.suggest_series(limit.mended_in, solution)
+            remedy = f"To avoid that, use: {command}" if command else f"{limit.mended_in} mends it."
+            yield (
+                f"On {gpu.name}, {limit.what_fails} are reported to fail with CUDA {built_for} "
+                f"({limit.error}). {remedy}"
+            )
 
 
 @dataclass(frozen=True)
 class _Adviser:
     request: Request
+    constraints: Constraints
     machine: Machine
     index: Index | None
-    accept: Callable[[str], bool] = lambda _: True
+    is_accepted: Callable[[str], bool] = lambda _: True
     """Rules out a series for reasons that only apt knows."""
 
     def suggest(self) -> str | None:
-        # Where no toolkit suits the machine, torch alone may.
-        without_toolkit = [_ANY_TORCH | {"no_system": True}] * (self.request.torch == "none")
-        for given in ({}, *without_toolkit):
+        starts: list[Changes] = [{}]
+        if self.constraints.torch == "none":  # Where no toolkit suits the machine, torch alone may.
+            starts.append(_ANY_TORCH | {"no_system": True})
+        for given in starts:
             if nearest := self._find_nearest(given):
                 return "Try: " + self._format_command(*nearest)
             if other := self._suggest_one_per_gpu(given) or self._suggest_newer_driver(given):
                 return other
-        if self.index and _can_run_cuda(replace(self.request, torch=None), self.machine):
+        if self.index and self._change({"torch": "any"})._can_run_cuda():
             return "Check --torch-mirror: nothing on it fits."
         return self._suggest_cpu()
 
     def suggest_series(self, series: str, solution: Solution) -> str | None:
         """Return the nearest command with a torch that is built for `series`, if one resolves."""
-        request, version = self.request, torch.strip_variant(solution.stack.packages["torch"])
-        if request.lock or request.steering.limits or request.steering.files or request.conda:
+        request, constraints = self.request, self.constraints
+        if request.lock or constraints.limits or constraints.wheel_files or request.conda:
             return None  # A file of the user's names the build, so no flag can move it.
-        same: Changes = {"torch": version} if request.torch not in (None, "any") else {}
-        later = _list_other_releases(replace(request, torch=version), self.machine)[:3]
-        for more in (same, *later, _ANY_TORCH):
-            changes = {"cuda": series, **more}
-            moved = self._try_solving(replace(request, **changes))
+        version = torch.strip_variant(solution.stack.packages["torch"])
+        same: Changes = {"torch": version} if constraints.torch_version else {}
+        later = self._change({"torch": version})._list_other_releases()[:3]
+        for release in (same, *later, _ANY_TORCH):
+            changes: Changes = {"cuda": series, **release}
+            moved = self._change(changes)._try_solving()
             if moved and moved.stack.variant == cuda.format_variant(series):
                 return self._format_command(changes, moved)
         return None
 
     def _suggest_one_per_gpu(self, given: Changes) -> str | None:
-        alone = [
-            {"gpu": (fit.format_sm(gpu.capability or ""),)}
-            for gpu in fit.list_distinct_gpus(self.machine)
-        ]
-        found = [self._find_nearest(given | each) for each in alone] if len(alone) > 1 else []
-        answers = [each for each in found if each]
-        if not answers or len(answers) < len(found):
+        gpus = fit.list_distinct_gpus(self.machine)
+        if len(gpus) < 2:
             return None
-        series = [solution.stack.cuda for _, solution in answers]
+        names = [fit.format_sm(gpu.capability or "") for gpu in gpus]
+        attempts = [self._find_nearest(given | {"gpu": (name,)}) for name in names]
+        answers = [attempt for attempt in attempts if attempt]
+        if len(answers) < len(attempts):
+            return None
+        every_series = [solution.stack.cuda for _, solution in answers]
         commands = []
-        for changes, solution in answers:
-            own: Changes = {"cuda": solution.stack.cuda}
-            is_shared = self.request.venv or series.count(own["cuda"]) > 1
+        for name, (changes, solution) in zip(names, answers, strict=True):
+            changes["cuda"] = solution.stack.cuda
+            is_shared = self.request.venv or every_series.count(solution.stack.cuda) > 1
             if is_shared and self.request.verb == "up":
-                own["venv"] = f"{solution.stack.venv}-{changes['gpu'][0]}"
-            commands.append(self._format_command(changes | own, solution))
+                changes["venv"] = f"{solution.stack.venv}-{name}"
+            commands.append(self._format_command(changes, solution))
         return "Try one environment for each GPU:\n" + "\n".join(commands)
 
     def _suggest_newer_driver(self, given: Changes) -> str | None:
-        too_new = [
-            each for each in cuda.load_releases() if not fit.is_driver_enough(each, self.machine)
-        ]
-        first = max(
-            (cuda.find_first_branch(gpu.capability or "") for gpu in self.machine.gpus), default=0
+        request, machine = self.request, self.machine
+        first_branch = max(
+            (cuda.find_first_branch(gpu.capability or "") for gpu in machine.gpus), default=0
         )
         drivers = (
-            max(fit.get_minimum_driver(each, self.machine), str(first), key=parse_version)
-            for each in too_new
+            max(fit.get_minimum_driver(series, machine), str(first_branch), key=parse_version)
+            for series in cuda.load_releases()
+            if not fit.is_driver_enough(series, machine)
         )
         for driver in dict.fromkeys(drivers):
-            nearest = self._find_nearest(given | {"driver": driver})
-            if nearest:
+            if nearest := self._find_nearest(given | {"driver": driver}):
                 changes, solution = nearest
-                if self.request.verb == "up" and not self.request.driver:
+                if request.verb == "up" and not request.driver:
                     del changes["driver"]
-                update = f"Update the {fit.name_driver(self.machine)} to {driver} or later"
-                system = self.machine.system
-                if self.request.verb == "up" and not (system.wsl or system.container):
+                update = f"Update the {fit.name_driver(machine)} to {driver} or later"
+                if request.verb == "up" and not (machine.system.wsl or machine.system.container):
                     update += " (--install-driver can)"
                 return f"{update}, then try: {self._format_command(changes, solution)}"
         return None
@@ -143,140 +164,163 @@ class _Adviser:
     def _suggest_cpu(self) -> str | None:
         if self.request.verb == "up":
             return "For a CPU build of torch, try: wslcuda pick --cpu"
-        wanted = "any" if self.request.torch == "none" else self.request.torch
-        plain = {"torch": torch.strip_variant(wanted)} if wanted else {}
-        nearest = (
-            None if self.request.cpu else self._find_nearest({"cpu": True, "cuda": None, **plain})
-        )
+        if self.constraints.cpu:
+            return None
+        changes: Changes = {"cpu": True, "cuda": None}
+        if version := self.constraints.torch:
+            changes["torch"] = "any" if version == "none" else torch.strip_variant(version)
+        nearest = self._find_nearest(changes)
         return "For a CPU build, try: " + self._format_command(*nearest) if nearest else None
 
     def _find_nearest(self, given: Changes) -> tuple[Changes, Solution] | None:
-        """With `given`, the fewest further changes that resolve."""
-        request = replace(self.request, **given)
-        if not (request.cpu or _can_run_cuda(request, self.machine)):
+        """Return `given` with the fewest further changes that resolve, and their solution."""
+        start = self._change(given)
+        if not (start.constraints.cpu or start._can_run_cuda()):
             return None
-        for more in _list_relaxations(request, self.machine):
-            solution = self._try_solving(replace(request, **more)) if given or more else None
-            if solution:
-                return given | more, solution
+        for further in start._list_relaxations():
+            if (given or further) and (solution := start._change(further)._try_solving()):
+                return given | further, solution
         return None
 
-    def _try_solving(self, request: Request) -> Solution | None:
+    def _change(self, changes: Changes) -> "_Adviser":
+        """Return an adviser for the request with these flags, which outrank every other source."""
+        old = self.constraints
+        constraints = replace(
+            old.pin("cuda", changes.get("cuda", old.cuda), _SUGGESTED)
+            .pin("torch", changes.get("torch", old.torch), _SUGGESTED)
+            .pin("python", changes.get("python", old.python), _SUGGESTED),
+            nightly=changes.get("nightly", old.nightly),
+            venv=changes.get("venv", old.venv),
+            cpu=changes.get("cpu", old.cpu),
+            no_system=changes.get("no_system", old.no_system),
+            torch_mirror=changes.get("torch_mirror", old.torch_mirror),
+        )
+        return replace(self, request=replace(self.request, **changes), constraints=constraints)
+
+    def _try_solving(self) -> Solution | None:
+        request, constraints = self.request, self.constraints
         machine = model.apply_overrides(self.machine, request)
-        named = values.find_torch_series(request.torch)
-        if named and request.cuda and cuda.parse_major(named) != cuda.parse_major(request.cuda):
+        named = values.find_torch_series(constraints.torch)
+        if named and not cuda.is_same_major(constraints.cuda or named, named):
             return None
         try:
-            solution = solver.solve(request, machine, self.index)
+            solution = solver.choose_stack(request, constraints, machine, self.index)
         except Problem as problem:
             is_unknown = self.index and problem.code in listing.NO_ANSWER
-            return replace(self, index=None)._try_solving(request) if is_unknown else None
+            return replace(self, index=None)._try_solving() if is_unknown else None
         series = solution.stack.cuda
-        if not series or request.no_system or request.verb == "pick":
+        if not series or constraints.no_system or request.verb == "pick":
             return solution
-        return (
-            solution
-            if self.accept(series) and not toolkits.find_install_risk(series, request, machine)
-            else None
-        )
+        if not self.is_accepted(series):
+            return None
+        risk = toolkits.find_install_risk(series, request, constraints, machine)
+        return None if risk else solution
 
     def _format_command(self, changes: Changes, solution: Solution) -> str:
-        """Choices stand by name, so that they also override a settings file and the record."""
-        named, stack = dict(changes), solution.stack
+        """Spell out each choice, so that it also overrides a settings file and the record."""
+        named, stack = changes.copy(), solution.stack
         if changes.get("torch") == "any":
-            is_stored = self.request.nightly and "nightly" not in self.request.typed
-            named["torch"] = torch.strip_variant(stack.packages["torch"]) + _get_cpu_suffix(
-                self.request
-            )
+            is_stored = self.constraints.nightly and "nightly" not in self.request.typed
+            named["torch"] = torch.strip_variant(stack.packages["torch"]) + self._cpu_suffix
             named["nightly"] = False if is_stored else None
         if "python" in changes:
             named["python"] = stack.python
-        return self.request.format_command(**named)
+        return self.constraints.format_command(self.request, **named)
 
+    def _can_run_cuda(self) -> bool:
+        """Tell whether anything at all suits these GPUs, this driver and this glibc."""
+        machine = model.apply_overrides(self.machine, self.request)
+        releases = cuda.load_releases()
+        if self.constraints.torch == "none":
+            candidates = [(series, release.targets) for series, release in releases.items()]
+        else:
+            candidates = [
+                (build.cuda or "", build.kernels)
+                for build in torch.load_builds(machine.system.platform)
+                if fit.is_platform_new_enough(build.floor, machine)
+            ]
+        return any(
+            series in releases
+            and fit.is_driver_enough(series, machine)
+            and not fit.find_unsupported_gpu(targets, machine)
+            for series, targets in candidates
+        )
 
-def _can_run_cuda(request: Request, machine: Machine) -> bool:
-    """Whether anything at all suits these GPUs, this driver and this glibc."""
-    machine = model.apply_overrides(machine, request)
-    wheels = [
-        each
-        for each in torch.load_builds(machine.system.platform)
-        if fit.is_platform_new_enough(each.floor, machine)
-    ]
-    everything = (
-        [(series, each.targets) for series, each in cuda.load_releases().items()]
-        if request.torch == "none"
-        else [(each.cuda or "", each.kernels) for each in wheels]
-    )
-    return any(
-        series in cuda.load_releases()
-        and fit.is_driver_enough(series, machine)
-        and not fit.find_unsupported_gpu(targets, machine)
-        for series, targets in everything
-    )
-
-
-def _list_relaxations(request: Request, machine: Machine) -> Iterator[Changes]:
-    """Ever larger changes. A toolkit is given up last."""
-    series = remembered.find_implied_series(request, machine)
-    near = series or (request.cuda and request.cuda + ".9")  # A major version's newest.
-    others: list[Changes] = [{"cuda": each} for each in _list_other_series(request, near, machine)]
-    yield {}
-    if request.torch == "none":
-        yield from others
-        return
-    any_python: Changes = {"python": None} if request.python else {}
-    yield any_python
-    is_pypi = "torch_mirror" in request.typed and request.torch_mirror == "pypi"
-    any_index: Changes = {"torch_mirror": None} if is_pypi else {}
-    yield any_index
-    if series and request.needs_venv:
-        fresh = remembered.locate_default_venv(series, machine)
-        is_taken = machine.get_venv_state(fresh)["state"] != "absent"
-        yield {"venv": fresh + "-new" if is_taken else fresh}
-    if request.nightly or torch.is_nightly(request.torch or ""):
-        yield _ANY_TORCH | ({"cuda": series} if series else {})
-    elif values.find_torch_series(request.torch):
-        yield {"torch": torch.strip_variant(request.torch or "")}
-    yield from others
-    yield from _list_other_releases(request, machine)
-    loosest = [each | _ANY_TORCH | any_python for each in ({}, *others)]
-    yield from loosest
-    if any_index:
-        loosest = [each | any_index for each in loosest]
+    def _list_relaxations(self) -> Iterator[Changes]:
+        """Yield ever larger changes. A toolkit is given up last."""
+        request, constraints, machine = self.request, self.constraints, self.machine
+        series = remembered.find_series(request, constraints, machine)
+        other_series = self._list_other_series(series)
+        unchanged: Changes = {}
+        yield unchanged
+        if constraints.torch == "none":
+            yield from other_series
+            return
+        any_python: Changes = {"python": None} if constraints.python else {}
+        yield any_python
+        is_pypi = "torch_mirror" in request.typed and constraints.torch_mirror == "pypi"
+        any_index: Changes = {"torch_mirror": None} if is_pypi else {}
+        yield any_index
+        if series and constraints.needs_venv(request):
+            fresh = remembered.locate_default_venv(series, machine)
+            is_taken = machine.get_venv_state(fresh)["state"] != "absent"
+            yield {"venv": fresh + "-new" if is_taken else fresh}
+        if constraints.nightly or torch.is_nightly(constraints.torch or ""):
+            yield _ANY_TORCH | {"cuda": series} if series else _ANY_TORCH
+        elif values.find_torch_series(constraints.torch):
+            yield {"torch": torch.strip_variant(constraints.torch or "")}
+        yield from other_series
+        yield from self._list_other_releases()
+        loosest = [changes | _ANY_TORCH | any_python for changes in (unchanged, *other_series)]
         yield from loosest
-    if request.libtorch_debug:
-        yield from (each | {"libtorch_debug": False} for each in ({}, *loosest))
-    if request.format == "libtorch":
-        yield from (each | {"libtorch_debug": False, "format": None} for each in ({}, *loosest))
-    if request.verb == "up":
-        yield from (each | {"no_system": True} for each in ({}, *others, *loosest))
+        if any_index:
+            loosest = [changes | any_index for changes in loosest]
+            yield from loosest
+        for sacrifice, starts in self._list_sacrifices(other_series, loosest):
+            yield from (changes | sacrifice for changes in (unchanged, *starts))
 
+    def _list_sacrifices(
+        self, other_series: list[Changes], loosest: list[Changes]
+    ) -> Iterator[tuple[Changes, list[Changes]]]:
+        """Yield each part of the request that can be given up, and the changes to try with that."""
+        if self.request.libtorch_debug:
+            yield {"libtorch_debug": False}, loosest
+        if self.request.format == "libtorch":
+            yield {"libtorch_debug": False, "format": None}, loosest
+        if self.request.verb == "up":
+            yield {"no_system": True}, other_series + loosest
 
-def _list_other_series(request: Request, series: str | None, machine: Machine) -> list[str]:
-    """By distance from `series`; with a torch, those that have one of their own."""
-    if not series or request.cpu:
-        return []
-    built_for = {build.cuda for build in torch.load_builds(machine.system.platform)}
-    others = [
-        each
-        for each in reversed(cuda.load_releases())
-        if each != series and (request.torch == "none" or each in built_for)
-    ]
-    return sorted(others, key=lambda each: toolkits.measure_distance(each, series))
+    def _list_other_series(self, series: str | None) -> list[Changes]:
+        """List the other series, nearest first. With a torch, each has a build of its own."""
+        constraints = self.constraints
+        if constraints.cpu or not (series or constraints.cuda):
+            return []
+        start = series or f"{constraints.cuda}.9"  # A major version counts as its newest series.
+        built_for = {build.cuda for build in torch.load_builds(self.machine.system.platform)}
+        others = [
+            other
+            for other in reversed(cuda.load_releases())
+            if other != start and (constraints.torch == "none" or other in built_for)
+        ]
+        others.sort(key=lambda other: toolkits.measure_distance(other, start))
+        return [{"cuda": other} for other in others]
 
+    def _list_other_releases(self) -> list[Changes]:
+        """List the releases after the one asked for, nearest first, then those before it."""
+        version = self.constraints.torch_version
+        if not version or self.constraints.nightly or torch.is_nightly(version):
+            return []
+        asked = parse_version(torch.strip_variant(version))
+        builds = torch.load_builds(self.machine.system.platform)
+        releases = sorted({build.release for build in builds})
+        last_patches = list({release[:2]: release for release in releases}.values())
+        later = [release for release in last_patches if release >= asked]
+        earlier = [release for release in reversed(last_patches) if release < asked]
+        return [
+            {"torch": ".".join(map(str, release)) + self._cpu_suffix} for release in later + earlier
+        ]
 
-def _list_other_releases(request: Request, machine: Machine) -> list[Changes]:
-    """The releases after the one asked for, nearest first, then those before it."""
-    if request.torch in (None, "any") or request.nightly or torch.is_nightly(request.torch or ""):
-        return []
-    asked = parse_version(torch.strip_variant(request.torch or ""))
-    releases = sorted({each.release for each in torch.load_builds(machine.system.platform)})
-    # Of each minor, its last patch.
-    last = list({each[:2]: each for each in releases}.values())
-    order = [each for each in last if each >= asked] + [each for each in last[::-1] if each < asked]
-    return [{"torch": ".".join(map(str, each)) + _get_cpu_suffix(request)} for each in order]
-
-
-def _get_cpu_suffix(request: Request) -> str:
-    """It may be all that asks for a CPU build."""
-    return "+cpu" * (request.torch or "").endswith("+cpu")
+    @property
+    def _cpu_suffix(self) -> str:
+        """The +cpu of --torch, which may be all that asks for a CPU build."""
+        return "+cpu" if (self.constraints.torch or "").endswith("+cpu") else ""

@@ -1,4 +1,4 @@
-"""Matched sets that only the index knows: nightlies, and releases that the catalog lacks."""
+"""Find the matched sets that only the index knows: nightlies, and releases after the catalog's."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from wslcuda.solve.listing import IndexView, Wheel
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 
+_RELEASE = r"\d+\.\d+\.\d+"
+_NIGHTLY = r"[\d.]+\.dev\d{8}"
 _COMPANION_LAG = timedelta(days=2)
 _DAYS_COMPARED = 3
 _RELEASES_COMPARED = 4
@@ -30,84 +32,91 @@ def parse_nightly_date(version: str) -> date | None:
 
 
 class Finder(Struct, frozen=True):
-    shelf: IndexView
+    view: IndexView
     may_guess: bool = False
     """Whether to pair by version number, as unconfirmed, where metadata cannot be fetched."""
 
     def confirm(self, build: Build) -> Build:
-        """Hold a build of the catalog's against the index, which may have another torchaudio."""
-        confirmed = self.shelf.confirm(build)
-        is_absent = bool(confirmed.pythons) and confirmed.no_audio == confirmed.pythons
-        if not (is_absent and "files" in build.unconfirmed):
+        """Check a build of the catalog against the index, which may have another torchaudio."""
+        confirmed = self.view.confirm(build)
+        lacks_audio = bool(confirmed.pythons) and confirmed.no_audio == confirmed.pythons
+        if not (lacks_audio and "files" in build.unconfirmed):
             return confirmed
         audio, is_sure = self._find_companion("torchaudio", build.torch)
         if not (audio and is_sure):
             return confirmed
-        return self.shelf.confirm(replace(build, torchaudio=audio))
+        return self.view.confirm(replace(build, torchaudio=audio))
 
-    def list_releases(self, wanted: str | None, known: tuple[Build, ...]) -> list[Build]:
-        """Those that `known` lacks. One without its torchvision is still being published."""
-        listed = {each.torch for each in known if each.variant == self.shelf.variant}
+    def list_releases(self, asked: str | None, known: tuple[Build, ...]) -> list[Build]:
+        """List the releases that `known` lacks. One without its torchvision is not out yet."""
+        listed = {build.torch for build in known if build.variant == self.view.variant}
         versions = [
-            each
-            for each in self._list_versions("torch", r"\d+\.\d+\.\d+")
-            if each not in listed and torch.is_match(each, wanted) and parse_version(each) >= (2,)
+            version
+            for version in self._list_versions("torch", _RELEASE)
+            if version not in listed
+            and torch.is_match(version, asked)
+            and parse_version(version) >= (2,)
         ]
         return list(self._build_matched_sets(versions))
 
-    def list_nightlies(self, wanted: str | None) -> list[Build]:
-        """The last few days' sets, newest first."""
+    def list_nightlies(self, asked: str | None) -> list[Build]:
+        """List the last few days' sets, newest first."""
         versions = [
-            each
-            for each in self._list_versions("torch", r"[\d.]+\.dev\d{8}")
-            if parse_nightly_date(each) and torch.is_match(each, wanted)
+            version
+            for version in self._list_versions("torch", _NIGHTLY)
+            if parse_nightly_date(version) and torch.is_match(version, asked)
         ]
         return list(islice(self._build_matched_sets(versions), _DAYS_COMPARED))
 
     def _list_versions(self, project: str, pattern: str) -> dict[str, Wheel]:
-        """Newest first. A torch without the suffix could be any variant's."""
-        is_bare = project != "torch" or self.shelf.platform.startswith("macos")
+        """Return one wheel of each version that matches `pattern`, newest first."""
+        # A torch without the suffix could be any variant's.
+        needs_suffix = project == "torch" and not self.view.platform.startswith("macos")
         wheels = {
-            each.version: each
-            for each in self.shelf.wheels(project)
-            if re.fullmatch(pattern, torch.strip_variant(each.version))
-            and (is_bare or "+" in each.version)
+            wheel.version: wheel
+            for wheel in self.view.list_wheels(project)
+            if re.fullmatch(pattern, torch.strip_variant(wheel.version))
+            and ("+" in wheel.version or not needs_suffix)
         }
-        return dict(sorted(wheels.items(), key=lambda pair: parse_version(pair[0]), reverse=True))
+        newest_first = sorted(wheels, key=parse_version, reverse=True)
+        return {version: wheels[version] for version in newest_first}
 
     def _build_matched_sets(self, versions: list[str]) -> Iterator[Build]:
-        shelf = self.shelf
+        view = self.view
         for version in versions:
-            relative = torch.find_nearest(version, shelf.variant, shelf.platform)
+            nearest = torch.find_nearest(version, view.variant, view.platform)
             vision, is_vision_sure = self._find_companion("torchvision", version)
-            if relative is None or vision is None:
+            if nearest is None or vision is None:
                 continue
             audio, is_audio_sure = self._find_companion("torchaudio", version)
-            floors = [each.floor for each in shelf.wheels("torch") if each.version == version]
-            doubts = {
-                "companions": not (is_vision_sure and is_audio_sure),
-                "kernels": bool(relative.cuda),
-            }
+            minimums = [
+                wheel.floor
+                for wheel in view.list_wheels("torch")
+                if wheel.floor and wheel.version == version
+            ]
+            unconfirmed = [] if is_vision_sure and is_audio_sure else ["companions"]
+            if nearest.cuda:
+                unconfirmed.append("kernels")
             build = replace(
-                relative,
-                variant=shelf.variant,
+                nearest,
+                variant=view.variant,
                 torch=version,
                 torchvision=vision,
                 torchaudio=audio,
                 pypi=(),
-                floor=min(filter(None, floors), key=parse_version, default=relative.floor),
-                unconfirmed=tuple(fact for fact, is_doubted in doubts.items() if is_doubted),
+                floor=min(minimums, key=parse_version, default=nearest.floor),
+                unconfirmed=tuple(unconfirmed),
             )
-            yield shelf.confirm(build)
+            yield view.confirm(build)
 
     def _find_companion(self, project: str, torch_version: str) -> tuple[str | None, bool]:
-        """Its version, and whether its own metadata says so."""
+        """Return the version that goes with this torch, and whether metadata confirms that."""
         from packaging.specifiers import SpecifierSet
 
         candidates = self._list_candidates(project, torch_version)
         try:
             for version, wheel in candidates.items():
-                requirement = SpecifierSet(self.shelf.index.torch_requirement(wheel))
+                requirement = SpecifierSet(self.view.index.read_torch_requirement(wheel))
                 if requirement.contains(torch_version, prereleases=True):
                     return version, True
         except Problem:
@@ -117,19 +126,20 @@ class Finder(Struct, frozen=True):
         return None, True
 
     def _list_candidates(self, project: str, torch_version: str) -> dict[str, Wheel]:
-        """Likeliest first. A nightly companion often names the torch of the day before its own."""
-        built = parse_nightly_date(torch_version)
-        if built:
-            dated = reversed(self._list_versions(project, r"[\d.]+\.dev\d{8}").items())
+        """Return the versions that may go with this torch, likeliest first."""
+        if built := parse_nightly_date(torch_version):
+            # A nightly companion often names the torch of the day before its own.
             return {
                 version: wheel
-                for version, wheel in dated
+                for version, wheel in reversed(self._list_versions(project, _NIGHTLY).items())
                 if built <= (parse_nightly_date(version) or date.min) <= built + _COMPANION_LAG
             }
         major, minor, *_ = release = parse_version(torch.strip_variant(torch_version))
         in_step = (0, minor + _VISION_LEAD, release[2]) if project == "torchvision" else release
-        released = list(self._list_versions(project, r"\d+\.\d+\.\d+").items())
-        released.sort(
-            key=lambda pair: major != 2 or parse_version(torch.strip_variant(pair[0])) != in_step
-        )
-        return dict(released[:_RELEASES_COMPARED])
+        wheels = self._list_versions(project, _RELEASE)
+        versions = list(wheels)
+        if major == 2:
+            versions.sort(
+                key=lambda version: parse_version(torch.strip_variant(version)) != in_step
+            )
+        return {version: wheels[version] for version in versions[:_RELEASES_COMPARED]}

@@ -1,6 +1,6 @@
-"""Every reason for which a build does not fit, in the order in which they are asked.
+"""The filters hold every reason for which a build does not fit, in the order of asking.
 
-A sieve gives one build's reason, for `--why`, and the refusal for when it stops all that are left.
+The one list yields the best build, each line of `--why`, and the refusal when no build is left.
 """
 
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from wslcuda.catalog import cuda, libtorch, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.settings.request import Request
-from wslcuda.solve import fit, listing, pythons, toolkits
+from wslcuda.solve import fit, listing, pythons
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.queries import Query
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
@@ -18,180 +18,172 @@ _LAYOUTS = "--torch-mirror stands for .../whl, or names an index or a flat page 
 
 
 class Filter(NamedTuple):
-    reason: Callable[[Build, Query], str | None]
-    refusal: Callable[[list[Build], Query], Problem]
-    """Gets the builds that it stopped, best first."""
+    check: Callable[[Build, Query], str | None]
+    """Returns the reason against a build, or None if it passes."""
+    build_error: Callable[[list[Build], Query], Problem]
+    """Gets the builds that it removed, best first."""
 
 
-def _check_kernels(build: Build, question: Query) -> str | None:
-    gpu = fit.find_unsupported_gpu(build.kernels, question.machine) if build.cuda else None
+def _check_kernels(build: Build, query: Query) -> str | None:
+    gpu = fit.find_unsupported_gpu(build.kernels, query.machine) if build.cuda else None
     return f"no kernels for {fit.format_sm(gpu.capability or '')}" if gpu else None
 
 
-def _build_kernels_error(builds: list[Build], question: Query) -> Problem:
-    gpus = fit.list_distinct_gpus(question.machine)
+def _build_kernels_error(builds: list[Build], query: Query) -> Problem:
+    gpus = fit.list_distinct_gpus(query.machine)
     where = "this GPU" if len(gpus) == 1 else "all these GPUs"
-    message = f"no {question.subject} runs on {where}"
-    newest_first = sorted(builds, key=lambda each: each.release, reverse=True)
-    serving = {
+    message = f"no {query.subject} runs on {where}"
+    newest_first = sorted(builds, key=lambda build: build.release, reverse=True)
+    builds_by_gpu = {
         gpu: [
-            each
-            for each in newest_first
-            if cuda.find_best_target(each.kernels, gpu.capability or "")
+            build
+            for build in newest_first
+            if cuda.find_best_target(build.kernels, gpu.capability or "")
         ]
         for gpu in gpus
     }
-    if all(serving.values()):
+    if all(builds_by_gpu.values()):
         evidence = [
-            f"{fit.describe_gpu(gpu)}; torch {each[0].name} has kernels for it."
-            for gpu, each in serving.items()
+            f"{fit.describe_gpu(gpu)}; torch {fitting[0].name} has kernels for it."
+            for gpu, fitting in builds_by_gpu.items()
         ]
         return Problem("mixed-gpus", message, evidence)
-    gpu = next(gpu for gpu, each in serving.items() if not each)
-    too_new = any(fit.is_too_new(gpu, each.kernels) for each in builds)
-    if too_new:
-        build = max(newest_first, key=lambda each: parse_version(each.kernels[-1]))
+    gpu = next(gpu for gpu, fitting in builds_by_gpu.items() if not fitting)
+    is_too_new = any(fit.is_too_new(gpu, build.kernels) for build in builds)
+    if is_too_new:
+        nearest = max(newest_first, key=lambda build: parse_version(build.kernels[-1]))
     else:
-        build = min(newest_first, key=lambda each: parse_version(each.kernels[0]))
-    is_last = len(builds) > 1 and build is newest_first[0] and build.cuda == question.series
-    which = f"torch {build.name}" + f", the last for {question.series}," * is_last
-    if not too_new:
-        reach = f"from {fit.format_sm(build.kernels[0])}"
-    elif parse_version(gpu.capability or "") > parse_version(build.kernels[-1]):
-        reach = f"up to {fit.format_sm(build.kernels[-1])}"
+        nearest = min(newest_first, key=lambda build: parse_version(build.kernels[0]))
+    which = f"torch {nearest.name}"
+    if len(builds) > 1 and nearest is newest_first[0] and nearest.cuda == query.series:
+        which += f", the last for {query.series},"
+    if not is_too_new:
+        reach = f"from {fit.format_sm(nearest.kernels[0])}"
+    elif parse_version(gpu.capability or "") > parse_version(nearest.kernels[-1]):
+        reach = f"up to {fit.format_sm(nearest.kernels[-1])}"
     else:
-        reach = "for " + ", ".join(map(fit.format_sm, build.kernels))
-    code = "gpu-too-new-for-wheel" if too_new else "gpu-too-old-for-wheel"
+        reach = "for " + ", ".join(map(fit.format_sm, nearest.kernels))
+    code = "gpu-too-new-for-wheel" if is_too_new else "gpu-too-old-for-wheel"
     return Problem(code, message, [f"{fit.describe_gpu(gpu)}; {which} has kernels {reach}."])
 
 
-def _check_driver(build: Build, question: Query) -> str | None:
-    if not build.cuda or fit.is_driver_enough(build.cuda, question.machine):
+def _check_driver(build: Build, query: Query) -> str | None:
+    if not build.cuda or fit.is_driver_enough(build.cuda, query.machine):
         return None
-    return f"needs driver {fit.get_minimum_driver(build.cuda, question.machine)}"
+    return f"needs driver {fit.get_minimum_driver(build.cuda, query.machine)}"
 
 
-def _build_driver_error(builds: list[Build], question: Query) -> Problem:
-    least = min((each.cuda or "" for each in builds), key=parse_version)
-    problem = fit.build_driver_error(question.series or least, question.machine)
-    if not question.series:
-        problem.evidence.append(f"No older {question.subject} runs on this machine's GPUs.")
+def _build_driver_error(builds: list[Build], query: Query) -> Problem:
+    oldest = min((build.cuda or "" for build in builds), key=parse_version)
+    problem = fit.build_driver_error(query.series or oldest, query.machine)
+    if not query.series:
+        problem.evidence.append(f"No older {query.subject} runs on this machine's GPUs.")
     return problem
 
 
-def _name_platform(question: Query) -> str:
-    return "macOS" if question.machine.system.os == "macos" else "glibc"
+def _check_platform_version(build: Build, query: Query) -> str | None:
+    if fit.is_platform_new_enough(build.floor, query.machine):
+        return None
+    return f"needs {fit.name_platform(query.machine)} {build.floor}"
 
 
-def _check_platform_version(build: Build, question: Query) -> str | None:
-    is_met = fit.is_platform_new_enough(build.floor, question.machine)
-    return None if is_met else f"needs {_name_platform(question)} {build.floor}"
-
-
-def _build_platform_error(builds: list[Build], question: Query) -> Problem:
-    name, least = (
-        _name_platform(question),
-        min(builds, key=lambda each: parse_version(each.floor or "")),
-    )
+def _build_platform_error(builds: list[Build], query: Query) -> Problem:
+    name, version = fit.name_platform(query.machine), query.machine.system.platform_version
+    nearest = min(builds, key=lambda build: parse_version(build.floor or ""))
     return Problem(
         f"{name.lower()}-too-old",
-        f"this {name} is too old for a {question.subject} that otherwise fits",
-        [
-            f"It is {question.machine.system.platform_version}; torch {least.name} needs {least.floor}."
-        ],
+        f"this {name} is too old for a {query.subject} that otherwise fits",
+        [f"It is {version}; torch {nearest.name} needs {nearest.floor}."],
     )
 
 
-def _check_toolkit(build: Build, question: Query) -> str | None:
-    if not build.cuda or question.choose_toolkit(build):
+def _check_toolkit(build: Build, query: Query) -> str | None:
+    if not build.cuda or query.choose_toolkit(build):
         return None
-    return _build_toolkit_error([build], question).message
+    return _build_toolkit_error([build], query).message
 
 
-def _build_toolkit_error(builds: list[Build], question: Query) -> Problem:
-    series = question.list_toolkits(builds[0])[-1]
-    problem = toolkits.find_error(series, question.request, question.machine)
+def _build_toolkit_error(builds: list[Build], query: Query) -> Problem:
+    problem = query.find_toolkit_error(query.list_toolkits(builds[0])[-1])
     assert problem is not None
     return problem
 
 
-def _check_libtorch(build: Build, question: Query) -> str | None:
-    if not question.request.is_for_libtorch:
+def _check_libtorch(build: Build, query: Query) -> str | None:
+    if not query.request.is_for_libtorch:
         return None
-    return libtorch.explain_missing(build, question.platform, question.request.libtorch_debug)
+    return libtorch.explain_missing(build, query.platform, query.request.libtorch_debug)
 
 
-def _build_libtorch_error(builds: list[Build], question: Query) -> Problem:
-    evidence = f"For {builds[0].name}: {_check_libtorch(builds[0], question)}."
-    return Problem("no-such-libtorch", f"no {question.subject} that fits has this zip", [evidence])
+def _build_libtorch_error(builds: list[Build], query: Query) -> Problem:
+    evidence = f"For {builds[0].name}: {_check_libtorch(builds[0], query)}."
+    return Problem("no-such-libtorch", f"no {query.subject} that fits has this zip", [evidence])
 
 
-def _check_published(build: Build, question: Query) -> str | None:
-    where = "PyPI" if question.request.torch_mirror == "pypi" else "the index"
+def _check_published(build: Build, query: Query) -> str | None:
+    where = "PyPI" if query.constraints.torch_mirror == "pypi" else "the index"
     return None if build.pythons else f"not on {where}"
 
 
-def _build_unpublished_error(builds: list[Build], question: Query) -> Problem:
-    mirror = question.request.torch_mirror
+def _build_unpublished_error(builds: list[Build], query: Query) -> Problem:
+    mirror = query.constraints.torch_mirror
     if mirror == "pypi":
-        return Problem("no-such-cuda-build", f"no {question.subject} that fits is on PyPI")
-    url = listing.build_index_url(mirror, builds[0].variant, question.nightly)
+        return Problem("no-such-cuda-build", f"no {query.subject} that fits is on PyPI")
+    url = listing.build_index_url(mirror, builds[0].variant, query.nightly)
     evidence = [f"{url} lists none with its torchvision, such as {builds[0].torch}."]
-    evidence += [_LAYOUTS] * bool(mirror)
-    message = f"no {question.subject} that fits is on the index"
-    return Problem("no-such-cuda-build", message, evidence)
+    if mirror:
+        evidence.append(_LAYOUTS)
+    return Problem("no-such-cuda-build", f"no {query.subject} that fits is on the index", evidence)
 
 
-def find_unmet_constraint(versions: dict[str, str], request: Request) -> str | None:
-    """Which of the requirements' limits on torch and its companions these versions miss."""
-    if not request.steering.limits or request.torch != request.steering.limited_torch:
+def find_unmet_constraint(versions: dict[str, str], constraints: Constraints) -> str | None:
+    """Say which limit on torch and its companions these versions miss, if any."""
+    if not constraints.limits or constraints.torch != constraints.limited_torch:
         return None
     from packaging.specifiers import SpecifierSet
 
-    for name, limit in request.steering.limits.items():
-        version = versions.get(name)
-        if not (
-            version and SpecifierSet(limit).contains(torch.strip_variant(version), prereleases=True)
-        ):
-            return f"without {name}{limit}"
+    for name, limit in constraints.limits.items():
+        allowed = SpecifierSet(limit.specifier or "", prereleases=True)
+        if name not in versions or torch.strip_variant(versions[name]) not in allowed:
+            return f"without {limit}"
     return None
 
 
-def _check_constraints(build: Build, question: Query) -> str | None:
-    return find_unmet_constraint(build.packages(question.python or ""), question.request)
+def _check_constraints(build: Build, query: Query) -> str | None:
+    return find_unmet_constraint(build.list_packages(query.python or ""), query.constraints)
 
 
-def _build_constraints_error(builds: list[Build], question: Query) -> Problem:
-    limits = ", ".join(name + each for name, each in question.request.steering.limits.items())
-    best = ", ".join(f"{name} {each}" for name, each in builds[0].packages("").items())
-    message = f"no {question.subject} that fits meets the requirements"
+def _build_constraints_error(builds: list[Build], query: Query) -> Problem:
+    limits = ", ".join(map(str, query.constraints.limits.values()))
+    best = ", ".join(f"{name} {version}" for name, version in builds[0].list_packages("").items())
+    message = f"no {query.subject} that fits meets the requirements"
     return Problem(
         "requirements-not-met", message, [f"They ask for {limits}; the nearest set is {best}."]
     )
 
 
-def _check_python(build: Build, question: Query) -> str | None:
-    if question.request.libtorch and not question.request.needs_python:
+def _check_python(build: Build, query: Query) -> str | None:
+    if query.request.libtorch and not query.constraints.venv:
         return None
-    if question.python:
-        return (
-            None if question.python in build.pythons else f"no wheel for Python {question.python}"
-        )
-    is_possible = pythons.choose(build, question.request, question.machine, question.index)
-    return None if is_possible else "no wheel for a Python that is here or can be downloaded"
+    if query.python:
+        return None if query.python in build.pythons else f"no wheel for Python {query.python}"
+    if query.choose_python(build):
+        return None
+    return "no wheel for a Python that is here or can be downloaded"
 
 
-def _build_python_error(builds: list[Build], question: Query) -> Problem:
-    minor = parse_version(question.python or "3.99")[1]
-    nearest = min(
-        builds, key=lambda b: min(abs(parse_version(each)[1] - minor) for each in b.pythons)
-    )
+def _build_python_error(builds: list[Build], query: Query) -> Problem:
+    minor = parse_version(query.python or "3.99")[1]
+
+    def measure_distance(build: Build) -> int:
+        return min(abs(parse_version(python)[1] - minor) for python in build.pythons)
+
+    nearest = min(builds, key=measure_distance)
     which = "and its torchvision have" if nearest.torchvision else "has"
-    evidence = (
-        f"torch {nearest.name} {which} wheels for Python {pythons.format_span(nearest.pythons)}."
-    )
-    python = f"Python {question.python}" if question.python else "any Python to be had"
-    message = f"no {question.subject} fits this machine with {python}"
+    span = pythons.format_span(nearest.pythons)
+    evidence = f"torch {nearest.name} {which} wheels for Python {span}."
+    python = f"Python {query.python}" if query.python else "any Python to be had"
+    message = f"no {query.subject} fits this machine with {python}"
     return Problem("no-wheel-for-python", message, [evidence])
 
 
@@ -211,23 +203,22 @@ ALL = (
 )
 
 
-def find_rejecting(
-    build: Build, question: Query, sieves: tuple[Filter, ...] = ALL
-) -> Filter | None:
-    return next((each for each in sieves if each.reason(build, question)), None)
+def find_rejecting(build: Build, query: Query, filters: tuple[Filter, ...] = ALL) -> Filter | None:
+    """Return the first filter that removes `build`, if any does."""
+    return next((filter_ for filter_ in filters if filter_.check(build, query)), None)
 
 
-def choose_best(builds: list[Build], question: Query) -> Build | None:
-    fitting = [each for each in builds if not find_rejecting(each, question)]
-    return max(fitting, key=question.rank, default=None)
+def choose_best(builds: list[Build], query: Query) -> Build | None:
+    fitting = [build for build in builds if not find_rejecting(build, query)]
+    return max(fitting, key=query.rank, default=None)
 
 
-def build_refusal(builds: list[Build], question: Query) -> Problem:
-    """That of the sieve which stops the last of them: it is what binds."""
-    left = sorted(builds, key=question.rank, reverse=True)
-    for sieve in ALL:
-        passed = [each for each in left if not sieve.reason(each, question)]
+def build_refusal(builds: list[Build], query: Query) -> Problem:
+    """Return the error of the filter that removed the last candidate."""
+    left = sorted(builds, key=query.rank, reverse=True)
+    for filter_ in ALL:
+        passed = [build for build in left if not filter_.check(build, query)]
         if not passed:
-            return sieve.refusal(left, question)
+            return filter_.build_error(left, query)
         left = passed
-    raise AssertionError("a build passed every sieve")
+    raise AssertionError("a build passed every filter")

@@ -1,4 +1,4 @@
-"""What a machine can run, in words that every part of the solver shares."""
+"""Tell what a machine can run, in words that every part of the solver shares."""
 
 from wslcuda.catalog import cuda, gpus, torch
 from wslcuda.machine import nvidia_smi
@@ -6,6 +6,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Gpu
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
+from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 from wslcuda.target.base import shell
 from wslcuda.target.base.system import parse_version
@@ -15,12 +16,13 @@ from wslcuda.target.nvidia import driver_state
 format_sm = torch_checks.format_sm
 
 
-def require_host(request: Request, machine: Machine) -> None:
+def require_host(request: Request, constraints: Constraints, machine: Machine) -> None:
+    """Refuse a machine on which no stack at all can be had."""
     system = machine.system
     is_musl = system.os == "linux" and system.glibc is None and not system.is_described
     if system.platform not in torch.PLATFORMS or is_musl:
         raise Problem("unsupported-system", f"wslcuda knows no torch for {system} on {system.arch}")
-    if request.cpu:
+    if constraints.cpu:
         return
     if system.os == "macos":
         raise Problem("no-such-cuda-build", "there is no CUDA for macOS")
@@ -31,34 +33,35 @@ def require_host(request: Request, machine: Machine) -> None:
             [f"Its kernel is {system.kernel}."],
             "In Windows, run: wsl --list --verbose, then wsl --set-version DISTRO 2",
         )
-    if request.verb == "up" and not system.apt and not request.no_system:
-        hint = "Try: " + request.format_command(no_system=True)
+    if request.verb == "up" and not system.apt and not constraints.no_system:
+        hint = "Try: " + constraints.format_command(request, no_system=True)
         raise Problem(
             "unsupported-system", f"{system} has no apt to install a toolkit with", hint=hint
         )
-    _require_gpus(request, machine)
-
-
-def _require_gpus(request: Request, machine: Machine) -> None:
-    if request.verb == "up":
-        may_lack = request.no_gpu_check
-        hint = "To install without one, try: " + request.format_command(no_gpu_check=True)
-    else:
-        named = request.cuda or request.driver or values.find_torch_series(request.torch)
-        may_lack = bool(named) or machine.system.is_described
-        hint = "Name one with --gpu, or for a CPU build try: " + request.format_command(cpu=True)
-    if not machine.gpus and not may_lack:
-        raise _build_no_gpu_error(request, machine, hint)
+    if not machine.gpus and _needs_gpu(request, constraints, machine):
+        raise _build_no_gpu_error(request, constraints, machine)
     require_capabilities(machine.gpus)
 
 
-def _build_no_gpu_error(request: Request, machine: Machine, hint: str) -> Problem:
-    evidence = [nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"])]
-    if (machine.evidence["nvidia_smi"] or {}).get("status") == shell.TIMED_OUT:
-        restart = (
-            "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
-        )
-        return Problem("no-gpu", "nvidia-smi hangs, so the GPUs are unknown", evidence, restart)
+def _needs_gpu(request: Request, constraints: Constraints, machine: Machine) -> bool:
+    if request.verb == "up":
+        return not request.no_gpu_check
+    named = constraints.cuda or request.driver or values.find_torch_series(constraints.torch)
+    return not (named or machine.system.is_described)
+
+
+def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Machine) -> Problem:
+    if request.verb == "up":
+        hint = "To install without one, try: "
+        hint += constraints.format_command(request, no_gpu_check=True)
+    else:
+        hint = "Name one with --gpu, or for a CPU build try: "
+        hint += constraints.format_command(request, cpu=True)
+    output = machine.evidence["nvidia_smi"]
+    evidence = [nvidia_smi.explain_missing_gpu(output)]
+    if output and output.get("status") == shell.TIMED_OUT:
+        hint = "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
+        return Problem("no-gpu", "nvidia-smi hangs, so the GPUs are unknown", evidence, hint)
     if machine.system.wsl:
         evidence.append(
             "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."
@@ -67,11 +70,8 @@ def _build_no_gpu_error(request: Request, machine: Machine, hint: str) -> Proble
         return Problem("reboot-due", "the installed driver is not running yet", evidence, "Reboot.")
     elif machine.pci_gpus and not machine.system.container:
         evidence.append(f"There is {machine.pci_gpus[0].name}, but no driver runs it.")
-        hint = (
-            "Try: " + request.format_command(install_driver="auto")
-            if request.verb == "up"
-            else hint
-        )
+        if request.verb == "up":
+            hint = "Try: " + constraints.format_command(request, install_driver="auto")
     return Problem("no-gpu", "no NVIDIA GPU was found", evidence, hint)
 
 
@@ -97,9 +97,9 @@ def get_minimum_driver(series: str, machine: Machine) -> str:
 
 
 def is_driver_enough(series: str, machine: Machine) -> bool:
-    """A bare branch, such as --driver 525, stands for its last release."""
-    have = parse_version(machine.driver.version) if machine.driver else ()
-    return have >= parse_version(get_minimum_driver(series, machine))[: len(have)]
+    """Tell whether the driver runs `series`. A bare branch, such as 525, means its last release."""
+    version = parse_version(machine.driver.version) if machine.driver else ()
+    return version >= parse_version(get_minimum_driver(series, machine))[: len(version)]
 
 
 def name_driver(machine: Machine) -> str:
@@ -107,33 +107,36 @@ def name_driver(machine: Machine) -> str:
 
 
 def build_driver_error(series: str, machine: Machine) -> Problem:
-    have = machine.driver.version if machine.driver else "missing"
+    version = machine.driver.version if machine.driver else "missing"
     evidence = (
-        f"The {name_driver(machine)} is {have}; CUDA {series} needs "
+        f"The {name_driver(machine)} is {version}; CUDA {series} needs "
         f"{get_minimum_driver(series, machine)} or later."
     )
     return Problem("driver-too-old", f"the driver is too old for CUDA {series}", [evidence])
 
 
-def is_platform_new_enough(floor: str | None, machine: Machine) -> bool:
-    have = machine.system.platform_version
-    return not (have and floor) or parse_version(have + ".0") >= parse_version(floor)
+def name_platform(machine: Machine) -> str:
+    """Name the thing whose version a wheel's platform tag limits."""
+    return "macOS" if machine.system.os == "macos" else "glibc"
+
+
+def is_platform_new_enough(minimum: str | None, machine: Machine) -> bool:
+    version = machine.system.platform_version
+    return not (version and minimum) or parse_version(version + ".0") >= parse_version(minimum)
 
 
 def is_within_driver_cuda(series: str, machine: Machine) -> bool:
-    ceiling = machine.driver.cuda if machine.driver else None
-    return not ceiling or parse_version(series) <= parse_version(ceiling)
+    """Tell whether the driver supports `series` in full, PTX included."""
+    newest = machine.driver.cuda if machine.driver else None
+    return not newest or parse_version(series) <= parse_version(newest)
 
 
 def find_unsupported_gpu(targets: tuple[str, ...], machine: Machine) -> Gpu | None:
-    return next(
-        (
-            gpu
-            for gpu in machine.gpus
-            if not cuda.find_best_target(targets, gpu.capability or "0.0")
-        ),
-        None,
-    )
+    """Return the first GPU that runs the code of none of these compute capabilities."""
+    for gpu in machine.gpus:
+        if not cuda.find_best_target(targets, gpu.capability or "0.0"):
+            return gpu
+    return None
 
 
 def is_too_new(gpu: Gpu, targets: tuple[str, ...]) -> bool:
@@ -146,5 +149,5 @@ def describe_gpu(gpu: Gpu) -> str:
 
 
 def list_distinct_gpus(machine: Machine) -> list[Gpu]:
-    """One of each compute capability."""
+    """List one GPU of each compute capability."""
     return list({gpu.capability: gpu for gpu in machine.gpus}.values())

@@ -1,4 +1,4 @@
-"""What fits, stays: judge the torch that an environment already has."""
+"""Judge the torch that an environment already has. One that fits stays."""
 
 from dataclasses import replace
 
@@ -10,64 +10,59 @@ from wslcuda.target import Json
 from wslcuda.target.envs import venv_state
 
 
-def keep_if_fitting(question: Query, state: Json) -> Choice | None:
-    """The installed torch with its companions, if it answers the request and runs here."""
-    request, machine = question.request, question.machine
+def keep_if_fitting(query: Query, state: Json) -> Choice | None:
+    """Return the installed torch with its companions, if it answers the query and runs here."""
+    constraints, machine = query.constraints, query.machine
     version, built_for = state.get("packages", {}).get("torch"), state.get("torch_cuda")
-    is_of_kind = not built_for if request.cpu else built_for in cuda.load_releases()
-    if request.upgrade or not version or not is_of_kind or "torch" in request.steering.files:
+    is_right_kind = not built_for if constraints.cpu else built_for in cuda.load_releases()
+    is_replaced = query.request.upgrade or "torch" in constraints.wheel_files
+    if is_replaced or not version or not is_right_kind:
         return None
     is_nightly = torch.is_nightly(version)
     variant = cuda.format_variant(built_for) if built_for else torch.CPU
-    relative = torch.find_nearest(version, variant, question.platform)
+    nearest = torch.find_nearest(version, variant, query.platform)
     if (
-        relative is None
-        or variant not in question.list_variants(question.series)
-        or not torch.is_match(version, question.wanted)
-        or request.nightly not in (None, is_nightly)
-        or (built_for and fit.find_unsupported_gpu(relative.kernels, machine))
+        nearest is None
+        or variant not in query.list_variants(query.series)
+        or not torch.is_match(version, query.version)
+        or constraints.nightly not in (None, is_nightly)
+        or (built_for and fit.find_unsupported_gpu(nearest.kernels, machine))
         or (built_for and not fit.is_driver_enough(built_for, machine))
     ):
         return None
-    is_listed = (torch.strip_variant(relative.torch), relative.variant) == (
-        torch.strip_variant(version),
-        variant,
+    is_listed = nearest.is_build_of(version, variant)
+    is_from_pypi = "+" not in version and (
+        not is_listed or "+" in nearest.torch or constraints.torch_mirror == "pypi"
     )
-    from_pypi = "+" not in version and (
-        not is_listed or "+" in relative.torch or request.torch_mirror == "pypi"
-    )
-    build = relative.to_pypi_build() if from_pypi else relative
-    known = (
-        build.packages(state["python"]) if is_listed and state["python"] in relative.pythons else {}
-    )
-    packages = _add_companions(question, state, known, needs_vision=bool(relative.torchvision))
+    build, python = nearest.to_pypi_build() if is_from_pypi else nearest, state["python"]
+    known = build.list_packages(python) if is_listed and python in nearest.pythons else {}
+    packages = _add_companions(query, state, known, needs_vision=bool(nearest.torchvision))
     if packages is None:
         return None
     if not is_listed:
         build = replace(build, torch=version, variant=variant, unconfirmed=("kernels",))
-    mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
-    url = None if from_pypi else listing.build_index_url(mirror, variant, is_nightly)
-    return Choice(build, state["python"], packages, url, question.series, is_kept=True)
+    url = None
+    if not is_from_pypi:
+        url = listing.build_index_url(constraints.index_mirror, variant, is_nightly)
+    return Choice(build, python, packages, url, query.series, is_kept=True)
 
 
 def _add_companions(
-    question: Query, state: Json, known: dict[str, str], needs_vision: bool
+    query: Query, state: Json, known: dict[str, str], needs_vision: bool
 ) -> dict[str, str] | None:
-    """`known` is the catalog's set for that torch. None if one that is needed cannot be named."""
-    request = question.request
+    """Return the installed torch's set, or None if a companion that is needed cannot be named.
+
+    `known` is the catalog's set for that torch.
+    """
+    constraints = query.constraints
     is_ours = state["pins"].get("torch") == state["packages"]["torch"]
-    packages = venv_state.select_matched_set(
-        state["pins"] if is_ours else known or state["packages"]
-    )
-    asked = {*request.packages, *request.steering.limits}
-    packages = question.select_packages(
-        {name: each for name, each in known.items() if name in asked} | packages
-    )
-    needed = request.packages if not known else ()
-    if not (is_ours or request.packages) and needs_vision:
+    kept = venv_state.select_matched_set(state["pins"] if is_ours else known or state["packages"])
+    asked = {*constraints.packages, *constraints.limits}
+    added = {name: version for name, version in known.items() if name in asked}
+    packages = query.select_packages(added | kept)
+    needed = () if known else constraints.packages
+    if not (is_ours or constraints.packages) and needs_vision:
         needed = ("torchvision",)
-    return (
-        None
-        if set(needed) - set(packages) or filters.find_unmet_constraint(packages, request)
-        else packages
-    )
+    if set(needed) - set(packages) or filters.find_unmet_constraint(packages, constraints):
+        return None
+    return packages

@@ -1,4 +1,4 @@
-"""What the solver asks of an index, and builds held against its answers."""
+"""The interface that the solver needs of an index, and a view that checks builds against it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -31,27 +31,27 @@ class Wheel(Struct, frozen=True):
     tags: tuple[str, ...] = ("py3-none",)
     """Each interpreter and ABI, which say what a wheel for several Pythons serves."""
 
-    def serves(self, python: str) -> bool:
-        return (
-            self.python == python if self.python else python_tags.is_compatible(self.tags, python)
-        )
+    def is_for_python(self, python: str) -> bool:
+        if self.python:
+            return self.python == python
+        return python_tags.is_compatible(self.tags, python)
 
 
 class Index(Protocol):
     def gather(self, index_urls: Iterable[str]) -> None:
-        """Fetch the pages of these at once."""
+        """Fetch the pages of these parts of the index in parallel."""
 
     def locate(self, index_url: str) -> torch_index.Location:
         """Find where a mirror keeps that part of the index."""
 
-    def wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
-        """The project's wheels for the machine's platform."""
+    def list_wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
+        """List the project's wheels for the machine's platform."""
 
-    def torch_requirement(self, wheel: Wheel) -> str:
-        """The version specifier with which a companion asks for torch."""
+    def read_torch_requirement(self, wheel: Wheel) -> str:
+        """Return the version specifier with which a companion asks for torch."""
 
-    def python_downloads(self) -> Sequence[str] | None:
-        """The Pythons that a mirror offers; None without a mirror."""
+    def list_python_downloads(self) -> Sequence[str] | None:
+        """List the Pythons that a mirror offers, or return None without a mirror."""
 
 
 def build_index_url(mirror: str | None, variant: str, nightly: bool) -> str:
@@ -65,47 +65,54 @@ class IndexView(Struct, frozen=True):
     url: str
     variant: str
     platform: str
-    floor: str | None = None
+    platform_version: str | None = None
     """The machine's glibc or macOS, if it is known."""
 
-    def wheels(self, project: str) -> list[Wheel]:
-        return [each for each in self.index.wheels(self.url, project) if self._is_of_variant(each)]
+    def list_wheels(self, project: str) -> list[Wheel]:
+        wheels = self.index.list_wheels(self.url, project)
+        return [wheel for wheel in wheels if self._is_of_variant(wheel)]
 
     def list_pythons(
         self, project: str, version: str | None, among: Sequence[str]
     ) -> tuple[str, ...]:
-        """Those of `among` for which that version is here, and installs."""
-        found = [
-            each
-            for each in self.index.wheels(self.url, project)
-            if each.version == version
-            and self._is_of_variant(each)
-            and (
-                not self.floor
-                or parse_version(each.floor or "") <= parse_version(self.floor + ".0")
-            )
+        """List the Pythons of `among` for which that version is here, and installs."""
+        wheels = [
+            wheel
+            for wheel in self.index.list_wheels(self.url, project)
+            if wheel.version == version and self._is_of_variant(wheel) and self._can_install(wheel)
         ]
-        return tuple(python for python in among if any(each.serves(python) for each in found))
+        return tuple(
+            python for python in among if any(wheel.is_for_python(python) for wheel in wheels)
+        )
 
     def confirm(self, build: Build) -> Build:
-        """`build` with the Pythons that have its files here: none, if it is missing."""
-        tagged = {each.python for each in self.wheels("torch") if each.version == build.torch}
-        known = sorted({*build.pythons, *filter(None, tagged)}, key=lambda p: (parse_version(p), p))
+        """Return `build` with the Pythons that have its files here: none, if it is missing."""
+        wheels = self.list_wheels("torch")
+        tagged = {wheel.python for wheel in wheels if wheel.python and wheel.version == build.torch}
+        known = sorted(
+            {*build.pythons, *tagged}, key=lambda python: (parse_version(python), python)
+        )
         pythons = self.list_pythons("torch", build.torch, known)
         if build.torchvision:
             pythons = self.list_pythons("torchvision", build.torchvision, pythons)
         with_audio = self.list_pythons("torchaudio", build.torchaudio, pythons)
-        no_audio = tuple(each for each in pythons if build.torchaudio and each not in with_audio)
-        return replace(build, pythons=pythons, no_audio=no_audio).mark_confirmed(
-            "existence", "files"
+        no_audio = tuple(
+            python for python in pythons if build.torchaudio and python not in with_audio
         )
+        build = replace(build, pythons=pythons, no_audio=no_audio)
+        return build.mark_confirmed("existence", "files")
+
+    def _can_install(self, wheel: Wheel) -> bool:
+        if not self.platform_version:
+            return True
+        return parse_version(wheel.floor or "") <= parse_version(self.platform_version + ".0")
 
     def _is_of_variant(self, wheel: Wheel) -> bool:
-        """A page also lists the files of the index's root, whose torch is for the CPU."""
         suffix = wheel.version.partition("+")[2]
         if suffix:
             return suffix == self.variant
         folder = wheel.url.rpartition("/")[0].rpartition("/")[2]
         if re.fullmatch(r"cpu|cu\d+", folder):
             return folder == self.variant
+        # A page also lists the files of the index's root, whose torch is for the CPU.
         return folder != "whl" or wheel.project != "torch" or self.variant == torch.CPU

@@ -1,4 +1,4 @@
-"""What a user should know of a solution: what it rests on, and what would give a newer one."""
+"""Warn of what a solution rests on, and say what would give a newer one."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import msgspec
 from wslcuda.catalog import cuda, gpus, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
-from wslcuda.solve import discovery, fit, reasons, search, solver, toolkits
+from wslcuda.solve import discovery, fit, reasons, remembered, search, solver, toolkits
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
 from wslcuda.solve.solver import Solution
@@ -26,44 +26,51 @@ _UNCONFIRMED = {
 }
 
 
-def list_warnings(solution: Solution, machine: Machine, is_series_asked: bool) -> list[str]:
-    choice, question = solution.choice, solution.question
-    found = list(_warn_of_machine(solution, machine))
-    if choice and question and not choice.is_kept:
-        found += [*_warn_of_build(choice, question), *_warn_of_age(choice, question)]
-        if solution.request.verb == "pick":
-            found += _warn_of_cudnn(choice.build, machine)
-        if choice.build.cuda and not is_series_asked and not solution.request.steering.files:
-            found += _warn_of_newer_builds(solution, choice)
-        found += _warn_of_futile_upgrade(solution, machine)
-    return found
+def list_warnings(solution: Solution, machine: Machine) -> list[str]:
+    choice, query, inputs = solution.choice, solution.query, solution.inputs
+    warnings = list(_warn_of_machine(solution, machine))
+    if not (choice and query) or choice.is_kept:
+        return warnings
+    warnings += [*_warn_of_build(choice, query), *_warn_of_age(choice, query)]
+    if solution.request.verb == "pick":
+        warnings += _warn_of_cudnn(choice.build, machine)
+    is_series_asked = inputs.cuda or remembered.find_series(solution.request, inputs, machine)
+    if choice.build.cuda and not is_series_asked and not inputs.wheel_files:
+        warnings += _warn_of_newer_builds(solution, choice, machine)
+    return [*warnings, *_warn_of_futile_upgrade(solution, machine)]
+
+
+def describe_other_series(version: str, built_for: str | None, series: str | None) -> str:
+    """Return the warning for a torch that was built for another minor than the toolkit's."""
+    return (
+        f"torch {version} is built for CUDA {built_for}, not {series}; the two share a major "
+        "version."
+    )
 
 
 def _warn_of_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
     """Say what holds torch back, where --upgrade leaves it as it is."""
-    request, stack = solution.request, solution.stack
+    asked, stack = solution.constraints.torch, solution.stack
     version = machine.get_venv_state(stack.venv or "").get("packages", {}).get("torch")
-    if not request.upgrade or not version or version != stack.packages.get("torch"):
+    if not solution.request.upgrade or not version or version != stack.packages.get("torch"):
         return
-    if request.torch and len(parse_version(torch.strip_variant(request.torch))) > 1:
+    if asked and len(_parse_release(asked)) > 1:
         yield (
-            f"torch stays at {version}, because {request.torch} is what was asked for, now or in "
+            f"torch stays at {version}, because {asked} is what was asked for, now or in "
             "an earlier run. --torch latest drops that."
         )
         return
-    own = parse_version(torch.strip_variant(version))[:3]
     newer = [
-        it
-        for it in reasons.list_passed_over(solution)
-        if parse_version(torch.strip_variant(it.torch))[:3] > own
+        rival
+        for rival in reasons.list_passed_over(solution)
+        if _parse_release(rival.torch)[:3] > _parse_release(version)[:3]
     ]
     if not newer:
         yield f"torch stays at {version}, because no later one is known."
         return
     # The nearest one tells more than the newest, against which everything speaks.
     nearest = min(
-        newer,
-        key=lambda it: (it.code == "other-cuda", parse_version(torch.strip_variant(it.torch))),
+        newer, key=lambda rival: (rival.code == "other-cuda", _parse_release(rival.torch))
     )
     if nearest.code == "other-cuda":
         yield (
@@ -74,15 +81,19 @@ def _warn_of_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[st
         yield f"torch stays at {version}. Against {nearest.torch} stands: {nearest.reason}."
 
 
+def _parse_release(version: str) -> tuple[int, ...]:
+    return parse_version(torch.strip_variant(version))
+
+
 def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
-    request, series = solution.request, solution.stack.cuda
-    for each in machine.evidence["pythons"]:
-        if each.get("is_emulated") and each["origin"] == "default":
-            yield f"{each['path']} is an Intel Python, which has no MPS, so it is not used."
+    request, constraints, series = solution.request, solution.constraints, solution.stack.cuda
+    for python in machine.evidence["pythons"]:
+        if python.get("is_emulated") and python["origin"] == "default":
+            yield f"{python['path']} is an Intel Python, which has no MPS, so it is not used."
     if not series:
         return
     lacks_toolkit = machine.system.os == "linux" and not machine.has_nvcc(series)
-    if request.verb == "up" and request.no_system and lacks_toolkit:
+    if request.verb == "up" and constraints.no_system and lacks_toolkit:
         yield (
             f"There is no toolkit in {toolkit_state.get_home(series)}: torch runs, but CUDA "
             "extensions will not compile."
@@ -96,8 +107,8 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     if request.verb == "pick":
         if not machine.gpus:
             yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
-        if doubt := toolkits.find_install_risk(series, request, machine):
-            yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {doubt}."
+        if risk := toolkits.find_install_risk(series, request, constraints, machine):
+            yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {risk}."
     if request.driver:
         yield from _warn_of_described_driver(parse_version(request.driver)[0], machine)
 
@@ -113,30 +124,27 @@ def _warn_of_described_driver(branch: int, machine: Machine) -> Iterator[str]:
             yield f"{fit.describe_gpu(gpu)}, which no driver after branch {last} supports."
 
 
-def _warn_of_build(choice: Choice, question: Query) -> Iterator[str]:
-    build, series = choice.build, choice.series
+def _warn_of_build(choice: Choice, query: Query) -> Iterator[str]:
+    build, series, needs_python = choice.build, choice.series, query.request.needs_python
     if build.cuda != series:
-        yield (
-            f"torch {build.torch} is built for CUDA {build.cuda}, not {series}; the two share a "
-            "major version."
-        )
-    if question.request.needs_python:
-        for name in question.request.packages or ("torchvision", "torchaudio"):
+        yield describe_other_series(build.torch, build.cuda, series)
+    if needs_python:
+        for name in query.constraints.packages or ("torchvision", "torchaudio"):
             if name not in choice.packages:
                 yield (
                     f"{name} is left out: there is none for torch {build.torch} on "
                     f"Python {choice.python}."
                 )
-    doubts = [each for each in build.unconfirmed if each in _UNCONFIRMED]
-    if not question.request.needs_python:
-        doubts = [each for each in doubts if each == "kernels"]
-    elif "existence" in doubts:
-        doubts = [each for each in doubts if each != "files"]
-    yield from (_UNCONFIRMED[each].format(build.name) for each in doubts)
-    is_picky = (0, 28) <= parse_version(build.torchvision or "")[:2] <= (0, 29)
-    if is_picky and choice.python == "3.14" and question.request.needs_python:
+    facts = [fact for fact in build.unconfirmed if fact in _UNCONFIRMED]
+    if not needs_python:
+        facts = [fact for fact in facts if fact == "kernels"]
+    elif "existence" in facts:
+        facts = [fact for fact in facts if fact != "files"]
+    yield from (_UNCONFIRMED[fact].format(build.name) for fact in facts)
+    excludes_one_patch = (0, 28) <= parse_version(build.torchvision or "")[:2] <= (0, 29)
+    if excludes_one_patch and choice.python == "3.14" and needs_python:
         yield f"torchvision {build.torchvision} installs on any Python 3.14 but 3.14.1."
-    if series and not fit.is_within_driver_cuda(series, question.machine):
+    if series and not fit.is_within_driver_cuda(series, query.machine):
         yield (
             f"CUDA {series} is newer than the driver's own: compiled kernels run, but PTX "
             "needs a newer driver."
@@ -159,53 +167,58 @@ def _warn_of_cudnn(build: Build, machine: Machine) -> Iterator[str]:
         )
 
 
-def _warn_of_age(choice: Choice, question: Query) -> Iterator[str]:
-    build, request = choice.build, question.request
+def _warn_of_age(choice: Choice, query: Query) -> Iterator[str]:
+    build = choice.build
     if torch.is_nightly(build.torch):
-        if not request.nightly and not question.wanted:
+        if not query.constraints.nightly and not query.version:
             yield f"No release fits, so this is the nightly {build.torch}."
         built = discovery.parse_nightly_date(build.torch)
-        if built and not question.wanted and (date.today() - built).days > _STALE_DAYS:
+        if built and not query.version and (date.today() - built).days > _STALE_DAYS:
             yield f"This nightly is from {built}; the index has no later one that fits."
         return
-    catalog = (*torch.load_builds(question.platform), *choice.seen)
-    newer = [each for each in catalog if each.release > build.release and each.cuda]
-    for gpu in fit.list_distinct_gpus(question.machine) if newer and build.cuda else []:
-        if not any(cuda.find_best_target(each.kernels, gpu.capability or "") for each in newer):
+    known = (*torch.load_builds(query.platform), *choice.seen)
+    newer = [other for other in known if other.release > build.release and other.cuda]
+    if not (newer and build.cuda):
+        return
+    for gpu in fit.list_distinct_gpus(query.machine):
+        if not any(cuda.find_best_target(other.kernels, gpu.capability or "") for other in newer):
             yield (
-                f"{torch.strip_variant(build.torch)} is the last torch for this GPU ({gpu.name}): no "
-                f"later release has kernels for {fit.format_sm(gpu.capability or '')}."
+                f"{torch.strip_variant(build.torch)} is the last torch for this GPU ({gpu.name}): "
+                f"no later release has kernels for {fit.format_sm(gpu.capability or '')}."
             )
 
 
-def _warn_of_newer_builds(solution: Solution, choice: Choice) -> Iterator[str]:
-    assert solution.question is not None
-    request, machine = solution.request, solution.question.machine
+def _warn_of_newer_builds(solution: Solution, choice: Choice, machine: Machine) -> Iterator[str]:
     is_held_back = solution.reuses_toolkit or not all(
-        fit.is_driver_enough(each, machine) for each in cuda.load_releases()
+        fit.is_driver_enough(series, machine) for series in cuda.load_releases()
     )
     if torch.is_nightly(choice.build.torch) or not is_held_back:
         return
-    question = solver.build_open_query(replace(request, venv=None), machine, None)
-    here = _find_newest(question)
-    if solution.reuses_toolkit and here and here.build.release > choice.build.release:
+    in_new_venv = replace(solution.constraints, venv=None)
+    query = solver.build_open_query(solution.request, in_new_venv, machine, None)
+    newest = _find_newest(query)
+    if solution.reuses_toolkit and newest and newest.build.release > choice.build.release:
         yield (
-            f"CUDA {choice.series} is here already, so it stays. With --cuda {here.series}, "
-            f"torch {here.build.torch} would fit."
+            f"CUDA {choice.series} is here already, so it stays. With --cuda {newest.series}, "
+            f"torch {newest.build.torch} would fit."
         )
-    unbound = _find_newest(replace(question, machine=msgspec.structs.replace(machine, driver=None)))
-    best: Build = max(choice.build, (here or choice).build, key=lambda each: each.release)
-    if unbound and unbound.series and unbound.build.release > best.release:
-        least = fit.get_minimum_driver(unbound.series, machine)
-        if not fit.is_driver_enough(unbound.series, machine):
-            yield (
-                f"Updating the {fit.name_driver(machine)} to {least} or later would unlock "
-                f"torch {unbound.build.torch}."
-            )
+    best_release = max(choice.build.release, (newest or choice).build.release)
+    unlocked = _find_newest(replace(query, machine=msgspec.structs.replace(machine, driver=None)))
+    if (
+        unlocked
+        and unlocked.series
+        and unlocked.build.release > best_release
+        and not fit.is_driver_enough(unlocked.series, machine)
+    ):
+        minimum = fit.get_minimum_driver(unlocked.series, machine)
+        yield (
+            f"Updating the {fit.name_driver(machine)} to {minimum} or later would unlock "
+            f"torch {unlocked.build.torch}."
+        )
 
 
-def _find_newest(question: Query) -> Choice | None:
+def _find_newest(query: Query) -> Choice | None:
     try:
-        return search.choose(question)
+        return search.choose(query)
     except Problem:
         return None

@@ -1,4 +1,4 @@
-"""One search for a build: what is in its scope, and what it prefers."""
+"""A query is one search for a build: which builds are in scope, and how they rank."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +9,9 @@ from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, pythons, toolkits
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
+from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import venv_state
 
@@ -17,6 +19,7 @@ from wslcuda.target.envs import venv_state
 @dataclass(frozen=True)
 class Query:
     request: Request
+    constraints: Constraints
     machine: Machine
     index: Index | None
     series: str | None = None
@@ -25,11 +28,12 @@ class Query:
     """The version, if that is settled."""
     nightly: bool = False
     _toolkits: dict[str, str | None] = field(default_factory=dict, init=False)
-    _doubts: dict[str, str | None] = field(default_factory=dict, init=False)
+    _risks: dict[str, str | None] = field(default_factory=dict, init=False)
 
     @property
-    def wanted(self) -> str | None:
-        return None if self.request.torch == "any" else self.request.torch
+    def version(self) -> str | None:
+        """The version of torch that is asked for, if any."""
+        return self.constraints.torch_version
 
     @property
     def platform(self) -> str:
@@ -38,96 +42,106 @@ class Query:
     @property
     def subject(self) -> str:
         """What is looked for, as in "there is no CUDA 11.7 build of torch 1.13"."""
-        series = values.find_torch_series(self.wanted) or self.series
-        plain = "macOS" if self.platform.startswith("macos") else "CPU"
-        kind = plain if self.request.cpu else f"CUDA {series}" if series else "CUDA"
-        version = f" {torch.strip_variant(self.wanted)}" if self.wanted else ""
+        series = values.find_torch_series(self.version) or self.series
+        if self.constraints.cpu:
+            kind = "macOS" if self.platform.startswith("macos") else "CPU"
+        else:
+            kind = f"CUDA {series}" if series else "CUDA"
+        version = f" {torch.strip_variant(self.version)}" if self.version else ""
         return f"{kind} {'nightly' if self.nightly else 'build'} of torch{version}"
 
     def select_packages(self, packages: dict[str, str]) -> dict[str, str]:
-        """Those of a matched set that are asked for, with the wheels that are named."""
-        names = self.request.packages or packages
-        named = {name: each["version"] for name, each in self.request.steering.files.items()}
-        return venv_state.select_matched_set(
-            {k: v for k, v in packages.items() if k in names} | named
-        )
+        """Return the packages of a matched set that are asked for, and those of wheel files."""
+        names = self.constraints.packages or packages
+        selected = {name: version for name, version in packages.items() if name in names}
+        files = {name: file["version"] for name, file in self.constraints.wheel_files.items()}
+        return venv_state.select_matched_set(selected | files)
 
     def list_variants(self, series: str | None) -> list[str]:
-        """Those that may go with that toolkit: its own, else the others of its major."""
-        if self.request.cpu:
+        """List the variants that may go with a toolkit: its own, else the others of its major."""
+        if self.constraints.cpu:
             return [torch.CPU]
-        named = values.find_torch_series(self.wanted)
-        if named or (series and (self.nightly or series in self._built_for)):
-            return [cuda.format_variant(named or series or "")]
+        if named := values.find_torch_series(self.version):
+            return [cuda.format_variant(named)]
+        if series and (self.nightly or series in self._built_for):
+            return [cuda.format_variant(series)]
         return [
-            cuda.format_variant(each)
-            for each in cuda.load_releases()
-            if not series or cuda.parse_major(each) == cuda.parse_major(series)
+            cuda.format_variant(other)
+            for other in cuda.load_releases()
+            if not series or cuda.is_same_major(other, series)
         ]
 
     def list_toolkits(self, build: Build) -> list[str]:
-        """The series that `build` may go with, best first."""
-        if self.series or not build.cuda:
-            return [self.series] if self.series else []
-        return self._list_toolkits_for(build.cuda)
+        """List the series that `build` may go with, best first."""
+        if self.series:
+            return [self.series]
+        return self._list_toolkits_for(build.cuda) if build.cuda else []
 
     def choose_toolkit(self, build: Build) -> str | None:
         if build.variant not in self._toolkits:
-            usable = (
-                each
-                for each in self.list_toolkits(build)
-                if not toolkits.find_error(each, self.request, self.machine)
-            )
+            options = self.list_toolkits(build)
+            usable = (series for series in options if not self.find_toolkit_error(series))
             self._toolkits[build.variant] = next(usable, None)
         return self._toolkits[build.variant]
 
+    def choose_python(self, build: Build) -> str | None:
+        return self.python or pythons.choose(
+            build, self.request, self.constraints, self.machine, self.index
+        )
+
+    def find_toolkit_error(self, series: str) -> Problem | None:
+        return toolkits.find_error(series, self.request, self.constraints, self.machine)
+
+    def find_install_risk(self, series: str) -> str | None:
+        if series not in self._risks:
+            self._risks[series] = toolkits.find_install_risk(
+                series, self.request, self.constraints, self.machine
+            )
+        return self._risks[series]
+
     def rank(self, build: Build) -> tuple[object, ...]:
-        """Higher is better."""
+        """Return the sort key of a build. Higher is better."""
         series = self.choose_toolkit(build)
-        is_own = bool(self.series) and build.cuda == self.series
-        is_installable = not series or not self._find_install_risk(series)
+        is_for_series = bool(self.series) and build.cuda == self.series
+        is_installable = not series or not self.find_install_risk(series)
         has_python = bool(self.python) or pythons.find_preferred(self.machine) in build.pythons
         # Among the last days' nightlies, a whole set is worth more than a day.
         is_whole = not self.nightly or bool(build.torchaudio)
-        return is_own, is_installable, has_python, is_whole, build.release, *self._break_tie(build)
+        ties = self._break_tie(build)
+        return is_for_series, is_installable, has_python, is_whole, build.release, *ties
 
     def _break_tie(self, build: Build) -> tuple[object, ...]:
-        """Among one release's variants. Above the ceiling, or with no driver known, the oldest."""
+        """Rank one release's variants. Beyond the driver's CUDA, or with none, older is better."""
         if not build.cuda:
             return ()
-        is_within = bool(self.machine.driver) and fit.is_within_driver_cuda(
-            build.cuda, self.machine
-        )
+        machine = self.machine
+        is_within = bool(machine.driver) and fit.is_within_driver_cuda(build.cuda, machine)
         is_certain = "existence" not in build.unconfirmed or bool(build.pypi)
         nearness = -toolkits.measure_distance(build.cuda, self.series) if self.series else 0
-        age = parse_version(build.variant)[0]
-        python = self.python or pythons.find_preferred(self.machine)
+        newness = parse_version(build.variant)[0]
+        python = self.python or pythons.find_preferred(machine)
         is_whole = bool(build.torchaudio) and python not in build.no_audio
-        return is_within, is_certain, is_whole, nearness, age if is_within else -age
+        return is_within, is_certain, is_whole, nearness, newness if is_within else -newness
 
     @cached_property
     def _built_for(self) -> set[str | None]:
-        """The series that surely have a build of their own of the wanted torch."""
+        """The series that surely have a build of their own of the torch that is asked for."""
         return {
-            each.cuda
-            for each in torch.load_builds(self.platform)
-            if torch.is_match(each.torch, self.wanted) and "existence" not in each.unconfirmed
+            build.cuda
+            for build in torch.load_builds(self.platform)
+            if torch.is_match(build.torch, self.version) and "existence" not in build.unconfirmed
         }
 
-    def _find_install_risk(self, series: str) -> str | None:
-        if series not in self._doubts:
-            self._doubts[series] = toolkits.find_install_risk(series, self.request, self.machine)
-        return self._doubts[series]
-
-    def _list_toolkits_for(self, own: str) -> list[str]:
-        """A wheel's own series, unless another of its major is likelier to install."""
-        if not self._find_install_risk(own):
-            return [own]
+    def _list_toolkits_for(self, built_for: str) -> list[str]:
+        """List a wheel's own series, after any of its major that are likelier to install."""
+        if not self.find_install_risk(built_for):
+            return [built_for]
         others = [
-            each
-            for each in cuda.load_releases()
-            if cuda.parse_major(each) == cuda.parse_major(own)
-            and not self._find_install_risk(each)
-            and cuda.format_variant(own) in self.list_variants(each)
+            series
+            for series in cuda.load_releases()
+            if cuda.is_same_major(series, built_for)
+            and not self.find_install_risk(series)
+            and cuda.format_variant(built_for) in self.list_variants(series)
         ]
-        return [*sorted(others, key=lambda each: toolkits.measure_distance(each, own)), own]
+        others.sort(key=lambda series: toolkits.measure_distance(series, built_for))
+        return [*others, built_for]

@@ -1,4 +1,4 @@
-"""Why a solution is what it is, and why each newer build was passed over."""
+"""Explain why a solution is what it is, and why each newer build was passed over."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.results import PassedOver
-from wslcuda.solve import filters, fit, pythons, search, toolkits
+from wslcuda.solve import filters, fit, pythons, search
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
 from wslcuda.solve.solver import Solution
@@ -14,26 +14,25 @@ from wslcuda.target.base.system import parse_version
 
 
 def list_reasons(solution: Solution) -> list[str]:
-    choice, question = solution.choice, solution.question
-    if not (choice and question):
+    choice, query = solution.choice, solution.query
+    if not (choice and query):
         return [f"Nothing that is known of this machine rules out CUDA {solution.stack.cuda}."]
-    kind = "nightly" if torch.is_nightly(choice.build.torch) else "release"
-    scope = " for the CPU" if question.request.cpu else ""
-    if question.series:
-        scope = f" with CUDA {question.series}" + ", which is installed" * solution.reuses_toolkit
-    is_narrowed = question.wanted and torch.strip_variant(question.wanted) == torch.strip_variant(
-        choice.build.torch
-    )
-    first = (
-        f"torch {choice.build.name} is the best build of the version asked for that fits{scope}."
-        if is_narrowed
-        else f"torch {choice.build.name} is the newest {kind} that fits{scope}."
-    )
-    return [first, *_explain_gpus(choice.build, question), *_explain_system(choice, question)]
+    build = choice.build
+    scope = " for the CPU" if query.constraints.cpu else ""
+    if query.series:
+        scope = f" with CUDA {query.series}"
+        if solution.reuses_toolkit:
+            scope += ", which is installed"
+    if torch.strip_variant(query.version or "") == torch.strip_variant(build.torch):
+        kind = "best build of the version asked for"
+    else:
+        kind = "newest nightly" if torch.is_nightly(build.torch) else "newest release"
+    headline = f"torch {build.name} is the {kind} that fits{scope}."
+    return [headline, *_explain_gpus(build, query), *_explain_system(choice, query)]
 
 
-def _explain_gpus(build: Build, question: Query) -> Iterator[str]:
-    machine = question.machine
+def _explain_gpus(build: Build, query: Query) -> Iterator[str]:
+    machine = query.machine
     if not build.cuda:
         if machine.system.os == "macos":
             yield "macOS has no CUDA; this is its only build."
@@ -41,77 +40,81 @@ def _explain_gpus(build: Build, question: Query) -> Iterator[str]:
     for gpu in fit.list_distinct_gpus(machine):
         kernel = cuda.find_best_target(build.kernels, gpu.capability or "") or ""
         yield f"{fit.describe_gpu(gpu)}, which runs its {fit.format_sm(kernel)} kernels."
-    have = f"this is {machine.driver.version}" if machine.driver else "no driver is known"
-    least = fit.get_minimum_driver(build.cuda, machine)
-    yield f"CUDA {build.cuda} needs {fit.name_driver(machine)} {least} or later; {have}."
+    actual = f"this is {machine.driver.version}" if machine.driver else "no driver is known"
+    minimum = fit.get_minimum_driver(build.cuda, machine)
+    yield f"CUDA {build.cuda} needs {fit.name_driver(machine)} {minimum} or later; {actual}."
 
 
-def _explain_system(choice: Choice, question: Query) -> Iterator[str]:
-    build, system = choice.build, question.machine.system
-    if question.request.format != "libtorch":
-        if question.python:
+def _explain_system(choice: Choice, query: Query) -> Iterator[str]:
+    build, machine = choice.build, query.machine
+    if query.request.format != "libtorch":
+        if query.python:
             why = "was asked for"
-        elif choice.python == question.machine.default_python:
+        elif choice.python == machine.default_python:
             why = "is the machine's own"
         else:
             why = "is taken, unless --python names another"
-        yield f"It has wheels for Python {pythons.format_span(build.pythons)}; {choice.python} {why}."
+        span = pythons.format_span(build.pythons)
+        yield f"It has wheels for Python {span}; {choice.python} {why}."
     if build.floor:
-        name = "macOS" if system.os == "macos" else "glibc"
-        doubt = " (unconfirmed)" * ("floor" in build.unconfirmed)
-        have = f"; this is {system.platform_version}" if system.platform_version else ""
-        yield f"It needs {name} {build.floor} or later{doubt}{have}."
+        text = f"It needs {fit.name_platform(machine)} {build.floor} or later"
+        if "floor" in build.unconfirmed:
+            text += " (unconfirmed)"
+        if machine.system.platform_version:
+            text += f"; this is {machine.system.platform_version}"
+        yield text + "."
 
 
 def list_passed_over(solution: Solution) -> list[PassedOver]:
-    choice, question = solution.choice, solution.question
-    if not (choice and question):
+    """List each build that is as new as the chosen one or newer, newest first."""
+    choice, query = solution.choice, solution.query
+    if not (choice and query):
         return []
-    unbound = replace(question, series=None)
-    rivals = (
-        []
-        if torch.is_nightly(choice.build.torch)
-        else search.list_catalog_builds(unbound, unbound.list_variants(None))
-    )
-    by_name = {(each.torch, each.variant): each for each in (*rivals, *choice.seen)}
-    by_name.pop((choice.build.torch, choice.build.variant), None)
-    newer = [each for each in by_name.values() if each.release >= choice.build.release]
-    newer.sort(key=lambda each: (each.release, parse_version(each.variant)), reverse=True)
+    any_series = replace(query, series=None)
+    known = choice.seen
+    if not torch.is_nightly(choice.build.torch):
+        known = search.list_catalog_builds(any_series, any_series.list_variants(None)) + known
+    rivals = {(build.torch, build.variant): build for build in known}
+    rivals.pop((choice.build.torch, choice.build.variant), None)
+    newer = [build for build in rivals.values() if build.release >= choice.build.release]
+    newer.sort(key=lambda build: (build.release, parse_version(build.variant)), reverse=True)
     return [
-        PassedOver(each.torch, each.variant, *_explain_rejection(each, solution, question, unbound))
-        for each in newer
+        PassedOver(
+            build.torch, build.variant, *_explain_rejection(build, solution, query, any_series)
+        )
+        for build in newer
     ]
 
 
 def _explain_rejection(
-    build: Build, solution: Solution, question: Query, unbound: Query
+    build: Build, solution: Solution, query: Query, any_series: Query
 ) -> tuple[str, str]:
-    is_in_scope = build.variant in question.list_variants(question.series)
+    """Return the code and the reason for which `build` was not chosen."""
+    is_in_scope = build.variant in query.list_variants(query.series)
     if not is_in_scope and not solution.reuses_toolkit:
-        return "other-cuda", f"not for CUDA {question.series}"
-    asked = question if is_in_scope else unbound
-    sieve = filters.find_rejecting(build, asked)
-    if sieve:
-        return sieve.refusal([build], asked).code, sieve.reason(build, asked) or ""
+        return "other-cuda", f"not for CUDA {query.series}"
+    scope = query if is_in_scope else any_series
+    if rejecting := filters.find_rejecting(build, scope):
+        return rejecting.build_error([build], scope).code, rejecting.check(build, scope) or ""
     if not is_in_scope:
-        return "other-cuda", f"not for CUDA {question.series}, which is installed"
+        return "other-cuda", f"not for CUDA {query.series}, which is installed"
     assert solution.choice is not None
-    return "preference", _explain_preference(build, solution.choice.build, question)
+    return "preference", _explain_preference(build, solution.choice.build, query)
 
 
-def _explain_preference(build: Build, chosen: Build, question: Query) -> str:
-    """In the order of `Question.rank`."""
-    series, own = question.choose_toolkit(build), question.machine.default_python
+def _explain_preference(build: Build, chosen: Build, query: Query) -> str:
+    series = query.choose_toolkit(build)
+    # One for each part of `Query.rank`, in its order.
     reasons = (
-        f"not built for CUDA {question.series} itself",
-        series and toolkits.find_install_risk(series, question.request, question.machine),
-        f"no wheel for the machine's own Python, {own}",
+        f"not built for CUDA {query.series} itself",
+        query.find_install_risk(series) if series else None,
+        f"no wheel for the machine's own Python, {query.machine.default_python}",
         "no torchaudio goes with it",
         None,
         "newer than the driver's own CUDA",
         "not known to exist",
         "no torchaudio goes with it",
     )
-    ranks = zip(reasons, question.rank(build), question.rank(chosen), strict=False)
-    reason = next((reason for reason, its, best in ranks if its != best), None)
+    ranks = zip(reasons, query.rank(build), query.rank(chosen), strict=False)
+    reason = next((reason for reason, rank, best_rank in ranks if rank != best_rank), None)
     return reason or "fits too"

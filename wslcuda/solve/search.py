@@ -1,10 +1,10 @@
-"""Answer a Question from the catalog, asking the index no more than the answer needs."""
+"""Answer a query from the catalog, asking the index no more than the answer needs."""
 
 from dataclasses import dataclass, field, replace
 
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
-from wslcuda.solve import filters, listing, pythons
+from wslcuda.solve import filters, listing
 from wslcuda.solve.discovery import Finder
 from wslcuda.solve.listing import IndexView
 from wslcuda.solve.queries import Query
@@ -28,190 +28,179 @@ class Choice:
     """Every build that was weighed, as the index has it."""
 
 
-def choose(question: Query) -> Choice:
-    """A nightly if that is asked for, or if no release fits."""
-    request = question.request
-    if "torch" in request.steering.files:
-        return _choose_wheel_file(question)
-    if request.nightly or torch.is_nightly(question.wanted or ""):
-        return _search(replace(question, nightly=True))
+def choose(query: Query) -> Choice:
+    """Return the best build. It is a nightly if one is asked for, or if no release fits."""
+    constraints = query.constraints
+    if "torch" in constraints.wheel_files:
+        return _choose_wheel_file(query)
+    if constraints.nightly or torch.is_nightly(query.version or ""):
+        return _search(replace(query, nightly=True))
     try:
-        return _search(question)
+        return _search(query)
     except Problem as no_release:
-        is_open = request.nightly is None and not question.wanted and not request.libtorch_debug
-        if not (is_open and question.index and no_release.code in _NO_RELEASE):
+        is_open = constraints.nightly is None and not (
+            query.version or query.request.libtorch_debug
+        )
+        if not (is_open and query.index and no_release.code in _NO_RELEASE):
             raise
         try:
-            return _search(replace(question, nightly=True))
+            return _search(replace(query, nightly=True))
         except Problem:
             raise no_release from None
 
 
-def list_catalog_builds(question: Query, variants: list[str]) -> list[Build]:
-    """One without a torchvision counts only if --torch names it."""
-    found = [
-        each
-        for each in torch.load_builds(question.platform)
-        if each.variant in variants
-        and torch.is_match(each.torch, question.wanted)
-        and (each.torchvision or question.wanted)
+def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
+    """List the catalog's builds in scope. One without a torchvision has to be asked for."""
+    builds = [
+        build
+        for build in torch.load_builds(query.platform)
+        if build.variant in variants
+        and torch.is_match(build.torch, query.version)
+        and (build.torchvision or query.version)
     ]
-    is_pypi = question.request.torch_mirror == "pypi"
-    return [each.to_pypi_build() for each in found] if is_pypi else found
+    if query.constraints.torch_mirror == "pypi":
+        return [build.to_pypi_build() for build in builds]
+    return builds
 
 
-def _search(question: Query) -> Choice:
-    request, variants = question.request, question.list_variants(question.series)
-    if question.index and request.torch_mirror != "pypi":
-        builds = _list_index_builds(question, variants)
-    elif question.nightly:
-        builds = _list_undated_nightlies(question, variants)
+def _search(query: Query) -> Choice:
+    mirror, variants = query.constraints.torch_mirror, query.list_variants(query.series)
+    if query.index and mirror != "pypi":
+        builds = _list_index_builds(query, variants)
+    elif query.nightly:
+        builds = _list_undated_nightlies(query, variants)
     else:
-        builds = list_catalog_builds(question, variants)
+        builds = list_catalog_builds(query, variants)
     if not builds:
-        raise _build_no_build_error(question, variants)
-    build = filters.choose_best(builds, question)
+        raise _build_no_build_error(query, variants)
+    build = filters.choose_best(builds, query)
     if build is None:
-        raise filters.build_refusal(builds, question)
-    python = (
-        question.python or pythons.choose(build, request, question.machine, question.index) or ""
-    )
+        raise filters.build_refusal(builds, query)
+    python = query.choose_python(build) or ""
     # On macOS, PyPI has the very same files, and is the usual way.
-    is_usual = question.platform.startswith("macos") and not request.torch_mirror
-    url: str | None = listing.build_index_url(request.torch_mirror, build.variant, question.nightly)
-    if request.torch_mirror == "pypi" or (is_usual and python in build.pypi):
+    prefers_pypi = query.platform.startswith("macos") and not mirror
+    url: str | None = listing.build_index_url(mirror, build.variant, query.nightly)
+    if mirror == "pypi" or (prefers_pypi and python in build.pypi):
         build, url = build.mark_confirmed("existence", "files"), None
-    packages = question.select_packages(build.packages(python))
-    return Choice(build, python, packages, url, question.choose_toolkit(build), seen=builds)
+    packages = query.select_packages(build.list_packages(python))
+    return Choice(build, python, packages, url, query.choose_toolkit(build), seen=builds)
 
 
-def _choose_wheel_file(question: Query) -> Choice:
-    """The wheel that was named, if it runs here, with the companions that the catalog knows."""
-    request, files = question.request, question.request.steering.files
-    version, variant = files["torch"]["version"], question.list_variants(question.series)[0]
-    relative = torch.find_nearest(version, variant, question.platform)
-    if relative is None:
+def _choose_wheel_file(query: Query) -> Choice:
+    """Take the wheel that was named, if it runs here, with the catalog's companions for it."""
+    constraints, files = query.constraints, query.constraints.wheel_files
+    version, variant = files["torch"]["version"], query.list_variants(query.series)[0]
+    nearest = torch.find_nearest(version, variant, query.platform)
+    if nearest is None:
         raise Problem("no-such-cuda-build", f"no {variant} build of torch is known for this system")
-    is_listed = (torch.strip_variant(relative.torch), relative.variant) == (
-        torch.strip_variant(version),
-        variant,
-    )
-    is_pypis = request.torch_mirror == "pypi" or (relative.pypi and version != relative.torch)
-    build = relative.to_pypi_build() if is_pypis else relative
-    if not is_listed:
+    is_from_pypi = constraints.torch_mirror == "pypi" or (nearest.pypi and version != nearest.torch)
+    build = nearest.to_pypi_build() if is_from_pypi else nearest
+    build = replace(build, torch=version, unconfirmed=())
+    if not nearest.is_build_of(version, variant):
         build = replace(build, variant=variant, torchvision=None, torchaudio=None, floor=None)
-    build = replace(
-        build, torch=version, unconfirmed=("kernels",) * (not is_listed and bool(build.cuda))
-    )
-    if sieve := filters.find_rejecting(build, question, filters.MACHINE_FILTERS):
-        problem = sieve.refusal([build], question)
-        problem.hint = "For a build that fits, try: " + request.format_command(wheel=(), cuda=None)
+        if build.cuda:
+            build = replace(build, unconfirmed=("kernels",))
+    if rejecting := filters.find_rejecting(build, query, filters.MACHINE_FILTERS):
+        problem = rejecting.build_error([build], query)
+        command = constraints.format_command(query.request, wheel=(), cuda=None)
+        problem.hint = "For a build that fits, try: " + command
         raise problem
-    python = question.python or question.machine.default_python or ""
-    known = question.select_packages(build.packages(python)) if python in build.pythons else {}
+    python = query.python or query.machine.default_python or ""
+    known = query.select_packages(build.list_packages(python)) if python in build.pythons else {}
     url = None
-    if set(known) - set(files) and not is_pypis:
-        url = listing.build_index_url(request.torch_mirror, variant, nightly=False)
-    return Choice(
-        build, python, question.select_packages(known), url, question.choose_toolkit(build)
-    )
+    if set(known) - set(files) and not is_from_pypi:
+        url = listing.build_index_url(constraints.torch_mirror, variant, nightly=False)
+    return Choice(build, python, query.select_packages(known), url, query.choose_toolkit(build))
 
 
-def _list_index_builds(question: Query, variants: list[str]) -> list[Build]:
-    """First the likely winner's pages and the live variants'; the rest only if need be."""
-    known = [] if question.nightly else list_catalog_builds(question, variants)
-    if question.nightly and len(variants) > 1:
-        variants = _list_live_variants(question, variants, releases=3)
-    latest = {each: torch.find_nearest(None, each, question.platform) for each in variants}
+def _list_index_builds(query: Query, variants: list[str]) -> list[Build]:
+    """Fetch the pages of the likely winner and the live variants, and the rest only if need be."""
+    known = [] if query.nightly else list_catalog_builds(query, variants)
+    if query.nightly and len(variants) > 1:
+        variants = _list_live_variants(query, variants, releases=3)
+    latest = {variant: torch.find_nearest(None, variant, query.platform) for variant in variants}
     stand_ins = [replace(build, variant=variant) for variant, build in latest.items() if build]
     viable = {
-        each.variant
-        for each in (*known, *stand_ins)
-        if not filters.find_rejecting(each, question, filters.MACHINE_FILTERS)
+        build.variant
+        for build in (*known, *stand_ins)
+        if not filters.find_rejecting(build, query, filters.MACHINE_FILTERS)
     }
     if not viable:
-        return known or (stand_ins if question.nightly or not question.wanted else [])
-    likely = filters.choose_best(known, question)
-    asked = (
-        viable & {*_list_live_variants(question, variants), likely.variant} if likely else viable
-    )
-    builds = _fetch_builds(question, known, asked)
-    winner = filters.choose_best(builds, question)
-    if asked != viable and (winner is None or winner.variant not in asked):
-        return _fetch_builds(question, known, viable)
+        return known or (stand_ins if query.nightly or not query.version else [])
+    likely = filters.choose_best(known, query)
+    first = viable & {*_list_live_variants(query, variants), likely.variant} if likely else viable
+    builds = _fetch_builds(query, known, first)
+    winner = filters.choose_best(builds, query)
+    if first != viable and (winner is None or winner.variant not in first):
+        return _fetch_builds(query, known, viable)
     return builds
 
 
-def _list_live_variants(question: Query, variants: list[str], releases: int = 1) -> list[str]:
-    """Those that may have something newer: of the catalog's last releases, or yet to come."""
-    catalog = torch.load_builds(question.platform)
-    recent = sorted({each.release[:2] for each in catalog})[-releases:]
-    alive = {each.variant for each in catalog if each.release[:2] in recent}
-    newest = max(map(parse_version, alive))
-    return [each for each in variants if each in alive or parse_version(each) > newest]
+def _list_live_variants(query: Query, variants: list[str], releases: int = 1) -> list[str]:
+    """List the variants that may have something newer: those of the last releases, and later."""
+    catalog = torch.load_builds(query.platform)
+    recent = sorted({build.release[:2] for build in catalog})[-releases:]
+    live = {build.variant for build in catalog if build.release[:2] in recent}
+    newest = max(map(parse_version, live))
+    return [variant for variant in variants if variant in live or parse_version(variant) > newest]
 
 
-def _fetch_builds(question: Query, known: list[Build], variants: set[str]) -> list[Build]:
-    """`known`, with `variants` as the index has them."""
-    index, request = question.index, question.request
+def _fetch_builds(query: Query, known: list[Build], variants: set[str]) -> list[Build]:
+    """Return `known`, with the builds of `variants` as the index has them."""
+    index, platform_version = query.index, query.machine.system.platform_version
     assert index is not None
     urls = {
-        each: listing.build_index_url(request.torch_mirror, each, question.nightly)
-        for each in sorted(variants)
+        variant: listing.build_index_url(query.constraints.torch_mirror, variant, query.nightly)
+        for variant in sorted(variants)
     }
     index.gather(urls.values())
-    builds = [each for each in known if each.variant not in variants]
+    builds = [build for build in known if build.variant not in variants]
     for variant, url in urls.items():
-        shelf = IndexView(
-            index, url, variant, question.platform, question.machine.system.platform_version
-        )
-        finder = Finder(shelf, may_guess=request.verb == "pick")
-        if question.nightly:
-            builds += finder.list_nightlies(question.wanted)
+        view = IndexView(index, url, variant, query.platform, platform_version)
+        finder = Finder(view, may_guess=query.request.verb == "pick")
+        if query.nightly:
+            builds += finder.list_nightlies(query.version)
         else:
-            builds += [finder.confirm(each) for each in known if each.variant == variant]
-            builds += finder.list_releases(question.wanted, torch.load_builds(question.platform))
+            builds += [finder.confirm(build) for build in known if build.variant == variant]
+            builds += finder.list_releases(query.version, torch.load_builds(query.platform))
     return builds
 
 
-def _list_undated_nightlies(question: Query, variants: list[str]) -> list[Build]:
-    """libtorch's nightly is named `latest`, so only its variant has to be known."""
-    if question.request.needs_python or question.wanted:
+def _list_undated_nightlies(query: Query, variants: list[str]) -> list[Build]:
+    """List libtorch's nightlies, which are named `latest`, so that no index has to be asked."""
+    if query.request.needs_python or query.version:
         raise Problem(
             "no-such-cuda-build",
             "nightlies are known only to PyTorch's index, which --offline and "
             "--torch-mirror pypi leave out",
         )
-    latest = [
-        torch.find_nearest(None, each, question.platform)
-        for each in _list_live_variants(question, variants)
-    ]
-    doubts = ("existence", "kernels")
+    live = _list_live_variants(query, variants)
+    latest = [torch.find_nearest(None, variant, query.platform) for variant in live]
     return [
         replace(
-            each, torch=torch.UNDATED_NIGHTLY, pypi=(), unconfirmed=doubts[: 1 + bool(each.cuda)]
+            build,
+            torch=torch.UNDATED_NIGHTLY,
+            pypi=(),
+            unconfirmed=("existence", "kernels") if build.cuda else ("existence",),
         )
-        for each in latest
-        if each and each.variant in variants
+        for build in latest
+        if build and build.variant in variants
     ]
 
 
-def _build_no_build_error(question: Query, variants: list[str]) -> Problem:
-    if question.nightly:
-        url = listing.build_index_url(question.request.torch_mirror, variants[0], nightly=True)
+def _build_no_build_error(query: Query, variants: list[str]) -> Problem:
+    if query.nightly:
+        url = listing.build_index_url(query.constraints.torch_mirror, variants[0], nightly=True)
         where = url if len(variants) == 1 else url.rpartition("/")[0]
-        evidence = [f"{where} lists none with its torchvision."] if question.index else []
+        evidence = [f"{where} lists none with its torchvision."] if query.index else []
         evidence.append("The public index keeps nightlies for 60 days.")
-        return Problem("expired-nightly", f"there is no {question.subject}", evidence)
-    same = [
-        each
-        for each in torch.load_builds(question.platform)
-        if torch.is_match(each.torch, question.wanted)
-    ]
-    series = sorted({each.cuda for each in same if each.cuda}, key=parse_version)
+        return Problem("expired-nightly", f"there is no {query.subject}", evidence)
+    catalog = torch.load_builds(query.platform)
+    same_version = [build for build in catalog if torch.is_match(build.torch, query.version)]
+    series = sorted({build.cuda for build in same_version if build.cuda}, key=parse_version)
     if series:
         there = f"are builds for CUDA {', '.join(series)}"
     else:
-        there = "is only a CPU build" if same else "is no such release"
-    evidence = [f"For {question.platform} there {there}."]
-    return Problem("no-such-cuda-build", f"there is no {question.subject}", evidence)
+        there = "is only a CPU build" if same_version else "is no such release"
+    evidence = [f"For {query.platform} there {there}."]
+    return Problem("no-such-cuda-build", f"there is no {query.subject}", evidence)

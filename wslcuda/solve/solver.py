@@ -1,14 +1,15 @@
-"""From a request and a machine to one stack."""
+"""Settle the series and the environment, then keep the torch that is there or search for one."""
 
 from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from wslcuda.catalog import cuda, libtorch, torch
 from wslcuda.machine.model import Machine
 from wslcuda.results import Stack
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, installed, listing, pythons, remembered, search, toolkits
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
@@ -23,202 +24,250 @@ _ERRORS_OF_EVERY_SERIES = (*listing.NO_ANSWER, "bad-environment", "no-such-pytho
 @dataclass(frozen=True)
 class Solution:
     request: Request
-    """With the record's answers filled in."""
+    """As the user gave it."""
+    inputs: Constraints
+    """As they were handed to the solver."""
+    constraints: Constraints
+    """`inputs`, with the series, the environment and the record's answers filled in."""
     stack: Stack
     arch_list: list[str]
     choice: Choice | None = None
-    question: Query | None = None
+    query: Query | None = None
     """What `choice` answers. Its series is None where the solver was free to choose one."""
     extras: list[str] = field(default_factory=list)
+    """The packages that torch needs beside it to build extensions, with their caps."""
     python: str | None = None
     """What a new environment is made with: a path, or a version for uv to provide."""
     warnings: list[str] = field(default_factory=list)
     reuses_toolkit: bool = False
     """Whether the series was chosen because it is here already."""
-
     libtorch_url: str | None = None
     conda: Json | None = None
     """Its exact `specs`, what conda would `link` and `unlink`, and the packages `after` that."""
 
     @property
     def series(self) -> str:
-        """For a stack that has a toolkit."""
+        """The CUDA series of a stack that has one."""
         assert self.stack.cuda is not None
         return self.stack.cuda
 
+    def format_command(self, **changes: object) -> str:
+        """Return the request's command line, with the settled value of each flag that it has."""
+        return self.constraints.format_command(self.request, **changes)
+
+
+def choose_stack(
+    request: Request, constraints: Constraints, machine: Machine, index: Index | None
+) -> Solution:
+    """Return a solution without warnings, or raise the Problem that rules out the last build."""
+    needs_index = request.needs_python or request.format
+    return _Solver(request, constraints, machine, index if needs_index else None).solve()
+
 
 def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
-    """Raises a Problem that names what binds. `advice.solve` adds the command that would work."""
-    solution = _solve(request, machine, index if request.needs_python or request.format else None)
-    named = (
-        _choose_toolkit(each, request, machine) if cuda.is_major(each) else each
-        for each in request.extra_toolkits
-    )
-    extra = [each for each in dict.fromkeys(named) if each != solution.stack.cuda]
-    for series in extra:
-        try:
+    """Stand in for `choose_stack` until diagnosis/fixes.py calls that."""
+    return choose_stack(request, Constraints.from_request(request), machine, index)
+
+
+def build_open_query(
+    request: Request, constraints: Constraints, machine: Machine, index: Index | None
+) -> Query:
+    """Return a query that leaves the series open."""
+    python = pythons.find_requested(constraints, machine)
+    if constraints.venv and not python:
+        python = machine.get_venv_state(machine.resolve_in_home(constraints.venv)).get("python")
+    return Query(request, constraints, machine, index, python=python)
+
+
+def list_architectures(series: str, choice: Choice | None, machine: Machine) -> list[str]:
+    """List what both nvcc and the wheel's cpp_extension can compile for these GPUs."""
+    targets = cuda.load_releases()[series].targets
+    if choice and choice.build.cuda:
+        wheel_targets = cuda.load_releases()[choice.build.cuda].targets
+        targets = tuple(target for target in targets if target in wheel_targets)
+    if not machine.gpus:
+        return [target for target in targets if choice and target in choice.build.kernels]
+    best = {cuda.find_best_target(targets, gpu.capability or "0.0") for gpu in machine.gpus}
+    return sorted(filter(None, best), key=parse_version)
+
+
+class _Solver(Struct, frozen=True):
+    request: Request
+    constraints: Constraints
+    machine: Machine
+    index: Index | None
+
+    def solve(self) -> Solution:
+        solution = self._solve_main_series()
+        extra_toolkits = self._choose_extra_toolkits(solution.stack.cuda)
+        stack = structs.replace(solution.stack, extra_toolkits=extra_toolkits)
+        return replace(solution, stack=stack)
+
+    def _solve_main_series(self) -> Solution:
+        request, constraints, machine = self.request, self.constraints, self.machine
+        fit.require_host(request, constraints, machine)
+        series = remembered.find_series(request, constraints, machine)
+        if constraints.torch == "none":
+            return self._solve_toolkit_only(series)
+        if series or constraints.cpu:
+            return self._solve_for_series(series)
+        if solution := self._solve_for_installed_series():
+            return replace(solution, reuses_toolkit=True)
+        if constraints.cuda:
+            return self._solve_for_major()
+        query = build_open_query(request, constraints, machine, self.index)
+        best = search.choose(query)
+        if not constraints.needs_venv(request):
+            return self._build_solution(query, best)
+        # Now the environment is known, and may hold a Python or a torch already.
+        return self._solve_for_series(best.series)
+
+    def _solve_for_installed_series(self) -> Solution | None:
+        if self._is_series_upgraded:
+            return None
+        with_torch = remembered.list_series_with_torch(self.machine, self.request)
+        for series in dict.fromkeys([*toolkits.list_installed(self.machine), *with_torch]):
+            try:
+                if cuda.is_admitted(self.constraints.cuda, series):
+                    return self._solve_for_series(series)
+            except Problem as problem:
+                if problem.code in _ERRORS_OF_EVERY_SERIES:
+                    raise
+        return None
+
+    def _solve_for_major(self) -> Solution:
+        """Take the newest series of a major version that has a torch of its own which fits."""
+        built_for = {
+            build.cuda
+            for build in torch.load_builds(self.machine.system.platform)
+            if torch.is_match(build.torch, self.constraints.torch_version)
+        }
+        admitted = toolkits.list_admitted(self.constraints.cuda)
+        candidates = [series for series in admitted if series in built_for] or admitted
+        refusals = []
+        for series in sorted(candidates, key=self._rank_toolkit, reverse=True):
+            try:
+                return self._solve_for_series(series)
+            except Problem as problem:
+                if problem.code in _ERRORS_OF_EVERY_SERIES:
+                    raise
+                refusals.append(problem)
+        raise refusals[0]
+
+    def _solve_toolkit_only(self, series: str | None) -> Solution:
+        series = series or self._choose_toolkit(self.constraints.cuda)
+        self._require_toolkit(series)
+        arch_list = list_architectures(series, None, self.machine)
+        stack = Stack(cuda=series)
+        return Solution(self.request, self.constraints, self.constraints, stack, arch_list)
+
+    def _solve_for_series(self, series: str | None) -> Solution:
+        request, machine = self.request, self.machine
+        python = pythons.find_requested(self.constraints, machine)
+        if series:
             toolkits.require_known(series)
-            toolkits.require(series, request, machine)
-        except Problem as problem:
-            others = tuple(each for each in extra if each != series)
-            problem.hint = "Without that toolkit, try: " + request.format_command(
-                extra_toolkits=others
-            )
-            raise
-    return replace(solution, stack=structs.replace(solution.stack, extra_toolkits=extra))
+        if not self.constraints.needs_venv(request):
+            query = Query(request, self.constraints, machine, self.index, series, python)
+            return self._build_solution(query, search.choose(query))
+        settled = remembered.add_record(request, self.constraints, series, machine)
+        state = machine.get_venv_state(settled.venv or "")
+        python = pythons.find_requested(settled, machine)
+        venv_state.require_usable(state, python)
+        pythons.require_native(
+            state["path"], state.get("is_emulated", False), "Name a new folder with --venv."
+        )
+        query = Query(request, settled, machine, self.index, series, python or state.get("python"))
+        kept = installed.keep_if_fitting(query, state)
+        if kept and series:
+            toolkits.require(series, request, settled, machine)
+        return self._build_solution(query, kept or search.choose(query))
 
-
-def _solve(request: Request, machine: Machine, index: Index | None) -> Solution:
-    fit.require_host(request, machine)
-    series = remembered.find_implied_series(request, machine)
-    if request.torch == "none":
-        return _solve_toolkit_only(request, series, machine)
-    if series or request.cpu:
-        return _solve_for_series(request, series, machine, index)
-    here = dict.fromkeys(
-        [*toolkits.list_installed(machine), *remembered.list_series_with_torch(machine, request)]
-    )
-    for each in () if request.cuda and request.upgrade else here:
-        try:
-            if cuda.is_admitted(request.cuda, each):
-                return replace(
-                    _solve_for_series(request, each, machine, index), reuses_toolkit=True
-                )
-        except Problem as problem:
-            if problem.code in _ERRORS_OF_EVERY_SERIES:
+    def _choose_extra_toolkits(self, main_series: str | None) -> list[str]:
+        named = (
+            self._choose_toolkit(asked) if cuda.is_major(asked) else asked
+            for asked in self.request.extra_toolkits
+        )
+        extra = [series for series in dict.fromkeys(named) if series != main_series]
+        for series in extra:
+            try:
+                self._require_toolkit(series)
+            except Problem as problem:
+                others = tuple(other for other in extra if other != series)
+                command = self.constraints.format_command(self.request, extra_toolkits=others)
+                problem.hint = "Without that toolkit, try: " + command
                 raise
-    if request.cuda:
-        return _solve_for_major(request, machine, index)
-    question = build_open_query(request, machine, index)
-    best = search.choose(question)
-    if not request.needs_venv:
-        return _build_solution(question, best)
-    # Now the environment is known, and may hold a Python or a torch already.
-    return _solve_for_series(request, best.series, machine, index)
+        return extra
 
-
-def build_open_query(request: Request, machine: Machine, index: Index | None) -> Query:
-    state = machine.get_venv_state(machine.resolve_in_home(request.venv)) if request.venv else {}
-    python = pythons.find_requested(request, machine) or state.get("python")
-    return Query(request, machine, index, python=python)
-
-
-def _solve_for_major(request: Request, machine: Machine, index: Index | None) -> Solution:
-    """Take the newest series of a major version that has a torch of its own which fits."""
-    wanted = None if request.torch == "any" else request.torch
-    built_for = {
-        each.cuda
-        for each in torch.load_builds(machine.system.platform)
-        if torch.is_match(each.torch, wanted)
-    }
-    admitted = toolkits.list_admitted(request.cuda)
-    best_first = sorted(
-        [each for each in admitted if each in built_for] or admitted,
-        key=lambda each: _rank_toolkit(each, request, machine),
-        reverse=True,
-    )
-    refusals = []
-    for series in best_first:
-        try:
-            return _solve_for_series(request, series, machine, index)
-        except Problem as problem:
-            if problem.code in _ERRORS_OF_EVERY_SERIES:
-                raise
-            refusals.append(problem)
-    raise refusals[0]
-
-
-def _rank_toolkit(series: str, request: Request, machine: Machine) -> tuple[object, ...]:
-    """Put one that is here first, then the newest within the driver's ceiling that may install."""
-    here = [] if request.cuda and request.upgrade else toolkits.list_installed(machine)
-    return (
-        not toolkits.find_error(series, request, machine),
-        not fit.find_unsupported_gpu(cuda.load_releases()[series].targets, machine),
-        -here.index(series) if series in here else -len(here),
-        not toolkits.find_install_risk(series, request, machine),
-        fit.is_within_driver_cuda(series, machine),
-        parse_version(series),
-    )
-
-
-def _choose_toolkit(asked: str | None, request: Request, machine: Machine) -> str:
-    admitted = toolkits.list_admitted(asked)
-    return max(admitted, key=lambda each: _rank_toolkit(each, request, machine))
-
-
-def _solve_toolkit_only(request: Request, series: str | None, machine: Machine) -> Solution:
-    series = series or _choose_toolkit(request.cuda, request, machine)
-    toolkits.require_known(series)
-    toolkits.require(series, request, machine)
-    return Solution(request, Stack(cuda=series), list_architectures(series, None, machine))
-
-
-def _solve_for_series(
-    request: Request, series: str | None, machine: Machine, index: Index | None
-) -> Solution:
-    python = pythons.find_requested(request, machine)
-    if series:
+    def _require_toolkit(self, series: str) -> None:
         toolkits.require_known(series)
-    if not request.needs_venv:
-        question = Query(request, machine, index, series, python)
-        return _build_solution(question, search.choose(question))
-    request = remembered.recall(request, series, machine)
-    state, python = (
-        machine.get_venv_state(request.venv or ""),
-        pythons.find_requested(request, machine),
-    )
-    venv_state.require_usable(state, python)
-    pythons.require_native(
-        state["path"], state.get("is_emulated", False), "Name a new folder with --venv."
-    )
-    question = Query(request, machine, index, series, python or state.get("python"))
-    kept = installed.keep_if_fitting(question, state)
-    if kept and series:
-        toolkits.require(series, request, machine)
-    return _build_solution(question, kept or search.choose(question))
+        toolkits.require(series, self.request, self.constraints, self.machine)
+
+    def _choose_toolkit(self, asked: str | None) -> str:
+        return max(toolkits.list_admitted(asked), key=self._rank_toolkit)
+
+    def _rank_toolkit(self, series: str) -> tuple[object, ...]:
+        """Put an installed toolkit first, then the newest installable one that the driver has."""
+        request, constraints, machine = self.request, self.constraints, self.machine
+        here = [] if self._is_series_upgraded else toolkits.list_installed(machine)
+        return (
+            not toolkits.find_error(series, request, constraints, machine),
+            not fit.find_unsupported_gpu(cuda.load_releases()[series].targets, machine),
+            -here.index(series) if series in here else -len(here),
+            not toolkits.find_install_risk(series, request, constraints, machine),
+            fit.is_within_driver_cuda(series, machine),
+            parse_version(series),
+        )
+
+    @property
+    def _is_series_upgraded(self) -> bool:
+        """Whether --upgrade comes with a --cuda, so that an installed series has no priority."""
+        return bool(self.constraints.cuda) and self.request.upgrade
+
+    def _build_solution(self, query: Query, choice: Choice) -> Solution:
+        request, settled, machine = self.request, query.constraints, self.machine
+        if choice.python:
+            pythons.require_fitting_wheels(choice.python, settled)
+        stack = Stack(
+            cuda=choice.series,
+            python=choice.python if request.needs_python or request.format else None,
+            variant=choice.build.variant,
+            index_url=choice.index_url,
+            packages=choice.packages,
+            venv=settled.venv,
+            libtorch=machine.resolve_in_home(request.libtorch) if request.libtorch else None,
+        )
+        if request.libtorch and not settled.venv:
+            stack = structs.replace(stack, index_url=None, packages={"torch": choice.build.torch})
+        python = choice.python
+        if settled.python and "/" in settled.python and request.verb == "up":
+            python = machine.resolve_in_home(settled.python)
+        return Solution(
+            request=request,
+            inputs=self.constraints,
+            constraints=settled,
+            stack=stack,
+            arch_list=list_architectures(choice.series, choice, machine) if choice.series else [],
+            choice=choice,
+            query=query,
+            extras=_list_extras(choice.packages["torch"], query.platform),
+            python=python,
+            libtorch_url=_build_libtorch_url(query, choice) if request.libtorch else None,
+        )
 
 
-def _build_solution(question: Query, choice: Choice) -> Solution:
-    request, machine = question.request, question.machine
-    if choice.python:
-        pythons.require_fitting_wheels(choice.python, request)
-    stack = Stack(
-        cuda=choice.series,
-        python=choice.python if request.needs_python or request.format else None,
-        variant=choice.build.variant,
-        index_url=choice.index_url,
-        packages=choice.packages,
-        venv=request.venv,
-        libtorch=request.libtorch and machine.resolve_in_home(request.libtorch),
+def _build_libtorch_url(query: Query, choice: Choice) -> str:
+    # The index's name for the build is needed, because PyPI's lacks the variant.
+    listed = (
+        build
+        for build in torch.load_builds(query.platform)
+        if (build.release, build.variant) == (choice.build.release, choice.build.variant)
     )
-    if request.libtorch and not request.venv:
-        stack = structs.replace(stack, index_url=None, packages={"torch": choice.build.torch})
-    is_path = bool(request.python and "/" in request.python and request.verb == "up")
-    return Solution(
-        request,
-        stack,
-        list_architectures(choice.series, choice, machine) if choice.series else [],
-        choice,
-        question,
-        _list_extras(choice.packages["torch"], question.platform),
-        machine.resolve_in_home(request.python or "") if is_path else choice.python,
-        libtorch_url=_build_libtorch_url(question, choice) if request.libtorch else None,
-    )
-
-
-def _build_libtorch_url(question: Query, choice: Choice) -> str:
-    request, build = question.request, choice.build
-    # By the index's name for it: PyPI's lacks the variant.
-    same = (
-        each
-        for each in torch.load_builds(question.platform)
-        if (each.release, each.variant) == (build.release, build.variant)
-    )
-    mirror = None if request.torch_mirror == "pypi" else request.torch_mirror
-    is_exact = torch.is_nightly(request.torch or "")
-    server = mirror or listing.DEFAULT_MIRROR
     return libtorch.build_url(
-        server, next(same, build), question.platform, request.libtorch_debug, is_exact
+        query.constraints.index_mirror or listing.DEFAULT_MIRROR,
+        next(listed, choice.build),
+        query.platform,
+        query.request.libtorch_debug,
+        is_exact=torch.is_nightly(query.constraints.torch or ""),
     )
 
 
@@ -227,15 +276,3 @@ def _list_extras(version: str, platform: str) -> list[str]:
     if "setuptools<70" in caps:  # Before 70, setuptools builds no wheel by itself.
         return ["pip", "ninja", *caps, "wheel"]
     return ["pip", "ninja", *(caps or ["numpy"]), "setuptools"]
-
-
-def list_architectures(series: str, choice: Choice | None, machine: Machine) -> list[str]:
-    """What both nvcc and the wheel's cpp_extension can compile for these GPUs."""
-    targets = cuda.load_releases()[series].targets
-    if choice and choice.build.cuda:
-        of_wheel = cuda.load_releases()[choice.build.cuda].targets
-        targets = tuple(each for each in targets if each in of_wheel)
-    if not machine.gpus:
-        return [each for each in targets if choice and each in choice.build.kernels]
-    best = {cuda.find_best_target(targets, gpu.capability or "0.0") for gpu in machine.gpus}
-    return sorted(filter(None, best), key=parse_version)

@@ -1,26 +1,15 @@
+import copy
+
 import pytest
 
 from tests import evidence
 from tests.evidence import environment, machine
-from wslcuda.inputs import steering
-from wslcuda.inputs.uv_project import Project
+from tests.solve.solving import catch_refusal, solve, solve_request
 from wslcuda.machine import model
 from wslcuda.settings import sources
-from wslcuda.solve import advice
-from wslcuda.target import Problem
+from wslcuda.solve.constraints import Constraint
 
 WHEEL = "/w/torch-{}-cp310-cp310-linux_x86_64.whl"
-
-
-def solve(host=None, project=None, **settings):
-    host = host or machine(gpus=["3080"])
-    return advice.solve(steering.steered(sources.gather(settings), host, project), host, None)
-
-
-def refusal(host=None, **settings):
-    with pytest.raises(Problem) as raised:
-        solve(host, **settings)
-    return raised.value
 
 
 @pytest.mark.parametrize(
@@ -36,10 +25,10 @@ def refusal(host=None, **settings):
         ),
     ],
 )
-def test_requirements_steer_the_solver(specs, torch):
+def test_requirements_constrain_the_solver(specs, torch):
     solution = solve(with_=[*specs, "six"])
     assert solution.stack.packages["torch"] == torch
-    assert solution.request.steering.additions == ("six",)
+    assert solution.constraints.additions == ("six",)
 
 
 def test_requirements_replace_an_installed_torch_only_if_it_misses_them():
@@ -54,11 +43,11 @@ def test_requirements_replace_an_installed_torch_only_if_it_misses_them():
 
 def test_a_pin_that_cannot_run_is_refused_with_a_command_that_overrides_it():
     host, pin = machine(gpus=["H100"]), "torch==1.13.1+cu117"
-    problem = refusal(host, with_=pin)
+    problem = catch_refusal(host, with_=pin)
     assert problem.code == "gpu-too-new-for-wheel"
     words = problem.hint.split()
     named = {name: words[words.index("--" + name) + 1] for name in ("cuda", "torch")}
-    assert "overrides" in solve(host, with_=pin, **named).request.steering.warnings[0]
+    assert "overrides" in solve(host, with_=pin, **named).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +59,7 @@ def test_a_pin_that_cannot_run_is_refused_with_a_command_that_overrides_it():
     ],
 )
 def test_pins_that_cannot_be_met(specs, code):
-    assert refusal(with_=specs).code == code
+    assert catch_refusal(with_=specs).code == code
 
 
 def test_a_wheel_settles_cuda_python_and_the_companions():
@@ -96,7 +85,7 @@ def test_a_files_own_word_outranks_its_name():
     path = WHEEL.format("2.0.1")
     assert solve(wheel=path).stack.variant == "cu117"
     host = model.from_evidence(evidence.host() | {"wheel_files": {path: {"cuda": None}}})
-    assert refusal(host, wheel=path).code == "cpu-only-wheel"
+    assert catch_refusal(host, wheel=path).code == "cpu-only-wheel"
 
 
 @pytest.mark.parametrize(
@@ -114,7 +103,7 @@ def test_a_files_own_word_outranks_its_name():
     ],
 )
 def test_a_wheel_that_does_not_fit(wheel, traits, code):
-    assert refusal(machine(**traits), wheel=wheel).code == code
+    assert catch_refusal(machine(**traits), wheel=wheel).code == code
 
 
 @pytest.mark.parametrize(
@@ -125,14 +114,16 @@ def test_a_wheel_that_does_not_fit(wheel, traits, code):
         ("2.0.1+cu118", "3080", "2.0.1+cu118"),
     ],
 )
-def test_a_uv_project_keeps_its_locked_build_where_that_runs(locked, gpu, torch):
-    project = Project(
-        "/p", "3.11", {"2.2.2": ["x-macosx_11_0_arm64.whl"], locked: ["x-linux_x86_64.whl"]}
-    )
-    stack = solve(machine(gpus=[gpu], record={"cuda": "12.4"}), project).stack
+def test_a_uv_project_keeps_its_locked_build_where_that_runs(locked, gpu, torch, tmp_path):
+    entry = '[[package]]\nname = "torch"\nversion = "{}"\nwheels = [{{ url = "x-{}.whl" }}]\n'
+    lock = entry.format("2.2.2", "macosx_11_0_arm64") + entry.format(locked, "linux_x86_64")
+    (tmp_path / "uv.lock").write_text(lock)
+    (tmp_path / ".python-version").write_text("3.11")
+    (tmp_path / "pyproject.toml").touch()
+    stack = solve(machine(gpus=[gpu], record={"cuda": "12.4"})).stack
     assert (stack.packages["torch"], stack.python, stack.venv) == (torch, "3.11", None)
-    assert solve(None, project, venv="/p/.venv").stack.venv == "/p/.venv"
-    assert solve(None, project, venv="/other").request.steering.project is None
+    assert solve(venv=tmp_path / ".venv").stack.venv == f"{tmp_path}/.venv"
+    assert solve(venv="/other").constraints.uv_project is None
 
 
 def test_libtorch_for_windows_in_its_debug_build():
@@ -156,4 +147,31 @@ def test_libtorch_beside_pypis_wheel_has_the_variant_in_its_name():
 def test_an_nvidia_smi_that_hangs_is_the_headline():
     found = evidence.host(gpus=[])
     found["nvidia_smi"] |= {"status": 124, "query": "nvidia-smi gave no answer in 20 s"}
-    assert refusal(model.from_evidence(found)).message.startswith("nvidia-smi hangs")
+    assert catch_refusal(model.from_evidence(found)).message.startswith("nvidia-smi hangs")
+
+
+def test_each_constraint_names_its_source(tmp_path):
+    (tmp_path / "r.txt").write_text("six\ntorch==1.13.1\ntorchvision<0.15\n")
+    wheel = "/w/x-1-cp39-cp39-linux_x86_64.whl"
+    constraints = solve(cuda="11.7", requirement="r.txt", wheel=wheel).constraints
+    assert constraints.pins == (
+        Constraint("cuda", "11.7", "--cuda"),
+        Constraint("torch", "1.13.1", "r.txt, line 2"),
+        Constraint("python", "3.9", wheel.removeprefix("/w/")),
+    )
+    assert constraints.limits["torchvision"] == Constraint("torchvision", "<0.15", "r.txt, line 3")
+
+
+def test_the_request_stays_as_given_and_the_solution_holds_what_was_settled():
+    remembered = {"/work/env": {"cuda": "11.7", "torch": "1.13.1", "python": "3.9"}}
+    record = {"cuda": "11.7", "venv": "/work/env", "environments": remembered}
+    request = sources.gather({"cuda": "11", "with_": "six"})
+    before = copy.deepcopy(request)
+    solution = solve_request(request, machine(gpus=["3080"], record=record))
+    assert solution.request is request
+    assert request == before
+    settled = solution.constraints
+    assert (settled.cuda, settled.torch, settled.python) == ("11.7", "1.13.1", "3.9")
+    assert "record" in settled.get_pin("torch").source
+    assert (solution.inputs.torch, solution.inputs.venv, settled.venv) == (None, None, "/work/env")
+    assert solution.format_command() == "wslcuda up --cuda 11.7 --with six"

@@ -1,4 +1,4 @@
-"""Ask and drive apt-get.
+"""Query and run apt-get.
 
 Ansible's apt module needs python3-apt, which it cannot install in check mode or while the sources
 are broken, and it neither reports progress nor bounds what a removal takes along.
@@ -8,7 +8,8 @@ import re
 from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from ..base import cli_socket, files, shell, tempfiles
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from ..net import network
 from ..state import journal
 from . import apt_lock, dpkg, dpkg_process, system_journal
@@ -36,13 +37,21 @@ class Simulation(NamedTuple):
     failure: List[str]
 
 
+class InstallSize(TypedDict):
+    """These are all the packages of an install, dependencies too, and their sizes."""
+
+    versions: Dict[str, str]
+    download_bytes: int
+    disk_bytes: int
+
+
 class Apt:
     def __init__(self, settings: Sequence[str] = (), config_file: Optional[str] = None) -> None:
         self._settings = tuple(settings)
         self._config_file = config_file
 
     def restrict_sources(self, source_list: str) -> "Apt":
-        """This apt, blind to other sources. With /dev/null it sees installed packages alone."""
+        """Return this apt with no other sources. With /dev/null it sees only installed packages."""
         only = (
             "Dir::Etc::sourcelist=" + source_list,
             "Dir::Etc::sourceparts=/dev/null",
@@ -61,7 +70,7 @@ class Apt:
             )
 
     def pin_versions(self, versions: Mapping[str, str], may_downgrade: bool = False) -> "Apt":
-        """This apt, taking these versions wherever it has them."""
+        """Return this apt, pinned to these versions wherever it has them."""
         if not versions:
             return self
         require_package_names(list(versions))
@@ -81,7 +90,7 @@ class Apt:
         return Apt(self._settings + settings, self._config_file)
 
     def update(self) -> List[str]:
-        """Refresh the lists. Returns apt's complaints, since one broken source need not stop us."""
+        """Refresh the lists. Return apt's complaints, since one broken source need not stop us."""
         self.require_readable_sources()
         if NO_LOCKING in self._settings:
             result = self._run("apt-get", "update", limit_s=shell.SMALL_DOWNLOAD_S)
@@ -94,32 +103,34 @@ class Apt:
         return re.findall(r"(?m)^[EW]: .*", result.text) if failed else []
 
     def read_candidates(self, names: Sequence[str]) -> Dict[str, Dict[str, str]]:
-        """The control fields of the version that apt would install, for each name that has one."""
+        """Return the control fields of the version of each name that apt would install."""
         if not names:
             return {}
-        shown = self._run("apt-cache", "show", "--no-all-versions", "--", *names).out
-        stanzas = (dict(re.findall(r"(?m)^([\w-]+): (.*)", each)) for each in shown.split("\n\n"))
-        return {each["Package"]: each for each in stanzas if each.get("Package") in names}
+        output = self._run("apt-cache", "show", "--no-all-versions", "--", *names).out
+        stanzas = (
+            dict(re.findall(r"(?m)^([\w-]+): (.*)", stanza)) for stanza in output.split("\n\n")
+        )
+        return {fields["Package"]: fields for fields in stanzas if fields.get("Package") in names}
 
     def read_priority(self, name: str) -> Optional[int]:
         """Return the priority of the version that apt would install."""
-        shown = self._run("apt-cache", "policy", "--", name).out
-        found = re.search(r"(?ms)^ +Candidate: (\S+)$.*?^[ *]+\1 (-?\d+)$", shown)
-        return int(found.group(2)) if found else None
+        output = self._run("apt-cache", "policy", "--", name).out
+        match = re.search(r"(?ms)^ +Candidate: (\S+)$.*?^[ *]+\1 (-?\d+)$", output)
+        return int(match.group(2)) if match else None
 
     def list_package_names(self) -> List[str]:
         return self._run("apt-cache", "pkgnames").out.split()
 
     def list_versions(self, names: Sequence[str]) -> Dict[str, List[str]]:
-        """Those that a source offers, newest first."""
+        """Return the versions of each name that a source offers, newest first."""
         listing = self._run("apt-cache", "madison", "--", *names).out if names else ""
-        found: Dict[str, List[str]] = {}
+        versions: Dict[str, List[str]] = {}
         for name, version in re.findall(r"(?m)^ *(\S+) \| +(\S+) \|.*Packages$", listing):
-            found.setdefault(name, []).append(version)
-        return found
+            versions.setdefault(name, []).append(version)
+        return versions
 
     def simulate_autoremove(self, marks: str) -> str:
-        """What autoremove would say, with `marks` for apt's own, and heeding only real needs."""
+        """Return autoremove's output, with `marks` as extended_states, ignoring Recommends."""
         apt = self.add_settings(
             "Dir::State::extended_states=" + tempfiles.write_private(marks.encode()),
             "APT::AutoRemove::RecommendsImportant=false",
@@ -128,12 +139,12 @@ class Apt:
         )
         return apt._run("apt-get", "autoremove", "--simulate").out
 
-    def measure(self, installs: Dict[str, str]) -> Json:
-        fields = self.read_candidates(list(installs)).values()
+    def measure(self, installs: Dict[str, str]) -> InstallSize:
+        candidates = self.read_candidates(list(installs)).values()
         return {
             "versions": installs,
-            "download_bytes": sum(int(each.get("Size", 0)) for each in fields),
-            "disk_bytes": sum(int(each.get("Installed-Size", 0)) for each in fields) * 1024,
+            "download_bytes": sum(int(fields.get("Size", 0)) for fields in candidates),
+            "disk_bytes": sum(int(fields.get("Installed-Size", 0)) for fields in candidates) * 1024,
         }
 
     def simulate(
@@ -144,12 +155,14 @@ class Apt:
         may_downgrade: bool = False,
     ) -> Simulation:
         words = _format_changes([*install, *reinstall], remove)
-        flags = ["--reinstall"] * bool(reinstall) + ["--allow-downgrades"] * may_downgrade
+        flags = ["--reinstall"] if reinstall else []
+        if may_downgrade:
+            flags.append("--allow-downgrades")
         return self._simulate(["install", "--yes", *flags, "--", *words])
 
     def install(self, names: Sequence[str], reinstall: bool = False) -> str:
-        """Removes nothing."""
-        flags = ["--no-remove", *["--reinstall"] * reinstall]
+        """Install packages without removing any, and return the log."""
+        flags = ["--no-remove", "--reinstall"] if reinstall else ["--no-remove"]
         return self.fetch(names, flags) + self.unpack(names, flags)
 
     def fix_broken(self) -> str:
@@ -157,7 +170,7 @@ class Apt:
         return self.fetch([], flags) + self.unpack([], flags)
 
     def fetch(self, names: Sequence[str], flags: Sequence[str], remove: Sequence[str] = ()) -> str:
-        """The half of an install that may be interrupted."""
+        """Download the packages. This is the half of an install that may be interrupted."""
         words = [
             "install",
             "--download-only",
@@ -166,7 +179,7 @@ class Apt:
             "--",
             *_format_changes(names, remove),
         ]
-        log = self._follow(words, may_stop=True)
+        log = self._run_with_progress(words, may_stop=True)
         cli_socket.raise_if_cancelled()
         return log
 
@@ -183,8 +196,8 @@ class Apt:
     def mark(self, names: Sequence[str], is_auto: bool) -> None:
         if names:
             _note({}, names)
-            done = self._run("apt-mark", "auto" if is_auto else "manual", "--", *names)
-            shell.require(done, "apt-failed", "apt-mark failed")
+            result = self._run("apt-mark", "auto" if is_auto else "manual", "--", *names)
+            shell.require(result, "apt-failed", "apt-mark failed")
             system_journal.note_marks()
 
     def download(self, name: str, folder: str) -> shell.Result:
@@ -193,9 +206,9 @@ class Apt:
 
     def _build_argv(self, program: str, *words: str) -> List[str]:
         config = ["-c", self._config_file] if self._config_file else []
-        every = [*_SETTINGS, *network.build_apt_settings(), *self._settings]
-        settings = [word for each in every for word in ("-o", each)]
-        return [program, "-q", *config, *settings, *words]
+        settings = [*_SETTINGS, *network.build_apt_settings(), *self._settings]
+        options = [word for setting in settings for word in ("-o", setting)]
+        return [program, "-q", *config, *options, *words]
 
     def _run(self, program: str, *words: str, limit_s: Optional[int] = None) -> shell.Result:
         # In the plain C locale apt matches its pins a third faster.
@@ -216,11 +229,11 @@ class Apt:
             apt_lock.wait()  # What another program installs meanwhile is not ours to undo.
             outcome = self._simulate(words)
             _note({**dict.fromkeys(outcome.removals), **outcome.installs}, named)
-        log = self._follow(words, may_stop=False)
+        log = self._run_with_progress(words, may_stop=False)
         system_journal.note_marks()
         return log
 
-    def _follow(self, words: List[str], may_stop: bool) -> str:
+    def _run_with_progress(self, words: List[str], may_stop: bool) -> str:
         label = "installing" if words[0] == "install" else "removing"
         argv = self._build_argv("apt-get", "-o", "APT::Status-Fd=1", *words)
         result = dpkg_process.run(argv, label, may_stop)
@@ -228,7 +241,7 @@ class Apt:
 
 
 def _note(becoming: Dict[str, Optional[str]], marked: Sequence[str]) -> None:
-    """Naming a package that is installed changes its mark."""
+    """Note these changes in the journal, and the `marked` packages: naming one changes its mark."""
     if journal.get_current_run():
         present = dpkg.read_versions_on_disk()
         staying = {name: present[name] for name in marked if present.get(name)}
@@ -236,7 +249,7 @@ def _note(becoming: Dict[str, Optional[str]], marked: Sequence[str]) -> None:
 
 
 def require_package_names(names: Sequence[str]) -> Sequence[str]:
-    """`names`, once it is sure that apt will read each as one package and not as a pattern."""
+    """Return `names`, once it is sure that apt reads each as one package and not as a pattern."""
     for name in names:
         if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?", name):
             raise Problem("bad-setting", f"{name!r} is not a package name")

@@ -1,4 +1,4 @@
-"""Who holds apt's and dpkg's locks, read without root, and waiting for them."""
+"""Find who holds apt's and dpkg's locks, without root, and wait for them."""
 
 import contextlib
 import os
@@ -36,15 +36,15 @@ def find_holder() -> Optional[str]:
 
 
 def wait() -> None:
-    """apt would wait too, but says nothing meanwhile, and not for all of its locks."""
+    """Wait until the locks are free. apt would too, but silently, and not for all of them."""
     started = time.monotonic()
     while True:
         cli_socket.raise_if_cancelled()
-        who, waited = find_holder(), time.monotonic() - started
-        if who is None:
+        holder, waited = find_holder(), time.monotonic() - started
+        if holder is None:
             return
         if waited > WAIT_S:
-            message = f"{who} has held apt's lock for {WAIT_S // 60} minutes"
+            message = f"{holder} has held apt's lock for {WAIT_S // 60} minutes"
             raise Problem("apt-locked", message, hint="Let it end, then run this again.")
         cli_socket.report("waiting for apt", waited / WAIT_S)
         time.sleep(0.5)

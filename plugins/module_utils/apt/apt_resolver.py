@@ -7,7 +7,8 @@ level, and every part that does resolve is taken.
 from typing import Dict, Iterable, List, Optional, Sequence, Set
 
 from ..base import background, failure_hints
-from ..base.problem import Json, Problem, shorten
+from ..base.problem import Problem, shorten
+from ..base.typed import TypedDict
 from . import package_names
 from .apt_get import Apt, Simulation
 from .dpkg import parse_dependencies
@@ -26,11 +27,18 @@ _METAPACKAGES = (
 )
 
 
-class Resolver:
-    """apt's word on an install, given that `avoid` is being removed and must not come back.
+class Selection(TypedDict):
+    """These are a toolkit's `packages` to install, and the parts `left_out`, with the causes."""
 
-    `complaints` are those of the last update; they often explain a failure. `versions` are
-    those of a lock file, to which `apt` is pinned.
+    packages: List[str]
+    left_out: Dict[str, List[str]]
+
+
+class Resolver:
+    """A resolver simulates installs, given that `avoid` is being removed and must not come back.
+
+    `complaints` are those of the last update; they often explain a failure. `versions` are those of
+    a lock file, to which `apt` is pinned.
     """
 
     def __init__(
@@ -48,7 +56,7 @@ class Resolver:
         self._leaving = sorted(self._avoid & set(installed))
 
     def simulate(self, names: Sequence[str], reinstall: Sequence[str] = ()) -> Simulation:
-        """Fails, too, where apt would bring a driver, undo the purge or remove anything."""
+        """Simulate an install. It also fails if it brings a driver, undoes the purge or removes."""
         returning = sorted(self._avoid & set(names))
         outcome = self.apt.simulate(names, self._leaving, reinstall)
         objections = (
@@ -63,27 +71,29 @@ class Resolver:
         return outcome._replace(failure=outcome.failure or failure)
 
     def require(self, names: Sequence[str], reinstall: Sequence[str] = ()) -> Dict[str, str]:
-        """The versions that apt would install; a Problem if it cannot."""
+        """Return the versions that apt would install, or raise a Problem if it cannot."""
         self.require_locked_versions(names)
         outcomes = [self.simulate(names)] if names else []
         if reinstall:
             outcomes.append(self.simulate([], reinstall))
-        installs = {name: version for each in outcomes for name, version in each.installs.items()}
-        failure = [line for each in outcomes for line in each.failure] or [
+        installs = {
+            name: version for outcome in outcomes for name, version in outcome.installs.items()
+        }
+        failure = [line for outcome in outcomes for line in outcome.failure] or [
             f"No source offers {name} any more." for name in reinstall if name not in installs
         ]
         if failure:
-            wanted = [*names, *reinstall]
-            listed = ", ".join(wanted[:8]) + (" and more" if wanted[8:] else "")
+            requested = [*names, *reinstall]
+            listed = ", ".join(requested[:8]) + (" and more" if requested[8:] else "")
             message = f"apt cannot install {listed}"
             raise self.explain(Problem("apt-cannot-install", message, failure + self.complaints))
         self.require_locked_versions(list(installs))
         return installs
 
     def explain(self, problem: Problem) -> Problem:
-        """By what kept the lists from being refreshed, unless that was some source being down."""
-        better = failure_hints.explain(problem)
-        return problem if better.code == "mirror-unreachable" else better
+        """Add why the lists could not be refreshed, unless that was only some source being down."""
+        explained = failure_hints.explain(problem)
+        return problem if explained.code == "mirror-unreachable" else explained
 
     def require_locked_versions(self, names: Sequence[str]) -> None:
         locked = {name: self.versions[name] for name in names if name in self.versions}
@@ -99,18 +109,18 @@ class Resolver:
         if gone:
             message = "the lock file names packages that apt no longer offers"
             raise Problem("lock-expired", message, shorten(gone) + self.complaints)
-        other = [
+        newer = [
             f"{name} is locked at {version}, and {chosen[name]['Version']} is installed."
             for name, version in locked.items()
             if name in chosen and chosen[name]["Version"] != version
         ]
-        if other:
+        if newer:
             message = "this host has newer packages than the lock file, and none is downgraded"
-            raise Problem("lock-differs", message, shorten(other))
+            raise Problem("lock-differs", message, shorten(newer))
 
 
-def select(resolver: Resolver, series: str) -> Json:
-    """`packages` to install, and the parts `left_out`, each with the causes."""
+def select(resolver: Resolver, series: str) -> Selection:
+    """Choose the packages of this series' toolkit that apt can install."""
     roots = [package_names.add_series(stem, series) for stem in ("cuda", "cuda-toolkit")]
     offered = resolver.apt.read_candidates(roots)
     if not offered:
@@ -133,12 +143,14 @@ def select(resolver: Resolver, series: str) -> Json:
                 if name in (nvcc, roots[0])
             ],
         )
-    hollow = {package_names.add_series(stem, series) for stem in _METAPACKAGES}
-    left_out = {name: why for name, why in causes.items() if name not in hollow}
+    metapackages = {package_names.add_series(stem, series) for stem in _METAPACKAGES}
+    left_out = {name: why for name, why in causes.items() if name not in metapackages}
     return {"packages": sorted(packages), "left_out": left_out}
 
 
 class _Walk:
+    """A walk goes down a toolkit's dependencies, opening each package that does not install."""
+
     def __init__(self, resolver: Resolver, series: str) -> None:
         self._resolver = resolver
         self._series = series
@@ -160,16 +172,16 @@ class _Walk:
         return taken
 
     def find_causes(self, name: str, seen: Sequence[str] = ()) -> Set[str]:
-        """Why `name` fails, traced to the dependencies outside the toolkit."""
-        found: Set[str] = set()
+        """Return why `name` fails, traced to the dependencies outside the toolkit."""
+        causes: Set[str] = set()
         for group in self.opened[name]:
             if group[0] in self.opened:
                 if group[0] not in seen:
-                    found |= self.find_causes(group[0], [*seen, name])
-            elif all(self._is_uninstallable(each) for each in group):
+                    causes |= self.find_causes(group[0], [*seen, name])
+            elif all(self._is_uninstallable(alternative) for alternative in group):
                 driver = ", a Linux driver" if package_names.is_driver(group[0]) else ""
-                found.add(f"needs {group[0]}{driver}")
-        return found or {self._failures[name][0]}
+                causes.add(f"needs {group[0]}{driver}")
+        return causes or {self._failures[name][0]}
 
     def _is_uninstallable(self, name: str) -> bool:
         self._simulate_new([name])

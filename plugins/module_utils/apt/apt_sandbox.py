@@ -1,4 +1,4 @@
-"""An apt of our own in a temporary folder: it needs no root and leaves the host's untouched."""
+"""Run an apt of our own in a temporary folder. It needs no root and leaves the host's alone."""
 
 import contextlib
 import glob
@@ -8,7 +8,7 @@ import tempfile
 from typing import Dict, Iterator, List, Optional, Sequence
 
 from ..base import files, tempfiles
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from . import apt_sources
 from .apt_get import ARCHIVES, NO_LOCKING, Apt
 
@@ -27,9 +27,9 @@ Acquire::Languages "none";
 
 
 class Sandbox:
-    """The host's sources and pins, less `without`, mirrored under `root`."""
+    """A sandbox copies the host's sources and pins, less the entries `without`, under `root`."""
 
-    def __init__(self, root: str, without: Sequence[Json]) -> None:
+    def __init__(self, root: str, without: Sequence[apt_sources.ParsedEntry]) -> None:
         self.root = root
         for folder in (
             "lists/partial",
@@ -59,7 +59,7 @@ class Sandbox:
         self.apt = self._locking.add_settings(NO_LOCKING)
 
     def build_real_apt(self) -> Apt:
-        """For root, to change the host's packages from these sources.
+        """Return an apt with which root changes the host's packages from these sources.
 
         The archives go to the host's cache: after a kill, no source of the host's may offer them.
         """
@@ -77,10 +77,12 @@ class Sandbox:
                 files.write(self.root + path, b"", 0o600)
 
     def put(self, path: str, content: bytes) -> str:
+        """Write a file at `path` inside the sandbox, and return its real path."""
         files.write(self.root + path, content)
         return self.root + path
 
     def redirect(self, keyring: str, copy: str) -> None:
+        """Make the sources that name `keyring` name its `copy`."""
         for path in apt_sources.list_source_files(self.root):
             text = files.read_text(path)
             if text and keyring in text:
@@ -98,7 +100,7 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def open_sandbox(without: Sequence[Json]) -> Iterator[Sandbox]:
+def open_sandbox(without: Sequence[apt_sources.ParsedEntry]) -> Iterator[Sandbox]:
     # Not TMPDIR: apt's sandbox user must reach it, and its path goes into a source line.
     parent = tempfiles.choose_folder("/var/tmp", "/tmp")
     umask = os.umask(0o022)

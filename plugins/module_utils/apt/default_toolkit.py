@@ -1,4 +1,4 @@
-"""/usr/local/cuda, and the alternatives behind it."""
+"""Read and set /usr/local/cuda, and the alternatives behind it."""
 
 import glob
 import os
@@ -6,13 +6,13 @@ import re
 from typing import Optional
 
 from ..base import files, shell
-from ..base.problem import Json
 from ..base.system import parse_version
+from ..state.journal_schema import Alternatives, DefaultToolkit
 
 DEFAULT_LINK = "/usr/local/cuda"
 
 
-def observe() -> Json:
+def observe() -> DefaultToolkit:
     names = map(os.path.basename, glob.glob("/var/lib/dpkg/alternatives/cuda*"))
     return {
         "link": files.read_link(DEFAULT_LINK),
@@ -28,34 +28,36 @@ def choose(path: str) -> None:
         ["--install", DEFAULT_LINK, "cuda", path, str(10 * major + minor)],
         ["--set", "cuda", path],
     ):
-        done = shell.run(["update-alternatives", "--force", *words])
-        shell.require(done, "default-toolkit-failed", f"could not point {DEFAULT_LINK} at {path}")
+        result = shell.run(["update-alternatives", "--force", *words])
+        shell.require(result, "default-toolkit-failed", f"could not point {DEFAULT_LINK} at {path}")
     # The per-major link feeds ld.so.conf. Toolkits before 11.3 have none, so this may fail.
     shell.run(["update-alternatives", "--set", f"cuda-{major}", path])
     shell.require(shell.run(["ldconfig"]), "default-toolkit-failed", "ldconfig failed")
 
 
-def restore(before: Json, chosen: Optional[str]) -> None:
-    """As `observe` saw it `before`, as far as those toolkits are here. `chosen` was our choice."""
-    if chosen and chosen not in before["groups"].get("cuda", {}).get("paths", []):
+def restore(before: DefaultToolkit, chosen: Optional[str]) -> None:
+    """Go back to what `observe` saw `before` we had `chosen`, as far as those toolkits are here."""
+    groups = before["groups"]
+    if chosen and not ("cuda" in groups and chosen in groups["cuda"]["paths"]):
         shell.run(["update-alternatives", "--remove", "cuda", chosen])
     for name in observe()["groups"]:
-        pinned = before["groups"].get(name, {}).get("pinned")
-        is_here = pinned and os.path.exists(pinned)
-        shell.run(
-            ["update-alternatives", *(["--set", name, pinned] if is_here else ["--auto", name])]
-        )
+        pinned = groups[name]["pinned"] if name in groups else None
+        if pinned and os.path.exists(pinned):
+            shell.run(["update-alternatives", "--set", name, pinned])
+        else:
+            shell.run(["update-alternatives", "--auto", name])
     # NVIDIA's runfile, and people, make a plain link.
-    is_plain = before["link"] and not before["link"].startswith("/etc/alternatives/")
-    if is_plain and (os.path.islink(DEFAULT_LINK) or not os.path.exists(DEFAULT_LINK)):
-        files.link(DEFAULT_LINK, before["link"])
+    link = before["link"]
+    is_replaceable = os.path.islink(DEFAULT_LINK) or not os.path.exists(DEFAULT_LINK)
+    if link and not link.startswith("/etc/alternatives/") and is_replaceable:
+        files.link(DEFAULT_LINK, link)
     shell.run(["ldconfig"])
 
 
-def _read_group(name: str) -> Json:
-    said = shell.run(["update-alternatives", "--query", name]).out
-    value = re.search(r"(?m)^Value: (/.*)", said)
+def _read_group(name: str) -> Alternatives:
+    output = shell.run(["update-alternatives", "--query", name]).out
+    value = re.search(r"(?m)^Value: (/.*)", output)
     return {
-        "pinned": value.group(1) if value and "Status: manual" in said else None,
-        "paths": re.findall(r"(?m)^Alternative: (.*)", said),
+        "pinned": value.group(1) if value and "Status: manual" in output else None,
+        "paths": re.findall(r"(?m)^Alternative: (.*)", output),
     }

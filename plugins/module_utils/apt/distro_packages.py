@@ -4,14 +4,26 @@ import re
 from typing import Dict, List, Sequence
 
 from ..base import failure_hints
-from ..base.problem import Json, Problem
+from ..base.changes import Changes
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from . import dpkg
 from .apt_get import Apt, require_package_names
 from .apt_resolver import Resolver
 
 
-def install(names: Sequence[str], versions: Dict[str, str], check: bool) -> Json:
-    """Those of `names` that are in `versions` get exactly that version."""
+class Options(TypedDict):
+    names: List[str]
+    versions: Dict[str, str]
+
+
+def run_task(options: Options, check: bool) -> Changes:
+    """Do the work of the module `packages`."""
+    return install(options["names"], options["versions"], check)
+
+
+def install(names: Sequence[str], versions: Dict[str, str], check: bool) -> Changes:
+    """Install those of `names` that are missing. Those in `versions` get exactly that version."""
     installed = dpkg.observe()["installed"]
     versions = {name: versions[name] for name in require_package_names(names) if name in versions}
     missing = list_missing(names, versions, installed)
@@ -25,6 +37,7 @@ def install(names: Sequence[str], versions: Dict[str, str], check: bool) -> Json
 def list_missing(
     names: Sequence[str], versions: Dict[str, str], installed: Dict[str, str]
 ) -> List[str]:
+    """List the names that are not installed, or not in the version that `versions` gives."""
     return [
         name
         for name in names

@@ -1,11 +1,11 @@
-"""What dpkg has installed, read without apt, which broken sources can keep from starting."""
+"""Read what dpkg has installed without apt, which broken sources can keep from starting."""
 
 import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 from ..base import files, shell
-from ..base.problem import Json
+from ..base.typed import TypedDict
 from . import package_names
 
 _FIELDS = (
@@ -13,8 +13,26 @@ _FIELDS = (
 )
 
 
+class NvidiaPackage(TypedDict):
+    source: str
+    depends: List[str]
+    damaged: bool
+
+
+class _DpkgState(TypedDict):
+    installed: Dict[str, str]
+    nvidia: Dict[str, NvidiaPackage]
+    interrupted: bool
+    unfinished: Dict[str, str]  # What dpkg had begun for each package: install or remove.
+
+
+class DpkgState(_DpkgState, total=False):
+    held: List[str]
+    locked_by: Optional[str]
+
+
 def parse_dependencies(field: str) -> List[List[str]]:
-    """`a (>= 1), b | c` as [[a], [b, c]]."""
+    """Parse a Depends field: `a (>= 1), b | c` gives [[a], [b, c]]."""
     groups = (re.findall(r"(?:^|\|)\s*([a-z0-9][a-z0-9+.-]*)", part) for part in field.split(","))
     return [group for group in groups if group]
 
@@ -23,19 +41,19 @@ def read_architecture() -> str:
     return shell.run(["dpkg", "--print-architecture"]).out.strip()
 
 
-def observe() -> Json:
-    """The version of each configured package, and more about those of NVIDIA's on disk."""
+def observe() -> DpkgState:
+    """Return the version of each configured package, and more about NVIDIA's that are on disk."""
     rows = list(_query_rows())
     on_disk = [row for row in rows if row.status[1] not in "nc"]
-    halves = [row for row in on_disk if row.status[1] in "HUF" or "R" in row.status]
-    is_interrupted = bool(halves) or _has_pending_updates()
+    half_installed = [row for row in on_disk if row.status[1] in "HUF" or "R" in row.status]
+    is_interrupted = bool(half_installed) or _has_pending_updates()
     leaving = [row for row in on_disk if row.status[0] in "rp" and is_interrupted]
     return {
         "installed": {row.name: row.version for row in rows if row.status[1] in "iWt"},
         "nvidia": {
             row.name: {
                 "source": row.source,
-                "depends": [each for group in parse_dependencies(row.depends) for each in group],
+                "depends": [name for group in parse_dependencies(row.depends) for name in group],
                 "damaged": _is_damaged(row.name.partition(":")[0], row.arch),
             }
             for row in on_disk
@@ -43,7 +61,7 @@ def observe() -> Json:
         },
         "interrupted": is_interrupted,
         "unfinished": {
-            **{row.name: "install" for row in halves},
+            **{row.name: "install" for row in half_installed},
             **{row.name: "remove" for row in leaving},
         },
         "held": [row.name for row in rows if row.status[0] == "h"],
@@ -51,12 +69,12 @@ def observe() -> Json:
 
 
 def list_half_unpacked() -> List[str]:
-    """Those that only their archive can finish."""
+    """List the packages that only their archive can finish."""
     return [row.name for row in _query_rows() if row.status[1] == "H" or "R" in row.status]
 
 
 def read_versions_on_disk() -> Dict[str, Optional[str]]:
-    """None for a package of which only the configuration is left."""
+    """Return each package's version, or None if only its configuration is left."""
     return {
         row.name: None if row.status[1] == "c" else row.version
         for row in _query_rows()

@@ -1,4 +1,4 @@
-"""Run apt-get or dpkg for a change, so that nothing that befalls us cuts it short.
+"""Run apt-get or dpkg for a change, so that nothing that happens to us cuts it short.
 
 It has its own session and writes to a file: a hang-up or a broken pipe would stop it half way.
 """
@@ -23,7 +23,10 @@ _STATUS = re.compile(r"(dl|pm)status:.*?:(\d+(?:\.\d+)?):")
 def run(
     argv: Sequence[str], label: str, may_stop: bool = False, limit_s: int = shell.LARGE_DOWNLOAD_S
 ) -> shell.Result:
-    """`label` is what dpkg's progress is called. Only a download `may_stop`, and has a limit."""
+    """Run the command, and report dpkg's progress under `label`.
+
+    Only a download `may_stop`, and only then does `limit_s` apply.
+    """
     apt_lock.wait()
     lines: List[str] = []
     size = None
@@ -45,8 +48,10 @@ def run(
                 cli_socket.report(label, float(status.group(2)) / 100)
             elif may_stop:
                 cli_socket.report("downloading", float(status.group(2)) / 100, size)
-    killed = f"{argv[0]} was killed by signal {-process.returncode}: it failed.\n"
-    return shell.Result(process.returncode, "".join(lines), killed * (process.returncode < 0))
+    error = ""
+    if process.returncode < 0:
+        error = f"{argv[0]} was killed by signal {-process.returncode}: it failed.\n"
+    return shell.Result(process.returncode, "".join(lines), error)
 
 
 def _read_lines(
@@ -58,7 +63,7 @@ def _read_lines(
         chunk = os.pread(descriptor, 1 << 16, position)
         position += len(chunk)
         is_last = has_ended and not chunk
-        *lines, pending = (pending + chunk + b"\n" * is_last).split(b"\n")
+        *lines, pending = (pending + (b"\n" if is_last else chunk)).split(b"\n")
         yield from (line.decode("utf-8", "replace") for line in lines)
         if is_last:
             return

@@ -5,14 +5,25 @@ import os
 from typing import List
 
 from ..base import failure_hints, shell
-from ..base.problem import Json, Problem
+from ..base.changes import Changes
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from . import apt_lock, dpkg, dpkg_process
 from .apt_get import ARCHIVES, Apt
 
 _DPKG = ("dpkg", "--force-confdef", "--force-confold")
 
 
-def converge(check: bool) -> Json:
+class Options(TypedDict):
+    """The module `dpkg_repair` has none."""
+
+
+def run_task(options: Options, check: bool) -> Changes:
+    """Do the work of the module `dpkg_repair`."""
+    return converge(check)
+
+
+def converge(check: bool) -> Changes:
     if not check:
         apt_lock.wait()  # Whoever holds it may be about to finish.
     state = dpkg.observe()
@@ -22,7 +33,7 @@ def converge(check: bool) -> Json:
     return {"added": added, "log": "" if check else _finish(state)}
 
 
-def _finish(state: Json) -> str:
+def _finish(state: dpkg.DpkgState) -> str:
     leaving = [name for name, aim in state["unfinished"].items() if aim == "remove"]
     log = ""
     if leaving:
@@ -43,12 +54,12 @@ def _finish(state: Json) -> str:
         log += problem.log or "\n".join(problem.evidence)
     left = dpkg.observe()
     if left["interrupted"]:
-        halves = dpkg.list_half_unpacked() * ("can't find an archive" in log)
+        without_archive = dpkg.list_half_unpacked() if "can't find an archive" in log else []
         message = "dpkg cannot finish " + (", ".join(left["unfinished"]) or "its earlier work")
         hint = "Mend or remove that, until sudo dpkg --configure -a succeeds."
-        if halves:
+        if without_archive:
             hint = "Install it from its file, or run: sudo dpkg --remove --force-remove-reinstreq "
-            hint += " ".join(halves)
+            hint += " ".join(without_archive)
         raise failure_hints.explain(
             Problem("dpkg-interrupted", message, shell.find_error_lines(log), hint, log)
         )
@@ -56,12 +67,12 @@ def _finish(state: Json) -> str:
 
 
 def _find_cached_archives(names: List[str]) -> List[str]:
-    """The archive last fetched for each that apt cannot fetch again, such as cuDNN."""
+    """Return the last fetched archive of each package that apt cannot fetch again, as cuDNN."""
     offered, native = Apt().list_versions(names), dpkg.read_architecture()
     archives = []
     for name in names:
         package, _, arch = name.partition(":")
-        patterns = (f"{ARCHIVES}/{package}_*_{each}.deb" for each in (arch or native, "all"))
+        patterns = (f"{ARCHIVES}/{package}_*_{suffix}.deb" for suffix in (arch or native, "all"))
         cached = [path for pattern in patterns for path in glob.glob(pattern)]
         if cached and name not in offered:
             archives.append(max(cached, key=os.path.getctime))

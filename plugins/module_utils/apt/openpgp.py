@@ -1,4 +1,4 @@
-"""Just enough OpenPGP (RFC 4880) to name and separate public keys: a bare distro has no gpg.
+"""Read enough OpenPGP (RFC 4880) to name and separate public keys: a bare distro has no gpg.
 
 Signatures are apt's to verify.
 """
@@ -18,7 +18,7 @@ class Key(NamedTuple):
 
 
 def read_keys(content: bytes) -> List[Key]:
-    """Each primary key of a binary or armored keyring. Raises ValueError on anything else."""
+    """Return each primary key of a binary or armored keyring, or raise ValueError."""
     keys: List[Key] = []
     for tag, packet, body in _split_packets(_dearmor(content)):
         if tag == _PUBLIC_KEY:

@@ -59,24 +59,24 @@ def is_driver(name: str, source: str = "") -> bool:
 
 
 def parse_toolkit_series(name: str) -> Optional[str]:
-    """The series whose toolkit this package of NVIDIA's is a part of, such as 11.7."""
+    """Return the series, such as 11.7, whose toolkit this package of NVIDIA's is a part of."""
     match = _TOOLKIT_PART.fullmatch(name)
     return ".".join(match.groups()) if match and not is_driver(name) else None
 
 
 def parse_installer_series(name: str) -> Optional[str]:
-    """Of a local installer, by its package's or its file's name."""
+    """Return a local installer's series, from the name of its package or its file."""
     match = re.search(r"cuda-repo-[\w-]+?-(\d\d)-(\d)-local[^/]*$", name)
     return ".".join(match.groups()) if match else None
 
 
 def is_nvidia_package(name: str, source: str) -> bool:
-    """Whether the package is worth a closer look."""
+    """Tell whether the package may be NVIDIA's, and so is worth a closer look."""
     return bool(re.search("cuda|nvidia|nsight", name + source) or parse_toolkit_series(name))
 
 
 def is_profiler(name: str) -> bool:
-    """Nsight's packages belong to a toolkit, but carry a version of their own."""
+    """Tell whether this is Nsight, which belongs to a toolkit but has a version of its own."""
     return bool(_PROFILER.fullmatch(name))
 
 

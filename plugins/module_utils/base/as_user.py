@@ -9,21 +9,39 @@ import os
 import select
 import signal
 import time
-from typing import Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Callable, Optional, Tuple, TypeVar, cast
 
 from . import system
-from .problem import Json, Problem
+from .problem import Problem, ProblemReport
+from .system import Account
+from .typed import TypedDict
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
+    Arguments = TypeVarTuple("Arguments")
 
 T = TypeVar("T")
 _LIMIT_S = 60
 
 
-def is_needed(user: Json) -> bool:
+class _Reply(TypedDict, total=False):
+    result: object
+    problem: ProblemReport
+    os_error: Tuple[Optional[int], str, Optional[str]]
+
+
+def is_needed(user: Account) -> bool:
     """Tell whether this process has more rights than `user`."""
     return os.name == "posix" and os.geteuid() == 0 and bool(user.get("uid"))
 
 
-def call(user: Json, function: Callable[..., T], *arguments: Any, limit_s: float = _LIMIT_S) -> T:
+def call(
+    user: Account,
+    function: "Callable[[Unpack[Arguments]], T]",
+    *arguments: "Unpack[Arguments]",
+    limit_s: float = _LIMIT_S,
+) -> T:
     """Return the function's result, which must be JSON, or raise its Problem or OSError."""
     if not is_needed(user):
         return function(*arguments)
@@ -41,34 +59,35 @@ def call(user: Json, function: Callable[..., T], *arguments: Any, limit_s: float
             os._exit(0)
     os.close(writer)
     try:
-        answer = _receive(reader, user["name"], limit_s)
+        reply = _receive(reader, user["name"], limit_s)
     except BaseException:
         os.kill(child, signal.SIGKILL)  # Not waited for: a dead mount would hold us too.
         raise
     finally:
         os.close(reader)
     os.waitpid(child, 0)
-    if "problem" in answer:
-        raise Problem(**answer["problem"])
-    if "os_error" in answer:
-        raise OSError(*answer["os_error"])
-    result: T = answer["result"]
-    return result
+    if "problem" in reply:
+        raise Problem(**reply["problem"])
+    if "os_error" in reply:
+        raise OSError(*reply["os_error"])
+    return cast(T, reply["result"])
 
 
-def _attempt(function: Callable[..., object], *arguments: Any) -> Json:
+def _attempt(
+    function: "Callable[[Unpack[Arguments]], object]", *arguments: "Unpack[Arguments]"
+) -> _Reply:
     try:
         return {"result": function(*arguments)}
     except Problem as problem:
         return {"problem": problem.to_json()}
     except OSError as error:
-        return {"os_error": [error.errno, error.strerror or str(error), error.filename]}
+        return {"os_error": (error.errno, error.strerror or str(error), error.filename)}
     except Exception as error:
         message = f"{function.__name__} failed: {type(error).__name__}: {error}"
         return {"problem": Problem("probe-failed", message).to_json()}
 
 
-def _receive(reader: int, name: str, limit_s: float) -> Json:
+def _receive(reader: int, name: str, limit_s: float) -> _Reply:
     deadline, received = time.monotonic() + limit_s, bytearray()
     waiting = select.poll()
     waiting.register(reader, select.POLLIN)
@@ -80,7 +99,7 @@ def _receive(reader: int, name: str, limit_s: float) -> Json:
     else:
         raise Problem("probe-failed", f"the files of {name} gave no answer in {limit_s:g} s")
     try:
-        answer: Json = json.loads(received.decode())
+        reply: _Reply = json.loads(received.decode())
     except ValueError:
         raise Problem("probe-failed", f"a look at the files of {name} was killed") from None
-    return answer
+    return reply

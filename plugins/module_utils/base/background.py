@@ -1,13 +1,20 @@
 """Run calls in threads. The probe does without concurrent.futures, which is slow to import."""
 
 import threading
-from typing import Any, Callable, List, TypeVar
+from typing import TYPE_CHECKING, Callable, List, TypeVar
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
+    Arguments = TypeVarTuple("Arguments")
 
 T = TypeVar("T")
 
 
-def start(function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
-    """What it returns waits for the result."""
+def start(
+    function: "Callable[[Unpack[Arguments]], T]", *arguments: "Unpack[Arguments]"
+) -> Callable[[], T]:
+    """Start the call in a thread, and return a function that waits for its result."""
     results: List[T] = []
     errors: List[BaseException] = []
 
@@ -29,7 +36,7 @@ def start(function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
 
 
 def map_in_threads(function: Callable[[str], T], items: List[str]) -> List[T]:
-    """Four at a time."""
+    """Call `function` on each item, four at a time, and return the results in order."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(4) as pool:

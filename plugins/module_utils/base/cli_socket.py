@@ -1,15 +1,16 @@
 """Tell `wslcuda up` how far a long task is, and learn whether it wants us to stop.
 
-Its `session` holds an abstract datagram socket, named in the environment, and closes it on Ctrl-C.
-Work stops only where it calls `stop_if_abandoned`, so dpkg is never cut short.
+Its `rpc.server` holds an abstract datagram socket, named in the environment, and closes it on
+Ctrl-C. Work stops only where it calls `raise_if_cancelled`, so dpkg is never cut short.
 """
 
 import json
 import os
 import subprocess
-from typing import Any, Callable, List, Optional
+from typing import Callable, List, Optional
 
-from .problem import Json, Problem
+from .problem import Problem
+from .typed import TypedDict
 
 VARIABLE = "_WSLCUDA_WATCHER"
 PREFETCH_LABEL = "fetching ahead"
@@ -18,22 +19,31 @@ LABELS = ("downloading", "installing", "removing", "waiting for apt", PREFETCH_L
 in_process: List[Callable[[str], bool]] = []
 
 
+class Progress(TypedDict, total=False):
+    """An empty message only asks whether the CLI still listens."""
+
+    label: str
+    fraction: float
+    size: Optional[int]
+
+
 def report(label: str, fraction: float, size: Optional[int] = None) -> None:
     _send({"label": label, "fraction": fraction, "size": size})
 
 
-def raise_if_cancelled(download: Optional["subprocess.Popen[Any]"] = None) -> None:
+def raise_if_cancelled(download: Optional["subprocess.Popen[bytes]"] = None) -> None:
     if not _send({}):
         if download is not None:
             download.terminate()
         raise Problem("interrupted", "interrupted")
 
 
-def _send(message: Json) -> bool:
+def _send(message: Progress) -> bool:
+    """Send a message, and return whether the CLI still listens."""
     name = os.environ.get(VARIABLE)
     if not name:
         return all(listen(json.dumps(message)) for listen in in_process)
-    import socket  # Slow to import, and the probe has no watcher.
+    import socket  # Slow to import, and the probe reports no progress.
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.setblocking(False)

@@ -9,21 +9,24 @@ from . import shell
 
 
 def split_logins(arguments: Sequence[str]) -> Tuple[List[str], Dict[str, str]]:
-    """Each flag keeps its URL, and the variable of the same setting gets that with its login."""
+    """Return the arguments without logins, and variables that hold those URLs with them."""
     plain, variables = list(arguments), {}
-    for place, (before, word) in enumerate(zip(["", *arguments], arguments)):
+    for index, (before, word) in enumerate(zip(["", *arguments], arguments)):
         flag, _, value = word.partition("=") if word.startswith("--") else (before, "", word)
         if (
             re.fullmatch("--([a-z]+-mirror|proxy|local-installer|wheel)", flag)
             and shell.redact(value) != value
         ):
             variables["WSLCUDA_" + flag[2:].upper().replace("-", "_")] = value
-            plain[place] = shell.redact(word)
+            plain[index] = shell.redact(word)
     return plain, variables
 
 
 def drop_logins(program: Sequence[str]) -> None:
-    """Start anew if there are any. `program` are the words before the arguments."""
+    """Restart this process without the logins, if its arguments hold any.
+
+    `program` are the words before the arguments.
+    """
     plain, variables = split_logins(sys.argv[1:])
     if variables and os.name == "posix":
         os.execve(sys.executable, [*program, *plain], {**os.environ, **variables})

@@ -1,4 +1,4 @@
-"""The packages in an environment, read from their metadata without running anything."""
+"""Read an environment's packages from their metadata, without running anything."""
 
 import csv
 import glob
@@ -17,7 +17,7 @@ def normalize_name(name: str) -> str:
 class Distribution(NamedTuple):
     version: str
     root: str
-    folder: str  # Its .dist-info, from `root`, as all paths here are.
+    folder: str  # Its .dist-info. Like every path here, it is relative to `root`.
 
     def list_paths(self) -> Set[str]:
         return set(self.read_hashes())
@@ -44,7 +44,7 @@ class Distribution(NamedTuple):
             posixpath.normpath(posixpath.join(site, layout.to_slashes(row[0]))): row[1]
             for row in rows
         }
-        return {path: each for path, each in listed.items() if not path.startswith(("..", "/"))}
+        return {path: digest for path, digest in listed.items() if not path.startswith(("..", "/"))}
 
     def is_from_url(self) -> bool:
         return os.path.exists(f"{self.root}/{self.folder}/direct_url.json")
@@ -69,11 +69,11 @@ class Distribution(NamedTuple):
 
 
 def list_installed(root: str) -> Dict[str, Distribution]:
-    found = {}
+    installed = {}
     pattern = f"{glob.escape(root)}/{layout.get_site_packages(root, '3*')}/*.dist-info"
     for folder in sorted(glob.glob(pattern)):
         name, _, version = os.path.basename(folder)[: -len(".dist-info")].partition("-")
-        found[normalize_name(name)] = Distribution(
+        installed[normalize_name(name)] = Distribution(
             version, root, layout.to_slashes(os.path.relpath(folder, root))
         )
-    return found
+    return installed

@@ -1,4 +1,4 @@
-"""Tell from a program's last words why a download or a write failed, and what mends that."""
+"""Tell from a program's output why a download or a write failed, and what fixes that."""
 
 import errno
 import re
@@ -81,14 +81,16 @@ _CAUSES = (
 
 
 def explain(problem: Problem) -> Problem:
-    """`problem`, under its cause's code and with its remedy, if the cause is a known one."""
+    """Return `problem` with the code and the hint of its cause, if that is a known one."""
     text = "\n".join([problem.message, *problem.evidence, problem.log[-20000:]])
     for code, pattern, cause, hint in _CAUSES:
         if re.search(pattern, text, re.IGNORECASE):
-            is_news = code != problem.code or not problem.hint or "login" in cause
+            adds_detail = code != problem.code or not problem.hint or "login" in cause
             message = f"{problem.message}: {cause}"
             return (
-                Problem(code, message, problem.evidence, hint, problem.log) if is_news else problem
+                Problem(code, message, problem.evidence, hint, problem.log)
+                if adds_detail
+                else problem
             )
     return problem
 
@@ -98,5 +100,5 @@ def from_os_error(error: OSError) -> Problem:
     message = f"{where}{error.strerror or error}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Problem("no-space", message, hint=NO_SPACE)
-    is_of_disk = error.errno in (errno.EIO, errno.EROFS)
-    return Problem("system-error", message, hint=DRIVE_MAY_BE_FULL if is_of_disk else None)
+    is_disk_error = error.errno in (errno.EIO, errno.EROFS)
+    return Problem("system-error", message, hint=DRIVE_MAY_BE_FULL if is_disk_error else None)

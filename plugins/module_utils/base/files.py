@@ -1,13 +1,27 @@
-"""Read, compare, write and set aside files. Every verb loads this, so it imports little up here."""
+"""Read, compare and write files. Every command loads this, so slow imports are local."""
 
+import contextlib
 import errno
 import os
 import stat
-from typing import BinaryIO, Optional
+from typing import BinaryIO, Iterator, Optional, Tuple
 
-from .problem import Json
+from .typed import TypedDict
 
 MAX_BYTES = 64 << 20
+
+
+class FileInfo(TypedDict):
+    sha256: str
+    mode: int
+    uid: int
+
+
+class TextFile(TypedDict):
+    """This is a file for a role to write."""
+
+    path: str
+    text: str
 
 
 class NotRegular(OSError):
@@ -52,7 +66,7 @@ def read_bytes(path: str, most_bytes: int = MAX_BYTES) -> Optional[bytes]:
 
 
 def read_text(path: str) -> Optional[str]:
-    """The file's text; `encode` gives back its very bytes, valid UTF-8 or not."""
+    """Return the file's text. `encode` gives back its very bytes, valid UTF-8 or not."""
     raw = read_bytes(path)
     return None if raw is None else raw.decode("utf-8", "surrogateescape")
 
@@ -75,17 +89,17 @@ def hash_file(path: str) -> Optional[str]:
     """Return the sha256 of a regular file of any size, or None if it cannot be read."""
     import hashlib
 
-    found = hashlib.sha256()
+    digest = hashlib.sha256()
     try:
         with open_regular(path) as file:
             for chunk in iter(lambda: file.read(1 << 20), b""):
-                found.update(chunk)
+                digest.update(chunk)
     except OSError:
         return None
-    return found.hexdigest()
+    return digest.hexdigest()
 
 
-def describe(path: str) -> Optional[Json]:
+def describe(path: str) -> Optional[FileInfo]:
     content = read_bytes(path)
     if content is None:
         return None
@@ -97,27 +111,18 @@ def describe(path: str) -> Optional[Json]:
     }
 
 
-def is_system_file(description: Optional[Json], text: str) -> bool:
-    """Whether `describe` saw root's world-readable file with this text."""
+def is_system_file(description: Optional[FileInfo], text: str) -> bool:
+    """Tell whether `describe` saw root's world-readable file with this text."""
     return description == {"sha256": hash_bytes(encode(text)), "mode": 0o644, "uid": 0}
 
 
 def write(path: str, content: bytes, mode: int = 0o644) -> None:
     """Replace `path` in one step, so that no reader ever sees half of it."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    partial = name_partial_file(path)
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-    descriptor = os.open(partial, flags, 0o600)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
+    with _replace_atomically(path) as (partial, file):
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
         os.chmod(partial, mode)
-        os.replace(partial, path)
-    except BaseException:
-        os.unlink(partial)
-        raise
 
 
 def name_partial_file(path: str) -> str:
@@ -131,11 +136,21 @@ def replace_with_copy(source: str, path: str) -> None:
     """Replace `path` in one step with a copy that has the mode and the time of `source`."""
     import shutil
 
+    with _replace_atomically(path) as (partial, file):
+        file.close()
+        shutil.copy2(source, partial)
+
+
+@contextlib.contextmanager
+def _replace_atomically(path: str) -> Iterator[Tuple[str, BinaryIO]]:
+    """Yield a new private file beside `path`, which takes its place unless the block fails."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     partial = name_partial_file(path)
-    os.close(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(partial, flags, 0o600)
     try:
-        shutil.copy2(source, partial)
+        with open(descriptor, "wb") as file:
+            yield partial, file
         os.replace(partial, path)
     except BaseException:
         os.unlink(partial)

@@ -1,6 +1,6 @@
-"""One changing run on a host at a time.
+"""Allow one changing run on a host at a time.
 
-It is a lock on /etc itself: every user can take it, it leaves no file, and it ends with its holder.
+The lock is on /etc itself: every user can take it, it leaves no file, and it ends with its holder.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""Where things are in an environment. Pure: its path alone tells whether it is on Windows.
+"""Say where things are in an environment. Its path alone tells whether it is on Windows.
 
 Paths have forward slashes everywhere, which Windows takes too.
 """
@@ -16,7 +16,7 @@ def is_windows(path: str) -> bool:
 
 
 def to_slashes(path: str) -> str:
-    """For a path that this system has spelled."""
+    """Return a path of this system's with forward slashes."""
     return path.replace(os.sep, "/")
 
 
@@ -39,20 +39,20 @@ def get_python(venv: str) -> str:
 
 
 def get_site_packages(venv: str, version: str) -> str:
-    """From `venv`, as are those below."""
+    """Return the path of site-packages, relative to `venv`."""
     return "Lib/site-packages" if is_windows(venv) else f"lib/python{version}/site-packages"
 
 
 def get_pip_conf(venv: str) -> str:
+    """Return the path of pip's configuration, relative to `venv`."""
     return "pip.ini" if is_windows(venv) else "pip.conf"
 
 
 def list_wheel_folders(venv: str) -> Tuple[str, ...]:
-    """Those that a wheel can put files in."""
-    own = (
-        ("Scripts", "Include", "Lib", "Library") if is_windows(venv) else ("bin", "include", "lib")
-    )
-    return (*own, "share")
+    """List the folders, relative to `venv`, that a wheel can put files in."""
+    if is_windows(venv):
+        return ("Scripts", "Include", "Lib", "Library", "share")
+    return ("bin", "include", "lib", "share")
 
 
 def to_extended_path(path: str) -> str:

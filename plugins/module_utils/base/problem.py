@@ -1,12 +1,30 @@
-"""The one exception that code on a target raises on purpose."""
+"""Define the one exception that code on a target raises on purpose."""
 
 from typing import Any, Dict, List, Optional, Sequence
+
+from .typed import TypedDict
 
 Json = Dict[str, Any]
 
 
+class _ProblemReport(TypedDict):
+    code: str
+    message: str
+    evidence: List[str]
+    hint: Optional[str]
+
+
+class ProblemReport(_ProblemReport, total=False):
+    """This is a Problem on the wire. Its keys are the constructor's arguments."""
+
+    log: str
+
+
 class Problem(Exception):
-    """What is wrong, the evidence, and what to do next. `log` holds a command's whole output."""
+    """A Problem says what is wrong, the evidence, and what to do next.
+
+    `log` holds a command's whole output.
+    """
 
     def __init__(
         self,
@@ -23,7 +41,7 @@ class Problem(Exception):
         self.hint = hint
         self.log = log
 
-    def to_json(self) -> Json:
+    def to_json(self) -> ProblemReport:
         return {
             "code": self.code,
             "message": self.message,
@@ -33,14 +51,17 @@ class Problem(Exception):
 
 
 def shorten(evidence: Sequence[str], most: int = 10) -> List[str]:
-    return [*evidence[:most], *[f"And {len(evidence) - most} more."] * (len(evidence) > most)]
+    """Return the first `most` lines, and one that counts the rest."""
+    if len(evidence) <= most:
+        return list(evidence)
+    return [*evidence[:most], f"And {len(evidence) - most} more."]
 
 
 def require_approved(removals: Sequence[str], approved: Optional[Sequence[str]], who: str) -> None:
-    """`approved` is what a plan showed, if there was one."""
-    unseen = sorted(set(removals) - set(removals if approved is None else approved))
-    if unseen:
+    """Refuse `removals` that go beyond those that a plan showed, if there was a plan."""
+    unapproved = sorted(set(removals) - set(removals if approved is None else approved))
+    if unapproved:
         message = f"{who} would now remove more than the plan showed"
         raise Problem(
-            "plan-outdated", message, [", ".join(unseen)], "Run it again to see a fresh plan."
+            "plan-outdated", message, [", ".join(unapproved)], "Run it again to see a fresh plan."
         )

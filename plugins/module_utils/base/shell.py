@@ -46,9 +46,9 @@ def build_environment(extra: Optional[Mapping[str, str]] = None) -> Dict[str, st
         if name not in ("LANGUAGE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
         and not name.startswith("WSLCUDA_")  # A mirror's may hold a password.
     }
-    roomy = {"TMPDIR": tempfile.tempdir} if tempfile.tempdir else {}
-    plain = {"LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH} if system.IS_LINUX else {}
-    return {**inherited, **plain, **roomy, **(extra or {})}
+    temp_folder = {"TMPDIR": tempfile.tempdir} if tempfile.tempdir else {}
+    predictable = {"LC_ALL": "C.UTF-8", "PATH": SYSTEM_PATH} if system.IS_LINUX else {}
+    return {**inherited, **predictable, **temp_folder, **(extra or {})}
 
 
 def run(
@@ -95,13 +95,14 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 
 def find_error_lines(output: str, most: int = 6) -> List[str]:
-    """The few lines of a failed command's output that say why it failed."""
+    """Return the few lines of a failed command's output that say why it failed."""
     lines = [line.strip() for line in redact(output).splitlines() if line.strip()]
-    telling = list(dict.fromkeys(line for line in lines if _ERROR_LINE.search(line)))
-    return telling[:most] or lines[-most:]
+    errors = list(dict.fromkeys(line for line in lines if _ERROR_LINE.search(line)))
+    return errors[:most] or lines[-most:]
 
 
 def require(result: Result, code: str, message: str) -> Result:
+    """Return `result` if the command succeeded, and raise a Problem if not."""
     if result.status != 0:
         raise failure_hints.explain(
             Problem(code, message, find_error_lines(result.text), log=result.text)

@@ -21,7 +21,11 @@ def run(
     env: Mapping[str, str],
     is_progress: Optional[Callable[[str], bool]] = None,
 ) -> shell.Result:
-    """With `is_progress` it writes to a terminal, and the lines that this takes are not kept."""
+    """Run a program and return its output, stopping it if the CLI cancels.
+
+    With `is_progress` the program writes to a terminal, and the lines that this accepts are left
+    out of the output.
+    """
     cli_socket.raise_if_cancelled()
     reader, writer = _open_terminal() if is_progress and os.name == "posix" else os.pipe()
     kept: List[str] = []
@@ -61,7 +65,7 @@ def _open_terminal() -> Sequence[int]:
 
 
 def _read_lines(output: IO[bytes]) -> Iterator[str]:
-    """With an empty one for each pause."""
+    """Yield the lines without escape sequences, and an empty one for each pause."""
     pending = b""
     for chunk in _read_chunks(output) if os.name == "posix" else _read_chunks_in_thread(output):
         *lines, pending = re.split(rb"[\r\n]", pending + chunk)
@@ -87,12 +91,12 @@ def _read_chunks(output: IO[bytes]) -> Iterator[bytes]:
 
 
 def _read_chunks_in_thread(output: IO[bytes]) -> Iterator[bytes]:
-    """Windows cannot wait for a pipe."""
+    """Yield chunks as `_read_chunks` does, on Windows, which cannot wait for a pipe."""
     arrived: "queue.Queue[Optional[bytes]]" = queue.Queue()
 
     def pump() -> None:
-        for each in iter(lambda: _read(output), b""):
-            arrived.put(each)
+        for block in iter(lambda: _read(output), b""):
+            arrived.put(block)
         arrived.put(None)
 
     threading.Thread(target=pump, daemon=True).start()

@@ -1,4 +1,4 @@
-"""How sudo is called, and whether it would grant root."""
+"""Say how sudo is called, and whether it would grant root."""
 
 from typing import List, Optional, Tuple
 
@@ -6,7 +6,7 @@ from . import shell
 
 
 def build_invocation(program: str, password: Optional[str]) -> Tuple[List[str], str]:
-    """The words before a command, and the input that goes before its own."""
+    """Return the words that go before a command, and the input that goes before its own."""
     # -k: a ticket cached for this terminal would not reach Ansible's.
     if password is None:
         return [program, "-k", "-n"], ""
@@ -14,12 +14,12 @@ def build_invocation(program: str, password: Optional[str]) -> Tuple[List[str], 
 
 
 def find_refusal(program: str, password: Optional[str]) -> Optional[List[str]]:
-    """Its last words, or None if it would."""
+    """Return the last line of sudo's refusal, or None if it would grant root."""
     words, typed = build_invocation(program, password)
-    done = shell.run([*words, "true"], timeout=60, stdin=typed)
-    if done.status == 0:
+    result = shell.run([*words, "true"], timeout=60, stdin=typed)
+    if result.status == 0:
         return None
-    return done.err.strip().splitlines()[-1:] or ["sudo gave no reason."]
+    return result.err.strip().splitlines()[-1:] or ["sudo gave no reason."]
 
 
 def is_sudo_rs(program: str) -> bool:

@@ -1,4 +1,4 @@
-"""What kind of system this is, and whose environment we work on."""
+"""Find out what kind of system this is, and whose environment we work on."""
 
 import functools
 import getpass
@@ -9,15 +9,48 @@ import sys
 from typing import Dict, List, Optional, Tuple
 
 from . import files, layout
-from .problem import Json, Problem
+from .problem import Problem
+from .typed import TypedDict
 
 IS_LINUX = sys.platform == "linux"
 _ARCHES = {"amd64": "x86_64", "arm64": "aarch64"}
 _UBUNTUS = {"focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04"}
 
 
+class _SystemInfo(TypedDict):
+    os: str
+    arch: str
+    kernel: str
+    wsl: Optional[int]
+    container: bool
+    distro: str
+    distro_version: str
+    distro_name: str
+    glibc: Optional[str]
+    apt: bool
+    apt_rejects_sha1: bool
+
+
+class SystemInfo(_SystemInfo, total=False):
+    macos: Optional[str]
+    is_described: bool  # By the user's flags, and not observed.
+
+
+class Account(TypedDict):
+    name: str
+    uid: int
+    gid: int
+    home: str
+
+
+class Owner(Account):
+    is_caller: bool
+    caller_is_root: bool
+
+
 @functools.lru_cache(maxsize=4096)
 def parse_version(version: str) -> Tuple[int, ...]:
+    """Return the numbers in `version`, for comparing. Letters, as in `rc1`, are ignored."""
     return tuple(int(part) for part in re.findall(r"\d+", version))
 
 
@@ -38,22 +71,20 @@ def detect_wsl_version(
 
 
 def find_base_distro(release: Dict[str, str]) -> Tuple[str, str]:
-    """Mint and Pop!_OS count as the Ubuntu that they are built on."""
+    """Return the distro and its version. Mint and Pop!_OS count as the Ubuntu underneath."""
     ubuntu = _UBUNTUS.get(release.get("UBUNTU_CODENAME", ""))
-    return (
-        ("ubuntu", ubuntu)
-        if ubuntu
-        else (release.get("ID", "linux"), release.get("VERSION_ID", ""))
-    )
+    if ubuntu:
+        return "ubuntu", ubuntu
+    return release.get("ID", "linux"), release.get("VERSION_ID", "")
 
 
 def is_under_rosetta() -> bool:
-    """The kernel's own name still says ARM64 there."""
+    """Tell whether this is an Intel process on Apple silicon, whose kernel still says ARM64."""
     return platform.machine() == "x86_64" and "ARM64" in platform.version()
 
 
-def observe_desktop() -> Json:
-    """Windows or macOS."""
+def observe_desktop() -> SystemInfo:
+    """Describe Windows or macOS."""
     is_mac, arch = platform.system() == "Darwin", platform.machine().lower()
     release = platform.mac_ver()[0] if is_mac else platform.release()
     return {
@@ -72,7 +103,8 @@ def observe_desktop() -> Json:
     }
 
 
-def observe() -> Json:
+def observe() -> SystemInfo:
+    """Describe this Linux."""
     kernel = (files.read_text("/proc/sys/kernel/osrelease") or platform.release()).strip()
     has_run_wsl = os.path.isdir("/run/WSL")
     # A distro that was made by docker export keeps that file, but only WSL makes /run/WSL.
@@ -96,8 +128,8 @@ def observe() -> Json:
     }
 
 
-def find_owner(name: Optional[str] = None) -> Json:
-    """The user who owns the environment: the named one, else whoever called sudo, else us."""
+def find_owner(name: Optional[str] = None) -> Owner:
+    """Return the environment's owner: the named user, else whoever called sudo, else us."""
     if os.name == "nt":
         return _find_windows_user(name)
     import pwd
@@ -120,7 +152,7 @@ def find_owner(name: Optional[str] = None) -> Json:
     }
 
 
-def _find_windows_user(name: Optional[str]) -> Json:
+def _find_windows_user(name: Optional[str]) -> Owner:
     me, home = getpass.getuser(), layout.to_slashes(os.path.expanduser("~"))
     if name not in (None, me):
         raise Problem("unknown-user", "on Windows, --user can only be yourself")
@@ -134,7 +166,8 @@ def _find_windows_user(name: Optional[str]) -> Json:
     }
 
 
-def find_caller() -> Json:
+def find_caller() -> Owner:
+    """Return the user that this process runs as, which is root under sudo."""
     if os.name == "nt":
         return find_owner()
     import pwd
@@ -142,7 +175,7 @@ def find_caller() -> Json:
     return find_owner(pwd.getpwuid(os.geteuid()).pw_name)
 
 
-def become(user: Json, groups: Optional[List[int]] = None) -> None:
+def become(user: Account, groups: Optional[List[int]] = None) -> None:
     """Give up root for good, so that a user's paths are never followed with root's rights."""
     if os.name == "posix" and os.geteuid() != user["uid"]:
         os.setgroups(groups or os.getgrouplist(user["name"], user["gid"]))
@@ -151,7 +184,8 @@ def become(user: Json, groups: Optional[List[int]] = None) -> None:
     os.environ["HOME"] = user["home"]
 
 
-def expand_path(path: str, user: Json) -> str:
+def expand_path(path: str, user: Account) -> str:
+    """Return `path` as an absolute one, with ~ standing for the home of `user`."""
     return layout.make_absolute(user["home"] + path[1:] if path[:2] in ("~", "~/") else path)
 
 

@@ -1,4 +1,4 @@
-"""Temporary files: where there is room, and in memory where they hold a secret."""
+"""Put temporary files where there is room, and in memory if they hold a secret."""
 
 import contextlib
 import os
@@ -15,29 +15,29 @@ _folders: List["tempfile.TemporaryDirectory[str]"] = []
 
 
 def choose_folder(*folders: str) -> str:
-    """The first with room enough, else the one with the most."""
+    """Return the first folder with enough free space, else the one with the most."""
     free = {}
     for path in folders:
         with contextlib.suppress(OSError):
             if os.access(path, os.W_OK):
                 free[path] = min(shutil.disk_usage(path).free, _ENOUGH_BYTES)
-    return max(free, key=lambda each: free[each], default=folders[-1])
+    return max(free, key=lambda folder: free[folder], default=folders[-1])
 
 
 def find_temp_folder() -> str:
-    """For TMPDIR: /tmp is often a small tmpfs."""
+    """Return a folder for TMPDIR. /tmp is often a small tmpfs."""
     if not system.IS_LINUX:
         return layout.to_slashes(tempfile.gettempdir())
     return choose_folder(os.environ.get("TMPDIR") or "/tmp", "/var/tmp", "/tmp")
 
 
 def open_anonymous() -> IO[bytes]:
-    """It needs no room on a disk, and is gone with the last process that has it open."""
+    """Open a file that needs no disk space, and goes with the last process that has it open."""
     return tempfile.TemporaryFile(dir=_find_memory_folder())
 
 
 def write_private(content: bytes) -> str:
-    """Where our own programs, and no other user's, can read `content` while we run.
+    """Return a path where our own programs, and no other user's, can read `content` while we run.
 
     Only on Linux does it stay off the disk, so elsewhere it must hold no secret.
     """
@@ -56,7 +56,7 @@ def write_private(content: bytes) -> str:
 
 
 def release() -> None:
-    """Remove those of `private_path`'s files that have a name."""
+    """Remove those of `write_private`'s files that have a name."""
     while _folders:
         with contextlib.suppress(OSError):
             _folders.pop().cleanup()

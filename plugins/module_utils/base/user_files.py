@@ -6,17 +6,22 @@ import os
 import re
 import stat
 import time
-from typing import Any, Callable, Optional, TypeVar
+from typing import TYPE_CHECKING, Callable, Optional, TypeVar
 
 from . import as_user, files, system
 from .problem import Problem
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
+    Arguments = TypeVarTuple("Arguments")
 
 T = TypeVar("T")
 _OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(dev|proc/self)/fd/\d+")
 
 
-def call(function: Callable[..., T], *arguments: Any) -> T:
-    """Call it with the rights of whoever called sudo, or else with our own."""
+def call(function: "Callable[[Unpack[Arguments]], T]", *arguments: "Unpack[Arguments]") -> T:
+    """Call `function` with the rights of whoever called sudo, or else with our own."""
     if not is_under_sudo():
         return function(*arguments)
     return as_user.call(system.find_owner(), function, *arguments)
@@ -36,7 +41,7 @@ def is_own_descriptor(path: str) -> bool:
 def expand_home(path: str) -> str:
     """Expand ~ as the caller's shell would have. Under sudo, HOME is root's."""
     is_callers = is_under_sudo() and path[:2] in ("~", "~/")
-    return str(system.find_owner()["home"]) + path[1:] if is_callers else os.path.expanduser(path)
+    return system.find_owner()["home"] + path[1:] if is_callers else os.path.expanduser(path)
 
 
 def exists(path: str) -> bool:
@@ -51,13 +56,16 @@ def read(path: str, most_bytes: int, was_typed: bool = False) -> bytes:
                 return files.read_at_most(pipe, most_bytes)
         if is_own_descriptor(path):
             raise files.NotRegular(path)
+        if not is_under_sudo():
+            return files.read_regular(path, most_bytes)
+        # The child that has the user's rights answers in JSON, which has no bytes.
         return base64.b64decode(call(_read_encoded, path, most_bytes))
     except OSError as error:
         raise _explain(error, "read", path) from None
 
 
 def read_optional(path: str, most_bytes: int) -> Optional[bytes]:
-    """Read a file that can be done without."""
+    """Return a file's content, or None if it cannot be read."""
     try:
         return read(path, most_bytes)
     except Problem:
@@ -81,9 +89,9 @@ def write(
 
 def set_aside(path: str, suffix: str) -> str:
     """Rename a file to a name beside it that is still free, and return that."""
-    place = _find_free_name(path + suffix)
-    os.rename(path, place)
-    return place
+    new_path = _find_free_name(path + suffix)
+    os.rename(path, new_path)
+    return new_path
 
 
 def _read_encoded(path: str, most_bytes: int) -> str:
@@ -96,30 +104,30 @@ def _write(
     if os.path.islink(path) and not was_named:
         message = f"{path} is a link to {os.readlink(path)}, which you did not name"
         raise Problem("bad-setting", message, hint="Remove the link, or name a file with -o.")
-    place = os.path.realpath(path) if was_named else os.path.abspath(path)
-    if not os.path.lexists(place):
-        files.write(place, content)
+    target = os.path.realpath(path) if was_named else os.path.abspath(path)
+    if not os.path.lexists(target):
+        files.write(target, content)
         return None
-    status, saved = os.lstat(place), None
+    status, saved = os.lstat(target), None
     if not stat.S_ISREG(status.st_mode):
         raise Problem("bad-setting", f"{path} is not a plain file")
-    if status.st_size and not is_ours(files.read_bytes(place) or b""):
-        saved = set_aside(place, time.strftime(".before-%Y%m%d"))
+    if status.st_size and not is_ours(files.read_bytes(target) or b""):
+        saved = set_aside(target, time.strftime(".before-%Y%m%d"))
     try:
-        files.write(place, content, stat.S_IMODE(status.st_mode) & 0o666)
+        files.write(target, content, stat.S_IMODE(status.st_mode) & 0o666)
     except OSError:
         if saved:
-            os.rename(saved, place)
+            os.rename(saved, target)
         raise
     return saved
 
 
 def _find_free_name(path: str) -> str:
-    place, number = path, 1
-    while os.path.lexists(place):
+    candidate, number = path, 1
+    while os.path.lexists(candidate):
         number += 1
-        place = f"{path}-{number}"
-    return place
+        candidate = f"{path}-{number}"
+    return candidate
 
 
 def _explain(error: OSError, verb: str, path: str) -> Problem:

@@ -7,7 +7,7 @@ import shutil
 from typing import Optional, Sequence
 
 from . import shell
-from .problem import Json
+from .typed import TypedDict
 
 _LIMIT_S = 10
 _NOBODY = 65534
@@ -17,6 +17,12 @@ _LIST_DISTROS = (
     r"Get-ItemProperty HKCU:\Software\Microsoft\Windows\CurrentVersion\Lxss\* "
     "| Select-Object DistributionName, BasePath)"
 )
+
+
+class Drive(TypedDict):
+    letter: str
+    free_bytes: int
+    is_guess: bool
 
 
 def run(argv: Sequence[str], limit_s: float = _LIMIT_S) -> shell.Result:
@@ -30,7 +36,7 @@ def run(argv: Sequence[str], limit_s: float = _LIMIT_S) -> shell.Result:
     return shell.run(argv, timeout=limit_s, before_exec=give_up_root if os.geteuid() == 0 else None)
 
 
-def find_drive() -> Optional[Json]:
+def find_drive() -> Optional[Drive]:
     """Describe the drive that holds this distro's disk. Where Windows does not say, guess C:."""
     known = _ask_for_drive()
     for letter in filter(None, [known, "C:"]):
@@ -42,18 +48,18 @@ def find_drive() -> Optional[Json]:
 
 
 def _find_mount(letter: str) -> str:
-    told = shell.run(["wslpath", "-u", letter + "\\"], timeout=_LIMIT_S)
-    return told.out.strip().rstrip("/") if told.status == 0 else "/mnt/" + letter[0].lower()
+    result = shell.run(["wslpath", "-u", letter + "\\"], timeout=_LIMIT_S)
+    return result.out.strip().rstrip("/") if result.status == 0 else "/mnt/" + letter[0].lower()
 
 
 def _ask_for_drive() -> Optional[str]:
     # sudo and sshd drop the variable, but the distro's name is also in the path of its root.
     root = shell.run(["wslpath", "-w", "/"], timeout=_LIMIT_S).out
     name = os.environ.get("WSL_DISTRO_NAME") or root.strip().rstrip("\\").rpartition("\\")[2]
-    told = run([_find_mount("C:") + _POWERSHELL, "-NoProfile", "-Command", _LIST_DISTROS])
+    result = run([_find_mount("C:") + _POWERSHELL, "-NoProfile", "-Command", _LIST_DISTROS])
     try:
-        distros = json.loads(told.out.lstrip("\ufeff"))
-        path = next(each["BasePath"] for each in distros if each["DistributionName"] == name)
+        distros = json.loads(result.out.lstrip("\ufeff"))
+        path = next(distro["BasePath"] for distro in distros if distro["DistributionName"] == name)
         letter = re.match(r"(?:\\\\\?\\)?([A-Za-z]:)", path)
     except (ValueError, KeyError, TypeError, StopIteration):
         return None

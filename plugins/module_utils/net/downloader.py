@@ -1,9 +1,8 @@
-"""Download a large file, carrying on where an earlier try or an earlier run stopped."""
+"""Download a large file, resuming where an earlier try or an earlier run stopped."""
 
 import contextlib
 import os
 import re
-import time
 from typing import Optional
 
 from ..base import cli_socket, files
@@ -13,6 +12,7 @@ from .deadline import Deadline
 
 _SILENCE_S = 30
 _TRIES = 3
+_RETRY_AFTER_S = 0.5
 _MIN_BYTES_PER_SECOND = 10_000
 
 
@@ -21,11 +21,10 @@ def is_url(source: str) -> bool:
 
 
 def fetch_size(url: str, what: str, hint: Optional[str] = None) -> int:
-    """0 where the server does not say. A Problem where it has no such file."""
+    """Return a file's size, or 0 if the server does not say. Raise if it has no such file."""
     try:
         # Not HEAD, which some servers refuse.
-        with http_client.open_url(network.get_active(), url, _SILENCE_S) as response:
-            return int(response.headers.get("Content-Length") or 0)
+        return http_client.fetch_size(network.get_active(), url, _SILENCE_S, "GET")
     except http_client.FAILURES as error:
         problem = http_client.explain_failure(f"{what} cannot be downloaded", url, error, hint)
         if problem.code == "mirror-unreachable" and getattr(error, "code", None) in (403, 404):
@@ -34,20 +33,16 @@ def fetch_size(url: str, what: str, hint: Optional[str] = None) -> int:
 
 
 def download(url: str, path: str, sha256: Optional[str] = None) -> None:
-    """`path` appears only when it is whole, and has that hash if one is given."""
+    """Download `url` to `path`, which appears only once it is complete and has that hash."""
     partial = f"{path}.{files.hash_bytes(url.encode())[:8]}.part"
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    for tries_left in reversed(range(_TRIES)):
-        try:
-            _resume(url, partial)
-            break
-        except http_client.FAILURES as error:
-            if getattr(error, "errno", None) and getattr(error, "filename", None):
-                raise  # Of the disk, not of the network.
-            if not tries_left or 400 <= getattr(error, "code", 500) < 500:
-                hint = "Run it again to carry on from there."
-                raise http_client.explain_failure("a download failed", url, error, hint) from None
-            time.sleep(0.5)
+    try:
+        http_client.retry(lambda: _resume(url, partial), _TRIES, _RETRY_AFTER_S, _is_transient)
+    except http_client.FAILURES as error:
+        if _is_disk_error(error):
+            raise
+        hint = "Run it again to carry on from there."
+        raise http_client.explain_failure("a download failed", url, error, hint) from None
     try:
         require_hash(partial, sha256, url)
         os.replace(partial, path)
@@ -58,39 +53,48 @@ def download(url: str, path: str, sha256: Optional[str] = None) -> None:
 def require_hash(path: str, sha256: Optional[str], name: str) -> None:
     if not sha256:
         return
-    found = files.hash_file(path)
-    if found != sha256.lower():
-        evidence = [f"Its sha256 is {found or 'unreadable'}, not {sha256}."]
+    actual = files.hash_file(path)
+    if actual != sha256.lower():
+        evidence = [f"Its sha256 is {actual or 'unreadable'}, not {sha256}."]
         raise Problem(
             "wrong-hash", f"{name} is not the expected file", evidence, "It was not used."
         )
 
 
+def _is_disk_error(error: Exception) -> bool:
+    return bool(getattr(error, "errno", None) and getattr(error, "filename", None))
+
+
+def _is_transient(error: Exception) -> bool:
+    return not (_is_disk_error(error) or 400 <= getattr(error, "code", 500) < 500)
+
+
 def _resume(url: str, partial: str) -> None:
     # With If-Range, a file that has changed since comes whole.
-    version = files.read_text(partial + ".version")
-    done = os.path.getsize(partial) if version and os.path.exists(partial) else 0
+    version = files.read_text(partial + ".version") or ""
+    received = os.path.getsize(partial) if version and os.path.exists(partial) else 0
     # One byte back: asked for the range after its end, a server answers with an error.
-    done = max(done - 1, 0)
-    asked = {"Range": f"bytes={done}-", "If-Range": version} if done else {}
+    received = max(received - 1, 0)
+    range_headers = {"Range": f"bytes={received}-", "If-Range": version} if received else {}
     deadline = Deadline(http_client.DEADLINE_S, _MIN_BYTES_PER_SECOND)
     with http_client.open_url(
-        network.get_active(), url, _SILENCE_S, "GET", asked, deadline
+        network.get_active(), url, _SILENCE_S, "GET", range_headers, deadline
     ) as response:
-        told = response.headers
-        done *= told.get("Content-Range", "").startswith(f"bytes {done}-")
-        total = done + int(told.get("Content-Length") or 0)
+        headers = response.headers
+        if not headers.get("Content-Range", "").startswith(f"bytes {received}-"):
+            received = 0
+        total = received + int(headers.get("Content-Length") or 0)
         with open(partial, "ab", 0) as file:
-            file.truncate(done)
+            file.truncate(received)
             files.write(
-                partial + ".version", told.get("ETag", told.get("Last-Modified", "")).encode()
+                partial + ".version", headers.get("ETag", headers.get("Last-Modified", "")).encode()
             )
             for chunk in iter(lambda: response.read1(1 << 20), b""):
                 _write(file.fileno(), chunk, partial)
-                done += len(chunk)
-                cli_socket.report("downloading", min(done / max(total, 1), 1), total)
+                received += len(chunk)
+                cli_socket.report("downloading", min(received / max(total, 1), 1), total)
                 cli_socket.raise_if_cancelled()
-    if done < total:
+    if received < total:
         raise ConnectionResetError("the answer was cut short")
 
 

@@ -1,16 +1,17 @@
-"""Open a URL by a host's network settings. Apart from those, because ssl is slow to import."""
+"""Open URLs with a host's network settings. It is apart from `network`, as ssl loads slowly."""
 
 import base64
 import contextlib
 import http.client
 import netrc
 import ssl
+import time
 import urllib.request
-from typing import Any, Dict, List, Optional, Tuple
+from typing import IO, Callable, Dict, List, Mapping, Optional, Tuple, TypeVar
 from urllib.parse import urlsplit
 
 from ..base import failure_hints
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from . import network
 from .deadline import Deadline as Deadline
 from .network import Network
@@ -18,47 +19,72 @@ from .network import Network
 FAILURES = (OSError, ValueError, http.client.HTTPException)
 DEADLINE_S = 60
 
+T = TypeVar("T")
+
 
 def open_url(
-    way: Network,
+    settings: Network,
     url: str,
     timeout: float,
     method: str = "GET",
-    headers: Optional[Json] = None,
+    headers: Optional[Mapping[str, str]] = None,
     deadline: Optional[Deadline] = None,
 ) -> http.client.HTTPResponse:
-    """`timeout` bounds each silence, and `deadline` the whole, redirects and body included."""
+    """Send a request and return the response.
+
+    `timeout` bounds each silence, and `deadline` the whole, redirects and body included.
+    """
     deadline = deadline or Deadline(DEADLINE_S)
     # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
     headers = {"User-Agent": "wslcuda", **(headers or {})}
     request = urllib.request.Request(url, headers=headers, method=method)
     handlers: List[urllib.request.BaseHandler] = [
-        _LoginHandler(way),
-        _ProxyHandler(way),
+        _LoginHandler(settings),
+        _ProxyHandler(settings),
         _RedirectHandler(),
     ]
-    handlers += [_HttpHandler(deadline), _HttpsHandler(way, deadline)]
+    handlers += [_HttpHandler(deadline), _HttpsHandler(settings, deadline)]
     opener = urllib.request.build_opener(*handlers)
     response: http.client.HTTPResponse = opener.open(request, timeout=timeout)
     return response
 
 
-def get_proxies_by_scheme(way: Network) -> Dict[str, str]:
+def fetch_size(settings: Network, url: str, timeout: float, method: str) -> int:
+    """Return the size of what is at `url` without reading it, or 0 if the server does not say."""
+    with open_url(settings, url, timeout, method) as response:
+        return int(response.headers.get("Content-Length") or 0)
+
+
+def retry(
+    attempt: Callable[[], T], tries: int, pause_s: float, is_transient: Callable[[Exception], bool]
+) -> T:
+    """Call `attempt` up to `tries` times, for as long as it fails in a way that may pass."""
+    for _ in range(tries - 1):
+        try:
+            return attempt()
+        except FAILURES as error:
+            if not is_transient(error):
+                raise
+        time.sleep(pause_s)
+    return attempt()
+
+
+def get_proxies_by_scheme(settings: Network) -> Dict[str, str]:
     """Return the proxies as urllib names them: http, https, and no for the exceptions."""
-    if way.proxies is None:
+    if settings.proxies is None:
         return urllib.request.getproxies()
-    return {name[: -len("_proxy")]: value for name, value in way.proxies.items()}
+    return {name[: -len("_proxy")]: value for name, value in settings.proxies.items()}
 
 
-def bypasses_proxy(way: Network, url: str) -> bool:
-    parts, exceptions = urlsplit(url), get_proxies_by_scheme(way).get("no", "")
+def bypasses_proxy(settings: Network, url: str) -> bool:
+    parts, exceptions = urlsplit(url), get_proxies_by_scheme(settings).get("no", "")
     is_named = urllib.request.proxy_bypass(parts.netloc)
     return bool(is_named) or network.is_in_no_proxy_range(parts.hostname or "", exceptions)
 
 
 class _LoginHandler(urllib.request.BaseHandler):
-    def __init__(self, way: Network) -> None:
-        self._network = way
+    def __init__(self, settings: Network) -> None:
+        self._network = settings
 
     def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
         login = self._network.find_login(request.full_url) or _find_netrc_login(request.full_url)
@@ -80,11 +106,11 @@ def _find_netrc_login(url: str) -> Optional[Tuple[str, str]]:
 
 
 class _ProxyHandler(urllib.request.ProxyHandler):
-    def __init__(self, way: Network) -> None:
-        super().__init__(get_proxies_by_scheme(way))
-        self._network = way
+    def __init__(self, settings: Network) -> None:
+        super().__init__(get_proxies_by_scheme(settings))
+        self._network = settings
 
-    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:
+    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> object:
         if bypasses_proxy(self._network, req.full_url):
             return None
         return super().proxy_open(req, proxy, type)
@@ -100,10 +126,10 @@ class _HttpHandler(urllib.request.HTTPHandler):
 
 
 class _HttpsHandler(urllib.request.HTTPSHandler):
-    def __init__(self, way: Network, deadline: Deadline) -> None:
+    def __init__(self, settings: Network, deadline: Deadline) -> None:
         # Not the parent's own, which reads every CA of the system's, also for plain HTTP.
         urllib.request.AbstractHTTPHandler.__init__(self)
-        self._certificates, self._deadline = way.certificates, deadline
+        self._certificates, self._deadline = settings.certificates, deadline
 
     def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
         context = ssl.create_default_context()
@@ -115,16 +141,22 @@ class _HttpsHandler(urllib.request.HTTPSHandler):
 
 
 class _RedirectHandler(urllib.request.HTTPRedirectHandler):
-    def http_error_308(self, req: Any, fp: Any, code: int, msg: str, headers: Any) -> Any:
+    def http_error_308(
+        self,
+        req: urllib.request.Request,
+        fp: IO[bytes],
+        code: int,
+        msg: str,
+        headers: http.client.HTTPMessage,
+    ) -> object:
         """Follow it as a 307, which is the same to a GET. urllib knows 308 only from 3.11."""
         return self.http_error_307(req, fp, 307, msg, headers)
 
 
 def explain_failure(message: str, url: str, error: Exception, hint: Optional[str]) -> Problem:
+    """Turn one of the FAILURES into a Problem, with the hint for its cause if that is known."""
+    reason: object = error if hasattr(error, "code") else getattr(error, "reason", error)
     # A URL that is wrong is quoted in its error, and may be the proxy's, with a password.
-    is_bad_url = isinstance(error, (ValueError, http.client.InvalidURL))
-    reason = error if hasattr(error, "code") else getattr(error, "reason", error)
-    said = (
-        "it or the proxy's is no URL" if is_bad_url and not isinstance(error, OSError) else reason
-    )
-    return failure_hints.explain(Problem("mirror-unreachable", message, [f"{url}: {said}"], hint))
+    if isinstance(error, (ValueError, http.client.InvalidURL)) and not isinstance(error, OSError):
+        reason = "it or the proxy's is no URL"
+    return failure_hints.explain(Problem("mirror-unreachable", message, [f"{url}: {reason}"], hint))

@@ -1,7 +1,7 @@
-"""The proxies, certificates and logins with which a host downloads.
+"""Hold the proxies, certificates and logins with which a host downloads.
 
-They hold secrets, so they travel on standard input, and reach programs through their environment
-or a file in memory. Nothing here can switch verification off.
+They hold secrets, so they travel on standard input, and reach programs through their environment or
+a file in memory. Nothing here can switch verification off.
 """
 
 import base64
@@ -14,13 +14,21 @@ from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tupl
 from urllib.parse import quote
 
 from ..base import files, system, tempfiles, user_files
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
-# Of each module that downloads. Encoded as one word, or no_log would blank parts of every result.
+# Every module that downloads has it. It is one word, or no_log would blank parts of every result.
 OPTION = {"network": {"type": "str", "no_log": True}}
+
+
+class Ambient(TypedDict):
+    """These are the settings that a process's environment holds."""
+
+    proxies: Dict[str, str]
+    certificates: List[str]
 
 
 class Network(NamedTuple):
@@ -41,27 +49,36 @@ class Network(NamedTuple):
         return self._replace(logins=logins, certificates=self.certificates + certificates)
 
     def find_login(self, url: str) -> Optional[Tuple[str, str]]:
-        """A mirror's login goes to its own scheme, host and port, and nowhere else."""
-        same = [each for each in self.logins if each[0].split("/")[:3] == url.split("/")[:3]]
-        best = max(same, key=lambda each: url.startswith(each[0]) * len(each[0]), default=None)
-        return best[1:] if best else None
+        """Return the user and password for `url`, from the mirror whose URL matches longest.
+
+        A mirror's login goes to its own scheme, host and port, and nowhere else.
+        """
+        same_server = [
+            login for login in self.logins if login[0].split("/")[:3] == url.split("/")[:3]
+        ]
+        if not same_server:
+            return None
+        best = max(same_server, key=lambda login: len(login[0]) if url.startswith(login[0]) else 0)
+        return best[1:]
 
     def insert_login(self, url: str) -> str:
         login = self.find_login(url)
-        who = ":".join(quote(each, safe="") for each in login or ())
-        return url.replace("://", f"://{who}@", 1) if login else url
+        userinfo = ":".join(quote(part, safe="") for part in login or ())
+        return url.replace("://", f"://{userinfo}@", 1) if login else url
 
 
 def read_proxies(variables: Mapping[str, str]) -> Dict[str, str]:
-    found = {name: variables.get(name) or variables.get(name.upper()) for name in PROXY_VARIABLES}
+    proxies = {name: variables.get(name) or variables.get(name.upper()) for name in PROXY_VARIABLES}
     # Only uv reads all_proxy.
-    if (found["all_proxy"] or "").startswith("http"):
-        found.update({name: found[name] or found["all_proxy"] for name in PROXY_VARIABLES[:2]})
-    return {name: value for name, value in found.items() if value}
+    if (proxies["all_proxy"] or "").startswith("http"):
+        proxies.update(
+            {name: proxies[name] or proxies["all_proxy"] for name in PROXY_VARIABLES[:2]}
+        )
+    return {name: value for name, value in proxies.items() if value}
 
 
 def build_proxies(proxy: Optional[str], ambient: Dict[str, str]) -> Optional[Dict[str, str]]:
-    """The variables for --proxy. The `ambient` exceptions stay."""
+    """Return the variables for --proxy. The exceptions in `ambient` stay."""
     if proxy is None or proxy == "none":
         return {} if proxy else None
     exceptions = {"no_proxy": ambient["no_proxy"]} if "no_proxy" in ambient else {}
@@ -96,14 +113,18 @@ def _read_netrc(path: str) -> Optional[bytes]:
 
 
 def extract_certificates(text: str) -> List[str]:
-    """Only those: a PEM file may hold a private key too."""
+    """Return the certificates alone: a PEM file may hold a private key too."""
     begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
     bodies = (part.partition(end) for part in text.split(begin)[1:])
-    return [f"{begin}\n" + "\n".join(body.split()) + f"\n{end}\n" for body, it, _ in bodies if it]
+    return [
+        f"{begin}\n" + "\n".join(body.split()) + f"\n{end}\n"
+        for body, has_end, _ in bodies
+        if has_end
+    ]
 
 
-def read_ambient() -> Json:
-    """What this process's environment says, less what the system trusts anyway."""
+def read_ambient() -> Ambient:
+    """Return this process's proxies and CAs, less those that the system trusts anyway."""
     paths = sorted({os.environ.get(name) or SYSTEM_BUNDLE for name in CA_VARIABLES})
     texts = (files.read_text(path) or "" for path in paths if path != SYSTEM_BUNDLE)
     return {
@@ -113,7 +134,7 @@ def read_ambient() -> Json:
 
 
 def inherit_from_sudo() -> None:
-    """sudo drops these variables from our environment, but still has them in its own."""
+    """Take the variables that sudo has dropped from our environment out of its own."""
     if "SUDO_USER" not in os.environ:
         return
     parent = f"/proc/{os.getppid()}"
@@ -144,7 +165,7 @@ def extend(login: Optional[Tuple[str, str, str]], certificates: str) -> None:
 
 @contextlib.contextmanager
 def activate(encoded: Optional[str]) -> Iterator[None]:
-    """For the rest of this process's work."""
+    """Use this network within the block. Its proxies stay in the environment afterwards."""
     if encoded:
         _Active.network = Network.decode(encoded)
     proxies = _Active.network.proxies if _Active.network else None
@@ -162,12 +183,15 @@ def activate(encoded: Optional[str]) -> Iterator[None]:
 
 
 def write_ca_bundle() -> Optional[str]:
-    """The system's certificates and the further ones, if any, where apt's own user can read."""
+    """Return the path of a bundle with the system's CAs and the further ones, if there are any.
+
+    apt's own user can read it.
+    """
     if not system.IS_LINUX and get_active().certificates:
         import ssl
 
-        own = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(True))
-        return tempfiles.write_private(("".join(own) + get_active().certificates).encode())
+        system_cas = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(True))
+        return tempfiles.write_private(("".join(system_cas) + get_active().certificates).encode())
     if not _Active.bundle and get_active().certificates:
         _Active.bundle = tempfile.NamedTemporaryFile(  # noqa: SIM115
             "w", prefix="wslcuda-ca-", dir=tempfiles.choose_folder("/var/tmp", "/tmp")

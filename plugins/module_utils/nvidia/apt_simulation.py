@@ -1,104 +1,162 @@
-"""Try the planned apt work in a scratch apt, so that the plan is exact and nothing has changed."""
+"""Simulate the planned apt work in a sandbox, so that the plan is exact and nothing changes."""
 
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Set, Tuple, Union
 
 from ..apt import distro_packages, package_names
-from ..apt.apt_resolver import Resolver
+from ..apt.apt_get import InstallSize
+from ..apt.apt_resolver import Resolver, Selection
 from ..apt.apt_sandbox import Sandbox, open_sandbox
+from ..apt.apt_sources import Entry
 from ..base import files
-from ..base.problem import Json
 from . import conflicts, local_installer, repository, repository_key, system_facts, toolkit
+from .local_installer import Installer
+from .repository import AptSource, Repository
+from .system_facts import SystemFacts
+
+
+class SimulatedInstall(InstallSize, total=False):
+    # A toolkit has these.
+    selection: Optional[Selection]
+    install: List[str]
+    reinstall: List[str]
+    # The local installer has this: whether it is yet to be downloaded, so its parts are unknown.
+    is_unseen: bool
+
+
+# Its keys are the series, "installer", "build_deps" and "complaints". `split` takes it apart.
+Result = Dict[str, Union[SimulatedInstall, List[str]]]
+
+
+def split(result: Result) -> Tuple[Dict[str, SimulatedInstall], List[str]]:
+    """Return the installs of a result by name, and apt's complaints about other sources."""
+    installs = {name: part for name, part in result.items() if not isinstance(part, list)}
+    complaints = result["complaints"]
+    assert isinstance(complaints, list)
+    return installs, complaints
 
 
 def simulate(
     every_series: List[str],
-    repositories: List[Json],
-    installer: Optional[Json],
-    stale_sources: Sequence[Json],
+    repositories: List[Repository],
+    installer: Optional[Installer],
+    stale_sources: Sequence[Entry],
     removals: Sequence[str],
     build_deps: Sequence[str],
     toolkit_versions: Dict[str, str],
     build_deps_versions: Dict[str, str],
-) -> Json:
-    """What apt would install for each series and for `build_deps`, with the sizes.
+) -> Result:
+    """Return what apt would install for each series and for `build_deps`, with the sizes.
 
-    The `complaints` are apt's, of other sources. `toolkit_versions` are the first series'.
+    `toolkit_versions` are those of the first series.
     """
     now = system_facts.observe()
     evidence = conflicts.predict_removal(now, removals, [])
-    result: Json = {"complaints": []}
+    result: Result = {"complaints": []}
     locks = {every_series[0]: toolkit_versions}
-    with open_sandbox(stale_sources) as scratch:
-        unseen = None
-        for each in repositories:
-            if installer and each["local"] and not repository.is_unpacked(evidence, each["local"]):
-                result["installer"] = _enable_installer(scratch, installer, each)
-                unseen = each["local"] if result["installer"]["is_unseen"] else None
+    with open_sandbox(stale_sources) as sandbox:
+        unseen_series = None
+        for repo in repositories:
+            local_series = repo["local"]
+            if installer and local_series and not repository.is_unpacked(evidence, local_series):
+                result["installer"] = part = _enable_installer(
+                    sandbox, installer, repo, local_series
+                )
+                unseen_series = local_series if part["is_unseen"] else None
             else:
-                enable(scratch, evidence, each)
-        busy = [s for s in every_series if toolkit.needs_apt(evidence, s, locks.get(s, {}))]
-        if not (busy or build_deps):
-            scratch.apt.require_readable_sources()
+                enable(sandbox, evidence, repo)
+        pending = [
+            series
+            for series in every_series
+            if toolkit.needs_apt(evidence, series, locks.get(series, {}))
+        ]
+        if not (pending or build_deps):
+            sandbox.apt.require_readable_sources()
             return result
-        result["complaints"] = complaints = scratch.update()
+        result["complaints"] = complaints = sandbox.update()
         versions = {**toolkit_versions, **build_deps_versions}
-        apt = scratch.apt.pin_versions(versions)
-        resolver = Resolver(apt, now["dpkg"]["installed"], removals, complaints, versions)
-        names: List[str] = []
-        counted: Dict[str, str] = {}
-
-        def weigh(more: Sequence[str], reinstall: Sequence[str] = ()) -> Json:
-            names.extend(more)
-            new = {k: v for k, v in resolver.require(names, reinstall).items() if k not in counted}
-            counted.update(new)
-            return apt.measure(new)
-
-        for series in busy:
-            nothing: Optional[Json] = {"packages": []} if series == unseen else None
-            work = toolkit.plan_apt_work(
-                resolver, evidence, series, list(locks.get(series, {})), nothing
-            )
-            work["install"] = [name for name in work["install"] if name not in names]
-            result[series] = {**work, **weigh(work["install"], work["reinstall"])}
-            if work["selection"] and nothing:
-                root = package_names.add_series("cuda-toolkit", series)
-                result[series].update(selection=None, install=[root, *work["install"]])
+        apt = sandbox.apt.pin_versions(versions)
+        tally = _Tally(Resolver(apt, now["dpkg"]["installed"], removals, complaints, versions))
+        for series in pending:
+            locked = list(locks.get(series, {}))
+            result[series] = tally.add_toolkit(evidence, series, locked, series == unseen_series)
         if build_deps:
-            result["build_deps"] = weigh(build_deps)
+            result["build_deps"] = tally.add(build_deps)
     return result
 
 
-def enable(scratch: Sandbox, evidence: Json, wanted: Json) -> None:
-    if repository.has_key(evidence, wanted):
-        key = files.read_bytes(wanted["keyring"]) or b""
-    else:
-        key = (
-            local_installer.read_key(wanted["name"])
-            if wanted["local"]
-            else repository_key.fetch(wanted)
+class _Tally:
+    """A tally simulates installs on top of each other, so that no package is counted twice."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._names: List[str] = []
+        self._counted: Set[str] = set()
+
+    def add(self, names: Sequence[str], reinstall: Sequence[str] = ()) -> SimulatedInstall:
+        self._names.extend(names)
+        versions = self._resolver.require(self._names, reinstall)
+        new = {name: version for name, version in versions.items() if name not in self._counted}
+        self._counted.update(new)
+        size = self._resolver.apt.measure(new)
+        return {
+            "versions": new,
+            "download_bytes": size["download_bytes"],
+            "disk_bytes": size["disk_bytes"],
+        }
+
+    def add_toolkit(
+        self, evidence: SystemFacts, series: str, locked: Sequence[str], is_unseen: bool
+    ) -> SimulatedInstall:
+        """Add a toolkit. If its installer `is_unseen`, apt can be asked only about the gcc."""
+        nothing: Selection = {"packages": [], "left_out": {}}
+        work = toolkit.plan_apt_work(
+            self._resolver, evidence, series, locked, nothing if is_unseen else None
         )
-    add(scratch, wanted, key)
+        install = [name for name in work["install"] if name not in self._names]
+        part = self.add(install, work["reinstall"])
+        selection = work["selection"]
+        if selection and is_unseen:
+            selection, install = None, [package_names.add_series("cuda-toolkit", series), *install]
+        return {**part, "selection": selection, "install": install, "reinstall": work["reinstall"]}
 
 
-def add(scratch: Sandbox, wanted: Json, key: bytes) -> None:
-    keyring = scratch.put(wanted["keyring"], key)
-    for file in wanted["files"]:
-        scratch.put(file["path"], files.encode(file["text"]))
-    # Other sources may name the same keyring, and apt insists that doubles agree on it.
-    scratch.redirect(wanted["keyring"], keyring)
-    distro_packages.refresh(scratch.apt, scratch.root + wanted["source"])
-
-
-def _enable_installer(scratch: Sandbox, installer: Json, wanted: Json) -> Json:
-    folder = scratch.root + "/installer"
-    found = local_installer.simulate(installer, wanted["local"], folder)
-    key = found.pop("key")
-    if key:
-        source = repository.build_source_file({**wanted, "url": f"file:{folder}/"})
-        add(scratch, {**wanted, "files": [*wanted["files"], source]}, key)
+def enable(sandbox: Sandbox, evidence: SystemFacts, repo: Repository) -> None:
+    """Add a repository to the sandbox, with the host's copy of its key if there is one."""
+    if repository.has_key(evidence, repo):
+        key = files.read_bytes(repo["keyring"]) or b""
+    elif repo["local"]:
+        key = local_installer.read_key(repo["name"])
     else:
-        for file in wanted["files"]:
-            scratch.put(
-                file["path"], files.encode(file["text"]) * (file["path"] != wanted["source"])
-            )
-    return {**found, "versions": {}, "is_unseen": not key}
+        key = repository_key.fetch(repo)
+    add(sandbox, repo, key)
+
+
+def add(sandbox: Sandbox, source: AptSource, key: bytes) -> None:
+    """Write a source's key and files into the sandbox, and fetch its package list."""
+    keyring = sandbox.put(source["keyring"], key)
+    for file in source["files"]:
+        sandbox.put(file["path"], files.encode(file["text"]))
+    # Other sources may name the same keyring, and apt insists that doubles agree on it.
+    sandbox.redirect(source["keyring"], keyring)
+    distro_packages.refresh(sandbox.apt, sandbox.root + source["source"])
+
+
+def _enable_installer(
+    sandbox: Sandbox, installer: Installer, repo: Repository, series: str
+) -> SimulatedInstall:
+    folder = sandbox.root + "/installer"
+    preview = local_installer.simulate(installer, series, folder)
+    if preview.key:
+        unpacked: Repository = {**repo, "url": f"file:{folder}/"}
+        unpacked["files"] = [*repo["files"], repository.build_source_file(unpacked)]
+        add(sandbox, unpacked, preview.key)
+    else:
+        for file in repo["files"]:
+            is_source = file["path"] == repo["source"]
+            sandbox.put(file["path"], b"" if is_source else files.encode(file["text"]))
+    return {
+        "download_bytes": preview.download_bytes,
+        "disk_bytes": preview.disk_bytes,
+        "versions": {},
+        "is_unseen": not preview.key,
+    }

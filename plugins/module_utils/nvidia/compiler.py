@@ -1,10 +1,10 @@
-"""Which gcc and glibc each nvcc can work with."""
+"""Say which gcc and glibc each nvcc can work with."""
 
 import re
 from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, Optional
 
-from ..base.problem import Json, Problem
-from ..base.system import parse_version
+from ..base.problem import Problem
+from ..base.system import SystemInfo, parse_version
 
 if TYPE_CHECKING:
     from ..apt.apt_resolver import Resolver
@@ -31,14 +31,14 @@ _OLDEST_GCC = 6
 
 
 def list_accepted(series: str) -> List[int]:
-    """The gcc majors for this nvcc, best first."""
+    """List the gcc majors that this nvcc accepts, best first."""
     limits = [gcc for first, gcc in _NEWEST_GCC if parse_version(first) <= parse_version(series)]
     majors = list(range(max(limits, default=0), _OLDEST_GCC - 1, -1))
     return majors[1:] + majors[:1] if series in _SHAKY_AT_THE_LIMIT else majors
 
 
 def choose(series: str, packages: Mapping[str, str]) -> Optional[int]:
-    """The best g++ among `packages` (name to version): the distro's default where it will do."""
+    """Return the best g++ among `packages` (name to version): the default one if it will do."""
     present = [major for major in list_accepted(series) if f"g++-{major}" in packages]
     default = re.match(r"(?:\d+:)?(\d+)", packages.get("g++", ""))
     if default and int(default.group(1)) in present and series not in _SHAKY_AT_THE_LIMIT:
@@ -54,11 +54,12 @@ def find_package_to_install(resolver: "Resolver", series: str) -> str:
     major = choose(series, offered)
     if major is None:
         versions = ", ".join(name for name in names[1:] if name in offered) or "none"
+        newest = max(list_accepted(series))
         problem = Problem(
             "gcc-too-new",
             f"this distro has no gcc that CUDA {series}'s nvcc accepts",
             [
-                f"nvcc {series} takes gcc up to {max(list_accepted(series))}; apt offers {versions}.",
+                f"nvcc {series} takes gcc up to {newest}; apt offers {versions}.",
                 *resolver.complaints,
             ],
         )
@@ -70,7 +71,7 @@ def build_links(major: int, names: Iterable[str] = ("gcc", "g++", "cc", "c++")) 
     return {name: f"/usr/bin/{'g++' if '+' in name else 'gcc'}-{major}" for name in names}
 
 
-def require_usable_glibc(system: Json, series: str) -> None:
+def require_usable_glibc(system: SystemInfo, series: str) -> None:
     for glibc, first in reversed(_GLIBC_NEEDS):
         if parse_version(system["glibc"] or "") >= parse_version(glibc) and parse_version(
             series

@@ -36,22 +36,24 @@ def create(root: str) -> None:
 
 
 def _list_cudnn_folders(root: str) -> List[str]:
-    patterns = (f"{glob.escape(root)}/{each}/{_CUDNN}" for each in _FOLDERS if system.IS_LINUX)
-    found = (os.path.dirname(path) for pattern in patterns for path in glob.glob(pattern))
+    patterns = (f"{glob.escape(root)}/{folder}/{_CUDNN}" for folder in _FOLDERS if system.IS_LINUX)
+    matches = (os.path.dirname(path) for pattern in patterns for path in glob.glob(pattern))
     # conda's lib/python3.1 is a link to lib/python3.10.
-    folders = {os.path.relpath(os.path.realpath(each), os.path.realpath(root)) for each in found}
-    return sorted(each for each in folders if not each.startswith(".."))
+    folders = {
+        os.path.relpath(os.path.realpath(folder), os.path.realpath(root)) for folder in matches
+    }
+    return sorted(folder for folder in folders if not folder.startswith(".."))
 
 
 def _list_needed_links(folder: str) -> Dict[str, str]:
-    wanted = {"libcuda.so": WSL_DRIVER} if os.path.exists(WSL_DRIVER) else {}
-    for place in ("", "../../cuda_nvrtc/lib/"):
-        stem = f"{glob.escape(folder)}/{place}libnvrtc"
+    links = {"libcuda.so": WSL_DRIVER} if os.path.exists(WSL_DRIVER) else {}
+    for prefix in ("", "../../cuda_nvrtc/lib/"):
+        stem = f"{glob.escape(folder)}/{prefix}libnvrtc"
         # A bundled one has a hash in its name. It opens its builtins from the link's folder.
         for path in sorted(glob.glob(stem + "*.so.*")):
             name = os.path.basename(path)
-            wanted.setdefault(name if "builtins" in name else "libnvrtc.so", place + name)
-    return wanted
+            links.setdefault(name if "builtins" in name else "libnvrtc.so", prefix + name)
+    return links
 
 
 def _add_to_record(root: str, path: str) -> None:

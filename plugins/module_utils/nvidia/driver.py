@@ -1,16 +1,17 @@
-"""Install a Linux driver, where the one that is there will not do.
-
-`wanted` has the `oldest` and `newest` branch, the module's `flavour`, and a `mirror` and `key`.
-"""
+"""Install a Linux driver, where the one that is there will not do."""
 
 import os
-from typing import Optional, Sequence
+from typing import List, Optional, Sequence
 
 from ..apt import system_journal
 from ..apt.apt_get import Apt
 from ..apt.apt_sandbox import open_sandbox
 from ..base import files, shell
-from ..base.problem import Json, Problem
+from ..base.changes import Changes
+from ..base.files import TextFile
+from ..base.problem import Problem
+from ..base.system import SystemInfo
+from ..base.typed import TypedDict
 from ..state import backups
 from . import (
     apt_simulation,
@@ -23,6 +24,11 @@ from . import (
     repository,
     system_facts,
 )
+from .driver_choice import DriverChoice, DriverRange
+from .driver_state import DriverFacts
+from .nvidia_smi import SmiOutput
+from .repository import Repository
+from .system_facts import SystemFacts
 
 NOUVEAU = "/etc/modprobe.d/wslcuda-nouveau.conf"
 NOUVEAU_TEXT = """\
@@ -34,11 +40,77 @@ UMAD = "/etc/modules-load.d/wslcuda-nvlink.conf"
 _UMAD_TEXT = "# Written by wslcuda: Fabric Manager reaches the NVSwitches by it.\nib_umad\n"
 
 
-def observe() -> Json:
+class Facts(SystemFacts):
+    nvidia_smi: Optional[SmiOutput]
+
+
+class Wanted(DriverRange):
+    mirror: Optional[str]
+    key: Optional[str]
+
+
+class DriverPlan(TypedDict):
+    """`version` is the one that there will be. `choice` is None if that is here already."""
+
+    reboot_due: bool
+    version: str
+    choice: Optional[DriverChoice]
+    repository: Optional[Repository]
+
+
+class InfoOptions(DriverRange):
+    mirror: Optional[str]
+    fingerprint: Optional[str]
+
+
+class Options(TypedDict):
+    choice: DriverChoice
+    approved: Optional[List[str]]
+
+
+class Installation(TypedDict):
+    log: str
+    reboot_due: bool
+
+
+class DriverResult(Changes):
+    reboot_due: bool
+    nouveau: TextFile
+
+
+def run_info_task(options: InfoOptions, check: bool) -> DriverPlan:
+    """Do the work of the module `driver_info`."""
+    return simulate(
+        {
+            "oldest": options["oldest"],
+            "newest": options["newest"],
+            "flavour": options["flavour"],
+            "mirror": options["mirror"],
+            "key": options["fingerprint"],
+        }
+    )
+
+
+def run_task(options: Options, check: bool) -> DriverResult:
+    """Do the work of the module `driver`."""
+    choice = options["choice"]
+    result: DriverResult = {
+        "reboot_due": True,
+        "nouveau": {"path": NOUVEAU, "text": NOUVEAU_TEXT},
+        "added": choice["packages"],
+        "removed": choice["removals"],
+    }
+    if not check:
+        installation = install(choice, options["approved"])
+        result["log"], result["reboot_due"] = installation["log"], installation["reboot_due"]
+    return result
+
+
+def observe() -> Facts:
     return {**system_facts.observe(), "nvidia_smi": nvidia_smi.observe()}
 
 
-def require_bare_metal(system: Json) -> None:
+def require_bare_metal(system: SystemInfo) -> None:
     if system["wsl"]:
         hint = "Install or update NVIDIA's driver in Windows, and leave out --install-driver."
         raise Problem("linux-driver-inside-wsl", "WSL must never have a Linux driver", hint=hint)
@@ -47,8 +119,8 @@ def require_bare_metal(system: Json) -> None:
         raise Problem("unsupported-system", "a container uses its host's driver", hint=hint)
 
 
-def find_sufficient_version(evidence: Json, wanted: Json) -> Optional[str]:
-    """Of the driver that is here, if that will do."""
+def find_sufficient_version(evidence: DriverFacts, wanted: DriverRange) -> Optional[str]:
+    """Return the version of the driver that is here, if that will do."""
     present, live = (
         driver_state.find_installed(evidence),
         driver_state.find_running_version(evidence["nvidia_smi"]),
@@ -64,44 +136,53 @@ def find_sufficient_version(evidence: Json, wanted: Json) -> Optional[str]:
     )
 
 
-def resolve_native_repository(evidence: Json, wanted: Json) -> Optional[Json]:
-    """A driver never comes from a borrowed one."""
+def resolve_native_repository(evidence: SystemFacts, wanted: Wanted) -> Optional[Repository]:
+    """Return the host's own repository, if it has one. A driver never comes from another."""
     if not repository.list_native(evidence["system"]):
         return None
     return repository.resolve(evidence, None, wanted["mirror"], wanted["key"])
 
 
-def simulate(wanted: Json) -> Json:
-    """The `version` that there will be, any `choice` of packages, and whether a reboot is due."""
+def simulate(wanted: Wanted) -> DriverPlan:
+    """Return which driver there will be, and the packages for it, without changing anything."""
     evidence = observe()
     require_bare_metal(evidence["system"])
-    now = {"reboot_due": driver_state.is_reboot_due(evidence)}
+    is_due = driver_state.is_reboot_due(evidence)
     version = find_sufficient_version(evidence, wanted)
     if version:
-        return {**now, "version": version, "choice": None, "repository": None}
+        return {"reboot_due": is_due, "version": version, "choice": None, "repository": None}
     _require_replaceable()
-    own = resolve_native_repository(evidence, wanted)
-    with open_sandbox(conflicts.find_stale_sources(evidence, own)) as scratch:
-        if own:
-            apt_simulation.enable(scratch, evidence, own)
-        scratch.update()
-        choice = driver_choice.choose(scratch, evidence, wanted)
-    return {**now, "version": choice["version"], "choice": choice, "repository": own}
+    native = resolve_native_repository(evidence, wanted)
+    with open_sandbox(conflicts.find_stale_sources(evidence, native)) as sandbox:
+        if native:
+            apt_simulation.enable(sandbox, evidence, native)
+        sandbox.update()
+        choice = driver_choice.choose(sandbox, evidence, wanted)
+    return {
+        "reboot_due": is_due,
+        "version": choice["version"],
+        "choice": choice,
+        "repository": native,
+    }
 
 
-def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
-    """`approved` is what a plan showed; apt may remove no more than that."""
+def install(choice: DriverChoice, approved: Optional[Sequence[str]]) -> Installation:
+    """Install the driver. `approved` is what a plan showed; apt may remove no more than that."""
     _require_replaceable()
     apt, before = Apt(), files.read_bytes(pins.BRANCH)
     packages, flags = choice["packages"], ["--allow-downgrades"]
     apt.update()
-    keep = system_journal.open_backups()
-    keep.write(pins.BRANCH, pins.format_branch_pin(choice["branch"], choice.get("vendor")).encode())
+    saved = system_journal.open_backups()
+    saved.write(
+        pins.BRANCH, pins.format_branch_pin(choice["branch"], choice.get("vendor")).encode()
+    )
     try:
         outcome = apt.simulate(packages, choice["removals"], may_downgrade=True)
-        unseen = set(outcome.removals) - set(choice["removals"] if approved is None else approved)
-        if outcome.failure or unseen:
-            why = outcome.failure or [f"It would also remove {', '.join(sorted(unseen))}."]
+        unapproved = set(outcome.removals) - set(
+            choice["removals"] if approved is None else approved
+        )
+        if outcome.failure or unapproved:
+            why = outcome.failure or [f"It would also remove {', '.join(sorted(unapproved))}."]
             hint = "Run it again to see a fresh plan."
             raise Problem("plan-outdated", "apt no longer agrees with the plan", why, hint)
         log = apt.fetch(packages, flags, choice["removals"])
@@ -113,12 +194,12 @@ def install(choice: Json, approved: Optional[Sequence[str]]) -> Json:
         else:
             files.write(pins.BRANCH, before)
         raise
-    keep.save(NOUVEAU, backups.format_file_state(NOUVEAU_TEXT.encode()))  # The role writes it.
+    saved.save(NOUVEAU, backups.format_file_state(NOUVEAU_TEXT.encode()))  # The role writes it.
     files.write(driver_state.REBOOT_MARKER, b"")
     log += apt.unpack(packages, flags, choice["removals"])
     driver_vendor.update_pin()
     if driver_state.SUBNET_MANAGER in packages:
-        keep.write(UMAD, _UMAD_TEXT.encode())
+        saved.write(UMAD, _UMAD_TEXT.encode())
         shell.run(["modprobe", "ib_umad"])  # If that fails, the reboot loads it.
     return {"log": log, "reboot_due": driver_state.is_reboot_due(observe())}
 

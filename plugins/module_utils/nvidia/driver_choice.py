@@ -4,9 +4,12 @@ import itertools
 import re
 from typing import Dict, Iterator, List, Optional, Tuple
 
+from ..apt.apt_get import InstallSize
 from ..apt.apt_sandbox import Sandbox
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from . import driver_state, pins
+from .system_facts import SystemFacts
 
 _FIRST_OPEN_BY_DEFAULT = 560
 # After it, cuda-drivers may mean the open modules.
@@ -16,19 +19,39 @@ _ROOTS = re.compile(r"cuda-drivers(-\d+)?|nvidia-(open|driver|headless|kernel-dk
 _OF_ONE_FLAVOUR = re.compile(r"(nvidia-open|cuda-drivers)(-\d+)?|nvidia(?!-fs).*(?<!-no)-dkms.*")
 
 
-def choose(scratch: Sandbox, evidence: Json, wanted: Json) -> Json:
-    """The newest branch from `oldest` to `newest` that installs."""
+class DriverRange(TypedDict):
+    """These are the branches that will do, and the module's flavour: auto, open or proprietary."""
+
+    oldest: int
+    newest: Optional[int]
+    flavour: str
+
+
+class _Install(InstallSize):
+    branch: int
+    version: str
+    packages: List[str]
+    removals: List[str]
+
+
+class DriverChoice(_Install):
+    flavour: str
+    vendor: str
+
+
+def choose(sandbox: Sandbox, evidence: SystemFacts, wanted: DriverRange) -> DriverChoice:
+    """Return the packages of the newest branch in the range that installs."""
     needs_signed = driver_state.needs_signed_modules()
-    branches = _list_offered_branches(scratch)
-    has_nvidias = evidence.get("driver_vendor") == "nvidia"
-    vendors = ["nvidia", "distro"] if has_nvidias else ["distro", "nvidia"]
+    branches = _list_offered_branches(sandbox)
+    is_from_nvidia = evidence.get("driver_vendor") == "nvidia"
+    vendors = ["nvidia", "distro"] if is_from_nvidia else ["distro", "nvidia"]
     failures: List[str] = []
-    for branch in (each for each in branches if is_in_range(each, wanted)):
+    for branch in (offered for offered in branches if is_in_range(offered, wanted)):
         known = list(list_package_sets(branch, wanted["flavour"], evidence, needs_signed))
         for flavour, vendor in itertools.product(dict(known), vendors):
-            scratch.put(pins.BRANCH, pins.format_branch_pin(branch, vendor).encode())
+            sandbox.put(pins.BRANCH, pins.format_branch_pin(branch, vendor).encode())
             for names in (names for kind, names in known if kind == flavour):
-                choice = _try_packages(scratch, evidence, branch, flavour, names, failures)
+                choice = _try_packages(sandbox, evidence, branch, flavour, names, failures)
                 if choice:
                     return {**choice, "flavour": flavour, "vendor": vendor}
     if needs_signed:
@@ -50,76 +73,99 @@ def choose(scratch: Sandbox, evidence: Json, wanted: Json) -> Json:
     raise Problem("no-such-driver", message, [offered, *failures[:4]], hint)
 
 
-def is_in_range(branch: int, wanted: Json) -> bool:
-    return bool(wanted["oldest"] <= branch <= (wanted["newest"] or branch))
+def is_in_range(branch: int, wanted: DriverRange) -> bool:
+    return wanted["oldest"] <= branch <= (wanted["newest"] or branch)
 
 
-def _format_span(wanted: Json) -> str:
-    return " to ".join(dict.fromkeys(str(wanted[key]) for key in ("oldest", "newest")))
+def _format_span(wanted: DriverRange) -> str:
+    return " to ".join(dict.fromkeys([str(wanted["oldest"]), str(wanted["newest"])]))
 
 
-def _list_offered_branches(scratch: Sandbox) -> List[int]:
-    names = list(filter(_ROOTS.fullmatch, scratch.apt.list_package_names()))
-    offered = scratch.apt.list_versions(names).values()
-    branches = {driver_state.parse_branch(version) for each in offered for version in each}
-    return sorted((each for each in branches if each >= 100), reverse=True)
+def _list_offered_branches(sandbox: Sandbox) -> List[int]:
+    names = list(filter(_ROOTS.fullmatch, sandbox.apt.list_package_names()))
+    offered = sandbox.apt.list_versions(names).values()
+    branches = {driver_state.parse_branch(version) for versions in offered for version in versions}
+    return sorted((branch for branch in branches if branch >= 100), reverse=True)
 
 
 def list_package_sets(
-    branch: int, flavour: str, evidence: Json, needs_signed: bool
+    branch: int, flavour: str, evidence: SystemFacts, needs_signed: bool
 ) -> Iterator[Tuple[str, List[str]]]:
-    """Best first: the distro's own, then NVIDIA's. The last name has the driver's version."""
+    """Yield each flavour and set of packages to try: the distro's own first, then NVIDIA's.
+
+    The last name of a set has the driver's version.
+    """
     flavours = ["open", "proprietary"] if flavour == "auto" else [flavour]
+    if branch < _FIRST_OPEN_BY_DEFAULT:
+        flavours.reverse()
     installed = evidence["dpkg"]["installed"]
     has_desktop = "xserver-xorg-core" in installed or "xwayland" in installed
-    for each in flavours if branch >= _FIRST_OPEN_BY_DEFAULT else reversed(flavours):
-        is_open = each == "open"
-        for line in (f"{branch}", f"{branch}-server")[:: 1 if has_desktop else -1]:
-            module = line + "-open" * is_open
-            kind = "driver" if has_desktop else "headless-no-dkms" if needs_signed else "headless"
-            signed = [
-                f"linux-modules-nvidia-{module}-{k}" for k in _list_kernels(evidence)
-            ] * needs_signed
-            yield each, [*signed, f"nvidia-{kind}-{module}", f"nvidia-utils-{line}"]
-        if needs_signed:
-            continue
-        if is_open or branch <= _LAST_PROPRIETARY:
-            root = "nvidia-open" if is_open else "cuda-drivers"
-            yield from ((each, [name]) for name in (f"{root}-{branch}", root))
-        module = "nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms"
-        yield each, [*["nvidia-driver"] * has_desktop, module, "nvidia-smi", "libcuda1"]
-        if not is_open:
-            tesla = f"nvidia-tesla-{branch}"
-            first = f"{tesla}-driver" if has_desktop else f"{tesla}-kernel-dkms"
-            yield each, [first, f"{tesla}-smi", f"lib{tesla}-cuda1"]
+    signed_kernels = _list_kernels(evidence) if needs_signed else []
+    for candidate in flavours:
+        is_open = candidate == "open"
+        sets = list(_list_ubuntu_sets(branch, is_open, has_desktop, signed_kernels))
+        if not needs_signed:
+            sets += _list_dkms_sets(branch, is_open, has_desktop)
+        yield from ((candidate, names) for names in sets)
 
 
-def _list_kernels(evidence: Json) -> List[str]:
-    """The running one, and each metapackage's, so that later kernels get the module too."""
+def _list_ubuntu_sets(
+    branch: int, is_open: bool, has_desktop: bool, signed_kernels: List[str]
+) -> Iterator[List[str]]:
+    """Yield Ubuntu's sets, each with a signed module for every one of `signed_kernels`."""
+    if has_desktop:
+        kind, lines = "driver", [str(branch), f"{branch}-server"]
+    else:
+        kind = "headless-no-dkms" if signed_kernels else "headless"
+        lines = [f"{branch}-server", str(branch)]
+    for line in lines:
+        module = line + "-open" if is_open else line
+        signed = [f"linux-modules-nvidia-{module}-{kernel}" for kernel in signed_kernels]
+        yield [*signed, f"nvidia-{kind}-{module}", f"nvidia-utils-{line}"]
+
+
+def _list_dkms_sets(branch: int, is_open: bool, has_desktop: bool) -> Iterator[List[str]]:
+    """Yield NVIDIA's sets and Debian's. None of them has a signed module."""
+    if is_open or branch <= _LAST_PROPRIETARY:
+        root = "nvidia-open" if is_open else "cuda-drivers"
+        yield [f"{root}-{branch}"]
+        yield [root]
+    desktop = ["nvidia-driver"] if has_desktop else []
+    module = "nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms"
+    yield [*desktop, module, "nvidia-smi", "libcuda1"]
+    if not is_open:
+        tesla = f"nvidia-tesla-{branch}"
+        first = f"{tesla}-driver" if has_desktop else f"{tesla}-kernel-dkms"
+        yield [first, f"{tesla}-smi", f"lib{tesla}-cuda1"]
+
+
+def _list_kernels(evidence: SystemFacts) -> List[str]:
+    """List the running kernel and each metapackage's, so that later ones get the module too."""
     matches = (
         re.fullmatch(r"linux-image-(?!unsigned|extra)([a-z].*)", name)
         for name in evidence["dpkg"]["installed"]
     )
-    return [evidence["system"]["kernel"], *(each.group(1) for each in matches if each)]
+    return [evidence["system"]["kernel"], *(match.group(1) for match in matches if match)]
 
 
 def _try_packages(
-    scratch: Sandbox,
-    evidence: Json,
+    sandbox: Sandbox,
+    evidence: SystemFacts,
     branch: int,
     flavour: str,
     names: List[str],
     failures: List[str],
-) -> Optional[Json]:
+) -> Optional[_Install]:
+    """Simulate one set of packages. If apt cannot install it, add the reason to `failures`."""
     managers = [f"nvidia-fabricmanager-{branch}", "nvidia-fabricmanager"]
-    headers = [f"linux-headers-{each}" for each in _list_kernels(evidence)]
-    offered = scratch.apt.read_candidates([*names, *managers, *headers])
+    headers = [f"linux-headers-{kernel}" for kernel in _list_kernels(evidence)]
+    offered = sandbox.apt.read_candidates([*names, *managers, *headers])
     if any(name not in offered for name in names):
         return None
     version = driver_state.parse_upstream_version(offered[names[-1]]["Version"])
     # Parts of two branches or two vendors do not work together, and the pin raises just one's.
     parts = [name for name in names if not name.startswith("linux-modules-")]
-    if any(scratch.apt.read_priority(name) != pins.BRANCH_PRIORITY for name in parts):
+    if any(sandbox.apt.read_priority(name) != pins.BRANCH_PRIORITY for name in parts):
         return None
     packages = list(names)
     if parts == names:
@@ -139,7 +185,7 @@ def _try_packages(
         for name in evidence["dpkg"]["installed"]
         if _OF_ONE_FLAVOUR.fullmatch(name) and ("open" in name) != (flavour == "open")
     ]
-    outcome = scratch.apt.simulate(packages, others, may_downgrade=True)
+    outcome = sandbox.apt.simulate(packages, others, may_downgrade=True)
     if outcome.failure:
         failures.append(f"{names[-1]} {version}: {outcome.failure[0]}")
         return None
@@ -148,7 +194,7 @@ def _try_packages(
         "version": version,
         "packages": packages,
         "removals": outcome.removals,
-        **scratch.apt.measure(outcome.installs),
+        **sandbox.apt.measure(outcome.installs),
     }
 
 
@@ -164,7 +210,7 @@ def _require_headers(name: str, offered: Dict[str, Dict[str, str]]) -> None:
 def _find_fabric_manager(
     names: List[str], offered: Dict[str, Dict[str, str]], branch: int, version: str
 ) -> Optional[str]:
-    """It refuses to start beside a driver of another version."""
+    """Return the Fabric Manager for this driver. It does not start beside another version."""
     return next(
         (
             name

@@ -6,7 +6,6 @@ from typing import Dict, Iterator, Optional
 
 from ..apt import dpkg, package_names, system_journal
 from ..base import files, shell
-from ..base.problem import Json
 from . import pins
 
 _NVIDIA_ONLY = re.compile(r"(cuda-drivers|nvidia-open)(-\d+)?")
@@ -14,30 +13,32 @@ _NVIDIA_ONLY = re.compile(r"(cuda-drivers|nvidia-open)(-\d+)?")
 _CORE = re.compile(r"libcuda1|libnvidia-(tesla.*-cuda1|compute.*)|nvidia(?!-fs).*-dkms.*")
 
 
-def find(packages: Json) -> Optional[str]:
+def find(packages: dpkg.DpkgState) -> Optional[str]:
     """Return nvidia or distro, or None where no driver is installed. `packages` are dpkg's."""
     parts = {
         name: packages["installed"][name]
-        for name, each in packages["nvidia"].items()
+        for name, package in packages["nvidia"].items()
         if name in packages["installed"]
-        and package_names.is_driver(name, each["source"])
+        and package_names.is_driver(name, package["source"])
         and not name.startswith("cuda-compat-")
     }
     if not parts:
         return None
     core = {name: parts[name] for name in filter(_CORE.fullmatch, parts)} or parts
-    is_nvidias = any(map(_NVIDIA_ONLY.fullmatch, parts)) or _is_made_or_listed_by_nvidia(core)
-    return "nvidia" if is_nvidias else "distro"
+    is_from_nvidia = any(map(_NVIDIA_ONLY.fullmatch, parts)) or _is_made_or_listed_by_nvidia(core)
+    return "nvidia" if is_from_nvidia else "distro"
 
 
 def update_pin() -> None:
-    """Make the guard fit the driver again, once a new list or a new driver has told its vendor."""
-    kept, free = (pins.format_driver_pin(False, False, keeps_driver=each) for each in (True, False))
+    """Make the driver's pin fit again, once a new list or a new driver has shown its vendor."""
+    kept, free = (
+        pins.format_driver_pin(False, False, keeps_driver=keeps) for keeps in (True, False)
+    )
     present = files.read_text(pins.DRIVER)
     if present in (kept, free):
-        wanted = kept if find(dpkg.observe()) == "distro" else free
-        if wanted != present:
-            system_journal.open_backups().write(pins.DRIVER, wanted.encode())
+        text = kept if find(dpkg.observe()) == "distro" else free
+        if text != present:
+            system_journal.open_backups().write(pins.DRIVER, text.encode())
 
 
 def _is_made_or_listed_by_nvidia(versions: Dict[str, str]) -> bool:

@@ -1,7 +1,6 @@
-"""NVIDIA's cuda-repo-...-local package: a whole signed repository in one file.
+"""Use NVIDIA's cuda-repo-...-local package, which is a whole signed repository in one file.
 
 It is unpacked and not installed, so its scripts never run, and its key vouches for it alone.
-`installer` has its `source`, a file or a URL, and maybe its `sha256`.
 """
 
 import contextlib
@@ -11,30 +10,44 @@ import re
 import shutil
 import subprocess
 import tarfile
+from typing import NamedTuple, Optional
 
 from ..apt import openpgp, package_names, system_journal
 from ..base import cli_socket, files, shell, system
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from ..net import downloader
+from .repository import Repository
 
 _CACHE = "/var/cache/wslcuda"
 _IN_REPOSITORY = re.compile(r"(?:\./)?var/cuda-repo-[^/]+/([^/.][^/]*)")
 _HINT = "Leave out --local-installer to use NVIDIA's network repository."
 
 
-def simulate(installer: Json, series: str, folder: str) -> Json:
+class Installer(TypedDict):
+    source: str  # A file or a URL.
+    sha256: Optional[str]
+
+
+class Preview(NamedTuple):
+    download_bytes: int
+    disk_bytes: int
+    key: Optional[bytes]
+
+
+def simulate(installer: Installer, series: str, folder: str) -> Preview:
     """Put a file's package lists and key into `folder`. Of a URL only the size is learnt."""
     if downloader.is_url(installer["source"]):
         size = downloader.fetch_size(installer["source"], "the local installer", _HINT)
-        return {"download_bytes": size, "disk_bytes": size, "key": None}
+        return Preview(size, size, None)
     path = _require_installer(installer, series, _find_local_file(installer))
     _unpack(path, folder, with_packages=False)
-    return {"download_bytes": 0, "disk_bytes": os.path.getsize(path), "key": read_key(folder)}
+    return Preview(0, os.path.getsize(path), read_key(folder))
 
 
-def install(installer: Json, wanted: Json) -> None:
-    """As the folder of the `wanted` repository."""
-    source, folder = installer["source"], wanted["name"]
+def install(installer: Installer, repo: Repository) -> None:
+    """Unpack the installer as the folder of the repository `repo`."""
+    source, folder = installer["source"], repo["name"]
     is_url = downloader.is_url(source)
     path = (
         f"{_CACHE}/{files.hash_bytes(source.encode())[:16]}.deb"
@@ -45,7 +58,7 @@ def install(installer: Json, wanted: Json) -> None:
         downloader.download(source, path, installer["sha256"])
     partial = folder + ".partial"
     try:
-        _unpack(_require_installer(installer, wanted["local"], path), partial, with_packages=True)
+        _unpack(_require_installer(installer, repo["local"], path), partial, with_packages=True)
         read_key(partial)
         system_journal.open_backups().move(folder, "folder")
         os.rename(partial, folder)
@@ -60,7 +73,7 @@ def install(installer: Json, wanted: Json) -> None:
 
 
 def read_key(folder: str) -> bytes:
-    """A keyring of its own from 11.7 on, and before that the retired key as a .pub."""
+    """Return the installer's key: a keyring from 11.7 on, and before that the retired .pub."""
     for pattern in ("cuda-*-keyring.gpg", "*.pub"):
         for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}")):
             with contextlib.suppress(ValueError, IndexError):
@@ -68,26 +81,30 @@ def read_key(folder: str) -> bytes:
     raise Problem("bad-installer", "the local installer holds no signing key", hint=_HINT)
 
 
-def _find_local_file(installer: Json) -> str:
+def _find_local_file(installer: Installer) -> str:
     path = system.expand_path(installer["source"], system.find_owner())
     if not os.path.isfile(path):
         raise Problem("bad-setting", f"--local-installer: there is no file {path}")
     return path
 
 
-def _require_installer(installer: Json, series: str, path: str) -> str:
+def _require_installer(installer: Installer, series: Optional[str], path: str) -> str:
     downloader.require_hash(path, installer["sha256"], installer["source"])
-    said = shell.run(["dpkg-deb", "--field", path, "Package"])
-    found = package_names.parse_installer_series(said.out.strip())
-    if found != series:
-        what = f"is for CUDA {found}, not {series}" if found else "is no local installer of CUDA's"
-        evidence = shell.find_error_lines(said.err, 1) or [f"It is the package {said.out.strip()}."]
+    result = shell.run(["dpkg-deb", "--field", path, "Package"])
+    actual = package_names.parse_installer_series(result.out.strip())
+    if actual != series:
+        what = (
+            f"is for CUDA {actual}, not {series}" if actual else "is no local installer of CUDA's"
+        )
+        evidence = shell.find_error_lines(result.err, 1) or [
+            f"It is the package {result.out.strip()}."
+        ]
         raise Problem("bad-installer", f"{installer['source']} {what}", evidence)
     return path
 
 
 def _unpack(path: str, folder: str, with_packages: bool) -> None:
-    """Only the repository's plain files, whatever else the archive names."""
+    """Unpack only the repository's plain files, whatever else the archive names."""
     shutil.rmtree(folder, ignore_errors=True)
     os.makedirs(folder)
     os.chmod(folder, 0o755)

@@ -1,4 +1,4 @@
-"""Collect nvidia-smi's raw answers; the controller reads them."""
+"""Collect nvidia-smi's raw output. The controller parses it."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import stat
 from typing import List, Optional
 
 from ..base import background, shell, system
-from ..base.problem import Json
+from ..base.typed import TypedDict
 
 # WSL's own copy first: sudo and sshd leave it off PATH, and a Linux driver's copy shadows it.
 WSL_LIB = "/usr/lib/wsl/lib"
@@ -17,12 +17,20 @@ _FIELDS = "driver_version,pci.device_id,name"
 _TIMEOUT_S = 20
 
 
+class SmiOutput(TypedDict):
+    path: str
+    status: int
+    query: str
+    banner: str
+
+
 def find() -> Optional[str]:
+    """Return the path of nvidia-smi. Root takes only one that no other user can replace."""
     if not system.IS_LINUX:
         return shutil.which("nvidia-smi")
     folders = [WSL_LIB, *os.get_exec_path(), *_SEARCH_PATH.split(":")]
-    found = (shutil.which("nvidia-smi", path=each) for each in folders if os.path.isabs(each))
-    return next((each for each in found if each and (os.geteuid() or _is_root_only(each))), None)
+    paths = (shutil.which("nvidia-smi", path=folder) for folder in folders if os.path.isabs(folder))
+    return next((path for path in paths if path and (os.geteuid() or _is_root_only(path))), None)
 
 
 def _is_root_only(path: str) -> bool:
@@ -54,12 +62,12 @@ def _is_open_to_others(path: str) -> bool:
     return bool(status.st_uid != 0 or status.st_mode & stat.S_IWOTH or by_group)
 
 
-def observe() -> Optional[Json]:
+def observe() -> Optional[SmiOutput]:
     path = find()
     return _collect_output(path) if path else None
 
 
-def _collect_output(path: str) -> Json:
+def _collect_output(path: str) -> SmiOutput:
     def query(fields: str) -> shell.Result:
         return _run([path, "--query-gpu=" + fields, "--format=csv,noheader"])
 

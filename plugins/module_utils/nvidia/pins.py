@@ -1,7 +1,7 @@
-"""The text of apt's pins.
+"""Write the text of apt's pins.
 
-NVIDIA's repositories all have one origin and label, so a pin can tell their packages apart only
-by name. Each glob adds some 50 ms to every apt command on the host, so there are few; a regular
+NVIDIA's repositories all have one origin and label, so a pin can tell their packages apart only by
+name. Each glob adds some 50 ms to every apt command on the host, so there are few; a regular
 expression can add seconds.
 """
 
@@ -49,7 +49,10 @@ CUDNN_FIRST_TEXT = "\n".join(
 def format_driver_pin(
     wsl: bool, is_all_borrowed: bool, is_any_borrowed: bool = False, keeps_driver: bool = True
 ) -> str:
-    """Write the guard. `keeps_driver` says that the installed driver is not NVIDIA's build."""
+    """Return the pin that keeps unwanted drivers out.
+
+    `keeps_driver` says that the installed driver is not NVIDIA's build.
+    """
     stanzas = []
     if wsl:
         why = "Under WSL the driver comes from Windows, and a Linux driver breaks it."
@@ -84,12 +87,12 @@ def format_driver_pin(
 
 
 def format_branch_pin(branch: int, vendor: Optional[str] = None) -> str:
-    """Hold the driver to a branch, and to its `vendor`: nvidia or distro. The two share names."""
+    """Return the pin that holds the driver to a branch, and to its `vendor`: nvidia or distro."""
     others = {"nvidia": _FROM_DISTROS, "distro": (_FROM_NVIDIA,)}.get(vendor or "", ())
     stanzas = (
         [_format_stanza("*nvidia-container*", _FROM_NVIDIA, 500)] if vendor == "distro" else []
     )
-    stanzas += [_format_stanza(_DRIVER_PARTS, each, 99) for each in others]
+    stanzas += [_format_stanza(_DRIVER_PARTS, origin, 99) for origin in others]
     why = f"Keeps the driver on branch {branch}."
     return "\n".join(
         [*stanzas, _format_stanza(_DRIVER_PARTS, f"version {branch}.*", BRANCH_PRIORITY, why)]
@@ -97,7 +100,7 @@ def format_branch_pin(branch: int, vendor: Optional[str] = None) -> str:
 
 
 def format_cudnn_pin(versions: Dict[str, str]) -> str:
-    """cuDNN 7 and 8 have one name for every CUDA, so an upgrade would take another's build."""
+    """Return the pin that keeps cuDNN 7 or 8, which has one name for every CUDA, on its build."""
     why = "Keeps cuDNN on the build for its toolkit."
     return "\n".join(
         _format_stanza(name, "version *+" + version.partition("+")[2], 990, why)

@@ -1,4 +1,4 @@
-"""Take away what `conflicts` found, keeping a copy of every file."""
+"""Remove what `conflicts` found, and back up every file."""
 
 import os
 import stat
@@ -6,19 +6,54 @@ from typing import List, Optional, Sequence
 
 from ..apt import apt_sources, dpkg, openpgp, package_names, system_journal
 from ..apt.apt_get import Apt
-from ..base import files
-from ..base.problem import Json, Problem, require_approved
+from ..base import files, system
+from ..base.changes import Changes
+from ..base.problem import Problem, require_approved
+from ..base.typed import TypedDict
 from ..state.backups import Backups
-from . import conflicts, toolkit_state
+from . import conflicts, repository, system_facts, toolkit_state
+from .system_facts import SystemFacts
+
+
+class Options(TypedDict):
+    mode: str
+    keep: List[str]
+    mirror: Optional[str]
+    local_installer: bool
+    retired_keys: List[str]
+    approved: Optional[List[str]]
+
+
+class PurgeResult(Changes):
+    packages: List[str]
+    saved_in: Optional[str]
+
+
+def run_task(options: Options, check: bool) -> PurgeResult:
+    """Do the work of the module `purge`."""
+    evidence, mirror = system_facts.observe(), options["mirror"]
+    keep = [system.require_series(series) for series in options["keep"]]
+    repositories = repository.resolve_all(
+        evidence, keep, mirror, is_first_local=options["local_installer"]
+    )
+    retired = [
+        *repository.RETIRED_KEYS,
+        *map(repository.require_fingerprint, options["retired_keys"]),
+    ]
+    first = repositories[0] if repositories else None
+    found = conflicts.find(
+        evidence, options["mode"], keep, first, retired, repositories[1:], mirror
+    )
+    return converge(evidence, found, options["approved"], check)
 
 
 def _build_offline_apt() -> Apt:
-    """Works whatever the sources hold, and cannot swap one driver for another."""
+    """Return an apt without sources: it works whatever they hold, and cannot swap drivers."""
     return Apt().restrict_sources("/dev/null")
 
 
 def simulate_removal(packages: Sequence[str], wsl: bool) -> List[str]:
-    """`packages` and all that apt would take with them."""
+    """Return `packages` and all that apt would remove with them."""
     if not packages:
         return []
     outcome = _build_offline_apt().simulate(remove=packages)
@@ -45,8 +80,13 @@ def simulate_removal(packages: Sequence[str], wsl: bool) -> List[str]:
     return outcome.removals
 
 
-def converge(evidence: Json, found: Json, approved: Optional[Sequence[str]], check: bool) -> Json:
-    """`approved` is what a plan showed; apt may remove no more than that."""
+def converge(
+    evidence: SystemFacts,
+    found: conflicts.Conflicts,
+    approved: Optional[Sequence[str]],
+    check: bool,
+) -> PurgeResult:
+    """Remove the conflicts. `approved` is what a plan showed; apt may remove no more than that."""
     packages = simulate_removal(found["packages"], bool(evidence["system"]["wsl"]))
     require_approved(packages, approved, "apt")
     removed = [
@@ -57,42 +97,44 @@ def converge(evidence: Json, found: Json, approved: Optional[Sequence[str]], che
     ]
     if check or not removed:
         return {"removed": removed, "packages": packages, "saved_in": None, "log": ""}
-    keep = system_journal.open_backups()
+    backups = system_journal.open_backups()
     for path in sorted({entry["file"] for entry in found["sources"]}):
-        _drop_sources(path, found["sources"], keep)
+        _drop_sources(path, found["sources"], backups)
     for path, keys in found["keys"].items():
-        _drop_keys(path, keys, keep)
+        _drop_keys(path, keys, backups)
     log = ""
     if packages:
         staying = conflicts.list_orphans_to_keep(evidence, packages)
-        log = _remove_packages(packages, found["packages"], staying, keep)
+        log = _remove_packages(packages, found["packages"], staying, backups)
     for folder in found["folders"]:
-        keep.move(folder)
-        keep.move(toolkit_state.get_selection_path(folder.rpartition("-")[2]))
-    return {"removed": removed, "packages": packages, "saved_in": keep.folder, "log": log}
+        backups.move(folder)
+        backups.move(toolkit_state.get_selection_path(folder.rpartition("-")[2]))
+    return {"removed": removed, "packages": packages, "saved_in": backups.folder, "log": log}
 
 
-def _drop_sources(path: str, entries: Sequence[Json], keep: Backups) -> None:
+def _drop_sources(path: str, entries: Sequence[apt_sources.Entry], backups: Backups) -> None:
     rest = apt_sources.drop_entries(path, files.read_text(path) or "", entries)
-    is_spent = path != apt_sources.MAIN_LIST and not rest.strip()
-    _rewrite(path, None if is_spent else files.encode(rest), keep)
+    is_empty = path != apt_sources.MAIN_LIST and not rest.strip()
+    _rewrite(path, None if is_empty else files.encode(rest), backups)
 
 
-def _drop_keys(path: str, retired: Sequence[str], keep: Backups) -> None:
+def _drop_keys(path: str, retired: Sequence[str], backups: Backups) -> None:
     keys = openpgp.read_keys(files.read_bytes(path) or b"")
     rest = b"".join(key.packets for key in keys if key.fingerprint not in retired)
-    _rewrite(path, (openpgp.armor(rest) if path.endswith(".asc") else rest) if rest else None, keep)
+    if rest and path.endswith(".asc"):
+        rest = openpgp.armor(rest)
+    _rewrite(path, rest or None, backups)
 
 
-def _rewrite(path: str, content: Optional[bytes], keep: Backups) -> None:
+def _rewrite(path: str, content: Optional[bytes], backups: Backups) -> None:
     if content is None:
-        keep.move(path)
+        backups.move(path)
     else:
-        keep.write(os.path.realpath(path), content, stat.S_IMODE(os.stat(path).st_mode))
+        backups.write(os.path.realpath(path), content, stat.S_IMODE(os.stat(path).st_mode))
 
 
 def _remove_packages(
-    packages: Sequence[str], conflicting: Sequence[str], staying: Sequence[str], keep: Backups
+    packages: Sequence[str], conflicting: Sequence[str], staying: Sequence[str], backups: Backups
 ) -> str:
     apt = _build_offline_apt()
     apt.mark(staying, is_auto=False)
@@ -101,6 +143,6 @@ def _remove_packages(
     leftovers = sorted(set(conflicting) & set(dpkg.read_versions_on_disk()))
     if leftovers:
         for path in dpkg.list_conffiles(leftovers):
-            keep.save(path, None)
+            backups.save(path, None)
         log += apt.remove(leftovers, purge=True)
     return log

@@ -1,13 +1,19 @@
-"""Which of NVIDIA's apt repositories serves a host, and the files that enable it."""
+"""Choose which of NVIDIA's apt repositories serves a host, and give the files that enable it."""
 
 import glob
 import re
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import TYPE_CHECKING, Dict, List, NamedTuple, Optional, Sequence
 
+from ..apt.apt_sources import Sources
 from ..base import files
-from ..base.problem import Json, Problem
-from ..base.system import parse_version
+from ..base.files import FileInfo, TextFile
+from ..base.problem import Problem
+from ..base.system import SystemInfo, parse_version
+from ..base.typed import TypedDict
 from . import pins, toolkit_state
+
+if TYPE_CHECKING:
+    from .system_facts import SystemFacts
 
 DEFAULT_MIRROR = "https://developer.download.nvidia.com/compute/cuda/repos"
 WSL = "wsl-ubuntu"
@@ -17,6 +23,26 @@ KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 
 SHA1_KEY = "EB693B3035CD5710E231E123A4B469963BF863CC"
 RETIRED_KEYS = ("AE09FE4BBD223A84B2CCFCE3F60F4B3D7FA2AF80",)
+
+
+class AptSource(TypedDict):
+    """This is a flat repository, with the `files` that enable it. `source` is the path of one."""
+
+    url: str
+    key: Optional[str]  # A fingerprint. A local installer brings its own key.
+    keyring: str
+    source: str
+    files: List[TextFile]
+
+
+class _Repository(AptSource):
+    name: str  # A local installer's is its folder.
+    local: Optional[str]  # The series, if this is a local installer.
+    is_borrowed: bool
+
+
+class Repository(_Repository, total=False):
+    series: Optional[str]
 
 
 class Published(NamedTuple):
@@ -41,34 +67,34 @@ _ARCHES = {"x86_64": "x86_64", "aarch64": "sbsa"}
 
 
 def get_source_path(name: str, arch: str, is_borrowed: bool = False) -> str:
-    """Of two equal versions apt takes the first source's, so a borrowed one sorts last."""
+    """Return the source's path. A borrowed one sorts last, as apt prefers the first of two."""
     return f"/etc/apt/sources.list.d/{'wslcuda' if is_borrowed else 'cuda'}-{name}-{arch}.list"
 
 
-def list_native(system: Json) -> List[str]:
-    """The repositories that are made for this host, best first."""
+def list_native(system: SystemInfo) -> List[str]:
+    """List the repositories that are made for this host, best first."""
     wsl = [WSL] if system["wsl"] and system["arch"] == "x86_64" else []
     return [*wsl, *(name for name in _list_for_arch(system) if name == _get_native_name(system))]
 
 
-def list_fallbacks(system: Json) -> List[str]:
-    """The others, best first: its family's older ones, then newer ones, then the other family's."""
-    own = _get_native_name(system)
+def list_fallbacks(system: SystemInfo) -> List[str]:
+    """List the other repositories: its family's older ones, then newer ones, then the rest."""
+    native = _get_native_name(system)
     family = "ubuntu" if system["distro"] == "ubuntu" else "debian"
-    others = sorted(name for name in _list_for_arch(system) if name != own)
-    kin = [name for name in others if name.startswith(family)]
-    newer = [name for name in kin if is_newer_than(name, system)]
-    older = [name for name in reversed(kin) if name not in newer]
-    return [*older, *newer, *(name for name in reversed(others) if name not in kin)]
+    others = sorted(name for name in _list_for_arch(system) if name != native)
+    relatives = [name for name in others if name.startswith(family)]
+    newer = [name for name in relatives if is_newer_than(name, system)]
+    older = [name for name in reversed(relatives) if name not in newer]
+    return [*older, *newer, *(name for name in reversed(others) if name not in relatives)]
 
 
-def is_newer_than(name: str, system: Json) -> bool:
-    is_kin = name.startswith(system["distro"]) and system["distro_version"]
-    return bool(is_kin and parse_version(name) > parse_version(_get_native_name(system)))
+def is_newer_than(name: str, system: SystemInfo) -> bool:
+    is_same_distro = name.startswith(system["distro"]) and system["distro_version"]
+    return bool(is_same_distro and parse_version(name) > parse_version(_get_native_name(system)))
 
 
-def list_offering(system: Json, series: str) -> List[str]:
-    """The repositories that have this series, best first."""
+def list_offering(system: SystemInfo, series: str) -> List[str]:
+    """List the repositories that have this series, best first."""
     return [
         name
         for name in [*list_native(system), *list_fallbacks(system)]
@@ -78,7 +104,7 @@ def list_offering(system: Json, series: str) -> List[str]:
     ]
 
 
-def choose_name(system: Json, series: str) -> str:
+def choose_name(system: SystemInfo, series: str) -> str:
     offering = list_offering(system, series)
     if not offering:
         names = [*list_native(system), *list_fallbacks(system)]
@@ -86,93 +112,102 @@ def choose_name(system: Json, series: str) -> str:
         raise Problem(
             "no-such-cuda-toolkit",
             f"NVIDIA has no CUDA {series} packages for {system['distro_name']}",
-            [f"Its repositories for {system['arch']} begin at {each}." for each in first],
+            [f"Its repositories for {system['arch']} begin at {version}." for version in first],
         )
-    # With only a SHA-1 key on offer, apt has the last word: a mirror may have signed anew.
+    # With only a SHA-1 key on offer, apt decides: a mirror may have signed anew.
     accepted = [name for name in offering if PUBLISHED[name].key != SHA1_KEY]
     return (accepted if system["apt_rejects_sha1"] and accepted else offering)[0]
 
 
-def _get_native_name(system: Json) -> str:
-    return str(system["distro"] + system["distro_version"].replace(".", ""))
+def _get_native_name(system: SystemInfo) -> str:
+    return system["distro"] + system["distro_version"].replace(".", "")
 
 
-def _list_for_arch(system: Json) -> List[str]:
+def _list_for_arch(system: SystemInfo) -> List[str]:
     distros = [name for name in PUBLISHED if name != WSL]
     by_arch = {"x86_64": distros, "aarch64": [name for name in distros if name not in _NO_SBSA]}
     return by_arch.get(system["arch"], [])
 
 
-def has_modern_key(system: Json, series: str) -> bool:
+def has_modern_key(system: SystemInfo, series: str) -> bool:
     return PUBLISHED[choose_name(system, series)].key != SHA1_KEY
 
 
 def resolve(
-    evidence: Json, series: Optional[str], mirror: Optional[str] = None, key: Optional[str] = None
-) -> Json:
-    """The repository for `series`, else the host's own: its URL, key, keyring and files."""
+    evidence: "SystemFacts",
+    series: Optional[str],
+    mirror: Optional[str] = None,
+    key: Optional[str] = None,
+) -> Repository:
+    """Return the repository for `series`, or without one the host's own."""
     return resolve_all(evidence, [series], mirror, key)[0]
 
 
 def resolve_all(
-    evidence: Json,
+    evidence: "SystemFacts",
     every_series: Sequence[Optional[str]],
     mirror: Optional[str] = None,
     key: Optional[str] = None,
     is_first_local: bool = False,
-    lent: Optional[Dict[str, str]] = None,
-) -> List[Json]:
-    """One for each series, less repeats. A local installer that is unpacked serves its own.
+    fallbacks: Optional[Dict[str, str]] = None,
+) -> List[Repository]:
+    """Return a repository for each series, less repeats. An unpacked installer serves its own.
 
-    `lent` names the repository to borrow from, for each series that its own lacks.
+    `fallbacks` names the repository to borrow from, for each series that its own lacks.
     """
+    by_name: Dict[str, Repository] = {}
+    for index, series in enumerate(every_series):
+        if series and ((is_first_local and index == 0) or is_unpacked(evidence, series)):
+            repository = _resolve_local(series)
+        else:
+            fallback = (fallbacks or {}).get(series or "")
+            repository = _resolve_published(evidence, series, mirror, key, fallback)
+        if any(
+            other["keyring"] == repository["keyring"] and other["key"] != repository["key"]
+            for other in by_name.values()
+        ):
+            repository["keyring"] = _get_private_keyring(repository["name"])
+        repository["files"] = [build_source_file(repository)]
+        by_name.setdefault(repository["name"], repository)
+    repositories = list(by_name.values())
+    if repositories:
+        # Pins come first, so that a source is never live without them.
+        repositories[0]["files"][:0] = _build_pin_files(evidence, repositories)
+    return repositories
+
+
+def _build_pin_files(evidence: "SystemFacts", repositories: Sequence[Repository]) -> List[TextFile]:
     sources = evidence["sources"]
-    found: Dict[str, Json] = {}
-    for place, series in enumerate(every_series):
-        is_local = series and ((is_first_local and not place) or is_unpacked(evidence, series))
-        lender = (lent or {}).get(series or "")
-        each = (
-            _resolve_local(series or "")
-            if is_local
-            else _resolve_published(evidence, series, mirror, key, lender)
-        )
-        if any(o["keyring"] == each["keyring"] and o["key"] != each["key"] for o in found.values()):
-            each["keyring"] = _get_private_keyring(each["name"])
-        found.setdefault(each["name"], each)
-    ours = ["/wslcuda-" in each["source"] for each in found.values()]
-    is_all_borrowed = all(ours) and not _has_other_cuda_source(sources)
-    is_any_borrowed = any(ours) or any("/wslcuda-" in each["file"] for each in sources["entries"])
-    wsl = bool(evidence["system"]["wsl"])
-    keeps_driver = evidence.get("driver_vendor", "distro") == "distro"
-    guard = pins.format_driver_pin(wsl, is_all_borrowed, is_any_borrowed, keeps_driver)
-    # Pins come first, so that a source is never live without them.
-    first = [
-        {"path": pins.DRIVER, "text": guard},
+    borrowed = ["/wslcuda-" in repository["source"] for repository in repositories]
+    has_borrowed = any("/wslcuda-" in entry["file"] for entry in sources["entries"])
+    driver_pin = pins.format_driver_pin(
+        wsl=bool(evidence["system"]["wsl"]),
+        is_all_borrowed=all(borrowed) and not _has_other_cuda_source(sources),
+        is_any_borrowed=any(borrowed) or has_borrowed,
+        keeps_driver=evidence.get("driver_vendor", "distro") == "distro",
+    )
+    return [
+        {"path": pins.DRIVER, "text": driver_pin},
         {"path": pins.PRIORITY, "text": pins.PRIORITY_TEXT},
     ]
-    return [
-        {**each, "files": [*first * (not place), build_source_file(each)]}
-        for place, each in enumerate(found.values())
-    ]
 
 
-def build_source_file(located: Json) -> Json:
-    return {
-        "path": located["source"],
-        "text": "deb [signed-by={keyring}] {url} /\n".format(**located),
-    }
+def build_source_file(source: AptSource) -> TextFile:
+    line = f"deb [signed-by={source['keyring']}] {source['url']} /\n"
+    return {"path": source["source"], "text": line}
 
 
-def build_url(system: Json, name: str, mirror: Optional[str]) -> str:
+def build_url(system: SystemInfo, name: str, mirror: Optional[str]) -> str:
     return f"{require_mirror(mirror or DEFAULT_MIRROR)}/{name}/{_ARCHES[system['arch']]}/"
 
 
-def is_unpacked(evidence: Json, series: str) -> bool:
+def is_unpacked(evidence: "SystemFacts", series: str) -> bool:
+    """Tell whether this series' local installer is unpacked, and enabled as a source."""
     source, entries = _resolve_local(series)["source"], evidence["sources"]["entries"]
-    return any(each["file"] == source and not each["folder_is_gone"] for each in entries)
+    return any(entry["file"] == source and not entry["folder_is_gone"] for entry in entries)
 
 
-def _resolve_local(series: str) -> Json:
+def _resolve_local(series: str) -> Repository:
     stem = f"wslcuda-{series.replace('.', '-')}-local"
     return {
         "name": f"/var/cuda-repo-{stem}",
@@ -182,40 +217,43 @@ def _resolve_local(series: str) -> Json:
         "key": None,
         "keyring": _get_private_keyring(stem),
         "source": f"/etc/apt/sources.list.d/cuda-{stem}.list",
+        "files": [],
     }
 
 
-def _find_earlier_fallback(evidence: Json, series: str) -> Optional[str]:
+def _find_earlier_fallback(evidence: "SystemFacts", series: str) -> Optional[str]:
     """Return the repository that an installed toolkit was borrowed from, in place of its own."""
     system, present = evidence["system"], evidence["repository_files"]
     usual, arch = choose_name(system, series), _ARCHES[system["arch"]]
-    has_usual = any(get_source_path(usual, arch, each) in present for each in (False, True))
+    has_usual = any(
+        get_source_path(usual, arch, is_borrowed) in present for is_borrowed in (False, True)
+    )
     if has_usual or not toolkit_state.is_installed(evidence, series):
         return None
-    lent = (
+    borrowed = (
         name
         for name in list_offering(system, series)
         if get_source_path(name, arch, True) in present
     )
-    return next(lent, None)
+    return next(borrowed, None)
 
 
 def _resolve_published(
-    evidence: Json,
+    evidence: "SystemFacts",
     series: Optional[str],
     mirror: Optional[str],
     key: Optional[str],
-    lender: Optional[str],
-) -> Json:
-    system, own = evidence["system"], list_native(evidence["system"])
-    if not (series or own):
+    fallback: Optional[str],
+) -> Repository:
+    system, native = evidence["system"], list_native(evidence["system"])
+    if not (series or native):
         raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
-    if series and lender not in (None, *list_offering(system, series)):
-        raise Problem("bad-setting", f"{lender!r} is no repository that has CUDA {series}")
-    lender = lender or (_find_earlier_fallback(evidence, series) if series else None)
-    name = lender or (choose_name(system, series) if series else own[0])
+    if series and fallback not in (None, *list_offering(system, series)):
+        raise Problem("bad-setting", f"{fallback!r} is no repository that has CUDA {series}")
+    fallback = fallback or (_find_earlier_fallback(evidence, series) if series else None)
+    name = fallback or (choose_name(system, series) if series else native[0])
     arch, key = _ARCHES[system["arch"]], require_fingerprint(key or PUBLISHED[name].key)
-    is_borrowed = bool(lender) or name not in own
+    is_borrowed = bool(fallback) or name not in native
     # Another distro's that the user has enabled in the usual way is not ours to narrow.
     is_ours = is_borrowed and get_source_path(name, arch) not in evidence["repository_files"]
     return {
@@ -229,10 +267,11 @@ def _resolve_published(
         if is_ours
         else _choose_keyring(evidence["sources"], name, key),
         "source": get_source_path(name, arch, is_ours),
+        "files": [],
     }
 
 
-def observe() -> Dict[str, Optional[Json]]:
+def observe() -> Dict[str, FileInfo]:
     sources = [
         get_source_path(name, arch, is_borrowed)
         for name in PUBLISHED
@@ -244,14 +283,14 @@ def observe() -> Dict[str, Optional[Json]]:
     return {path: description for path, description in described.items() if description}
 
 
-def has_key(evidence: Json, repository: Json) -> bool:
+def has_key(evidence: "SystemFacts", repository: Repository) -> bool:
     held = evidence["sources"]["keyrings"].get(repository["keyring"])
     if repository["local"]:
         return bool(held) and is_unpacked(evidence, repository["local"])
-    return bool(held == [repository["key"]])
+    return held == [repository["key"]]
 
 
-def list_outdated_files(evidence: Json, repository: Json) -> List[str]:
+def list_outdated_files(evidence: "SystemFacts", repository: Repository) -> List[str]:
     return [
         file["path"]
         for file in repository["files"]
@@ -260,7 +299,7 @@ def list_outdated_files(evidence: Json, repository: Json) -> List[str]:
 
 
 def require_mirror(url: str) -> str:
-    """`url` without its last slash, if it can stand in an apt source as one word."""
+    """Return `url` without its last slash, if it can stand in an apt source as one word."""
     # The URL is not repeated: it may hold a secret.
     if "@" in url or "?" in url:
         message = "a mirror's URL takes no query, and a login only percent-encoded and from the CLI"
@@ -278,8 +317,8 @@ def require_fingerprint(text: str) -> str:
     return fingerprint
 
 
-def _choose_keyring(sources: Json, name: str, key: str) -> str:
-    """The usual keyring, unless another repository relies on a different key in it."""
+def _choose_keyring(sources: Sources, name: str, key: str) -> str:
+    """Return the usual keyring, unless another repository relies on a different key in it."""
     held = set(sources["keyrings"].get(KEYRING, [])) - {key, *RETIRED_KEYS}
     relied_on = any(
         entry["signed_by"] == KEYRING and f"/{name}/" not in entry["uri"] + "/" + entry["suite"]
@@ -292,8 +331,8 @@ def _get_private_keyring(name: str) -> str:
     return f"/usr/share/keyrings/cuda-{name}-keyring.gpg"
 
 
-def _has_other_cuda_source(sources: Json) -> bool:
-    """One that we did not borrow, and that a pin against NVIDIA's label would hit too."""
+def _has_other_cuda_source(sources: Sources) -> bool:
+    """Tell whether a pin against NVIDIA's label would also hit a source that we did not borrow."""
     pattern = rf"/({'|'.join(PUBLISHED)})/(x86_64|sbsa)|^file:/+var/(cuda|nvidia)"
     return any(
         re.search(pattern, f"{entry['uri'].rstrip('/')}/{entry['suite']}")

@@ -1,23 +1,71 @@
 """Fetch a repository's key, and trust it only if it has the pinned fingerprint."""
 
 import re
-from typing import List, Optional
+from typing import Dict, List, Optional, Sequence
 
 from ..apt import openpgp, system_journal
-from ..base import files
-from ..base.problem import Json, Problem
+from ..base import files, system
+from ..base.changes import Changes
+from ..base.files import TextFile
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from ..net import http_client, network
 from ..state import backups
-from . import local_installer, repository
+from . import local_installer, repository, system_facts
+from .local_installer import Installer
+from .repository import Repository
+from .system_facts import SystemFacts
 
 _TIMEOUT_S = 30
 _MAX_BYTES = 1 << 20
 
 
-def fetch(wanted: Json) -> bytes:
-    """The pinned key alone, as a binary keyring; any other key in the file is dropped."""
+class Options(TypedDict):
+    cuda: Optional[str]
+    extra: List[str]
+    lenders: Dict[str, str]
+    installer: Optional[str]
+    installer_sha256: Optional[str]
+    mirror: Optional[str]
+    fingerprint: Optional[str]
+
+
+class KeyResult(Changes):
+    files: List[TextFile]
+    sources: List[str]
+
+
+def run_task(options: Options, check: bool) -> KeyResult:
+    """Do the work of the module `repository_key`."""
+    evidence = system_facts.observe()
+    every_series = [
+        system.require_series(series) if series else None
+        for series in [options["cuda"], *options["extra"]]
+    ]
+    installer: Optional[Installer] = None
+    if options["installer"]:
+        installer = {"source": options["installer"], "sha256": options["installer_sha256"]}
+    repositories = repository.resolve_all(
+        evidence,
+        every_series,
+        options["mirror"],
+        options["fingerprint"],
+        installer is not None,
+        options["lenders"],
+    )
+    return converge(evidence, repositories, installer, check)
+
+
+def fetch(repo: Repository) -> bytes:
+    """Return the key of one of NVIDIA's published repositories."""
+    assert repo["key"] is not None
+    return fetch_pinned(repo["url"], repo["key"], repository.PUBLISHED[repo["name"]].key)
+
+
+def fetch_pinned(folder_url: str, fingerprint: str, usual_fingerprint: str) -> bytes:
+    """Return the pinned key alone, as a binary keyring. Any other key in the file is dropped."""
     others: List[str] = []
-    for url in _list_key_urls(wanted):
+    for url in _list_key_urls(folder_url, [fingerprint, usual_fingerprint]):
         content = _download(url)
         if re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", content):
             message = "a web page answers in place of the repository's key"
@@ -29,60 +77,66 @@ def fetch(wanted: Json) -> bytes:
             others.append(f"{url}: {error}.")
             continue
         for key in keys:
-            if key.fingerprint == wanted["key"]:
+            if key.fingerprint == fingerprint:
                 return key.packets
             others.append(f"{url} holds {key.fingerprint}.")
     if not others:
         raise Problem(
             "mirror-unreachable",
-            f"there is no signing key at {wanted['url']}",
+            f"there is no signing key at {folder_url}",
             hint="Check --cuda-mirror: it stands for .../compute/cuda/repos.",
         )
     raise Problem(
         "wrong-key",
         "the repository's key is not the pinned one",
-        [f"Expected {wanted['key']}.", *others],
+        [f"Expected {fingerprint}.", *others],
         "If you trust a mirror that signs with its own key, name that key with --cuda-key.",
     )
 
 
-def converge(evidence: Json, every: List[Json], installer: Optional[Json], check: bool) -> Json:
+def converge(
+    evidence: SystemFacts,
+    repositories: List[Repository],
+    installer: Optional[Installer],
+    check: bool,
+) -> KeyResult:
     """Install the keys. The role then writes each repository's files, so those are saved too."""
-    lacking = [each for each in every if not repository.has_key(evidence, each)]
-    outdated = [path for each in every for path in repository.list_outdated_files(evidence, each)]
-    texts = {file["path"]: file["text"] for each in every for file in each["files"]}
-    if not check and (outdated or lacking):
-        keys = {each["keyring"]: _obtain(evidence, each, installer) for each in lacking}
-        keep = system_journal.open_backups()
+    without_key = [repo for repo in repositories if not repository.has_key(evidence, repo)]
+    outdated = [
+        path for repo in repositories for path in repository.list_outdated_files(evidence, repo)
+    ]
+    texts = {file["path"]: file["text"] for repo in repositories for file in repo["files"]}
+    if not check and (outdated or without_key):
+        keys = {repo["keyring"]: _obtain(evidence, repo, installer) for repo in without_key}
+        saved = system_journal.open_backups()
         for path, key in keys.items():
-            keep.write(path, key)
+            saved.write(path, key)
         for path in outdated:
-            keep.save(path, backups.format_file_state(files.encode(texts[path])))
+            saved.save(path, backups.format_file_state(files.encode(texts[path])))
     return {
         "files": [{"path": path, "text": text} for path, text in texts.items()],
-        "sources": [each["source"] for each in every],
-        "added": [f"key {each['key'] or each['url']} in {each['keyring']}" for each in lacking],
+        "sources": [repo["source"] for repo in repositories],
+        "added": [f"key {repo['key'] or repo['url']} in {repo['keyring']}" for repo in without_key],
     }
 
 
-def _obtain(evidence: Json, wanted: Json, installer: Optional[Json]) -> bytes:
-    if not wanted["local"]:
-        return fetch(wanted)
-    if installer and not repository.is_unpacked(evidence, wanted["local"]):
-        local_installer.install(installer, wanted)
-    return local_installer.read_key(wanted["name"])
+def _obtain(evidence: SystemFacts, repo: Repository, installer: Optional[Installer]) -> bytes:
+    if not repo["local"]:
+        return fetch(repo)
+    if installer and not repository.is_unpacked(evidence, repo["local"]):
+        local_installer.install(installer, repo)
+    return local_installer.read_key(repo["name"])
 
 
-def _list_key_urls(wanted: Json) -> List[str]:
-    """NVIDIA names a key after its last eight digits, in either case."""
-    usual = wanted.get("usual_key") or repository.PUBLISHED[wanted["name"]].key
-    tails = (wanted["key"][-8:], usual[-8:])
+def _list_key_urls(folder_url: str, fingerprints: Sequence[str]) -> List[str]:
+    """List where the key may be. NVIDIA names it after its last eight digits, in either case."""
+    tails = [fingerprint[-8:] for fingerprint in fingerprints]
     names = dict.fromkeys(name for tail in tails for name in (tail.lower(), tail))
-    return [f"{wanted['url']}{name}.pub" for name in names]
+    return [f"{folder_url}{name}.pub" for name in names]
 
 
 def _download(url: str) -> bytes:
-    """The file's content, empty if the server has no such file."""
+    """Return the file's content, which is empty if the server has no such file."""
     try:
         deadline = http_client.Deadline(_TIMEOUT_S)
         with http_client.open_url(

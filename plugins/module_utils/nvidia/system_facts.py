@@ -1,44 +1,70 @@
 """Gather the facts about a host's packages, sources, driver and toolkits."""
 
-from typing import List
+from typing import Dict, List, Optional
 
-from ..apt import dpkg
-from ..base import background, system
-from ..base.problem import Json
+from ..apt import apt_sources, dpkg
+from ..base import background, files, system
 from . import driver_state, toolkit_state
 
 
-def observe() -> Json:
+class BasicFacts(toolkit_state.ToolkitFacts):
+    """These are the facts that can be had without reading apt's sources."""
+
+    driver: driver_state.Hardware
+
+
+class _SystemFacts(BasicFacts):
+    sources: apt_sources.Sources
+    repository_files: Dict[str, files.FileInfo]
+
+
+class SystemFacts(_SystemFacts, total=False):
+    driver_vendor: Optional[str]  # nvidia or distro.
+
+
+def observe() -> SystemFacts:
     if not system.IS_LINUX:
-        no_sources: Json = {"entries": [], "trusted": {}, "keyrings": {}}
-        return {**observe_basics(), "sources": no_sources, "repository_files": {}}
-    from ..apt import apt_lock, apt_sources
-    from . import (
-        driver_vendor,
-        repository,  # `pick` does without them.
-    )
+        basics = observe_basics()
+        return {
+            "system": basics["system"],
+            "dpkg": basics["dpkg"],
+            "driver": basics["driver"],
+            "toolkits": basics["toolkits"],
+            "sources": {"entries": [], "trusted": {}, "keyrings": {}},
+            "repository_files": {},
+        }
+    # `pick` does without these.
+    from ..apt import apt_lock
+    from . import driver_vendor, repository
 
-    glanced = background.start(observe_basics)
-    apts = {"sources": apt_sources.observe(), "repository_files": repository.observe()}
-    holder, found = apt_lock.find_holder(), glanced()
-    vendor = None if found["system"]["wsl"] else driver_vendor.find(found["dpkg"])
-    packages = {**found["dpkg"], "locked_by": holder}
-    return {**found, **apts, "dpkg": packages, "driver_vendor": vendor}
+    wait_for_basics = background.start(observe_basics)
+    sources, repository_files = apt_sources.observe(), repository.observe()
+    holder, basics = apt_lock.find_holder(), wait_for_basics()
+    basics["dpkg"]["locked_by"] = holder
+    return {
+        **basics,
+        "sources": sources,
+        "repository_files": repository_files,
+        "driver_vendor": None if basics["system"]["wsl"] else driver_vendor.find(basics["dpkg"]),
+    }
 
 
-def observe_basics() -> Json:
+def observe_basics() -> BasicFacts:
     if not system.IS_LINUX:
         return describe_without_apt(system.observe_desktop(), toolkit_state.observe_desktop())
-    packages = background.start(dpkg.observe)
+    wait_for_dpkg = background.start(dpkg.observe)
     return {
         "system": system.observe(),
         "driver": driver_state.observe(),
         "toolkits": toolkit_state.observe(),
-        "dpkg": packages(),
+        "dpkg": wait_for_dpkg(),
     }
 
 
-def describe_without_apt(described: Json, toolkits: List[Json]) -> Json:
+def describe_without_apt(
+    described: system.SystemInfo, toolkits: List[toolkit_state.Toolkit]
+) -> BasicFacts:
+    """Return the facts of Windows, macOS or a described machine, which have no packages."""
     return {
         "system": described,
         "dpkg": {"installed": {}, "nvidia": {}, "interrupted": False, "unfinished": {}},

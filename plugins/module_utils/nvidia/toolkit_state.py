@@ -1,15 +1,16 @@
-"""The toolkits on a host, and how one of them differs from what is wanted."""
+"""Find the toolkits on a host, and how one of them differs from what is wanted."""
 
 import glob
-import json
 import os
 import re
 from typing import Dict, List, Optional
 
 from ..apt import default_toolkit, package_names
-from ..base import files, layout, system
-from ..base.problem import Json
-from ..base.system import parse_version
+from ..apt.dpkg import DpkgState
+from ..base import files, layout, notes, system
+from ..base.files import FileInfo
+from ..base.system import SystemInfo, parse_version
+from ..base.typed import TypedDict
 from . import compiler, cudnn_links
 
 DEFAULT_LINK = default_toolkit.DEFAULT_LINK
@@ -23,7 +24,6 @@ esac
 """
 # WSL's own libcuda.so is a copy, which ldconfig lists as libcuda.so.1. A link keeps its name.
 DRIVER_LINK = "/usr/local/lib/libcuda.so"
-SELECTION_FORMAT = 1
 # A link to the toolkit that `use` chose. While that is the default, `up` leaves it so.
 CHOSEN = "/var/lib/wslcuda/chosen-toolkit"
 # nvcc puts this folder first on its own PATH, so links there reach nvcc and nothing else.
@@ -31,21 +31,51 @@ _NVCC_PRIVATE_BIN = "/nvvm/bin/"
 _LINKED = ("gcc", "g++")
 
 
+class Toolkit(TypedDict):
+    series: str
+    path: str
+    real_path: str
+    nvcc: bool
+    compiler_links: Dict[str, Optional[str]]
+
+
+class _Toolkits(TypedDict):
+    found: List[Toolkit]
+    default: Optional[str]
+    selections: Dict[str, List[str]]  # The packages in each file of `get_selection_path`.
+    profile: Optional[FileInfo]
+
+
+class Toolkits(_Toolkits, total=False):
+    chosen: Optional[str]
+    lacks_driver_link: bool
+
+
+class ToolkitFacts(TypedDict):
+    """This is the part of a host's facts by which a toolkit is judged."""
+
+    system: SystemInfo
+    dpkg: DpkgState
+    toolkits: Toolkits
+
+
 def get_home(series: str) -> str:
     return f"{DEFAULT_LINK}-{series}"
 
 
 def get_selection_path(series: str) -> str:
-    """Where the outcome of an expansion is kept, so that checking it needs no network."""
+    """Return where a toolkit's chosen packages are noted, so that a check needs no network."""
     return f"/var/lib/wslcuda/toolkit-{series}.json"
 
 
-def observe() -> Json:
+def observe() -> Toolkits:
     matches = (re.fullmatch(r".*-(\d+\.\d)", path) for path in glob.glob(get_home("*")))
-    series = sorted((match.group(1) for match in matches if match), key=parse_version)
-    selections = {path: _read_selection(path) for path in glob.glob(get_selection_path("*"))}
+    every_series = sorted((match.group(1) for match in matches if match), key=parse_version)
+    selections = {
+        path: notes.read_strings(path, "packages") for path in glob.glob(get_selection_path("*"))
+    }
     return {
-        "found": [_describe(each) for each in series if os.path.isdir(get_home(each))],
+        "found": [_describe(series) for series in every_series if os.path.isdir(get_home(series))],
         "default": os.path.realpath(DEFAULT_LINK) if os.path.exists(DEFAULT_LINK) else None,
         "chosen": files.read_link(CHOSEN),
         "selections": {path: names for path, names in selections.items() if names},
@@ -54,10 +84,14 @@ def observe() -> Json:
     }
 
 
-def observe_desktop() -> List[Json]:
-    """NVIDIA's installer for Windows leaves a variable for each."""
+def observe_desktop() -> List[Toolkit]:
+    """List the toolkits on Windows, where NVIDIA's installer leaves a variable for each."""
     matches = (re.fullmatch(r"CUDA_PATH_V(\d+)_(\d)", name) for name in sorted(os.environ))
-    homes = {".".join(m.groups()): layout.to_slashes(os.environ[m.group()]) for m in matches if m}
+    homes = {
+        ".".join(match.groups()): layout.to_slashes(os.environ[match.group()])
+        for match in matches
+        if match
+    }
     return [
         {
             "series": series,
@@ -74,12 +108,12 @@ def has_nvcc(series: str) -> bool:
     return system.IS_LINUX and os.access(get_home(series) + "/bin/nvcc", os.X_OK)
 
 
-def find(evidence: Json, series: str) -> Optional[Json]:
-    found: List[Json] = evidence["toolkits"]["found"]
-    return next((each for each in found if each["series"] == series), None)
+def find(evidence: ToolkitFacts, series: str) -> Optional[Toolkit]:
+    toolkits = evidence["toolkits"]["found"]
+    return next((toolkit for toolkit in toolkits if toolkit["series"] == series), None)
 
 
-def is_installed(evidence: Json, series: str) -> bool:
+def is_installed(evidence: ToolkitFacts, series: str) -> bool:
     installed = evidence["dpkg"]["installed"]
     if package_names.add_series("cuda-nvcc", series) not in installed:
         # NVIDIA's runfile leaves a whole toolkit that no package owns; apt would overwrite it.
@@ -88,11 +122,11 @@ def is_installed(evidence: Json, series: str) -> bool:
         return bool(toolkit and toolkit["nvcc"] and not unpacked)
     if package_names.add_series("cuda-toolkit", series) in installed:
         return True
-    selection = evidence["toolkits"]["selections"].get(get_selection_path(series))
+    selection = evidence["toolkits"]["selections"].get(get_selection_path(series), [])
     return bool(selection) and all(name in installed for name in selection)
 
 
-def list_damaged_packages(evidence: Json, series: str) -> List[str]:
+def list_damaged_packages(evidence: ToolkitFacts, series: str) -> List[str]:
     return sorted(
         name
         for name, package in evidence["dpkg"]["nvidia"].items()
@@ -100,7 +134,7 @@ def list_damaged_packages(evidence: Json, series: str) -> List[str]:
     )
 
 
-def needs_apt(evidence: Json, series: str) -> bool:
+def needs_apt(evidence: ToolkitFacts, series: str) -> bool:
     return (
         not is_installed(evidence, series)
         or bool(list_damaged_packages(evidence, series))
@@ -108,8 +142,9 @@ def needs_apt(evidence: Json, series: str) -> bool:
     )
 
 
-def find_missing_links(evidence: Json, series: str, gcc: int) -> Dict[str, str]:
-    present = (find(evidence, series) or {}).get("compiler_links", {})
+def find_missing_links(evidence: ToolkitFacts, series: str, gcc: int) -> Dict[str, str]:
+    toolkit = find(evidence, series)
+    present = toolkit["compiler_links"] if toolkit else {}
     return {
         get_home(series) + _NVCC_PRIVATE_BIN + name: target
         for name, target in compiler.build_links(gcc, _LINKED).items()
@@ -117,34 +152,34 @@ def find_missing_links(evidence: Json, series: str, gcc: int) -> Dict[str, str]:
     }
 
 
-def find_wanted_default(evidence: Json, series: str, is_extra: bool = False) -> str:
-    """Outside WSL other people share the machine, so its default toolkit stays."""
-    current: Optional[str] = evidence["toolkits"]["default"]
+def find_wanted_default(evidence: ToolkitFacts, series: str, is_extra: bool = False) -> str:
+    """Return what /usr/local/cuda should lead to. Outside WSL it is shared, so it stays."""
+    current = evidence["toolkits"]["default"]
     is_chosen = current == evidence["toolkits"].get("chosen")
     if current and (is_extra or is_chosen or not evidence["system"]["wsl"]):
         return current
     toolkit = find(evidence, series)
-    return str(toolkit["real_path"]) if toolkit else get_home(series)
+    return toolkit["real_path"] if toolkit else get_home(series)
 
 
-def needs_profile(evidence: Json) -> bool:
+def needs_profile(evidence: ToolkitFacts) -> bool:
     is_current = files.is_system_file(evidence["toolkits"]["profile"], PROFILE_TEXT)
     return bool(evidence["system"]["wsl"]) and not is_current
 
 
-def needs_driver_link(evidence: Json) -> bool:
+def needs_driver_link(evidence: ToolkitFacts) -> bool:
     return bool(evidence["system"]["wsl"] and evidence["toolkits"].get("lacks_driver_link"))
 
 
 def _is_libcuda_so_cached() -> bool:
     """Tell whether the loader's cache leads to WSL's driver by that name."""
     cached = (files.read_bytes("/etc/ld.so.cache") or b"").split(b"\0")
-    paths = (os.fsdecode(each) for each in cached if each.endswith(b"/libcuda.so"))
+    paths = (os.fsdecode(name) for name in cached if name.endswith(b"/libcuda.so"))
     folder = os.path.dirname(os.path.realpath(cudnn_links.WSL_DRIVER))
     return any(os.path.dirname(os.path.realpath(path)) == folder for path in paths)
 
 
-def _describe(series: str) -> Json:
+def _describe(series: str) -> Toolkit:
     path = get_home(series)
     return {
         "series": series,
@@ -155,15 +190,3 @@ def _describe(series: str) -> Json:
             name: files.read_link(path + _NVCC_PRIVATE_BIN + name) for name in _LINKED
         },
     }
-
-
-def _read_selection(path: str) -> List[str]:
-    try:
-        stored = json.loads(files.read_text(path) or "")
-        return (
-            [str(name) for name in stored["packages"]]
-            if stored["format"] == SELECTION_FORMAT
-            else []
-        )
-    except (ValueError, KeyError, TypeError):
-        return []  # Only a cache: without it apt is asked again.

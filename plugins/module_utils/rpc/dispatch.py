@@ -1,16 +1,44 @@
-"""The two ways into this package: a call from the CLI, and an Ansible module."""
+"""Provide the two ways into this package: a call from the CLI, and an Ansible module."""
 
 import importlib
-from typing import Any, Callable, Optional
+from typing import TYPE_CHECKING, Callable, Dict, Mapping, Optional, TypeVar, cast
 
 from ..base import cli_socket, failure_hints, tempfiles
-from ..base.problem import Json, Problem
+from ..base.changes import Changes
+from ..base.problem import Problem, ProblemReport
+from ..base.typed import TypedDict
 from ..net import network
 
+if TYPE_CHECKING:
+    from typing_extensions import Protocol
+
+    class Module(Protocol):
+        """This is what we use of an AnsibleModule."""
+
+        params: Dict[str, object]
+        check_mode: bool
+
+        def exit_json(self, **result: object) -> None: ...
+
+        def fail_json(self, msg: str, **result: object) -> None: ...
+
+
+Options = TypeVar("Options")
+T = TypeVar("T")
 _MAX_LOG = 1 << 20
 
 
-def answer(function: str, arguments: Json, encoded_network: Optional[str] = None) -> Json:
+class Reply(TypedDict, total=False):
+    """A reply has one of these keys. An empty one is a heartbeat."""
+
+    result: object
+    problem: ProblemReport
+    progress: str
+
+
+def answer(
+    function: str, arguments: Mapping[str, object], encoded_network: Optional[str] = None
+) -> Reply:
     """Call `package.module.function` and wrap its result, or its Problem, for the trip back."""
     module, _, name = function.rpartition(".")
     try:
@@ -20,25 +48,26 @@ def answer(function: str, arguments: Json, encoded_network: Optional[str] = None
         return {"problem": {**problem.to_json(), "log": problem.log[-_MAX_LOG:]}}
 
 
-def run_module(module: Any, work: Callable[[Json, bool], Json]) -> None:
+def run_module(module: "Module", work: Callable[[Options, bool], Mapping[str, object]]) -> None:
     """End an AnsibleModule with the result of `work`, whose `added` and `removed` make the diff."""
     try:
         cli_socket.raise_if_cancelled()
-        options = dict(module.params)
-        encoded_network = options.pop("network", None)
+        params = dict(module.params)
+        encoded_network = cast(Optional[str], params.pop("network", None))
+        options = cast(Options, params)  # Ansible has held them against the argument spec.
         result = _run_on_network(lambda: work(options, module.check_mode), encoded_network)
     except Problem as problem:
         message = " ".join([problem.message + ".", *problem.evidence, problem.hint or ""]).strip()
         module.fail_json(msg=message, problem=problem.to_json(), log=problem.log)
         return
-    before, after = (
-        "".join(line + "\n" for line in result.get(key, ())) for key in ("removed", "added")
-    )
+    changes = cast(Changes, result)
+    before = "".join(line + "\n" for line in changes.get("removed", []))
+    after = "".join(line + "\n" for line in changes.get("added", []))
     diff = {"diff": {"before": before, "after": after}} if before or after else {}
     module.exit_json(changed=bool(diff), **diff, **result)
 
 
-def _run_on_network(work: Callable[[], Any], encoded_network: Optional[str]) -> Any:
+def _run_on_network(work: Callable[[], T], encoded_network: Optional[str]) -> T:
     try:
         with network.activate(encoded_network):
             return work()

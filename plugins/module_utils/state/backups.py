@@ -1,4 +1,4 @@
-"""Keep each file that is about to change, and put it back."""
+"""Back up each file that is about to change, and restore it."""
 
 import contextlib
 import os
@@ -9,14 +9,14 @@ import time
 from typing import Dict, List, NamedTuple, Optional
 
 from ..base import files, layout
-from ..base.problem import Json
 from . import journal
+from .journal_schema import FileEntry, FilesJournal
 
 SYSTEM_ROOT = "/var/backups/wslcuda"
 
 
 def read_state(path: str) -> Optional[str]:
-    """What is there, in a word or two."""
+    """Return what is at `path`: "link TARGET", "folder", "file SHA256" or None."""
     if os.path.islink(path):
         return format_link_state(os.readlink(path))
     if os.path.isdir(path):
@@ -33,14 +33,14 @@ def format_link_state(target: str) -> str:
 
 
 class Backups:
-    """A dated folder that keeps files under their full paths. Each is noted in `part`."""
+    """Backups keep files under their full paths in a dated folder, and note each in `part`."""
 
-    def __init__(self, root: str, part: Optional[journal.Part]) -> None:
+    def __init__(self, root: str, part: Optional[journal.Part[FilesJournal]]) -> None:
         self._root, self._part = root, part
         self.folder: Optional[str] = None
 
     def save(self, path: str, becomes: Optional[str]) -> None:
-        """`becomes` is the `state` that it is about to get."""
+        """Copy a file into the backups. `becomes` is the state that it is about to get."""
         saved = self._prepare_backup_path(path) if os.path.isfile(path) else None
         if saved:
             shutil.copy2(path, saved)
@@ -49,6 +49,7 @@ class Backups:
         self._note(path, saved, becomes)
 
     def move(self, path: str, becomes: Optional[str] = None) -> None:
+        """Move a file, link or folder into the backups."""
         saved = self._prepare_backup_path(path) if os.path.lexists(path) else None
         self._note(path, saved, becomes)
         if saved:
@@ -66,27 +67,29 @@ class Backups:
         if self._part is None:
             return
         status = os.lstat(path) if os.path.lexists(path) else None
-        first = {
+        first: FileEntry = {
             "was": read_state(path),
             "saved": saved,
-            "mode": status and stat.S_IMODE(status.st_mode),
+            "mode": stat.S_IMODE(status.st_mode) if status else None,
             "owner": [status.st_uid, status.st_gid] if status else [],
             "becomes": [],
         }
-        self._part.update(lambda it: it["files"].setdefault(path, first)["becomes"].append(becomes))
+        self._part.update(
+            lambda content: content["files"].setdefault(path, first)["becomes"].append(becomes)
+        )
 
     def _prepare_backup_path(self, path: str) -> str:
         if self.folder is None:
             os.makedirs(self._root, exist_ok=True)
             # mkdtemp's mode is 0700: an apt source may hold a password.
             self.folder = tempfile.mkdtemp(dir=self._root, prefix=time.strftime("%Y%m%d-%H%M%S-"))
-        place = os.path.join(self.folder, os.path.splitdrive(path)[1].lstrip("/"))
-        os.makedirs(os.path.dirname(place), exist_ok=True)
-        return place
+        backup = os.path.join(self.folder, os.path.splitdrive(path)[1].lstrip("/"))
+        os.makedirs(os.path.dirname(backup), exist_ok=True)
+        return backup
 
 
 class Restoration(NamedTuple):
-    """The paths of a journal's `files`, by what `undo` does with them."""
+    """A restoration sorts the paths of a journal's `files` by what `undo` does with them."""
 
     restored: List[str]
     removed: List[str]
@@ -94,57 +97,66 @@ class Restoration(NamedTuple):
     lost: List[str]
 
 
-def plan_restoration(noted: Dict[str, Json]) -> Restoration:
-    found = Restoration([], [], [], [])
-    for path, entry in noted.items():
+def plan_restoration(entries: Dict[str, FileEntry]) -> Restoration:
+    plan = Restoration([], [], [], [])
+    for path, entry in entries.items():
         now, was = read_state(path), entry["was"]
         if now == was and not _needs_moving_back(entry):
             continue
         if was is None:
-            (found.removed if now in entry["becomes"] else found.edited).append(path)
+            (plan.removed if now in entry["becomes"] else plan.edited).append(path)
         elif now not in (None, was, *entry["becomes"]):
-            found.edited.append(path)
+            plan.edited.append(path)
         else:
-            (found.restored if _has_backup(entry) else found.lost).append(path)
-    return found
+            (plan.restored if _has_backup(entry) else plan.lost).append(path)
+    return plan
 
 
-def restore(path: str, entry: Json) -> None:
-    kind, _, target = entry["was"].partition(" ")
+def restore(path: str, entry: FileEntry) -> None:
+    """Put back a path that `plan_restoration` has listed as restored."""
+    kind, _, target = (entry["was"] or "").partition(" ")
     if kind == "link":
         files.link(path, target)
-    elif kind == "folder":
-        _move_back(entry["saved"], path)
-    else:
-        size = os.path.getsize(entry["saved"])
-        files.write(path, files.read_regular(entry["saved"], size), entry["mode"])
-        with contextlib.suppress(PermissionError, AttributeError):  # Windows has no chown.
-            os.chown(path, *entry["owner"])
+        return
+    saved, mode = entry["saved"], entry["mode"]
+    assert saved is not None
+    if kind == "folder":
+        _move_back(saved, path)
+        return
+    assert mode is not None
+    files.write(path, files.read_regular(saved, os.path.getsize(saved)), mode)
+    with contextlib.suppress(PermissionError, AttributeError):  # Windows has no chown.
+        os.chown(path, *entry["owner"])
 
 
 def delete(path: str) -> None:
-    (shutil.rmtree if read_state(path) == "folder" else os.unlink)(layout.to_extended_path(path))
+    if read_state(path) == "folder":
+        shutil.rmtree(layout.to_extended_path(path))
+    else:
+        os.unlink(layout.to_extended_path(path))
 
 
-def _needs_moving_back(entry: Json) -> bool:
-    """A package may have made the folder anew."""
+def _needs_moving_back(entry: FileEntry) -> bool:
+    """Tell whether a folder is still in the backups. A package may have made it anew."""
     return entry["was"] == "folder" and os.path.isdir(entry["saved"] or "")
 
 
-def _has_backup(entry: Json) -> bool:
-    return bool(
-        entry["was"].startswith("link ") or read_state(entry["saved"] or "") == entry["was"]
-    )
+def _has_backup(entry: FileEntry) -> bool:
+    was = entry["was"] or ""
+    return was.startswith("link ") or read_state(entry["saved"] or "") == was
 
 
 def _move_back(saved: str, path: str) -> None:
-    """Into a folder that is there, only what that lacks."""
+    """Move `saved` to `path`. A folder that is there gets only what it lacks."""
     if os.path.islink(path):
         os.unlink(path)
     if not os.path.exists(path):
         shutil.move(saved, path)
         return
     for name in os.listdir(saved):
-        source, place = f"{saved}/{name}", f"{path}/{name}"
-        if not os.path.lexists(place) or read_state(source) == read_state(place) == "folder":
-            _move_back(source, place)
+        source, destination = f"{saved}/{name}", f"{path}/{name}"
+        if (
+            not os.path.lexists(destination)
+            or read_state(source) == read_state(destination) == "folder"
+        ):
+            _move_back(source, destination)

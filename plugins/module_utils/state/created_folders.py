@@ -1,6 +1,6 @@
-"""A folder that a run made whole, libtorch's or a new conda environment, and taking it back.
+"""Note a folder that a run created, libtorch's or a new conda environment, and undo that.
 
-It is deleted only while every file is as that run left it. Runs as the folder's owner.
+It is deleted only while every file is as that run left it. This runs as the folder's owner.
 """
 
 import hashlib
@@ -9,32 +9,57 @@ import shutil
 from typing import Optional
 
 from ..base import files, layout, system
-from ..base.problem import Json
+from ..base.changes import Changes
+from ..base.typed import TypedDict
 from . import journal
+from .journal_schema import CreatedFolder
 
 # Our own notes, and what Python writes by merely running.
 _NOT_COUNTED = ("wslcuda", "__pycache__")
 
 
+class _FolderUndo(TypedDict):
+    state: str  # absent, not-made, earlier-gone, changed or untouched.
+
+
+class FolderUndo(_FolderUndo, total=False):
+    earlier: Optional[str]  # Where the folder that it replaced is kept.
+    had_folder: bool
+
+
+class Options(TypedDict):
+    run: str
+    path: str
+
+
+def run_task(options: Options, check: bool) -> Changes:
+    """Do the work of the module `undo_folder`."""
+    return undo(options["path"], options["run"], check)
+
+
 def get_staging_path(path: str) -> str:
-    """Beside it, so that one rename puts it in place or takes it away."""
+    """Return a path beside `path`, so that one rename puts a folder in place or takes it away."""
     return f"{os.path.dirname(path)}/.{os.path.basename(path)}.wslcuda-partial"
 
 
 def note(folder: str, had_folder: bool, earlier: Optional[str] = None) -> None:
-    """`earlier` is the name, beside it, under which what it replaces is kept."""
+    """Note the folder in the journal. What it replaces is kept beside it, named `earlier`."""
     run = journal.get_current_run()
     if run:
-        made = {"digest": _hash_tree(folder), "had_folder": had_folder, "earlier": earlier}
-        journal.open_folder_part(folder, run).update(lambda it: it.update(made=made))
+        made: CreatedFolder = {
+            "digest": _hash_tree(folder),
+            "had_folder": had_folder,
+            "earlier": earlier,
+        }
+        journal.open_folder_part(folder, run).update(lambda content: content.update({"made": made}))
 
 
-def simulate_undo(path: str, run: str, user: str) -> Json:
+def simulate_undo(path: str, run: str, user: str) -> FolderUndo:
     system.become(system.find_owner(user))
     return _inspect(layout.to_slashes(os.path.realpath(path)), run)
 
 
-def undo(path: str, run: str, check: bool) -> Json:
+def undo(path: str, run: str, check: bool) -> Changes:
     path = layout.to_slashes(os.path.realpath(path))
     work = _inspect(path, run)
     if work["state"] != "untouched":
@@ -48,14 +73,16 @@ def undo(path: str, run: str, check: bool) -> Json:
         elif work["had_folder"]:
             os.mkdir(path)
         shutil.rmtree(staging, ignore_errors=True)
-    return {"removed": [path], "added": [path] * bool(work["earlier"])}
+    return {"removed": [path], "added": [path] if work["earlier"] else []}
 
 
-def _inspect(path: str, run: str) -> Json:
+def _inspect(path: str, run: str) -> FolderUndo:
     made = journal.open_folder_part(path, run).read()["made"] if os.path.isdir(path) else None
     if made is None:
         return {"state": "not-made" if os.path.isdir(path) else "absent"}
-    earlier = made["earlier"] and f"{os.path.dirname(path)}/{os.path.basename(made['earlier'])}"
+    earlier = None
+    if made["earlier"]:
+        earlier = f"{os.path.dirname(path)}/{os.path.basename(made['earlier'])}"
     if earlier and not os.path.isdir(earlier):
         return {"state": "earlier-gone", "earlier": earlier}
     state = "untouched" if _hash_tree(path) == made["digest"] else "changed"
@@ -63,7 +90,7 @@ def _inspect(path: str, run: str) -> Json:
 
 
 def _hash_tree(root: str) -> str:
-    """Of each file's name, size and time."""
+    """Return a hash of each file's name, size and time."""
     digest = hashlib.sha256()
     for folder, subfolders, names in os.walk(root):
         ignored = _NOT_COUNTED if folder == root else _NOT_COUNTED[1:]

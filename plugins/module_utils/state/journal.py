@@ -1,7 +1,7 @@
-"""What each `up` changes, noted on the host before each change, for `undo`.
+"""Note on the host what each `up` changes, before each change, for `undo`.
 
-Each part of a run is written by whoever may change what it describes, so that root never acts on
-a user's word: the caller's list of runs, the system's part, and the environment's or folder's.
+Each part of a run is written by whoever may change what it describes, so that root never acts on a
+user's word: the caller's list of runs, the system's part, and the environment's or folder's.
 """
 
 import json
@@ -9,11 +9,12 @@ import os
 import re
 import shutil
 import time
-from typing import Any, Callable, List, Optional
+from typing import Callable, Generic, List, Optional, TypeVar, cast
 
 from ..base import files, layout, system
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from . import journal_schema
+from .journal_schema import EnvironmentJournal, FolderJournal, RunJournal, RunPlan, SystemJournal
 
 VARIABLE = "_WSLCUDA_RUN"
 SYSTEM_ROOT = "/var/lib/wslcuda/journal"
@@ -22,7 +23,17 @@ RUNS_KEPT = 20
 _NAME = r"[0-9]{1,9}-[0-9a-f]{8}"
 
 
-class Part:
+Content = TypeVar("Content", covariant=True)
+
+
+class LastRun(RunJournal):
+    name: str
+    has_system_part: bool
+
+
+class Part(Generic[Content]):
+    """A part is a folder with one JSON file, whose shape goes by its `kind`."""
+
     def __init__(self, folder: str, kind: str) -> None:
         self.folder, self._kind = folder, kind
         self._path = f"{folder}/{kind}.json"
@@ -31,13 +42,13 @@ class Part:
     def exists(self) -> bool:
         return os.path.isdir(self.folder)
 
-    def read(self) -> Json:
-        """Empty where nothing was noted."""
+    def read(self) -> Content:
+        """Return the content, which is empty where nothing was noted."""
         try:
             with files.open_regular(self._path) as file:
-                return journal_schema.parse(file.read(journal_schema.MAX_BYTES), self._kind)
+                content = journal_schema.parse(file.read(journal_schema.MAX_BYTES), self._kind)
         except FileNotFoundError:
-            return journal_schema.build_empty(self._kind)
+            content = journal_schema.build_empty(self._kind)
         except journal_schema.NewerFormat as newer:
             message = f"{self._path} was written by a newer wslcuda (format {newer})"
             raise Problem("newer-format", message, hint="Upgrade wslcuda.") from None
@@ -45,8 +56,9 @@ class Part:
             hint = f"To give that run up and go on with undo, remove {self.folder}."
             message = f"{self._path} is damaged: {error}"
             raise Problem("damaged-journal", message, hint=hint) from None
+        return cast(Content, content)
 
-    def update(self, change: Callable[[Json], Any]) -> None:
+    def update(self, change: Callable[[Content], object]) -> None:
         content = self.read()
         change(content)
         umask = os.umask(0o022)  # Anyone may see that there is a part, and nobody else into it.
@@ -61,54 +73,59 @@ class Part:
 
 
 def get_current_run() -> Optional[str]:
-    """None under a playbook, which keeps no journal."""
+    """Return the run's name, or None under a playbook, which keeps no journal."""
     return os.environ.get(VARIABLE) or None
 
 
-def open_system_part(run: str) -> Part:
+def open_system_part(run: str) -> Part[SystemJournal]:
     return Part(f"{SYSTEM_ROOT}/{_require_run_name(run)}", "system")
 
 
-def open_environment_part(venv: str, run: str) -> Part:
+def open_environment_part(venv: str, run: str) -> Part[EnvironmentJournal]:
     return Part(f"{venv}/{ENVIRONMENT_ROOT}/{_require_run_name(run)}", "environment")
 
 
-def open_folder_part(folder: str, run: str) -> Part:
+def open_folder_part(folder: str, run: str) -> Part[FolderJournal]:
     return Part(f"{folder}/{ENVIRONMENT_ROOT}/{_require_run_name(run)}", "folder")
 
 
 def list_runs(folder: str) -> List[str]:
-    """Oldest first, by their numbers: a clock may jump."""
+    """List the runs in `folder`, oldest first. They go by their numbers, as a clock may jump."""
     names = os.listdir(folder) if os.path.isdir(folder) else []
     runs = (name for name in names if re.fullmatch(_NAME, name))
     return sorted(runs, key=lambda name: int(name.partition("-")[0]))
 
 
-def begin(plan: Json) -> str:
-    """Add a run to the caller's list, and name it."""
+def begin(plan: RunPlan) -> str:
+    """Add a run to the caller's list, and return its name."""
     folder = _find_callers_folder()
     earlier = list_runs(folder)
     number = int(earlier[-1].partition("-")[0]) + 1 if earlier else 1
     run = f"{number}-{os.urandom(4).hex()}"
     started = time.strftime("%Y-%m-%d %H:%M")
-    Part(f"{folder}/{run}", "run").update(lambda it: it.update(plan, started=started))
+    entry: RunJournal = {"format": journal_schema.FORMAT, **plan, "started": started}
+    _open_run_part(folder, run).update(lambda content: content.update(entry))
     for old in earlier[: 1 - RUNS_KEPT]:
         retire(old)
     return run
 
 
-def find_last_run(owner: Optional[str] = None) -> Optional[Json]:
+def find_last_run(owner: Optional[str] = None) -> Optional[LastRun]:
     """Return the caller's last run, or their last one for `owner`."""
     folder = _find_callers_folder()
     for run in reversed(list_runs(folder)):
-        head = Part(f"{folder}/{run}", "run").read()
+        head = _open_run_part(folder, run).read()
         if head["owner"] and owner in (None, head["owner"]):
             return {**head, "name": run, "has_system_part": open_system_part(run).exists}
     return None
 
 
 def retire(run: str) -> None:
-    Part(f"{_find_callers_folder()}/{_require_run_name(run)}", "run").discard()
+    _open_run_part(_find_callers_folder(), _require_run_name(run)).discard()
+
+
+def _open_run_part(folder: str, run: str) -> Part[RunJournal]:
+    return Part(f"{folder}/{run}", "run")
 
 
 def _find_callers_folder() -> str:

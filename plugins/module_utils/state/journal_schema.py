@@ -1,12 +1,106 @@
-"""The journal's files. A file is read only if it has, to the last field, the shape given here."""
+"""Declare the journal's files. One is read only if it has, to the last field, the shape here.
+
+The TypedDicts say it to the type checker, and `_SHAPES` to `parse`.
+"""
 
 import json
-from typing import Any, Dict
+from typing import Dict, List, Optional
 
-from ..base.problem import Json
+from ..base.typed import TypedDict
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
+
+
+class FileEntry(TypedDict):
+    """`was` and `becomes` are states as `backups.read_state` gives them."""
+
+    was: Optional[str]
+    saved: Optional[str]
+    mode: Optional[int]
+    owner: List[int]
+    becomes: List[Optional[str]]
+
+
+class _PackageEntry(TypedDict):
+    was: Optional[str]
+    becomes: Optional[str]
+    was_auto: bool
+    was_known: bool  # To dpkg, if only by its configuration files.
+
+
+class PackageEntry(_PackageEntry, total=False):
+    """`was` and `becomes` are versions. Older journals lack `left_auto`."""
+
+    left_auto: bool
+
+
+class Alternatives(TypedDict):
+    """This is one group of update-alternatives. `pinned` is its choice if that is manual."""
+
+    pinned: Optional[str]
+    paths: List[str]
+
+
+class DefaultToolkit(TypedDict):
+    link: Optional[str]
+    path: Optional[str]
+    groups: Dict[str, Alternatives]
+
+
+class _CreatedEnvironment(TypedDict):
+    had_folder: bool
+
+
+class CreatedEnvironment(_CreatedEnvironment, total=False):
+    digests: Dict[str, Optional[str]]  # Of the new environment's files. Older journals lack it.
+
+
+class InstallChanges(TypedDict):
+    packages: Dict[str, List[Optional[str]]]  # Each one's old and new version.
+    paths: List[str]
+
+
+class CreatedFolder(TypedDict):
+    digest: str
+    had_folder: bool
+    earlier: Optional[str]
+
+
+class RunPlan(TypedDict):
+    """The controller defines the fields of the stack, the steps and the record."""
+
+    owner: Optional[str]
+    stack: Optional[Dict[str, object]]
+    steps: List[Dict[str, object]]
+    record: Optional[Dict[str, object]]
+
+
+class RunJournal(RunPlan):
+    format: int
+    started: Optional[str]
+
+
+class FilesJournal(TypedDict):
+    format: int
+    files: Dict[str, FileEntry]
+
+
+class SystemJournal(FilesJournal):
+    packages: Dict[str, PackageEntry]
+    default: Optional[DefaultToolkit]
+    chosen_default: Optional[str]
+
+
+class EnvironmentJournal(FilesJournal):
+    created: Optional[CreatedEnvironment]
+    install: Optional[InstallChanges]
+
+
+class FolderJournal(TypedDict):
+    format: int
+    made: Optional[CreatedFolder]
+
 
 # A tuple is a choice, a list has items of one shape, and "*" stands for every key.
 _TEXT = (str, None)
@@ -20,7 +114,7 @@ _FILES = {
     }
 }
 _GROUPS = {"*": {"pinned": _TEXT, "paths": [str]}}
-_SHAPES: Dict[str, Dict[str, Any]] = {
+_SHAPES: Dict[str, Dict[str, object]] = {
     "run": {
         "started": _TEXT,
         "owner": _TEXT,
@@ -47,7 +141,7 @@ class NewerFormat(Exception):
     pass
 
 
-def build_empty(kind: str) -> Json:
+def build_empty(kind: str) -> Dict[str, object]:
     blanks = {
         key: None if isinstance(shape, tuple) else type(shape)()
         for key, shape in _SHAPES[kind].items()
@@ -55,10 +149,10 @@ def build_empty(kind: str) -> Json:
     return {"format": FORMAT, **blanks}
 
 
-def parse(raw: bytes, kind: str) -> Json:
-    """Raises Newer, or ValueError."""
+def parse(raw: bytes, kind: str) -> Dict[str, object]:
+    """Return the content of a file of this kind, or raise NewerFormat or ValueError."""
     try:
-        content: Json = json.loads(raw.decode())
+        content = json.loads(raw.decode())
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
     if not _has_shape(content, {"format": int}):
@@ -68,18 +162,18 @@ def parse(raw: bytes, kind: str) -> Json:
     for key, shape in _SHAPES[kind].items():
         if not _has_shape(content, {key: shape}):
             raise ValueError(f"its {key} cannot be read")
-    return content
+    return dict(content)
 
 
-def _has_shape(value: Any, shape: Any) -> bool:
+def _has_shape(value: object, shape: object) -> bool:
     if isinstance(shape, tuple):
-        return any(_has_shape(value, each) for each in shape)
+        return any(_has_shape(value, choice) for choice in shape)
     if isinstance(shape, list):
-        return isinstance(value, list) and all(_has_shape(each, shape[0]) for each in value)
+        return isinstance(value, list) and all(_has_shape(item, shape[0]) for item in value)
     if not isinstance(shape, dict):
         return value is None if shape is None else type(value) is shape
     if not isinstance(value, dict):
         return False
     if "*" in shape:
-        return all(_has_shape(each, shape["*"]) for each in value.values())
-    return all(key in value and _has_shape(value[key], each) for key, each in shape.items())
+        return all(_has_shape(item, shape["*"]) for item in value.values())
+    return all(key in value and _has_shape(value[key], field) for key, field in shape.items())

@@ -34,7 +34,7 @@ def find_for_environment(venv: str, home: str) -> Optional[str]:
         f"{glob.escape(venv)}/{layout.get_site_packages(venv, '3*')}/*.dist-info/direct_url.json"
     )
     sources = (_read_editable_source(path) for path in sorted(glob.glob(pattern)))
-    return next((find_root(each, home) for each in sources if each), None)
+    return next((find_root(source, home) for source in sources if source), None)
 
 
 def _is_marked(folder: str) -> bool:
@@ -43,8 +43,8 @@ def _is_marked(folder: str) -> bool:
 
 def _read_editable_source(direct_url: str) -> Optional[str]:
     try:
-        told = json.loads(files.read_text(direct_url) or "")
-        path = unquote(urlsplit(told["url"]).path) if told["dir_info"]["editable"] else ""
+        origin = json.loads(files.read_text(direct_url) or "")
+        path = unquote(urlsplit(origin["url"]).path) if origin["dir_info"]["editable"] else ""
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     path = path[1:] if layout.is_windows(path[1:]) else path

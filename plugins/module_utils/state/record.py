@@ -1,4 +1,4 @@
-"""A user's record: what they last asked for, and which stacks passed their checks.
+"""Keep a user's record: what they last asked for, and which stacks passed their checks.
 
 It never says what is installed. That is always observed.
 """
@@ -7,10 +7,12 @@ import glob
 import json
 import os
 import re
-from typing import List, Optional
+from typing import Dict, List, Optional
 
 from ..base import as_user, files, layout, system, user_files
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.system import Account
+from ..base.typed import TypedDict
 
 FORMAT = 1
 _MAX_BYTES = 1 << 20
@@ -18,21 +20,42 @@ _SERIES = r"\d+\.\d"
 _PATH = "([A-Za-z]:)?/.*"
 
 
-def get_path(owner: Json) -> str:
+class Remembered(TypedDict, total=False):
+    """This is what was last asked of one environment."""
+
+    cuda: Optional[str]
+    torch: Optional[str]
+    nightly: bool
+    python: Optional[str]
+    packages: List[str]
+    project: Optional[str]
+
+
+class Record(TypedDict, total=False):
+    format: int
+    cuda: Optional[str]
+    venv: Optional[str]
+    environments: Dict[str, Remembered]
+    proofs: Dict[str, str]
+    damaged: bool
+
+
+def get_path(owner: Account) -> str:
     return f"{owner['home']}/.local/state/wslcuda/record.json"
 
 
-def read(owner: Json) -> Json:
-    """An empty record where there is none; one marked `damaged` where it cannot be read."""
+def read(owner: Account) -> Record:
+    """Return the record. It is empty if there is none, and also `damaged` if it is unreadable."""
     return as_user.call(owner, _read, owner)
 
 
-def _read(owner: Json) -> Json:
-    empty: Json = {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
+def _read(owner: Account) -> Record:
+    empty: Record = {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
     if not os.path.exists(get_path(owner)):
         return empty
     try:
-        stored = {**empty, **json.loads(files.read_regular(get_path(owner), _MAX_BYTES).decode())}
+        parsed: Record = json.loads(files.read_regular(get_path(owner), _MAX_BYTES).decode())
+        stored: Record = {**empty, **parsed}
         if stored["format"] > FORMAT:
             raise Problem(
                 "newer-format",
@@ -46,7 +69,7 @@ def _read(owner: Json) -> Json:
     return {**empty, "damaged": True}
 
 
-def list_environments(owner: Json, remembered: Json) -> List[str]:
+def list_environments(owner: Account, remembered: Record) -> List[str]:
     """List the remembered environments, and those in the usual places."""
     usual = (
         layout.to_slashes(path)
@@ -56,7 +79,7 @@ def list_environments(owner: Json, remembered: Json) -> List[str]:
     return sorted({*remembered["environments"], *usual})
 
 
-def write(user: Optional[str], content: Json) -> None:
+def write(user: Optional[str], content: Record) -> None:
     owner = system.find_owner(user)
     system.become(owner)
     if read(owner).get("damaged"):
@@ -64,7 +87,7 @@ def write(user: Optional[str], content: Json) -> None:
     files.write(get_path(owner), json.dumps({**content, "format": FORMAT}, indent=1).encode())
 
 
-def _is_well_formed(stored: Json) -> bool:
+def _is_well_formed(stored: Record) -> bool:
     def fits(value: Optional[str], pattern: str) -> bool:
         return value is None or bool(re.fullmatch(pattern, value))
 

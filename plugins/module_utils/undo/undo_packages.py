@@ -1,12 +1,13 @@
-"""Which of a run's changes to packages apt can take back, without harm to anything else."""
+"""Decide which of a run's changes to packages apt can undo without harm to anything else."""
 
 import re
 from typing import Dict, List, Sequence, Set, Tuple
 
 from ..apt import dpkg, system_journal
-from ..apt.apt_get import Apt
+from ..apt.apt_get import Apt, InstallSize
 from ..base import background
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..state.journal_schema import PackageEntry
 
 _NAMED_BY_US = re.compile(
     r"cuda|cudnn|nvidia|nsight|nvlsm|-\d+-\d$|^g\+\+-\d+$|^linux-headers|^(gdal-bin|pkg-config)$"
@@ -14,26 +15,32 @@ _NAMED_BY_US = re.compile(
 )
 
 
-def find_changes(noted: Dict[str, Json]) -> Tuple[List[str], Dict[str, str]]:
-    """What the run added, and the versions to go back to, less what has been changed since."""
+class PackageUndo(InstallSize):
+    remove: List[str]
+    install: List[str]
+    warnings: List[str]
+
+
+def find_changes(noted: Dict[str, PackageEntry]) -> Tuple[List[str], Dict[str, str]]:
+    """Return what the run added, and the versions to go back to, less what has changed since."""
     now = dpkg.read_versions_on_disk()
-    added = [name for name, each in noted.items() if not each["was"] and now.get(name)]
+    added = [name for name, entry in noted.items() if not entry["was"] and now.get(name)]
     earlier = {
-        name: each["was"]
-        for name, each in noted.items()
-        if each["was"] and each["was"] != now.get(name) == each["becomes"]
+        name: entry["was"]
+        for name, entry in noted.items()
+        if entry["was"] and entry["was"] != now.get(name) == entry["becomes"]
     }
     return sorted(added), earlier
 
 
-def find_claimed(noted: Dict[str, Json]) -> Set[str]:
+def find_claimed(noted: Dict[str, PackageEntry]) -> Set[str]:
     """Return the packages that the run left as automatic, and that are manual now."""
     automatic, now = system_journal.read_automatic(), dpkg.read_versions_on_disk()
     # A run that was killed may have written no marks at all.
     wrote_marks = any(name in automatic for name in noted if not noted[name]["was"])
 
     def was_left_auto(name: str) -> bool:
-        """An older journal does not say, but a run names only packages of a few kinds."""
+        """Guess for an older journal, which does not say: a run names only a few kinds."""
         guess = wrote_marks and not noted[name]["was"] and not _NAMED_BY_US.search(name)
         return bool(noted[name].get("left_auto", guess))
 
@@ -42,39 +49,43 @@ def find_claimed(noted: Dict[str, Json]) -> Set[str]:
     }
 
 
-def simulate(apt: Apt, noted: Dict[str, Json]) -> Json:
-    """What to `remove` and `install`, the `versions` that this brings, and `warnings`."""
+def simulate(apt: Apt, noted: Dict[str, PackageEntry]) -> PackageUndo:
+    """Return the packages to remove and to install, with a warning about those that stay."""
     added, earlier = find_changes(noted)
     claimed = find_claimed(noted)
     added = [name for name in added if name not in claimed]
-    wanted = _find_obtainable(apt, earlier, noted)
-    apt = apt.pin_versions(wanted, may_downgrade=True)
+    obtainable = _find_obtainable(apt, earlier, noted)
+    apt = apt.pin_versions(obtainable, may_downgrade=True)
 
-    def works(names: Sequence[str], removals: Sequence[str]) -> bool:
+    def is_feasible(names: Sequence[str], removals: Sequence[str]) -> bool:
         outcome = apt.simulate(names, removals, may_downgrade=True)
         return not outcome.failure and set(outcome.removals) <= set(removals)
 
-    remove, install = added, sorted(wanted)
-    if not works(install, remove):
-        remove = added if works([], added) else _find_unneeded(apt, added)
-        if not works([], remove):
+    remove, install = added, sorted(obtainable)
+    if not is_feasible(install, remove):
+        remove = added if is_feasible([], added) else _find_unneeded(apt, added)
+        if not is_feasible([], remove):
             failure = apt.simulate([], remove).failure
             raise Problem("apt-cannot-remove", "apt cannot remove what that run added", failure)
-    if not works(install, remove):
-        verdicts = background.map_in_threads(lambda name: works([name], remove), install)
+    if not is_feasible(install, remove):
+        verdicts = background.map_in_threads(lambda name: is_feasible([name], remove), install)
         install = [name for name, is_fine in zip(install, verdicts) if is_fine]
-        install = install if works(install, remove) else []
+        install = install if is_feasible(install, remove) else []
     outcomes = (
         (
-            [f"{name} {each}" for name, each in earlier.items() if name not in wanted],
+            [f"{name} {version}" for name, version in earlier.items() if name not in obtainable],
             "These cannot be restored, because no source offers them",
         ),
         (
-            set(wanted) - set(install),
+            set(obtainable) - set(install),
             "These cannot be restored, because apt cannot meet their needs",
         ),
         (
-            [f"{name} (was {earlier[name]})" for name in install if wanted[name] != earlier[name]],
+            [
+                f"{name} (was {earlier[name]})"
+                for name in install
+                if obtainable[name] != earlier[name]
+            ],
             "These come back in the version that a source offers now",
         ),
         (
@@ -88,24 +99,26 @@ def simulate(apt: Apt, noted: Dict[str, Json]) -> Json:
     return {"remove": remove, "install": install, "warnings": warnings, **apt.measure(installs)}
 
 
-def _find_obtainable(apt: Apt, earlier: Dict[str, str], noted: Dict[str, Json]) -> Dict[str, str]:
+def _find_obtainable(
+    apt: Apt, earlier: Dict[str, str], noted: Dict[str, PackageEntry]
+) -> Dict[str, str]:
     offered = apt.list_versions(list(earlier))
-    wanted = {name: each for name, each in earlier.items() if each in offered.get(name, [])}
+    exact = {name: version for name, version in earlier.items() if version in offered.get(name, [])}
     # A package that was removed is better back in another version than not at all.
     others = {
         name: offered[name][0]
         for name in earlier
-        if name not in wanted and name in offered and not noted[name]["becomes"]
+        if name not in exact and name in offered and not noted[name]["becomes"]
     }
-    return {**wanted, **others}
+    return {**exact, **others}
 
 
 def _find_unneeded(apt: Apt, added: Sequence[str]) -> List[str]:
-    """What autoremove would take, if these and no others had been installed automatically."""
+    """Return what autoremove would take, if only these had been installed automatically."""
     native = dpkg.read_architecture()
     stanzas = (
         f"Package: {name}\nArchitecture: {arch or native}\nAuto-Installed: 1\n\n"
-        for name, _, arch in (each.partition(":") for each in added)
+        for name, _, arch in (package.partition(":") for package in added)
     )
     return sorted(
         set(re.findall(r"(?m)^Remv (\S+)", apt.simulate_autoremove("".join(stanzas)))) & set(added)

@@ -7,10 +7,11 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from wslcuda.api.doctor import doctor, explain
+    from wslcuda.api.lock import lock
     from wslcuda.api.pick import pick
     from wslcuda.api.status import observe, status
     from wslcuda.api.undo import undo
-    from wslcuda.api.up import lock, plan, up
+    from wslcuda.api.up import plan, up
     from wslcuda.api.use import env, use
     from wslcuda.api.verify import verify
     from wslcuda.results import (
@@ -50,7 +51,8 @@ __all__ = [
 ]
 # Each verb imports only what it needs.
 _VERBS = {
-    "up": ("lock", "plan", "up"),
+    "up": ("plan", "up"),
+    "lock": ("lock",),
     "undo": ("undo",),
     "use": ("env", "use"),
     "status": ("observe", "status"),

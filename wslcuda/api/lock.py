@@ -1,96 +1,149 @@
-"""`lock`'s way through: plan as `up` would, then pin the outcome."""
+"""Write a lock file: the verb `lock`. It plans as `up` would, then pins the outcome."""
+
+import os
+from typing import TYPE_CHECKING
 
 import msgspec
 
+from wslcuda import lockfile, stored
+from wslcuda.api.common import (
+    build_report_factory,
+    observe_host,
+    require_one_host,
+    serialize_events,
+)
 from wslcuda.components import drafting, variables
+from wslcuda.engine import connect, fleet, planning
+from wslcuda.engine.connect import Password
+from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.planning import Plan, Work
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import locked
-from wslcuda.lockfile import FORMAT, Lock, Wheel
-from wslcuda.machine.model import Machine
+from wslcuda.lockfile import Lock, Wheel
+from wslcuda.results import Emit, HostLock, Report
+from wslcuda.settings.sources import Config
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.apt import package_names
 from wslcuda.target.envs import extra_packages, wheel_lock
 from wslcuda.target.nvidia import compiler
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings
 
 # Outside WSL these depend on the driver, and are never ours.
 _WITH_DRIVER = ("cuda", "cuda-runtime", "cuda-demo-suite", "nvidia-gds")
 
 
+def lock(
+    *,
+    output: str | os.PathLike[str] | None = None,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: "Unpack[Settings]",
+) -> Report[HostLock]:
+    """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock."""
+    emit = serialize_events(on_event)
+    settings["locked"] = False
+
+    def write(host: FleetHost[HostLock]) -> None:
+        report, path = host.report, output or lockfile.NAME
+        work = planning.plan(host.request, observe_host(host), host.link, emit)
+        content = build_lock(work, host.link, report.warnings)
+        report.lock_file = stored.write(path, content, bool(output), report.warnings)
+        report.stack = work.stack
+
+    with fleet.open_hosts(
+        settings, config, "up", build_report_factory(HostLock), vault_password
+    ) as hosts:
+        connect.connect([require_one_host(hosts)], connect.build_sudo_prompt(sudo_password), emit)
+        fleet.run_on_all(hosts, write, emit)
+    return Report([host.report for host in hosts])
+
+
 def build_lock(plan: Work, link: Link, warnings: list[str]) -> Lock:
+    """Return the lock for a plan's outcome, and add to `warnings` what it leaves out."""
     if link.is_replay:
         raise Problem("bad-setting", "a lock needs the machine itself, not a snapshot")
     if not isinstance(plan, Plan):
         message = "dpkg is busy, or an earlier install was cut short"
         raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
-    _require_lockable(plan)
-    wheels: Json = {}
-    if torch := plan.roles.get("torch"):
-        if not torch["pypi_mirror"]:
-            drafting.take_own_mirror(torch, torch["venv"], torch["installer"] == "pip", link)
-        wanted = drafting.for_uv(torch, plan.solution, link)
-        resolved = link.call(wheel_lock.resolve, wanted=wanted, user=plan.machine.owner.name)
-        wheels = resolved["wheels"]
-        if unhashed := [name for name, each in wheels.items() if not each["sha256"]]:
-            raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))
-        if others := resolved["others"]:
-            listed = ", ".join(others[:10]) + " and more" * bool(others[10:])
-            warnings.append(f"Your own packages in the environment are not locked: {listed}.")
-    build_deps = variables.build_deps(plan.roles) if "build_deps" in plan.roles else None
-    lock = _pin_stack(plan.solution, plan.machine, plan.installed, build_deps, wheels)
-    nvcc = package_names.add_series("cuda-nvcc", lock.cuda)
-    if lock.toolkit is not None and nvcc not in lock.toolkit:
+    solution, stack = plan.solution, plan.solution.stack
+    _require_lockable(solution)
+    content = Lock(
+        format=lockfile.FORMAT,
+        platform=locked.read_platform(plan.machine),
+        cuda=solution.series,
+        toolkit=None if solution.constraints.no_system else _pin_toolkit(plan),
+        build_deps=_pin_build_deps(plan),
+        python=stack.python,
+        torch_from=("index" if stack.index_url else "pypi") if stack.python else None,
+        wheels=_pin_wheels(plan, link, warnings),
+    )
+    nvcc = package_names.add_series("cuda-nvcc", content.cuda)
+    if content.toolkit is not None and nvcc not in content.toolkit:
         warnings.append("The toolkit here came from no package, so only its series is locked.")
     if plan.request.cudnn or plan.request.extra_toolkits:
         warnings.append("cuDNN and further toolkits are not locked.")
     if any(step.action == "install" for step in plan.steps):
         warnings.append("Not all of this is installed here yet; wslcuda up --locked installs it.")
-    return lock
+    return content
 
 
-def _require_lockable(plan: Plan) -> None:
-    stack, constraints = plan.solution.stack, plan.solution.constraints
-    from_urls = [
-        each for each in constraints.additions if "@" in each or not extra_packages.parse_name(each)
-    ]
-    if stack.conda or stack.libtorch or constraints.wheel_files or from_urls or not stack.cuda:
+def _require_lockable(solution: Solution) -> None:
+    stack, constraints = solution.stack, solution.constraints
+    has_urls = any(
+        "@" in spec or not extra_packages.parse_name(spec) for spec in constraints.additions
+    )
+    if stack.conda or stack.libtorch or constraints.wheel_files or has_urls or not stack.cuda:
         message = "a lock holds a CUDA stack from indexes: no conda, libtorch, wheel files or URLs"
         raise Problem("bad-setting", message)
     if constraints.uv_project and not stack.venv:
         raise Problem("bad-setting", "in a uv project, uv.lock is the lock", hint="Or add --venv.")
 
 
-def _pin_stack(
-    solution: Solution,
-    machine: Machine,
-    installed: dict[str, str],
-    build_deps: list[str] | None,
-    wheels: Json,
-) -> Lock:
-    """`installed` is as it will be after `up`."""
-    series, stack = solution.series, solution.stack
-    others = [package_names.add_series(stem, series) for stem in _WITH_DRIVER]
-    gcc = f"g++-{compiler.choose(series, installed)}"
-    toolkit = {
-        name: version
-        for name, version in sorted(installed.items())
-        if name == gcc
-        or (
+def _pin_toolkit(plan: Plan) -> dict[str, str]:
+    """Return the versions that the toolkit's packages and its g++ will have after `up`."""
+    series = plan.solution.series
+    gcc = f"g++-{compiler.choose(series, plan.installed)}"
+    with_driver = [package_names.add_series(stem, series) for stem in _WITH_DRIVER]
+
+    def is_part(name: str) -> bool:
+        return (
             package_names.parse_toolkit_series(name) == series
             and not name.endswith("-local")
-            and (machine.system.wsl or name not in others)
+            and (bool(plan.machine.system.wsl) or name not in with_driver)
         )
+
+    return {
+        name: plan.installed[name]
+        for name in sorted(plan.installed)
+        if name == gcc or is_part(name)
     }
-    return Lock(
-        format=FORMAT,
-        platform=locked.read_platform(machine),
-        cuda=series,
-        toolkit=None if solution.constraints.no_system else toolkit,
-        build_deps=None
-        if build_deps is None
-        else {name: installed[name] for name in build_deps if name in installed},
-        python=stack.python,
-        torch_from=None if not stack.python else "index" if stack.index_url else "pypi",
-        wheels=msgspec.convert(wheels, dict[str, Wheel]),
-    )
+
+
+def _pin_build_deps(plan: Plan) -> dict[str, str] | None:
+    if "build_deps" not in plan.roles:
+        return None
+    names = variables.build_deps(plan.roles)
+    return {name: plan.installed[name] for name in names if name in plan.installed}
+
+
+def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]:
+    torch = plan.roles.get("torch")
+    if not torch:
+        return {}
+    if not torch["pypi_mirror"]:
+        drafting.take_own_mirror(torch, torch["venv"], torch["installer"] == "pip", link)
+    options = drafting.for_uv(torch, plan.solution, link)
+    resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)
+    if unhashed := [name for name, wheel in resolved["wheels"].items() if not wheel["sha256"]]:
+        raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))
+    if others := resolved["others"]:
+        listed = ", ".join(others[:10]) + (" and more" if len(others) > 10 else "")
+        warnings.append(f"Your own packages in the environment are not locked: {listed}.")
+    return msgspec.convert(resolved["wheels"], dict[str, Wheel])

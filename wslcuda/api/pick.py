@@ -1,27 +1,33 @@
-"""The verb that chooses."""
+"""Choose a stack without installing it: the verb `pick`."""
+
+from typing import TYPE_CHECKING
 
 from wslcuda.api import pick_machine
 from wslcuda.api.common import build_report_factory, require_one_host
 from wslcuda.engine import fleet
-from wslcuda.results import (
-    Host,
-    Pick,
-)
+from wslcuda.results import Host, Pick
 from wslcuda.settings.sources import Config
 from wslcuda.target.base import background
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-def pick(*, config: Config = None, vault_password: str | None = None, **settings: object) -> Pick:
-    """The stack for one machine, real or described, with its reasons and install commands."""
+    from wslcuda.settings.keywords import PickSettings
+
+
+def pick(
+    *, config: Config = None, vault_password: str | None = None, **settings: "Unpack[PickSettings]"
+) -> Pick:
+    """Return the stack for one machine, real or described, with reasons and install commands."""
     result = Pick()
     with fleet.open_hosts(
         settings, config, "pick", build_report_factory(Host), vault_password
-    ) as members:
-        member = require_one_host(members)
-        with member.catch_problems():
-            machine = background.start(pick_machine.find_machine, member.request, member.link)
+    ) as hosts:
+        host = require_one_host(hosts)
+        with host.catch_problems():
+            machine = background.start(pick_machine.find_machine, host.request, host.link)
             from wslcuda.api import pick_report  # While dpkg and nvidia-smi answer.
 
-            pick_report.fill_pick(member.request, machine(), result)
-    result.result, result.error = member.report.result, member.report.error
+            pick_report.fill_pick(host.request, machine(), result)
+    result.result, result.error = host.report.result, host.report.error
     return result

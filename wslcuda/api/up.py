@@ -1,14 +1,11 @@
 """Plan an install, or make it: the verbs `plan` and `up`."""
 
-import os
 from collections.abc import Callable
 
-from wslcuda import lockfile, stored
 from wslcuda.api.common import (
     ANOTHER_RUN,
     build_report_factory,
     observe_host,
-    require_one_host,
     serialize_events,
 )
 from wslcuda.engine import connect, fleet, planning, workflow
@@ -19,7 +16,6 @@ from wslcuda.engine.workflow import Consent
 from wslcuda.index import SharedIndexes
 from wslcuda.results import (
     Emit,
-    HostLock,
     HostReport,
     Report,
 )
@@ -75,36 +71,6 @@ def up(
         connect.connect(hosts, sudo, emit, takes_lock=True)
         consent = Consent(yes, confirm, sudo)
         return workflow.plan_and_apply(hosts, _build_planner(emit), consent, emit)
-
-
-def lock(
-    *,
-    output: str | os.PathLike[str] | None = None,
-    config: Config = None,
-    on_event: Emit | None = None,
-    sudo_password: Password = None,
-    vault_password: str | None = None,
-    **settings: object,
-) -> Report[HostLock]:
-    """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock."""
-    from wslcuda.api import lock
-
-    emit = serialize_events(on_event)
-    settings["locked"] = False
-
-    def write(member: FleetHost[HostLock]) -> None:
-        host, link = member.report, member.link
-        work = planning.plan(member.request, observe_host(member), link, emit)
-        locked = lock.build_lock(work, link, host.warnings)
-        host.lock_file = stored.write(output or lockfile.NAME, locked, bool(output), host.warnings)
-        host.stack = work.stack
-
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostLock), vault_password
-    ) as members:
-        connect.connect([require_one_host(members)], connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(members, write, emit)
-    return Report([member.report for member in members])
 
 
 def _build_planner(emit: Emit) -> workflow.Planner:

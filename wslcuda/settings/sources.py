@@ -1,9 +1,10 @@
 """Where settings come from, in order of precedence."""
 
+import contextlib
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,28 @@ def gather(
     outranking = {*typed, *environment, *inventory, *named}
     from_project_file = tuple(name for name in of_project if name not in outranking)
     return _add_project_root(replace(request, from_project_file=from_project_file))
+
+
+@contextlib.contextmanager
+def name_keywords_in_errors() -> Iterator[None]:
+    """Make a UsageError's own text name the library's keywords in place of flags.
+
+    Its `error`, which the CLI prints, keeps the flags. So does the hint, which may be a command.
+    """
+    try:
+        yield
+    except UsageError as error:
+        message = error.error.message
+        with_keywords = re.sub(r"(?<!\S)(?<!the flag )(--\w[\w-]*|-[Hi]\b)", _to_keyword, message)
+        error.args = (str(error).replace(message, with_keywords, 1),)
+        raise
+
+
+def _to_keyword(flag: re.Match[str]) -> str:
+    for name, setting in SETTINGS.items():
+        if flag[0] in (format_flag(name), setting.short):
+            return f"`{name}`"
+    return f"`{flag[0].lstrip('-').replace('-', '_')}`"
 
 
 def _add_project_root(request: Request) -> Request:

@@ -1,0 +1,103 @@
+"""The settings as the library's keywords, typed so that an editor completes and checks them.
+
+Import this under TYPE_CHECKING only, and annotate with `**settings: "Unpack[Settings]"`.
+request.py declares each setting, and a test holds these classes to it. None means not given.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+_Path = str | os.PathLike[str]
+# A version that could end in a zero, such as 3.10, cannot be a float.
+_Version = str | int
+_Series = str | int | float
+
+
+class _ForEveryVerb(TypedDict, total=False):
+    python: _Path | None
+    user: str | None
+    torch_mirror: str | None
+    host: str | Sequence[str] | None
+    inventory: _Path | Sequence[_Path] | None
+    limit: str | None
+    vault_password_file: _Path | None
+    accept_new_host_keys: bool | None
+    timeout: int | None
+    gpu: str | Sequence[str] | None
+    from_: _Path | None
+
+
+class _ForUpAndPick(_ForEveryVerb, total=False):
+    torch: _Version | None
+    nightly: bool | None
+    no_system: bool | None
+    packages: str | Sequence[str] | None
+    libtorch_debug: bool | None
+    proxy: str | None
+    ca_file: _Path | None
+    offline: bool | None
+    driver: _Version | None
+
+
+class _ForUpAndDoctor(_ForEveryVerb, total=False):
+    venv: _Path | None
+    no_gpu_check: bool | None
+
+
+class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
+    """The keywords of `use`, whose `cuda` is an argument of its own."""
+
+    purge: Literal["conflicts", "all", "none"] | None
+    no_build_deps: bool | None
+    build_deps: str | Sequence[str] | None
+    install_driver: bool | _Version | None
+    reboot: bool | None
+    locked: bool | _Path | None
+    wait: bool | None
+    upgrade: bool | None
+    cudnn: bool | _Version | None
+    local_installer: bool | _Path | None
+    local_installer_sha256: str | None
+    with_: str | Sequence[str] | None
+    requirement: _Path | Sequence[_Path] | None
+    wheel: _Path | Sequence[_Path] | None
+    installer: Literal["uv", "pip"] | None
+    conda: _Path | None
+    libtorch: _Path | None
+    no_verify: bool | None
+    cuda_mirror: str | None
+    cuda_key: str | None
+    pypi_mirror: str | None
+    python_mirror: str | None
+    serial: int | None
+    max_fail: int | None
+    forks: int | None
+
+
+class Settings(UseSettings, total=False):
+    """The keywords of `up`, `plan`, `undo`, `lock`, `env`, `status` and `observe`."""
+
+    cuda: _Series | Sequence[_Series] | None
+
+
+class PickSettings(_ForUpAndPick, total=False):
+    """The keywords of `pick`."""
+
+    cuda: _Series | Sequence[_Series] | None
+    cpu: bool | None
+    refresh: bool | None
+    os: Literal["wsl2", "wsl", "linux", "windows", "macos"] | None
+    distro: str | None
+    arch: str | None
+    format: (
+        Literal["pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch"] | None
+    )
+
+
+class DoctorSettings(_ForUpAndDoctor, total=False):
+    """The keywords of `doctor` and `verify`."""
+
+    deep: bool | None
+    extension: bool | None
+    model: str | None

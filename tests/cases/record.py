@@ -1,0 +1,108 @@
+"""Record the cases in the lab, or rewrite only their expected results. See README.md."""
+
+import argparse
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.cases import replay, store
+
+_PLENTY = 100 << 30
+_PORT = (r"127\.0\.0\.1:\d+", "127.0.0.1:8000")
+# What differs between two recordings, or names the recording machine's servers.
+_SCRUBBED = [
+    _PORT,
+    (r"\b(deb|security)\.debian\.org", "debian.example"),
+    (r"\b(pypi|files\.pythonhosted|conda\.anaconda)\.org", "packages.example"),
+    (r"/var/tmp/wslcuda-apt-\w+", "/var/tmp/wslcuda-apt"),
+    (r'"lock": "[^"]*"', '"lock": "lab"'),
+    (r'"free_bytes": \d{10,}', f'"free_bytes": {_PLENTY}'),
+    (r"\b20\d\d-\d\d-\d\d \d\d:\d\d\b", "2026-01-01 00:00"),
+    (r"(?<!up-)\b20\d{6}-\d{6}-\w+", "20260101-000000-lab"),
+    (r'(?<=["/])(\d)-[0-9a-f]{8}\b', r"\1-00000000"),
+    (r"\.before-20\d{6}", ".before-20260101"),
+]
+
+
+def scrub(recording):
+    text = json.dumps(recording)
+    # The facts have only the hash of our source file, and its text has the port in it.
+    for uri, keyring in re.findall(r'"uri": "(\S+)", "suite": "/", "signed_by": "(\S+)"', text):
+        line = f"deb [signed-by={keyring}] {uri} /\n"
+        text = text.replace(_hash(line), _hash(re.sub(*_PORT, line)))
+    for pattern, plain in _SCRUBBED:
+        text = re.sub(pattern, plain, text)
+    devices = list(dict.fromkeys(re.findall(r'"device": \d+', text)))
+    text = re.sub(r'"device": \d+', lambda match: f'"device": {devices.index(match[0])}', text)
+    return json.loads(text)
+
+
+def _hash(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def compute_results(name):
+    case = store.read_case(name)
+    case.pop("expected", None)
+    with tempfile.TemporaryDirectory() as home:
+        return replay.run(case, Path(home))
+
+
+def save(session_name, recordings):
+    """Replace a session's cases, and return those whose replay differs from the real run."""
+    shutil.rmtree(store.DATA / session_name, ignore_errors=True)
+    recordings = {f"{session_name}/{name}": scrub(case) for name, case in recordings.items()}
+    index = dict(store.read_index())
+    for case in recordings.values():
+        answers = case.pop("index").items()
+        index |= {request: answer for request, answer in answers if answer.get("status") != 403}
+    store.write(store.INDEX, dict(sorted(index.items())))
+    store.read_index.cache_clear()
+    unfaithful = []
+    for name, case in recordings.items():
+        status, output = case.pop("status"), case.pop("output", None)
+        store.write_inputs(name, case)
+        results = compute_results(name)
+        store.write_expected(name, results)
+        assert "internal-error" not in json.dumps(results), f"{name}: {results['messages']}"
+        if output is not None:
+            real = json.loads(replay.scrub(json.dumps(replay.parse(output))))
+            if (status, real) != (results["status"], results.get("output", [])):
+                unfaithful.append(name)
+    return unfaithful
+
+
+def main():
+    from tests.cases import recording, sessions
+
+    parser = argparse.ArgumentParser(prog="python -m tests.cases.record", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(sessions.SESSIONS))
+    parser.add_argument(
+        "--expected",
+        action="store_true",
+        help="keep the inputs, and start no container; NAME may also be SESSION/CASE",
+    )
+    arguments = parser.parse_args()
+    names = arguments.names or list(sessions.SESSIONS)
+    known = [*sessions.SESSIONS, *(store.list_cases() if arguments.expected else [])]
+    if unknown := [name for name in names if name not in known]:
+        parser.error("there is no " + ", ".join(unknown))
+    if arguments.expected:
+        for name in store.list_cases():
+            if name in names or name.partition("/")[0] in names:
+                store.write_expected(name, compute_results(name))
+        return
+    unfaithful = []
+    for name in names:
+        session = recording.Session()
+        sessions.SESSIONS[name](session)
+        unfaithful += save(name, session.recordings)
+    if unfaithful:
+        raise SystemExit("The replay differs from the real run: " + ", ".join(unfaithful))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""A lab host on which commands are recorded as cases."""
+
+import copy
+import json
+import shlex
+
+from tests.lab.host import HOME, USER
+
+SETTINGS = ".config/wslcuda/wslcuda.yml"
+_TAP = "~/.cache/wslcuda/run-*/bin/python -B -m tests.cases.tap"
+
+
+class Session:
+    def __init__(self):
+        self.recordings = {}
+        self.host = None
+
+    def attach(self, host):
+        """Record on this host from now on."""
+        self.host = host
+        host.run("/src/run --version")
+        host.root("apt-get -qq update; python3 /src/tests/cases/trim_lists.py")
+
+    def record(self, name, words, files=(), folder="", playbook=None, for_real=False):
+        """Run `wslcuda WORDS`, and keep it as a case. Unless `for_real`, it changes nothing.
+
+        `files` are those in the home that the command reads. `playbook` are the same settings as
+        an inventory has them, without the prefix and the mirrors.
+        """
+        paths = [SETTINGS, *files]
+        case = {"command": f"wslcuda {words}", "folder": folder}
+        case["files"] = {path: self.read(path) for path in paths}
+        if playbook is not None:
+            settings = case["files"][SETTINGS] | playbook
+            case["playbook"] = {"wslcuda_" + key: value for key, value in settings.items()}
+        order = {"playbook": None, **case, "for_real": for_real}
+        script = f"rm -rf ~/.cache/wslcuda/index; cd ./{shlex.quote(folder)}; {_TAP}"
+        case |= json.loads(self.host.run(script, stdin=json.dumps(order)))
+        self.recordings[name] = case
+        print(f"{name}: exit status {case['status']}", flush=True)
+        return case
+
+    def derive(self, name, original, why, words=None, **changes):
+        """Keep an edited copy of another case. `why` says what was not recorded."""
+        case = copy.deepcopy(self.recordings[original])
+        case.pop("playbook", None)
+        case.pop("output", None)
+        case |= {"derived": f"From {original}: {why}", **changes}
+        if words:
+            case["command"] = f"wslcuda {words}"
+        self.recordings[name] = case
+        return case
+
+    def read(self, path):
+        """Return a JSON file's value, or another file's lines."""
+        text = self.host.run(f"cat {shlex.quote(path)}")
+        return json.loads(text) if text.startswith("{") else text.splitlines()
+
+    def write(self, path, content):
+        text = content if isinstance(content, str) else json.dumps(content)
+        self.host.write(f"{HOME}/{path}", text, USER)
+
+    def show_gpu(self, line):
+        self.host.write("/etc/lab-gpus", f"{line}\n" if line else "")

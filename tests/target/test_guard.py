@@ -90,8 +90,8 @@ def test_a_windows_path_may_pass_max_path(path, expected):
 
 def test_the_prefetch_asks_uv_for_a_free_threaded_python_in_words_that_it_takes(tmp_path):
     Path("none.json").write_text("{}")
-    wanted = {"path": str(tmp_path / "t"), "python_version": "3.19t", "pypi_mirror": None}
-    fetcher = uv.Prefetcher(find_uv_bin(), wanted | {"python_mirror": f"{tmp_path}/none.json"})
+    options = {"pypi_mirror": None, "python_mirror": f"{tmp_path}/none.json"}
+    fetcher = uv.Prefetcher(find_uv_bin(), str(tmp_path / "t"), options, "3.19t")
     with pytest.raises(Problem) as caught:
         fetcher.install(["six"])
     assert "No interpreter found for Python 3.19+freethreaded" in caught.value.log

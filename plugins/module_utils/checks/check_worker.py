@@ -3,19 +3,19 @@
 import json
 import re
 import sys
-from typing import Any, Dict, List, Optional
+from typing import Dict, List, Optional
 
 from . import torch_checks, workloads
-from .torch_checks import Check
+from .torch_checks import Check, CheckResult, Wanted
 
 PREFIX = "wslcuda-check "
 
 
-def list_checks(wanted: Dict[str, Any]) -> List[Check]:
+def list_checks(wanted: Wanted) -> List[Check]:
     return [*torch_checks.list_checks(wanted), *workloads.list_checks(wanted)]
 
 
-def skip_if_blocked(name: str, results: Dict[str, str]) -> Optional[Dict[str, str]]:
+def skip_if_blocked(name: str, results: Dict[str, str]) -> Optional[CheckResult]:
     """Return the outcome of a check that would only repeat an earlier one's failure."""
     needed = ["import torch"]
     if name.startswith(("torchvision", "nms")):
@@ -24,8 +24,8 @@ def skip_if_blocked(name: str, results: Dict[str, str]) -> Optional[Dict[str, st
     if gpu:
         needed.append("torch" + gpu.group())
     elif name.endswith(" on GPUs"):
-        needed += [each for each in results if each.startswith("torch on GPU")]
-    unmet = [each for each in needed if results.get(each, "passed") != "passed"]
+        needed += [earlier for earlier in results if earlier.startswith("torch on GPU")]
+    unmet = [earlier for earlier in needed if results.get(earlier, "passed") != "passed"]
     if not unmet:
         return None
     return {"name": name, "result": "not-run", "detail": f'it needs "{unmet[0]}" to pass'}

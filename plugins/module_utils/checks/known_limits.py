@@ -1,4 +1,4 @@
-"""Faults of a stack that nothing on the machine can mend. Each is a row with its sources."""
+"""List the faults of a stack that nothing on the machine can mend, each with its sources."""
 
 from typing import NamedTuple, Optional, Tuple
 
@@ -28,5 +28,7 @@ LIMITS = (
 
 def find(cuda: Optional[str], capability: Optional[str]) -> Optional[Limit]:
     """Return the limit of a torch that is built for `cuda`, on a GPU of that capability."""
-    matching = (each for each in LIMITS if cuda in each.cuda and capability in each.capabilities)
+    matching = (
+        limit for limit in LIMITS if cuda in limit.cuda and capability in limit.capabilities
+    )
     return next(matching, None)

@@ -7,9 +7,8 @@ import sys
 from typing import Dict, List
 
 from ..base import files, shell, system
-from ..base.problem import Json
 from ..envs import libtorch
-from .torch_checks import Failed, NotRun, describe_cudnn, run_check
+from .torch_checks import CheckResult, Failed, NotRun, Wanted, describe_cudnn, run_check
 
 TIMEOUT_S = 600
 _CUDNN = """\
@@ -27,18 +26,18 @@ int main(int count, char **words) {
 """
 
 
-def run(wanted: Json, env: Dict[str, str], folder: str) -> List[Dict[str, str]]:
-    found = [run_check("cuDNN", lambda: _check_cudnn(wanted, env))] if wanted.get("cudnn") else []
-    if wanted.get("libtorch"):
-        found += [
-            run_check("libtorch compiles", lambda: _compile(wanted["libtorch"], env, folder)),
+def run(wanted: Wanted, env: Dict[str, str], folder: str) -> List[CheckResult]:
+    results = []
+    if wanted.get("cudnn"):
+        results.append(run_check("cuDNN", lambda: _check_cudnn(wanted, env)))
+    root, device = wanted.get("libtorch"), "mps" if wanted.get("mps") else "cuda"
+    if root:
+        results += [
+            run_check("libtorch compiles", lambda: _compile(root, env, folder)),
             run_check("libtorch on CPU", lambda: _multiply("cpu", True, env, folder)),
+            run_check("libtorch on GPU", lambda: _multiply(device, wanted["gpu"], env, folder)),
         ]
-        device = "mps" if wanted.get("mps") else "cuda"
-        found.append(
-            run_check("libtorch on GPU", lambda: _multiply(device, wanted["gpu"], env, folder))
-        )
-    return found
+    return results
 
 
 def run_command(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
@@ -50,19 +49,20 @@ def run_command(argv: List[str], env: Dict[str, str], cwd: str = "/") -> str:
     return result.out.strip()
 
 
-def _check_cudnn(wanted: Json, env: Dict[str, str]) -> str:
+def _check_cudnn(wanted: Wanted, env: Dict[str, str]) -> str:
     # Even for its version it loads cuBLAS, which ld.so knows only of the default toolkit.
-    folders = [wanted["cuda_home"] and wanted["cuda_home"] + "/lib64", env.get("LD_LIBRARY_PATH")]
+    home = wanted["cuda_home"]
+    folders = [home + "/lib64" if home else None, env.get("LD_LIBRARY_PATH")]
     env = {**env, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
     try:
-        said = run_command([sys.executable, "-I", "-c", _CUDNN, str(wanted["cudnn"])], env)
+        output = run_command([sys.executable, "-I", "-c", _CUDNN, str(wanted["cudnn"])], env)
     except Failed as failure:
         if "libcuda.so" in str(failure) and not wanted["gpu"]:
             raise NotRun("it loads only beside a driver") from None
         raise
-    version, runtime = map(int, said.split()[-2:])
+    version, runtime = map(int, output.split()[-2:])
     built_for = f"{runtime // 1000}.{runtime % 1000 // 10}"
-    if system.parse_version(built_for)[0] != system.parse_version(wanted["cuda"])[0]:
+    if system.parse_version(built_for)[0] != system.parse_version(wanted["cuda"] or "")[0]:
         raise Failed(f"it is built for CUDA {built_for}, not {wanted['cuda']}")
     return f"{describe_cudnn(version)} loads, and is built for CUDA {built_for}"
 
@@ -83,14 +83,9 @@ def _compile(root: str, env: Dict[str, str], folder: str) -> str:
         *set(re.findall(r"-D_GLIBCXX\w+=\d", config)),
     ]
     # Nothing names a symbol of the CUDA part, which registers itself when it is loaded.
-    link = [
-        *["-Wl,--no-as-needed"] * system.IS_LINUX,
-        "-Xlinker",
-        "-rpath",
-        "-Xlinker",
-        root + "/lib",
-    ]
-    names = [n for n in ("torch", "torch_cpu", "c10") if n != "torch_cpu" or release >= (1, 5)]
+    link = ["-Wl,--no-as-needed"] if system.IS_LINUX else []
+    link += ["-Xlinker", "-rpath", "-Xlinker", root + "/lib"]
+    names = ["torch", "torch_cpu", "c10"] if release >= (1, 5) else ["torch", "c10"]
     link += ["-L", root + "/lib", *("-l" + name for name in names)]
     run_command(
         [compiler, *flags, "-I", root + "/include", "libtorch.cpp", "-o", "libtorch", *link],
@@ -105,7 +100,7 @@ def _multiply(device: str, may_run: bool, env: Dict[str, str], folder: str) -> s
         raise NotRun("GPU checks are off")
     if not os.path.exists(folder + "/libtorch"):
         raise NotRun("nothing was compiled")
-    said = run_command([folder + "/libtorch", device], env)
-    if said != "512":
-        raise Failed(f"its matrix product sums to {said}, not 512")
+    output = run_command([folder + "/libtorch", device], env)
+    if output != "512":
+        raise Failed(f"its matrix product sums to {output}, not 512")
     return "its matrix product is right"

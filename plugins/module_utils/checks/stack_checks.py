@@ -4,16 +4,16 @@ import os
 import re
 import shutil
 import tempfile
-from typing import Dict, List
+from typing import Dict, List, Optional, cast
 
 from ..base import layout, shell, system
-from ..base.problem import Json
+from ..base.typed import TypedDict
 from ..envs import conda, interpreter, venv_files
 from ..nvidia import toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
 from . import check_runner, library_checks
 from .library_checks import run_command
-from .torch_checks import Failed, NotRun, format_sm, run_check
+from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
 
 # The environment has to know these by itself, as it must in a notebook kernel.
 _NOT_INHERITED = (venv_files.MARKER, "CUDA_HOME", "CUDA_PATH", "CC", "CXX", "TORCH_CUDA_ARCH_LIST")
@@ -48,53 +48,81 @@ int main() {
 """
 
 
-def converge(options: Json, check: bool) -> Json:
-    """`options` are those of the module `verify`."""
+class Options(Stack):
+    """These are the options of the module `verify`."""
+
+    toolkit: bool
+    extra_toolkits: Dict[str, List[str]]
+    cudnn: Optional[int]
+    libtorch: Optional[str]
+    conda: Optional[str]
+
+
+class Result(TypedDict, total=False):
+    checks: List[CheckResult]
+    failed: bool
+    skipped: bool
+    msg: str
+
+
+def converge(options: Options, check: bool) -> Result:
+    """Do the work of the module `verify`."""
     if check:
         return {"checks": [], "skipped": True, "msg": "Check mode has installed nothing to verify."}
-    owner = system.find_caller()
-    paths = {
-        k: system.expand_path(options[k], owner)
-        for k in ("venv", "libtorch", "conda")
-        if options[k]
-    }
     for series in filter(None, [options["cuda"], *options["extra_toolkits"]]):
         system.require_series(series)
-    results = run(
-        {**options, **paths, **(_describe_conda(paths["conda"]) if options["conda"] else {})}
-    )
+    owner = system.find_caller()
+    wanted = cast(Wanted, dict(options))  # Its further keys are all optional.
+    if options["venv"]:
+        wanted["venv"] = system.expand_path(options["venv"], owner)
+    if options["libtorch"]:
+        wanted["libtorch"] = system.expand_path(options["libtorch"], owner)
+    if options["conda"]:
+        wanted = _point_at_conda(wanted, system.expand_path(options["conda"], owner))
+    results = run(wanted)
     failures = [
-        f"{each['name']}: {each['detail']}" for each in results if each["result"] == "failed"
+        f"{outcome['name']}: {outcome['detail']}"
+        for outcome in results
+        if outcome["result"] == "failed"
     ]
     return {"checks": results, "failed": bool(failures), "msg": "; ".join(failures)}
 
 
-def run(wanted: Json) -> List[Dict[str, str]]:
-    """For an environment that is not ours, `wanted` also has `python`, `cuda_home`, `variables`."""
-    cuda_home = toolkit_state.get_home(wanted["cuda"]) if wanted.get("toolkit") else None
-    wanted = {"cuda_home": cuda_home, "python": None, "extension": False, "model": None, **wanted}
-    with tempfile.TemporaryDirectory(
-        prefix="wslcuda-check-", dir=_find_runnable_folder()
-    ) as folder:
-        found = [] if wanted.get("mps") else _run_toolkit_checks(wanted, "nvcc", folder)
+def run(wanted: Wanted) -> List[CheckResult]:
+    """Check the toolkits, the libraries and the environment, in that order."""
+    cuda_home = toolkit_state.get_home(str(wanted["cuda"])) if wanted.get("toolkit") else None
+    wanted = {"cuda_home": cuda_home, "python": None, **wanted}
+    parent = _find_runnable_folder()
+    with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=parent) as folder:
+        results = [] if wanted.get("mps") else _run_toolkit_checks(wanted, "nvcc", folder)
         for series, arch_list in wanted.get("extra_toolkits", {}).items():
-            own = {
+            extra: Wanted = {
+                **wanted,
                 "cuda": series,
                 "cuda_home": toolkit_state.get_home(series),
                 "arch_list": arch_list,
+                "venv": None,
             }
-            found += _run_toolkit_checks({**wanted, **own, "venv": None}, "nvcc " + series, folder)
-        found += library_checks.run(wanted, _build_environment(wanted), folder)
-        return found + (_run_environment_checks(wanted, folder) if wanted["venv"] else [])
+            results += _run_toolkit_checks(extra, "nvcc " + series, folder)
+        results += library_checks.run(wanted, _build_environment(wanted), folder)
+        if wanted["venv"]:
+            results += _run_environment_checks(wanted, wanted["venv"], folder)
+        return results
 
 
-def _describe_conda(prefix: str) -> Json:
-    own = {"cuda_home": prefix} if os.path.exists(prefix + "/bin/nvcc") else {}
-    variables = conda.read_activated_environment(prefix)
-    return {"venv": prefix, "python": layout.get_python(prefix), "variables": variables, **own}
+def _point_at_conda(wanted: Wanted, prefix: str) -> Wanted:
+    pointed: Wanted = {
+        **wanted,
+        "venv": prefix,
+        "python": layout.get_python(prefix),
+        "variables": conda.read_activated_environment(prefix),
+    }
+    if os.path.exists(prefix + "/bin/nvcc"):
+        pointed["cuda_home"] = prefix
+    return pointed
 
 
-def _build_environment(wanted: Json) -> Dict[str, str]:
+def _build_environment(wanted: Wanted) -> Dict[str, str]:
     # nvidia-smi counts in the order of the bus; CUDA would put the fastest first.
     chosen = {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
@@ -110,7 +138,7 @@ def _build_environment(wanted: Json) -> Dict[str, str]:
     return {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
 
 
-def _run_toolkit_checks(wanted: Json, name: str, parent: str) -> List[Dict[str, str]]:
+def _run_toolkit_checks(wanted: Wanted, name: str, parent: str) -> List[CheckResult]:
     env, folder = _build_environment(wanted), tempfile.mkdtemp(dir=parent)
     # An nvcc that has its own links has to compile without the environment's help.
     has_own_gcc = os.path.exists(f"{wanted['cuda_home']}/nvvm/bin/gcc")
@@ -119,24 +147,26 @@ def _run_toolkit_checks(wanted: Json, name: str, parent: str) -> List[Dict[str, 
             f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
         )
 
-    def nvcc() -> str:
+    def require_nvcc() -> str:
         if not wanted["cuda_home"]:
             raise NotRun("there is no toolkit")
         return f"{wanted['cuda_home']}/bin/nvcc"
 
-    def version() -> str:
-        match = re.search(r"release ([\d.]+), V(\S+)", run_command([nvcc(), "--version"], env))
+    def check_version() -> str:
+        match = re.search(
+            r"release ([\d.]+), V(\S+)", run_command([require_nvcc(), "--version"], env)
+        )
         if match is None or match.group(1) != wanted["cuda"]:
             raise Failed(f"nvcc is {match.group(1) if match else 'unknown'}, not {wanted['cuda']}")
         return match.group(2)
 
     def compile_program() -> str:
-        _require_host_compiler(nvcc())
+        _require_host_compiler(require_nvcc())
         with open(folder + "/check.cu", "w", encoding="ascii") as file:
             file.write(_PROGRAM)
         targets = [format_sm(arch) for arch in wanted["arch_list"]]
-        flags = [f"-gencode=arch=compute_{each[3:]},code={each}" for each in targets]
-        run_command([nvcc(), *flags, "-o", "check", "check.cu"], env, folder)
+        flags = [f"-gencode=arch=compute_{target[3:]},code={target}" for target in targets]
+        run_command([require_nvcc(), *flags, "-o", "check", "check.cu"], env, folder)
         return "compiled and linked for " + (", ".join(targets) or "nvcc's default")
 
     def run_program() -> str:
@@ -147,7 +177,7 @@ def _run_toolkit_checks(wanted: Json, name: str, parent: str) -> List[Dict[str, 
         return run_command([folder + "/check"], env)
 
     return [
-        run_check(name + " version", version),
+        run_check(name + " version", check_version),
         run_check(name + " compiles", compile_program),
         run_check(name + " program on GPU", run_program),
     ]
@@ -159,16 +189,17 @@ def _require_host_compiler(nvcc: str) -> None:
 
 
 def _find_runnable_folder() -> str:
-    """Hardened hosts mount /tmp noexec."""
+    """Return a folder from which a program may run. Hardened hosts mount /tmp noexec."""
     temporary = tempfile.gettempdir()
     is_noexec = system.IS_LINUX and os.statvfs(temporary).f_flag & os.ST_NOEXEC
     return os.path.expanduser("~") if is_noexec else temporary
 
 
-def _run_environment_checks(wanted: Json, folder: str) -> List[Dict[str, str]]:
-    python = [wanted["python"]] if wanted["python"] else [layout.get_python(wanted["venv"]), "-I"]
+def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[CheckResult]:
+    python = [wanted["python"]] if wanted["python"] else [layout.get_python(venv), "-I"]
     env = _build_environment(wanted)
     if os.path.isdir(WSL_LIB):  # As in a login shell: triton looks for libcuda.so along PATH.
         env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{WSL_LIB}"
-    told = {**wanted, "variables": None, "build_folder": folder}
-    return check_runner.run(python, told, env, folder)
+    return check_runner.run(
+        python, {**wanted, "variables": {}, "build_folder": folder}, env, folder
+    )

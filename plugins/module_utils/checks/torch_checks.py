@@ -1,4 +1,4 @@
-"""The checks of an environment's packages, which run inside its Python."""
+"""Check an environment's packages. This file runs inside that environment's Python."""
 
 import ctypes
 import functools
@@ -7,7 +7,18 @@ import importlib
 import importlib.util
 import os
 import re
+import sys
 from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
+
+# As in base/typed.py, which that Python cannot import.
+if sys.version_info >= (3, 8):
+    from typing import TypedDict  # novermin
+else:
+
+    class TypedDict(dict):
+        def __init_subclass__(cls, total=True):
+            pass
+
 
 _TOLERANCE = 1e-3
 _EXTENSION = """
@@ -23,6 +34,48 @@ int gcc() { return __GNUC__; }
 Check = Tuple[str, Callable[[], str]]
 
 
+class Gpus(TypedDict):
+    """These say which GPUs the checks run on."""
+
+    capabilities: List[str]
+    gpu: bool  # Whether to run code on them at all.
+    devices: List[int]  # By nvidia-smi's numbers. Empty for all.
+    mps: bool
+
+
+class Stack(Gpus):
+    cuda: Optional[str]
+    venv: Optional[str]
+    packages: Dict[str, str]
+    arch_list: List[str]
+
+
+class Wanted(Stack, total=False):
+    """This says what to check."""
+
+    # These are options of the module `verify`.
+    toolkit: bool
+    extra_toolkits: Dict[str, List[str]]
+    cudnn: Optional[int]
+    libtorch: Optional[str]
+    conda: Optional[str]
+    # These describe an environment that is not ours.
+    python: Optional[str]
+    cuda_home: Optional[str]
+    variables: Dict[str, str]
+    # These ask for the slow checks.
+    extension: bool
+    model: Optional[str]
+    build_folder: str
+    deadline: float  # For all checks, by the monotonic clock.
+
+
+class CheckResult(TypedDict):
+    name: str
+    result: str  # "passed", "failed" or "not-run".
+    detail: str
+
+
 class Failed(Exception):
     pass
 
@@ -32,20 +85,20 @@ class NotRun(Exception):
 
 
 def can_run_on(kernel: str, capability: str) -> bool:
-    """Compiled code runs on the same major, from its own minor up."""
+    """Tell whether compiled code runs on a GPU: on the same major, from its own minor up."""
     (major, minor), (gpu_major, gpu_minor) = kernel.split("."), capability.split(".")
     return major == gpu_major and int(minor) <= int(gpu_minor)
 
 
 def check_import(name: str, version: str) -> str:
-    found = str(importlib.import_module(name).__version__)
+    actual = str(importlib.import_module(name).__version__)
     # Without the variant: PyPI's wheels and relabelled ones report another than their package's.
-    if not found.startswith(version.partition("+")[0]):
-        raise Failed(f"{name} is {found}, not {version}")
-    return found
+    if not actual.startswith(version.partition("+")[0]):
+        raise Failed(f"{name} is {actual}, not {version}")
+    return actual
 
 
-def check_cuda_build(torch: Any, cuda: str) -> str:
+def check_cuda_build(torch: Any, cuda: Optional[str]) -> str:
     built_for = torch.version.cuda
     if not built_for:
         raise Failed("this torch is a CPU build")
@@ -54,7 +107,7 @@ def check_cuda_build(torch: Any, cuda: str) -> str:
     return f"built for CUDA {built_for}"
 
 
-def check_cpp_extension(cuda_home: str, is_ours: bool = True) -> str:
+def check_cpp_extension(cuda_home: Optional[str], is_ours: bool = True) -> str:
     extension = importlib.import_module("torch.utils.cpp_extension")
     if not extension.is_ninja_available():
         raise (Failed if is_ours else NotRun)("it finds no ninja")
@@ -109,7 +162,7 @@ def describe_cudnn(version: int) -> str:
 
 
 def _find_cudnn(package: str) -> Optional[str]:
-    """Return the one that torch has loaded, else the one that came with it."""
+    """Return the cuDNN that torch has loaded, else the one that came with it."""
     paths = []
     if os.path.exists("/proc/self/maps"):
         with open("/proc/self/maps", "rb") as maps:
@@ -124,7 +177,7 @@ def format_sm(capability: str) -> str:
 
 
 def compare_with_cpu(torch: Any, device: str, kind: str = "float64") -> str:
-    """One of cuBLAS's kernels and some of torch's own. In float64, which TF32 does not blur."""
+    """Run a kernel of cuBLAS's and some of torch's, in float64, which TF32 does not blur."""
     numbers = torch.arange(128 * 128, dtype=getattr(torch, kind)).reshape(128, 128).sin()
 
     def compute(matrix: Any) -> Any:
@@ -153,53 +206,53 @@ def check_mps(torch: Any) -> str:
     return compare_with_cpu(torch, "mps", "float32")  # Metal has no float64.
 
 
-def list_gpus(wanted: Dict[str, Any]) -> List[int]:
+def list_gpus(wanted: Wanted) -> List[int]:
     """List the GPUs to check, by nvidia-smi's numbers."""
     return list(wanted["devices"] or range(len(wanted["capabilities"]) or 1))
 
 
-def list_checks(wanted: Dict[str, Any]) -> Iterator[Check]:
-    def torch() -> Any:
+def list_checks(wanted: Wanted) -> Iterator[Check]:
+    def load_torch() -> Any:
         return importlib.import_module("torch")
 
     def require_gpu() -> None:
         if not wanted["gpu"]:
             raise NotRun("GPU checks are off")
 
-    def gpu(index: int) -> str:
+    def check_device(index: int) -> str:
         require_gpu()
-        return check_mps(torch()) if wanted.get("mps") else check_gpu(torch(), index)
+        return check_mps(load_torch()) if wanted.get("mps") else check_gpu(load_torch(), index)
 
-    yield from _list_package_checks(wanted, torch)
+    yield from _list_package_checks(wanted, load_torch)
     for index, device in enumerate(list_gpus(wanted)):
         name = "torch on MPS" if wanted.get("mps") else f"torch on GPU {device}"
-        yield name, functools.partial(gpu, index)
+        yield name, functools.partial(check_device, index)
     if wanted.get("extension"):
-        yield from _list_extension_checks(wanted, torch, require_gpu)
-    if wanted.get("model"):
-        yield from _list_model_checks(
-            wanted["model"], "mps" if wanted.get("mps") else "cuda", torch, require_gpu
-        )
+        yield from _list_extension_checks(wanted, load_torch, require_gpu)
+    model = wanted.get("model")
+    if model:
+        kind = "mps" if wanted.get("mps") else "cuda"
+        yield from _list_model_checks(model, kind, load_torch, require_gpu)
 
 
-def _list_package_checks(wanted: Dict[str, Any], torch: Callable[[], Any]) -> Iterator[Check]:
+def _list_package_checks(wanted: Wanted, load_torch: Callable[[], Any]) -> Iterator[Check]:
     for name, version in wanted["packages"].items():
         yield "import " + name, functools.partial(check_import, name, version)
     if not wanted.get("mps"):
-        yield "CUDA build", lambda: check_cuda_build(torch(), wanted["cuda"])
+        yield "CUDA build", lambda: check_cuda_build(load_torch(), wanted["cuda"])
     yield (
         "import torch.utils.cpp_extension",
         lambda: check_cpp_extension(wanted["cuda_home"], not wanted.get("python")),
     )
     if "torchvision" in wanted["packages"]:
-        yield "torchvision operator", lambda: check_operator(torch())
+        yield "torchvision operator", lambda: check_operator(load_torch())
     if not wanted.get("mps"):
-        yield "wheel kernels", lambda: check_kernels(torch(), wanted["capabilities"])
-        yield "cuDNN loads", lambda: check_cudnn(torch())
+        yield "wheel kernels", lambda: check_kernels(load_torch(), wanted["capabilities"])
+        yield "cuDNN loads", lambda: check_cudnn(load_torch())
 
 
 def _list_extension_checks(
-    wanted: Dict[str, Any], torch: Callable[[], Any], require_gpu: Callable[[], None]
+    wanted: Wanted, load_torch: Callable[[], Any], require_gpu: Callable[[], None]
 ) -> Iterator[Check]:
     built: List[Any] = []
 
@@ -216,8 +269,8 @@ def _list_extension_checks(
         require_gpu()
         if not built:
             raise NotRun("nothing was built")
-        values = torch().arange(256, dtype=torch().float32)
-        if not torch().equal(built[0].twice(values.cuda()).cpu(), values * 2):
+        values = load_torch().arange(256, dtype=load_torch().float32)
+        if not load_torch().equal(built[0].twice(values.cuda()).cpu(), values * 2):
             raise Failed("its kernel gives a wrong result")
         return "its kernel gives the right result"
 
@@ -237,39 +290,39 @@ def build_extension(folder: str) -> Any:
         )
     except RuntimeError as error:
         # It begins with the compiler's whole command line.
-        telling = [line for line in str(error).splitlines() if re.search(r"error\b|fatal", line)]
-        raise Failed("; ".join(telling[:2] or str(error).splitlines()[:1])[:600]) from None
+        errors = [line for line in str(error).splitlines() if re.search(r"error\b|fatal", line)]
+        raise Failed("; ".join(errors[:2] or str(error).splitlines()[:1])[:600]) from None
 
 
 def _list_model_checks(
-    name: str, device: str, torch: Callable[[], Any], require_gpu: Callable[[], None]
+    name: str, device: str, load_torch: Callable[[], Any], require_gpu: Callable[[], None]
 ) -> Iterator[Check]:
     loaded: List[Any] = []
 
-    def on_cpu() -> str:
+    def check_on_cpu() -> str:
         if importlib.util.find_spec("transformers") is None:
             raise NotRun("transformers is not installed in this environment")
         model = importlib.import_module("transformers").AutoModel.from_pretrained(
             name, trust_remote_code=False
         )
-        output = run_model(torch(), model.float().eval(), "cpu")
+        output = run_model(load_torch(), model.float().eval(), "cpu")
         if not bool(output.isfinite().all()):
             raise Failed("its output is not finite")
         loaded.append(model)
         return f"{name} gives {' x '.join(map(str, output.shape))} finite values"
 
-    def on_gpu() -> str:
+    def check_on_gpu() -> str:
         require_gpu()
         if not loaded:
             raise NotRun("no model was loaded")
-        return compare_model(torch(), loaded[0], device)
+        return compare_model(load_torch(), loaded[0], device)
 
-    yield "model on CPU", on_cpu
-    yield "model on GPU", on_gpu
+    yield "model on CPU", check_on_cpu
+    yield "model on GPU", check_on_gpu
 
 
 def run_model(torch: Any, model: Any, device: str) -> Any:
-    """Its first output, for a made-up text, picture or sound."""
+    """Return the model's first output for a made-up text, picture or sound."""
     config, kind = model.config, model.main_input_name
     side = getattr(config, "image_size", 224)
     shapes = {
@@ -285,7 +338,9 @@ def run_model(torch: Any, model: Any, device: str) -> Any:
     if getattr(config, "is_encoder_decoder", False):
         inputs["decoder_input_ids"] = torch.ones((1, 2), dtype=torch.long)
     with torch.no_grad():
-        return model.to(device)(**{key: each.to(device) for key, each in inputs.items()})[0].cpu()
+        return model.to(device)(**{key: tensor.to(device) for key, tensor in inputs.items()})[
+            0
+        ].cpu()
 
 
 def compare_model(torch: Any, model: Any, device: str) -> str:
@@ -299,7 +354,7 @@ def compare_model(torch: Any, model: Any, device: str) -> str:
     return f"agrees with the CPU to {difference:.0e}"
 
 
-def run_check(name: str, check: Callable[[], str]) -> Dict[str, str]:
+def run_check(name: str, check: Callable[[], str]) -> CheckResult:
     try:
         result, detail = "passed", check()
     except NotRun as reason:
@@ -312,7 +367,7 @@ def run_check(name: str, check: Callable[[], str]) -> Dict[str, str]:
 
 
 def _describe_error(error: Exception) -> str:
-    """Return its first line, with the one that it announces or a compiler's first complaint."""
+    """Return the error's first line, with the one that it announces or a compiler's first."""
     text = f"{type(error).__name__}: {error}"
     first, *rest = (line.strip() for line in text.splitlines() if line.strip())
     more = rest if first.endswith(":") else [line for line in rest if " error: " in line]

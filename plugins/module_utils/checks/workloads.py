@@ -1,4 +1,4 @@
-"""The work that people do with torch, run on a device and held against the CPU.
+"""Run the work that people do with torch on a device, and compare it with the CPU.
 
 Each function takes the device's name, so that its code can be tested with the CPU in that place.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, Callable, Dict, Iterator, List, Sequence
 
 from . import known_limits
-from .torch_checks import Check, Failed, NotRun, format_sm, list_gpus
+from .torch_checks import Check, Failed, NotRun, Wanted, format_sm, list_gpus
 
 _FLOAT_TOLERANCE = 1e-3
 _HALF_TOLERANCE = 3e-2
@@ -28,10 +28,12 @@ _CANNOT_COMPILE = (
     r"(torch\.compile|Dynamo) is not supported|not yet supported for torch\.compile"
     "|too old to be supported"
 )
-_RANK = "import sys; sys.path.insert(0, {root!r}); import {module} as it; it.reduce(*sys.argv[1:])"
+_RANK = (
+    "import sys; sys.path.insert(0, {root!r}); from {module} import reduce; reduce(*sys.argv[1:])"
+)
 
 
-def list_checks(wanted: Dict[str, Any], kind: str = "cuda") -> Iterator[Check]:
+def list_checks(wanted: Wanted, kind: str = "cuda") -> Iterator[Check]:
     """Yield each workload on each GPU. `kind` is torch's name for their type."""
     if not wanted["gpu"] or wanted.get("mps"):
         return
@@ -57,7 +59,8 @@ def _run(work: Callable[[Any, str], str], device: str) -> str:
         limit = known_limits.find(torch.version.cuda, capability)
         if limit and limit.error in str(error):
             raise NotRun(
-                f"{limit.error}, a known limit of CUDA {torch.version.cuda} on {format_sm(capability)}; "
+                f"{limit.error}, a known limit of CUDA {torch.version.cuda} "
+                f"on {format_sm(capability)}; "
                 f"{limit.mended_in} has none"
             ) from None
         raise
@@ -66,11 +69,11 @@ def _run(work: Callable[[Any, str], str], device: str) -> str:
 def convolve(torch: Any, device: str) -> str:
     layer, images = torch.nn.Conv2d(8, 16, 3, padding=1), torch.randn(4, 8, 32, 32)
 
-    def compute(place: str) -> List[Any]:
-        own, inputs = copy.deepcopy(layer).to(place), images.clone().to(place).requires_grad_()
-        output = own(inputs)
+    def compute(where: str) -> List[Any]:
+        moved, inputs = copy.deepcopy(layer).to(where), images.clone().to(where).requires_grad_()
+        output = moved(inputs)
         (output**2).sum().backward()
-        return [output, inputs.grad, own.weight.grad]
+        return [output, inputs.grad, moved.weight.grad]
 
     if _is_gpu(device) and not torch.backends.cudnn.is_acceptable(images.to(device)):
         raise Failed("torch does not use cuDNN for it")
@@ -89,16 +92,16 @@ def train(torch: Any, device: str) -> str:
     images, labels = torch.randn(32, 3, 8, 8), torch.arange(32) % 4
     losses: Dict[str, Any] = {}
 
-    def compute(place: str) -> List[Any]:
-        own, seen = copy.deepcopy(model).to(place), []
-        optimizer = torch.optim.SGD(own.parameters(), lr=0.05, momentum=0.5)
+    def compute(where: str) -> List[Any]:
+        moved, seen = copy.deepcopy(model).to(where), []
+        optimizer = torch.optim.SGD(moved.parameters(), lr=0.05, momentum=0.5)
         for _ in range(_TRAINING_STEPS):
             optimizer.zero_grad()
-            loss = layers.functional.cross_entropy(own(images.to(place)), labels.to(place))
+            loss = layers.functional.cross_entropy(moved(images.to(where)), labels.to(where))
             loss.backward()
             optimizer.step()
             seen.append(loss.item())
-        losses[place] = seen
+        losses[where] = seen
         return [torch.tensor(seen)]
 
     agreement = compare(compute, device, 10 * _FLOAT_TOLERANCE)
@@ -113,8 +116,8 @@ def transform(torch: Any, device: str) -> str:
         raise NotRun("torch.fft began with 1.7")
     fft, signals = importlib.import_module("torch.fft"), torch.randn(8, 1024)
 
-    def compute(place: str) -> List[Any]:
-        spectrum = fft.rfft(signals.to(place))
+    def compute(where: str) -> List[Any]:
+        spectrum = fft.rfft(signals.to(where))
         return [torch.view_as_real(spectrum), fft.irfft(spectrum)]
 
     return compare(compute, device, _FLOAT_TOLERANCE)
@@ -126,15 +129,17 @@ def attend(torch: Any, device: str) -> str:
     inputs = [torch.randn(2, 4, 128, 64).to(half) for _ in range(3)]
     fused = getattr(torch.nn.functional, "scaled_dot_product_attention", None)
 
-    def by_hand(query: Any, key: Any, value: Any) -> Any:
+    def attend_by_hand(query: Any, key: Any, value: Any) -> Any:
         return (query @ key.transpose(-1, -2) / 8).softmax(-1) @ value
 
-    def compute(place: str) -> List[Any]:
-        kind, attention = (half, fused or by_hand) if place == device else (torch.float32, by_hand)
-        own = [each.clone().to(place, kind).requires_grad_() for each in inputs]
-        output = attention(*own)
+    def compute(where: str) -> List[Any]:
+        kind, attention = (
+            (half, fused or attend_by_hand) if where == device else (torch.float32, attend_by_hand)
+        )
+        moved = [tensor.clone().to(where, kind).requires_grad_() for tensor in inputs]
+        output = attention(*moved)
         (output.float() ** 2).sum().backward()
-        return [output, own[0].grad]
+        return [output, moved[0].grad]
 
     return f"in {str(half).rpartition('.')[2]}, it " + compare(compute, device, _HALF_TOLERANCE)
 
@@ -144,7 +149,7 @@ def suppress_boxes(torch: Any, device: str) -> str:
     corners = torch.randint(0, 60, (200, 2)).float()
     boxes, scores = torch.cat([corners, corners + 20], 1), torch.randperm(200).float()
     # No overlap of these boxes comes near the threshold, so rounding cannot decide one.
-    kept, expected = (nms(boxes.to(each), scores.to(each), 0.437) for each in (device, "cpu"))
+    kept, expected = (nms(boxes.to(where), scores.to(where), 0.437) for where in (device, "cpu"))
     if kept.tolist() != expected.tolist():
         raise Failed(f"it keeps other boxes than the CPU: {len(kept)} against {len(expected)}")
     return f"keeps the same {len(kept)} of 200 boxes as the CPU"
@@ -157,10 +162,10 @@ def compile_function(torch: Any, device: str) -> str:
     def function(matrix: Any) -> Any:
         return (matrix.sin() * matrix.cos() + 1).sum(1)
 
-    def compute(place: str) -> List[Any]:
+    def compute(where: str) -> List[Any]:
         # With fullgraph, what cannot be compiled fails, and does not run as it is.
-        own = torch.compile(function, fullgraph=True) if place == device else function
-        return [own(values.to(place))]
+        runnable = torch.compile(function, fullgraph=True) if where == device else function
+        return [runnable(values.to(where))]
 
     try:
         return compare(compute, device, _FLOAT_TOLERANCE)
@@ -195,7 +200,7 @@ def all_reduce(kind: str, count: int) -> str:
     env = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo", **os.environ}
     with tempfile.TemporaryDirectory() as folder:
         argv = [*python, "-c", _RANK.format(root=root, module=__name__), backend, kind, folder]
-        ranks = [subprocess.Popen([*argv, str(n), str(count)], env=env) for n in range(count)]
+        ranks = [subprocess.Popen([*argv, str(rank), str(count)], env=env) for rank in range(count)]
         status = _wait_for_all(ranks)
     if status:
         raise Failed(f"one of its processes ended with status {status}")
@@ -206,24 +211,24 @@ def _wait_for_all(processes: Sequence["subprocess.Popen[bytes]"]) -> int:
     """Return the first status other than 0. The others would wait for that process for ever."""
     try:
         while True:
-            statuses = [each.poll() for each in processes]
+            statuses = [process.poll() for process in processes]
             if any(statuses) or None not in statuses:
                 return next(filter(None, statuses), 0)
             time.sleep(0.1)
     finally:
-        for each in processes:
-            each.kill()
+        for process in processes:
+            process.kill()
 
 
-def reduce(backend: str, kind: str, folder: str, own_rank: str, ranks: str) -> None:
-    """Be one process of `all_reduce`."""
-    torch, rank, count = importlib.import_module("torch"), int(own_rank), int(ranks)
+def reduce(backend: str, kind: str, folder: str, rank_text: str, count_text: str) -> None:
+    """Run as one process of `all_reduce`."""
+    torch, rank, count = importlib.import_module("torch"), int(rank_text), int(count_text)
     distributed = importlib.import_module("torch.distributed")
     if _is_gpu(kind):
         torch.cuda.set_device(rank)
-    meeting = f"file://{folder}/store"
-    distributed.init_process_group(backend, init_method=meeting, rank=rank, world_size=count)
-    parts = [torch.arange(4096.0) * (each + 1) for each in range(count)]
+    rendezvous = f"file://{folder}/store"
+    distributed.init_process_group(backend, init_method=rendezvous, rank=rank, world_size=count)
+    parts = [torch.arange(4096.0) * (number + 1) for number in range(count)]
     total = parts[rank].clone().to(f"{kind}:{rank}")
     distributed.all_reduce(total)
     is_right = torch.equal(total.cpu(), sum(parts))
@@ -233,10 +238,10 @@ def reduce(backend: str, kind: str, folder: str, own_rank: str, ranks: str) -> N
 
 
 def compare(compute: Callable[[str], List[Any]], device: str, tolerance: float) -> str:
-    """Hold each tensor from `device` against the CPU's, as a share of its largest value."""
+    """Compare each tensor from `device` with the CPU's, as a share of its largest value."""
     worst = 0.0
-    for found, expected in zip(compute(device), compute("cpu")):
-        error = found.detach().cpu().double() - expected.detach().double()
+    for actual, expected in zip(compute(device), compute("cpu")):
+        error = actual.detach().cpu().double() - expected.detach().double()
         difference = float(error.abs().max() / expected.detach().abs().max())
         if not difference <= tolerance:  # Written so that NaN fails.
             raise Failed(f"it differs from the CPU's by {difference:.2g} of the largest value")

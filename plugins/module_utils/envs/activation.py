@@ -1,31 +1,38 @@
-"""The variables that an environment of ours sets, read without running it."""
+"""Read the variables that activating an environment sets."""
 
-import ast
 import os
 import re
-from typing import Optional
+from typing import Dict, List, Optional
 
-from ..base import files, layout, system
-from ..base.problem import Json, Problem
-from . import venv_files, venv_state
+from ..base import system
+from ..base.problem import Problem
+from ..base.typed import TypedDict
+from . import venv_state
 
 _ACTIVATION_VARIABLE = r"(?!(_|PWD|OLDPWD|SHLVL|PS1)$)\w+"
 
 
-def read(venv: str, user: Optional[str] = None) -> Json:
+class Activation(TypedDict):
+    folders: List[str]  # They go first on PATH.
+    variables: Dict[str, str]
+
+
+def read(venv: str, user: Optional[str] = None) -> Activation:
     """Return the `folders` for PATH and the other `variables` of a venv or a conda environment."""
     system.become(system.find_owner(user))
     return _read_conda(venv) if os.path.isdir(venv + "/conda-meta") else read_venv(venv)
 
 
-def _read_conda(prefix: str) -> Json:
-    """Packages bring activation scripts of their own, so conda has to be asked."""
+def _read_conda(prefix: str) -> Activation:
+    """Ask conda, because packages bring activation scripts of their own."""
     from . import conda
 
     before, after = conda.build_base_environment(), conda.read_activated_environment(prefix)
     usual = before.get("PATH", "").split(os.pathsep)
     return {
-        "folders": [each for each in after.pop("PATH").split(os.pathsep) if each not in usual],
+        "folders": [
+            folder for folder in after.pop("PATH").split(os.pathsep) if folder not in usual
+        ],
         "variables": {
             name: value
             for name, value in after.items()
@@ -34,15 +41,10 @@ def _read_conda(prefix: str) -> Json:
     }
 
 
-def read_venv(venv: str) -> Json:
-    site = layout.get_site_packages(venv, venv_state.observe(venv).get("python", ""))
-    text = files.read_text(f"{venv}/{site}/{venv_files.STARTUP_MODULE}.py") or ""
-    told = dict(re.findall(r"(?m)^(FOLDERS|VARIABLES) = (.*)", text))
-    try:
-        folders = [str(each) for each in ast.literal_eval(told["FOLDERS"])]
-        variables = {k: str(v) for k, v in ast.literal_eval(told["VARIABLES"]).items()}
-        if all(re.fullmatch(r"\w+", name, re.ASCII) for name in variables):
-            return {"folders": folders, "variables": {"VIRTUAL_ENV": venv, **variables}}
-    except (KeyError, ValueError, SyntaxError, TypeError, AttributeError):
-        pass
-    raise Problem("bad-environment", f"{venv} is not an environment that wslcuda has set up")
+def read_venv(venv: str) -> Activation:
+    """Read a virtual environment of ours without running it."""
+    activation = venv_state.read_activation(venv, venv_state.observe(venv).get("python", ""))
+    if activation is None:
+        raise Problem("bad-environment", f"{venv} is not an environment that wslcuda has set up")
+    folders, variables = activation
+    return {"folders": folders, "variables": {"VIRTUAL_ENV": venv, **variables}}

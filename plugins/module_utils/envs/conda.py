@@ -1,4 +1,4 @@
-"""Ask and drive the user's conda, mamba or micromamba. Runs as the environment's owner."""
+"""Ask and drive the user's conda, mamba or micromamba, as the environment's owner."""
 
 import fnmatch
 import glob
@@ -7,15 +7,19 @@ import os
 import re
 import shutil
 import sys
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, cast
 
 from ..base import distributions, failure_hints, files, layout, shell, streaming, system
-from ..base.problem import Json, Problem, require_approved
+from ..base.changes import Changes
+from ..base.problem import Problem, require_approved
+from ..base.system import Account
+from ..base.typed import TypedDict
 from ..installers.pip import Pip
 from ..net import network
 from ..nvidia import cudnn_links
 from ..state import created_folders
 from . import conda_pending, extra_packages
+from .states import CondaPackage, CondaState
 
 _PROGRAMS = ("conda", "mamba", "micromamba")
 # Over SSH and under sudo, the user's shell has not put it on PATH.
@@ -33,7 +37,7 @@ _USUAL_ON_WINDOWS = tuple(
     for parent in ("~", "~/AppData/Local", "C:/ProgramData")
     for name in ("miniforge3", "miniconda3", "anaconda3")
 )
-_WHY_NOT = re.compile(
+_UNSOLVABLE_REASON = re.compile(
     "nothing provides|does not exist|missing on the system|but none of the providers|conflicts with"
 )
 _SOLVE_S = 1800
@@ -42,27 +46,68 @@ _GUARDED = ("pytorch", "torchvision", "torchaudio")
 _SPEC = r"[a-z0-9_][\w.-]*([=<>][\w.*<>=,!+]+)?"
 
 
-def observe(name: str, owner: Json) -> Json:
-    """`name` is an environment's name or its prefix."""
+class Options(TypedDict):
+    """These are the options of the module `conda`."""
+
+    prefix: str
+    specs: List[str]
+    cuda: Optional[str]
+    approved: Optional[List[str]]
+    additions: List[str]
+    pypi_mirror: Optional[str]
+
+
+class Transaction(TypedDict):
+    program: str
+    prefix: str
+    specs: List[str]
+    cuda: Optional[str]  # What conda is to take the driver for.
+
+
+class Simulation(TypedDict, total=False):
+    """A simulation has either a `failure`, or all the other keys."""
+
+    link: Dict[str, CondaPackage]
+    unlink: List[str]
+    download_bytes: int
+    failure: List[str]
+
+
+class _Record(TypedDict, total=False):
+    name: str
+    version: str
+    build: str
+    build_string: str
+    size: int
+
+
+class SolverReply(TypedDict, total=False):
+    """This is what we read of the JSON that conda and mamba print for a dry run."""
+
+    success: bool
+    message: Optional[str]
+    solver_problems: List[str]
+    packages: List[str]
+    log_history: List[Dict[str, str]]
+    actions: Optional[Dict[str, List[_Record]]]
+
+
+def observe(name: str, owner: Account) -> CondaState:
+    """Return the state of the environment that has this name or prefix."""
     program = find(owner["home"])
     prefix = system.expand_path(name, owner) if "/" in name else _find_prefix(name, program)
-    is_empty = not os.path.lexists(prefix) or (os.path.isdir(prefix) and not os.listdir(prefix))
     existing = files.find_nearest_existing(prefix)
     return {
         "program": program,
         "path": prefix,
-        "state": "conda"
-        if os.path.isdir(prefix + "/conda-meta")
-        else "absent"
-        if is_empty
-        else "other",
+        "state": _classify(prefix),
         "writable": os.access(existing, os.W_OK),
         "free_bytes": shutil.disk_usage(existing).free,
         "conda_packages": _read_packages(prefix),
         "begun": conda_pending.read(prefix, owner["home"]),
         "pinned": (files.read_text(f"{prefix}/{_PINNED}") or "").splitlines(),
         "packages": {
-            name: each.version for name, each in distributions.list_installed(prefix).items()
+            name: package.version for name, package in distributions.list_installed(prefix).items()
         },
         "additions": extra_packages.observe(prefix),
         "missing_links": sorted(cudnn_links.find_missing(prefix)),
@@ -74,9 +119,9 @@ def find(home: str) -> str:
     suffix = ""
     if os.name == "nt":
         # Never condabin's conda.bat: cmd.exe would read the > of a spec as a redirection.
-        beside = [re.sub("condabin$", "Scripts", each) for each in folders]
+        beside = [re.sub("condabin$", "Scripts", folder) for folder in folders]
         folders, suffix = [*folders, *beside, *_USUAL_ON_WINDOWS], ".exe"
-    path = os.pathsep.join(re.sub("^~", lambda _: home, each) for each in folders)
+    path = os.pathsep.join(re.sub("^~", lambda _: home, folder) for folder in folders)
     named = [os.environ.get(name, "") for name in ("CONDA_EXE", "MAMBA_EXE")]
     for program in [*named, *(shutil.which(name + suffix, path=path) for name in _PROGRAMS)]:
         if program and os.path.isfile(program) and program.lower().endswith(suffix):
@@ -85,22 +130,20 @@ def find(home: str) -> str:
     raise Problem("no-conda", "there is no conda, mamba or micromamba", hint=hint)
 
 
-def list_unmet(specs: Sequence[str], packages: Dict[str, Json]) -> List[str]:
-    """Of specs that are NAME, NAME=VERSION or NAME=VERSION=BUILD."""
+def list_unmet(specs: Sequence[str], packages: Dict[str, CondaPackage]) -> List[str]:
+    """List the specs that `packages` do not meet. Each is NAME[=VERSION[=BUILD]]."""
 
     def is_met(name: str, version: str = "*", build: str = "*") -> bool:
-        have = packages.get(name)
-        return bool(
-            have
-            and (have["version"] + ".").startswith(version.rstrip(".*") + "." * (version != "*"))
-            and fnmatch.fnmatchcase(have["build"], build)
-        )
+        if name not in packages or not fnmatch.fnmatchcase(packages[name]["build"], build):
+            return False
+        installed = packages[name]["version"] + "."
+        return version == "*" or installed.startswith(version.rstrip(".*") + ".")
 
     return [spec for spec in specs if not is_met(*spec.split("=")[:3])]
 
 
-def build_pinned_lines(lines: Sequence[str], packages: Dict[str, Json]) -> List[str]:
-    """The environment's `pinned` file, such that a later install cannot swap torch."""
+def build_pinned_lines(lines: Sequence[str], packages: Dict[str, CondaPackage]) -> List[str]:
+    """Return the lines of a `pinned` file by which a later install cannot swap torch."""
     theirs = [line for line in lines if re.split(r"[\s=<>]", line.strip())[0] not in _GUARDED]
     ours = [
         "{} {version} {build}".format(name, **packages[name])
@@ -110,46 +153,40 @@ def build_pinned_lines(lines: Sequence[str], packages: Dict[str, Json]) -> List[
     return theirs + ours
 
 
-def simulate(wanted: Json, user: Optional[str]) -> Json:
-    """What conda would `link` and `unlink`, or why it finds no solution, as its `failure`."""
+def simulate(wanted: Transaction, user: Optional[str]) -> Simulation:
+    """Return what conda would link and unlink, or why it finds no solution."""
     system.become(system.find_owner(user))
     return _simulate(wanted)
 
 
-def converge(options: Json, check: bool) -> Json:
-    """`options` are those of the module `conda`."""
-    state = observe(options["prefix"], system.find_caller())
+def converge(options: Options, check: bool) -> Changes:
+    """Do the work of the module `conda`."""
+    owner = system.find_caller()
+    state = observe(options["prefix"], owner)
     require_usable(state)
     extra_packages.require_plain(options["additions"])
     prefix = state["path"]
-    wanted = {**options, "program": state["program"], "prefix": state["path"]}
-    lacking = list_unmet(options["specs"], state["conda_packages"])
-    more = extra_packages.list_missing(state, {"additions": options["additions"], "packages": {}})
-    is_guarded = state["pinned"] == build_pinned_lines(state["pinned"], state["conda_packages"])
-    added = [*lacking, *more, *state["missing_links"], *[_PINNED] * (not is_guarded)]
+    unmet = list_unmet(options["specs"], state["conda_packages"])
+    unmet_additions = extra_packages.list_unmet_specs(state, options["additions"])
+    added = [*unmet, *unmet_additions, *state["missing_links"]]
+    if state["pinned"] != build_pinned_lines(state["pinned"], state["conda_packages"]):
+        added.append(_PINNED)
     if check or not added:
         return {"added": added}
     had_folder = os.path.isdir(prefix)
-    log = _install(wanted, state) if lacking else ""
-    conda_pending.remove(prefix, system.find_caller()["home"])
+    log = _install(options, state, owner["home"]) if unmet else ""
+    conda_pending.remove(prefix, owner["home"])
     lines = build_pinned_lines(state["pinned"], _read_packages(prefix))
     files.write(f"{prefix}/{_PINNED}", files.encode("".join(line + "\n" for line in lines)))
-    if more:
-        present = distributions.list_installed(prefix)
-        held = [
-            f"{name}=={present[name].version}"
-            for name in ("torch", *_GUARDED[1:])
-            if name in present
-        ]
-        log += Pip({**options, "path": prefix}).add(options["additions"], held)
-        extra_packages.write_note(prefix, options["additions"])
+    if unmet_additions:
+        log += _add_with_pip(options, prefix)
     cudnn_links.create(prefix)
     if state["state"] == "absent":
         created_folders.note(prefix, had_folder)
     return {"added": added, "log": log}
 
 
-def require_usable(state: Json) -> None:
+def require_usable(state: CondaState) -> None:
     hint = "Name another environment with --conda."
     if state["state"] == "other":
         raise Problem("bad-environment", f"{state['path']} exists and is not conda's", hint=hint)
@@ -159,19 +196,21 @@ def require_usable(state: Json) -> None:
 
 def build_base_environment() -> Dict[str, str]:
     return {
-        k: v for k, v in _build_environment(None).items() if k not in ("CUDA_HOME", "CC", "CXX")
+        name: value
+        for name, value in _build_environment(None).items()
+        if name not in ("CUDA_HOME", "CC", "CXX")
     }
 
 
 def read_activated_environment(prefix: str) -> Dict[str, str]:
-    """The variables after activation, by which conda-forge's nvcc finds its gcc and headers."""
+    """Return the variables after activation, by which conda-forge's nvcc finds its gcc."""
     program = find(system.find_caller()["home"])
     code = "import json,os;print('wslcuda'+json.dumps(dict(os.environ)))"
     python = sys.executable if system.IS_LINUX else layout.get_python(prefix)
     env = build_base_environment()
     result = shell.run([program, "run", "--prefix", prefix, python, "-I", "-c", code], env, 300)
-    _, found, rest = result.out.partition("wslcuda{")
-    if not found:
+    _, marker, rest = result.out.partition("wslcuda{")
+    if not marker:
         raise Problem(
             "bad-environment", f"{prefix} cannot be activated", shell.find_error_lines(result.err)
         )
@@ -179,74 +218,108 @@ def read_activated_environment(prefix: str) -> Dict[str, str]:
     return variables
 
 
-def _install(wanted: Json, state: Json) -> str:
-    if state["state"] == "conda" and wanted["approved"] is not None:
-        require_approved(_simulate(wanted).get("unlink", []), wanted["approved"], "conda")
-    if state["state"] == "absent" and os.path.isdir(state["path"]):
-        os.rmdir(state["path"])  # micromamba refuses even an empty folder.
-    conda_pending.write(state["path"], system.find_caller()["home"], wanted["specs"])
-    status, log, _ = streaming.run(
-        _build_argv(wanted, "--quiet"), _build_environment(wanted["cuda"])
+def _classify(prefix: str) -> str:
+    if os.path.isdir(prefix + "/conda-meta"):
+        return "conda"
+    is_empty = not os.path.lexists(prefix) or (os.path.isdir(prefix) and not os.listdir(prefix))
+    return "absent" if is_empty else "other"
+
+
+def _install(options: Options, state: CondaState, home: str) -> str:
+    prefix, specs = state["path"], options["specs"]
+    transaction = Transaction(
+        program=state["program"], prefix=prefix, specs=specs, cuda=options["cuda"]
     )
-    left = list_unmet(wanted["specs"], _read_packages(state["path"]))
-    if status != 0 or left:
-        said = shell.find_error_lines(log) if status else [f"It lacks {', '.join(left)}."]
+    if state["state"] == "conda" and options["approved"] is not None:
+        require_approved(_simulate(transaction).get("unlink", []), options["approved"], "conda")
+    if state["state"] == "absent" and os.path.isdir(prefix):
+        os.rmdir(prefix)  # micromamba refuses even an empty folder.
+    conda_pending.write(prefix, home, specs)
+    argv = _build_argv(transaction, "--quiet")
+    status, log, _ = streaming.run(argv, _build_environment(options["cuda"]))
+    unmet = list_unmet(specs, _read_packages(prefix))
+    if status != 0 or unmet:
+        evidence = shell.find_error_lines(log) if status else [f"It lacks {', '.join(unmet)}."]
         raise failure_hints.explain(
-            Problem("install-failed", "conda could not install torch", said, log=log)
+            Problem("install-failed", "conda could not install torch", evidence, log=log)
         )
     return log
 
 
-def _simulate(wanted: Json) -> Json:
+def _add_with_pip(options: Options, prefix: str) -> str:
+    installed = distributions.list_installed(prefix)
+    pins = [
+        f"{name}=={installed[name].version}"
+        for name in ("torch", *_GUARDED[1:])
+        if name in installed
+    ]
+    log = Pip(prefix, options["pypi_mirror"]).add(options["additions"], pins)
+    extra_packages.write_note(prefix, options["additions"])
+    return log
+
+
+def _simulate(transaction: Transaction) -> Simulation:
     result = shell.run(
-        _build_argv(wanted, "--dry-run", "--json"), _build_environment(wanted["cuda"]), _SOLVE_S
+        _build_argv(transaction, "--dry-run", "--json"),
+        _build_environment(transaction["cuda"]),
+        _SOLVE_S,
     )
-    told = _parse_reply(result.out)
-    if result.status != 0 or told.get("success") is False:
-        said = told.get("solver_problems") or shell.find_error_lines(
-            told.get("message") or result.text
+    reply = cast(SolverReply, _parse_reply(result.out))
+    if result.status != 0 or reply.get("success") is False:
+        errors = reply.get("solver_problems") or shell.find_error_lines(
+            reply.get("message") or result.text
         )
         is_unsolvable = re.search(
             "solver_problems|Unsatisfiable|PackagesNotFound|not solve|nothing provides", result.text
         )
         if not is_unsolvable:
-            problem = Problem("mirror-unreachable", "conda cannot read conda-forge", said[:4])
+            problem = Problem("mirror-unreachable", "conda cannot read conda-forge", errors[:4])
             raise failure_hints.explain(problem)
-        reasons = explain_unsolvable(told) or said
-        return {"failure": [shell.redact(str(each))[:300] for each in reasons[:3]]}
-    actions = told.get("actions") or {}
+        reasons = explain_unsolvable(reply) or errors
+        return {"failure": [shell.redact(str(reason))[:300] for reason in reasons[:3]]}
+    actions = reply.get("actions") or {}
     return {
-        "link": {each["name"]: _identify_package(each) for each in actions.get("LINK", [])},
-        "unlink": sorted(each["name"] for each in actions.get("UNLINK", [])),
-        "download_bytes": sum(each.get("size", 0) for each in actions.get("FETCH", [])),
+        "link": {record["name"]: _identify_package(record) for record in actions.get("LINK", [])},
+        "unlink": sorted(record["name"] for record in actions.get("UNLINK", [])),
+        "download_bytes": sum(record.get("size", 0) for record in actions.get("FETCH", [])),
     }
 
 
-def explain_unsolvable(told: Json) -> List[str]:
+def explain_unsolvable(reply: SolverReply) -> List[str]:
     """Pick from a solver's JSON the lines that name what is missing or in conflict."""
-    if told.get("packages"):
-        return [f"conda-forge has no {each}." for each in told["packages"]]
-    logged = [each.get("message", "") for each in told.get("log_history", [])]
-    texts = [told.get("message") or "", *told.get("solver_problems", []), *logged]
+    if reply.get("packages"):
+        return [f"conda-forge has no {spec}." for spec in reply["packages"]]
+    logged = [entry.get("message", "") for entry in reply.get("log_history", [])]
+    texts = [reply.get("message") or "", *reply.get("solver_problems", []), *logged]
     # Without the dashes of a list, and the branches of a tree.
     lines = (re.sub(r"^\W+", "", line) for text in texts for line in text.splitlines())
-    return list(dict.fromkeys(filter(_WHY_NOT.search, lines)))
+    return list(dict.fromkeys(filter(_UNSOLVABLE_REASON.search, lines)))
 
 
-def _build_argv(wanted: Json, *flags: str) -> List[str]:
-    for spec in wanted["specs"]:
+def _build_argv(transaction: Transaction, *flags: str) -> List[str]:
+    for spec in transaction["specs"]:
         if not re.fullmatch(_SPEC, spec):
             raise Problem("bad-setting", f"{spec!r} is not a conda package's spec")
-    exists = os.path.isdir(wanted["prefix"] + "/conda-meta")
-    pinned = (files.read_text(f"{wanted['prefix']}/{_PINNED}") or "").splitlines()
+    exists = os.path.isdir(transaction["prefix"] + "/conda-meta")
+    pinned = (files.read_text(f"{transaction['prefix']}/{_PINNED}") or "").splitlines()
     # Our own pins would hold the torch that is being replaced. The user's go along as specs.
-    theirs = [each.strip() for each in build_pinned_lines(pinned, {}) if re.match(r"\s*\w", each)]
-    here = _read_packages(wanted["prefix"])
-    theirs = [each for each in theirs if re.split(r"[\s=<>]", each)[0] in here]
+    user_pins = [
+        line.strip() for line in build_pinned_lines(pinned, {}) if re.match(r"\s*\w", line)
+    ]
+    installed = _read_packages(transaction["prefix"])
+    user_pins = [line for line in user_pins if re.split(r"[\s=<>]", line)[0] in installed]
     verb = ["install", "--no-pin"] if exists else ["create"]
     source = ["--override-channels", "--channel", "conda-forge"]
-    place = ["--yes", "--prefix", wanted["prefix"]]
-    return [wanted["program"], *verb, *place, *source, *flags, *wanted["specs"], *theirs]
+    destination = ["--yes", "--prefix", transaction["prefix"]]
+    return [
+        transaction["program"],
+        *verb,
+        *destination,
+        *source,
+        *flags,
+        *transaction["specs"],
+        *user_pins,
+    ]
 
 
 def _build_environment(cuda: Optional[str]) -> Dict[str, str]:
@@ -258,30 +331,34 @@ def _build_environment(cuda: Optional[str]) -> Dict[str, str]:
 
 
 def _find_prefix(name: str, program: str) -> str:
-    told = _parse_reply(shell.run([program, "info", "--json"], _build_environment(None), 120).out)
-    root = told.get("root_prefix") or told.get("base environment")
+    info = _parse_reply(shell.run([program, "info", "--json"], _build_environment(None), 120).out)
+    # conda and mamba spell the keys differently.
+    root = info.get("root_prefix") or info.get("base environment")
     if not root:
         raise Problem("no-conda", f"{program} does not say where its environments are")
-    folders = told.get("envs_dirs") or told.get("envs directories") or [root + "/envs"]
-    places = [root] if name == "base" else [f"{folder}/{name}" for folder in folders]
-    existing = (each for each in places if os.path.isdir(each + "/conda-meta"))
-    writable = (each for each in places if os.access(files.find_nearest_existing(each), os.W_OK))
-    return layout.to_slashes(next(existing, None) or next(writable, places[0]))
+    listed = info.get("envs_dirs") or info.get("envs directories")
+    folders = listed if isinstance(listed, list) and listed else [f"{root}/envs"]
+    prefixes = [str(root)] if name == "base" else [f"{folder}/{name}" for folder in folders]
+    existing = (prefix for prefix in prefixes if os.path.isdir(prefix + "/conda-meta"))
+    writable = (
+        prefix for prefix in prefixes if os.access(files.find_nearest_existing(prefix), os.W_OK)
+    )
+    return layout.to_slashes(next(existing, None) or next(writable, prefixes[0]))
 
 
-def _parse_reply(text: str) -> Json:
+def _parse_reply(text: str) -> Dict[str, object]:
+    """Return the first JSON object in conda's output, or an empty one."""
     try:
-        found: Json = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
+        return dict(json.JSONDecoder().raw_decode(text[text.index("{") :])[0])
     except ValueError:
         return {}
-    return found
 
 
-def _identify_package(record: Json) -> Json:
+def _identify_package(record: _Record) -> CondaPackage:
     return {"version": record["version"], "build": record.get("build_string") or record["build"]}
 
 
-def _read_packages(prefix: str) -> Dict[str, Json]:
+def _read_packages(prefix: str) -> Dict[str, CondaPackage]:
     paths = glob.glob(glob.escape(prefix) + "/conda-meta/*-*-*.json")
     parts = (os.path.basename(path)[: -len(".json")].rsplit("-", 2) for path in paths)
     return {name: {"version": version, "build": build} for name, version, build in parts}

@@ -1,29 +1,22 @@
-"""The specs of a conda install that has begun and not ended.
+"""Keep the specs of a conda install that has begun and not ended.
 
 conda links one package after another. Killed after torch and before torchvision, it leaves what
 looks like an environment that was never meant to have torchvision.
 """
 
 import contextlib
-import json
 import os
 from typing import List, Sequence
 
-from ..base import files
-
-_FORMAT = 1
+from ..base import files, notes
 
 
 def read(prefix: str, home: str) -> List[str]:
-    try:
-        stored = json.loads(files.read_text(_get_path(prefix, home)) or "")
-        return [str(each) for each in stored["specs"]] if stored["format"] == _FORMAT else []
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return []
+    return notes.read_strings(_get_path(prefix, home), "specs")
 
 
-def write(prefix: str, home: str, wanted: Sequence[str]) -> None:
-    files.write(_get_path(prefix, home), json.dumps({"format": _FORMAT, "specs": wanted}).encode())
+def write(prefix: str, home: str, specs: Sequence[str]) -> None:
+    notes.write(_get_path(prefix, home), "specs", specs)
 
 
 def remove(prefix: str, home: str) -> None:
@@ -32,5 +25,5 @@ def remove(prefix: str, home: str) -> None:
 
 
 def _get_path(prefix: str, home: str) -> str:
-    """Outside the environment, since conda creates one only where there is nothing."""
+    """Return a path outside the environment: conda creates one only where there is nothing."""
     return f"{home}/.local/state/wslcuda/conda-{files.hash_bytes(files.encode(prefix))[:16]}.json"

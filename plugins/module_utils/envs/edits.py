@@ -17,28 +17,29 @@ _LARGE_BYTES = 8 << 20
 def find(packages: Iterable[Distribution], installed_at: Optional[float] = None) -> List[str]:
     """List the files that differ from their RECORD. One without a hash is told by its time."""
     hashes: Dict[str, Set[str]] = {}  # Two wheels may bring one file, as OpenCV's do.
-    places = {}
+    locations = {}
     for package in packages:
         for path, noted in package.read_hashes().items():
             if "__pycache__" not in path and path != package.folder + "/RECORD":
                 algorithm, _, value = noted.partition("=")
-                own = hashes.setdefault(path, set())
-                own.update([value.rstrip("=")] if algorithm == "sha256" else [])
-                places[path] = layout.to_extended_path(f"{package.root}/{path}")
+                accepted = hashes.setdefault(path, set())
+                if algorithm == "sha256":
+                    accepted.add(value.rstrip("="))
+                locations[path] = layout.to_extended_path(f"{package.root}/{path}")
 
     def is_edited(path: str) -> bool:
-        if not os.path.isfile(places[path]):
+        if not os.path.isfile(locations[path]):
             return False
-        is_later = installed_at is not None and os.lstat(places[path]).st_mtime > installed_at
+        is_later = installed_at is not None and os.lstat(locations[path]).st_mtime > installed_at
         # torch up to 1.12 came with a wrong hash of its METADATA, and once of a library.
         is_doubtful = ".dist-info/" in path or bool(_COMPILED.search(path))
         if not hashes[path] or (is_doubtful and not is_later):
             return is_later
-        found = files.hash_file(places[path]) or ""
-        encoded = base64.urlsafe_b64encode(bytes.fromhex(found)).decode().rstrip("=")
-        return not hashes[path] & {encoded, found}  # Some build tools write it in hex.
+        digest = files.hash_file(locations[path]) or ""
+        encoded = base64.urlsafe_b64encode(bytes.fromhex(digest)).decode().rstrip("=")
+        return not hashes[path] & {encoded, digest}  # Some build tools write it in hex.
 
-    listed = sorted(places)
+    listed = sorted(locations)
     return [
         path
         for path, verdict in zip(listed, background.map_in_threads(is_edited, listed))
@@ -63,7 +64,7 @@ def unshare(venv: str, paths: Iterable[str]) -> None:
     """
     if os.environ.get("UV_LINK_MODE"):
         return
-    for path in (layout.to_extended_path(f"{venv}/{each}") for each in paths):
+    for path in (layout.to_extended_path(f"{venv}/{name}") for name in paths):
         if _COMPILED.search(path) or not os.path.lexists(path):
             continue
         status = os.lstat(path)

@@ -1,4 +1,4 @@
-"""Find the Python that a user means, and question it."""
+"""Find the Python that a user means, and query it."""
 
 import contextlib
 import inspect
@@ -9,7 +9,8 @@ import shutil
 from typing import Dict, List, Optional, Sequence
 
 from ..base import distributions, layout, shell, system
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.system import Account
 from ..installers import pythons
 from ..state import record
 from . import interpreter_probe
@@ -17,68 +18,92 @@ from . import interpreter_probe
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
 
 
+class InterpreterFacts(interpreter_probe.Description, total=False):
+    path: str
+    doing: Optional[str]  # The step that it did not come back from.
+    status: int
+    said: str  # The end of its standard error.
+    loaded: List[str]
+    kernels: List[str]
+    import_errors: Dict[str, str]
+    cuda_error: str
+    was_brief: bool
+
+
 def find(
-    owner: Json, venv: Optional[str], python: Optional[str], own_prefix: Optional[str]
+    owner: Account, venv: Optional[str], python: Optional[str], own_prefix: Optional[str]
 ) -> Optional[str]:
-    """The named one, else the active one. `own_prefix` is wslcuda's, if that is on this host."""
+    """Return the named Python, else the active one. `own_prefix` is wslcuda's on this host."""
     if python:
-        is_path = "/" in python
-        on_path = (
-            None
-            if is_path
-            else shutil.which("python" + python) or pythons.find_system_python(python)
-        )
-        found = system.expand_path(python, owner) if is_path else on_path
-        if not (found and os.path.isfile(found)):
-            raise Problem("bad-setting", f"there is no Python {python} here")
-        return found
+        return _require_python(python, owner)
     if venv:
         folder = system.expand_path(venv, owner)
-        if _find_python_in(folder) is None:
+        program = _find_python_in(folder)
+        if program is None:
             raise Problem("bad-setting", f"{folder} is no environment: it has no bin/python")
-        return _find_python_in(folder)
+        return program
+    return _find_active(owner, own_prefix)
 
-    def is_theirs(prefix: str) -> bool:
+
+def _require_python(python: str, owner: Account) -> str:
+    """Return the path of a Python that is named by its path or its version."""
+    if "/" in python:
+        path: Optional[str] = system.expand_path(python, owner)
+    else:
+        path = shutil.which("python" + python) or pythons.find_system_python(python)
+    if not (path and os.path.isfile(path)):
+        raise Problem("bad-setting", f"there is no Python {python} here")
+    return path
+
+
+def _find_active(owner: Account, own_prefix: Optional[str]) -> Optional[str]:
+    def is_candidate(prefix: str) -> bool:
+        if not _find_python_in(prefix):
+            return False
         # Where wslcuda was installed beside torch, that environment is not its own.
-        return os.path.realpath(prefix) != own_prefix or "torch" in distributions.list_installed(
-            prefix
-        )
+        return os.path.realpath(prefix) != own_prefix or _has_torch(prefix)
 
     active = [
         layout.to_slashes(os.environ.get(name, "")) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")
     ]
-    usual = [
-        each for each in _list_prefixes_on_path() if _find_python_in(each) and is_theirs(each)
-    ][:1]
-    # pip --user puts it into the home.
-    places = [*usual, owner["home"] + "/.local"]
-    with_torch = usual * any("torch" in distributions.list_installed(each) for each in places)
     # pyenv's and asdf's are scripts that choose a Python.
     shim = shutil.which("python3") or ""
     if "/shims/" in shim and not any(active):
         return shim
-    prefixes = filter(None, [*active, *with_torch, record.read(owner)["venv"], *usual])
-    return next(
-        (_find_python_in(each) for each in prefixes if _find_python_in(each) and is_theirs(each)),
-        None,
-    )
+    on_path = next(filter(is_candidate, _list_prefixes_on_path()), None)
+    remembered = record.read(owner)["venv"]
+    # pip --user puts torch into the home.
+    if on_path and (_has_torch(on_path) or _has_torch(owner["home"] + "/.local")):
+        prefixes = [*active, on_path, remembered]
+    else:
+        prefixes = [*active, remembered, on_path]
+    chosen = next((prefix for prefix in prefixes if prefix and is_candidate(prefix)), None)
+    return _find_python_in(chosen) if chosen else None
+
+
+def _has_torch(prefix: str) -> bool:
+    return "torch" in distributions.list_installed(prefix)
 
 
 def _list_prefixes_on_path() -> List[str]:
     folders = [
-        layout.to_slashes(each).rstrip("/") for each in os.get_exec_path() if os.path.isabs(each)
+        layout.to_slashes(folder).rstrip("/")
+        for folder in os.get_exec_path()
+        if os.path.isabs(folder)
     ]
     if os.name == "nt":  # The Store's python.exe only offers to install one.
-        return [re.sub("/Scripts$", "", each) for each in folders if "/WindowsApps" not in each]
-    return [*(os.path.dirname(each) for each in folders if each.endswith("/bin")), "/usr"]
+        return [
+            re.sub("/Scripts$", "", folder) for folder in folders if "/WindowsApps" not in folder
+        ]
+    return [*(os.path.dirname(folder) for folder in folders if folder.endswith("/bin")), "/usr"]
 
 
 def _find_python_in(folder: str) -> Optional[str]:
-    places = (
+    paths = (
         f"{folder}/{name}"
         for name in ("bin/python", "bin/python3", "python.exe", "Scripts/python.exe")
     )
-    return next(filter(os.path.lexists, places), None)
+    return next(filter(os.path.lexists, paths), None)
 
 
 def find_venv(python: str) -> Optional[str]:
@@ -87,20 +112,21 @@ def find_venv(python: str) -> Optional[str]:
 
 
 def build_user_environment() -> Dict[str, str]:
-    """As their own programs get it, and such that those write nothing."""
+    """Return the variables that the user's own programs get, but such that they write nothing."""
     return {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "CUDA_CACHE_DISABLE": "1"}
 
 
-def query(python: str, steps: Sequence[str], limit_s: float) -> Json:
-    """`steps` may hold `import`, `briefly` and `gpu`. `doing` is what it did not come back from."""
+def query(python: str, steps: Sequence[str], limit_s: float) -> InterpreterFacts:
+    """Run the probe in a Python. `steps` may hold `import`, `briefly` and `gpu`."""
     source = inspect.getsource(interpreter_probe)
     result = shell.run([python, "-B", "-", *steps], build_user_environment(), limit_s, source)
-    facts: Json = {"path": python, "doing": "starting"}
+    facts: InterpreterFacts = {"path": python, "doing": "starting"}
     for line in _redact_secrets(result.out).splitlines():
         if line.startswith(interpreter_probe.PREFIX):
             with contextlib.suppress(ValueError):  # Cut short by its end.
                 facts.update(json.loads(line[len(interpreter_probe.PREFIX) :]))
-    facts.update({"prefix": layout.to_slashes(facts["prefix"])} if "prefix" in facts else {})
+    if "prefix" in facts:
+        facts["prefix"] = layout.to_slashes(facts["prefix"])
     return {**facts, "status": result.status, "said": _redact_secrets(result.err)[-2000:]}
 
 

@@ -1,4 +1,4 @@
-"""What a Python knows of itself and of its torch. This file's source is sent to that Python.
+"""Report what a Python knows of itself and of its torch. This source is sent to that Python.
 
 Each fact is printed as soon as it is known, so that a crash or a hang loses only the later ones.
 """
@@ -17,6 +17,16 @@ import struct
 import sys
 import sysconfig
 from typing import Any, Dict, List, Optional
+
+# As in base/typed.py, which that Python cannot import.
+if sys.version_info >= (3, 8):
+    from typing import TypedDict  # novermin
+else:
+
+    class TypedDict(dict):
+        def __init_subclass__(cls, total=True):
+            pass
+
 
 PREFIX = "wslcuda-fact "
 SET = ("torch", "torchvision", "torchaudio")
@@ -41,7 +51,26 @@ VARIABLES = (
 )
 
 
-def _report(**facts: Any) -> None:
+class Description(TypedDict, total=False):
+    """This is the first report. A Python that does not start gives none of it."""
+
+    version: str
+    bits: int
+    os: str
+    is_emulated: bool
+    prefix: str
+    kind: str
+    is_managed: bool
+    has_headers: bool
+    packages: Dict[str, str]
+    conda: Dict[str, str]
+    needs_torch: Dict[str, str]
+    built_for: Dict[str, Optional[str]]
+    libraries: Dict[str, str]
+    variables: Dict[str, str]
+
+
+def _report(**facts: object) -> None:
     print("\n" + PREFIX + json.dumps(facts), flush=True)
 
 
@@ -52,10 +81,10 @@ def _read_text(path: str) -> str:
 
 
 def _glob_sys_path(pattern: str) -> List[str]:
-    """In the order in which imports look."""
+    """List the matching paths, in the order in which imports look."""
     folders = filter(None, sys.path)
     return [
-        path for each in folders for path in sorted(glob.glob(f"{glob.escape(each)}/{pattern}"))
+        path for folder in folders for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}"))
     ]
 
 
@@ -70,7 +99,8 @@ def _find_metadata_folders() -> Dict[str, str]:
 def _read_cuda_series(name: str) -> Optional[str]:
     text = "".join(map(_read_text, _glob_sys_path(name + "/version.py")[:1]))
     dotted, number = (
-        re.search(rf"(?m)^cuda\b.*= *['\"]?({each})", text) for each in (r"\d+\.\d+", r"\d{4,}")
+        re.search(rf"(?m)^cuda\b.*= *['\"]?({pattern})", text)
+        for pattern in (r"\d+\.\d+", r"\d{4,}")
     )
     if number:  # torchvision has 11070 for 11.7.
         return f"{int(number.group(1)) // 1000}.{int(number.group(1)) % 1000 // 10}"
@@ -85,7 +115,7 @@ def _classify_prefix() -> str:
     return "system" if sys.prefix in ("/usr", "/usr/local") else "standalone"
 
 
-def _describe_python() -> Dict[str, Any]:
+def _describe_python() -> Description:
     folders = _find_metadata_folders()
     needs = {
         name: re.search(
@@ -109,7 +139,7 @@ def _describe_python() -> Dict[str, Any]:
     )
     is_free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
     return {
-        "version": "{}.{}".format(*sys.version_info) + "t" * is_free_threaded,
+        "version": "{}.{}".format(*sys.version_info) + ("t" if is_free_threaded else ""),
         "bits": struct.calcsize("P") * 8,
         "os": {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux"),
         # Under Rosetta, the kernel's own name still says ARM64.
@@ -153,7 +183,7 @@ def _report_loaded_libraries() -> None:
 
 
 def _is_as_installed(folder: str) -> bool:
-    """From an index, with each of its files in its size, and each package that it needs."""
+    """Tell whether a package is from an index, has all its files, and has what it needs."""
     site, present = os.path.dirname(folder), _find_metadata_folders()
     with open(folder + "/RECORD", encoding="utf-8") as file:
         rows = [row for row in csv.reader(file) if row[2] and "/include/" not in row[0]]
@@ -163,29 +193,31 @@ def _is_as_installed(folder: str) -> bool:
     )
 
     def is_met(name: str, relation: str, version: str) -> bool:
-        have = os.path.basename(present[re.sub(r"[_.]+", "-", name).lower()]).partition("-")[2]
-        here, asked = (list(map(int, re.findall(r"\d+", each))) for each in (have, version))
-        return here[: len(asked)] == asked if relation == "==" else here >= asked
+        installed = os.path.basename(present[re.sub(r"[_.]+", "-", name).lower()]).partition("-")[2]
+        actual, required = (
+            list(map(int, re.findall(r"\d+", text))) for text in (installed, version)
+        )
+        return actual[: len(required)] == required if relation == "==" else actual >= required
 
     return (
         bool(rows)
         and not os.path.exists(folder + "/direct_url.json")
         and all(os.path.getsize(f"{site}/{path}") == int(size) for path, _, size in rows)
-        and all(is_met(*each) for each in needs)
+        and all(is_met(*requirement) for requirement in needs)
     )
 
 
-def _can_load_libraries(identity: Dict[str, Any], may_use_gpu: bool) -> bool:
-    """Whether an untouched torch's libraries load. That takes a third of the time of an import."""
-    packages, folders = identity["packages"], _find_metadata_folders()
-    is_steered = any(
-        os.environ.get(each) for each in ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
+def _can_load_libraries(description: Description, may_use_gpu: bool) -> bool:
+    """Tell whether an untouched torch's libraries load, in a third of an import's time."""
+    packages, folders = description["packages"], _find_metadata_folders()
+    has_search_paths = any(
+        os.environ.get(name) for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
     )
-    if is_steered or identity["kind"] != "venv" or set(EXTENSIONS) & set(packages):
+    if has_search_paths or description["kind"] != "venv" or set(EXTENSIONS) & set(packages):
         return False
     _report(doing="import torch")
     try:
-        for name in (each for each in SET if each in packages):
+        for name in [name for name in SET if name in packages]:
             spec, site = importlib.util.find_spec(name), os.path.dirname(folders[name])
             if not (
                 spec
@@ -201,8 +233,10 @@ def _can_load_libraries(identity: Dict[str, Any], may_use_gpu: bool) -> bool:
             "torchaudio/lib/libtorchaudio.so"
         ):
             ctypes.CDLL(path)
-        for name in ["numpy", "typing_extensions", *["PIL.Image"] * ("torchvision" in packages)]:
+        for name in ("numpy", "typing_extensions"):
             importlib.import_module(name)
+        if "torchvision" in packages:
+            importlib.import_module("PIL.Image")
         count = ctypes.c_int()
         return not may_use_gpu or (
             runtime.cudaGetDeviceCount(ctypes.byref(count)) == 0 < count.value
@@ -233,13 +267,13 @@ def _run_torch(packages: Dict[str, str], may_use_gpu: bool) -> None:
 
 
 def main(arguments: List[str]) -> None:
-    identity = _describe_python()
-    _report(**identity)
-    if "torch" in identity["packages"] and "import" in arguments:
-        if "briefly" in arguments and _can_load_libraries(identity, "gpu" in arguments):
+    description = _describe_python()
+    _report(**description)
+    if "torch" in description["packages"] and "import" in arguments:
+        if "briefly" in arguments and _can_load_libraries(description, "gpu" in arguments):
             _report(was_brief=True)
         else:
-            _run_torch(identity["packages"], "gpu" in arguments)
+            _run_torch(description["packages"], "gpu" in arguments)
     _report(doing=None)
     os._exit(0)  # A broken library may crash or hang on its way out, too.
 

@@ -1,6 +1,5 @@
-"""Keep a folder with one of libtorch's zips unpacked in it. Runs as its owner."""
+"""Keep a folder with one of libtorch's zips unpacked in it, as the folder's owner."""
 
-import json
 import os
 import posixpath
 import shutil
@@ -11,31 +10,39 @@ import zipfile
 import zlib
 from typing import List, Optional
 
-from ..base import cli_socket, failure_hints, files, layout, system
-from ..base.problem import Json, Problem
+from ..base import cli_socket, failure_hints, files, layout, notes, system
+from ..base.changes import Changes
+from ..base.problem import Problem
+from ..base.typed import TypedDict
 from ..net import downloader
 from ..nvidia import cudnn_links
 from ..state import created_folders
+from .states import LibtorchState
 
 CMAKE_CONFIG = "share/cmake/Torch/TorchConfig.cmake"
 _NOTE = ".wslcuda.json"
-_FORMAT = 1
+
+
+class Options(TypedDict):
+    """These are the options of the module `libtorch`."""
+
+    path: str
+    url: str
+    refresh: bool
 
 
 def get_zip_name(url: str) -> str:
-    """Without the server, so that another mirror changes nothing."""
+    """Return the URL without its server, so that another mirror changes nothing."""
     return url.rpartition("/libtorch/")[2]
 
 
-def observe(path: str) -> Json:
-    is_empty = not os.path.lexists(path) or (os.path.isdir(path) and not os.listdir(path))
-    is_libtorch = os.path.exists(f"{path}/{CMAKE_CONFIG}") and os.path.exists(
-        path + "/build-version"
-    )
+def observe(path: str) -> LibtorchState:
+    state = _classify(path)
+    is_libtorch = state == "libtorch"
     parent = files.find_nearest_existing(os.path.dirname(os.path.realpath(path)))
     return {
         "path": path,
-        "state": "absent" if is_empty else "libtorch" if is_libtorch else "other",
+        "state": state,
         "version": (files.read_text(path + "/build-version") or "").strip()[:80],
         "zip": _read_zip_name(path) if is_libtorch else None,
         "writable": os.path.isdir(parent) and os.access(parent, os.W_OK | os.X_OK),
@@ -44,8 +51,8 @@ def observe(path: str) -> Json:
     }
 
 
-def is_current(state: Json, url: str, refresh: bool) -> bool:
-    """A Problem if the folder cannot take it."""
+def is_current(state: LibtorchState, url: str, refresh: bool) -> bool:
+    """Tell whether the folder holds this zip. If not, refuse a folder that cannot take it."""
     if state["zip"] == get_zip_name(url) and not refresh:
         return True
     hint = "Name a new or empty folder of yours with --libtorch."
@@ -61,15 +68,15 @@ def fetch_size(url: str) -> int:
     return downloader.fetch_size(url, "libtorch", hint)
 
 
-def converge(options: Json, check: bool) -> Json:
-    """`options` are those of the module `libtorch`."""
+def converge(options: Options, check: bool) -> Changes:
+    """Do the work of the module `libtorch`."""
     owner, url = system.find_caller(), options["url"]
     state = observe(system.expand_path(options["path"], owner))
     if is_current(state, url, options["refresh"]):
         if not check:
             cudnn_links.create(state["path"])
         return {"added": state["missing_links"]} if state["missing_links"] else {}
-    result: Json = {"added": [f"{get_zip_name(url)} in {state['path']}"]}
+    result: Changes = {"added": [f"{get_zip_name(url)} in {state['path']}"]}
     if check:
         return result
     path = layout.to_slashes(os.path.realpath(state["path"]))
@@ -81,13 +88,19 @@ def converge(options: Json, check: bool) -> Json:
         shutil.rmtree(staging, ignore_errors=True)
         _unpack(archive, staging)
         cudnn_links.create(staging)
-        note = {"format": _FORMAT, "zip": get_zip_name(url)}
-        files.write(f"{staging}/{_NOTE}", json.dumps(note).encode())
+        notes.write(f"{staging}/{_NOTE}", "zip", get_zip_name(url))
         _put_in_place(staging, path, state["state"])
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         os.unlink(archive)
     return result
+
+
+def _classify(path: str) -> str:
+    if not os.path.lexists(path) or (os.path.isdir(path) and not os.listdir(path)):
+        return "absent"
+    is_libtorch = all(os.path.exists(f"{path}/{name}") for name in (CMAKE_CONFIG, "build-version"))
+    return "libtorch" if is_libtorch else "other"
 
 
 def _put_in_place(staging: str, path: str, state: str) -> None:
@@ -105,17 +118,14 @@ def _put_in_place(staging: str, path: str, state: str) -> None:
 
 
 def _read_zip_name(path: str) -> Optional[str]:
-    try:
-        note = json.loads(files.read_text(f"{path}/{_NOTE}") or "")
-        return str(note["zip"]) if note["format"] == _FORMAT else None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
+    name = notes.read(f"{path}/{_NOTE}", "zip")
+    return None if name is None else str(name)
 
 
 def _unpack(archive: str, folder: str) -> None:
     try:
         with zipfile.ZipFile(archive) as zipped:
-            members = [each for each in zipped.infolist() if not each.filename.endswith("/")]
+            members = [member for member in zipped.infolist() if not member.filename.endswith("/")]
             _require_safe(zipped, members, os.path.dirname(folder))
             # Links last, so that no file is written through one.
             for number, member in enumerate(sorted(members, key=_is_link)):
@@ -124,7 +134,7 @@ def _unpack(archive: str, folder: str) -> None:
                 _extract(zipped, member, folder + "/" + member.filename.partition("/")[2])
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise Problem("bad-archive", f"the download is no sound zip: {error}") from None
-    if observe(folder)["state"] != "libtorch":
+    if _classify(folder) != "libtorch":
         raise Problem("bad-archive", "the zip holds no libtorch")
 
 
@@ -137,7 +147,7 @@ def _require_safe(zipped: zipfile.ZipFile, members: List[zipfile.ZipInfo], paren
         if not is_inside or set(name) & set("\\:") or b"/" in target or target == b"..":
             evidence = [f"It has the entry {name!r}."]
             raise Problem("bad-archive", "the zip reaches outside its folder", evidence)
-    if sum(each.file_size for each in members) > shutil.disk_usage(parent).free:
+    if sum(member.file_size for member in members) > shutil.disk_usage(parent).free:
         raise Problem(
             "no-space", f"there is not enough room in {parent}", hint=failure_hints.NO_SPACE
         )

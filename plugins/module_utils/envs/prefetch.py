@@ -5,17 +5,19 @@ import shutil
 from typing import List, Optional
 
 from ..base import cli_socket, failure_hints, system, windows
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.system import Account
 from ..installers import matched_set, uv_download
 from ..installers.uv import Prefetcher
 from . import venv_files, venv_lock
+from .venv_options import DownloadOptions
 
 # dpkg must not find the disk filled under it.
 MIN_FREE_BYTES = 25 << 30
 
 
-def run(wanted: Json, user: Optional[str], watcher_name: str) -> List[str]:
-    """Return why the wheels were not fetched, if they were not."""
+def run(wanted: DownloadOptions, user: Optional[str], watcher_name: str) -> List[str]:
+    """Fetch the wheels, and return the reasons if that was not done."""
     owner = system.find_owner(user)
     system.become(owner)
     os.environ[cli_socket.VARIABLE] = watcher_name
@@ -33,12 +35,12 @@ def run(wanted: Json, user: Optional[str], watcher_name: str) -> List[str]:
     return []
 
 
-def _fetch(wanted: Json, owner: Json) -> None:
+def _fetch(wanted: DownloadOptions, owner: Account) -> None:
     folder = _get_folder(owner)
     os.makedirs(folder, exist_ok=True)
     with venv_lock.hold(folder):
         program = uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"])
-        uv = Prefetcher(program, {**wanted, "path": folder + "/target"})
+        uv = Prefetcher(program, folder + "/target", wanted, wanted["python_version"])
         pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
         shutil.rmtree(uv.root, ignore_errors=True)  # A kill leaves it.
         try:
@@ -48,11 +50,12 @@ def _fetch(wanted: Json, owner: Json) -> None:
             shutil.rmtree(uv.root, ignore_errors=True)
 
 
-def wait(owner: Json) -> None:
+def wait(owner: Account) -> None:
+    """Wait until no prefetch of this user's is running."""
     if os.path.isdir(_get_folder(owner)):
         with venv_lock.hold(_get_folder(owner)):
             pass
 
 
-def _get_folder(owner: Json) -> str:
+def _get_folder(owner: Account) -> str:
     return f"{owner['home']}/.cache/wslcuda/prefetch"

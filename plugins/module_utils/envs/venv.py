@@ -1,12 +1,15 @@
-"""Bring an environment to the wanted state. Runs as its owner, never as root on their behalf."""
+"""Bring an environment to the wanted state, as its owner and never as root on their behalf."""
 
 import os
 import re
 import stat
+from typing import List
 
 from ..apt import dpkg
 from ..base import distributions, files, layout, system
-from ..base.problem import Json, Problem
+from ..base.changes import Changes
+from ..base.problem import Problem
+from ..base.system import Account
 from ..installers import index_config, installer_choice
 from ..nvidia import toolkit_state
 from ..state import backups, journal
@@ -19,61 +22,74 @@ from . import (
     venv_lock,
     venv_state,
 )
+from .venv_options import Options, Target
 
 
-def converge(options: Json, check: bool) -> Json:
-    """`options` are those of the module `environment`."""
+def converge(options: Options, check: bool) -> Changes:
+    """Do the work of the module `environment`."""
     owner = system.find_caller()
-    wanted = {**options, "path": system.expand_path(options["path"], owner)}
-    wanted["extras"] = venv_files.apply_caps(options["extras"], options["packages"], wanted["path"])
-    if "/" in options["python"]:
-        wanted["python"] = system.expand_path(options["python"], owner)
-    _require_plain(wanted)
-    series = wanted["cuda"] and system.require_series(wanted["cuda"])
-    has_nvcc = bool(series) and toolkit_state.has_nvcc(series)
-    installed = dpkg.observe()["installed"] if has_nvcc else {}
-    wanted = venv_state.add_toolkit(wanted, has_nvcc, installed)
-    state = venv_state.observe(wanted["path"])
+    wanted = _build_target(options, owner)
+    path = wanted["path"]
+    state = venv_state.observe(path)
     venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
     drift = venv_state.find_drift(state, wanted)
-    result: Json = {
+    result: Changes = {
         "removed": [f"{name} {old}" for name, (old, _) in drift.packages.items() if old],
-        "added": [
-            *([wanted["path"]] if drift.create else []),
-            *(f"{name} {new}" for name, (_, new) in drift.packages.items() if new),
-            *drift.extras,
-            *drift.additions,
-            *["the rest of an install that was cut short"] * drift.is_cut_short,
-            *drift.links,
-            *drift.files,
-        ],
+        "added": _list_added(path, drift),
     }
     if check or not (result["added"] or result["removed"]):
         return result
     log = ""
     if drift.needs_uv:
         prefetch.wait(owner)
-        wanted = index_config.apply_default_mirror(wanted, owner["home"])
-        installer = installer_choice.choose(wanted, owner["home"])
-        log = venv_install.create(installer, wanted) if drift.create else ""
+        if not options["pypi_mirror"] and options["installer"] != "pip":  # pip finds its own.
+            mirror = index_config.activate_default_mirror(owner["home"], path)
+            options = {**options, "pypi_mirror": mirror}
+        installer = installer_choice.choose(path, options, owner["home"])
+        if drift.create:
+            log = venv_install.create(installer, wanted)
     try:
-        with venv_lock.hold(wanted["path"]):
+        with venv_lock.hold(path):
             if drift.needs_uv:
                 log += _install(installer, wanted, owner)
             elif drift.links:
-                venv_install.link_libraries(wanted["path"])
+                venv_install.link_libraries(path)
             _write_files(wanted)
     except Problem as problem:
         run = journal.get_current_run()
-        is_empty = "torch" not in distributions.list_installed(wanted["path"])
+        is_empty = "torch" not in distributions.list_installed(path)
         # After Ctrl-C, the next run carries on in it.
         if run and drift.create and is_empty and problem.code != "interrupted":
-            undo_environment.converge(wanted["path"], run, check=False)
+            undo_environment.converge(path, run, check=False)
         raise
     return {**result, "log": log}
 
 
-def _install(installer: installer_choice.Installer, wanted: Json, owner: Json) -> str:
+def _build_target(options: Options, owner: Account) -> Target:
+    """Check the options, expand their paths, and add what this torch and this host call for."""
+    wanted: Options = {**options, "path": system.expand_path(options["path"], owner)}
+    if "torch" in options["packages"]:
+        torch, is_windows = str(options["packages"]["torch"]), layout.is_windows(wanted["path"])
+        wanted["extras"] = venv_files.cap_extras(options["extras"], torch, is_windows)
+    if "/" in options["python"]:
+        wanted["python"] = system.expand_path(options["python"], owner)
+    _require_plain(wanted)
+    series = wanted["cuda"]
+    has_nvcc = toolkit_state.has_nvcc(system.require_series(series)) if series else False
+    installed = dpkg.observe()["installed"] if has_nvcc else {}
+    return venv_state.add_toolkit(wanted, has_nvcc, installed)
+
+
+def _list_added(path: str, drift: venv_state.Drift) -> List[str]:
+    added = [path] if drift.create else []
+    added += [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
+    added += [*drift.extras, *drift.additions]
+    if drift.is_cut_short:
+        added.append("the rest of an install that was cut short")
+    return [*added, *drift.links, *drift.files]
+
+
+def _install(installer: installer_choice.Installer, wanted: Target, owner: Account) -> str:
     try:
         return venv_install.install(installer, wanted, owner)
     except venv_install.AdditionsFailed:
@@ -81,45 +97,45 @@ def _install(installer: installer_choice.Installer, wanted: Json, owner: Json) -
         raise
 
 
-def _require_plain(wanted: Json) -> None:
+def _require_plain(wanted: Options) -> None:
     extra_packages.require_plain(wanted["additions"])
-    if re.search(r"[:\x00-\x1f]", wanted["path"][2 * layout.is_windows(wanted["path"]) :]):
-        raise Problem(
-            "bad-setting",
-            f"{wanted['path']!r} cannot go on PATH: it has a colon or control character",
-        )
+    path = wanted["path"]
+    without_drive = path[2:] if layout.is_windows(path) else path
+    if re.search(r"[:\x00-\x1f]", without_drive):
+        message = f"{path!r} cannot go on PATH: it has a colon or control character"
+        raise Problem("bad-setting", message)
     for name, version in wanted["packages"].items():
         if name not in venv_state.MATCHED_SET or not re.fullmatch(r"\d[\w.+]*", str(version)):
             raise Problem(
                 "bad-setting",
                 f"{name}: {version!r} is not an exact version of torch or a companion",
             )
-    for name, wheel in wanted["wheels"].items():
+    for name, wheel in wanted.get("wheels", {}).items():
         line = " ".join([f"{name}=={wheel.get('version')}", *map(str, wheel.get("sha256", []))])
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]*==\d[\w.+!]*( [0-9a-f]{64})+", line):
             raise Problem("bad-setting", f"{name!r} needs an exact version and its sha256 hashes")
 
 
-def _write_files(wanted: Json) -> None:
+def _write_files(wanted: Target) -> None:
     path = wanted["path"]
     state = venv_state.observe(path)
     outdated = venv_state.find_drift(state, wanted).files
     run = journal.get_current_run()
-    keep = backups.Backups(
+    saver = backups.Backups(
         path + "/wslcuda/saved", journal.open_environment_part(path, run) if run else None
     )
     for name, text in venv_files.render_owned_files(wanted, state["python"]).items():
         if name in outdated:
-            keep.write(f"{path}/{name}", files.encode(text))
+            saver.write(f"{path}/{name}", files.encode(text))
     if venv_files.COMPILERS in outdated:
         links = venv_files.build_compiler_links(wanted)
         for name, present in state["compiler_links"].items():
             link = f"{path}/{venv_files.COMPILERS}/{name}"
             if name in links:
-                keep.link(link, links[name])
+                saver.link(link, links[name])
             elif present:
-                keep.move(link)
+                saver.move(link)
     for name, text in venv_state.render_shared_files(path).items():
         file = f"{path}/{name}"
         mode = stat.S_IMODE(os.stat(file).st_mode) if os.path.exists(file) else 0o644
-        keep.write(file, files.encode(text), mode)
+        saver.write(file, files.encode(text), mode)

@@ -1,4 +1,4 @@
-"""An environment's files as they were before an install, kept as hard links.
+"""Keep an environment's files as they were before an install, as hard links.
 
 Going back to them needs no network, so it works for an expired nightly too, and takes no time.
 """
@@ -10,8 +10,8 @@ import shutil
 from typing import Dict, Iterable, Iterator, Optional, Set, Tuple
 
 from ..base import distributions, files, layout
-from ..base.problem import Json
 from ..state import journal
+from ..state.journal_schema import InstallChanges
 
 # Names the run that is installing. It outlives a kill.
 MARKER = "wslcuda/installing"
@@ -19,21 +19,21 @@ _CACHE = "__pycache__"
 
 
 def scan_files(root: str) -> Dict[str, Tuple[int, int]]:
-    """The size and time of each file that a wheel has brought, or could have."""
-    found = {}
+    """Return the size and time of each file that a wheel has brought, or could have."""
+    stamps = {}
     for package in distributions.list_installed(root).values():
         for name in package.list_paths_outside_site():
             with contextlib.suppress(OSError):
                 status = os.lstat(layout.to_extended_path(f"{root}/{name}"))
-                found[name] = (status.st_size, status.st_mtime_ns)
+                stamps[name] = (status.st_size, status.st_mtime_ns)
     start = len(layout.to_extended_path(root)) + 1
     for top in layout.list_wheel_folders(root):
         for folder, subfolders, names in os.walk(layout.to_extended_path(f"{root}/{top}")):
             subfolders[:] = [name for name in subfolders if name != _CACHE]
             for path in (os.path.join(folder, name) for name in names):
                 status = os.lstat(path)
-                found[layout.to_slashes(path[start:])] = (status.st_size, status.st_mtime_ns)
-    return found
+                stamps[layout.to_slashes(path[start:])] = (status.st_size, status.st_mtime_ns)
+    return stamps
 
 
 class Backup:
@@ -43,7 +43,7 @@ class Backup:
         self.root = self.part.folder + "/before"
 
     def create(self) -> None:
-        self.part.update(lambda it: None)
+        self.part.update(lambda _: None)  # Creates the journal.
         partial = self.root + ".partial"
         _link_tree(self.venv, partial)
         os.rename(partial, self.root)
@@ -52,25 +52,25 @@ class Backup:
     def mark_installing(self) -> None:
         files.write(f"{self.venv}/{MARKER}", self._run.encode())
 
-    def find_changes(self) -> Json:
-        """The `packages` that differ, each with its old and new version, and the `paths`."""
-        noted: Optional[Json] = self.part.read()["install"]
+    def find_changes(self) -> InstallChanges:
+        """Return the packages and paths that the install changed, as noted or else by comparing."""
+        noted = self.part.read()["install"]
         if noted or not os.path.isdir(self.root):
             return noted or {"packages": {}, "paths": []}
         paths = _find_differing(self.root, self.venv)
         folders = set(map(os.path.dirname, paths))
         old, new = distributions.list_installed(self.root), distributions.list_installed(self.venv)
         packages = {
-            name: [each[name].version if name in each else None for each in (old, new)]
-            for name, one in [*old.items(), *new.items()]
-            if one.folder in folders or (name in old) != (name in new)
+            name: [side[name].version if name in side else None for side in (old, new)]
+            for name, package in [*old.items(), *new.items()]
+            if package.folder in folders or (name in old) != (name in new)
         }
         return {"packages": packages, "paths": sorted(paths)}
 
-    def finalize(self) -> None:
-        """Note what the install changed, and keep only that."""
-        changes = self.find_changes()
-        self.part.update(lambda it: it.update(install=changes))
+    def finalize(self, known: Optional[InstallChanges] = None) -> None:
+        """Note what the install changed, and keep only that. `known` spares a second scan."""
+        changes = known or self.find_changes()
+        self.part.update(lambda content: content.update({"install": changes}))
         if not self.part.read()["created"]:
             remove_files(self.root, set(scan_files(self.root)) - set(changes["paths"]))
 
@@ -109,7 +109,7 @@ def _restore(root: str, venv: str, paths: Set[str]) -> None:
 
 
 def read_interrupted_run(venv: str) -> Optional[str]:
-    """The run whose install did not end."""
+    """Return the run whose install did not end, if there is one."""
     return files.read_text(f"{venv}/{MARKER}")
 
 
@@ -119,7 +119,7 @@ def unmark_installing(venv: str) -> None:
 
 
 def remove_files(root: str, paths: Set[str]) -> None:
-    """With the folders that this empties: Python would import one as a package."""
+    """Remove files, and the folders that this empties: Python would import one as a package."""
     inside = {path for path in paths if not re.search(r"^(/|wslcuda/)|(^|/)\.\.(/|$)", path)}
     for path in inside:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -135,10 +135,10 @@ def _is_empty(folder: str) -> bool:
     return os.path.isdir(folder) and set(os.listdir(folder)) <= {_CACHE}
 
 
-def _link(source: str, place: str) -> None:
-    source, place = layout.to_extended_path(source), layout.to_extended_path(place)
-    os.makedirs(os.path.dirname(place), exist_ok=True)
+def _link(source: str, destination: str) -> None:
+    source, destination = layout.to_extended_path(source), layout.to_extended_path(destination)
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
     try:
-        os.link(source, place, follow_symlinks=False)
+        os.link(source, destination, follow_symlinks=False)
     except (OSError, NotImplementedError):  # Not every file system has hard links.
-        shutil.copy2(source, place, follow_symlinks=False)
+        shutil.copy2(source, destination, follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""The files by which an environment knows its toolkit and guards its torch. Pure."""
+"""Render and parse the files by which an environment knows its toolkit and guards its torch."""
 
 import io
 import re
@@ -6,9 +6,10 @@ import shlex
 from typing import Dict, List, Optional, Tuple
 
 from ..base import layout
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from ..base.system import parse_version
 from ..nvidia import compiler
+from .venv_options import Pins, Target
 
 CONSTRAINTS = "wslcuda/constraints.txt"
 COMPILERS = "wslcuda/bin"
@@ -89,18 +90,18 @@ esac
 
 def list_owned_paths(venv: str, python: str) -> List[str]:
     startup = f"{layout.get_site_packages(venv, python)}/{STARTUP_MODULE}"
-    hook = [ACTIVATE_HOOK] * (not layout.is_windows(venv))
-    return [CONSTRAINTS, startup + ".py", startup + ".pth", *hook]
+    paths = [CONSTRAINTS, startup + ".py", startup + ".pth"]
+    return paths if layout.is_windows(venv) else [*paths, ACTIVATE_HOOK]
 
 
-def list_constraints(wanted: Json) -> List[str]:
+def list_constraints(wanted: Pins) -> List[str]:
     pins = [f"{name}=={version}" for name, version in sorted(wanted["packages"].items())]
     return pins + list_caps(wanted)
 
 
-def list_caps(wanted: Json) -> List[str]:
+def list_caps(wanted: Pins) -> List[str]:
     """Return the upper limits that this torch needs on other packages."""
-    return sorted(each for each in wanted["extras"] if "<" in each)
+    return sorted(extra for extra in wanted["extras"] if "<" in extra)
 
 
 def list_torch_caps(torch: str, is_windows: bool) -> List[str]:
@@ -111,18 +112,16 @@ def list_torch_caps(torch: str, is_windows: bool) -> List[str]:
     return ["numpy<2"] if is_windows and release <= (2, 4, 0) else []
 
 
-def apply_caps(extras: List[str], packages: Dict[str, str], venv: str) -> List[str]:
+def cap_extras(extras: List[str], torch: str, is_windows: bool) -> List[str]:
     """Put this torch's limits on the extras that have none."""
-    if "torch" not in packages:
-        return extras
-    limits = list_torch_caps(str(packages["torch"]), layout.is_windows(venv))
-    capped = [next((it for it in limits if it.startswith(each + "<")), each) for each in extras]
+    caps = {cap.partition("<")[0]: cap for cap in list_torch_caps(torch, is_windows)}
+    capped = [caps.get(extra, extra) for extra in extras]
     # Before 70, setuptools builds no wheel by itself.
     return list(dict.fromkeys([*capped, "wheel"])) if "setuptools<70" in capped else capped
 
 
-def render_owned_files(wanted: Json, python: str) -> Dict[str, str]:
-    """The text of each file that is wholly ours, by its path in the environment."""
+def render_owned_files(wanted: Target, python: str) -> Dict[str, str]:
+    """Return the text of each file that is wholly ours, by its path in the environment."""
     venv, (folders, variables) = wanted["path"], build_activation(wanted)
     startup = _STARTUP.format(
         venv=venv,
@@ -143,12 +142,27 @@ def render_owned_files(wanted: Json, python: str) -> Dict[str, str]:
     return dict(zip(list_owned_paths(venv, python), texts))
 
 
-def build_activation(wanted: Json) -> Tuple[List[str], Dict[str, str]]:
-    """The folders that go first on PATH, and the other variables."""
+def build_activation(wanted: Target) -> Tuple[List[str], Dict[str, str]]:
+    """Return the folders that go first on PATH, and the other variables."""
     return _list_path_folders(wanted), _build_variables(wanted)
 
 
-def build_compiler_links(wanted: Json) -> Dict[str, str]:
+def parse_activation(startup: str) -> Optional[Tuple[List[str], Dict[str, str]]]:
+    """Read back what `build_activation` put into the start-up module, or None if it is damaged."""
+    import ast  # Needless where there is no environment.
+
+    literals = dict(re.findall(r"(?m)^(FOLDERS|VARIABLES) = (.*)", startup))
+    try:
+        folders = [str(folder) for folder in ast.literal_eval(literals["FOLDERS"])]
+        assigned = ast.literal_eval(literals["VARIABLES"])
+        if all(re.fullmatch(r"\w+", name, re.ASCII) for name in assigned):
+            return folders, {name: str(value) for name, value in assigned.items()}
+    except (KeyError, ValueError, SyntaxError, TypeError, AttributeError):
+        pass
+    return None
+
+
+def build_compiler_links(wanted: Target) -> Dict[str, str]:
     return compiler.build_links(wanted["gcc"]) if wanted["gcc"] else {}
 
 
@@ -157,7 +171,7 @@ def unhook_activate(text: str) -> str:
 
 
 def hook_activate(text: str, venv: str) -> str:
-    """`bin/activate`, made to load our variables and to drop them on `deactivate`."""
+    """Return `bin/activate`, made to load our variables and to drop them on `deactivate`."""
     lines = unhook_activate(text).splitlines()
     restore = "    if command -v _wslcuda_restore >/dev/null 2>&1; then _wslcuda_restore; fi"
     for number, line in enumerate(lines):
@@ -169,7 +183,7 @@ def hook_activate(text: str, venv: str) -> str:
 
 
 def guard_pip_conf(text: str, venv: str) -> str:
-    """`pip.conf` with our constraints beside the user's; unchanged if they are there."""
+    """Return `pip.conf` with our constraints beside the user's; unchanged if they are there."""
     import configparser  # Slow to import, and needless where there is no environment.
 
     config = configparser.RawConfigParser()
@@ -180,31 +194,33 @@ def guard_pip_conf(text: str, venv: str) -> str:
         message = f"pip cannot read {venv}/{layout.get_pip_conf(venv)} ({reason})"
         raise Problem("bad-environment", message) from None
     url = _get_constraints_url(venv)
-    of_builds = config.get("install", _HARMFUL_PIP_KEY, fallback="").split()
+    build_constraints = config.get("install", _HARMFUL_PIP_KEY, fallback="").split()
     is_guarded = url in config.get("install", "constraint", fallback="").split()
-    if is_guarded and of_builds == _drop_our_constraints(of_builds):
+    if is_guarded and build_constraints == _drop_our_constraints(build_constraints):
         return text
     if not config.has_section("install"):
         config.add_section("install")
     for_all = config.get("global", "constraint", fallback="")
-    theirs = _drop_our_constraints(config.get("install", "constraint", fallback=for_all).split())
-    config.set("install", "constraint", "\n".join([*theirs, url]))
+    user_constraints = _drop_our_constraints(
+        config.get("install", "constraint", fallback=for_all).split()
+    )
+    config.set("install", "constraint", "\n".join([*user_constraints, url]))
     config.remove_option("install", _HARMFUL_PIP_KEY)
-    if _drop_our_constraints(of_builds):
-        config.set("install", _HARMFUL_PIP_KEY, "\n".join(_drop_our_constraints(of_builds)))
+    if _drop_our_constraints(build_constraints):
+        config.set("install", _HARMFUL_PIP_KEY, "\n".join(_drop_our_constraints(build_constraints)))
     written = io.StringIO()
     config.write(written)
     return written.getvalue()
 
 
 def unguard_pip_conf(text: str) -> str:
-    """Without our URL, and without a key that then has no value."""
+    """Return `pip.conf` without our URL, and without a key that then has no value."""
     text = re.sub(rf"[ \t]*file://\S*/{re.escape(CONSTRAINTS)}", "", text)
     return re.sub(r"(?m)^(build-)?constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
 
 
 def _drop_our_constraints(constraint_files: List[str]) -> List[str]:
-    return [each for each in constraint_files if not each.endswith("/" + CONSTRAINTS)]
+    return [path for path in constraint_files if not path.endswith("/" + CONSTRAINTS)]
 
 
 def _get_constraints_url(venv: str) -> str:
@@ -212,13 +228,13 @@ def _get_constraints_url(venv: str) -> str:
     return layout.to_url(f"{venv}/{CONSTRAINTS}")
 
 
-def _list_path_folders(wanted: Json) -> List[str]:
+def _list_path_folders(wanted: Target) -> List[str]:
     compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["gcc"] else []
     toolkit = [wanted["cuda_home"] + "/bin"] if wanted["cuda_home"] else []
     return [layout.get_scripts_folder(wanted["path"]), *compilers, *toolkit]
 
 
-def _build_variables(wanted: Json) -> Dict[str, str]:
+def _build_variables(wanted: Target) -> Dict[str, str]:
     venv = wanted["path"]
     # CC and CXX name the system's paths: build tools split them at spaces.
     compilers = build_compiler_links(wanted)

@@ -7,21 +7,24 @@ import time
 from typing import Dict, Iterator, List, Optional
 
 from ..base import distributions, files, layout
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.system import Account
 from ..installers import installer_choice, matched_set, wheel_files
 from ..installers.installer_choice import Installer
 from ..installers.pip import Pip
 from ..nvidia import cudnn_links
 from ..state import journal
+from ..state.journal_schema import CreatedEnvironment, InstallChanges
 from . import edits, extra_packages, venv_backup, venv_files, venv_state
 from .venv_backup import Backup
+from .venv_options import Target
 
 # Each holds a whole earlier torch.
 _BACKUPS_KEPT = 3
 _WITHOUT_A_JOURNAL = "0-00000000"
 
 
-def create(installer: Installer, wanted: Json) -> str:
+def create(installer: Installer, wanted: Target) -> str:
     path, run = wanted["path"], journal.get_current_run()
     had_folder = os.path.isdir(path)
     python = installer_choice.resolve_python(wanted["python"], isinstance(installer, Pip))
@@ -34,8 +37,13 @@ def create(installer: Installer, wanted: Json) -> str:
             os.makedirs(path, exist_ok=True)
         raise
     if run:
-        created = {"had_folder": had_folder, "digests": edits.hash_new_environment(path)}
-        journal.open_environment_part(path, run).update(lambda it: it.update(created=created))
+        created: CreatedEnvironment = {
+            "had_folder": had_folder,
+            "digests": edits.hash_new_environment(path),
+        }
+        journal.open_environment_part(path, run).update(
+            lambda content: content.update({"created": created})
+        )
     return log
 
 
@@ -43,29 +51,25 @@ class AdditionsFailed(Problem):
     """The further packages failed, and the environment's first torch stays."""
 
 
-def install(installer: Installer, wanted: Json, owner: Json) -> str:
+def install(installer: Installer, wanted: Target, owner: Account) -> str:
     path = wanted["path"]
     killed = venv_backup.read_interrupted_run(path)
     if killed is not None:
         _remove_partial_packages(path, killed)
     state = venv_state.observe(path)
-    drift, lacking = (
-        venv_state.find_drift(state, wanted),
-        extra_packages.find_missing_files(state, wanted),
-    )
+    drift = venv_state.find_drift(state, wanted)
+    obtaining = wheel_files.obtain(extra_packages.find_missing_files(state, wanted), owner)
     failure = None
-    with wheel_files.obtain(lacking, owner) as from_files, _roll_back_on_failure(
-        path, killed
-    ) as stash:
-        others = [each for name, each in from_files.items() if name not in wanted["packages"]]
-        log = _install(installer, wanted, drift, from_files)
+    with obtaining as from_files, _roll_back_on_failure(path, killed) as backup:
+        provided = [line for name, line in from_files.items() if name not in wanted["packages"]]
+        log = _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
-        # An earlier torch is better back, with all that goes with it.
+        # If the additions fail, a first torch stays. One that replaced another is rolled back.
         keeps_torch = bool(drift.additions) and "torch" not in state["packages"]
         try:
-            with stash.checkpoint() if keeps_torch else contextlib.ExitStack():
+            with backup.checkpoint() if keeps_torch else contextlib.ExitStack():
                 if drift.additions:
-                    specs = [*others, *wanted["additions"]]
+                    specs = [*provided, *wanted["additions"]]
                     log += installer.add(specs, venv_files.list_constraints(wanted))
                     _require_planned_set(wanted)
         except Problem as problem:
@@ -83,7 +87,7 @@ def install(installer: Installer, wanted: Json, owner: Json) -> str:
     return log
 
 
-def _require_planned_set(wanted: Json) -> None:
+def _require_planned_set(wanted: Target) -> None:
     left = venv_state.find_drift(venv_state.observe(wanted["path"]), wanted).packages
     if left:
         evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
@@ -97,97 +101,98 @@ def link_libraries(venv: str) -> None:
 
 
 def _install(
-    installer: Installer, wanted: Json, drift: venv_state.Drift, from_files: Dict[str, str]
-) -> str:
-    replaced = [name for name, (_, new) in drift.packages.items() if new]
-    unmatched = [name for name in drift.packages if name not in replaced]
-    if wanted["wheels"]:
-        log = installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
-    else:
-        log = _install_set(installer, wanted, drift, from_files, replaced)
-    return log + (installer.uninstall(unmatched) if unmatched else "")
-
-
-def _install_set(
     installer: Installer,
-    wanted: Json,
+    wanted: Target,
     drift: venv_state.Drift,
     from_files: Dict[str, str],
-    replaced: List[str],
+    provided: List[str],
 ) -> str:
-    # Each turn gets them, or it would ask an index for a package that the user has brought.
-    others = [each for name, each in from_files.items() if name not in wanted["packages"]]
-    extras = wanted["extras"] if drift.is_cut_short else drift.extras
-    log = installer.install(extras, provided=others) if extras else ""
-    if replaced or drift.is_cut_short:
-        versions = sorted(wanted["packages"].items())
-        pins = [from_files.get(name, f"{name}=={version}") for name, version in versions]
-        caps = venv_files.list_caps(wanted)
-        log += matched_set.install(installer, pins, caps, wanted["index_url"], replaced, others)
+    """Install the matched set and the extras, and return the log.
+
+    `from_files` has a requirement for each wheel file, and `provided` those outside the set. Each
+    step gets the latter, or it would ask an index for a package that the user has brought.
+    """
+    replaced = [name for name, (_, new) in drift.packages.items() if new]
+    log = ""
+    if wanted.get("wheels"):
+        log += installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
+    else:
+        extras = wanted["extras"] if drift.is_cut_short else drift.extras
+        if extras:
+            log += installer.install(extras, provided=provided)
+        if replaced or drift.is_cut_short:
+            versions = sorted(wanted["packages"].items())
+            pins = [from_files.get(name, f"{name}=={version}") for name, version in versions]
+            caps, index = venv_files.list_caps(wanted), wanted["index_url"]
+            log += matched_set.install(installer, pins, caps, index, replaced, provided)
+    unmatched = [name for name in drift.packages if name not in replaced]
+    if unmatched:
+        log += installer.uninstall(unmatched)
     return log
 
 
 @contextlib.contextmanager
 def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
     run = journal.get_current_run()
-    stash = Backup(venv, run or _WITHOUT_A_JOURNAL)
+    backup = Backup(venv, run or _WITHOUT_A_JOURNAL)
     if not run:
-        stash.part.discard()
+        backup.part.discard()
     try:
-        stash.create()
-        yield stash
-        _guard_edits(venv, stash)
+        backup.create()
+        yield backup
+        changes = backup.find_changes()
+        _save_replaced_edits(venv, backup, changes)
+        edits.unshare(venv, changes["paths"])
     except BaseException:
-        stash.restore(stash.find_changes()["paths"])
-        if stash.part.read()["created"]:
-            stash.finalize()
+        backup.restore(backup.find_changes()["paths"])
+        if backup.part.read()["created"]:
+            backup.finalize()
         else:
-            stash.part.discard()
+            backup.part.discard()
         if killed is None:
             venv_backup.unmark_installing(venv)
         raise
-    stash.finalize()
-    # What a killed run or the user's own uv has linked. Until now the stash shared every file.
+    backup.finalize(changes)
+    # A killed run or the user's own uv may have linked others. Until now the backup shared all.
     with contextlib.suppress(OSError):
         edits.unshare(venv, venv_backup.scan_files(venv))
     venv_backup.unmark_installing(venv)
     if not run:
-        stash.part.discard()
+        backup.part.discard()
     _delete_old_backups(venv)
 
 
-def _guard_edits(venv: str, stash: Backup) -> None:
-    """Save the edits that the install has replaced, and keep later ones from spreading."""
-    changes, earlier = stash.find_changes(), distributions.list_installed(stash.root)
+def _save_replaced_edits(venv: str, backup: Backup, changes: InstallChanges) -> None:
+    """Keep a copy of each edited file that the install has replaced."""
+    earlier = distributions.list_installed(backup.root)
     replaced = [earlier[name] for name in changes["packages"] if name in earlier]
     for path in set(edits.find(replaced)) & set(changes["paths"]):
         saved = f"{venv}/wslcuda/saved/edited-{time.strftime('%Y%m%d-%H%M%S')}/{path}"
         files.replace_with_copy(
-            layout.to_extended_path(f"{stash.root}/{path}"), layout.to_extended_path(saved)
+            layout.to_extended_path(f"{backup.root}/{path}"), layout.to_extended_path(saved)
         )
-    edits.unshare(venv, changes["paths"])
 
 
 def _remove_partial_packages(venv: str, run: str) -> None:
-    """uv would take a package that it had half installed or half removed for a whole one."""
+    """Remove what a killed run left half done. uv would take such a package for a whole one."""
     present = distributions.list_installed(venv)
     with contextlib.suppress(Problem):  # Without its journal, every package is looked at.
-        stash = Backup(venv, run)
-        if os.path.isdir(stash.root):
-            stash.finalize()
+        backup = Backup(venv, run)
+        if os.path.isdir(backup.root):
+            backup.finalize()
             present = {
-                name: present[name] for name in stash.find_changes()["packages"] if name in present
+                name: present[name] for name in backup.find_changes()["packages"] if name in present
             }
-    for each in present.values():
-        if not each.is_complete():
-            venv_backup.remove_files(venv, each.list_paths())
-            shutil.rmtree(f"{venv}/{each.folder}", ignore_errors=True)
+    for package in present.values():
+        if not package.is_complete():
+            venv_backup.remove_files(venv, package.list_paths())
+            shutil.rmtree(f"{venv}/{package.folder}", ignore_errors=True)
 
 
 def _delete_old_backups(venv: str) -> None:
     runs = journal.list_runs(f"{venv}/{journal.ENVIRONMENT_ROOT}")
-    stashes = [each for each in (Backup(venv, run) for run in runs) if os.path.isdir(each.root)]
-    for stash in stashes[:-_BACKUPS_KEPT]:
+    kept = [backup for backup in (Backup(venv, run) for run in runs) if os.path.isdir(backup.root)]
+    for backup in kept[:-_BACKUPS_KEPT]:
         with contextlib.suppress(Problem):
-            if not stash.part.read()["created"]:  # That one holds next to nothing.
-                shutil.rmtree(layout.to_extended_path(stash.root), ignore_errors=True)
+            if not backup.part.read()["created"]:  # That one holds next to nothing.
+                shutil.rmtree(layout.to_extended_path(backup.root), ignore_errors=True)

@@ -1,4 +1,4 @@
-"""One change to an environment at a time: a run that lost its CLI may still be rolling back."""
+"""Allow one change to an environment at a time: a run that lost its CLI may still roll back."""
 
 import contextlib
 import os

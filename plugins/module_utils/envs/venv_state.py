@@ -1,4 +1,4 @@
-"""What an environment holds, read without running it, and how that differs from what is wanted."""
+"""Read what an environment holds without running it, and compare that with what is wanted."""
 
 import contextlib
 import glob
@@ -8,11 +8,13 @@ import shlex
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..base import distributions, files, layout, system
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import wheel_names
 from ..nvidia import compiler, cudnn_links, toolkit_state
 from . import extra_packages, venv_backup, venv_files
+from .states import VenvState
+from .venv_options import Contents, Target
 
 MATCHED_SET = ("torch", "torchvision", "torchaudio")
 
@@ -32,9 +34,9 @@ class Drift(NamedTuple):
         return bool(self.create or lacking or self.is_cut_short)
 
 
-def observe(path: str) -> Json:
+def observe(path: str) -> VenvState:
     existing = files.find_nearest_existing(path)
-    state: Json = {
+    state: VenvState = {
         "path": path,
         "state": _classify(path),
         "uid": os.stat(existing).st_uid,
@@ -46,12 +48,12 @@ def observe(path: str) -> Json:
     python = _read_python_version(path) or ""
     site = f"{path}/{layout.get_site_packages(path, python)}"
     constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
-    startup = files.read_text(f"{site}/{venv_files.STARTUP_MODULE}.py") or ""
+    _, variables = read_activation(path, python) or ([], {})
     version_py = files.read_text(site + "/torch/version.py") or ""
     return {
         **state,
         "python": python,
-        "toolkit": next(iter(re.findall(r"'CUDA_HOME': '([^']*)'", startup)), None),
+        "toolkit": variables.get("CUDA_HOME"),
         "moved_from": _find_original_path(path),
         "packages": _read_packages(path, site),
         "additions": extra_packages.observe(path),
@@ -71,12 +73,19 @@ def observe(path: str) -> Json:
     }
 
 
+def read_activation(path: str, python: str) -> Optional[Tuple[List[str], Dict[str, str]]]:
+    """Return the folders for PATH and the variables that our start-up module sets there."""
+    site = layout.get_site_packages(path, python)
+    startup = files.read_text(f"{path}/{site}/{venv_files.STARTUP_MODULE}.py")
+    return venv_files.parse_activation(startup) if startup else None
+
+
 def select_matched_set(versions: Dict[str, str]) -> Dict[str, str]:
     return {name: versions[name] for name in MATCHED_SET if name in versions}
 
 
 def render_shared_files(path: str) -> Dict[str, str]:
-    """The new text of each file that we only add to, where it lacks our part."""
+    """Return the new text of each file that we only add to, where it lacks our part."""
     edits = {layout.get_pip_conf(path): venv_files.guard_pip_conf}
     if not layout.is_windows(path):
         edits[venv_files.ACTIVATE] = venv_files.hook_activate
@@ -85,8 +94,8 @@ def render_shared_files(path: str) -> Dict[str, str]:
     return {name: text for name, text in new.items() if text != old[name]}
 
 
-def require_usable(state: Json, python: Optional[str]) -> None:
-    """An existing environment is never recreated, so one that cannot serve is refused."""
+def require_usable(state: VenvState, python: Optional[str]) -> None:
+    """Refuse an environment that cannot serve, since an existing one is never recreated."""
     path = state["path"]
     reasons = {
         "other": f"{path} exists and is not a virtual environment",
@@ -112,11 +121,11 @@ def require_usable(state: Json, python: Optional[str]) -> None:
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
 
 
-def add_toolkit(wanted: Json, has_nvcc: bool, installed: Dict[str, str]) -> Json:
-    """`wanted`, told of its toolkit and compiler if there is a toolkit to tell of."""
-    if not has_nvcc:
-        return {**wanted, "cuda_home": None, "gcc": None}
+def add_toolkit(wanted: Contents, has_nvcc: bool, installed: Dict[str, str]) -> Target:
+    """Return `wanted` with its toolkit and compiler. `installed` are dpkg's packages."""
     series = wanted["cuda"]
+    if not (has_nvcc and series):
+        return {**wanted, "cuda_home": None, "gcc": None}
     return {
         **wanted,
         "cuda_home": toolkit_state.get_home(series),
@@ -124,16 +133,20 @@ def add_toolkit(wanted: Json, has_nvcc: bool, installed: Dict[str, str]) -> Json
     }
 
 
-def find_drift(state: Json, wanted: Json) -> Drift:
-    have: Dict[str, str] = state.get("packages", {})
-    pairs = {name: (have.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
+def find_drift(state: VenvState, wanted: Target) -> Drift:
+    installed = state.get("packages", {})
+    versions = {name: (installed.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
+    if wanted.get("wheels"):
+        extras = [
+            f"{name} {version}" for name, version in find_missing_wheels(state, wanted).items()
+        ]
+    else:
+        extras = [extra for extra in wanted["extras"] if not _is_met(extra, installed)]
     exists = state["state"] == "venv"
     return Drift(
         create=not exists,
-        packages={name: pair for name, pair in pairs.items() if pair[0] != pair[1]},
-        extras=[f"{name} {version}" for name, version in find_missing_wheels(state, wanted).items()]
-        if wanted.get("wheels")
-        else [each for each in wanted["extras"] if not _is_met(each, have)],
+        packages={name: (old, new) for name, (old, new) in versions.items() if old != new},
+        extras=extras,
         additions=extra_packages.list_missing(state, wanted),
         is_cut_short=state.get("is_cut_short", False),
         files=_list_outdated_files(state, wanted) if exists else [],
@@ -141,8 +154,8 @@ def find_drift(state: Json, wanted: Json) -> Drift:
     )
 
 
-def find_missing_wheels(state: Json, wanted: Json) -> Dict[str, str]:
-    """The locked ones, beside the matched set."""
+def find_missing_wheels(state: VenvState, wanted: Contents) -> Dict[str, str]:
+    """Return the version of each locked wheel that is not installed, the matched set aside."""
     return {
         name: wheel["version"]
         for name, wheel in sorted(wanted["wheels"].items())
@@ -157,12 +170,14 @@ def parse_extra(requirement: str) -> Tuple[str, Optional[str]]:
     return distributions.normalize_name(match.group(1)), match.group(2)
 
 
-def _is_met(requirement: str, have: Dict[str, str]) -> bool:
+def _is_met(requirement: str, installed: Dict[str, str]) -> bool:
     name, cap = parse_extra(requirement)
-    return name in have and (cap is None or parse_version(have[name]) < parse_version(cap))
+    return name in installed and (
+        cap is None or parse_version(installed[name]) < parse_version(cap)
+    )
 
 
-def _list_outdated_files(state: Json, wanted: Json) -> List[str]:
+def _list_outdated_files(state: VenvState, wanted: Target) -> List[str]:
     texts = venv_files.render_owned_files(wanted, state["python"])
     outdated = [
         name for name in texts if state["digests"][name] != _hash_text(texts[name], state["path"])
@@ -178,24 +193,26 @@ def _find_original_path(path: str) -> Optional[str]:
     script = "Scripts/activate.bat" if layout.is_windows(path) else venv_files.ACTIVATE
     text = files.read_text(f"{path}/{script}") or ""
     if layout.is_windows(path):
-        places = [layout.to_slashes(it) for it in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)]
+        places = [
+            layout.to_slashes(place) for place in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)
+        ]
     else:
         places = []
         for value in re.findall(r"(?m)^\s*(?:export )?VIRTUAL_ENV=(['\"]?/.*)", text):
             with contextlib.suppress(ValueError):
                 places += [" ".join(shlex.split(value))]
     # Not by name: a link or a bind mount may lead to the same folder.
-    is_same = any(os.path.exists(each) and os.path.samefile(each, path) for each in places)
+    is_same = any(os.path.exists(place) and os.path.samefile(place, path) for place in places)
     return places[0] if places and not is_same else None
 
 
 def _read_python_version(path: str) -> Optional[str]:
     sites = glob.glob(f"{glob.escape(path)}/{layout.get_site_packages(path, '3*')}")
     if sites and layout.is_windows(path):
-        told = re.search(
+        match = re.search(
             r"(?m)^version\w* *= *(3\.\d+)", files.read_text(path + "/pyvenv.cfg") or ""
         )
-        return told.group(1) if told else None
+        return match.group(1) if match else None
     return os.path.basename(os.path.dirname(sites[0]))[len("python") :] if sites else None
 
 
@@ -216,15 +233,15 @@ def _classify(path: str) -> str:
 
 def _read_packages(path: str, site: str) -> Dict[str, str]:
     return {
-        name: each.version
-        for name, each in distributions.list_installed(path).items()
+        name: package.version
+        for name, package in distributions.list_installed(path).items()
         # Metadata that outlived its files is not an install.
         if name not in MATCHED_SET
         or os.path.exists(f"{site}/{name}/__init__.py")
-        or each.is_from_url()
+        or package.is_from_url()
     }
 
 
 def _hash_text(text: Optional[str], venv: str) -> Optional[str]:
-    """Without the environment's path, which a snapshot changes."""
+    """Hash a file's text without the environment's path, which a snapshot changes."""
     return None if text is None else files.hash_bytes(files.encode(text.replace(venv, "\0")))

@@ -1,13 +1,26 @@
-"""Gather the evidence for `doctor` and `verify`, in one call. It changes nothing."""
+"""Gather the facts for `doctor` and `verify`, in one call. It changes nothing."""
 
 import os
 import re
-from typing import List, Optional
+from typing import Dict, List, Optional
 
 from ..base import as_user, background, files, system
-from ..base.problem import Json
+from ..base.typed import TypedDict
 from ..envs import interpreter, interpreter_probe
 from . import host_facts, probe
+
+
+class Examination(host_facts.HostFacts, total=False):
+    python: Optional[interpreter.InterpreterFacts]
+    variables: Dict[str, str]  # As that Python has them.
+    uv_project: Optional[str]
+    is_activated: bool
+    index_variants: List[str]
+
+
+class DoctorFacts(TypedDict):
+    evidence: probe.Facts
+    examination: Examination
 
 
 def observe(
@@ -17,36 +30,38 @@ def observe(
     own_prefix: Optional[str],
     steps: List[str],
     patience_s: float,
-) -> Json:
-    """`steps` and `patience_s` are for `interpreter.question`."""
+) -> DoctorFacts:
+    """Probe the host and query the user's Python. `interpreter.query` takes the last two."""
     owner = system.find_owner(user)
     if user and not owner["is_caller"]:  # What the caller has activated is not that user's.
         for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
             os.environ.pop(name, None)
     program = as_user.call(owner, interpreter.find, owner, venv, python, own_prefix)
     folder = as_user.call(owner, interpreter.find_venv, program) if program else None
-    evidence = probe.observe(user, folder)
+    facts = probe.observe(user, folder)
     system.become(owner)  # What follows runs the user's own programs.
     driver = background.start(host_facts.observe_cuda_driver, interpreter.build_user_environment())
-    wsl = background.start(host_facts.observe_wsl, evidence)
-    asked = interpreter.query(program, steps, patience_s) if program else None
-    own = {name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ}
-    variables = (asked or {}).get("variables", own)
+    wsl = background.start(host_facts.observe_wsl, facts)
+    answer = interpreter.query(program, steps, patience_s) if program else None
+    inherited = {
+        name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ
+    }
+    variables = answer.get("variables", inherited) if answer else inherited
     project = _find_uv_project(folder)
-    signs = {
-        **host_facts.observe_kernel(evidence),
+    examination: Examination = {
+        **host_facts.observe_kernel(facts),
         **host_facts.observe_resources(),
         **host_facts.observe_paths(variables),
         **host_facts.observe_compilers(variables),
         **driver(),
         **wsl(),
-        "python": asked,
+        "python": answer,
         "variables": variables,
         "uv_project": project,
-        "is_activated": _is_activated((asked or {}).get("prefix", "")),
+        "is_activated": _is_activated(answer.get("prefix", "") if answer else ""),
         "index_variants": _list_index_variants(project, folder),
     }
-    return {"evidence": evidence, "examination": signs}
+    return {"evidence": facts, "examination": examination}
 
 
 def _is_activated(prefix: str) -> bool:
@@ -61,7 +76,7 @@ def _find_uv_project(venv: Optional[str]) -> Optional[str]:
 
 
 def _list_index_variants(project: Optional[str], venv: Optional[str]) -> List[str]:
-    """Those of PyTorch's index that pip or uv is set up to use."""
+    """List the variants of PyTorch's index that pip or uv is set up to use."""
     paths = [
         os.path.expanduser("~/.config/pip/pip.conf"),
         f"{venv}/pip.conf",

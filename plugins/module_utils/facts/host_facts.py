@@ -1,4 +1,4 @@
-"""What `doctor` reads of the kernel, the driver, the libraries and the compilers. No root."""
+"""Read what `doctor` needs of the kernel, the driver, the libraries and the compilers."""
 
 import glob
 import json
@@ -10,9 +10,10 @@ import time
 from typing import Dict, List, Mapping, Optional
 
 from ..base import files, layout, shell, system, tempfiles, windows
-from ..base.problem import Json
+from ..base.typed import TypedDict
 from ..nvidia import driver_state
 from ..nvidia.nvidia_smi import WSL_LIB
+from .probe import Facts
 
 _WINDOWS_SMI = "/mnt/c/Windows/System32/nvidia-smi.exe"
 _START_UP_FILES = ("~/.bashrc", "~/.profile", "~/.bash_profile", "~/.zshrc", "/etc/environment")
@@ -31,7 +32,44 @@ print(json.dumps([driver and driver.cuInit(0), bool(load("libcuda.so"))]))
 """
 
 
-def observe_cuda_driver(environment: Mapping[str, str]) -> Json:
+class Nvcc(TypedDict):
+    path: str
+    home: str
+    series: Optional[str]
+    gcc: Optional[int]  # The major version of the one that it would call.
+
+
+class HostFacts(TypedDict, total=False):
+    """Each function here gives one group of these keys, or none where they do not apply."""
+
+    cu_init: Optional[int]
+    loads_libcuda_so: bool
+
+    modules: List[str]
+    has_kernel_headers: bool
+    rejects_own_modules: bool
+    runs_fabric_manager: bool
+
+    driver_models: List[str]
+    wsl_libcuda: Optional[str]  # "link" or "copy".
+
+    memory_bytes: int
+    processors: int
+    now: int
+    newest_stamp: int
+    missing_headers: List[str]
+
+    library_folders: Dict[str, List[str]]
+    has_smi_on_path: bool
+    temporary: str
+    temporary_free_bytes: int
+    set_in: Dict[str, str]
+
+    nvcc_on_path: Optional[Nvcc]
+    nvcc: Optional[Nvcc]  # The one that torch would take.
+
+
+def observe_cuda_driver(environment: Mapping[str, str]) -> HostFacts:
     result = shell.run([sys.executable, "-I", "-c", _CU_INIT], environment, _LIMIT_S)
     status, has_plain_name = (
         json.loads(result.out.splitlines()[-1]) if result.status == 0 else (None, False)
@@ -39,49 +77,44 @@ def observe_cuda_driver(environment: Mapping[str, str]) -> Json:
     return {"cu_init": status, "loads_libcuda_so": has_plain_name}
 
 
-def observe_kernel(evidence: Json) -> Json:
+def observe_kernel(facts: Facts) -> HostFacts:
     if not system.IS_LINUX:
         return {}
     modules = re.findall(r"(?m)^(nvidia|nouveau|nova\w*) ", files.read_text("/proc/modules") or "")
     names = (files.read_text(path) or "" for path in glob.glob("/proc/[0-9]*/comm"))
-    is_bare = not (evidence["system"]["wsl"] or evidence["system"]["container"])
+    is_bare = not (facts["system"]["wsl"] or facts["system"]["container"])
     return {
         "modules": modules,
-        "has_kernel_headers": os.path.isdir(f"/lib/modules/{evidence['system']['kernel']}/build"),
+        "has_kernel_headers": os.path.isdir(f"/lib/modules/{facts['system']['kernel']}/build"),
         "rejects_own_modules": is_bare
         and "nvidia" not in modules
         and driver_state.needs_signed_modules(),
-        "runs_fabric_manager": evidence["driver"]["has_nvswitch"]
+        "runs_fabric_manager": facts["driver"]["has_nvswitch"]
         and any(name.startswith("nv-fabricmanage") for name in names),
     }
 
 
-def observe_wsl(evidence: Json) -> Json:
-    if not evidence["system"]["wsl"]:
+def observe_wsl(facts: Facts) -> HostFacts:
+    if not facts["system"]["wsl"]:
         return {}
     query = [_WINDOWS_SMI, "--query-gpu=driver_model.current", "--format=csv,noheader"]
-    sees_none = not driver_state.find_running_version(evidence["nvidia_smi"])
+    sees_none = not driver_state.find_running_version(facts["nvidia_smi"])
     return {
         "driver_models": windows.run(query, _LIMIT_S).out.split()[:16] if sees_none else [],
-        "wsl_libcuda": None
-        if not os.path.exists(WSL_LIB + "/libcuda.so.1")
-        else "link"
-        if os.path.islink(WSL_LIB + "/libcuda.so.1")
-        else "copy",
+        "wsl_libcuda": _classify_wsl_libcuda(),
     }
 
 
-def observe_resources() -> Json:
+def observe_resources() -> HostFacts:
     if not system.IS_LINUX:
         return {}
     memory = re.findall(r"(?m)^(?:Mem|Swap)Total: +(\d+)", files.read_text("/proc/meminfo") or "")
     limit = (files.read_text("/sys/fs/cgroup/memory.max") or "").strip()
+    memory_bytes = sum(map(int, memory)) * 1024
     # A list has its server's time, and dpkg's status that of its last change.
     stamped = [*glob.glob("/var/lib/apt/lists/*Release"), *glob.glob("/var/lib/dpkg/status")]
     return {
-        "memory_bytes": min(
-            [sum(map(int, memory)) * 1024, *([int(limit)] if limit.isdigit() else [])]
-        ),
+        "memory_bytes": min(memory_bytes, int(limit)) if limit.isdigit() else memory_bytes,
         "processors": len(os.sched_getaffinity(0)),
         "now": int(time.time()),
         "newest_stamp": int(max(map(os.path.getmtime, stamped), default=0)),
@@ -89,38 +122,46 @@ def observe_resources() -> Json:
     }
 
 
-def observe_paths(variables: Mapping[str, str]) -> Json:
-    """`variables` are those that the environment's Python runs with."""
+def observe_paths(variables: Mapping[str, str]) -> HostFacts:
+    """Look at the folders that `variables` name. They are those of the environment's Python."""
     folders = filter(os.path.isabs, variables.get("LD_LIBRARY_PATH", "").split(":"))
-    folder = variables.get("TMPDIR") or (
+    temporary = variables.get("TMPDIR") or (
         "/tmp" if system.IS_LINUX else tempfiles.find_temp_folder()
     )
     return {
-        "library_folders": {each: _list_cuda_libraries(each) for each in folders},
+        "library_folders": {folder: _list_cuda_libraries(folder) for folder in folders},
         "has_smi_on_path": bool(shutil.which("nvidia-smi", path=variables.get("PATH", ""))),
-        "temporary": folder,
+        "temporary": temporary,
         "temporary_free_bytes": shutil.disk_usage(
-            files.find_nearest_existing(os.path.abspath(folder))
+            files.find_nearest_existing(os.path.abspath(temporary))
         ).free,
         "set_in": _find_assignments(list(variables)),
     }
 
 
-def observe_compilers(variables: Mapping[str, str]) -> Json:
+def observe_compilers(variables: Mapping[str, str]) -> HostFacts:
     path = variables.get("PATH", "")
     home = variables.get("CUDA_HOME") or variables.get("CUDA_PATH")
     on_path = shutil.which("nvcc", path=path)
     # As torch looks for it.
-    for_torch = (
-        home + "/bin/nvcc" + ".exe" * (os.name == "nt")
-        if home
-        else on_path or "/usr/local/cuda/bin/nvcc"
-    )
-    found = {each: _observe_nvcc(each, variables) for each in {on_path, for_torch} if each}
-    return {"nvcc_on_path": found.get(on_path or ""), "nvcc": found[for_torch]}
+    if home:
+        for_torch = home + ("/bin/nvcc.exe" if os.name == "nt" else "/bin/nvcc")
+    else:
+        for_torch = on_path or "/usr/local/cuda/bin/nvcc"
+    compilers = {
+        program: _observe_nvcc(program, variables) for program in {on_path, for_torch} if program
+    }
+    return {"nvcc_on_path": compilers.get(on_path or ""), "nvcc": compilers[for_torch]}
 
 
-def _observe_nvcc(program: str, variables: Mapping[str, str]) -> Optional[Json]:
+def _classify_wsl_libcuda() -> Optional[str]:
+    path = WSL_LIB + "/libcuda.so.1"
+    if not os.path.exists(path):
+        return None
+    return "link" if os.path.islink(path) else "copy"
+
+
+def _observe_nvcc(program: str, variables: Mapping[str, str]) -> Optional[Nvcc]:
     if not os.access(program, os.X_OK):
         return None
     series = re.search(
@@ -128,15 +169,17 @@ def _observe_nvcc(program: str, variables: Mapping[str, str]) -> Optional[Json]:
     )
     home = layout.to_slashes(os.path.dirname(os.path.dirname(os.path.realpath(program))))
     # nvcc puts its own folders first, and torch names CC to it.
-    search = f"{home}/nvvm/bin:{home}/bin:" * (home != "/usr") + variables.get("PATH", "")
+    search = variables.get("PATH", "")
+    if home != "/usr":
+        search = f"{home}/nvvm/bin:{home}/bin:{search}"
     names = [*variables.get("CC", "").split()[-1:], "gcc"]
     gcc = next(filter(None, (shutil.which(name, path=search) for name in names)), None)
     major = re.match(r"\d+", shell.run([gcc, "-dumpversion"], timeout=_LIMIT_S).out if gcc else "")
     return {
         "path": program,
         "home": home,
-        "series": series and series.group(1),
-        "gcc": major and int(major.group()),
+        "series": series.group(1) if series else None,
+        "gcc": int(major.group()) if major else None,
     }
 
 
@@ -148,7 +191,7 @@ def _list_cuda_libraries(folder: str) -> List[str]:
 
 
 def _find_assignments(names: List[str]) -> Dict[str, str]:
-    """The last line of a start-up file that sets each."""
+    """Return, for each variable, the last line of a start-up file that sets it."""
     places = {}
     for path in _START_UP_FILES:
         lines = (files.read_text(os.path.expanduser(path)) or "").splitlines()

@@ -1,4 +1,4 @@
-"""A pip for a Python that has none, out of the distro's packages and without root."""
+"""Provide pip to a Python that has none, out of the distro's packages and without root."""
 
 import glob
 import shutil
@@ -26,19 +26,19 @@ def is_available() -> bool:
 
 
 def unpack(folder: str, code: str) -> List[str]:
-    """What to give a Python in place of `-m pip`. `code` names a failure."""
+    """Return the arguments that stand in for `-m pip`. `code` names a failure."""
     # Flat repositories hold no pip, and NVIDIA's may be what keeps apt from starting.
     entries = apt_sources.observe()["entries"]
-    flat = [each for each in entries if each["malformed"] or each["suite"].endswith("/")]
-    with open_sandbox(flat) as scratch:
-        complaints = scratch.update()
-        offered = scratch.apt.read_candidates(
+    flat = [entry for entry in entries if entry["malformed"] or entry["suite"].endswith("/")]
+    with open_sandbox(flat) as sandbox:
+        complaints = sandbox.update()
+        offered = sandbox.apt.read_candidates(
             ["python3-pip-whl", "python-pip-whl", "python3-distutils"]
         )
         if not any(name.endswith("-whl") for name in offered):
             raise Problem(code, "this Python has no pip, and apt offers none", complaints[:3])
         for name in offered:
-            shell.require(scratch.apt.download(name, folder), code, f"could not download {name}")
+            shell.require(sandbox.apt.download(name, folder), code, f"could not download {name}")
     for package in glob.glob(glob.escape(folder) + "/*.deb"):
         unpacked = shell.run(["dpkg-deb", "--extract", package, folder + "/root"])
         shell.require(unpacked, code, f"could not unpack {package}")

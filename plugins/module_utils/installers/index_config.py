@@ -9,11 +9,11 @@ import glob
 import os
 import re
 import sys
-from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import unquote
 
 from ..base import files, layout, shell, system
-from ..base.problem import Json
+from ..base.typed import TypedDict
 from ..net import network
 
 # People make it their default for a while, but it stands for no PyPI.
@@ -35,16 +35,22 @@ class Mirror(NamedTuple):
     certificates: str
 
 
-def observe(user: Optional[str], venv: str, prefers_pip: bool) -> Json:
+class IndexConfig(TypedDict):
+    # The fields of `Mirror`, which lose their names on the wire.
+    mirror: Optional[Tuple[str, str, Optional[Tuple[str, str, str]], str]]
+    extra: Dict[str, str]  # The variable or the file that names each URL.
+
+
+def observe(user: Optional[str], venv: str, prefers_pip: bool) -> IndexConfig:
     """Return the owner's `mirror`, if any, and the `extra` indexes that are not searched."""
     owner = system.find_owner(user)
     system.become(owner)
-    extra = [
-        each for each in _list_indexes(owner["home"], venv, prefers_pip) if not each.is_default
-    ]
+    indexes = _list_indexes(owner["home"], venv, prefers_pip)
     return {
         "mirror": find(owner["home"], venv, prefers_pip),
-        "extra": {shell.redact(each.url): each.source for each in extra},
+        "extra": {
+            shell.redact(index.url): index.source for index in indexes if not index.is_default
+        },
     }
 
 
@@ -59,15 +65,24 @@ def find(home: str, venv: Optional[str] = None, prefers_pip: bool = False) -> Op
     return None
 
 
-def apply_default_mirror(wanted: Json, home: str) -> Json:
-    """Fill in `pypi_mirror` for a role that runs without the CLI, and put its login to use."""
-    if wanted["pypi_mirror"] or wanted.get("installer") == "pip":
-        return wanted
-    mirror = find(home, wanted["path"])
+def activate_default_mirror(home: str, venv: str) -> Optional[str]:
+    """Return the user's own mirror of PyPI, and put its login and certificates to use.
+
+    This serves code that runs without the CLI, which would have done so.
+    """
+    mirror = find(home, venv)
     if mirror is None:
-        return wanted
+        return None
     network.extend(mirror.login, mirror.certificates)
-    return {**wanted, "pypi_mirror": mirror.url}
+    return mirror.url
+
+
+def apply_default_mirror(
+    wanted: Mapping[str, Optional[str]], home: str
+) -> Dict[str, Optional[str]]:
+    return {
+        "pypi_mirror": wanted["pypi_mirror"] or activate_default_mirror(home, wanted["path"] or "")
+    }
 
 
 def is_folder_of_wheels(mirror: Optional[str]) -> bool:
@@ -84,10 +99,10 @@ def build_pip_variables(mirror: Optional[str]) -> Dict[str, str]:
 
 
 def _list_indexes(home: str, venv: Optional[str], prefers_pip: bool) -> List[Index]:
-    """List them all, such that the first default one is the one that counts."""
+    """List every configured index, such that the first default one is the one that counts."""
     uv_variables = _read_variables("UV_DEFAULT_INDEX UV_INDEX_URL", "UV_INDEX UV_EXTRA_INDEX_URL")
     pip_variables = _read_variables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-    uv_files = [each for path in _list_uv_configs(home) for each in _read_uv_toml(path)]
+    uv_files = [index for path in _list_uv_configs(home) for index in _read_uv_toml(path)]
     pip_files = list(_read_pip_configs(_list_pip_configs(home, venv)))
     if prefers_pip:
         return [*pip_variables, *pip_files, *uv_variables, *uv_files]
@@ -110,7 +125,7 @@ def _split_name(word: str) -> Tuple[str, Optional[str]]:
 
 def _add_uv_login(url: str, name: Optional[str], source: str, is_default: bool) -> Index:
     stem = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
-    user, password = (os.environ.get(stem + each, "") for each in ("_USERNAME", "_PASSWORD"))
+    user, password = (os.environ.get(stem + suffix, "") for suffix in ("_USERNAME", "_PASSWORD"))
     if name and (user or password) and url == shell.redact(url):
         url = network.Network(logins=((url, user, password),)).insert_login(url)
     return Index(url, source, is_default)
@@ -129,14 +144,17 @@ def _list_pip_configs(home: str, venv: Optional[str]) -> List[str]:
     if named == os.devnull:
         return []
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    own, *shared = (f"{folder}/pip/{name}" for folder in _list_config_folders(home))
-    of_user = [own, f"{home}/pip/pip.ini" if os.name == "nt" else f"{home}/.pip/pip.conf"]
+    user_config, *shared = (f"{folder}/pip/{name}" for folder in _list_config_folders(home))
+    user_configs = [
+        user_config,
+        f"{home}/pip/pip.ini" if os.name == "nt" else f"{home}/.pip/pip.conf",
+    ]
     if sys.platform == "darwin":
-        of_user.insert(0, home + "/Library/Application Support/pip/pip.conf")
+        user_configs.insert(0, home + "/Library/Application Support/pip/pip.conf")
     if named and os.path.exists(named):  # pip then reads none of the user's.
-        of_user = []
-    of_venv = venv and f"{venv}/{layout.get_pip_conf(venv)}"
-    return [*filter(None, [named, of_venv]), *of_user, "/etc/pip.conf", *shared]
+        user_configs = []
+    venv_config = f"{venv}/{layout.get_pip_conf(venv)}" if venv else None
+    return [*filter(None, [named, venv_config]), *user_configs, "/etc/pip.conf", *shared]
 
 
 def _list_config_folders(home: str) -> List[str]:
@@ -154,7 +172,7 @@ def _read_uv_toml(path: str) -> List[Index]:
     text = re.sub(r"(?m)(^|\s)#.*", "", _read_text(path))
     tables = re.findall(r"(?ms)^\s*\[\[ *index *\]\](.*?)(?=^\s*\[|\Z)", text)
     tables += re.findall(r"\{[^{}]*\burl *=[^{}]*\}", text)
-    found = [
+    indexes = [
         _add_uv_login(
             url, next(iter(_read_values("name", table)), None), path, _is_on("default", table)
         )
@@ -162,13 +180,13 @@ def _read_uv_toml(path: str) -> List[Index]:
         for url in _read_values("url", table)
         if not _is_on("explicit", table)
     ]
-    found += [Index(url, path, True) for url in _read_values("index-url", text)]
-    return found + [Index(url, path, False) for url in _read_values("extra-index-url", text)]
+    indexes += [Index(url, path, True) for url in _read_values("index-url", text)]
+    return indexes + [Index(url, path, False) for url in _read_values("extra-index-url", text)]
 
 
 def _read_values(key: str, toml: str) -> List[str]:
     assigned = re.findall(rf"(?<![\w-]){key} *= *(\[[^\]]*\]|\"[^\"\n]*\"|'[^'\n]*')", toml)
-    return ["".join(quoted) for each in assigned for quoted in re.findall(_TOML_TEXT, each)]
+    return ["".join(quoted) for value in assigned for quoted in re.findall(_TOML_TEXT, value)]
 
 
 def _is_on(key: str, toml: str) -> bool:
@@ -184,11 +202,13 @@ def _read_pip_configs(paths: List[str]) -> Iterator[Index]:
         except configparser.Error:
             continue  # pip itself does not start with it.
         for section in filter(config.has_section, ("install", "global")):
-            settings += [(key.replace("_", "-"), each, path) for key, each in config.items(section)]
-    ca_file = next((os.path.expanduser(each) for key, each, _ in settings if key == "cert"), None)
+            settings += [
+                (key.replace("_", "-"), value, path) for key, value in config.items(section)
+            ]
+    ca_file = next((os.path.expanduser(value) for key, value, _ in settings if key == "cert"), None)
     for key, value, path in settings:
-        for url in value.split() if key in ("index-url", "extra-index-url") else ():
-            yield Index(url, path, key == "index-url", ca_file)
+        if key in ("index-url", "extra-index-url"):
+            yield from (Index(url, path, key == "index-url", ca_file) for url in value.split())
 
 
 def _read_text(path: str) -> str:

@@ -1,7 +1,7 @@
 """Install torch, its companions and triton from PyTorch's index, and the rest from PyPI.
 
 That index also has torch's dependencies, but few versions of each: a certifi of 2022, and lit only
-as a source archive. Neither pip nor uv pip can tie a package to an index, so this takes turns.
+as a source archive. Neither pip nor uv pip can tie a package to an index, so this takes steps.
 """
 
 import re
@@ -33,7 +33,8 @@ def install(
     has_own_triton = any(map(_TRITON.match, provided))
     tritons = [] if has_own_triton else _list_triton_requirements(installer.root)
     try:
-        log += installer.install_from(index, tritons) if tritons else ""
+        if tritons:
+            log += installer.install_from(index, tritons)
     except Problem as problem:
         if not install_failure.is_unsolvable(problem):
             raise

@@ -7,9 +7,10 @@ import tempfile
 from typing import Dict, Iterator, List, Optional, Sequence
 
 from ..base import files, layout, shell, streaming, tempfiles
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from ..net import network
 from . import distro_pip, index_config, install_failure, torch_index
+from .installer_options import LockedWheel
 from .uv import format_hashed_pins, write_lines
 
 # Any of these could make pip install something other than the plan showed, or elsewhere.
@@ -17,20 +18,20 @@ _IGNORED_VARIABLES = re.compile(
     r"PIP_(EXTRA_INDEX_URL|FIND_LINKS|TARGET|PREFIX|USER|UPGRADE|PRE|NO_DEPS)"
 )
 # Or pip takes an installed 2.0.1+cpu for the wanted 2.0.1.
-_BY_FORCE = ["--force-reinstall", "--no-deps"]
+_FORCE_REINSTALL = ["--force-reinstall", "--no-deps"]
 
 
 class Pip:
-    """pip for one environment: `wanted` has its `path` and `pypi_mirror`."""
+    """This class runs pip for the environment at `root`."""
 
-    def __init__(self, wanted: Json) -> None:
-        self.root: str = wanted["path"]
-        self._python = [layout.get_python(self.root), "-I", "-X", "utf8"]
-        self._pypi: Optional[str] = wanted["pypi_mirror"]
+    def __init__(self, root: str, pypi_mirror: Optional[str]) -> None:
+        self.root = root
+        self._python = [layout.get_python(root), "-I", "-X", "utf8"]
+        self._pypi = pypi_mirror
         self._env = {
-            k: v
-            for k, v in shell.build_environment().items()
-            if not _IGNORED_VARIABLES.fullmatch(k)
+            name: value
+            for name, value in shell.build_environment().items()
+            if not _IGNORED_VARIABLES.fullmatch(name)
         }
         self._env.update(network.build_ca_variables(), PIP_DISABLE_PIP_VERSION_CHECK="1")
         self._env["PIP_REQUIRE_VIRTUALENV"] = "false"  # To pip, conda's environment is none.
@@ -47,8 +48,8 @@ class Pip:
         provided: Sequence[str] = (),
     ) -> str:
         """Install from PyPI, with dependencies. The wheel files `provided` come before PyPI."""
-        pins = [each for each in requirements if re.split("[=< ]", each)[0] in reinstall]
-        log = self._install(pins, _BY_FORCE, {}) if pins else ""
+        pins = _select_by_name(requirements, reinstall)
+        log = self._install(pins, _FORCE_REINSTALL, {}) if pins else ""
         flags = ["--constraint", write_lines(provided)] if provided else []
         return log + self._install(requirements, flags, _extend_pypi(extra_index))
 
@@ -56,8 +57,8 @@ class Pip:
         self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
     ) -> str:
         """Install just these, never with PyPI beside `index`: the higher version would win."""
-        pins = [each for each in requirements if re.split("[=< ]", each)[0] in reinstall]
-        log = self._install(pins, _BY_FORCE, _replace_pypi(index)) if pins else ""
+        pins = _select_by_name(requirements, reinstall)
+        log = self._install(pins, _FORCE_REINSTALL, _replace_pypi(index)) if pins else ""
         return log + self._install(requirements, ["--no-deps"], _replace_pypi(index))
 
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
@@ -65,10 +66,10 @@ class Pip:
         return self._install(specs, ["--constraint", write_lines(constraints)], {})
 
     def install_exactly(
-        self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
+        self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
     ) -> str:
-        """These files and no others, so it does not matter which index has them."""
-        words = [
+        """Install these files and no others. Their hashes make it safe to take any index's."""
+        arguments = [
             "install",
             "--require-hashes",
             "--no-deps",
@@ -77,15 +78,15 @@ class Pip:
         ]
         log = self.uninstall(reinstall) if reinstall else ""
         return log + self._run_pip(
-            words, "could not install the locked wheels", _extend_pypi(index)
+            arguments, "could not install the locked wheels", _extend_pypi(index)
         )
 
     def uninstall(self, names: Sequence[str]) -> str:
-        words = ["uninstall", "--yes", "--", *names]
-        return self._run_pip(words, "could not remove " + ", ".join(names), {})
+        arguments = ["uninstall", "--yes", "--", *names]
+        return self._run_pip(arguments, "could not remove " + ", ".join(names), {})
 
     def _install(self, specs: Sequence[str], flags: List[str], sources: Dict[str, str]) -> str:
-        words = [
+        arguments = [
             "install",
             "--progress-bar",
             "off",
@@ -94,25 +95,24 @@ class Pip:
             "-r",
             write_lines(specs),
         ]
-        return self._run_pip(words, "could not install " + ", ".join(specs[:5]), sources)
+        return self._run_pip(arguments, "could not install " + ", ".join(specs[:5]), sources)
 
-    def _run_pip(self, words: List[str], failure: str, sources: Dict[str, str]) -> str:
+    def _run_pip(self, arguments: List[str], failure: str, sources: Dict[str, str]) -> str:
         # In place of the environment's own, which pin the torch that is being replaced.
         env = {"PIP_CONSTRAINT": layout.to_url(write_lines([]))}
-        own = files.read_text(f"{self.root}/{layout.get_pip_conf(self.root)}") or ""
-        if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", own):  # Not yet mended.
+        config = files.read_text(f"{self.root}/{layout.get_pip_conf(self.root)}") or ""
+        if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", config):  # Not yet mended.
             env["PIP_BUILD_CONSTRAINT"] = env["PIP_CONSTRAINT"]
         env.update(index_config.build_pip_variables(self._pypi))
         with self._provide_pip() as pip:
-            argv = [*self._python, *pip, "--no-input", *words]
+            argv = [*self._python, *pip, "--no-input", *arguments]
             return self._run(argv, _join_sources(env, sources), failure)
 
     @contextlib.contextmanager
     def _provide_pip(self) -> Iterator[List[str]]:
-        """The environment's own pip, or the distro's: Debian packages ensurepip apart."""
-        script = layout.get_scripts_folder(self.root) + (
-            "/pip3.exe" if os.name == "nt" else "/pip3"
-        )
+        """Yield the arguments that run the environment's pip, or apt's if it has no ensurepip."""
+        name = "pip3.exe" if os.name == "nt" else "pip3"
+        script = f"{layout.get_scripts_folder(self.root)}/{name}"
         try:
             if not os.path.exists(script):
                 self._run([*self._python, "-m", "ensurepip"], {}, f"{self.root} has no pip")
@@ -127,7 +127,7 @@ class Pip:
         ) as folder:
             yield distro_pip.unpack(folder, "install-failed")
 
-    def _run(self, argv: List[str], env: Json, failure: str) -> str:
+    def _run(self, argv: List[str], env: Dict[str, str], failure: str) -> str:
         status, log, _ = streaming.run(argv, {**self._env, **env})
         if status != 0:
             raise install_failure.explain(
@@ -136,19 +136,23 @@ class Pip:
         return log
 
 
+def _select_by_name(requirements: Sequence[str], names: Sequence[str]) -> List[str]:
+    return [line for line in requirements if re.split("[=< ]", line)[0] in names]
+
+
 def _replace_pypi(index: str) -> Dict[str, str]:
-    place = torch_index.locate_from_host(index)
-    if place.is_flat:
+    location = torch_index.locate_from_host(index)
+    if location.is_flat:
         return {**_extend_pypi(index), "PIP_NO_INDEX": "true"}
-    return {"PIP_INDEX_URL": network.get_active().insert_login(place.url)}
+    return {"PIP_INDEX_URL": network.get_active().insert_login(location.url)}
 
 
 def _extend_pypi(index: Optional[str]) -> Dict[str, str]:
     if not index:
         return {}
-    place = torch_index.locate_from_host(index)
-    url = network.get_active().insert_login(place.url)
-    return {"PIP_FIND_LINKS": url + "/"} if place.is_flat else {"PIP_EXTRA_INDEX_URL": url}
+    location = torch_index.locate_from_host(index)
+    url = network.get_active().insert_login(location.url)
+    return {"PIP_FIND_LINKS": url + "/"} if location.is_flat else {"PIP_EXTRA_INDEX_URL": url}
 
 
 def _join_sources(env: Dict[str, str], sources: Dict[str, str]) -> Dict[str, str]:

@@ -1,4 +1,4 @@
-"""The Pythons on a host, with their versions as wheels are tagged: 3.13, or 3.13t."""
+"""Find the Pythons on a host, with their versions as wheels are tagged: 3.13, or 3.13t."""
 
 import glob
 import os
@@ -8,44 +8,60 @@ import sys
 from typing import List, Optional
 
 from ..base import layout, shell, system
-from ..base.problem import Json
+from ..base.system import Account
+from ..base.typed import TypedDict
 
 _PRINT_VERSION = (
     "import platform, sys, sysconfig; print('%d.%d' % sys.version_info[:2]"
-    " + 't' * bool(sysconfig.get_config_var('Py_GIL_DISABLED')),"
-    " 'Rosetta' * (platform.machine() == 'x86_64' and 'ARM64' in platform.version()))"
+    " + ('t' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''),"
+    " 'Rosetta' if platform.machine() == 'x86_64' and 'ARM64' in platform.version() else '')"
 )
 
 
-def observe(owner: Json, asked: Optional[str]) -> List[Json]:
-    found = _list_on_linux(owner) if system.IS_LINUX else _list_on_desktop()
-    answer = describe(system.expand_path(asked, owner)) if asked else None
-    return found + ([{**answer, "origin": "asked"}] if answer else [])
+class _Python(TypedDict):
+    path: str
+    version: str
+    origin: str  # "default", "system", "uv" or "asked".
 
 
-def describe(path: str) -> Optional[Json]:
+class Python(_Python, total=False):
+    is_emulated: bool  # An Intel Python under Rosetta. Known only of one that was run.
+
+
+def observe(owner: Account, asked: Optional[str]) -> List[Python]:
+    """List the Pythons in the usual places, and the one at the path `asked`."""
+    pythons = _list_on_linux(owner) if system.IS_LINUX else _list_on_desktop()
+    named = describe(system.expand_path(asked, owner)) if asked else None
+    return [*pythons, named] if named else pythons
+
+
+def describe(path: str) -> Optional[Python]:
     """Ask a Python for its version. That runs it, so root must have become its owner."""
     answer = shell.run([path, "-I", "-c", _PRINT_VERSION], timeout=20)
     match = re.fullmatch(r"(3\.\d+t?)( Rosetta)?", answer.out.strip())
     if answer.status != 0 or match is None:
         return None
-    return {"path": path, "version": match.group(1), "is_emulated": bool(match.group(2))}
+    return {
+        "path": path,
+        "version": match.group(1),
+        "is_emulated": bool(match.group(2)),
+        "origin": "asked",
+    }
 
 
 def find_system_python(version: str) -> Optional[str]:
-    """Of the system's own."""
+    """Return the path of the system's own Python of that version."""
     if system.IS_LINUX:
-        return "/usr/bin/python" + version if os.path.exists("/usr/bin/python" + version) else None
-    same = (
-        each
-        for each in _list_on_desktop()
-        if each["version"] == version and not each["is_emulated"]
-    )
-    return next((str(each["path"]) for each in same), None)
+        path = "/usr/bin/python" + version
+        return path if os.path.exists(path) else None
+    for python in _list_on_desktop():
+        if python["version"] == version and not python["is_emulated"]:
+            return python["path"]
+    return None
 
 
-def _list_on_linux(owner: Json) -> List[Json]:
-    found = []
+def _list_on_linux(owner: Account) -> List[Python]:
+    pythons: List[Python] = []
     patterns = (
         ("system", "/usr/bin/python3.*"),
         ("uv", glob.escape(owner["home"]) + "/.local/share/uv/python/cpython-*/bin/python3.*"),
@@ -56,12 +72,12 @@ def _list_on_linux(owner: Json) -> List[Json]:
             if match:
                 is_default = path == os.path.realpath("/usr/bin/python3")
                 kind = "default" if is_default else origin
-                found.append({"path": path, "version": match.group(1), "origin": kind})
-    return found
+                pythons.append({"path": path, "version": match.group(1), "origin": kind})
+    return pythons
 
 
-def _list_on_desktop() -> List[Json]:
-    """The one on PATH, the one that runs this, and those that their installers have registered."""
+def _list_on_desktop() -> List[Python]:
+    """List the Python on PATH, the one that runs this, and those that installers registered."""
     if os.name == "nt":
         registered = re.findall(
             r"(?m)([A-Za-z]:\\.*\.exe)$", shell.run(["py", "-0p"], timeout=20).out
@@ -70,7 +86,7 @@ def _list_on_desktop() -> List[Json]:
         registered = glob.glob("/opt/homebrew/bin/python3.[0-9][0-9]")
     usual = shutil.which("python" if os.name == "nt" else "python3")
     paths = filter(None, [usual, getattr(sys, "_base_executable", None), *registered])
-    answers = filter(None, map(describe, dict.fromkeys(map(layout.to_slashes, paths))))
+    pythons = filter(None, map(describe, dict.fromkeys(map(layout.to_slashes, paths))))
     return [
-        {**each, "origin": "system" if rank else "default"} for rank, each in enumerate(answers)
+        {**python, "origin": "system" if rank else "default"} for rank, python in enumerate(pythons)
     ]

@@ -8,7 +8,7 @@ from ..net import network
 
 DEFAULT_MIRROR = "https://download.pytorch.org/whl"
 _VARIANT = re.compile(r"(/nightly)?/(cu\d+|cpu)$")
-_MOST_BYTES = 64 << 20
+_MAX_BYTES = 64 << 20
 
 
 class Location(NamedTuple):
@@ -25,28 +25,30 @@ def list_candidates(url: str) -> List[Location]:
         return [Location(url)]
     # A proxy repository holds one variant, so the mirror's own URL is the index.
     urls = dict.fromkeys([url, _VARIANT.sub("", url)])
-    return [Location(each, is_flat) for each in urls for is_flat in (False, True)]
+    return [Location(candidate, is_flat) for candidate in urls for is_flat in (False, True)]
 
 
 def locate(url: str, read: Callable[[Location], str]) -> Location:
     """Return the first candidate that lists a torch. `read` fetches its page for torch."""
-    places = list_candidates(url)
-    if len(places) == 1:
-        return places[0]
-    listing = (each for each in places if re.search(r"\btorch-\d\S*\.whl", read(each)))
-    return next(listing, places[0])
+    candidates = list_candidates(url)
+    if len(candidates) == 1:
+        return candidates[0]
+    listing = (
+        location for location in candidates if re.search(r"\btorch-\d\S*\.whl", read(location))
+    )
+    return next(listing, candidates[0])
 
 
 @functools.lru_cache(maxsize=None)
 def locate_from_host(url: str) -> Location:
-    """Locate it with this host's network. If that fails, the installer will say why."""
+    """Locate the index over this host's network. If that fails, the installer will say why."""
     from ..net import http_client  # Slow to import.
 
-    def read(place: Location) -> str:
-        page = place.get_page_url("torch") + ("index.html" if url.startswith("file:") else "")
+    def read(location: Location) -> str:
+        page = location.get_page_url("torch") + ("index.html" if url.startswith("file:") else "")
         try:
             with http_client.open_url(network.get_active(), page, 30) as response:
-                return response.read(_MOST_BYTES).decode("utf-8", "replace")
+                return response.read(_MAX_BYTES).decode("utf-8", "replace")
         except http_client.FAILURES as error:
             reason: Optional[object] = getattr(error, "reason", None)
             if hasattr(error, "code") or isinstance(reason, FileNotFoundError):

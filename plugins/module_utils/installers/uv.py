@@ -18,9 +18,10 @@ from ..base import (
     system,
     tempfiles,
 )
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
 from ..net import network
 from . import index_config, install_failure, torch_index
+from .installer_options import InstallerOptions, LockedWheel
 
 # Any of these could make uv install something other than the plan showed, or unverified.
 _IGNORED_VARIABLES = re.compile(
@@ -39,13 +40,19 @@ _SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 
 
 class Uv:
-    """uv for one environment: `wanted` has its `path`, `pypi_mirror` and `python_mirror`."""
+    """This class runs uv for the environment at `root`."""
 
     _label = "downloading"
 
-    def __init__(self, program: str, wanted: Json) -> None:
+    def __init__(
+        self,
+        program: str,
+        root: str,
+        options: InstallerOptions,
+        python_version: Optional[str] = None,
+    ) -> None:
         self._program = program
-        self.root: str = wanted["path"]
+        self.root = root
         self._env = {
             name: value
             for name, value in shell.build_environment().items()
@@ -53,28 +60,26 @@ class Uv:
         }
         self._env.update(network.build_ca_variables(), UV_SYSTEM_CERTS="1", TERM="xterm")
         self._env.update(network.build_netrc_variables())
-        self._python = wanted.get("python_version")
-        # A build would run a stranger's code before any consent, and maybe as root.
-        self._has_additions = bool(wanted.get("additions"))
-        with_login = network.get_active().insert_login
+        self._python = str(python_version)
+        insert_login = network.get_active().insert_login
         self._pypi_config: List[str] = []
-        if index_config.is_folder_of_wheels(wanted["pypi_mirror"]):
-            url = "url = " + json.dumps(wanted["pypi_mirror"])
+        if index_config.is_folder_of_wheels(options["pypi_mirror"]):
+            url = "url = " + json.dumps(options["pypi_mirror"])
             self._pypi_config = ["[[index]]", url, 'format = "flat"', "default = true"]
             for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
                 self._env.pop(name, None)
-        elif wanted["pypi_mirror"]:
-            self._env["UV_DEFAULT_INDEX"] = with_login(wanted["pypi_mirror"])
-        if wanted["python_mirror"]:
-            self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = with_login(wanted["python_mirror"])
+        elif options["pypi_mirror"]:
+            self._env["UV_DEFAULT_INDEX"] = insert_login(options["pypi_mirror"])
+        if options["python_mirror"]:
+            self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = insert_login(options["python_mirror"])
 
     def create(self, python: str) -> str:
-        """`python` is a path, or a version for uv to provide."""
+        """Create the environment. `python` is a path, or a version for uv to provide."""
         managed = [] if "/" in python else ["--managed-python"]
         if managed and system.is_under_rosetta():  # Or an Intel uv takes an Intel Python.
             python = f"cpython-{python}-macos-aarch64-none"
-        words = ["venv", "--no-project", *managed, "--python", python, "--", self.root]
-        return self._run_streaming(words, None, f"could not create {self.root}")
+        arguments = ["venv", "--no-project", *managed, "--python", python, "--", self.root]
+        return self._run_streaming(arguments, None, f"could not create {self.root}")
 
     def install(
         self,
@@ -84,32 +89,32 @@ class Uv:
         provided: Sequence[str] = (),
     ) -> str:
         """Install from PyPI, with dependencies. The wheel files `provided` come before PyPI."""
-        words = [
-            *self._build_install_arguments(reinstall),
-            *(_NEWEST_OF_BOTH if extra_index else ()),
-        ]
-        words += ["--constraints", write_lines(provided)] if provided else []
+        arguments = self._build_install_arguments(reinstall)
+        if extra_index:
+            arguments += _NEWEST_OF_BOTH
+        if provided:
+            arguments += ["--constraints", write_lines(provided)]
         failure = "could not install " + ", ".join(requirements)
-        return self._run_streaming([*words, "--", *requirements], extra_index, failure)
+        return self._run_streaming([*arguments, "--", *requirements], extra_index, failure)
 
     def install_from(
         self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
     ) -> str:
         """Install just these. A name that `index` has comes from there, never from PyPI."""
-        words = [*self._build_install_arguments(reinstall), "--no-deps", "--", *requirements]
-        return self._run_streaming(words, index, "could not install " + ", ".join(requirements))
+        arguments = [*self._build_install_arguments(reinstall), "--no-deps", "--", *requirements]
+        return self._run_streaming(arguments, index, "could not install " + ", ".join(requirements))
 
     def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
         """Install from PyPI. `constraints` bind the environment, and not an isolated build."""
-        words = [*self._build_install_arguments([]), "--constraints", write_lines(constraints)]
-        words += ["--requirements", write_lines(specs)]
-        return self._run_streaming(words, None, "could not install " + ", ".join(specs[:5]))
+        arguments = [*self._build_install_arguments([]), "--constraints", write_lines(constraints)]
+        arguments += ["--requirements", write_lines(specs)]
+        return self._run_streaming(arguments, None, "could not install " + ", ".join(specs[:5]))
 
     def require_resolvable(self, requirements: Sequence[str], index: Optional[str]) -> None:
         """Refuse a torch whose dependencies no index has. It builds nothing, and waits little."""
-        words = ["pip", "compile", "--no-build", "--no-python-downloads", *_NEWEST_OF_BOTH]
-        words += ["--python-version", str(self._python).rstrip("t"), "-"]
-        result = self._query(words, "\n".join(requirements), index, _LOOK_AHEAD_S)
+        arguments = ["pip", "compile", "--no-build", "--no-python-downloads", *_NEWEST_OF_BOTH]
+        arguments += [*self._build_python_arguments(), "-"]
+        result = self._query(arguments, "\n".join(requirements), index, _LOOK_AHEAD_S)
         if _is_surely_unsolvable(result):
             hint = "If a mirror lacks it, name another with --pypi-mirror. Else try another torch."
             message = "torch's dependencies cannot be installed"
@@ -118,24 +123,22 @@ class Uv:
             )
 
     def require_addable(self, specs: Sequence[str], constraints: Sequence[str]) -> None:
-        """Builds nothing, so a package that has no wheel gets the benefit of the doubt."""
-        words = ["pip", "compile", "--no-deps", "--no-build", "--no-python-downloads"]
-        words += ["--python-version", str(self._python).rstrip("t")]
-        result = self._query(
-            [*words, "--constraints", write_lines(constraints), "-"], "\n".join(specs)
-        )
-        said = " ".join(result.err.split())
-        if _is_surely_unsolvable(result):
-            held = [each for each in constraints if each in said]
-            hint = (
-                f"This torch needs {', '.join(held)}."
-                if held
-                else "Check the name and the version."
-            )
-            message = "the further packages cannot be installed"
-            raise Problem(
-                "no-solution", message, install_failure.extract_uv_error(result.text), hint
-            )
+        """Refuse specs that cannot be met. It builds nothing, so one without a wheel passes."""
+        arguments = ["pip", "compile", "--no-deps", "--no-build", "--no-python-downloads"]
+        arguments += [
+            *self._build_python_arguments(),
+            "--constraints",
+            write_lines(constraints),
+            "-",
+        ]
+        result = self._query(arguments, "\n".join(specs))
+        if not _is_surely_unsolvable(result):
+            return
+        error = " ".join(result.err.split())
+        conflicts = ", ".join(constraint for constraint in constraints if constraint in error)
+        hint = f"This torch needs {conflicts}." if conflicts else "Check the name and the version."
+        evidence = install_failure.extract_uv_error(result.text)
+        raise Problem("no-solution", "the further packages cannot be installed", evidence, hint)
 
     def predict_versions(
         self,
@@ -146,26 +149,26 @@ class Uv:
     ) -> Optional[Dict[str, str]]:
         """Return the versions that an install would end with; None if only a build could tell.
 
-        Not by a dry run, which would start the environment's Python before any consent.
+        A dry run will not do: it starts the environment's Python before any consent.
         """
-        words = ["pip", "compile", "--no-build", "--no-annotate", "--no-python-downloads"]
-        words += ["--python-version", str(self._python).rstrip("t"), *_NEWEST_OF_BOTH]
-        words += ["--excludes", write_lines(excluded)]
-        result = self._query_preferring(present, words, requirements, index, _LOOK_AHEAD_S)
+        arguments = ["pip", "compile", "--no-build", "--no-annotate", "--no-python-downloads"]
+        arguments += [*self._build_python_arguments(), *_NEWEST_OF_BOTH]
+        arguments += ["--excludes", write_lines(excluded)]
+        result = self._query_preferring(present, arguments, requirements, index, _LOOK_AHEAD_S)
         return None if result.status else dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", result.out))
 
     def install_exactly(
-        self, wheels: Dict[str, Json], index: Optional[str], reinstall: Sequence[str]
+        self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
     ) -> str:
-        """These files and no others, so it does not matter which index has them."""
-        words = [
+        """Install these files and no others. Their hashes make it safe to take any index's."""
+        arguments = [
             *self._build_install_arguments(reinstall),
             "--require-hashes",
             "--no-deps",
             *_ANY_INDEX,
         ]
-        words += ["--requirements", write_lines(format_hashed_pins(wheels))]
-        return self._run_streaming(words, index, "could not install the locked wheels")
+        arguments += ["--requirements", write_lines(format_hashed_pins(wheels))]
+        return self._run_streaming(arguments, index, "could not install the locked wheels")
 
     def compile(
         self,
@@ -173,16 +176,26 @@ class Uv:
         index: Optional[str],
         preferred: Dict[str, str],
         with_dependencies: bool = True,
-    ) -> Dict[str, Json]:
-        """Each package's version and hashes. It keeps a `preferred` version where that can be."""
-        words = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-python-downloads"]
-        words += ["--python-version", str(self._python).rstrip("t"), *_NEWEST_OF_BOTH]
-        words += ["--no-deps"] * (not with_dependencies) + ["--no-build"] * self._has_additions
-        result = self._query_preferring(preferred, words, requirements, index)
+        may_build: bool = True,
+    ) -> Dict[str, LockedWheel]:
+        """Resolve each package to a version and hashes, keeping a `preferred` one if possible."""
+        arguments = [
+            "pip",
+            "compile",
+            "--generate-hashes",
+            "--no-annotate",
+            "--no-python-downloads",
+        ]
+        arguments += [*self._build_python_arguments(), *_NEWEST_OF_BOTH]
+        if not with_dependencies:
+            arguments.append("--no-deps")
+        if not may_build:
+            arguments.append("--no-build")
+        result = self._query_preferring(preferred, arguments, requirements, index)
         if result.status != 0:
             code = "no-solution" if "No solution found" in result.err else "install-failed"
-            said = install_failure.extract_uv_error(result.text)
-            raise failure_hints.explain(Problem(code, "uv cannot resolve the wheels", said))
+            evidence = install_failure.extract_uv_error(result.text)
+            raise failure_hints.explain(Problem(code, "uv cannot resolve the wheels", evidence))
         entries = re.findall(r"(?m)^([\w.-]+)==(\S+)((?:.*\\\n)*.*)", result.out)
         return {
             name: {"version": version, "sha256": re.findall("sha256:([0-9a-f]{64})", hashes)}
@@ -190,42 +203,46 @@ class Uv:
         }
 
     def uninstall(self, names: Sequence[str]) -> str:
-        words = ["pip", "uninstall", "--python", layout.get_python(self.root), "--", *names]
-        return self._run_streaming(words, None, "could not remove " + ", ".join(names))
+        arguments = ["pip", "uninstall", "--python", layout.get_python(self.root), "--", *names]
+        return self._run_streaming(arguments, None, "could not remove " + ", ".join(names))
 
     def require_pypi(self) -> None:
-        words = ["pip", "compile", "--no-deps", "--no-python-downloads", "-"]
-        result = self._query(words, stdin="pip\n")
+        arguments = ["pip", "compile", "--no-deps", "--no-python-downloads", "-"]
+        result = self._query(arguments, stdin="pip\n")
         if result.status != 0:
             hint = "Check the network, or name a mirror with --pypi-mirror."
-            said = install_failure.extract_uv_error(result.text)
+            evidence = install_failure.extract_uv_error(result.text)
             raise failure_hints.explain(
-                Problem("mirror-unreachable", "PyPI does not answer", said, hint)
+                Problem("mirror-unreachable", "PyPI does not answer", evidence, hint)
             )
 
     def find_python_url(self, version: str) -> Optional[str]:
-        words = ["python", "list", "--only-downloads", "--output-format", "json", version]
+        arguments = ["python", "list", "--only-downloads", "--output-format", "json", version]
         result = shell.require(
-            self._query(words), "mirror-unreachable", "uv cannot list its Pythons"
+            self._query(arguments), "mirror-unreachable", "uv cannot list its Pythons"
         )
-        return next((str(each["url"]) for each in json.loads(result.out)), None)
+        return next((str(download["url"]) for download in json.loads(result.out)), None)
+
+    def _build_python_arguments(self) -> List[str]:
+        return ["--python-version", self._python.rstrip("t")]
 
     def _build_install_arguments(self, reinstall: Sequence[str]) -> List[str]:
         # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
         # Only those that are there: it also makes uv pass over its cache.
-        present = [name for name in reinstall if name in distributions.list_installed(self.root)]
+        installed = distributions.list_installed(self.root) if reinstall else {}
+        present = [name for name in reinstall if name in installed]
         again = [word for name in present for word in ("--reinstall-package", name)]
         return ["pip", "install", "--python", layout.get_python(self.root), *again]
 
     def _build_argv(self, index: Optional[str]) -> List[str]:
         config = []
         if index:
-            place = torch_index.locate_from_host(index)
+            location = torch_index.locate_from_host(index)
             config = [
                 "[[index]]",
                 'name = "wslcuda"',
-                "url = " + json.dumps(place.url + "/" if place.is_flat else place.url),
-                'format = "{}"'.format("flat" if place.is_flat else "simple"),
+                "url = " + json.dumps(location.url + "/" if location.is_flat else location.url),
+                'format = "{}"'.format("flat" if location.is_flat else "simple"),
                 "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
             ]
         return [self._program, "--config-file", write_lines([*config, *self._pypi_config])]
@@ -235,11 +252,11 @@ class Uv:
         return {**self._env, **dict(zip(names, network.get_active().find_login(index or "") or ()))}
 
     def _query(
-        self, words: List[str], stdin: str = "", index: Optional[str] = None, limit_s: int = 0
+        self, arguments: List[str], stdin: str = "", index: Optional[str] = None, limit_s: int = 0
     ) -> shell.Result:
         # An index that has no metadata beside its wheels makes uv read into each.
         limit_s = limit_s or (1800 if index else 120)
-        argv = [*self._build_argv(index), "--no-cache", *words]
+        argv = [*self._build_argv(index), "--no-cache", *arguments]
         with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
             # After a 403, uv looks into its store of logins, and would create that.
             has_store = os.path.isdir(os.path.expanduser("~/.local/share/uv/credentials"))
@@ -249,7 +266,7 @@ class Uv:
     def _query_preferring(
         self,
         preferred: Dict[str, str],
-        words: List[str],
+        arguments: List[str],
         requirements: Sequence[str],
         index: Optional[str],
         limit_s: int = 0,
@@ -258,10 +275,10 @@ class Uv:
             # uv keeps to the pins that its output file already has.
             pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())
             files.write(folder + "/pins.txt", pins.encode())
-            words = [*words, "--output-file", folder + "/pins.txt", "-"]
-            return self._query(words, "\n".join(requirements), index, limit_s)
+            arguments = [*arguments, "--output-file", folder + "/pins.txt", "-"]
+            return self._query(arguments, "\n".join(requirements), index, limit_s)
 
-    def _run_streaming(self, words: List[str], index: Optional[str], failure: str) -> str:
+    def _run_streaming(self, arguments: List[str], index: Optional[str], failure: str) -> str:
         downloads = DownloadProgress()
 
         def is_progress(line: str) -> bool:
@@ -270,21 +287,21 @@ class Uv:
                 cli_socket.report(self._label, *progress)
             return bool(progress or _SPINNER.match(line))
 
-        argv = [*self._build_argv(index), "--color", "auto", *words]
+        argv = [*self._build_argv(index), "--color", "auto", *arguments]
         status, log, _ = streaming.run(argv, self._build_environment(index), is_progress)
         if status != 0:
-            said = install_failure.extract_uv_error(log)
-            raise install_failure.explain(failure, log, layout.get_python(self.root), said)
+            evidence = install_failure.extract_uv_error(log)
+            raise install_failure.explain(failure, log, layout.get_python(self.root), evidence)
         return log
 
 
 class Prefetcher(Uv):
-    """Fills uv's cache. uv has no command for that alone, so it installs into a plain folder."""
+    """This uv only fills the cache. No command does that alone, so it installs into a folder."""
 
     _label = cli_socket.PREFETCH_LABEL
 
     def _build_install_arguments(self, reinstall: Sequence[str]) -> List[str]:
-        version = str(self._python)
+        version = self._python
         # --python-version cannot name a free-threaded Python, so uv has to find or fetch one.
         is_free_threaded = version.endswith("t")
         python = [version] if is_free_threaded else [sys.executable, "--python-version", version]
@@ -292,32 +309,32 @@ class Prefetcher(Uv):
 
 
 def _is_surely_unsolvable(result: shell.Result) -> bool:
-    """Leave a package that has no wheel, or a damaged one, to the install."""
-    said = " ".join(result.err.split())
-    is_in_doubt = re.search("usable wheels|building from source|invalid package format", said)
-    return "No solution found" in said and not is_in_doubt
+    """Tell whether uv found no solution, and not just for a missing or damaged wheel."""
+    error = " ".join(result.err.split())
+    is_in_doubt = re.search("usable wheels|building from source|invalid package format", error)
+    return "No solution found" in error and not is_in_doubt
 
 
 def write_lines(lines: Sequence[str]) -> str:
-    """The path of a file with these lines."""
-    return tempfiles.write_private(files.encode("".join(each + "\n" for each in lines)))
+    """Write the lines to a private temporary file, and return its path."""
+    return tempfiles.write_private(files.encode("".join(line + "\n" for line in lines)))
 
 
-def format_hashed_pins(wheels: Dict[str, Json]) -> List[str]:
+def format_hashed_pins(wheels: Dict[str, LockedWheel]) -> List[str]:
     return [
-        " --hash=sha256:".join([f"{name}=={each['version']}", *each["sha256"]])
-        for name, each in wheels.items()
+        " --hash=sha256:".join([f"{name}=={wheel['version']}", *wheel["sha256"]])
+        for name, wheel in wheels.items()
     ]
 
 
 class DownloadProgress:
-    """Adds up uv's progress bars. It draws them all as one line, and drops the finished ones."""
+    """This adds up uv's progress bars. uv draws them as one line, and drops the finished ones."""
 
     def __init__(self) -> None:
         self._sizes: Dict[str, float] = {}
 
     def read(self, line: str) -> Optional[Tuple[float, int]]:
-        """The fraction done and the bytes in all, if `line` has bars."""
+        """Return the fraction done and the total bytes, if `line` has bars."""
         left = 0.0
         bars = _BAR.findall(line)
         for name, done, done_unit, size, size_unit in bars:

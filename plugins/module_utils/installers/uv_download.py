@@ -11,7 +11,7 @@ from typing import Dict, Iterator, List, Optional
 
 from ..base import files, shell, tempfiles
 from ..base.problem import Problem
-from ..base.system import parse_version
+from ..base.system import Owner, parse_version
 from ..net import network
 from . import distro_pip
 
@@ -47,11 +47,16 @@ def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str
 
 @contextlib.contextmanager
 def borrow(home: str, preferred: Optional[str], pypi_mirror: Optional[str]) -> Iterator[str]:
-    """As `ensure`, leaving nothing behind."""
+    """Yield a uv as `ensure` does, but leave nothing behind."""
     with tempfile.TemporaryDirectory(
         prefix="wslcuda-uv-", dir=tempfiles.find_temp_folder()
     ) as folder:
         yield find(home, preferred) or _download(folder + "/uv", pypi_mirror)
+
+
+def find_trusted_home(owner: Owner) -> str:
+    """Return the home to look for uv in. Root does not run a uv from a user's home."""
+    return owner["home"] if owner["is_caller"] else os.path.expanduser("~root")
 
 
 def _get_pinned_path(home: str) -> str:
@@ -75,27 +80,27 @@ def _download(destination: str, pypi_mirror: Optional[str]) -> str:
             pip = [sys.executable, "-I", _download_wheel(pip, ["pip"], folder, env) + "/pip"]
             flags = ["--python-version", "{}.{}".format(*_WHEEL_NEEDS)]
         wheel = _download_wheel(pip, [*flags, "uv==" + VERSION], folder, env)
-        found = files.hash_file(wheel)
-        if found not in _HASHES:
-            evidence = [f"{os.path.basename(wheel)} has sha256 {found}."]
+        digest = files.hash_file(wheel)
+        if digest not in _HASHES:
+            evidence = [f"{os.path.basename(wheel)} has sha256 {digest}."]
             raise Problem("wrong-hash", "the downloaded uv is not the pinned one", evidence)
         with zipfile.ZipFile(wheel) as archive:
             files.write(destination, archive.read(f"uv-{VERSION}.data/scripts/uv"), 0o755)
     return destination
 
 
-def _download_wheel(pip: List[str], words: List[str], folder: str, env: Dict[str, str]) -> str:
-    """Download the wheel that the last of `words` names, and return its path."""
+def _download_wheel(pip: List[str], arguments: List[str], folder: str, env: Dict[str, str]) -> str:
+    """Download the wheel that the last of `arguments` names, and return its path."""
     flags = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
-    fetched = shell.run([*pip, "download", *flags, *words], env, shell.SMALL_DOWNLOAD_S)
+    fetched = shell.run([*pip, "download", *flags, *arguments], env, shell.SMALL_DOWNLOAD_S)
     shell.require(fetched, "uv-unavailable", f"could not download uv {VERSION}")
-    return glob.glob(f"{glob.escape(folder)}/{words[-1].partition('=')[0]}-*.whl")[0]
+    return glob.glob(f"{glob.escape(folder)}/{arguments[-1].partition('=')[0]}-*.whl")[0]
 
 
 def _find_pip(folder: str) -> List[str]:
-    own = [sys.executable, "-I", "-m", "pip"]
-    if shell.run([*own, "--version"]).status == 0:
-        return own
+    argv = [sys.executable, "-I", "-m", "pip"]
+    if shell.run([*argv, "--version"]).status == 0:
+        return argv
     if not distro_pip.is_available():
         raise Problem("uv-unavailable", "this host has neither uv nor pip", hint="Install either.")
     return [sys.executable, "-I", *distro_pip.unpack(folder, "uv-unavailable")]

@@ -1,4 +1,4 @@
-"""Wheels that are named by a file or a URL."""
+"""Read and fetch the wheels that the user names by a file or a URL."""
 
 import contextlib
 import os
@@ -8,13 +8,15 @@ import zipfile
 from typing import Dict, Iterator
 
 from ..base import files, layout, system
-from ..base.problem import Json, Problem
+from ..base.problem import Problem
+from ..base.system import Account
 from ..net import downloader
-from .wheel_names import normalize_hyphens, parse_cuda_series, parse_file_name
+from .installer_options import WheelFile
+from .wheel_names import WheelFacts, normalize_hyphens, parse_cuda_series, parse_file_name
 
 
-def observe(source: str, owner: Json) -> Json:
-    """Of a file."""
+def observe(source: str, owner: Account) -> WheelFacts:
+    """Look into a wheel that is a file on this host."""
     path = _find_file(source, owner)
     try:
         with zipfile.ZipFile(path) as wheel:
@@ -27,25 +29,25 @@ def observe(source: str, owner: Json) -> Json:
 
 
 @contextlib.contextmanager
-def obtain(wanted: Dict[str, Json], owner: Json) -> Iterator[Dict[str, str]]:
-    """A requirement for each. Downloads stay until an install has succeeded."""
-    if not wanted:
+def obtain(wheels: Dict[str, WheelFile], owner: Account) -> Iterator[Dict[str, str]]:
+    """Yield a requirement for each wheel. Downloads stay until an install has succeeded."""
+    if not wheels:
         yield {}
         return
     cache = owner["home"] + "/.cache/wslcuda/downloads"
     os.makedirs(cache, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as links:
         paths = {
-            name: _obtain_file(each["source"], cache, layout.to_slashes(links), owner)
-            for name, each in wanted.items()
+            name: _obtain_file(wheel["source"], cache, layout.to_slashes(links), owner)
+            for name, wheel in wheels.items()
         }
         yield {name: f"{name} @ {layout.to_url(path)}" for name, path in paths.items()}
     for name, path in paths.items():
-        if downloader.is_url(wanted[name]["source"]):
+        if downloader.is_url(wheels[name]["source"]):
             shutil.rmtree(os.path.dirname(path), ignore_errors=True)
 
 
-def _obtain_file(source: str, cache: str, links: str, owner: Json) -> str:
+def _obtain_file(source: str, cache: str, links: str, owner: Account) -> str:
     name = parse_file_name(source)
     if downloader.is_url(source):
         url, _, sha256 = source.partition("#sha256=")
@@ -64,7 +66,7 @@ def _obtain_file(source: str, cache: str, links: str, owner: Json) -> str:
     return f"{links}/{name}"
 
 
-def _find_file(source: str, owner: Json) -> str:
+def _find_file(source: str, owner: Account) -> str:
     typed = system.expand_path(source, owner)
     folder = os.path.dirname(typed)
     for path in (typed, f"{folder}/{parse_file_name(typed)}", normalize_hyphens(typed)):

@@ -1,0 +1,42 @@
+"""Declare what is asked of a virtual environment. The module `environment` documents the keys."""
+
+from typing import Dict, List, Optional
+
+from ..base.typed import TypedDict
+from ..installers.installer_options import InstallerOptions, LockedWheel, WheelFile
+
+
+class Pins(TypedDict):
+    packages: Dict[str, str]  # The versions of torch and its companions.
+    extras: List[str]
+
+
+class _Locked(TypedDict, total=False):
+    wheels: Dict[str, LockedWheel]
+
+
+class Contents(Pins, _Locked):
+    path: str
+    python: str
+    index_url: Optional[str]
+    cuda: Optional[str]
+    arch_list: List[str]
+    additions: List[str]
+    files: Dict[str, WheelFile]
+
+
+class Target(Contents):
+    """These are the contents, with the toolkit and compiler that the host turns out to have."""
+
+    cuda_home: Optional[str]
+    gcc: Optional[int]
+
+
+class Options(Contents, InstallerOptions):
+    """These are the options of the module `environment`."""
+
+
+class DownloadOptions(Options):
+    """These serve to resolve or fetch wheels for an environment that need not exist yet."""
+
+    python_version: Optional[str]

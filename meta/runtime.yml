@@ -1,6 +1,7 @@
 ---
 requires_ansible: ">=2.17.0"
 action_groups:
+  # The modules that take `network`. ./run docs writes this list.
   downloading:
     - apt_list
     - conda

@@ -1,6 +1,11 @@
-"""Write each role's README.md, defaults/main.yml and meta/main.yml from its spec and its tasks."""
+"""Write the files that repeat what the roles and modules declare.
+
+They are each role's README.md, defaults/main.yml and meta/main.yml, the table of roles in the
+Ansible guide, and the action group in meta/runtime.yml.
+"""
 
 import json
+import re
 from pathlib import Path
 from typing import TypedDict, cast
 
@@ -27,6 +32,11 @@ class Spec(TypedDict):
     options: dict[str, Option]
 
 
+class Task(TypedDict):
+    name: str
+    tags: list[str]
+
+
 class _IndentingDumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
@@ -34,8 +44,7 @@ class _IndentingDumper(yaml.SafeDumper):
 
 def build_files(role: Path) -> dict[Path, str]:
     """Return the text of each generated file of a role."""
-    specs = yaml.safe_load((role / "meta/argument_specs.yml").read_text())
-    spec = cast(Spec, specs["argument_specs"]["main"])
+    spec = _read_spec(role)
     files = {
         role / "README.md": _format_page(role, spec),
         role / "meta/main.yml": _format_meta(spec),
@@ -46,6 +55,44 @@ def build_files(role: Path) -> dict[Path, str]:
     if defaults:
         files[role / "defaults/main.yml"] = _format_yaml(defaults)
     return files
+
+
+def build_shared_files() -> dict[Path, str]:
+    """Return the text of each file that lists all roles or modules, with that list renewed."""
+    guide, runtime = ROOT / "docs/guides/ansible.md", ROOT / "meta/runtime.yml"
+    rows = [
+        f"| [{role.name}](../../roles/{role.name}/README.md) "
+        f"| {_read_spec(role)['short_description']} | {_format_tags(role)} |\n"
+        for role in sorted(ROLES.iterdir())
+    ]
+    modules = [
+        f"    - {path.stem}\n"
+        for path in sorted(ROOT.glob("plugins/modules/*.py"))
+        if "network.OPTION" in path.read_text()
+    ]
+    return {
+        guide: _replace_lines(guide, "| Role | Does | Tags |\n|---|---|---|\n", rows),
+        runtime: _replace_lines(runtime, "  downloading:\n", modules),
+    }
+
+
+def _replace_lines(path: Path, head: str, lines: list[str]) -> str:
+    """Return a file's text with new lines between `head` and the next blank line."""
+    before, after = path.read_text().split(head)
+    return before + head + "".join(lines) + re.sub(r"\A(.+\n)*", "", after)
+
+
+def _read_spec(role: Path) -> Spec:
+    specs = yaml.safe_load((role / "meta/argument_specs.yml").read_text())
+    return cast(Spec, specs["argument_specs"]["main"])
+
+
+def _read_tasks(role: Path) -> list[Task]:
+    return cast(list[Task], yaml.safe_load((role / "tasks/main.yml").read_text()))
+
+
+def _format_tags(role: Path) -> str:
+    return ", ".join(f"`{tag}`" for tag in _read_tasks(role)[0]["tags"])
 
 
 def _format_yaml(document: object) -> str:
@@ -66,7 +113,7 @@ def _format_meta(spec: Spec) -> str:
 
 
 def _format_page(role: Path, spec: Spec) -> str:
-    tasks = yaml.safe_load((role / "tasks/main.yml").read_text())
+    tasks = _read_tasks(role)
     rows = [_format_row(name, option) for name, option in spec["options"].items()]
     head = ["| Variable | Type | Default | Meaning |", "|---|---|---|---|"]
     paragraphs = [
@@ -76,7 +123,7 @@ def _format_page(role: Path, spec: Spec) -> str:
         *spec["description"],
         "## Steps",
         "\n".join(f"{number}. {task['name']}." for number, task in enumerate(tasks, 1)),
-        "Tags: " + ", ".join(f"`{tag}`" for tag in tasks[0]["tags"]) + ".",
+        f"Tags: {_format_tags(role)}.",
         "## Variables",
         "\n".join([*head, *rows]) if rows else "It has none.",
         "[The Ansible guide](../../docs/guides/ansible.md) shows how to use it.",
@@ -98,8 +145,8 @@ def _format_row(name: str, option: Option) -> str:
 
 
 def main() -> None:
-    for role in sorted(ROLES.iterdir()):
-        for path, text in build_files(role).items():
+    for files in [build_shared_files(), *map(build_files, sorted(ROLES.iterdir()))]:
+        for path, text in files.items():
             path.parent.mkdir(exist_ok=True)
             path.write_text(text)
 

@@ -1,6 +1,5 @@
 """What has to be said in two places says the same in both."""
 
-import re
 from dataclasses import replace
 
 import pytest
@@ -64,11 +63,16 @@ def test_the_package_and_the_collection_share_a_version():
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wslcuda.__version__
 
 
+def test_the_lists_of_roles_and_modules_are_current():
+    for path, text in role_docs.build_shared_files().items():
+        assert path.read_text() == text, "run ./run docs"
+
+
 @pytest.mark.parametrize("role", ROLES)
-def test_each_task_has_the_tags_that_the_guide_gives_its_role(role):
-    guide = (ROOT / "docs/guides/ansible.md").read_text()
-    rows = re.findall(r"(?m)^\| `(\w+)` \| (.*)", guide.partition("## Tags")[2])
-    tags = [role, *(tag for tag, roles in rows if f"`{role}`" in roles)]
-    assert f"[{role}](../../roles/{role}/README.md)" in guide
-    for path in (ROOT / "roles" / role).glob("tasks/*.yml"):
-        assert [task for task in yaml.safe_load(path.read_text()) if task.get("tags") != tags] == []
+def test_all_tasks_of_a_role_have_its_name_and_the_same_group_as_tags(role):
+    [tags] = {
+        tuple(task["tags"])
+        for path in (ROOT / "roles" / role).glob("tasks/*.yml")
+        for task in yaml.safe_load(path.read_text())
+    }
+    assert tags in [(role,), (role, "system"), (role, "environment")]

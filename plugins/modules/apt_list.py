@@ -1,10 +1,8 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.apt import apt_get, distro_packages
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
-from ..module_utils.nvidia import driver_vendor
+from ..module_utils.nvidia import repository_list
 from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
@@ -35,17 +33,9 @@ added:
 
 OPTIONS = {
     "source": {"type": "path", "required": True},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    if not check:
-        distro_packages.refresh(apt_get.Apt(), options["source"])
-        driver_vendor.update_pin()
-    return {"added": ["the package list of " + options["source"]]}
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), repository_list.run_task)

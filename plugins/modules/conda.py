@@ -57,10 +57,9 @@ OPTIONS = {
     "approved": {"type": "list", "elements": "str"},
     "additions": {"type": "list", "elements": "str", "default": []},
     "pypi_mirror": {"type": "str"},
+    **network.OPTION,
 }
 
 
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), conda.converge
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), conda.converge)

@@ -1,10 +1,8 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base import system
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
-from ..module_utils.nvidia import cudnn, repository
+from ..module_utils.nvidia import cudnn
 from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
@@ -43,17 +41,9 @@ OPTIONS = {
     "major": {"type": "int"},
     "mirror": {"type": "str"},
     "fingerprint": {"type": "str"},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    key = options["fingerprint"] and repository.require_fingerprint(options["fingerprint"])
-    return cudnn.converge(
-        {**options, "cuda": system.require_series(options["cuda"]), "key": key}, check
-    )
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), cudnn.run_task)

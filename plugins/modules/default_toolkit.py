@@ -1,8 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base import system
-from ..module_utils.base.problem import Json
 from ..module_utils.nvidia import toolkit
 from ..module_utils.rpc import dispatch
 
@@ -31,9 +29,5 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    return toolkit.choose_default(system.require_series(options["cuda"]), check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), toolkit.run_default_task)

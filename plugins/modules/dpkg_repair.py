@@ -2,7 +2,6 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.apt import dpkg_repair
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.rpc import dispatch
 
@@ -30,14 +29,10 @@ log:
   type: str
 """
 
-OPTIONS: Json = {}
-
-
-def work(options: Json, check: bool) -> Json:
-    return dpkg_repair.converge(check)
+OPTIONS = {
+    **network.OPTION,
+}
 
 
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), dpkg_repair.run_task)

@@ -1,7 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.nvidia import driver
 from ..module_utils.rpc import dispatch
@@ -54,17 +53,9 @@ log:
 OPTIONS = {
     "choice": {"type": "dict", "required": True},
     "approved": {"type": "list", "elements": "str"},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    choice = options["choice"]
-    done = {"reboot_due": True} if check else driver.install(choice, options["approved"])
-    nouveau = {"path": driver.NOUVEAU, "text": driver.NOUVEAU_TEXT}
-    return {**done, "nouveau": nouveau, "added": choice["packages"], "removed": choice["removals"]}
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), driver.run_task)

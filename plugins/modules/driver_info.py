@@ -1,7 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.nvidia import driver
 from ..module_utils.rpc import dispatch
@@ -65,14 +64,9 @@ OPTIONS = {
     "flavour": {"type": "str", "choices": ["auto", "open", "proprietary"], "required": True},
     "mirror": {"type": "str"},
     "fingerprint": {"type": "str"},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    return driver.simulate({**options, "key": options["fingerprint"]})
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), driver.run_info_task)

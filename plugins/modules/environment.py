@@ -113,10 +113,9 @@ OPTIONS = {
     "files": {"type": "dict", "default": {}},
     "additions": {"type": "list", "elements": "str", "default": []},
     "installer": {"type": "str", "choices": ["uv", "pip"]},
+    **network.OPTION,
 }
 
 
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), venv.converge
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), venv.converge)

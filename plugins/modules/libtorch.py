@@ -43,10 +43,9 @@ OPTIONS = {
     "path": {"type": "str", "required": True},
     "url": {"type": "str", "required": True},
     "refresh": {"type": "bool", "default": False},
+    **network.OPTION,
 }
 
 
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), libtorch.converge
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), libtorch.converge)

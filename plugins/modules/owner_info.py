@@ -1,8 +1,10 @@
 #!/usr/bin/python
+from typing import Optional
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base import system
-from ..module_utils.base.problem import Json
+from ..module_utils.base.typed import TypedDict
 from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
@@ -32,9 +34,17 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
+class Options(TypedDict):
+    user: Optional[str]
+
+
+class Result(TypedDict):
+    owner: system.Owner
+
+
+def run_task(options: Options, check: bool) -> Result:
     return {"owner": system.find_owner(options["user"])}
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task)

@@ -2,7 +2,6 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.apt import distro_packages
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.rpc import dispatch
 
@@ -40,14 +39,9 @@ log:
 OPTIONS = {
     "versions": {"type": "dict", "default": {}},
     "names": {"type": "list", "elements": "str", "required": True},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    return distro_packages.install(options["names"], options["versions"], check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), distro_packages.run_task)

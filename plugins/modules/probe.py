@@ -1,7 +1,9 @@
 #!/usr/bin/python
+from typing import List, Optional
+
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
+from ..module_utils.base.typed import TypedDict
 from ..module_utils.facts import probe
 from ..module_utils.rpc import dispatch
 
@@ -23,6 +25,16 @@ options:
   python:
     description: The path of a further Python to look at.
     type: str
+  conda_name:
+    description: A conda environment to look at, by its name or prefix.
+    type: str
+  libtorch_path:
+    description: A libtorch folder to look at.
+    type: str
+  wheels:
+    description: Wheel files on the host to look into.
+    type: list
+    elements: str
 """
 
 RETURN = """
@@ -36,12 +48,28 @@ OPTIONS = {
     "user": {"type": "str"},
     "venv": {"type": "str"},
     "python": {"type": "str"},
+    "conda_name": {"type": "str"},
+    "libtorch_path": {"type": "str"},
+    "wheels": {"type": "list", "elements": "str"},
 }
 
 
-def work(options: Json, check: bool) -> Json:
+class Options(TypedDict):
+    user: Optional[str]
+    venv: Optional[str]
+    python: Optional[str]
+    conda_name: Optional[str]
+    libtorch_path: Optional[str]
+    wheels: Optional[List[str]]
+
+
+class Result(TypedDict):
+    evidence: probe.Facts
+
+
+def run_task(options: Options, check: bool) -> Result:
     return {"evidence": probe.observe(**options)}
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task)

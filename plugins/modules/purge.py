@@ -1,9 +1,7 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base import system
-from ..module_utils.base.problem import Json
-from ..module_utils.nvidia import conflicts, purge, repository, system_facts
+from ..module_utils.nvidia import purge
 from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
@@ -76,22 +74,5 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    evidence = system_facts.observe()
-    keep = [system.require_series(series) for series in options["keep"]]
-    mirror = options["mirror"]
-    every = repository.resolve_all(
-        evidence, keep, mirror, is_first_local=options["local_installer"]
-    )
-    retired = [
-        *repository.RETIRED_KEYS,
-        *map(repository.require_fingerprint, options["retired_keys"]),
-    ]
-    found = conflicts.find(
-        evidence, options["mode"], keep, next(iter(every), None), retired, every[1:], mirror
-    )
-    return purge.converge(evidence, found, options["approved"], check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), purge.run_task)

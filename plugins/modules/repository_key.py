@@ -1,10 +1,8 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base import system
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
-from ..module_utils.nvidia import repository, repository_key, system_facts
+from ..module_utils.nvidia import repository_key
 from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
@@ -70,26 +68,9 @@ OPTIONS = {
     "installer_sha256": {"type": "str"},
     "mirror": {"type": "str"},
     "fingerprint": {"type": "str"},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    evidence = system_facts.observe()
-    series = [each and system.require_series(each) for each in [options["cuda"], *options["extra"]]]
-    source, sha256 = options["installer"], options["installer_sha256"]
-    every = repository.resolve_all(
-        evidence,
-        series,
-        options["mirror"],
-        options["fingerprint"],
-        bool(source),
-        options["lenders"],
-    )
-    installer = {"source": source, "sha256": sha256} if source else None
-    return repository_key.converge(evidence, every, installer, check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), repository_key.run_task)

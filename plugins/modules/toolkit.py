@@ -1,8 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base import system
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.nvidia import toolkit
 from ..module_utils.rpc import dispatch
@@ -68,15 +66,9 @@ OPTIONS = {
     "selection": {"type": "dict"},
     "extra": {"type": "bool", "default": False},
     "avoid": {"type": "list", "elements": "str", "default": []},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    series = system.require_series(options["cuda"])
-    return toolkit.converge(series, options, check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), toolkit.run_task)

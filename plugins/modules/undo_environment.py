@@ -1,7 +1,8 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
+from ..module_utils.base.changes import Changes
+from ..module_utils.base.typed import TypedDict
 from ..module_utils.envs import undo_environment
 from ..module_utils.rpc import dispatch
 
@@ -41,9 +42,14 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
+class Options(TypedDict):
+    run: str
+    path: str
+
+
+def run_task(options: Options, check: bool) -> Changes:
     return undo_environment.converge(options["path"], options["run"], check)
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task)

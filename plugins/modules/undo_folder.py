@@ -1,7 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
 from ..module_utils.rpc import dispatch
 from ..module_utils.state import created_folders
 
@@ -41,9 +40,5 @@ OPTIONS = {
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    return created_folders.undo(options["path"], options["run"], check)
-
-
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), work)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), created_folders.run_task)

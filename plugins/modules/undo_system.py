@@ -1,7 +1,6 @@
 #!/usr/bin/python
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.base.problem import Json
 from ..module_utils.net import network
 from ..module_utils.rpc import dispatch
 from ..module_utils.undo import undo_system
@@ -47,14 +46,9 @@ OPTIONS = {
     "run": {"type": "str", "required": True},
     "approved": {"type": "list", "elements": "str"},
     "given_up": {"type": "list", "elements": "str"},
+    **network.OPTION,
 }
 
 
-def work(options: Json, check: bool) -> Json:
-    return undo_system.converge(options["run"], options["approved"], check, options["given_up"])
-
-
 if __name__ == "__main__":
-    dispatch.run_module(
-        AnsibleModule({**OPTIONS, **network.OPTION}, supports_check_mode=True), work
-    )
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), undo_system.run_task)

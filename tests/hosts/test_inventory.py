@@ -1,8 +1,6 @@
 """With the ansible-core that is installed. Nothing here connects to a host."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,16 @@ from wslcuda.hosts.inventory import Inventory
 from wslcuda.results import UsageError
 
 SECRET = "p{{ 6*7 }} $HOME 'w\"ö"
+# SECRET, from ansible-vault encrypt_string with the password "open sesame".
+ENCRYPTED = """\
+ansible_become_password: !vault |
+  $ANSIBLE_VAULT;1.1;AES256
+  33613936636333623534663030383362613838343532666634353062623033336162376238623862
+  6438373135326561633733386266376239366664323434310a386462386262353036633463646230
+  30383464326564646465666533653237336631626264343939316437623336623065653366306639
+  6162646131363437640a646134383663666233643330376130636232383339613438306165366435
+  32386333643432396564643866383664636639656434616235333332626131306130
+"""
 
 
 def read_hosts(inventory):
@@ -21,19 +29,10 @@ def read_hosts(inventory):
 
 
 def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
-    Path("password").write_text("open sesame")
-    vault = [Path(sys.executable).with_name("ansible-vault"), "encrypt_string"]
-    encrypted = subprocess.run(
-        [*vault, "--vault-password-file", "password", "--stdin-name", "ansible_become_password"],
-        input=SECRET,
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
     Path("hosts").write_text("plain\nodd ansible_host='{{ inventory_hostname }}.invalid' other=1\n")
     Path("host_vars").mkdir()
     Path("host_vars/odd.yml").write_text(
-        f"wslcuda_venv: !unsafe {json.dumps(SECRET)}\nwslcuda_gpu: [sm_86]\n{encrypted}\n"
+        f"wslcuda_venv: !unsafe {json.dumps(SECRET)}\nwslcuda_gpu: [sm_86]\n{ENCRYPTED}"
     )
     Path("ansible.cfg").write_text("[defaults]\nremote_user = deploy\nlog_path = log\n")
     assert read_hosts(Inventory(["hosts"], vault_password="open sesame")) == {
@@ -47,6 +46,7 @@ def test_templates_and_secrets_are_filled_in_and_text_stays_text(tmp_path):
         },
     }
     assert not Path("log").exists()
+    Path("ansible.cfg").unlink()  # Reading it takes two more starts of Ansible.
     with pytest.raises(UsageError, match="-J or --vault-password-file"):
         read_hosts(Inventory(["hosts"]))
 

@@ -72,9 +72,12 @@ def diagnose(request: Request, link: Link, report: HostFindings, may_be_brief: b
 
 
 def save_snapshot(case: Case, link: Link, path: str | os.PathLike[str], warnings: list[str]) -> str:
-    content = {"evidence": case.machine.evidence, "examination": msgspec.to_builtins(case.facts)}
+
     ours = [socket.gethostname(), *(os.environ.get(name, "") for name in ("USER", "SUDO_USER"))]
-    theirs = [link.greeting.get(name, "") for name in ("hostname", "user")]
+    theirs = [link.greeting["hostname"], link.greeting["user"]]
     names = [*ours, *theirs, link.get_variable("host") or ""]
-    document = {"format": snapshot.FORMAT, **scrubbing.scrub_snapshot(content, names)}
+    content = scrubbing.scrub_snapshot(
+        case.machine.evidence, msgspec.to_builtins(case.facts), names
+    )
+    document = {"format": snapshot.FORMAT, **content}
     return stored.write(path, document, warnings=warnings)

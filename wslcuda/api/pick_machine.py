@@ -33,7 +33,7 @@ def _observe(link: Link, python: str | None, is_asked: bool) -> Machine:
         evidence["pythons"] = [
             each | {"origin": ranks.get(each["origin"], each["origin"])} for each in found
         ]
-    return model.from_evidence(evidence)
+    return model.from_quick_facts(evidence)
 
 
 def _find_active_python() -> str | None:

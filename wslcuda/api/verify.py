@@ -16,8 +16,9 @@ from wslcuda.engine.fleet import FleetHost
 from wslcuda.hosts.link import Link
 from wslcuda.results import Check, Emit, Error, Event, HostChecks, Report
 from wslcuda.settings.sources import Config
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.checks import environment_checks
+from wslcuda.target.checks.torch_checks import Wanted
 from wslcuda.target.envs import venv_state
 
 
@@ -74,14 +75,16 @@ def _run_checks(case: Case, link: Link) -> list[Check]:
         cuda.find_best_target(targets, capability) or capability
         for capability in gpu_options["capabilities"]
     }
-    options: Json = {
+    options: Wanted = {
         "python": python.path,
         "venv": python.prefix,
         "cuda": series,
-        "cuda_home": nvcc and nvcc.home,
+        "cuda_home": nvcc.home if nvcc else None,
         "variables": case.facts.variables,
         "packages": {"torch": ""} | venv_state.select_matched_set(python.packages),
-        **gpu_options,
+        "capabilities": gpu_options["capabilities"],
+        "devices": gpu_options["devices"],
+        "mps": gpu_options["mps"],
         "arch_list": sorted(arch_list),
         "gpu": not request.no_gpu_check,
         "extension": request.extension,

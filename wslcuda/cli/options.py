@@ -132,7 +132,7 @@ def _complete(
     return [CompletionItem(word) for word in words if word.startswith(incomplete)]
 
 
-def _collapse_repeats(context: click.Context, parameter: click.Parameter, value: Any) -> object:
+def _collapse_repeats(context: click.Context, parameter: click.Parameter, value: object) -> object:
     if not isinstance(value, tuple) or context.resilient_parsing:
         return value
     if len(set(value)) > 1:

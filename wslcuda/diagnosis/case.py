@@ -8,7 +8,8 @@ from wslcuda.catalog import cuda, torch
 from wslcuda.machine.examined import Diagnostics, Interpreter
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
-from wslcuda.target import Json
+from wslcuda.target.apt.dpkg import DpkgState
+from wslcuda.target.nvidia.nvidia_smi import SmiOutput
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,7 @@ class Case:
     @property
     def pins(self) -> dict[str, str]:
         """Return the versions that `up` installed in this environment."""
-        pins: dict[str, str] = self.machine.get_venv_state(self.python.prefix).get("pins", {})
-        return pins
+        return self.machine.get_venv_state(self.python.prefix).get("pins", {})
 
     @property
     def is_half_made(self) -> bool:
@@ -81,13 +81,14 @@ class Case:
         return is_unproven and (prefix == record.venv or not self.torch)
 
     @property
-    def dpkg(self) -> Json:
-        found: Json = self.machine.evidence["dpkg"]
-        return found
+    def dpkg(self) -> DpkgState:
+        return self.machine.evidence["dpkg"]
 
     @property
-    def smi(self) -> Json:
-        return self.machine.evidence["nvidia_smi"] or {"status": None, "query": "", "path": ""}
+    def smi(self) -> SmiOutput:
+        """Return nvidia-smi's output, or an empty one if there is no nvidia-smi."""
+        absent: SmiOutput = {"path": "", "status": 0, "query": "", "banner": ""}
+        return self.machine.evidence["nvidia_smi"] or absent
 
     @property
     def is_wsl2(self) -> bool:

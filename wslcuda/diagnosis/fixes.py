@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from wslcuda import formats
@@ -13,6 +12,7 @@ from wslcuda.machine import described
 from wslcuda.settings import values
 from wslcuda.settings.request import Request, list_settings
 from wslcuda.solve import solver
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 
@@ -27,12 +27,9 @@ class _Preference(NamedTuple):
 def format_up(case: Case, **settings: object) -> str:
     """Return an `up` command for the same host, with the settings that were typed."""
     only_for_doctor = ("venv", "python", "from_", "timeout")
-    typed = tuple(
-        name
-        for name in case.request.typed
-        if name in list_settings("up") and name not in only_for_doctor
-    )
-    return replace(case.request, verb="up", typed=typed).format_command(**settings)
+    for_up = list_settings("up")
+    dropped = [name for name in case.request.typed if name in only_for_doctor or name not in for_up]
+    return case.request.format_command(**{"verb": "up", **dict.fromkeys(dropped), **settings})
 
 
 def format_pip(case: Case, *arguments: str) -> str:
@@ -172,7 +169,10 @@ def _solve_nearest(case: Case) -> tuple[Solution | None, bool]:
             cuda=None if is_cpu else preference.cuda,
         )
         with contextlib.suppress(Problem):
-            return solver.solve(request, machine, None), preference.torch is not None
+            solution = solver.choose_stack(
+                request, Constraints.from_request(request), machine, None
+            )
+            return solution, preference.torch is not None
     return None, False
 
 

@@ -4,12 +4,13 @@ import contextlib
 import re
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import TextIO
 
 import msgspec
 
 from wslcuda.hosts import ssh
 from wslcuda.results import Check, Error, Event
+from wslcuda.runner.launch import AnsibleEvent, TaskResult
 from wslcuda.target import Problem
 from wslcuda.target.base import failure_hints, shell
 
@@ -29,7 +30,7 @@ class EventHandler:
         self.last_words = ""
         """The output of the task that failed."""
 
-    def handle(self, event: dict[str, Any]) -> bool:
+    def handle(self, event: AnsibleEvent) -> bool:
         """Take in one event. Return False, so that ansible-runner keeps no copy of it."""
         data = event.get("event_data", {})
         result = data.get("res") or {}
@@ -78,7 +79,7 @@ class EventHandler:
             self._last_lines.extend(line for line in text.splitlines() if line.strip())
             self.write(text)
 
-    def _record_failure(self, task: str, result: dict[str, Any]) -> None:
+    def _record_failure(self, task: str, result: TaskResult) -> None:
         # A task that fails may have got part of the way.
         self.changed |= self.role not in ("", "verify")
         failed = Error.from_checks(self.checks, "The next wslcuda up runs the checks again.")
@@ -94,7 +95,9 @@ class EventHandler:
         else:
             parts = [result, *(item for item in result.get("results", []) if item.get("failed"))]
             messages = [
-                str(part.get(key) or "") for part in parts for key in ("msg", "module_stderr")
+                str(text or "")
+                for part in parts
+                for text in (part.get("msg"), part.get("module_stderr"))
             ]
             lines = [line for text in messages for line in text.strip().splitlines()[-3:]]
             problem = Problem("task-failed", f"{self.role or 'Ansible'} failed: {task}", lines[:6])

@@ -5,18 +5,18 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterator
-from typing import IO, Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, NoReturn
 
-from wslcuda.hosts.link import RootlessLink, unwrap_reply
-from wslcuda.target import Json, Problem
+from wslcuda.hosts.link import RootlessLink, Variables, unwrap_reply
+from wslcuda.target import Problem
 from wslcuda.target.base import system
 
 
 class InProcessLink(RootlessLink):
     is_local = is_direct = True
 
-    def __init__(self, name: str, variables: Json) -> None:
+    def __init__(self, name: str, variables: Variables) -> None:
         super().__init__(name, variables)
         self._lock: IO[bytes] | None = None
         self._forget: Callable[[], None] = lambda: None
@@ -25,20 +25,21 @@ class InProcessLink(RootlessLink):
         from wslcuda.target.base import tempfiles
         from wslcuda.target.net import network
 
-        self.greeting = {
+        self.greeting |= {
             "user": system.find_owner()["name"],
             "hostname": platform.node(),
-            "is_root": False,
-            "sudo": None,
             "network": network.read_ambient(),
             "temporary": tempfiles.find_temp_folder(),
         }
 
-    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+    def invoke(
+        self, function: str, arguments: Mapping[str, object], limit_s: float | None = None
+    ) -> object:
         from wslcuda.target.rpc import dispatch
 
         if function == "base.host_lock.take":
-            return self._take_lock()
+            self._take_lock()
+            return None
         # Through JSON, as on any other link, so that neither side keeps the other's objects.
         with _scope_environment(self.environment):
             answer = dispatch.answer(function, json.loads(json.dumps(arguments)), self.network)

@@ -10,11 +10,11 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict, cast
 
+from wslcuda.hosts.link import Variables
 from wslcuda.results import UsageError
 from wslcuda.runner import workspace
-from wslcuda.target import Json
 from wslcuda.target.base import background, shell
 
 _CONFIG_FILES = ("ansible.cfg", "~/.ansible.cfg", "/etc/ansible/ansible.cfg")
@@ -39,6 +39,13 @@ _RESOLVE = (
 )
 
 
+class _Group(TypedDict, total=False):
+    """This is one entry of `ansible-inventory --list`. Only _meta has `hostvars`."""
+
+    hosts: list[str]
+    hostvars: dict[str, Variables]
+
+
 @dataclass(frozen=True)
 class Inventory:
     sources: Sequence[str]
@@ -46,13 +53,14 @@ class Inventory:
     vault_password_file: str | None = None
     vault_password: str | None = field(default=None, repr=False)
 
-    def read(self) -> tuple[dict[str, Json], dict[str, UsageError]]:
+    def read(self) -> tuple[dict[str, dict[str, object]], dict[str, UsageError]]:
         """Return each host's ansible_* and wslcuda_* variables, decrypted and filled in.
 
         With them comes an error for each host where one cannot be filled in.
         """
         limit = ["--limit=" + self.limit] if self.limit else []
-        listing = _unwrap_unsafe(json.loads(self._run("ansible-inventory", "--list", *limit)))
+        output = self._run("ansible-inventory", "--list", *limit)
+        listing = cast(dict[str, _Group], _unwrap_unsafe(json.loads(output)))
         host_variables = listing.pop("_meta")["hostvars"]
         names = dict.fromkeys(name for group in listing.values() for name in group.get("hosts", []))
         if not names:
@@ -72,8 +80,8 @@ class Inventory:
         return {name: hosts[name] | filled.get(name, {}) for name in hosts}, errors
 
     def _resolve_templates(
-        self, hosts: dict[str, Json], limit: list[str]
-    ) -> tuple[dict[str, Json], dict[str, UsageError]]:
+        self, hosts: dict[str, dict[str, object]], limit: list[str]
+    ) -> tuple[dict[str, dict[str, object]], dict[str, UsageError]]:
         """Fill in the templates and inline secrets, which ansible-inventory leaves as they are."""
         waiting = {
             host: [
@@ -125,7 +133,7 @@ class Inventory:
             yield ["--vault-password-file=" + pipe]
 
 
-def _read_config() -> Json:
+def _read_config() -> dict[str, object]:
     """Return what ansible.cfg says of SSH and of becoming root, as variables."""
     has_file = any(os.path.isfile(os.path.expanduser(path)) for path in _CONFIG_FILES)
     pattern = "ANSIBLE_(CONFIG|SSH|REMOTE|PRIV|BECOME)"
@@ -150,7 +158,7 @@ def _write_password(pipe: str, password: str) -> None:
         file.write(password)
 
 
-def _unwrap_unsafe(value: Any) -> Any:
+def _unwrap_unsafe(value: object) -> object:
     """Remove the wrappers that mark a text as no template."""
     if isinstance(value, dict):
         return value.get("__ansible_unsafe") or {

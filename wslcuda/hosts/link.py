@@ -3,12 +3,19 @@
 import re
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TypeVar, cast
 
 from wslcuda.runner.launch import Access
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from wslcuda.target.rpc.dispatch import Reply
+    from wslcuda.target.rpc.server import Greeting, Request
+
+Variables = Mapping[str, object]
+"""A host's variables, as an inventory gives them."""
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -43,10 +50,10 @@ class Link(ABC):
     is_direct = False
     """Whether the roles' work is called without Ansible."""
 
-    def __init__(self, name: str, variables: Json) -> None:
+    def __init__(self, name: str, variables: Variables) -> None:
         """Keep the inventory's `variables`, of which a link reads those named ansible_*."""
         self.name, self.variables = name, variables
-        self.greeting: Json = {}
+        self.greeting = build_blank_greeting()
         """Who we are there, and which Python and sudo it has."""
         self.become: Become | None = None
         self.is_stopped = self.is_elevated = False
@@ -60,8 +67,8 @@ class Link(ABC):
         """Return whether localhost there is localhost here."""
         return self.is_local
 
-    def build_request(self, function: str, arguments: Json) -> Json:
-        return {"function": function, "arguments": arguments, "network": self.network}
+    def build_request(self, function: str, arguments: Mapping[str, object]) -> "Request":
+        return {"function": function, "arguments": dict(arguments), "network": self.network}
 
     def get_variable(self, *names: str) -> str | None:
         """Return the first of those ansible_* variables that is set."""
@@ -100,7 +107,7 @@ class Link(ABC):
         )
 
     @abstractmethod
-    def prepare_connection(self) -> Json:
+    def prepare_connection(self) -> dict[str, object]:
         """Return the variables with which Ansible connects to this host."""
 
     @abstractmethod
@@ -114,12 +121,14 @@ class Link(ABC):
         self, limit_s: float | None, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """Do as `call` does, and give up after so many seconds."""
-        name = f"{function.__module__}.{function.__name__}".removeprefix("wslcuda.target.")
+
         arguments = dict(zip(function.__code__.co_varnames, args, strict=False)) | kwargs
-        return cast(R, self.invoke(name, arguments, limit_s))
+        return cast(R, self.invoke(get_remote_name(function), arguments, limit_s))
 
     @abstractmethod
-    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+    def invoke(
+        self, function: str, arguments: Mapping[str, object], limit_s: float | None = None
+    ) -> object:
         """Send one call, named as `package.module.function`, and wait for its answer."""
 
     @abstractmethod
@@ -152,7 +161,7 @@ class RootlessLink(Link):
     @abstractmethod
     def _refuse(self) -> NoReturn: ...
 
-    def prepare_connection(self) -> Json:
+    def prepare_connection(self) -> dict[str, object]:
         self._refuse()
 
     def try_become(self, become: Become) -> list[str] | None:
@@ -162,7 +171,27 @@ class RootlessLink(Link):
         self._refuse()
 
 
-def unwrap_reply(message: Json) -> Any:
+def build_blank_greeting() -> "Greeting":
+    """Return the greeting of a link that is not open yet, or that has no server to ask."""
+    return {
+        "user": "",
+        "hostname": "",
+        "is_root": False,
+        "sudo": None,
+        "lock": "",
+        "network": {"proxies": {}, "certificates": []},
+        "temporary": "",
+        "python": "",
+        "version": "",
+    }
+
+
+def get_remote_name(function: Callable[..., object]) -> str:
+    """Return the name by which a host knows a function of `wslcuda.target`."""
+    return f"{function.__module__}.{function.__name__}".removeprefix("wslcuda.target.")
+
+
+def unwrap_reply(message: "Reply") -> object:
     """Return the result in a reply of the target code, or raise its Problem."""
     if "problem" in message:
         raise Problem(**message["problem"])

@@ -8,7 +8,6 @@ import sys
 
 from wslcuda.hosts.session import Process, Session
 from wslcuda.hosts.session_link import SessionLink
-from wslcuda.target import Json
 
 
 class LocalLink(SessionLink):
@@ -21,7 +20,7 @@ class LocalLink(SessionLink):
         )
         return named if shutil.which(shlex.split(named)[0]) else shlex.quote(sys.executable)
 
-    def prepare_connection(self) -> Json:
+    def prepare_connection(self) -> dict[str, object]:
         return {"ansible_connection": "local"}
 
     def _start(self, argv: list[str], preface: str) -> Session:

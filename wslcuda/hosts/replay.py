@@ -1,13 +1,13 @@
 """Replay a snapshot in place of a host. It answers what was observed, and nothing else."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Mapping
+from typing import NoReturn
 
 import msgspec
 
 from wslcuda.hosts.link import RootlessLink
 from wslcuda.machine import snapshot
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 
 
 class Replay(RootlessLink):
@@ -18,13 +18,11 @@ class Replay(RootlessLink):
         self._snapshot = snapshot.read(path)
 
     def open(self) -> None:
-        self.greeting = {
-            "user": "user",
-            "is_root": True,
-            "network": {"proxies": {}, "certificates": []},
-        }
+        self.greeting |= {"user": "user", "is_root": True}
 
-    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+    def invoke(
+        self, function: str, arguments: Mapping[str, object], limit_s: float | None = None
+    ) -> object:
         content = msgspec.to_builtins(self._snapshot)
         answers = {
             "facts.doctor_facts.observe": content,

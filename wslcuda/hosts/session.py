@@ -13,12 +13,15 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from wslcuda.collection import TARGET_CODE
 from wslcuda.hosts.link import unwrap_reply
-from wslcuda.target import Json
 from wslcuda.target.base import shell, tempfiles
+
+if TYPE_CHECKING:
+    from wslcuda.target.rpc.dispatch import Reply
+    from wslcuda.target.rpc.server import Greeting, Request
 
 PREFIX = b"wslcuda-7c1e9b "
 INPUT_EATEN = 97
@@ -65,7 +68,7 @@ def frame_script(script: str) -> str:
     return f"{_FIRST_LINE}\n{json.dumps(script)}\n"
 
 
-def build_bootstrap(once: Json | None = None) -> str:
+def build_bootstrap(once: "Request | None" = None) -> str:
     """Return the loader's input that starts the server, or answers the one request `once`."""
     return frame_script(_BOOTSTRAP.format(code=_pack_target_code(), once=json.dumps(once)))
 
@@ -130,24 +133,25 @@ class Session:
         `patience_s` bounds how long it may be silent: it sends a heartbeat each second.
         """
         self._channel, self._patience_s = channel, patience_s
-        self._replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
         self._heard_at = time.monotonic()
         self._closing = threading.Lock()
         self._ended: SessionEnded | None = None
         self._noise: deque[str] = deque(maxlen=3)
-        self.greeting: Json = {}
+        self._was_greeted = False
         self.on_progress: Callable[[str], None] = lambda _: None
         threading.Thread(target=self._read, daemon=True).start()
         threading.Thread(
             target=self._write, args=[preface + build_bootstrap()], daemon=True
         ).start()
-        self.greeting = self._await_reply(None)
+        self.greeting = cast("Greeting", self._await_reply(None))
+        self._was_greeted = True
 
-    def call(self, request: Json, limit_s: float | None) -> Any:
+    def call(self, request: "Request", limit_s: float | None) -> object:
         self.send(request)
         return self._await_reply(limit_s)
 
-    def send(self, request: Json) -> None:
+    def send(self, request: "Request") -> None:
         self._write(json.dumps(request) + "\n")
 
     def close(self) -> SessionEnded:
@@ -170,14 +174,14 @@ class Session:
                         self._noise.append(text[:200])
                     continue
                 self._heard_at = time.monotonic()
-                message = json.loads(line[len(PREFIX) :])
+                message: Reply = json.loads(line[len(PREFIX) :])
                 if "progress" in message:
                     self.on_progress(message["progress"])
                 elif message:
                     self._replies.put(message)
         self._replies.put(None)
 
-    def _await_reply(self, limit_s: float | None) -> Any:
+    def _await_reply(self, limit_s: float | None) -> object:
         asked_at = time.monotonic()
         while not self._ended:
             with contextlib.suppress(queue.Empty):
@@ -188,7 +192,7 @@ class Session:
             is_silent = self._patience_s and now - max(self._heard_at, asked_at) > self._patience_s
             if is_silent or (limit_s and now - asked_at > limit_s):
                 # Whatever ends once its input does was waiting on that, in our code's place.
-                if self.close().status not in (None, 255) and not self.greeting:
+                if self.close().status not in (None, 255) and not self._was_greeted:
                     raise SessionEnded(INPUT_EATEN, "")
                 raise SessionEnded(None, f"It gave no answer in {now - asked_at:.0f} s.")
         raise self.close()

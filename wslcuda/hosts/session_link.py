@@ -3,13 +3,13 @@
 import os
 import shlex
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import cast
 
 from wslcuda.hosts import session
-from wslcuda.hosts.link import Become, Link
+from wslcuda.hosts.link import Become, Link, Variables, get_remote_name
 from wslcuda.hosts.session import Session, SessionEnded
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base import sudo
 
 
@@ -18,9 +18,10 @@ class SessionLink(Link):
 
     patience_s: float | None = None
 
-    def __init__(self, name: str, variables: Json) -> None:
+    def __init__(self, name: str, variables: Variables) -> None:
         super().__init__(name, variables)
         self._sessions: list[Session] = []
+        self.was_connected = False
 
     @abstractmethod
     def _start(self, argv: list[str], preface: str) -> Session: ...
@@ -31,17 +32,19 @@ class SessionLink(Link):
 
     def open(self) -> None:
         self._add_session(session.build_command(self.python), "")
-        self.greeting = self._sessions[0].greeting
+        self.greeting, self.was_connected = self._sessions[0].greeting, True
 
-    def invoke(self, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+    def invoke(
+        self, function: str, arguments: Mapping[str, object], limit_s: float | None = None
+    ) -> object:
         return self._ask(-1, function, arguments, limit_s)
 
     def try_become(self, become: Become) -> list[str] | None:
         if become.method != "sudo":
             return None  # Only Ansible knows how to ask the others.
         arguments = {"program": become.program, "password": become.password}
-        said: list[str] | None = self._ask(0, "base.sudo.find_refusal", arguments)
-        return said
+        refusal = self._ask(0, get_remote_name(sudo.find_refusal), arguments)
+        return cast(list[str] | None, refusal)
 
     def elevate(self) -> None:
         become = self.become or Become()
@@ -63,8 +66,8 @@ class SessionLink(Link):
         return name
 
     def unwatch(self) -> None:
-        for first in self._sessions[:1]:
-            first.send({"function": "unwatch"})
+        if sessions := self._sessions:
+            sessions[0].send({"function": "unwatch", "arguments": {}})
 
     def close(self) -> None:
         sessions, self._sessions, self.is_elevated = self._sessions, [], False
@@ -77,7 +80,13 @@ class SessionLink(Link):
         except SessionEnded as ended:
             raise self._explain(ended) from None
 
-    def _ask(self, which: int, function: str, arguments: Json, limit_s: float | None = None) -> Any:
+    def _ask(
+        self,
+        which: int,
+        function: str,
+        arguments: Mapping[str, object],
+        limit_s: float | None = None,
+    ) -> object:
         sessions = self._sessions
         if not sessions:
             raise Problem("interrupted", "interrupted")

@@ -11,11 +11,12 @@ import shlex
 from typing import TYPE_CHECKING
 
 from wslcuda.hosts import logins, route
+from wslcuda.hosts.link import Variables
 from wslcuda.hosts.route import Route
 from wslcuda.hosts.session import INPUT_EATEN, Process, Session, SessionEnded
 from wslcuda.hosts.session_link import SessionLink
 from wslcuda.settings import networks
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 
 if TYPE_CHECKING:
     from wslcuda.hosts.fabric_channel import Connection
@@ -25,7 +26,7 @@ _NOT_FOUND = 127
 
 
 class SshLink(SessionLink):
-    def __init__(self, name: str, variables: Json, accept_new: bool, timeout_s: int) -> None:
+    def __init__(self, name: str, variables: Variables, accept_new: bool, timeout_s: int) -> None:
         super().__init__(name, variables)
         self._accept_new, self._timeout_s = accept_new, timeout_s
         # It also bounds the login, which the time-out does not.
@@ -61,7 +62,7 @@ class SshLink(SessionLink):
             and networks.is_loopback(way.get("hostname") or "")
         )
 
-    def prepare_connection(self) -> Json:
+    def prepare_connection(self) -> dict[str, object]:
         assert self._route is not None
         if self._route.build_proxy_command() and not self.login_password:
             with contextlib.suppress(Problem):  # Ansible will meet the same, and report it.
@@ -138,11 +139,13 @@ class SshLink(SessionLink):
             return Problem("no-such-python", f"the host has no {self.python}", hint=hint)
         if ended.status == INPUT_EATEN:
             return _explain_login_shell("reads the input that is meant for Python", [])
-        if ended.status not in (None, _SSH_FAILED) and not (self.greeting or ended.stderr.strip()):
+        if ended.status not in (None, _SSH_FAILED) and not (
+            self.was_connected or ended.stderr.strip()
+        ):
             return _explain_login_shell("ends without starting Python", ended.noise)
         if ended.status not in (None, _SSH_FAILED):
             return super()._explain(ended)
-        return explain(ended.stderr, was_connected=bool(self.greeting))
+        return explain(ended.stderr, was_connected=self.was_connected)
 
 
 def _explain_login_shell(what: str, evidence: list[str]) -> Problem:

@@ -6,7 +6,8 @@ from wslcuda.catalog import distros
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine, Record
 from wslcuda.settings.request import Request
-from wslcuda.target import Json
+from wslcuda.target.base.system import SystemInfo
+from wslcuda.target.nvidia.toolkit_state import Toolkits
 
 _NAMES = {"linux": "Linux", "wsl2": "Linux", "windows": "Windows", "macos": "macOS"}
 
@@ -22,7 +23,9 @@ def build_machine(request: Request) -> Machine:
     arch = request.arch or ("aarch64" if kind == "macos" else "x86_64")
     distro = distros.load_distros().get(request.distro or "")
     title = f"{name.capitalize() if distro else _NAMES[kind]} {version}".strip()
-    system = {
+    system: SystemInfo = {
+        "kernel": "",
+        "container": False,
         "os": "linux" if kind == "wsl2" else kind,
         "arch": arch,
         "wsl": 2 if kind == "wsl2" else None,
@@ -35,27 +38,38 @@ def build_machine(request: Request) -> Machine:
         "apt_rejects_sha1": bool(distro and distro.apt_rejects_sha1),
         "is_described": True,
     }
-    pythons = [{"path": "python3", "version": distro.python, "origin": "default"}] if distro else []
-    unknown = {"kernel": "", "container": False}
-    evidence = {
-        "system": unknown | system,
-        "dpkg": {"installed": {}, "nvidia": {}},
-        "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
-        "toolkits": {"found": [], "default": None},
-        "owner": {"name": "", "uid": 0, "home": "/", "is_caller": True, "caller_is_root": False},
-        "record": {},
-        "pythons": pythons,
-        "environments": [],
-        "nvidia_smi": None,
-    }
-    return model.from_evidence(evidence)
+    return model.from_quick_facts(
+        {
+            "system": system,
+            "dpkg": {"installed": {}, "nvidia": {}, "interrupted": False, "unfinished": {}},
+            "driver": {"pci_ids": [], "has_nvswitch": False, "awaits_reboot": False},
+            "toolkits": _describe_no_toolkits(),
+            "owner": {
+                "name": "",
+                "uid": 0,
+                "gid": 0,
+                "home": "/",
+                "is_caller": True,
+                "caller_is_root": False,
+            },
+            "record": {},
+            "pythons": [{"path": "python3", "version": distro.python, "origin": "default"}]
+            if distro
+            else [],
+            "environments": [],
+            "nvidia_smi": None,
+        }
+    )
 
 
 def forget_history(observed: Machine, keeps_toolkits: bool) -> Machine:
     """Drop what earlier runs left, since `pick` says what fits whatever they installed."""
-    forgotten: Json = {"environments": []}
+    evidence = observed.evidence.copy()
+    evidence["environments"] = []
     if not keeps_toolkits:
-        forgotten["toolkits"] = {"found": [], "default": None}
-    return msgspec.structs.replace(
-        observed, record=Record(), evidence=observed.evidence | forgotten
-    )
+        evidence["toolkits"] = _describe_no_toolkits()
+    return msgspec.structs.replace(observed, record=Record(), evidence=evidence)
+
+
+def _describe_no_toolkits() -> Toolkits:
+    return {"found": [], "default": None, "selections": {}, "profile": None}

@@ -1,6 +1,6 @@
 """A Machine is one host, as the probe observed it."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 from msgspec import Struct
@@ -9,11 +9,15 @@ from wslcuda.catalog import cuda, gpus
 from wslcuda.machine import nvidia_smi
 from wslcuda.results import Driver, Environment, Gpu, Host, Toolkit
 from wslcuda.settings.request import Request
-from wslcuda.target import Json
 from wslcuda.target.base import system
 from wslcuda.target.checks import torch_checks
 from wslcuda.target.envs import venv_state
 from wslcuda.target.nvidia import driver_state, toolkit_state
+
+if TYPE_CHECKING:  # `pick` does without the whole probe, which is slow to import.
+    from wslcuda.target.envs.states import VenvState
+    from wslcuda.target.facts.probe import Facts
+    from wslcuda.target.facts.quick_facts import QuickFacts
 
 
 class System(Struct, frozen=True):
@@ -92,7 +96,7 @@ class Machine(Struct, frozen=True):
     gpus: list[Gpu]
     """The GPUs to build for: the ones found, unless others were described."""
     found_gpus: list[Gpu]
-    evidence: Json
+    evidence: "Facts"
     """The probe's facts, for the functions that the planner shares with the roles."""
 
     @property
@@ -152,7 +156,7 @@ class Machine(Struct, frozen=True):
         remembered = self.record.environments.get(venv, Remembered()).project
         return remembered or self.get_venv_state(venv).get("project")
 
-    def select_check_gpus(self, no_gpu_check: bool) -> Json:
+    def select_check_gpus(self, no_gpu_check: bool) -> torch_checks.Gpus:
         """Return the options that say which GPUs the checks run on."""
         served, is_mac = self.served_devices, self.system.os == "macos"
         return {
@@ -174,26 +178,61 @@ class Machine(Struct, frozen=True):
     def resolve_in_home(self, path: str) -> str:
         return system.expand_path(path, self.evidence["owner"])
 
-    def get_venv_state(self, path: str) -> Json:
+    def get_venv_state(self, path: str) -> "VenvState":
         """Return the facts of the venv at `path`.
 
         The probe looks at each default path that exists, so any other one is absent.
         """
-        absent = {"path": path, "state": "absent", "uid": self.owner.uid, "writable": True}
-        return next(
-            (state for state in self.evidence["environments"] if state["path"] == path), absent
-        )
+        for state in self.evidence["environments"]:
+            if state["path"] == path:
+                return state
+        return {"path": path, "state": "absent", "uid": self.owner.uid, "writable": True}
 
 
-def from_evidence(evidence: Json) -> Machine:
+class _Validated(Struct):
+    """These are the facts that become fields of a Machine."""
+
+    system: System
+    owner: Owner
+    pythons: list[Python]
+    record: Record
+
+
+def from_evidence(evidence: "Facts") -> Machine:
     driver, found_gpus = nvidia_smi.parse(evidence["nvidia_smi"])
-    read: Json = {"driver": None, "gpus": [], "found_gpus": [], "evidence": evidence}
-    machine = msgspec.convert(evidence | read, Machine)
+    facts = msgspec.convert(evidence, _Validated)
     usable = [
-        python for python in machine.pythons if not python.is_emulated or python.origin == "asked"
+        python for python in facts.pythons if not python.is_emulated or python.origin == "asked"
     ]
-    return msgspec.structs.replace(
-        machine, driver=driver, gpus=found_gpus, found_gpus=found_gpus, pythons=usable
+    return Machine(
+        system=facts.system,
+        owner=facts.owner,
+        pythons=usable,
+        record=facts.record,
+        driver=driver,
+        gpus=found_gpus,
+        found_gpus=found_gpus,
+        evidence=evidence,
+    )
+
+
+def from_quick_facts(facts: "QuickFacts") -> Machine:
+    """Build a machine of which apt's sources and the disks are unknown, as `pick` needs it."""
+    return from_evidence(
+        {
+            "system": facts["system"],
+            "dpkg": facts["dpkg"],
+            "driver": facts["driver"],
+            "toolkits": facts["toolkits"],
+            "owner": facts["owner"],
+            "record": facts["record"],
+            "pythons": facts["pythons"],
+            "environments": facts["environments"],
+            "nvidia_smi": facts["nvidia_smi"],
+            "sources": {"entries": [], "trusted": {}, "keyrings": {}},
+            "repository_files": {},
+            "disks": {},
+        }
     )
 
 

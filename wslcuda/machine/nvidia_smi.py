@@ -4,12 +4,12 @@ import re
 
 from wslcuda.catalog import cuda, gpus
 from wslcuda.results import Driver, Gpu
-from wslcuda.target import Json
+from wslcuda.target.nvidia.nvidia_smi import SmiOutput
 
 _ROW = re.compile(r"(?m)^(\d+(?:\.\d+)+), *([^,]*), *(.+?)(?:, *(\d+\.\d|\[[^\]]*\]))?\s*$")
 
 
-def parse(output: Json | None) -> tuple[Driver | None, list[Gpu]]:
+def parse(output: SmiOutput | None) -> tuple[Driver | None, list[Gpu]]:
     rows = _ROW.findall(output["query"]) if output else []
     if not output or not rows:
         return None, []
@@ -21,7 +21,7 @@ def parse(output: Json | None) -> tuple[Driver | None, list[Gpu]]:
     ]
 
 
-def explain_missing_gpu(output: Json | None) -> str:
+def explain_missing_gpu(output: SmiOutput | None) -> str:
     if output is None:
         return (
             "There is no nvidia-smi on PATH, nor in WSL's /usr/lib/wsl/lib. Root passes over one "

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
 
-from wslcuda.target import Json
+from wslcuda.target.apt.apt_sources import Sources
+from wslcuda.target.facts.probe import Facts
 from wslcuda.target.nvidia import repository
 
 _HOME = "/home/user"
@@ -24,9 +24,9 @@ _COMMON = re.compile(
 )
 
 
-def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
-    """Return a snapshot's `content` without private details. `names` are hosts' and users'."""
-    evidence = content["evidence"]
+def scrub_snapshot(evidence: Facts, examination: object, names: Iterable[str]) -> dict[str, object]:
+    """Return a snapshot's two parts without private details. `names` are hosts' and users'."""
+
     home = evidence["owner"]["home"].rstrip("/")
     hosts: dict[str, str] = {}
     renamed = _alias_source_files(evidence["sources"])
@@ -73,7 +73,8 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
         for name, version in dpkg["installed"].items()
         if name in dpkg["nvidia"] or re.match(relevant, name)
     }
-    evidence = evidence | {
+    evidence = {
+        **evidence,
         "owner": evidence["owner"] | {"name": "user"},
         "dpkg": dpkg
         | {
@@ -82,11 +83,13 @@ def scrub_snapshot(content: Json, names: Iterable[str]) -> Json:
         },
         "system": evidence["system"] | {"kernel": named.sub("user", evidence["system"]["kernel"])},
     }
-    result: Json = _map_strings(content | {"evidence": evidence}, scrub)
-    return result
+    return {
+        "evidence": _map_strings(evidence, scrub),
+        "examination": _map_strings(examination, scrub),
+    }
 
 
-def _alias_source_files(sources: Json) -> dict[str, str]:
+def _alias_source_files(sources: Sources) -> dict[str, str]:
     """Return a neutral path for each source or key file, since many are named after a host."""
     named = (entry["signed_by"] or "" for entry in sources["entries"])
     paths = [*(entry["file"] for entry in sources["entries"]), *sources["trusted"], *named]
@@ -98,7 +101,7 @@ def _alias_source_files(sources: Json) -> dict[str, str]:
     }
 
 
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: object, change: Callable[[str], str]) -> object:
     if isinstance(value, dict):
         return {change(key): _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):

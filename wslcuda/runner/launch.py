@@ -5,15 +5,46 @@ Each host has a process of its own, so a slow or hanging one holds no other back
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 from wslcuda import collection
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 
 # A connection plugin of the user's may need these.
 _INHERITED = ("ANSIBLE_CONNECTION_PLUGINS", "ANSIBLE_BECOME_PLUGINS")
+
+
+class TaskResult(TypedDict, total=False):
+    """These are the keys of a task's result that wslcuda reads."""
+
+    changed: bool
+    failed: bool
+    rc: int
+    msg: object
+    stdout: str
+    stderr: str
+    module_stderr: str
+    results: "list[TaskResult]"
+    """The result for each item of a loop."""
+    log: str
+    problem: object
+    checks: object
+
+
+class EventData(TypedDict, total=False):
+    role: str
+    task: str
+    res: TaskResult
+
+
+class AnsibleEvent(TypedDict, total=False):
+    """These are the keys of ansible-runner's events that wslcuda reads."""
+
+    event: str
+    stdout: str
+    event_data: EventData
 
 
 @dataclass(frozen=True)
@@ -21,7 +52,7 @@ class Access:
     """This is how Ansible reaches a host. Passwords are typed at its prompts, and never stored."""
 
     name: str
-    variables: Json
+    variables: Mapping[str, object]
     password: str | None = field(default=None, repr=False)
     become_password: str | None = field(default=None, repr=False)
 
@@ -37,7 +68,10 @@ def read_core_version() -> str:
 
 
 def play(
-    playbook: str, access: Access, variables: Json, handle: Callable[[dict[str, Any]], bool]
+    playbook: str,
+    access: Access,
+    variables: Mapping[str, object],
+    handle: Callable[[AnsibleEvent], bool],
 ) -> bool:
     """Run the playbook, and return whether it succeeded.
 
@@ -52,7 +86,7 @@ def play(
         "--ask-become-pass": (r"^BECOME password.*:\s*$", access.become_password),
     }
     asked = {flag: pair for flag, pair in prompts.items() if pair[1] is not None}
-    with workspace.create(access.name, access.variables | variables) as folder:
+    with workspace.create(access.name, {**access.variables, **variables}) as folder:
         environment = workspace.build_environment(folder)
         runner = ansible_runner.interface.init_runner(
             private_data_dir=str(folder),

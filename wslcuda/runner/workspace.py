@@ -7,11 +7,10 @@ import re
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wslcuda import collection
-from wslcuda.target import Json
 from wslcuda.target.base import tempfiles
 
 _CONFIG = """\
@@ -32,7 +31,7 @@ _USUAL_COLLECTIONS = "~/.ansible/collections:/usr/share/ansible/collections"
 _RUNNER_SETTINGS = {"pexpect_timeout": 1, "suppress_ansible_output": True, "job_timeout": 24 * 3600}
 
 
-def _dump_yaml(document: Json) -> str:
+def _dump_yaml(document: Mapping[str, object]) -> str:
     """Return YAML in which text is tagged !unsafe where Ansible would read it as a template."""
     import yaml
 
@@ -50,7 +49,7 @@ def _dump_yaml(document: Json) -> str:
 
 
 @contextlib.contextmanager
-def create(host: str, variables: Json) -> Iterator[Path]:
+def create(host: str, variables: dict[str, object]) -> Iterator[Path]:
     # In memory where possible: ansible-runner writes the whole environment into its artifacts.
     parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="wslcuda-", dir=parent) as name:

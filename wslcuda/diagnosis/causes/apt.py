@@ -5,15 +5,16 @@ import re
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
-from wslcuda.target import Json
+from wslcuda.target.apt.apt_sources import Entry
 from wslcuda.target.nvidia import conflicts, repository
+from wslcuda.target.nvidia.conflicts import StaleEntry
 
 _LEAVE_OUT = (
     "# This installs every part of the toolkit that does not need it:\nwslcuda up --cuda X.Y"
 )
 
 
-def _find_stale_sources(case: Case, reason: str) -> list[Json]:
+def _find_stale_sources(case: Case, reason: str) -> list[StaleEntry]:
     """Return NVIDIA's stale sources whose reason matches. A mirror is known by its layout."""
     evidence = case.machine.evidence
     layout = rf"(.*)/(?:{'|'.join(repository.PUBLISHED)})/(?:x86_64|sbsa)/?"
@@ -29,8 +30,8 @@ def _find_stale_sources(case: Case, reason: str) -> list[Json]:
     return [entry for entry in stale.values() if re.match(reason, entry["reason"])]
 
 
-def _find_clashing_sources(case: Case) -> list[Json]:
-    def locate(entry: Json) -> str:
+def _find_clashing_sources(case: Case) -> list[StaleEntry]:
+    def locate(entry: Entry) -> str:
         return f"{entry['uri'].rstrip('/')}/{entry['suite'].strip('./')}"
 
     keys: dict[str, set[str | None]] = {}
@@ -39,7 +40,7 @@ def _find_clashing_sources(case: Case) -> list[Json]:
     return [source for source in _find_stale_sources(case, "") if len(keys[locate(source)]) > 1]
 
 
-def _format_sources(entries: list[Json]) -> str:
+def _format_sources(entries: list[StaleEntry]) -> str:
     return " ".join(
         f"{entry['file']}: {entry['repository']} ({entry['reason']})." for entry in entries
     )

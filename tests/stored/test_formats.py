@@ -108,7 +108,7 @@ def test_a_newer_format_is_refused_as_such():
         (sample("lock-1.json", toolkit={"g++-11": "1\nPin-Priority: 1"}), "toolkit"),
         (sample("lock-1.json", wheels={"-e .": {"version": "1", "sha256": []}}), "wheels"),
     ],
-    ids=lambda each: each if isinstance(each, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 @pytest.mark.promise("Lock file, snapshot |")
 def test_a_bad_lock_file_is_named(content, message):

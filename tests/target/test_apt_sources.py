@@ -86,8 +86,10 @@ def test_entries_are_those_that_apt_itself_reads(tmp_path, name, text):
     done = shell.run(["apt-get", "update", "--print-uris", *own])
 
     paths = apt_sources.list_source_files(str(tmp_path))[1:]
-    entries = [each for path in paths for each in apt_sources.parse(path, text)]
-    assert any(each["malformed"] for each in entries) == (done.status != 0), done.err
-    live = {it["uri"] for it in entries if not (it["malformed"] or it.get("is_source_only"))}
+    entries = [entry for path in paths for entry in apt_sources.parse(path, text)]
+    assert any(entry["malformed"] for entry in entries) == (done.status != 0), done.err
+    live = {
+        entry["uri"] for entry in entries if not (entry["malformed"] or entry.get("is_source_only"))
+    }
     assert live == set(re.findall(r"'(http://./)Packages", done.out))
-    assert {each["signed_by"] for each in entries} <= {None, "/k.gpg"}
+    assert {entry["signed_by"] for entry in entries} <= {None, "/k.gpg"}

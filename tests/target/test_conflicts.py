@@ -50,7 +50,9 @@ DISTRO_TOOLKIT = [("nvidia-cuda-toolkit", "nvidia-cuda-toolkit", [])]
 
 
 def names(*groups):
-    return sorted(each if isinstance(each, str) else each[0] for group in groups for each in group)
+    return sorted(
+        package if isinstance(package, str) else package[0] for group in groups for package in group
+    )
 
 
 def find(mode="conflicts", **traits):
@@ -97,13 +99,13 @@ def test_packages(wsl, mode, expected):
 )
 def test_sources(name, line, reason):
     stale = find(sources={f"{PARTS}/{name}": line}, keyrings=KEYRINGS)["sources"]
-    assert [reason in each["reason"] for each in stale] == [True] * bool(reason)
+    assert [reason in entry["reason"] for entry in stale] == ([True] if reason else [])
 
 
 def test_of_two_doubles_the_one_in_the_usual_place_stays():
     line = f"deb {SIGNED} {REPOS}/ubuntu2204/x86_64/ /"
     doubled = {f"{PARTS}/a.list": line, f"{PARTS}/cuda-ubuntu2204-x86_64.list": line}
-    assert [each["file"] for each in find(sources=doubled, keyrings=KEYRINGS)["sources"]] == [
+    assert [entry["file"] for entry in find(sources=doubled, keyrings=KEYRINGS)["sources"]] == [
         f"{PARTS}/a.list"
     ]
 
@@ -131,8 +133,8 @@ def test_deb_src_never_takes_the_place_of_the_working_line(key, stale):
         "deb-src": f"deb-src [signed-by={key}] {url} /",
         "deb": f"deb [signed-by={repository.KEYRING}] {url} /",
     }
-    keyrings = {each: [repository.SHA1_KEY] for each in (key, repository.KEYRING)}
+    keyrings = {path: [repository.SHA1_KEY] for path in (key, repository.KEYRING)}
     found = host(sources={"/etc/apt/sources.list": "\n".join(lines.values())}, keyrings=keyrings)
     assert [
-        list(lines)[each["place"]] for each in conflicts.find_stale_sources(found, None)
+        list(lines)[entry["place"]] for entry in conflicts.find_stale_sources(found, None)
     ] == stale

@@ -31,13 +31,13 @@ OFFERED = {
 )
 def test_the_cudnn_for_a_series(series, major, version):
     chosen = cudnn.choose({"cuda": series, "major": major}, OFFERED) or {}
-    assert list(chosen.values()) == [version] * 2 * bool(version)
+    assert list(chosen.values()) == ([version, version] if version else [])
 
 
 def test_several_repositories_share_one_pin_whichever_is_asked_for_later():
     every = repository.resolve_all(host(), ["11.7", "10.2", "11.6"])
-    assert [each["name"] for each in every] == ["wsl-ubuntu", "ubuntu1804"]
-    files = {file["path"]: file["text"] for each in every for file in each["files"]}
+    assert [repo["name"] for repo in every] == ["wsl-ubuntu", "ubuntu1804"]
+    files = {file["path"]: file["text"] for repo in every for file in repo["files"]}
     later = host(sources={path: text for path, text in files.items() if path.endswith(".list")})
     for series in ("11.7", "10.2"):
         assert repository.resolve(later, series)["files"][0] == {

@@ -95,7 +95,7 @@ def test_a_page_of_unclosed_or_nested_tags_has_no_wheels(piece):
 
 
 @pytest.mark.parametrize(
-    ("said", "code"),
+    ("output", "code"),
     [
         (
             "E: Failed to fetch x  Hash Sum mismatch\nwrite (28: No space left on device)",
@@ -107,8 +107,8 @@ def test_a_page_of_unclosed_or_nested_tags_has_no_wheels(piece):
         ("dpkg: error processing package x (--configure)", "apt-failed"),
     ],
 )
-def test_the_cause_behind_a_failure(said, code):
-    assert failure_hints.explain(Problem("apt-failed", "apt-get failed", [said])).code == code
+def test_the_cause_behind_a_failure(output, code):
+    assert failure_hints.explain(Problem("apt-failed", "apt-get failed", [output])).code == code
 
 
 def test_a_lock_that_is_never_released_ends_the_wait_with_its_holder(tmp_path, monkeypatch):
@@ -121,8 +121,8 @@ def test_a_lock_that_is_never_released_ends_the_wait_with_its_holder(tmp_path, m
             apt_lock.wait()
 
 
-def fetch(url, way=None):
-    with http_client.open_url(way or network.Network(), url, 5) as response:
+def fetch(url, settings=None):
+    with http_client.open_url(settings or network.Network(), url, 5) as response:
         return response.read()
 
 
@@ -146,7 +146,9 @@ def test_a_permanent_redirect_is_followed_on_every_python(monkeypatch):
 )
 def test_netrc_gives_a_login_to_the_host_that_it_names(entry, header, tmp_path):
     (tmp_path / ".netrc").write_text(f"{entry} login ci password pw\n")
-    with servers.answering(lambda it: (200, str(it.headers["Authorization"]).encode())) as url:
+    with servers.answering(
+        lambda request: (200, str(request.headers["Authorization"]).encode())
+    ) as url:
         assert fetch(url) == header
 
 

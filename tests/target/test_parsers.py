@@ -4,6 +4,8 @@ import contextlib
 import json
 
 import msgspec
+import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from wslcuda.target.apt import apt_sources, openpgp
@@ -28,9 +30,14 @@ def documents(*keys):
     leaves = st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from(["11.7", "/x", "\0"])
     values = st.recursive(
         leaves,
-        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(keys), inner),
+        lambda inner: (
+            st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(keys), inner, max_size=3)
+        ),
+        max_leaves=6,
     )
-    return st.dictionaries(st.sampled_from(keys), values).map(lambda it: {"format": 1} | it)
+    return st.dictionaries(st.sampled_from(keys), values, max_size=4).map(
+        lambda fields: {"format": 1} | fields
+    )
 
 
 @given(
@@ -54,7 +61,7 @@ def test_keys_are_read_whole_or_not_at_all(content):
 def test_an_index_page_yields_only_wheels(text):
     pages.is_project_page(text, "torch")
     found = pages.parse_wheels(text, "http://127.0.0.1/torch/", "linux-x86_64")
-    assert all(each.url.endswith(".whl") for each in found)
+    assert all(wheel.url.endswith(".whl") for wheel in found)
 
 
 @given(made_of("596.21", ", ", "0x278610DE", "RTX 4070", "8.9", "[N/A]", "\n", "CUDA Version: "))
@@ -63,15 +70,43 @@ def test_nvidia_smi_yields_a_driver_exactly_with_gpus(text):
     assert bool(driver) == bool(gpus)
 
 
-@given(made_of("cuda", "python", ": ", "11.7", "\n", "- ", "[", "{", "&a ", "*a", "!!", "? ", "'"))
-def test_a_settings_file_is_read_or_refused_by_name(text):
+def read_settings(text):
     with open("given.yml", "w", encoding="utf-8") as file:
         file.write(text)
+    return sources.gather({}, "given.yml")
+
+
+@given(made_of("cuda", "python", ": ", "11.7", "\n", "- ", "[", "{", "&a ", "*a", "!!", "? ", "'"))
+def test_a_settings_file_is_read_as_written_or_refused_by_name(text):
     try:
-        said = sources.gather({}, "given.yml").verb
+        request = read_settings(text)
     except UsageError as error:
-        said = str(error)
-    assert said == "up" or "given.yml" in said
+        refusal = str(error)
+    else:
+        refusal = None
+        written = yaml.load(text, yaml.BaseLoader) or {}
+        assert request.verb == "up"
+        assert set(written) <= {"cuda", "python"}
+        assert request.cuda == (written.get("cuda") or None)
+        assert request.python == (written.get("python") or None)
+    assert refusal is None or "given.yml" in refusal
+
+
+@given(
+    st.fixed_dictionaries(
+        {}, optional={"cuda": st.sampled_from(["11.7", "12.0"]), "python": st.just("3.10")}
+    ),
+    st.sampled_from(["{}: {}\n", "{}: '{}'\n", '"{}":  "{}"  # why\r\n', "\n{}:\n  {}\n"]),
+)
+def test_a_sound_settings_file_is_never_refused_and_keeps_its_zeros(settings, line):
+    request = read_settings("".join(line.format(*setting) for setting in settings.items()))
+    assert (request.cuda, request.python) == (settings.get("cuda"), settings.get("python"))
+
+
+@pytest.mark.parametrize("text", ["cuda: [", "- cuda", "cdua: 11.7", "cuda: eleven", "cuda: *a"])
+def test_an_unsound_settings_file_is_never_read(text):
+    with pytest.raises(UsageError, match=r"given\.yml"):
+        read_settings(text)
 
 
 @given(documents("cuda", "venv", "environments", "proofs", "/x", "torch"))
@@ -87,18 +122,15 @@ def test_a_journal_that_is_read_has_every_field(content):
         whole = journal_schema.build_empty(kind) | content
         with contextlib.suppress(ValueError):
             read = journal_schema.parse(json.dumps(whole).encode(), kind)
-            assert kind == "run" or all("saved" in each for each in read["files"].values())
+            assert kind == "run" or all("saved" in entry for entry in read["files"].values())
 
 
 @given(documents("platform", "cuda", "toolkit", "wheels", "python", "version", "sha256"))
 def test_no_such_document_passes_for_a_lock_file(content):
     with open("given.lock", "w") as file:
         json.dump(content, file)
-    try:
-        said = repr(lockfile.read("given.lock"))
-    except UsageError as error:
-        said = str(error)
-    assert said.startswith("given.lock is no lock file")
+    with pytest.raises(UsageError, match=r"^given\.lock is no lock file"):
+        lockfile.read("given.lock")
 
 
 @given(st.text(min_size=1), st.text(min_size=1))

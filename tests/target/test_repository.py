@@ -52,7 +52,7 @@ def test_a_derivative_counts_as_its_ubuntu():
 
 
 def test_the_files_are_those_of_nvidias_cuda_keyring():
-    texts = {each["path"]: each["text"] for each in repository.resolve(host(), "11.7")["files"]}
+    texts = {file["path"]: file["text"] for file in repository.resolve(host(), "11.7")["files"]}
     assert (
         hashlib.md5(texts[pins.PRIORITY].encode()).hexdigest() == "9edfb158f6f0218fc922df1cfeda0ffc"
     )
@@ -98,7 +98,7 @@ def test_nvidias_real_keys(shared, tmp_path):
         openpgp.read_keys(path.read_bytes())[0].fingerprint
         for path in (shared / "facts/keys").iterdir()
     }
-    assert found == {each.key for each in repository.PUBLISHED.values()}
+    assert found == {published.key for published in repository.PUBLISHED.values()}
     keyring = repository_key.fetch(
         served(tmp_path, (shared / "facts/keys/3bf863cc.asc").read_bytes(), None)
     )

@@ -37,47 +37,47 @@ def install(venv, name, more=()):
     for path in paths:
         (venv / SITE / path).parent.mkdir(parents=True, exist_ok=True)
         (venv / SITE / path).write_text("")
-    (venv / SITE / paths[2]).write_text("".join(f"{each},,\n" for each in paths))
+    (venv / SITE / paths[2]).write_text("".join(f"{path},,\n" for path in paths))
 
 
 def begin(venv):
     """As a run of release 0.1.0 did, which noted no digests."""
-    stash = venv_backup.Backup(str(venv), RUN)
-    stash.part.update(lambda it: it.update(created={"had_folder": False}))
-    stash.create()
-    return stash
+    backup = venv_backup.Backup(str(venv), RUN)
+    backup.part.update(lambda content: content.update(created={"had_folder": False}))
+    backup.create()
+    return backup
 
 
-def rehearse(venv):
+def simulate_undo(venv):
     return undo_environment.simulate(str(venv), RUN, system.find_owner()["name"])
 
 
 def test_an_older_journal_that_lacks_a_wheels_data_files_still_takes_them_back(venv):
-    stash = begin(venv)
+    backup = begin(venv)
     install(venv, "deck", ["../../../etc/jupyter/deck.json"])
-    stash.finalize()
+    backup.finalize()
     venv_backup.unmark_installing(str(venv))
-    stash.part.update(lambda it: it["install"]["paths"].remove("etc/jupyter/deck.json"))
-    assert rehearse(venv)["deletes_all"]
+    backup.part.update(lambda content: content["install"]["paths"].remove("etc/jupyter/deck.json"))
+    assert simulate_undo(venv)["deletes_all"]
     (venv / "etc/jupyter/mine.json").touch()
-    assert not rehearse(venv)["deletes_all"]
+    assert not simulate_undo(venv)["deletes_all"]
 
 
 def test_a_file_without_a_hash_is_told_by_its_time(venv):
-    stash = begin(venv)
+    backup = begin(venv)
     install(venv, "plain")
-    stash.finalize()
+    backup.finalize()
     venv_backup.unmark_installing(str(venv))
-    later = os.path.getmtime(stash.part.folder) + 60
+    later = os.path.getmtime(backup.part.folder) + 60
     os.utime(venv / SITE / "plain.py", (later, later))
-    assert "edited, so their packages stay: plain.py." in rehearse(venv)["warnings"][0]
+    assert "edited, so their packages stay: plain.py." in simulate_undo(venv)["warnings"][0]
 
 
 @pytest.mark.promise("What you installed into an environment between")
 def test_after_a_kill_every_package_that_goes_is_named(venv):
     begin(venv)
     install(venv, "mine")
-    [step] = undo_steps.list_environment_steps(rehearse(venv), str(venv))
+    [step] = undo_steps.list_environment_steps(simulate_undo(venv), str(venv))
     assert step.note == "that run created it, with mine 1"
 
 
@@ -109,7 +109,7 @@ def test_a_purged_package_comes_back_in_the_version_on_offer(monkeypatch):
     noted = {"purged": {"was": "1", "becomes": None}, "upgraded": {"was": "1", "becomes": "2"}}
     work = undo_packages.simulate(apt, noted)
     assert work["install"] == ["purged"]
-    assert [each.rpartition(": ")[2] for each in work["warnings"]] == [
+    assert [warning.rpartition(": ")[2] for warning in work["warnings"]] == [
         "upgraded 1.",
         "purged (was 1).",
     ]
@@ -128,7 +128,7 @@ def test_an_older_journal_tells_an_install_by_name_unless_no_mark_was_written(
 @pytest.mark.promise("A default toolkit that was chosen since")
 def test_a_default_that_somebody_chose_since_is_not_the_runs():
     noted = {"packages": {}, "chosen_default": "/a", "default": {"path": "/b"}}
-    assert [undo_system._is_runs_default(each, noted) for each in ("/a", "/c")] == [True, False]
+    assert [undo_system._is_runs_default(path, noted) for path in ("/a", "/c")] == [True, False]
 
 
 @pytest.mark.promise("A change to a conda environment that was there")
@@ -140,7 +140,7 @@ def test_a_conda_environment_that_the_run_did_not_make_stays(venv):
 
 @pytest.mark.promise("A run older than your last 20")
 def test_twenty_runs_are_kept_and_one_can_be_chosen_by_its_owner():
-    runs = [journal.begin({"owner": "ann" if each == 7 else "dev"}) for each in range(22)]
+    runs = [journal.begin({"owner": "ann" if number == 7 else "dev"}) for number in range(22)]
     assert journal.list_runs(os.path.expanduser("~/.local/state/wslcuda/journal")) == runs[2:]
     assert (journal.find_last_run()["name"], journal.find_last_run("ann")["name"]) == (
         runs[-1],
@@ -186,7 +186,7 @@ def test_a_wrong_hash_that_came_with_the_wheel_is_no_edit(venv):
     for name in names:
         (venv / SITE / name).write_text("x")
     (venv / SITE / "torch-1.dist-info/RECORD").write_text(
-        "".join(f"{it},sha256=A,1\n" for it in names)
+        "".join(f"{name},sha256=A,1\n" for name in names)
     )
     packages = distributions.list_installed(str(venv)).values()
     assert edits.find(packages, time.time() + 60) == [f"{SITE}/torch.py"]
@@ -200,5 +200,5 @@ def test_an_edit_between_a_kill_and_its_undo_stays(venv):
     (venv / SITE / "earlier.py").unlink()
     (venv / SITE / "earlier.py").write_text("# mine")
     undo_environment.converge(str(venv), RUN, check=False)
-    assert [each.name for each in (venv / SITE).glob("[eh]*.py")] == ["earlier.py"]
+    assert [file.name for file in (venv / SITE).glob("[eh]*.py")] == ["earlier.py"]
     assert (venv / SITE / "earlier.py").read_text() == "# mine"

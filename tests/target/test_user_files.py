@@ -48,7 +48,7 @@ def test_under_sudo_a_clones_settings_read_nothing_of_roots(canary):
 @needs_root
 def test_what_is_written_under_sudo_is_the_users_and_a_named_link_reaches_no_further(canary):
     stored.write("out/a.lock", LOCK)
-    assert [Path(each).owner() for each in ("out", "out/a.lock")] == ["nobody"] * 2
+    assert [Path(path).owner() for path in ("out", "out/a.lock")] == ["nobody"] * 2
     for name, target in (("old", canary), ("new", canary.with_name("new"))):
         os.symlink(target, name)
         with pytest.raises(Problem, match="Permission denied"):
@@ -83,8 +83,8 @@ def test_a_file_of_another_kind_is_saved_and_an_earlier_one_of_ours_is_not():
         Path("train.py").write_text(text)
         stored.write("train.py", LOCK, warnings=warnings)
     saved = sorted(Path().glob("train.py.before-*"))
-    assert [each.read_text() for each in saved] == ["import torch\n", '{"format": 1}']
-    assert [each.name in text for each, text in zip(saved, warnings, strict=True)] == [True] * 2
+    assert [file.read_text() for file in saved] == ["import torch\n", '{"format": 1}']
+    assert [file.name in text for file, text in zip(saved, warnings, strict=True)] == [True] * 2
 
 
 @pytest.mark.promise("Only regular files are read")

@@ -146,7 +146,7 @@ class _Server:
     def close(self) -> None:
         self._unwatch()
         if self._child:
-            # Not killed: it may have a scratch folder to clear away.
+            # Not killed: it may have a temporary folder to clear away.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child, signal.SIGINT)
             os.close(self._from_child.pop())

@@ -149,9 +149,8 @@ def _open_earlier_apt(noted: SystemJournal) -> Iterator[Sandbox]:
             if path.startswith("/etc/apt/preferences.d/"):
                 sandbox.put(path, saved or b"")
             elif path.endswith(_SOURCES):
-                sources[f"{apt_sources.MAIN_LIST}.d/was-{number}{os.path.splitext(path)[1]}"] = (
-                    saved
-                )
+                extension = os.path.splitext(path)[1]
+                sources[f"{apt_sources.MAIN_LIST}.d/was-{number}{extension}"] = saved
         sandbox.keep_readable(sources)
         sandbox.update()
         yield sandbox

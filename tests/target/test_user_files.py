@@ -108,7 +108,8 @@ def test_the_shells_own_pipe_is_read_where_it_was_typed():
     reader, writer = os.pipe()
     os.write(writer, b"six\n")
     os.close(writer)
-    assert requirements_txt.read([], [f"/dev/fd/{reader}"], was_typed=True) == (("six",), None)
+    path = f"/dev/fd/{reader}"
+    assert requirements_txt.read([], [path], was_typed=True) == ({"six": f"{path}, line 1"}, None)
     os.close(reader)
 
 

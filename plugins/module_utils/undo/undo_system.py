@@ -99,7 +99,7 @@ def converge(
     }
 
 
-def _find_uses(noted: SystemJournal) -> List["toolkit_users.ToolkitUse"]:
+def _find_uses(noted: SystemJournal) -> List[toolkit_users.ToolkitUse]:
     """Return the uses of a toolkit that rely on something which the run brought."""
     uses = toolkit_users.observe()["uses"]
     added, _ = undo_packages.find_changes(noted["packages"])
@@ -124,7 +124,7 @@ def _keep_only_purged_toolkits(noted: SystemJournal) -> SystemJournal:
 
 
 def _is_provided_by_run(
-    use: "toolkit_users.ToolkitUse", added: List[str], new_paths: List[str]
+    use: toolkit_users.ToolkitUse, added: List[str], new_paths: List[str]
 ) -> bool:
     """Tell whether the run brought that toolkit, its compiler, or the links between the two."""
     inside = toolkit_state.get_home(use["cuda"]) + "/"

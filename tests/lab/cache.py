@@ -1,5 +1,6 @@
 """Build each of the lab's folders once, also when several test processes ask at a time."""
 
+import contextlib
 import fcntl
 import hashlib
 import shutil
@@ -11,18 +12,26 @@ CHECKOUT = LAB.parents[1]
 ROOT = Path("/var/cache/wslcuda-lab")
 
 
+@contextlib.contextmanager
+def locked(path):
+    with open(path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(name, build, *recipes):
-    """The folder that `build` fills. A change to a file in `recipes` builds a new one."""
-    paths = [each for recipe in recipes for each in (recipe, *sorted(Path(recipe).rglob("*")))]
+    """Return the folder that `build` fills. A change to a file in `recipes` builds a new one."""
+    paths = [
+        path for recipe in recipes for path in (Path(recipe), *sorted(Path(recipe).rglob("*")))
+    ]
     content = b"".join(
-        Path(each).read_bytes()
-        for each in paths
-        if Path(each).is_file() and "__pycache__" not in str(each)
+        path.read_bytes() for path in paths if path.is_file() and "__pycache__" not in str(path)
     )
     folder = ROOT / f"{name}.{hashlib.sha256(content).hexdigest()[:10]}"
+    if folder.exists():
+        return folder
     ROOT.mkdir(parents=True, exist_ok=True)
-    with open(ROOT / f"lock-{name}", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(ROOT / f"lock-{name}"):
         if not folder.exists():
             for outdated in ROOT.glob(f"{name}.*"):
                 shutil.rmtree(outdated)
@@ -34,7 +43,7 @@ def cached(name, build, *recipes):
 
 
 def run(*argv, **options):
-    """The output of a command that must succeed."""
+    """Return the output of a command that must succeed."""
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
     done = subprocess.run([str(word) for word in argv], capture_output=True, text=True, **options)
     if done.returncode != 0:

@@ -1,12 +1,13 @@
 """A throwaway host in a container, with WSL2's traits if asked, and its own mirrors."""
 
+import contextlib
 import json
 import os
+import re
 import secrets
 import shlex
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 from tests.lab import (
@@ -15,6 +16,7 @@ from tests.lab import (
     cuda_repository,
     images,
     libraries,
+    overlay,
     pythons,
     signing,
     torch_index,
@@ -36,77 +38,109 @@ PODMAN = ["podman", "--runtime", "runc"]
 # No container outlives a test run that was killed by more than this.
 _LIFETIME_S = 3 * 3600
 
-_PREPARE = f"""
+_ADD_USER = f"""
 useradd --create-home --shell /bin/bash {USER}
 echo '{USER} ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/lab
 echo 'Defaults !fqdn' >> /etc/sudoers.d/lab
-umount /run/.containerenv
-rm -f /run/.containerenv
-echo {cuda_packages.KERNEL} > /etc/lab-kernel
+"""
+_HIDE_CONTAINER = f"""
+umount /run/.containerenv; rm -f /run/.containerenv
+[ -e /etc/lab-kernel ] || echo {cuda_packages.KERNEL} > /etc/lab-kernel
 mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
-setsid python3 -B /src/tests/lab/server.py /lab >/run/lab-port 2>/var/log/lab-requests </dev/null &
+"""
+_SERVE = """
+rm -f /run/lab-port
+setsid python3 -B /src/tests/lab/server.py /lab {} >/run/lab-port 2>>/var/log/lab-requests </dev/null &
+timeout 60 sh -c 'until [ -s /run/lab-port ]; do sleep 0.02; done'; cat /run/lab-port
 """
 # Three copies of one file, and no link among them.
-_PREPARE_WSL = f"""
+_BECOME_WSL = f"""
 mkdir /run/WSL; echo {WSL2_KERNEL} > /etc/lab-kernel
 for name in libcuda.so libcuda.so.1 libcuda.so.1.1; do
     install -m 555 /lab/libraries/libcuda.so.1 /usr/lib/wsl/lib/$name
 done
 echo /usr/lib/wsl/lib > /etc/ld.so.conf.d/ld.wsl.conf; ldconfig
 """
-_PREPARE_A_COPY = """
-umount /run/.containerenv; rm -f /run/.containerenv; mkdir -p /run/WSL
-mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
-"""
+# A server's URL ends up in a host's files, so a host that is saved needs one that never changes.
+_SAVED_PORT = 18117
 
 
 class Host:
-    def __init__(self, name):
-        self.name = name
+    def __init__(self, name=None):
+        self.name = name or "wslcuda-lab-" + secrets.token_hex(4)
+        # Its own server, as the host reaches it, and as this machine does.
+        self.url = self.outside_url = None
+        self._id = self._overlay = None
 
     @classmethod
     def start(
         cls, debian=12, wsl=True, gpu=RTX_4070, key="sha1", name=None, cuda=None, copy_of=None
     ):
-        host = cls(name or "wslcuda-lab-" + secrets.token_hex(4))
+        """Return a bare host, which gets its packages from Debian's own servers."""
+        host = cls(name)
+        with host._stopping_on_error():
+            root = [IMAGE] if IMAGE else ["--rootfs", f"{copy_of or images.debian(debian)}:O"]
+            host._create(root, wsl, {"/lab/cuda": cuda} if cuda else {})
+            if copy_of:
+                host.root(_HIDE_CONTAINER + "mkdir -p /run/WSL")
+                return host
+            if IMAGE:
+                host.apt_install(" ".join(images.PACKAGES))
+            port = host.root(_HIDE_CONTAINER + _SERVE.format("")).strip()
+            host.url = host.outside_url = f"http://127.0.0.1:{port}"
+            host.prepare_system(key)
+            host.add_driver(wsl, gpu)
+        return host
+
+    @classmethod
+    def start_from(cls, layers, wsl, mounts, name=None):
+        """Return a host whose root is an overlay of `layers`, and which can be saved as a layer."""
+        host = cls(name)
+        with host._stopping_on_error():
+            host._overlay = overlay.mount(host.name, layers)
+            host._create(["--rootfs", host._overlay], wsl, mounts)
+            # All hosts share this machine's network, so localhost is another address in each.
+            address = "127.{}.{}.{}".format(*(1 + secrets.randbelow(254) for _ in range(3)))
+            names = f'echo "{address} localhost\n$(grep -vw localhost /etc/hosts)" > /etc/hosts'
+            host.root(_HIDE_CONTAINER + names + _SERVE.format(f"{address} {_SAVED_PORT}"))
+            host.url = f"http://localhost:{_SAVED_PORT}"
+            host.outside_url = f"http://{address}:{_SAVED_PORT}"
+        return host
+
+    @contextlib.contextmanager
+    def _stopping_on_error(self):
+        try:
+            yield
+        except BaseException:
+            self.stop()
+            raise
+
+    def _create(self, root, wsl, mounts):
         mounts = {
             "/src": cache.CHECKOUT,
-            "/lab/cuda": cuda or cuda_repository.folder(),
+            "/lab/cuda": cuda_repository.folder(),
             "/lab/torch": torch_index.folder(),
             "/lab/libraries": libraries.folder(),
             "/lab/python": pythons.folder(),
             "/keys": signing.folder(),
-        }
-        cache.run(
+        } | mounts
+        self._id = cache.run(
             *PODMAN,
-            *("run", "--detach", "--rm", "--name", host.name, "--timeout", _LIFETIME_S),
+            *("run", "--detach", "--rm", "--name", self.name, "--timeout", _LIFETIME_S),
             *("--network", "host", "--hostname", "localhost"),
             *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
-            *(
-                "--cap-add",
-                "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE",
-                "--security-opt",
-                "unmask=ALL",
-                "--security-opt",
-                "apparmor=unconfined",
-            ),
+            *("--cap-add", "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE"),
+            *("--security-opt", "unmask=ALL", "--security-opt", "apparmor=unconfined"),
             *(["--device", "/dev/null:/dev/dxg"] if wsl else []),
             *(f"--volume={source}:{place}:ro" for place, source in mounts.items()),
-            *([IMAGE] if IMAGE else ["--rootfs", f"{copy_of or images.debian(debian)}:O"]),
+            *root,
             # A shell, because it reaps orphans.
             *("sh", "-c", "while :; do sleep 3600; done"),
-        )
-        try:
-            host.root(_PREPARE_A_COPY) if copy_of else host._prepare(wsl, gpu, key)
-        except BaseException:
-            host.stop()
-            raise
-        return host
+        ).strip()
 
-    def _prepare(self, wsl, gpu, key):
-        if IMAGE:
-            self.apt_install(" ".join(images.PACKAGES))
-        self.root(_PREPARE)
+    def prepare_system(self, key="sha1"):
+        """Add the user, with the lab's mirrors in their settings."""
+        self.root(_ADD_USER)
         # This machine may reach the registries only through a proxy with its own CA.
         bundle = Path(
             os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")
@@ -117,11 +151,6 @@ class Host:
         ):
             self.write(path, bundle)
         self.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
-        folder = "/usr/lib/wsl/lib" if wsl else "/usr/local/bin"
-        self.root(f"install -D -m 755 /src/tests/lab/stand_ins/nvidia-smi {folder}/nvidia-smi")
-        self.write("/etc/lab-gpus", gpu + "\n" if gpu else "")
-        if wsl:
-            self.root(_PREPARE_WSL)
         if REAL_SERVERS:
             return
         # Whatever a test leaves in the sources, apt's requests for NVIDIA end at our own server.
@@ -132,8 +161,22 @@ class Host:
         self.write("/etc/apt/apt.conf.d/lab", "".join(proxies))
         self.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(self.settings(key)), USER)
 
-    def stop(self):
+    def add_driver(self, wsl, gpu=RTX_4070):
+        """Install the stand-ins for nvidia-smi and, under WSL, for Windows' driver."""
+        folder = "/usr/lib/wsl/lib" if wsl else "/usr/local/bin"
+        self.root(f"install -D -m 755 /src/tests/lab/stand_ins/nvidia-smi {folder}/nvidia-smi")
+        self.set_gpu(gpu)
+        if wsl:
+            self.root(_BECOME_WSL)
+
+    def set_gpu(self, gpu):
+        self.write("/etc/lab-gpus", gpu + "\n" if gpu else "")
+        return self
+
+    def stop(self, save_as=None):
+        """Remove the host. `save_as` is a folder that then holds its changes, as a layer."""
         cache.run(*PODMAN, "rm", "--force", "--ignore", "--time", "0", self.name)
+        overlay.remove(self.name, save_as)
 
     def __enter__(self):
         return self
@@ -141,18 +184,10 @@ class Host:
     def __exit__(self, *_):
         self.stop()
 
-    @property
-    def url(self):
-        for _ in range(200):
-            if port := self.root("cat /run/lab-port").strip():
-                return f"http://127.0.0.1:{port}"
-            time.sleep(0.1)
-        raise RuntimeError("the lab's server did not start")
-
-    def settings(self, key="sha1"):
+    def settings(self, key="sha1", url=None):
         if REAL_SERVERS:
             return {}
-        url = self.url
+        url = url or self.url
         return {
             "cuda_mirror": url + "/cuda",
             "cuda_key": signing.fingerprint(key),
@@ -162,15 +197,14 @@ class Host:
 
     def argv(self, script, user=USER, terminal=False):
         home = "/root" if user == "root" else f"/home/{user}"
-        flags = [
-            "--interactive",
-            *(["--tty"] if terminal else []),
-            "--user",
-            user,
-            "--workdir",
-            home,
-        ]
-        return [*PODMAN, "exec", *flags, "--env", f"HOME={home}", self.name, "bash", "-ec", script]
+        command = ["--env", f"HOME={home}", self._id or self.name, "bash", "-ec", script]
+        if self._overlay and not terminal:
+            # runc alone takes a fifth of podman's time, but knows users only by number.
+            passwd = (self._overlay / "etc/passwd").read_text()
+            ids = re.search(rf"(?m)^{user}:x:(\d+:\d+):", passwd)[1]
+            return ["runc", "exec", "--user", ids, "--cwd", home, *command]
+        flags = ["--interactive", "--tty"] if terminal else ["--interactive"]
+        return [*PODMAN, "exec", *flags, "--user", user, "--workdir", home, *command]
 
     def attempt(self, script, user=USER, stdin=""):
         return subprocess.run(
@@ -197,13 +231,13 @@ class Host:
         self.root(f"chown -R {user}: {shlex.quote(place)}")
 
     def copy_out(self, folder):
-        """Its root filesystem, for `start(copy_of=...)`."""
+        """Copy its root file system, for `start(copy_of=...)`."""
         folder.chmod(0o755)
         packing = shlex.join(self.argv("tar -c --one-file-system -C / .", "root"))
         cache.run("sh", "-c", f"{packing} | tar -x --numeric-owner", cwd=folder)
 
     def put_on_path(self):
-        """As `wslcuda`, with the settings that a host without a GPU needs."""
+        """Put `wslcuda` on PATH, with the settings that a host without a GPU needs."""
         self.write("/usr/local/bin/wslcuda", '#!/bin/sh\nexec /src/run "$@"\n')
         self.root("chmod 755 /usr/local/bin/wslcuda")
         settings = self.settings() | {"cuda_mirror": self.url + "/compute/cuda/repos"}
@@ -238,7 +272,7 @@ class Host:
         self.write("/etc/os-release", text)
 
     def serve_ssh(self, public_key, options=""):
-        """The port, and the line for known_hosts less its name. Each host has a key of its own."""
+        """Start sshd with new host keys. Return its port and its public key."""
         self.write(f"{HOME}/.ssh/authorized_keys", public_key, USER)
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
@@ -251,7 +285,7 @@ class Host:
         return port, self.root("cat /etc/ssh/ssh_host_ed25519_key.pub")
 
     def start_ssh(self, folder):
-        """Ansible's variables for this host. Its key is the only one that they accept."""
+        """Start sshd, and return Ansible's variables for it, which accept only its key."""
         key, known = folder / "lab-key", folder / "lab-known-hosts"
         key.unlink(missing_ok=True)
         cache.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)

@@ -1,7 +1,8 @@
-"""Serves a folder on loopback as the real servers behave. Each lab host runs one of its own.
+"""Serve a folder on loopback as the real servers behave. Each lab host runs one of its own.
 
 Under /slow/ the same files come at a trickle, so that a test can act during a download.
 The file FAULT, while it is there, holds a fault's name and a pattern for the paths that get it.
+As apt's proxy for deb.debian.org it serves the folder debian/, and never with a fault.
 """
 
 import functools
@@ -13,6 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 FAULT = Path("/run/lab-fault")
+DEBIAN = "http://deb.debian.org"
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -20,7 +22,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         fault, _, pattern = FAULT.read_text().partition(" ") if FAULT.exists() else ("", "", "")
-        if not fault or not re.search(pattern, self.path):
+        if not fault or self.path.startswith(DEBIAN) or not re.search(pattern, self.path):
             super().do_GET()
         elif fault == "500":
             self.send_error(500)
@@ -38,6 +40,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def translate_path(self, path):
         path = re.sub("^/compute/machine-learning/repos/", "/cuda/machine-learning/", path)
+        path = path.removeprefix(DEBIAN)
         path = re.sub("^/compute/cuda/(repos/)?", "/cuda/", path)
         return super().translate_path(path.replace("/slow/", "/", 1))
 
@@ -72,14 +75,15 @@ class Handler(SimpleHTTPRequestHandler):
         is_slow = self.path.startswith("/slow/")
         while chunk := source.read(1 << 16 if is_slow else 1 << 20):
             outputfile.write(chunk)
-            time.sleep(0.1 * is_slow)
+            if is_slow:
+                time.sleep(0.1)
 
 
-def listen(folder):
-    return ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
+def listen(folder, address="127.0.0.1", port=0):
+    return ThreadingHTTPServer((address, int(port)), functools.partial(Handler, directory=folder))
 
 
 if __name__ == "__main__":
-    server = listen(sys.argv[1])
+    server = listen(*sys.argv[1:])
     print(server.server_port, flush=True)
     server.serve_forever()

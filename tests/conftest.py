@@ -1,9 +1,12 @@
+import contextlib
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import Phase, settings
+
+from tests.lab import overlay, schedule
 
 # No shrinking: it takes minutes, and these examples are short already.
 settings.register_profile(
@@ -23,18 +26,38 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow scenarios")
+    parser.addoption("--shard", metavar="K/N", help="run only the Kth of N parts of like length")
 
 
+def can_start_containers():
+    return os.geteuid() == 0 and shutil.which("podman")
+
+
+def pytest_configure(config):
+    if can_start_containers() and not overlay.find_run_folder():
+        stack = contextlib.ExitStack()
+        stack.enter_context(overlay.new_run())
+        config.add_cleanup(stack.close)
+
+
+@pytest.hookimpl(trylast=True)  # After -k and -m have chosen.
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[item for item in items if "full" in item.keywords])
-        items[:] = [item for item in items if "full" not in item.keywords]
+    chosen = [item for item in items if config.getoption("--full") or "full" not in item.keywords]
+    if shard := config.getoption("--shard"):
+        number, count = map(int, shard.split("/"))
+        chosen = schedule.split(chosen, count)[number - 1]
+    kept = set(chosen)
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    items[:] = schedule.order(chosen, workers)
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("lab") and (os.geteuid() != 0 or not shutil.which("podman")):
+    if item.get_closest_marker("lab") and not can_start_containers():
         reason = "the lab needs root and podman; ./run test arranges both"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ class Controller(Host):
         return self
 
     def add(self, name, host, address="127.0.0.1", more=""):
-        """Makes `ssh NAME` reach `host`. Returns its port."""
+        """Make `ssh NAME` reach `host`, and return its port."""
         port, key = host.serve_ssh(self.run("cat ~/.ssh/lab.pub"))
         self.alias(name, port, address, more)
         self.run("cat >> ~/.ssh/known_hosts", stdin=f"[{address}]:{port} {key}")
@@ -23,7 +23,7 @@ class Controller(Host):
 
 
 def flags(host):
-    """Its mirrors."""
+    """Return the flags that name the mirrors of `host`."""
     return " ".join(
         f"--{name.replace('_', '-')} {value}" for name, value in host.settings().items()
     )

@@ -50,7 +50,8 @@ mount --bind /etc/lab-kernel /proc/sys/kernel/osrelease
 """
 _SERVE = """
 rm -f /run/lab-port
-setsid python3 -B /src/tests/lab/server.py /lab {} >/run/lab-port 2>>/var/log/lab-requests </dev/null &
+setsid python3 -B /src/tests/lab/server.py /lab {} \\
+    >/run/lab-port 2>>/var/log/lab-requests </dev/null &
 timeout 60 sh -c 'until [ -s /run/lab-port ]; do sleep 0.02; done'; cat /run/lab-port
 """
 # Three copies of one file, and no link among them.
@@ -61,6 +62,7 @@ for name in libcuda.so libcuda.so.1 libcuda.so.1.1; do
 done
 echo /usr/lib/wsl/lib > /etc/ld.so.conf.d/ld.wsl.conf; ldconfig
 """
+_WAIT_FOR_SSHD = "timeout 60 sh -c 'until [ -s /run/sshd.pid ]; do sleep 0.02; done'"
 # A server's URL ends up in a host's files, so a host that is saved needs one that never changes.
 _SAVED_PORT = 18117
 
@@ -280,9 +282,13 @@ class Host:
         self.root(f"""
             rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
             ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
-            mkdir -p /run/sshd; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port} {options}
+            mkdir -p /run/sshd; rm -f /run/sshd.pid
+            /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port} {options}; {_WAIT_FOR_SSHD}
         """)
         return port, self.root("cat /etc/ssh/ssh_host_ed25519_key.pub")
+
+    def reload_ssh(self):
+        self.root(f"pid=$(cat /run/sshd.pid); rm /run/sshd.pid; kill -HUP $pid; {_WAIT_FOR_SSHD}")
 
     def start_ssh(self, folder):
         """Start sshd, and return Ansible's variables for it, which accept only its key."""

@@ -57,6 +57,7 @@ def mount(name, layers):
         "lowerdir=" + ":".join(map(str, layers)),
         f"upperdir={folder}/upper,workdir={folder}/work",
         "redirect_dir=on",  # Or a folder from a lower layer cannot be renamed.
+        "metacopy=on",  # Or a hard link to a file from a lower layer copies it.
         "volatile",  # Nothing here has to outlast a crash, so fsync does nothing.
     ]
     cache.run("mount", "-t", "overlay", "-o", ",".join(options), "overlay", folder / "root")

@@ -5,22 +5,37 @@ import json
 import sys
 from pathlib import Path
 
-from tests.lab import debris, hardware, signing
-from tests.lab.host import GTX_1060, RTX_4070, Host
+from tests.lab import debris, hardware, overlay, signing, states
+from tests.lab.host import GTX_1060, IMAGE, REAL_SERVERS, RTX_4070, Host
+
+# The others start from states.wsl.
+_STATES = {
+    "consumer": states.bare_linux,
+    "cuda_11_7": states.bare_wsl,
+    "driver": states.linux,
+    "no_flags": states.linux,
+}
+
+
+def start(scenario, name):
+    state = _STATES.get(scenario, states.wsl)
+    gpu = None if scenario in ("consumer", "driver") else RTX_4070
+    if IMAGE or REAL_SERVERS or not overlay.find_run_folder():
+        return Host.start(name=name, wsl=state.collect_traits().get("wsl", False), gpu=gpu)
+    return state.start(name=name).set_gpu(gpu)
 
 
 def create(scenario, name, folder):
-    gpu = None if scenario in ("consumer", "driver") else RTX_4070
-    host = Host.start(name=name, wsl=scenario not in ("consumer", "driver", "no_flags"), gpu=gpu)
-    variables = {f"wslcuda_{key}": value for key, value in host.settings().items()}
+    host = start(scenario, name)
+    mirrors = host.settings(url=host.outside_url)  # Ansible runs on this machine.
+    variables = {f"wslcuda_{key}": value for key, value in mirrors.items()}
     if scenario == "driver":
         hardware.plug_in(host, GTX_1060)
     if scenario == "consumer" and variables:
-        own = host.settings()
         variables = {
-            "cuda_repo_mirror": own["cuda_mirror"],
-            "cuda_repo_key": own["cuda_key"],
-            "torch_mirror": own["torch_mirror"],
+            "cuda_repo_mirror": mirrors["cuda_mirror"],
+            "cuda_repo_key": mirrors["cuda_key"],
+            "torch_mirror": mirrors["torch_mirror"],
         }
     if scenario == "dirty_host":
         debris.scatter(host)

@@ -12,9 +12,36 @@ import shutil
 import traceback
 
 from tests.lab import cache, debian_archive, images, overlay
+from tests.lab.controller import Controller
 from tests.lab.host import Host
 
+_ONLY = "only"
 _NOT_SOURCE = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache")
+
+
+class Image:
+    """Bare Debian 12, where all states begin. `packages` are real ones that take long to install.
+
+    The product has no part in an image, so it is kept from one test run to the next.
+    """
+
+    def __init__(self, *packages):
+        self._packages = packages
+
+    def list_layers(self):
+        if not self._packages:
+            return [images.debian(12)]
+        name = "layer-" + "-".join(self._packages)
+        return [cache.cached(name, self._install, images.__file__) / "root", images.debian(12)]
+
+    def collect_traits(self):
+        return {}
+
+    def _install(self, folder):
+        with Host.start_from([images.debian(12)], False, {}) as host:
+            host.apt_install(" ".join(self._packages))
+            host.root("apt-get clean")
+            host.stop(save_as=folder / "root")
 
 
 class State:
@@ -22,33 +49,30 @@ class State:
 
     def __init__(self, change, parents, traits):
         self._change, self._parents, self._traits = change, parents, traits
-        self.name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
+        self._name = f"{change.__module__}.{change.__name__}"
 
-    def start(self, part=None, kind=Host, name=None):
+    def start(self, part=_ONLY, name=None):
         """Return a new host in this state. `part` names one of several hosts."""
-        return _start(self._list_layers(part), self._collect_traits(part), kind, name)
+        return _start(self.list_layers(part), self.collect_traits(part), name)
 
     @property
     def result(self):
-        """What the function returned."""
+        """What the function returned, as JSON keeps it."""
         return json.loads((self._build() / "result.json").read_text())
 
-    def _list_layers(self, part):
-        parent = self._parents[part]
-        below = parent._list_layers(None) if parent else [images.debian(12)]
-        return [self._build() / (part or "host"), *below]
+    def list_layers(self, part=_ONLY):
+        return [self._build() / part, *self._parents[part].list_layers()]
 
-    def _collect_traits(self, part):
-        parent = self._parents[part]
-        return (parent._collect_traits(None) if parent else {}) | self._traits
+    def collect_traits(self, part=_ONLY):
+        return self._parents[part].collect_traits() | self._traits
 
     def _build(self):
-        folder = overlay.find_run_folder() / self.name
+        folder = overlay.find_run_folder() / self._name
         folder.mkdir(exist_ok=True)
         result, failure = folder / "result.json", folder / "failure"
         with cache.locked(folder / "lock"):
             if failure.exists():
-                raise RuntimeError(f"The state {self.name} failed:\n{failure.read_text()}")
+                raise RuntimeError(f"The state {self._name} has failed:\n{failure.read_text()}")
             if not result.exists():
                 try:
                     result.write_text(json.dumps(self._run_change(folder)))
@@ -59,34 +83,35 @@ class State:
 
     def _run_change(self, folder):
         with contextlib.ExitStack() as stack:
-            hosts = {}
-            for part, parent in self._parents.items():
-                layers = parent._list_layers(None) if parent else [images.debian(12)]
-                hosts[part] = stack.enter_context(_start(layers, self._collect_traits(part)))
-            result = self._change(hosts.get(None, hosts))
+            hosts = {
+                part: stack.enter_context(_start(parent.list_layers(), self.collect_traits(part)))
+                for part, parent in self._parents.items()
+            }
+            result = self._change(hosts.get(_ONLY, hosts))
             for part, host in hosts.items():
-                host.stop(save_as=folder / (part or "host"))
+                host.stop(save_as=folder / part)
         return result
 
 
 def state(parent, **traits):
     """Make a state of a function that takes a host in the state `parent`.
 
-    Later states inherit the traits: `wsl`, and `cuda`, which returns another repository's folder.
+    Later states inherit the traits: `wsl`; `kind`, a subclass of Host; and `cuda`, a function that
+    returns the folder of another NVIDIA repository.
     """
-    return lambda change: State(change, {None: parent}, traits)
+    return lambda change: State(change, {_ONLY: parent}, traits)
 
 
-def state_of_several(**parents):
+def state_of_several(parents):
     """Make a state of a function that takes several hosts by name, each in its parent state."""
     return lambda change: State(change, parents, {})
 
 
-def _start(layers, traits, kind=Host, name=None):
+def _start(layers, traits, name=None):
     mounts = {"/src": _copy_source(), "/lab/debian": debian_archive.folder()}
     if "cuda" in traits:
         mounts["/lab/cuda"] = traits["cuda"]()
-    return kind.start_from(layers, traits.get("wsl", False), mounts, name)
+    return traits.get("kind", Host).start_from(layers, traits.get("wsl", False), mounts, name)
 
 
 @functools.cache
@@ -103,7 +128,7 @@ def _copy_source():
     return source
 
 
-@state(None)
+@state(Image())
 def debian(host):
     """Debian 12 as `Host.start` has it, but for the small archive, and with no driver yet."""
     host.prepare_system()
@@ -150,3 +175,13 @@ def wsl(host):
 @state(with_gcc)
 def linux(host):
     host.add_driver(wsl=False)
+
+
+@state(wsl, kind=Controller)
+def wsl_controller(host):
+    host.prepare()
+
+
+@state(linux, kind=Controller)
+def linux_controller(host):
+    host.prepare()

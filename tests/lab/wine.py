@@ -8,6 +8,7 @@ from tests.lab import cache, conda
 from tests.lab.host import HOME, RTX_4070, USER
 
 DRIVE = f"{HOME}/.wine/drive_c"
+PACKAGES = ("wine", "wine64")
 _LAUNCHER = r"""#!/bin/sh
 export WINEDEBUG=-all LC_ALL=C.UTF-8
 export WINEPATH='C:\py;C:\py\Library\bin;C:\tools' SSL_CERT_FILE='C:\tools\ca.pem'
@@ -21,12 +22,24 @@ def windows_packages(target, *requirements):
     cache.run(*uv, *platform, "--target", target, *requirements)
 
 
+def boot(host):
+    """Keep Windows running. Otherwise each command waits for it to start, and to end."""
+    host.run("mkdir -p .wine; (wineserver --persistent; win wineboot) </dev/null >/dev/null 2>&1")
+    return host
+
+
+def shut_down(host):
+    """End Windows, which only then writes its registry."""
+    host.run("wineserver --kill; wineserver --wait")
+
+
 def set_up(host):
-    host.apt_install("wine wine64")
+    """Install Python and wslcuda on a host that has the PACKAGES."""
     host.write("/usr/local/bin/win", _LAUNCHER)
     host.write("/usr/local/bin/wslcuda", '#!/bin/sh\nexec win python -m wslcuda "$@"\n')
     host.root("chmod 755 /usr/local/bin/win /usr/local/bin/wslcuda")
-    host.run("win wineboot --init </dev/null >/dev/null 2>&1; win winecfg -v win10")
+    boot(host)
+    host.run("win winecfg -v win10")
     host.copy_in(conda.folder("python=3.11", "win-64"), f"{DRIVE}/py")
     with tempfile.TemporaryDirectory() as scratch:
         windows_packages(

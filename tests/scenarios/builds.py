@@ -26,7 +26,7 @@ def write_packages(host):
 
 def assert_builds_work(host, venv):
     write_packages(host)
-    said = host.run(f"""
+    lines = host.run(f"""
         {WITH_UV}; . {venv}/bin/activate
         pip install -q --no-build-isolation ./ext
         pip install -q ./modern
@@ -35,8 +35,8 @@ def assert_builds_work(host, venv):
         uv tool run -q --from 'numpy>=2' f2py -v
         pip freeze; pip uninstall -qy ext modern
     """).splitlines()
-    assert int(said[0].partition(".")[0]) >= 2
-    assert {"ext", "modern", "numpy==1.26.4"} <= {line.split()[0] for line in said}
+    assert int(lines[0].partition(".")[0]) >= 2
+    assert {"ext", "modern", "numpy==1.26.4"} <= {line.split()[0] for line in lines}
     for installer in ("pip", "uv pip"):
         done = host.attempt(f"{WITH_UV}; . {venv}/bin/activate; {installer} install torch==2.2.2")
         assert (done.returncode, "2.0.1" in done.stdout + done.stderr) == (1, True)

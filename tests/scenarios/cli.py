@@ -12,13 +12,13 @@ QUICKLY = "--no-gpu-check --no-build-deps"
 
 
 def fleet(host, words, status=0, program="/src/run", **how):
-    """The hosts of the JSON document by name, once the exit status is as expected."""
+    """Return the hosts of the JSON document by name, once the exit status is as expected."""
     done = host.attempt(f"{program} {words} --json", **how)
     assert done.returncode == status, done.stderr + done.stdout
     assert "Traceback" not in done.stderr
     document = json.loads(done.stdout)
     assert document["schema"] == 1
-    return {each["name"]: each for each in document["hosts"]}
+    return {report["name"]: report for report in document["hosts"]}
 
 
 def wslcuda(host, words, status=0, **how):
@@ -27,7 +27,7 @@ def wslcuda(host, words, status=0, **how):
 
 
 def settled(host, words, **how):
-    """The report of an `up`, once it is sure that the same again has nothing to do."""
+    """Return the report of an `up`, once it is sure that the same again has nothing to do."""
     report = wslcuda(host, words + " --yes", **how)
     assert report["changed"]
     assert wslcuda(host, words, **how)["steps"] == []
@@ -52,7 +52,7 @@ def results(report):
 
 
 def fingerprint(host):
-    """Changes when any file that wslcuda could touch does."""
+    """Return a hash that changes when any file that wslcuda could touch does."""
     places = (
         f"/etc /usr/local /usr/share/keyrings /var/lib /var/backups /var/tmp {HOME}/.venvs "
         f"{HOME}/.local"
@@ -75,12 +75,12 @@ def refused(host, words, code, **how):
 
 
 def python(host, code, venv=VENV):
-    """What the environment's Python prints, never activated."""
+    """Return what the environment's Python prints, never activated."""
     return host.run(f"{shlex.quote(venv)}/bin/python -c {shlex.quote(code)}").strip()
 
 
 def ansible(command):
-    """A script that runs one of Ansible's programs, with the checkout as the collection."""
+    """Return a script that runs one of Ansible's programs, with the checkout as the collection."""
     return f"""
         mkdir -p ~/.ansible/collections/ansible_collections/wslcuda
         ln -sfn /src ~/.ansible/collections/ansible_collections/wslcuda/gpu
@@ -89,7 +89,7 @@ def ansible(command):
 
 
 def role_alone(host, role, variables):
-    """What ansible-playbook prints."""
+    """Run one role, and return what ansible-playbook prints."""
     own = {"ansible_python_interpreter": "/usr/bin/python3"}
     play = {
         "hosts": "all",
@@ -101,8 +101,18 @@ def role_alone(host, role, variables):
     return host.run(ansible("ansible-playbook -i localhost, -c local /tmp/role.json </dev/null"))
 
 
+def play_site(host, settings):
+    """Return what site.yml prints, given the user's own settings and `settings`."""
+    settings = json.loads(host.run("cat ~/.config/wslcuda/wslcuda.yml")) | settings
+    variables = {f"wslcuda_{name}": value for name, value in settings.items()}
+    variables["ansible_python_interpreter"] = "/usr/bin/python3"
+    host.write("/tmp/vars.json", json.dumps(variables))
+    words = "-i localhost, -c local -e @/tmp/vars.json"
+    return host.run(ansible(f"ansible-playbook wslcuda.gpu.site {words} </dev/null"))
+
+
 def system_state(host):
-    """The packages with their marks, apt's configuration, and the toolkits."""
+    """Return the packages with their marks, apt's configuration, and the toolkits."""
     places = "/etc/apt /etc/profile.d /usr/share/keyrings /usr/local/cuda* /etc/alternatives/cuda*"
     return host.root(f"""
         dpkg-query -W -f '${{db:Status-Abbrev}}${{Package}} ${{Version}}\\n' | grep -v '^.n'

@@ -1,9 +1,10 @@
-"""conda-forge's real torch and nvcc, for a user who has no sudo. The tests run in order."""
+"""conda-forge's real torch and nvcc, for a user who has no sudo."""
 
 import pytest
 
-from tests.lab import conda, faults
-from tests.lab.host import HOME, RTX_4070, RTX_5090, Host
+from tests.lab import conda, faults, states
+from tests.lab.host import HOME, RTX_5090
+from tests.lab.states import state
 from tests.recipes import recipe
 from tests.scenarios.cli import items, refused, results, role_alone, roles, settled, wslcuda
 
@@ -19,21 +20,39 @@ esac
 """
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        started.put_on_path().root("rm /etc/sudoers.d/lab")
-        started.write(f"{HOME}/.condarc", "ssl_verify: /etc/ssl/certs/ca-certificates.crt\n", "dev")
-        yield started
+@state(states.wsl_without_gcc)
+def without_sudo(host):
+    host.put_on_path().root("rm /etc/sudoers.d/lab")
+    host.write(f"{HOME}/.condarc", "ssl_verify: /etc/ssl/certs/ca-certificates.crt\n", "dev")
 
 
-def test_without_a_conda_it_is_refused(host):
-    refused(host, "up --yes --conda paper", "no-conda")
+@state(without_sudo)
+def with_micromamba(host):
     host.run("mkdir -p ~/.local/bin")
     host.copy_in(conda.folder("micromamba=2") / "bin/micromamba", f"{HOME}/.local/bin/micromamba")
 
 
-def test_what_conda_forge_lacks_or_the_gpu_cannot_run_is_refused(host):
+@state(with_micromamba)
+def paper(host):
+    return settled(host, recipe("conda, without root"))
+
+
+@state(paper)
+def paper_with_six(host):
+    return settled(host, "up --conda paper --with six==1.15.0")
+
+
+@pytest.fixture
+def host(start):
+    return start(paper)
+
+
+def test_without_a_conda_it_is_refused(start):
+    refused(start(without_sudo), "up --yes --conda paper", "no-conda")
+
+
+def test_what_conda_forge_lacks_or_the_gpu_cannot_run_is_refused(start):
+    host = start(with_micromamba)
     assert (
         wslcuda(host, "up --yes --conda paper --cuda 12.6 --torch 1.13.1", 3)["error"]["code"]
         == "no-such-cuda-build"
@@ -43,11 +62,10 @@ def test_what_conda_forge_lacks_or_the_gpu_cannot_run_is_refused(host):
         wslcuda(host, "up --yes --conda paper --cuda 12.6", 3)["error"]["code"]
         == "nvcc-too-old-for-gpu"
     )
-    host.write("/etc/lab-gpus", RTX_4070 + "\n")
 
 
 def test_torch_and_the_toolkit_install_without_root(host):
-    report = settled(host, recipe("conda, without root"))
+    report = paper.result
     assert roles(report) == ["conda", "verify"]
     assert report["stack"]["conda"].endswith("/envs/paper")
     failing = {name for name, result in results(report).items() if result != "passed"}
@@ -95,10 +113,11 @@ def test_a_later_install_cannot_swap_torch_and_pip_adds_packages(host):
     assert host.attempt(
         f"{MICROMAMBA} install -y -n paper -c conda-forge --dry-run 'pytorch=*=cpu*'"
     ).returncode
-    assert items(settled(host, "up --conda paper --with six==1.15.0"), "add") == ["six==1.15.0"]
+    assert items(paper_with_six.result, "add") == ["six==1.15.0"]
 
 
-def test_the_role_alone_finds_nothing_to_change(host):
+def test_the_role_alone_finds_nothing_to_change(start):
+    host = start(paper_with_six)
     variables = {
         "conda_prefix": "paper",
         "conda_specs": ["pytorch=*=cuda*", "cuda-version=12.6"],

@@ -5,9 +5,10 @@ import json
 import pexpect
 import pytest
 
-from tests.lab import cache, conda, debris
-from tests.lab.controller import Controller
-from tests.lab.host import HOME, RTX_5090, USER, Host
+from tests.lab import cache, conda, debris, states
+from tests.lab.host import HOME, RTX_5090, USER
+from tests.lab.states import state
+from tests.scenarios import common
 from tests.scenarios.cli import VENV, fingerprint, in_terminal, results, roles, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -47,12 +48,6 @@ FAULTS = [
         "LD_LIBRARY_PATH=~/old",
     ),
     ("cuda-visible-devices", "true", "CUDA_VISIBLE_DEVICES=1"),
-    ("gpu-too-new-for-wheel", f"echo '{RTX_5090}' | sudo tee /etc/lab-gpus", ""),
-    (
-        "wrong-nvcc-on-path",
-        "true",
-        f"VIRTUAL_ENV={VENV} _WSLCUDA_ENVIRONMENT={VENV} CUDA_HOME=/usr/local/cuda-11.7",
-    ),
 ]
 
 
@@ -67,12 +62,15 @@ def as_its_user_has_it(host):
     return host
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        started.apt_install("python3-dev")  # Or doctor would warn that triton lacks it.
-        wslcuda(as_its_user_has_it(started), "up --yes --cuda 11.7 --no-build-deps")
-        yield started
+@state(common.installed)
+def healthy(host):
+    host.apt_install("python3-dev")  # Or doctor would warn that triton lacks it.
+    as_its_user_has_it(host)
+
+
+@pytest.fixture
+def host(start):
+    return start(healthy)
 
 
 def problems(report):
@@ -107,8 +105,8 @@ def test_a_healthy_host_is_clean_and_its_snapshot_replays_elsewhere(host):
 
 
 def test_doctor_and_verify_over_ssh(host):
-    with Controller.start() as here:
-        here.prepare().add("box", host)
+    with states.wsl_controller.start() as here:
+        here.add("box", host)
         report = wslcuda(here, "doctor -H box --no-gpu-check")
         assert (report["environment"]["path"], problems(report)) == (VENV, [])
         assert results(wslcuda(here, "verify -H box --no-gpu-check"))["nvcc compiles"] == "passed"
@@ -127,11 +125,26 @@ def test_a_planted_fault(host, code, script, variables):
     mend(host, code, variables=variables)
 
 
-def test_a_real_cpu_torch_in_a_conda_environment(host):
+@state(healthy)
+def mended_for_a_newer_gpu(host):
+    return mend(host.set_gpu(RTX_5090), "gpu-too-new-for-wheel")
+
+
+def test_a_gpu_that_is_too_new_for_the_wheel():
+    assert mended_for_a_newer_gpu.result["code"] == "gpu-too-new-for-wheel"
+
+
+def test_a_shell_that_still_has_the_earlier_toolkit(start):
+    variables = f"VIRTUAL_ENV={VENV} _WSLCUDA_ENVIRONMENT={VENV} CUDA_HOME=/usr/local/cuda-11.7"
+    mend(start(mended_for_a_newer_gpu), "wrong-nvcc-on-path", variables=variables)
+
+
+def test_a_real_cpu_torch_in_a_conda_environment(start):
     def build(folder):
         conda.install("pytorch-cpu=2.6.0", folder / "env", folder / "cache", "python=3.11", "pip")
         cache.run("rm", "-r", folder / "cache")
 
+    host = start(mended_for_a_newer_gpu)
     host.root("echo '596.21, 0x220610DE, NVIDIA GeForce RTX 3080, 8.6' > /etc/lab-gpus")
     folder = cache.cached("conda-cpu-torch", build, conda.__file__)
     cache.run("podman", "cp", folder / "env", f"{host.name}:{HOME}/conda")
@@ -140,36 +153,47 @@ def test_a_real_cpu_torch_in_a_conda_environment(host):
     assert "conda/bin/python -m pip install" in mend(host, "cpu-only-wheel", "", variables)["fix"]
 
 
-@pytest.fixture(scope="module")
-def real():
+@state(states.wsl_without_gcc)
+def from_pypi(host):
     """A venv that its user filled from PyPI, whose torch 1.13.1 is the cu117 build."""
-    with Host.start() as started:
-        as_its_user_has_it(started).run("""
-            sed -i 's|"torch_mirror": "[^"]*"|"torch_mirror": "pypi"|' ~/.config/wslcuda/wslcuda.yml
-            wslcuda status; tar -xf /lab/python/python.tar.gz; python/bin/python -m venv paper
-            ~/.cache/wslcuda/run-*/bin/uv --system-certs -q pip install --python paper \\
-                torch==1.13.1 torchvision==0.14.1 'numpy>=2'
-        """)
-        yield started
+    as_its_user_has_it(host).run("""
+        sed -i 's|"torch_mirror": "[^"]*"|"torch_mirror": "pypi"|' ~/.config/wslcuda/wslcuda.yml
+        tar -xf /lab/python/python.tar.gz; python/bin/python -m venv paper
+        ~/.cache/wslcuda/run-*/bin/uv --system-certs -q pip install --python paper \\
+            torch==1.13.1 torchvision==0.14.1 'numpy>=2'
+    """)
 
 
-def test_real_cudnn_lacks_libcuda_so_until_the_fix_is_run(real):
+@state(from_pypi)
+def with_libcuda_so(host):
+    """Return the checks before and after doctor's fix."""
     words = "--venv ~/paper"
-    found = {each["code"]: each for each in wslcuda(real, f"doctor {words}", 1)["findings"]}
-    assert results(wslcuda(real, f"verify {words}", 1))["cuDNN loads"] == "failed"
-    real.run(found["wsl-libcuda-so-not-found"]["fix"])
-    [report] = json.loads(real.attempt(f"wslcuda verify {words} --json").stdout)["hosts"]
-    assert results(report)["cuDNN loads"] == "passed"
+    findings = wslcuda(host, f"doctor {words}", 1)["findings"]
+    before = results(wslcuda(host, f"verify {words}", 1))
+    host.run({finding["code"]: finding["fix"] for finding in findings}["wsl-libcuda-so-not-found"])
+    [report] = json.loads(host.attempt(f"wslcuda verify {words} --json").stdout)["hosts"]
+    return before, results(report)
 
 
-def test_real_numpy_2_beside_real_torch_1_13(real):
+def test_real_cudnn_lacks_libcuda_so_until_the_fix_is_run():
+    before, after = with_libcuda_so.result
+    assert (before["cuDNN loads"], after["cuDNN loads"]) == ("failed", "passed")
+
+
+@state(with_libcuda_so)
+def with_numpy_1(host):
+    return mend(host, "numpy2-with-old-torch", "--venv ~/paper")
+
+
+def test_real_numpy_2_beside_real_torch_1_13(start):
     works = "paper/bin/python -c 'import torch; torch.zeros(1).numpy()'"
-    assert real.attempt(works).returncode == 1
-    assert mend(real, "numpy2-with-old-torch", "--venv ~/paper")["fix"].startswith("wslcuda up")
-    assert real.attempt(works).returncode == 0
+    assert start(with_libcuda_so).attempt(works).returncode == 1
+    assert with_numpy_1.result["fix"].startswith("wslcuda up")
+    assert start(with_numpy_1).attempt(works).returncode == 0
 
 
-def test_a_real_torchvision_of_another_release(real):
+def test_a_real_torchvision_of_another_release(start):
+    real = start(with_numpy_1)
     real.run(
         "PIP_CONFIG_FILE=/dev/null paper/bin/pip -q install --cert "
         "/etc/ssl/certs/ca-certificates.crt --no-deps torchvision==0.15.2"
@@ -177,7 +201,8 @@ def test_a_real_torchvision_of_another_release(real):
     mend(real, "torchvision-mismatch", "--venv ~/paper")
 
 
-def test_a_real_model_runs_and_a_wrong_device_would_be_caught(real):
+def test_a_real_model_runs_and_a_wrong_device_would_be_caught(start):
+    real = start(with_numpy_1)
     assert results(wslcuda(real, "verify --venv ~/paper --model tiny"))["model on CPU"] == "not-run"
     real.run("paper/bin/pip -q install transformers==4.30.2")
     make = (

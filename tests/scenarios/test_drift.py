@@ -6,7 +6,9 @@ import re
 import pytest
 
 from tests.lab import debris
-from tests.lab.host import HOME, RTX_4070, Host
+from tests.lab.host import HOME
+from tests.lab.states import state
+from tests.scenarios import common
 from tests.scenarios.cli import VENV, ansible, roles, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -47,14 +49,17 @@ DRIFTS = {
     "no gcc for nvcc": (f"{APT} remove g++-11", ["cuda_toolkit"]),
     "no compiler link": ("sudo rm /usr/local/cuda/nvvm/bin/gcc", ["cuda_toolkit"]),
     "another default toolkit": (
-        "sudo update-alternatives --set cuda /usr/local/cuda-11.8",
+        f"{APT} install cuda-nvcc-11-8; sudo update-alternatives --set cuda /usr/local/cuda-11.8",
         ["cuda_toolkit"],
     ),
     "a folder in place of the link": (
         "sudo rm /usr/local/cuda; sudo mkdir -p /usr/local/cuda/mine",
         ["cuda_toolkit"],
     ),
-    "rm -rf of every toolkit": ("sudo rm -rf /usr/local/cuda*", ["cuda_toolkit"]),
+    "rm -rf of every toolkit": (
+        f"{APT} install cuda-nvcc-11-6 cuda-nvcc-11-8; sudo rm -rf /usr/local/cuda*",
+        ["cuda_toolkit"],
+    ),
     "no profile": ("sudo rm /etc/profile.d/wslcuda.sh", ["cuda_toolkit"]),
     "a removed header": (f"{APT} remove gdal-bin", ["build_deps"]),
     "a swapped torch": (
@@ -70,22 +75,17 @@ DRIFTS = {
         "echo '596.21, 0x1E8410DE, NVIDIA GeForce RTX 2070, 7.5' | sudo tee /etc/lab-gpus",
         ["torch"],
     ),
-    "no environment": (f"echo '{RTX_4070}' | sudo tee /etc/lab-gpus; rm -r {VENV}", ["torch"]),
+    "no environment": (f"rm -r {VENV}", ["torch"]),
 }
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        settings = started.settings() | {"cuda": "11.7", "no_gpu_check": True, "no_verify": True}
-        # Laid over the example inventory, so that this tests the example too.
-        started.write(
-            f"{HOME}/lab.json",
-            json.dumps({f"wslcuda_{name}": value for name, value in settings.items()}),
-            "dev",
-        )
-        wslcuda(started, f"up --yes {WORDS}")
-        yield started
+@state(common.installed)
+def converged(host):
+    settings = host.settings() | {"cuda": "11.7", "no_gpu_check": True, "no_verify": True}
+    # Laid over the example inventory, so that this tests the example too.
+    variables = {f"wslcuda_{name}": value for name, value in settings.items()}
+    host.write(f"{HOME}/lab.json", json.dumps(variables), "dev")
+    wslcuda(host, f"up --yes {WORDS}")
 
 
 def roles_changed_by_playbook(host):
@@ -102,7 +102,8 @@ def roles_changed_by_playbook(host):
 
 
 @pytest.mark.parametrize("kind", DRIFTS)
-def test_plan_and_playbook_agree(host, kind):
+def test_plan_and_playbook_agree(start, kind):
+    host = start(converged)
     script, expected = DRIFTS[kind]
     host.run(script.replace("@URL@", host.url))
     planned = roles(wslcuda(host, f"plan {WORDS}"))

@@ -4,7 +4,8 @@ import pexpect
 import pytest
 
 from tests.lab import debris, faults
-from tests.lab.host import HOME, Host
+from tests.lab.host import HOME
+from tests.scenarios import common
 from tests.scenarios.cli import QUICKLY, VENV, in_terminal, items, python, refused, roles, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -18,12 +19,9 @@ HOLD_THE_LOCK = (
 )
 
 
-@pytest.fixture(scope="module")
-def installed():
-    with Host.start() as started:
-        started.apt_install("libfaketime")
-        wslcuda(started, UP)
-        yield started
+@pytest.fixture
+def installed(start):
+    return start(common.installed)
 
 
 @pytest.fixture
@@ -178,6 +176,7 @@ def test_an_unrelated_source_that_is_dead_is_done_without_and_one_that_stops_apt
 
 @pytest.mark.promise("The clock is wrong")
 def test_a_clock_that_is_behind(host):
+    host.apt_install("libfaketime")
     # A container has its machine's clock, so apt alone, which objects to it, gets another.
     library = host.root("ls /usr/lib/*/faketime/libfaketime.so.1").strip()
     skewed = f'#!/bin/sh\nFAKETIME=-1y LD_PRELOAD={library} exec /usr/bin/apt-get "$@"\n'

@@ -1,4 +1,4 @@
-"""A mixed fleet over real sshd. The tests run in order."""
+"""A mixed fleet over real sshd."""
 
 import contextlib
 import json
@@ -8,8 +8,9 @@ import socket
 import pexpect
 import pytest
 
-from tests.lab.controller import Controller
-from tests.lab.host import GTX_1060, PASSWORD, RTX_5090, Host
+from tests.lab import states
+from tests.lab.host import GTX_1060, PASSWORD, RTX_5090
+from tests.lab.states import state_of_several
 from tests.scenarios.cli import fingerprint, fleet, in_terminal, results, roles
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -17,44 +18,77 @@ WELL = ["wsl", "pascal", "blackwell", "inner"]
 INVENTORY = "-i /tmp/fleet.json"
 
 
-@pytest.fixture(scope="module")
-def lab():
-    with contextlib.ExitStack() as stack:
-        controller = stack.enter_context(Controller.start(wsl=False)).prepare()
-        hosts = {
-            "wsl": stack.enter_context(Host.start()),
-            "pascal": stack.enter_context(Host.start(wsl=False, gpu=GTX_1060)),
-            "blackwell": stack.enter_context(Host.start(wsl=False, gpu=RTX_5090)),
-            "inner": stack.enter_context(Host.start(wsl=False, gpu=GTX_1060)),
-            "rekeyed": stack.enter_context(Host.start(wsl=False)),
-        }
-        for name in ("wsl", "pascal", "blackwell"):
-            controller.add(name, hosts[name])
-        # Only the jump host knows this name.
-        hosts["pascal"].root("echo 127.0.0.1 inner.invalid >> /etc/hosts")
-        controller.add("inner", hosts["inner"], "inner.invalid", "ProxyJump pascal")
-        hosts["inner"].require_password()
-        controller.add("rekeyed", hosts["rekeyed"])
-        hosts["rekeyed"].root(
-            "rm /etc/ssh/ssh_host_*; ssh-keygen -A; kill -HUP $(cat /run/sshd.pid)"
-        )
-        closed = stack.enter_context(socket.socket())
+FLEET = {
+    "controller": states.linux_controller,
+    "wsl": states.wsl,
+    **dict.fromkeys(["pascal", "blackwell", "inner", "rekeyed"], states.linux),
+}
+
+
+@contextlib.contextmanager
+def connect(machines):
+    """Give the controller its inventory, and yield it and the hosts that it manages."""
+    hosts = dict(machines)
+    controller = hosts.pop("controller")
+    for name, gpu in (("pascal", GTX_1060), ("blackwell", RTX_5090), ("inner", GTX_1060)):
+        hosts[name].set_gpu(gpu)
+    for name in ("wsl", "pascal", "blackwell", "rekeyed"):
+        controller.add(name, hosts[name])
+    # Only the jump host knows this name.
+    hosts["pascal"].root("echo 127.0.0.1 inner.invalid >> /etc/hosts")
+    controller.add("inner", hosts["inner"], "inner.invalid", "ProxyJump pascal")
+    hosts["inner"].require_password()
+    hosts["rekeyed"].root("""
+        cd /etc/ssh; rm ssh_host_*
+        for type in ecdsa ed25519; do ssh-keygen -q -t $type -N '' -f ssh_host_${type}_key; done
+    """)
+    hosts["rekeyed"].reload_ssh()
+    variables = {
+        name: {f"wslcuda_{key}": value for key, value in host.settings().items()}
+        for name, host in hosts.items()
+    }
+    variables["wsl"]["wslcuda_cuda"] = "11.7"
+    common = {"wslcuda_no_gpu_check": True, "wslcuda_no_build_deps": True}
+    inventory = {"all": {"vars": common, "hosts": variables | {"down": {}}}}
+    controller.write("/tmp/fleet.json", json.dumps(inventory))
+    with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         controller.alias("down", closed.getsockname()[1])
-        variables = {
-            name: {f"wslcuda_{key}": value for key, value in host.settings().items()}
-            for name, host in hosts.items()
-        }
-        variables["wsl"]["wslcuda_cuda"] = "11.7"
-        common = {"wslcuda_no_gpu_check": True, "wslcuda_no_build_deps": True}
-        inventory = {"all": {"vars": common, "hosts": variables | {"down": {}}}}
-        controller.write("/tmp/fleet.json", json.dumps(inventory))
         yield controller, hosts
 
 
+@state_of_several(FLEET)
+def converged(machines):
+    with connect(machines) as (controller, hosts):
+        untouched = fingerprint(hosts["rekeyed"])
+        terminal = in_terminal(controller, f"TERM=xterm /src/run up {INVENTORY}")
+        terminal.expect_exact("Go ahead on 4 of 6 hosts?")
+        terminal.sendline("y")
+        terminal.expect_exact("Password for sudo:")
+        terminal.sendline(PASSWORD)
+        terminal.expect(pexpect.EOF)
+        terminal.close()
+        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", terminal.before)
+        assert terminal.exitstatus == 1, text[-3000:]
+        assert fingerprint(hosts["rekeyed"]) == untouched
+        return text
+
+
+@pytest.fixture
+def new_lab(start):
+    with connect({name: start(state) for name, state in FLEET.items()}) as connected:
+        yield connected
+
+
+@pytest.fixture
+def lab(start):
+    with connect({name: start(converged, part=name) for name in FLEET}) as connected:
+        yield connected
+
+
 @pytest.mark.promise("Change any of that")
-def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(lab):
-    controller, hosts = lab
+def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(new_lab):
+    controller, hosts = new_lab
     before = [fingerprint(each) for each in hosts.values()]
     planned = fleet(controller, f"plan --check {INVENTORY}", 1)
     assert {
@@ -77,24 +111,14 @@ def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(lab):
     assert [fingerprint(each) for each in hosts.values()] == before
 
 
-def test_up_in_a_terminal_asks_once_and_converges_every_host_that_it_reaches(lab):
-    controller, hosts = lab
-    untouched = fingerprint(hosts["rekeyed"])
-    terminal = in_terminal(controller, f"TERM=xterm /src/run up {INVENTORY}")
-    terminal.expect_exact("Go ahead on 4 of 6 hosts?")
-    terminal.sendline("y")
-    terminal.expect_exact("Password for sudo:")
-    terminal.sendline(PASSWORD)
-    terminal.expect(pexpect.EOF)
-    terminal.close()
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", terminal.before)
-    assert terminal.exitstatus == 1, text[-3000:]
+def test_up_in_a_terminal_asks_once_and_converges_every_host_that_it_reaches(start):
+    text = converged.result
     assert re.search(r"blackwell +Installing the toolkit", text)
     assert "pascal, inner\r\n  ok: changed" in text
     assert text.rstrip().endswith("6 hosts: 4 changed, 2 unreachable.")
-    assert fingerprint(hosts["rekeyed"]) == untouched
     for name, series in (("wsl", "11.7"), ("blackwell", "13.2"), ("inner", "12.6")):
-        assert f"release {series}" in hosts[name].run("/usr/local/cuda/bin/nvcc --version")
+        host = start(converged, part=name)
+        assert f"release {series}" in host.run("/usr/local/cuda/bin/nvcc --version")
 
 
 def test_the_second_run_changes_nothing_and_needs_no_password(lab):

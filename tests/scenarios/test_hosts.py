@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.lab import debris, signing
+from tests.lab import debris, signing, states
 from tests.lab.cache import CHECKOUT
 from tests.lab.host import PASSWORD, Host
 from tests.scenarios.cli import QUICKLY, VENV, ansible, items, refused, results, roles, wslcuda
@@ -65,7 +65,7 @@ def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
 
 @pytest.mark.promise("Remove a package that the plan")
 def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
-    with Host.start() as host:
+    with states.wsl.start() as host:
         debris.scatter(host)
         host.write(f"{debris.SOURCES}/z.list", f"deb {host.url}/cuda/wsl-ubuntu/x86_64/ /\n")
         refused(host, f"up --yes --cuda 11.7 --purge none {QUICKLY}", "apt-sources-broken")
@@ -93,7 +93,7 @@ def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
 
 
 def test_the_purge_spares_the_wanted_toolkit_and_purge_all_takes_the_others():
-    with Host.start() as host:
+    with states.wsl.start() as host:
         add_native_repository(host)
         host.apt_install("cuda-12-4 cuda-toolkit-12-6 nvidia-container-toolkit")
         report = wslcuda(host, f"up --yes --cuda 12.4 {QUICKLY}")
@@ -121,7 +121,7 @@ def test_the_purge_spares_the_wanted_toolkit_and_purge_all_takes_the_others():
 
 
 def test_outside_wsl_the_driver_and_the_default_toolkit_stay():
-    with Host.start(wsl=False) as host:
+    with states.linux.start() as host:
         host.apt_install("libcuda1")
         driver = host.run("dpkg-query -W libcuda1")
         for series in ("12.4", "12.6"):
@@ -140,7 +140,7 @@ def test_the_manuals_examples_run():
             (CHECKOUT / "docs" / page).read_text().split(f"```{language}\n")[1].partition("```")[0]
         )
 
-    with Host.start() as host:
+    with states.wsl.start() as host:
         wslcuda(host, "status")
         settings = host.settings()
         variables = {
@@ -190,7 +190,7 @@ def test_root_without_sudo_makes_another_users_environment_from_mirrors_alone():
 
 
 def test_with_no_flags_up_installs_what_pick_names_and_then_keeps_it():
-    with Host.start() as host:
+    with states.wsl.start() as host:
         picked = json.loads(host.run("/src/run pick --json"))["stack"]
         report = wslcuda(host, f"up --yes {QUICKLY}")
         assert picked | {"venv": report["stack"]["venv"]} == report["stack"]

@@ -3,8 +3,7 @@
 import pytest
 from uv import find_uv_bin
 
-from tests.lab import cache
-from tests.lab.host import Host
+from tests.lab import cache, states
 from tests.scenarios.cli import QUICKLY, results, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -27,11 +26,11 @@ def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     cache.run(*git, f"--work-tree={clone}", "commit", "--message=lab")
     cache.run(*git, f"--work-tree={clone}", "reset", "--hard")
     cache.run(find_uv_bin(), "build", "--system-certs", "--out-dir", tmp_path / "dist", clone)
-    with Host.start() as host:
+    with states.wsl.start() as host:
         for path in (clone, tmp_path / "dist", find_uv_bin()):
             cache.run("podman", "cp", path, f"{host.name}:/tmp/")
         host.apt_install("git")
-        host.root("chown -R dev /tmp/clone; umount /src")
+        host.root("chown -R dev /tmp/clone; umount /src; rm -r /home/dev/.cache")
         host.run(f"/tmp/uv tool install --system-certs {source}; rm -rf /tmp/clone")
         report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}", program="~/.local/bin/wslcuda")
         assert results(report)["import torch"] == results(report)["nvcc compiles"] == "passed"

@@ -5,9 +5,11 @@ import json
 import pexpect
 import pytest
 
-from tests.lab import debris, faults, hardware
-from tests.lab.controller import Controller, flags
-from tests.lab.host import GTX_1060, HOME, USER, Host
+from tests.lab import faults, hardware, states
+from tests.lab.controller import flags
+from tests.lab.host import GTX_1060, HOME, USER
+from tests.lab.states import state
+from tests.scenarios import common
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
@@ -44,39 +46,69 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        debris.scatter(started)
-        debris.offer_again(started)
-        faults.install_gates(started)
-        wslcuda(started, "status")
-        started.first_state = system_state(started)
-        yield started
+@state(common.installed)
+def installed(host):
+    faults.install_gates(host)
+
+
+@state(common.dirty)
+def dirty(host):
+    faults.install_gates(host)
+    return system_state(host)
+
+
+@pytest.fixture
+def host(start):
+    return start(installed)
 
 
 def killed(host, words, when):
     faults.kill_when(host, f"/src/run {words}", when)
 
 
+def kill_up_at(host, gate):
+    """Return the role with which the next `up` would begin."""
+    faults.close_gate(host, gate)
+    killed(host, UP, AT_GATE)
+    return roles(wslcuda(host, UP.replace("up --yes", "plan")))[0]
+
+
+@state(dirty)
+def killed_in_purge(host):
+    return kill_up_at(host, "update-alternatives .*--remove")
+
+
+@state(killed_in_purge)
+def killed_in_cuda_repo(host):
+    return kill_up_at(host, "apt-get .*sourcelist=/etc/apt/.* update$")
+
+
+@state(killed_in_cuda_repo)
+def killed_in_cuda_toolkit(host):
+    return kill_up_at(host, "fsys-tarfile .*cuda-nvcc")
+
+
+@state(killed_in_cuda_toolkit)
+def killed_in_build_deps(host):
+    return kill_up_at(host, "update-alternatives .*--install .*blas")
+
+
 @pytest.mark.parametrize(
-    ("role", "gate", "next_role"),
+    ("after_kill", "next_role"),
     [
-        ("purge", "update-alternatives .*--remove", "dpkg_repair"),
-        ("cuda_repo", "apt-get .*sourcelist=/etc/apt/.* update$", "cuda_toolkit"),
-        ("cuda_toolkit", "fsys-tarfile .*cuda-nvcc", "dpkg_repair"),
-        ("build_deps", "update-alternatives .*--install .*blas", "dpkg_repair"),
+        pytest.param(killed_in_purge, "dpkg_repair", id="purge"),
+        pytest.param(killed_in_cuda_repo, "cuda_toolkit", id="cuda_repo"),
+        pytest.param(killed_in_cuda_toolkit, "dpkg_repair", id="cuda_toolkit"),
+        pytest.param(killed_in_build_deps, "dpkg_repair", id="build_deps"),
     ],
 )
 @pytest.mark.promise("SIGKILL, a power cut")
-def test_sigkill_while_apt_is_at_work(host, role, gate, next_role):
-    faults.close_gate(host, gate)
-    killed(host, UP, AT_GATE)
-    assert roles(wslcuda(host, UP.replace("up --yes", "plan")))[0] == next_role
+def test_sigkill_while_apt_is_at_work(after_kill, next_role):
+    assert after_kill.result == next_role
 
 
-@pytest.mark.promise("A torch install that is killed")
-def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
+@state(killed_in_build_deps)
+def converged_after_six_kills(host):
     host.run("rm -rf ~/.cache/uv")  # The runs before have fetched the wheels ahead.
     host.write("/run/lab-fault", "stall torchaudio-.*whl")
     killed(host, UP, "pgrep -f 'uv .*pip install .*torchaudio'")
@@ -88,22 +120,29 @@ def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(host):
     host.write(hook, HOLD_THE_CHECKS, USER)
     killed(host, UP, "test -e /tmp/checking")
     host.run(f"rm {hook}")
-    report = wslcuda(host, "up --yes --no-gpu-check")
-    assert roles(report) == ["verify"]
+    return wslcuda(host, "up --yes --no-gpu-check")
+
+
+@pytest.mark.promise("A torch install that is killed")
+def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(start):
+    host = start(converged_after_six_kills)
+    assert roles(converged_after_six_kills.result) == ["verify"]
     assert python(host, "import numpy.linalg, torch; print(torch.__version__)") == "2.0.1+cu117"
     assert wslcuda(host, "up --no-gpu-check")["steps"] == []
     assert host.root("dpkg --audit") == ""
 
 
-def test_all_those_runs_can_be_undone(host):
+def test_all_those_runs_can_be_undone(start):
+    host = start(converged_after_six_kills)
     for _ in range(6):
         assert wslcuda(host, "undo --yes")["steps"]
     assert wslcuda(host, "undo --yes")["steps"] == []
-    assert system_state(host) == host.first_state
+    assert system_state(host) == dirty.result
 
 
 @pytest.mark.promise("Kill dpkg", "Ctrl-C, SIGTERM")
-def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(host):
+def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(start):
+    host = start(dirty)
     before = faults.processes(host)
     faults.close_gate(host, "fsys-tarfile .*cuda-nvcc")
     terminal = in_terminal(host, f"exec /src/run {UP} --no-build-deps")
@@ -156,17 +195,23 @@ def test_one_killed_process_ends_in_a_message(host, victim, code):
     assert (host.root("dpkg --audit"), "cuda-gdb-11-7" in host.packages()) == ("", True)
 
 
-def test_sigkill_in_cudnn_and_then_in_the_repair_of_dpkg(host):
+@state(installed)
+def with_cudnn_after_two_kills(host):
     words = f"{UP} --no-build-deps --cudnn"
     for _ in range(2):
         faults.close_gate(host, "fsys-tarfile .*libcudnn8-dev")
         killed(host, words, AT_GATE)
         assert roles(wslcuda(host, words + " --dry-run")) == ["dpkg_repair"]
-    assert results(settled(host, words.replace(" --yes", "")))["cuDNN"] == "passed"
-    assert host.root("dpkg --audit") == ""
+    return settled(host, words.replace(" --yes", ""))
 
 
-def test_a_package_whose_archive_is_gone_gets_a_command_that_works(host):
+def test_sigkill_in_cudnn_and_then_in_the_repair_of_dpkg(start):
+    assert results(with_cudnn_after_two_kills.result)["cuDNN"] == "passed"
+    assert start(with_cudnn_after_two_kills).root("dpkg --audit") == ""
+
+
+def test_a_package_whose_archive_is_gone_gets_a_command_that_works(start):
+    host = start(with_cudnn_after_two_kills)
     words = f"{UP} --no-build-deps --cudnn"
     host.root("dpkg --remove libcudnn8-dev")
     faults.close_gate(host, "fsys-tarfile .*libcudnn8-dev")
@@ -208,17 +253,17 @@ def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
     faults.wait_until(host, AT_GATE, running)
     faults.wait_until(host, f"find {HOME}/.cache/uv -user {USER} -name ballast | grep .", running)
     faults.open_gate(host)
-    said = running.communicate()
-    assert running.returncode == 0, said
+    output = running.communicate()
+    assert running.returncode == 0, output
     assert host.root("ls /dev/shm") == left_by_kills
 
 
 @pytest.mark.promise("The driver that is loaded", "A dropped SSH connection")
 def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():
-    with Controller.start() as here, Host.start(wsl=False, gpu=None) as box:
+    with states.wsl_controller.start() as here, states.linux.start().set_gpu(None) as box:
         hardware.plug_in(box, GTX_1060)
         faults.install_gates(box)
-        here.prepare().add("box", box)
+        here.add("box", box)
         words = f"up -H box --yes --cuda 12.6 --torch none --install-driver {QUICKLY} {flags(box)}"
         spared, before = faults.processes(box), system_state(box)
 

@@ -1,10 +1,11 @@
-"""NVIDIA's local installers, with each style of key. The tests run in order."""
+"""NVIDIA's local installers, with each style of key."""
 
 import pytest
 
 from tests.lab import faults
-from tests.lab.host import Host
+from tests.lab.states import state
 from tests.recipes import recipe
+from tests.scenarios import common
 from tests.scenarios.cli import items, refused, results, settled, system_state, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -12,11 +13,11 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 FILE = "cuda-repo-wsl-ubuntu-11-6-local_11.6.0-1_amd64.deb"
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        started.run(f"cp /lab/cuda/11.6.0/local_installers/{FILE} .")
-        yield started.put_on_path()
+@pytest.fixture
+def host(start):
+    started = start(common.on_path)
+    started.run(f"cp /lab/cuda/11.6.0/local_installers/{FILE} .")
+    return started
 
 
 def requests(host, pattern):
@@ -47,18 +48,25 @@ def test_a_file_with_the_retired_key_needs_no_server_and_no_global_trust(host):
     assert host.run("ls /var | grep -c cuda-repo || true") == "0\n"
 
 
-def test_a_download_that_is_cut_short_carries_on(host):
+@state(common.on_path)
+def downloaded_in_two_runs(host):
     words = recipe("Download NVIDIA's local installer")
     with faults.serving(host, "cut", "local_installers"):
-        assert wslcuda(host, words + " --yes", 1)["error"]["code"] == "mirror-unreachable"
+        cut = wslcuda(host, words + " --yes", 1)
     digest = host.run("sha256sum /lab/cuda/11.7.0/local_installers/*")[:64]
-    report = settled(host, f"{words} --local-installer-sha256 {digest}")
+    return cut, settled(host, f"{words} --local-installer-sha256 {digest}")
+
+
+def test_a_download_that_is_cut_short_carries_on(start):
+    host, (cut, report) = start(downloaded_in_two_runs), downloaded_in_two_runs.result
+    assert cut["error"]["code"] == "mirror-unreachable"
     assert requests(host, "local_installers")[-1].endswith('" 206 -')
     assert results(report)["nvcc compiles"] == "passed"
     assert host.root("ls -A /var/cache/wslcuda") == ""
 
 
-def test_once_its_folder_is_deleted_the_network_repository_takes_over(host):
+def test_once_its_folder_is_deleted_the_network_repository_takes_over(start):
+    host = start(downloaded_in_two_runs)
     host.root("rm -r /var/cuda-repo-wslcuda-11-7-local")
     report = settled(host, "up")
     assert "its folder is gone" in items(report, "remove sources")[0]

@@ -1,11 +1,13 @@
-"""A stack is locked on one host, and reproduced or refused on another. The tests run in order."""
+"""A stack is locked on one host, and reproduced or refused on another."""
 
 import json
 
 import pytest
 
-from tests.lab import cache, cuda_packages, cuda_repository
-from tests.lab.host import HOME, USER, Host
+from tests.lab import cache, cuda_packages, cuda_repository, states
+from tests.lab.host import HOME, USER
+from tests.lab.states import state
+from tests.scenarios import common
 from tests.scenarios.cli import QUICKLY, VENV, fingerprint, items, refused, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -31,28 +33,34 @@ def stack(host):
     )
 
 
-@pytest.fixture(scope="module")
-def first():
-    with Host.start() as started:
-        yield started
+@state(common.installed)
+def locked(host):
+    host.run(f"{VENV}/bin/pip -q install six typing-extensions==4.9.0")
+    report = wslcuda(host, f"lock {QUICKLY}")
+    return {"report": report, "lock": json.loads(host.run("cat wslcuda.lock"))}
 
 
-@pytest.fixture(scope="module")
-def second():
-    with Host.start(cuda=with_a_newer_patch()) as started:
-        yield started
+@state(states.wsl, cuda=with_a_newer_patch)
+def elsewhere(host):
+    give(host, locked.result["lock"])
+
+
+@state(elsewhere)
+def reproduced(host):
+    wslcuda(host, LOCKED)
 
 
 @pytest.fixture
-def lock(first):
-    return json.loads(first.run("cat wslcuda.lock"))
+def lock():
+    return locked.result["lock"]
 
 
 def give(host, lock):
     host.write(f"{HOME}/wslcuda.lock", json.dumps(lock), USER)
 
 
-def test_a_stack_is_locked_before_it_is_installed(first):
+def test_a_stack_is_locked_before_it_is_installed(start):
+    first = start(states.wsl)
     before = fingerprint(first)
     report = wslcuda(first, "lock --cuda 11.7 -o whole.lock")
     assert (report["lock_file"], fingerprint(first)) == (f"{HOME}/whole.lock", before)
@@ -63,15 +71,13 @@ def test_a_stack_is_locked_before_it_is_installed(first):
     assert "libgdal-dev" in items(wslcuda(first, "plan --locked whole.lock"), "install")
 
 
-def test_lock_keeps_what_is_installed(first):
-    wslcuda(first, f"up --yes --cuda 11.7 {QUICKLY}")
-    first.run(f"{VENV}/bin/pip -q install six typing-extensions==4.9.0")
-    assert "not locked: six." in " ".join(wslcuda(first, f"lock {QUICKLY}")["warnings"])
-    lock = json.loads(first.run("cat wslcuda.lock"))
+def test_lock_keeps_what_is_installed(start, lock):
+    first = start(locked)
+    assert "not locked: six." in " ".join(locked.result["report"]["warnings"])
     assert lock["wheels"]["typing-extensions"]["version"] == "4.9.0"
     digest = first.run("sha256sum /lab/torch/whl/cu117/torch-2.0.1*cp311*.whl").split()[0]
     assert digest in lock["wheels"]["torch"]["sha256"]
-    assert "127.0.0.1" not in json.dumps(lock)
+    assert first.url.removeprefix("http://") not in json.dumps(lock)
     assert wslcuda(first, LOCKED)["steps"] == []
 
 
@@ -86,7 +92,8 @@ def test_lock_keeps_what_is_installed(first):
         ("platform version", "11", "lock-differs", "debian 11"),
     ],
 )
-def test_what_differs_or_has_expired_is_refused_by_name(second, lock, path, value, code, named):
+def test_what_differs_or_has_expired_is_refused_by_name(start, lock, path, value, code, named):
+    second = start(elsewhere)
     *parents, last = path.split()
     place = lock
     for key in parents:
@@ -96,16 +103,17 @@ def test_what_differs_or_has_expired_is_refused_by_name(second, lock, path, valu
     assert named in " ".join(refused(second, LOCKED, code)["evidence"])
 
 
-def test_another_host_gets_the_same_stack_though_newer_versions_are_there(first, second, lock):
-    give(second, lock)
-    assert "11.7" in " ".join(refused(second, f"{LOCKED} --cuda 11.8", "lock-differs")["evidence"])
-    wslcuda(second, LOCKED)
+def test_another_host_gets_the_same_stack_though_newer_versions_are_there(start):
+    error = refused(start(elsewhere), f"{LOCKED} --cuda 11.8", "lock-differs")
+    assert "11.7" in " ".join(error["evidence"])
+    first, second = start(locked), start(reproduced)
     assert stack(second) == [line for line in stack(first) if not line.startswith("six")]
     assert wslcuda(second, LOCKED)["steps"] == []
 
 
 @pytest.mark.promise("Install a Linux driver under WSL")
-def test_a_wheel_that_drifted_goes_back_and_a_newer_package_is_refused(second):
+def test_a_wheel_that_drifted_goes_back_and_a_newer_package_is_refused(start):
+    second = start(reproduced)
     second.run(f"{VENV}/bin/pip -q install --upgrade typing-extensions")
     assert items(wslcuda(second, LOCKED), "install") == ["typing-extensions 4.9.0"]
     second.apt_install("cuda-gdb-11-7")

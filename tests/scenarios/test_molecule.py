@@ -12,7 +12,7 @@ from tests.lab.cache import CHECKOUT
 from wslcuda import collection
 
 pytestmark = pytest.mark.lab
-QUICK = ("cuda_11_7", "dirty_host")
+QUICK = ("cuda_11_7",)
 SCENARIOS = {path.parent.name for path in CHECKOUT.glob("molecule/*/molecule.yml")} - {"consumer"}
 
 
@@ -78,6 +78,6 @@ def test_another_project_uses_the_built_collection_without_the_package(tmp_path)
     path = f"{tools}/bin:{os.defpath}:/usr/sbin"
     installed = tmp_path / "collections"
     molecule("consumer", project, tmp_path, PATH=path, ANSIBLE_COLLECTIONS_PATH=str(installed))
-    shipped = {each.name for each in (installed / "ansible_collections/wslcuda/gpu").iterdir()}
+    shipped = {path.name for path in (installed / "ansible_collections/wslcuda/gpu").iterdir()}
     assert {"roles", "plugins", "playbooks"} <= shipped
     assert not {"wslcuda", "tests", "molecule", "scripts"} & shipped

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from tests.lab import cache, cuda_packages, cuda_repository, hardware
-from tests.lab.controller import Controller, flags
+from tests.lab import cache, cuda_packages, cuda_repository, hardware, states
+from tests.lab.controller import flags
 from tests.lab.host import GTX_1060, H100, PASSWORD, RTX_4070, Host
 from tests.scenarios.cli import (
     QUICKLY,
@@ -31,7 +31,7 @@ def upgrades(host):
 
 
 def test_cuda_11_7_on_ubuntu_24_04_is_borrowed_and_only_its_toolkit():
-    with Host.start(wsl=False) as host:
+    with states.linux.start() as host:
         host.pretend_to_be("ubuntu", "24.04")
         host.withhold("libtinfo5")
         report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}")
@@ -51,7 +51,7 @@ def test_cuda_11_7_on_ubuntu_24_04_is_borrowed_and_only_its_toolkit():
 
 @pytest.mark.parametrize("origin", ["Debian", "a file"])
 def test_a_working_driver_outlasts_up_and_an_upgrade(origin, tmp_path):
-    with Host.start(wsl=False) as host:
+    with states.linux.start() as host:
         if origin == "Debian":
             host.apt_install("libcuda1")
         else:
@@ -81,7 +81,7 @@ def after_upgrade(host):
 
 @pytest.mark.parametrize("has_source", [True, False])
 def test_nvidias_driver_stays_nvidias_and_keeps_its_updates(has_source):
-    with Host.start(wsl=False) as host:
+    with states.linux.start() as host:
         as_ubuntu(host)
         source = f"deb [signed-by=/keys/sha1.gpg] {host.url}/cuda/ubuntu2404/x86_64/ /\n"
         host.write("/etc/apt/sources.list.d/by-hand.list", source)
@@ -95,7 +95,7 @@ def test_nvidias_driver_stays_nvidias_and_keeps_its_updates(has_source):
 
 @pytest.mark.parametrize("by", ["apt", "wslcuda"])
 def test_ubuntus_driver_stays_ubuntus(by):
-    with Host.start(wsl=False, gpu=None) as host:
+    with states.linux.start().set_gpu(None) as host:
         as_ubuntu(host)
         hardware.plug_in(host, RTX_4070)
         words = f"up --cuda 12.6 {ALONE}"
@@ -107,7 +107,7 @@ def test_ubuntus_driver_stays_ubuntus(by):
 
 @pytest.mark.parametrize("has_driver", [False, True])
 def test_nvidias_driver_and_the_dkms_that_it_needs_stay_installable(has_driver):
-    with Host.start(wsl=False) as host:
+    with states.linux.start() as host:
         if has_driver:
             host.apt_install("libcuda1")
         wslcuda(host, f"up --yes --cuda 12.6 {ALONE}")
@@ -116,7 +116,7 @@ def test_nvidias_driver_and_the_dkms_that_it_needs_stay_installable(has_driver):
 
 
 def test_an_hgx_b200_gets_fabric_manager_and_its_subnet_manager():
-    with Host.start(wsl=False, gpu=None) as host:
+    with states.linux.start().set_gpu(None) as host:
         b200 = "620.70, 0x290110DE, NVIDIA B200, 10.0"
         hardware.plug_in(host, b200, *[hardware.B200] * 7, hardware.CONNECTX_7)
         settled(host, f"up --cuda 13.2 --install-driver {ALONE}")
@@ -125,7 +125,7 @@ def test_an_hgx_b200_gets_fabric_manager_and_its_subnet_manager():
 
 
 def test_a_shared_box_and_a_distro_without_apt():
-    with Host.start(wsl=False, gpu=GTX_1060) as host:
+    with states.linux.start().set_gpu(GTX_1060) as host:
         host.require_password()
         host.root(
             "for name in alice bob; do useradd -m -s /bin/bash $name; chmod 700 /home/$name; done"
@@ -157,7 +157,7 @@ def test_a_shared_box_and_a_distro_without_apt():
 
 
 def test_the_driver_of_a_pascal_box_with_its_refusals_and_no_reboot():
-    with Host.start(wsl=False, gpu=None) as host:
+    with states.linux.start().set_gpu(None) as host:
         hardware.plug_in(host, GTX_1060)
         assert "--install-driver" in refused(host, "up --yes", "no-gpu")["hint"]
         refused(host, "up --yes --install-driver 620", "no-such-driver")
@@ -203,9 +203,9 @@ def test_the_driver_of_a_pascal_box_with_its_refusals_and_no_reboot():
 
 
 def test_a_remote_box_with_an_nvswitch_reboots_into_its_driver_and_carries_on():
-    with Controller.start() as controller, Host.start(wsl=False, gpu=None) as host:
+    with states.wsl_controller.start() as controller, states.linux.start().set_gpu(None) as host:
         hardware.plug_in(host, H100, hardware.NVSWITCH)
-        controller.prepare().add("box", host)
+        controller.add("box", host)
         refused(controller, "up --yes --install-driver", "linux-driver-inside-wsl")
         words = f"up -H box --yes {DRIVER} --reboot {flags(host)}"
         report = wslcuda(controller, words, 1)

@@ -5,9 +5,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.lab import company, faults, signing
-from tests.lab.controller import Controller
-from tests.lab.host import PASSWORD, Host
+from tests.lab import company, faults, signing, states
+from tests.lab.host import PASSWORD
 from tests.scenarios.cli import QUICKLY, refused, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -16,13 +15,12 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 SECRETS = "m1rror\npr0xy\nY2k6bTFycm9y\nc3RhZmY6cHIweHk\n" + PASSWORD.split(" $")[0]
 
 
-@pytest.fixture(scope="module")
-def here():
-    with Controller.start() as started:
-        started.prepare().require_password()
-        wslcuda(started, "status")
-        started.proxy = f"http://{company.PROXY_LOGIN}@127.0.0.1:{company.start(started)}"
-        yield started
+@pytest.fixture
+def here(start):
+    started = start(states.wsl_controller)
+    started.require_password()
+    started.proxy = f"http://{company.PROXY_LOGIN}@127.0.0.1:{company.start(started)}"
+    return started
 
 
 def mirrors(login=company.MIRROR_LOGIN):
@@ -64,14 +62,16 @@ def test_under_sudo_the_callers_variables_still_count(here):
 @pytest.mark.parametrize("is_remote", [False, True], ids=["through sudo", "over ssh"])
 @pytest.mark.promise("Put a password")
 def test_everything_arrives_and_no_secret_shows(here, is_remote):
-    with Host.start() as box:
+    with states.wsl.start() as box:
         host = box if is_remote else here
         if is_remote:
             box.require_password()
             here.add("box", box)
         faults.install_gates(host)
         faults.close_gate(host, "apt-get .*--download-only")
-        words = f"--cuda 11.7 --python 3.10 {QUICKLY} {mirrors()}" + " -H box" * is_remote
+        words = f"--cuda 11.7 --python 3.10 {QUICKLY} {mirrors()}"
+        if is_remote:
+            words += " -H box"
         program = behind(here, "REQUESTS_CA_BUNDLE=/company/ca.pem")
         here.write("/home/dev/input", PASSWORD, "dev")
         script = f"exec <input; rm input; {program} up --yes -K -v --json {words}"
@@ -81,10 +81,10 @@ def test_everything_arrives_and_no_secret_shows(here, is_remote):
             assert leaks(each, "/proc/[0-9]*/cmdline /tmp /var/tmp") == ""
             assert each.root("find /dev/shm -mindepth 1 -maxdepth 1 -perm /o+r -type d") == ""
         faults.open_gate(host)
-        said = "".join(running.communicate())
-        assert running.returncode == 0, said
-        said += here.run(f"{program} lock {words}")
-        assert [each for each in SECRETS.splitlines() if each in said] == []
+        output = "".join(running.communicate())
+        assert running.returncode == 0, output
+        output += here.run(f"{program} lock {words}")
+        assert [secret for secret in SECRETS.splitlines() if secret in output] == []
         for each in (here, host):
             assert leaks(each, "/home /root /etc /tmp /var /dev/shm") == ""
         assert (

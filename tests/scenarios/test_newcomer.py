@@ -1,4 +1,4 @@
-"""One user on one bare WSL host, from the first refusal to daily use. The tests run in order."""
+"""One user on one bare WSL host, from the first refusal to daily use."""
 
 import base64
 import io
@@ -9,8 +9,9 @@ import pexpect
 import pytest
 from wslcuda.target.installers import uv_download
 
-from tests.lab import torch_index
-from tests.lab.host import H100, HOME, PASSWORD, RTX_4070, WSL1_KERNEL, WSL2_KERNEL, Host
+from tests.lab import states, torch_index
+from tests.lab.host import H100, HOME, PASSWORD, RTX_4070, WSL1_KERNEL, WSL2_KERNEL
+from tests.lab.states import state
 from tests.scenarios import builds
 from tests.scenarios.cli import (
     QUICKLY,
@@ -28,16 +29,25 @@ from tests.scenarios.cli import (
 pytestmark = pytest.mark.lab
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        started.require_password()
-        yield started
+@state(states.bare_wsl)
+def set_up(host):
+    host.require_password()
+    return wslcuda(host, "status")
 
 
-def test_run_sets_itself_up_with_neither_pip_nor_sudo(host):
-    assert host.attempt("python3 -m pip --version || python3 -m ensurepip --version").returncode
-    report = wslcuda(host, "status")
+@pytest.fixture
+def new_host(start):
+    return start(set_up)
+
+
+@pytest.fixture
+def host(start):
+    return start(after_first_up)
+
+
+def test_run_sets_itself_up_with_neither_pip_nor_sudo(new_host):
+    assert new_host.attempt("python3 -m pip --version || python3 -m ensurepip --version").returncode
+    report = set_up.result
     assert report["driver"] == {"version": "596.21", "cuda": "13.2"}
     assert report["gpus"] == [{"name": "NVIDIA GeForce RTX 4070", "capability": "8.9"}]
     assert report["toolkits"] == report["environments"] == []
@@ -62,21 +72,21 @@ def test_run_sets_itself_up_with_neither_pip_nor_sudo(host):
         (WSL2_KERNEL, RTX_4070, "--cuda 11.7 --venv /etc", "bad-environment"),
     ],
 )
-def test_what_cannot_work_is_refused_before_any_change(host, kernel, gpu, words, code):
-    host.root(f"echo {kernel} > /etc/lab-kernel; echo -n '{gpu}' > /etc/lab-gpus")
-    try:
-        assert refused(host, f"up --yes {words}", code)["hint"]
-    finally:
-        host.root(f"echo {WSL2_KERNEL} > /etc/lab-kernel; echo '{RTX_4070}' > /etc/lab-gpus")
+def test_what_cannot_work_is_refused_before_any_change(new_host, kernel, gpu, words, code):
+    new_host.set_gpu(gpu).root(f"echo {kernel} > /etc/lab-kernel")
+    assert refused(new_host, f"up --yes {words}", code)["hint"]
 
 
 @pytest.mark.promise("Change anything before")
-def test_without_a_terminal_it_needs_consent_and_the_password(host):
+def test_without_a_terminal_it_needs_consent_and_the_password(start):
+    host = start(set_up)
     refused(host, "up --cuda 11.7 --no-system", "not-confirmed")
     refused(host, f"up --cuda 11.7 {QUICKLY} --yes -K", "no-sudo", stdin="wrong\n")
 
 
-def test_up_in_a_terminal_asks_once_and_keeps_other_runs_out(host):
+@state(set_up)
+def after_first_up(host):
+    """Return what the terminal showed while the toolkit and torch were installed."""
     terminal = in_terminal(host, f"TERM=xterm /src/run up --cuda 11.7 {QUICKLY}")
     terminal.expect_exact("Go ahead?")
     assert "cuda-11-7, g++-11" in terminal.before
@@ -93,15 +103,16 @@ def test_up_in_a_terminal_asks_once_and_keeps_other_runs_out(host):
     terminal.expect(pexpect.EOF)
     terminal.close()
     assert terminal.exitstatus == 0, terminal.before
-    assert "assword" not in terminal.before
-    assert "downloading" in terminal.before
-    assert (
-        terminal.before.rstrip()
-        .removesuffix("\x1b[?25h")
-        .rstrip()
-        .endswith("source ~/.venvs/cuda-11.7/bin/activate")
-    )
     assert host.run("ls /dev/shm; ls /var/tmp") == ""
+    return terminal.before
+
+
+def test_up_in_a_terminal_asks_once_and_keeps_other_runs_out():
+    shown = after_first_up.result
+    assert "assword" not in shown
+    assert "downloading" in shown
+    ending = shown.rstrip().removesuffix("\x1b[?25h").rstrip()
+    assert ending.endswith("source ~/.venvs/cuda-11.7/bin/activate")
 
 
 def test_a_second_up_changes_nothing_and_needs_no_ansible_sudo_or_network(host):

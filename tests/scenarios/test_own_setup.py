@@ -1,9 +1,10 @@
-"""The user's mirrors, pip and rules stand. The tests run in order."""
+"""The user's mirrors, pip and rules stand."""
 
 import pytest
 
-from tests.lab import conda
-from tests.lab.host import HOME, USER, Host
+from tests.lab import conda, states
+from tests.lab.host import HOME, USER
+from tests.lab.states import state
 from tests.scenarios import builds
 from tests.scenarios.cli import QUICKLY, VENV, items, python, refused, settled, wslcuda
 
@@ -19,23 +20,35 @@ for file in *.whl; do
     name=$(echo "${{file%%-*}}" | tr A-Z_ a-z-); mkdir -p $name
     echo "<a href='../$file'>$file</a>" >> $name/index.html
 done
+"""
+SERVE_MIRROR = """
 setsid python3 -B /src/tests/lab/server.py /tmp/pypi >/tmp/port 2>/tmp/requests </dev/null &
 while [ ! -s /tmp/port ]; do sleep 0.1; done; echo http://127.0.0.1:$(cat /tmp/port)
 """
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        started.write(f"{HOME}/.config/pip/pip.conf", "[global]\nrequire-virtualenv = true\n", USER)
-        builds.write_packages(started)
-        yield started
+@state(states.wsl)
+def installed(host):
+    """Return what `up -v` printed, for a user whose pip refuses to work outside a venv."""
+    host.write(f"{HOME}/.config/pip/pip.conf", "[global]\nrequire-virtualenv = true\n", USER)
+    builds.write_packages(host)
+    done = host.attempt(f"PIP_REQUIRE_VIRTUALENV=true /src/run up --yes --cuda 11.7 {QUICKLY} -v")
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+@state(installed)
+def with_a_mirror(host):
+    host.run(MAKE_MIRROR)
+
+
+@pytest.fixture
+def host(start):
+    return start(installed)
 
 
 def test_the_wheels_are_fetched_while_apt_works(host):
-    done = host.attempt(f"PIP_REQUIRE_VIRTUALENV=true /src/run up --yes --cuda 11.7 {QUICKLY} -v")
-    assert done.returncode == 0, done.stderr
-    reasons = done.stderr.partition("were not fetched ahead")[2]
+    reasons = installed.result.partition("were not fetched ahead")[2]
     if "GiB free" not in reasons:  # It takes a roomy disk.
         assert reasons == ""
         # Once for the plan, which reads its metadata, and once ahead. The role takes uv's copy.
@@ -66,9 +79,11 @@ def test_the_guard_holds_with_an_older_pip(host, version):
     builds.assert_builds_work(host, VENV)
 
 
-@pytest.fixture(scope="module")
-def mirror(host):
-    return host.run(MAKE_MIRROR).strip()
+@pytest.fixture
+def mirrored(start):
+    """Return a host, and the URL of its own mirror of PyPI."""
+    host = start(with_a_mirror)
+    return host, host.run(SERVE_MIRROR).strip()
 
 
 @pytest.mark.parametrize(
@@ -78,16 +93,17 @@ def mirror(host):
         (".pip/pip.conf", "[global]\nindex-url = {}\n"),
     ],
 )
-def test_a_configured_mirror_is_shown_and_used(host, mirror, path, text):
+def test_a_configured_mirror_is_shown_and_used(mirrored, path, text):
+    host, mirror = mirrored
     host.write(f"{HOME}/{path}", text.format(mirror.replace("://", "://ci:secret@")), USER)
     report = settled(host, f"up {ALONE} --venv ~/mirrored --with modern==1")
     assert (items(report, "use index"), "secret" in str(report)) == ([mirror], False)
     assert python(host, "import lit, requests", f"{HOME}/mirrored") == ""
     assert host.attempt("grep -r secret ~/.local/state ~/mirrored/wslcuda").returncode == 1
-    host.run(f"rm -r ~/mirrored ~/{path}")
 
 
-def test_a_dependency_that_no_index_has_is_refused_before_any_change(host, mirror):
+def test_a_dependency_that_no_index_has_is_refused_before_any_change(mirrored):
+    host, mirror = mirrored
     host.run("cp -r /lab/torch/whl /tmp/bare; rm -r /tmp/bare/cu117/triton")
     words = f"--venv ~/none --torch-mirror file:///tmp/bare --pypi-mirror {mirror}"
     assert "triton" in str(refused(host, f"up --yes {ALONE} {words}", "no-solution")["evidence"])
@@ -95,7 +111,8 @@ def test_a_dependency_that_no_index_has_is_refused_before_any_change(host, mirro
 
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 @pytest.mark.parametrize("layout", ["flat", "proxy"])
-def test_a_torch_mirror_of_another_layout(host, mirror, layout, installer):
+def test_a_torch_mirror_of_another_layout(mirrored, layout, installer):
+    host, mirror = mirrored
     host.run("""
         mkdir -p /tmp/pypi/flat/cu117; cp /lab/torch/whl/cu117/*.whl /tmp/pypi/flat/cu117
         ln -sfn /lab/torch/whl/cu117 /tmp/pypi/proxy
@@ -106,7 +123,8 @@ def test_a_torch_mirror_of_another_layout(host, mirror, layout, installer):
     assert settled(host, f"up {ALONE} {words}")["stack"]["packages"]["torch"] == "2.0.1+cu117"
 
 
-def test_a_python_too_old_for_uvs_wheel_still_gets_uv(host):
+def test_a_python_too_old_for_uvs_wheel_still_gets_uv(start):
+    host = start(states.wsl)
     host.copy_in(conda.folder("python=3.7"), "/opt/old")
     code = (
         "import sys; sys.path.insert(0, '/src');"

@@ -1,16 +1,19 @@
-"""Requirements, wheels, uv projects, pip, libtorch and --wsl. The tests run in order."""
+"""Requirements, wheels, uv projects, pip, libtorch and --wsl."""
 
 import json
 
 import pytest
 
 from tests.lab import faults
-from tests.lab.host import H100, HOME, RTX_4070, USER, Host
+from tests.lab.host import H100, HOME, USER
+from tests.lab.states import state
 from tests.recipes import recipe
+from tests.scenarios import common
 from tests.scenarios.cli import (
     VENV,
     files_in,
     items,
+    play_site,
     python,
     refused,
     results,
@@ -22,6 +25,7 @@ from tests.scenarios.cli import (
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 WHEEL = "torch-1.13.1+cu117-cp310-cp310-linux_x86_64.whl"
+PASTED = WHEEL.replace("-", "\u2011")
 REQUIREMENTS = """\
 --extra-index-url https://download.pytorch.org/whl/cu117
 torch==1.13.1+cu117  # As in the paper.
@@ -31,10 +35,15 @@ pywin32; sys_platform == "win32"
 """
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        yield started.put_on_path()
+@state(common.on_path)
+def paper(host):
+    host.write(f"{HOME}/requirements.txt", REQUIREMENTS, USER)
+    return settled(host, recipe("A paper's requirements"))
+
+
+@pytest.fixture
+def host(start):
+    return start(paper)
 
 
 def versions(host, *names, venv=VENV):
@@ -43,8 +52,7 @@ def versions(host, *names, venv=VENV):
 
 
 def test_a_papers_requirements_are_enough(host):
-    host.write(f"{HOME}/requirements.txt", REQUIREMENTS, USER)
-    report = settled(host, recipe("A paper's requirements"))
+    report = paper.result
     assert (report["stack"]["cuda"], report["stack"]["python"]) == ("11.7", "3.10")
     assert versions(host, "torch", "six") == ["1.13.1+cu117", "1.16.0"]
     assert wslcuda(host, "up")["steps"] == []
@@ -67,22 +75,35 @@ def test_a_package_that_needs_another_torch_fails_and_changes_nothing(host):
     assert files_in(host, VENV) == before
 
 
-def test_a_companion_that_is_left_out_stays_out(host):
-    assert items(settled(host, recipe("Leave a companion out")), "remove") == [
-        "torchaudio 0.13.1+cu117"
-    ]
-    assert list(settled(host, "up --torch 2.0.1")["stack"]["packages"]) == ["torch", "torchvision"]
+@state(paper)
+def upgraded_without_torchaudio(host):
+    return settled(host, recipe("Leave a companion out")), settled(host, "up --torch 2.0.1")
 
 
-def test_a_wheel_is_checked_and_then_installed(host):
+def test_a_companion_that_is_left_out_stays_out():
+    removal, upgrade = upgraded_without_torchaudio.result
+    assert items(removal, "remove") == ["torchaudio 0.13.1+cu117"]
+    assert list(upgrade["stack"]["packages"]) == ["torch", "torchvision"]
+
+
+def test_a_wheel_is_checked_first(start):
+    host = start(upgraded_without_torchaudio)
     other = WHEEL.replace("linux_x86_64", "win_amd64")
     host.run(f"cp /lab/torch/whl/cu117/{WHEEL} .; cp {WHEEL} {other}")
     refused(host, f"up --yes --wheel {other}", "wheel-for-other-platform")
     refused(host, f"up --yes --wheel {WHEEL} --python 3.11", "no-wheel-for-python")
     host.write("/etc/lab-gpus", H100 + "\n")
     refused(host, f"up --yes --wheel {WHEEL}", "gpu-too-new-for-wheel")
-    host.write("/etc/lab-gpus", RTX_4070 + "\n")
-    report = settled(host, recipe("A wheel that you have"))
+
+
+@state(upgraded_without_torchaudio)
+def from_a_wheel(host):
+    host.run(f"cp /lab/torch/whl/cu117/{WHEEL} .")
+    return settled(host, recipe("A wheel that you have"))
+
+
+def test_a_wheel_is_installed(start):
+    host, report = start(from_a_wheel), from_a_wheel.result
     assert "torch 2.0.1+cu117 -> 1.13.1+cu117" in items(report, "install")
     assert WHEEL in host.run(f"cat {VENV}/lib/*/site-packages/torch-*/direct_url.json").replace(
         "%2B", "+"
@@ -90,18 +111,27 @@ def test_a_wheel_is_checked_and_then_installed(host):
     assert wslcuda(host, "up")["steps"] == []
 
 
-def test_a_name_with_non_breaking_hyphens_and_a_url_are_understood(host):
-    pasted = WHEEL.replace("-", "\u2011")
-    assert wslcuda(host, f"up --wheel {pasted}")["steps"] == []
-    host.run(f"mv {WHEEL} {pasted}")
-    for number, source in enumerate(
-        [pasted, f"{host.url}/torch/whl/cu117/{WHEEL.replace('+', '%2B')}"]
-    ):
-        words = f"up --no-system --venv ~/{number} --packages torch --torch-mirror file:///nowhere"
-        assert results(settled(host, f"{words} --wheel {source}"))["import torch"] == "passed"
+@state(from_a_wheel)
+def from_pasted_names(host):
+    """Return the reports of two environments, ~/0 and ~/1."""
+    host.run(f"mv {WHEEL} {PASTED}")
+    words = "up --no-system --packages torch --torch-mirror file:///nowhere"
+    sources = [PASTED, f"{host.url}/torch/whl/cu117/{WHEEL.replace('+', '%2B')}"]
+    return [
+        settled(host, f"{words} --venv ~/{number} --wheel {source}")
+        for number, source in enumerate(sources)
+    ]
 
 
-def test_pip_does_what_uv_does(host):
+def test_a_name_with_non_breaking_hyphens_and_a_url_are_understood(start):
+    assert wslcuda(start(from_a_wheel), f"up --wheel {PASTED}")["steps"] == []
+    assert [results(report)["import torch"] for report in from_pasted_names.result] == [
+        "passed"
+    ] * 2
+
+
+def test_pip_does_what_uv_does(start):
+    host = start(from_pasted_names)
     words = "up --no-system --cuda 11.7 --installer pip --with six"
     settled(host, f"{words} --venv ~/0 --torch 2.0.1 --packages torch,torchvision")
     assert versions(host, "torch", "torchvision", venv=f"{HOME}/0") == [
@@ -112,19 +142,26 @@ def test_pip_does_what_uv_does(host):
     assert versions(host, "torch", venv=f"{HOME}/0") == ["1.13.1+cu117"]
 
 
-def test_pip_makes_an_environment_where_python_has_no_ensurepip(host):
+def test_pip_makes_an_environment_where_python_has_no_ensurepip(start):
+    host = start(common.installed_on_path)
     assert host.attempt("/usr/bin/python3 -c 'import ensurepip'").returncode
     settled(host, "up --no-system --cuda 11.7 --python 3.11 --installer pip --venv ~/bare")
     assert "torch==2.0.1+cu117" in host.run("bare/bin/pip freeze")
 
 
-def test_a_lock_holds_the_further_packages(host):
+@state(common.installed_on_path)
+def with_a_lock(host):
     wslcuda(host, "lock --cuda 11.7 --venv ~/locked --no-system --with six==1.15.0")
+
+
+def test_a_lock_holds_the_further_packages(start):
+    host = start(with_a_lock)
     settled(host, "up --locked --venv ~/locked")
     assert versions(host, "six", venv=f"{HOME}/locked") == ["1.15.0"]
 
 
-def test_pip_installs_a_lock_and_holds_each_wheel_to_its_hash(host):
+def test_pip_installs_a_lock_and_holds_each_wheel_to_its_hash(start):
+    host = start(with_a_lock)
     words = "up --locked --installer pip --venv ~/by-pip"
     with faults.serving(host, "tamper", "torchaudio-.*whl"):
         assert wslcuda(host, words + " --yes", 1)["error"]["code"] == "wrong-hash"
@@ -156,22 +193,49 @@ def test_a_uv_project_gets_its_toolkit_and_the_lines_that_uv_then_follows(host):
     )
 
 
-def test_libtorch_is_unpacked_and_replaced_whole(host):
-    refused(host, "up --yes --cuda 11.7 --libtorch ~/project", "bad-environment")
-    refused(host, "up --yes --cuda 11.7 --torch 2.0.0 --libtorch ~/libtorch", "no-such-file")
-    report = settled(host, recipe("libtorch"))
-    assert (report["stack"]["libtorch"], report["stack"]["venv"]) == (f"{HOME}/libtorch", None)
-    assert f"-DCMAKE_PREFIX_PATH={HOME}/libtorch" in host.run("wslcuda " + recipe("libtorch"))
+@state(common.installed_on_path)
+def with_libtorch(host):
+    return settled(host, recipe("libtorch"))
+
+
+@state(with_libtorch)
+def with_an_older_libtorch(host):
     host.run("touch libtorch/mine")
     settled(host, "up --cuda 11.7 --torch 1.13.1 --libtorch ~/libtorch")
+
+
+def test_libtorch_needs_a_free_folder_and_a_zip(start):
+    host = start(common.installed_on_path)
+    host.run("mkdir project; touch project/pyproject.toml")
+    refused(host, "up --yes --cuda 11.7 --libtorch ~/project", "bad-environment")
+    refused(host, "up --yes --cuda 11.7 --torch 2.0.0 --libtorch ~/libtorch", "no-such-file")
+
+
+def test_libtorch_is_unpacked(start):
+    host, report = start(with_libtorch), with_libtorch.result
+    assert (report["stack"]["libtorch"], report["stack"]["venv"]) == (f"{HOME}/libtorch", None)
+    assert f"-DCMAKE_PREFIX_PATH={HOME}/libtorch" in host.run("wslcuda " + recipe("libtorch"))
+
+
+def test_libtorch_is_replaced_whole(start):
+    host = start(with_an_older_libtorch)
     assert host.run("cat libtorch/build-version; ls libtorch.before-*/mine").startswith(
         "1.13.1+cu117"
     )
     assert wslcuda(host, "up --libtorch ~/libtorch")["steps"] == []
 
 
+def test_the_playbook_keeps_a_libtorch_that_is_present_as_up_does(start):
+    host = start(with_an_older_libtorch)
+    host.run("rm -r ~/.local/state/wslcuda")  # The playbook has no record of earlier runs either.
+    assert wslcuda(host, "plan --cuda 11.7 --libtorch ~/libtorch --no-verify")["steps"] == []
+    assert "changed=0" in play_site(host, {"cuda": "11.7", "libtorch": "~/libtorch"})
+    assert host.run("cat libtorch/build-version") == "1.13.1+cu117\n"
+
+
 @pytest.mark.promise("A new conda environment or libtorch")
-def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(host):
+def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(start):
+    host = start(with_an_older_libtorch)
     assert items(wslcuda(host, "undo --yes"), "restore folder") == [f"{HOME}/libtorch"]
     assert host.run("cat libtorch/build-version; ls -d libtorch*").split() == [
         "2.0.1+cu117",
@@ -181,7 +245,8 @@ def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(h
     assert host.run("ls libtorch/mine") == "libtorch/mine\n"
 
 
-def test_a_nightly_libtorch_stays_until_upgrade(host):
+def test_a_nightly_libtorch_stays_until_upgrade(start):
+    host = start(common.installed_on_path)
     words = "up --no-system --cuda 13.2 --nightly --libtorch ~/nightly"
     settled(host, words)
     assert roles(wslcuda(host, words + " --upgrade --dry-run"))[0] == "libtorch"

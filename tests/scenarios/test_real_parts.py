@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.lab import real_nvcc
-from tests.lab.host import HOME, Host
+from tests.lab import real_nvcc, states
+from tests.lab.host import HOME
+from tests.lab.states import state
 from tests.scenarios import builds, cli
 from tests.scenarios.cli import QUICKLY, items, python, results, wslcuda
 
@@ -16,17 +17,22 @@ LOAD_CHECKS = (
 )
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start(cuda=real_nvcc.repository()) as started:
-        yield started
+@state(states.Image("nvidia-cuda-toolkit"), wsl=True, cuda=real_nvcc.repository)
+def installed(host):
+    host.prepare_system()
+    host.add_driver(wsl=True)
+    return wslcuda(
+        host, "up --yes --cuda 11.8 --torch 2.0.1+cu117 --torch-mirror pypi --no-gpu-check"
+    )
+
+
+@pytest.fixture
+def host(start):
+    return start(installed)
 
 
 def test_real_torch_and_real_nvcc_pass_the_checks(host):
-    host.apt_install("nvidia-cuda-toolkit")
-    report = wslcuda(
-        host, "up --yes --cuda 11.8 --torch 2.0.1+cu117 --torch-mirror pypi --no-gpu-check"
-    )
+    report = installed.result
     assert {"nvidia-cuda-toolkit", "libcuda1"} <= set(items(report, "remove"))
     assert report["stack"]["packages"] == {
         "torch": "2.0.1",
@@ -45,7 +51,7 @@ def test_real_torch_and_real_nvcc_pass_the_checks(host):
 
 
 def test_up_cuda_11_7_ends_in_a_stack_that_convolves_and_builds():
-    with Host.start() as bare:
+    with states.wsl.start() as bare:
         report = wslcuda(bare, f"up --yes --cuda 11.7 --torch-mirror pypi {QUICKLY}")
         assert results(report)["cuDNN loads"] == "passed"
         builds.assert_builds_work(bare, cli.VENV)
@@ -144,8 +150,8 @@ def test_the_cudnn_check_knows_that_a_real_cudnn_needs_a_driver(host):
         wanted = {"cudnn": 8, "cuda": "11.8", "cuda_home": None, "gpu": gpu}
         code = (
             "import os, sys; sys.path.insert(0, '/src');"
-            "from plugins.module_utils.checks import library_checks as it;"
-            f"print(*it.run({wanted}, dict(os.environ), '/')[0].values())"
+            "from plugins.module_utils.checks import library_checks;"
+            f"print(*library_checks.run({wanted}, dict(os.environ), '/')[0].values())"
         )
         folder = f"$(echo {VENV}/lib/*/site-packages/nvidia/cudnn/lib)"
         return host.run(f'LD_LIBRARY_PATH={folder} python3 -Bc "{code}"').strip()

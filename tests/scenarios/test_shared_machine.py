@@ -1,44 +1,55 @@
-"""A host that several people share. The tests run in order."""
+"""A host that several people share."""
 
 import json
 
 import pexpect
 import pytest
 
-from tests.lab import faults, people
-from tests.lab.host import HOME, Host
+from tests.lab import faults, people, states
+from tests.lab.host import HOME
+from tests.lab.states import state
 from tests.scenarios.cli import VENV, files_in, in_terminal, items, python, role_alone, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 ANNS = "/home/ann/.venvs/cuda-11.7"
 SITE = "lib/python3.11/site-packages"
 ALONE = "--yes --no-system --no-verify"
+FROM_FILE = f"up -r requirements.txt {ALONE}"
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        yield people.move_in(started, "ann", "admin", "bob")
+@state(states.wsl)
+def in_use_by_two(host):
+    """Return the report of ann's `up`, which followed dev's."""
+    people.move_in(host, "ann", "admin", "bob")
+    run(host, "up --yes --cuda 11.7")
+    report = run(host, "up --yes --cuda 11.7", user="ann")
+    host.root("chmod 700 /home/ann")
+    return report
+
+
+@state(in_use_by_two)
+def in_use_by_ann(host):
+    return run(host, "undo --yes")
+
+
+@pytest.fixture
+def host(start):
+    return start(in_use_by_ann)
 
 
 def run(host, words, status=0, user="dev", program="wslcuda"):
     return wslcuda(host, words, status, user=user, program=program)
 
 
-def said(report):
+def warnings(report):
     return " ".join(report["warnings"])
 
 
 @pytest.mark.promise("A toolkit that another user's")
-def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(host):
-    run(host, "up --yes --cuda 11.7")
-    assert "cuda_toolkit" not in str(run(host, "up --yes --cuda 11.7", user="ann")["steps"])
-    host.root("chmod 700 /home/ann")
-    before = host.packages()
-
-    report = run(host, "undo --yes")
-
-    assert f"CUDA 11.7 stays, because it is in use by ann's {ANNS}." in said(report)
+def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(start, host):
+    assert "cuda_toolkit" not in str(in_use_by_two.result["steps"])
+    before, report = start(in_use_by_two).packages(), in_use_by_ann.result
+    assert f"CUDA 11.7 stays, because it is in use by ann's {ANNS}." in warnings(report)
     assert (host.packages(), items(report, "remove environment")) == (before, [VENV])
     assert run(host, "up", user="ann")["steps"] == []
     run(host, "verify", user="ann")
@@ -54,10 +65,10 @@ def test_no_linux_driver_gets_in(host):
 @pytest.mark.promise("`--purge all` names")
 def test_purge_all_names_the_environments_that_it_would_break(host):
     words = "plan --cuda 12.4 --purge all"
-    assert "environments of ann use CUDA 11.7 could not be seen" in said(run(host, words))
+    assert "environments of ann use CUDA 11.7 could not be seen" in warnings(run(host, words))
     for user, program in (("dev", "sudo wslcuda"), ("ann", "wslcuda")):
         report = run(host, words, user=user, program=program)
-        assert f"CUDA 11.7 goes, and ann's {ANNS} uses it" in said(report)
+        assert f"CUDA 11.7 goes, and ann's {ANNS} uses it" in warnings(report)
 
 
 @pytest.mark.promise("A dependency that has been")
@@ -66,16 +77,21 @@ def test_undo_leaves_what_was_installed_by_name_since(host):
     run(host, "up --yes --cuda 12.4 --no-verify")
     host.root("apt-get -qq -y install cuda-cudart-12-4")
     report = run(host, "undo --yes")
-    assert "installed by name since: cuda-cudart-12-4." in said(report)
+    assert "installed by name since: cuda-cudart-12-4." in warnings(report)
     assert "cuda-cudart-12-4" in host.packages() - before
     assert "cuda-nvcc-12-4" not in host.packages()
 
 
-def test_an_admins_undo_leaves_a_toolkit_that_the_owner_has_put_to_further_use(host):
+@state(in_use_by_ann)
+def with_bobs_toolkit(host):
     run(host, "up --yes --cuda 12.4 --no-verify --user bob", user="admin")
     run(host, "up --yes --no-verify --venv ~/own", user="bob")
-    report = run(host, "undo --yes", user="admin")
-    assert "CUDA 12.4 stays, because it is in use by bob's /home/bob/own." in said(report)
+    return run(host, "undo --yes", user="admin")
+
+
+def test_an_admins_undo_leaves_a_toolkit_that_the_owner_has_put_to_further_use(start):
+    host, report = start(with_bobs_toolkit), with_bobs_toolkit.result
+    assert "CUDA 12.4 stays, because it is in use by bob's /home/bob/own." in warnings(report)
     assert "cuda-nvcc-12-4" in host.packages()
     assert run(host, "plan --no-verify", user="bob")["stack"]["venv"] == "/home/bob/own"
 
@@ -91,7 +107,8 @@ def test_an_admins_undo_leaves_a_toolkit_that_the_owner_has_put_to_further_use(h
         ("root", "wslcuda", "--user ann", "ann"),
     ],
 )
-def test_every_verb_by_every_way_of_calling(host, user, program, flag, owner):
+def test_every_verb_by_every_way_of_calling(start, user, program, flag, owner):
+    host = start(with_bobs_toolkit)
     venv = f"/home/{owner}/table"
 
     def verb(words):
@@ -116,11 +133,15 @@ def test_every_verb_by_every_way_of_calling(host, user, program, flag, owner):
     assert run(host, "plan", user="ann")["stack"]["venv"] == ANNS
 
 
+def plant_link(host):
+    host.root("echo secret > /etc/canary; chmod 600 /etc/canary")
+    host.run("mkdir clone; ln -s /etc/canary clone/wslcuda.lock")
+
+
 @pytest.mark.parametrize(("user", "program"), [("dev", "sudo wslcuda"), ("root", "wslcuda")])
 @pytest.mark.promise("No link is written through")
 def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program):
-    host.root("echo secret > /etc/canary; chmod 600 /etc/canary")
-    host.run("rm -rf clone; mkdir clone; ln -s /etc/canary clone/wslcuda.lock")
+    plant_link(host)
     done = host.attempt(f"cd {HOME}/clone; {program} lock --cuda 11.7", user)
     assert (done.returncode, "is a link to /etc/canary" in done.stderr) == (2, True), done.stderr
     assert host.root("cat /etc/canary; stat -c %a /etc/canary") == "secret\n600\n"
@@ -141,6 +162,7 @@ def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program)
 )
 @pytest.mark.promise("Under sudo, your settings")
 def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
+    plant_link(host)
     done = host.attempt(f"cd clone; sudo wslcuda {words}")
     assert done.returncode in (1, 2)
     assert "only the rights of dev" in done.stderr, done.stderr
@@ -153,7 +175,7 @@ def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
 def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     host.run(
         f"""
-        rm -rf .local .venvs; mkdir -p .local/state/wslcuda .venvs/cuda-11.7/{{bin,{SITE}}}
+        mkdir -p .local/state/wslcuda .venvs/cuda-11.7/{{bin,{SITE}}}
         cd .venvs/cuda-11.7; touch pyvenv.cfg bin/python
         for name in ~/.local/state/wslcuda/record.json pip.conf bin/activate; do {plant} $name; done
         """,
@@ -161,12 +183,11 @@ def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     )
     limited = "ulimit -v 2500000; timeout 30 sudo wslcuda"
     report = run(host, "status --user bob", user="admin", program=limited)
-    assert "record of earlier runs cannot be read" in said(report)
+    assert "record of earlier runs cannot be read" in warnings(report)
 
 
 @pytest.mark.promise("Run a user's Python")
 def test_root_never_runs_a_users_python(host):
-    host.run("rm -rf .local .venvs", "bob")
     run(host, f"up --cuda 11.7 --user bob {ALONE}", user="root")
     spy = "import os; open('/tmp/ran-as-%d' % os.getuid(), 'w')"
     host.write(f"/home/bob/.venvs/cuda-11.7/{SITE}/spy.pth", spy + "\n", "bob")
@@ -180,7 +201,6 @@ def test_root_never_runs_a_users_python(host):
 )
 @pytest.mark.promise("An edit in one environment", "A package's file that was edited")
 def test_undo_keeps_an_edited_file(host, name):
-    host.run("rm -rf ~/edited")
     run(host, f"up --cuda 11.7 --venv ~/edited {ALONE}")
     # In place and with its time kept, so that only the hash can tell.
     host.run(f"cd edited; cp -p {name} /tmp/was; echo '# mine' >> {name}; touch -r /tmp/was {name}")
@@ -189,7 +209,7 @@ def test_undo_keeps_an_edited_file(host, name):
     assert "# mine" not in host.run(f"cat fresh/{name}")
     run(host, "undo --yes")
 
-    assert name.removeprefix(SITE + "/") in said(run(host, "undo --yes"))
+    assert name.removeprefix(SITE + "/") in warnings(run(host, "undo --yes"))
     assert "# mine" in host.run(f"cat edited/{name}")
     if name.endswith(".py"):
         assert python(host, "import torchaudio, torch; print(1)", f"{HOME}/edited") == "1"
@@ -206,7 +226,7 @@ def test_an_edit_outlasts_an_upgrade_and_keeps_undo_from_going_half_way(host):
 
     host.run(f"echo '# second' >> twice/{module}")
     before = files_in(host, f"{HOME}/twice")
-    assert "would undo the edits of torch/__init__.py" in said(run(host, "undo --yes"))
+    assert "would undo the edits of torch/__init__.py" in warnings(run(host, "undo --yes"))
     assert files_in(host, f"{HOME}/twice") == before
 
 
@@ -218,27 +238,36 @@ def test_undo_knows_the_data_files_of_its_own_run(host):
     assert len(report["steps"][-1]["note"]) < 150
 
 
-@pytest.mark.promise("One project's files")
-def test_one_projects_file_neither_lands_in_nor_is_steered_by_anothers_environment(host):
+@state(in_use_by_ann)
+def with_project_a(host):
     host.write(f"{HOME}/a/requirements.txt", "torch==2.0.1\nsix==1.15.0\n", "dev")
+    return run(host, FROM_FILE + " --cuda 11.7 --venv ~/for-a", program="cd a; wslcuda")
+
+
+@state(with_project_a)
+def with_three_projects(host):
     host.write(f"{HOME}/b/requirements.txt", "torch==2.0.1\nsix==1.16.0\n", "dev")
     host.write(f"{HOME}/c/requirements.txt", "torch==2.6.0\n", "dev")
-    up = f"up -r requirements.txt {ALONE}"
-    first = run(host, up + " --cuda 11.7 --venv ~/for-a", program="cd a; wslcuda")
-    before = files_in(host, f"{HOME}/for-a")
+    return {name: run(host, FROM_FILE, program=f"cd {name}; wslcuda") for name in "cb"}
 
-    assert run(host, up, program="cd c; wslcuda")["stack"]["cuda"] == "12.4"
-    second = run(host, up, program="cd b; wslcuda")
 
-    assert second["stack"]["venv"] == VENV
-    assert files_in(host, f"{HOME}/for-a") == before
-    again = run(host, up, program="cd a; wslcuda")
-    assert (again["stack"], again["steps"]) == (first["stack"], [])
+@pytest.mark.promise("One project's files")
+def test_one_projects_file_neither_lands_in_nor_is_constrained_by_anothers_environment(start):
+    host, reports = start(with_three_projects), with_three_projects.result
+    assert (reports["c"]["stack"]["cuda"], reports["b"]["stack"]["venv"]) == ("12.4", VENV)
+    assert files_in(host, f"{HOME}/for-a") == files_in(start(with_project_a), f"{HOME}/for-a")
+    again = run(host, FROM_FILE, program="cd a; wslcuda")
+    assert (again["stack"], again["steps"]) == (with_project_a.result["stack"], [])
+
+
+@state(with_three_projects)
+def with_requests_in_a(host):
+    run(host, f"up --venv ~/for-a --with requests==2.28.2 {ALONE}")
 
 
 @pytest.mark.promise("The plan names the environment")
-def test_the_plan_names_the_environment_and_each_replacement(host):
-    run(host, f"up --venv ~/for-a --with requests==2.28.2 {ALONE}")
+def test_the_plan_names_the_environment_and_each_replacement(start):
+    host = start(with_requests_in_a)
     words = "plan --no-system --with six==1.16.0"
     assert items(run(host, words), "replace") == ["six 1.15.0 -> 1.16.0"]
     # It needs urllib3 2, and that requests has brought 1.26.
@@ -247,19 +276,22 @@ def test_the_plan_names_the_environment_and_each_replacement(host):
     assert f"Venv     {HOME}/for-a\n" in host.run("wslcuda " + words)
 
 
-def test_lock_holds_what_earlier_runs_added(host):
+def test_lock_holds_what_earlier_runs_added(start):
+    host = start(with_requests_in_a)
     report = run(host, "lock --no-system -o /tmp/added.lock")
     wheels = json.loads(host.run("cat /tmp/added.lock"))["wheels"]
-    assert (wheels["six"]["version"], "own packages" in said(report)) == ("1.15.0", False)
+    assert (wheels["six"]["version"], "own packages" in warnings(report)) == ("1.15.0", False)
 
 
-def test_env_for_a_series_is_that_of_its_default_environment(host):
+def test_env_for_a_series_is_that_of_its_default_environment(start):
+    host = start(with_requests_in_a)
     assert run(host, "env")["variables"]["VIRTUAL_ENV"] == f"{HOME}/for-a"
     assert run(host, "env --cuda 11.7")["variables"]["VIRTUAL_ENV"] == VENV
 
 
 @pytest.mark.promise("An environment was moved")
-def test_a_moved_environment_is_found_broken(host):
+def test_a_moved_environment_is_found_broken(start):
+    host = start(with_requests_in_a)
     host.run("mv for-a moved; ln -s moved alias")
     error = run(host, f"up --venv ~/moved {ALONE}", 3)["error"]
     assert error["message"] == f"{HOME}/moved was moved or copied from {HOME}/for-a"
@@ -294,14 +326,15 @@ def test_a_torch_that_fails_leaves_no_husk(host):
 
 
 @pytest.mark.parametrize("installer", ["uv", "pip"])
-def test_wheel_files_serve_for_everything_and_so_does_a_folder_of_them(host, installer):
+def test_wheel_files_serve_for_everything_and_so_does_a_folder_of_them(start, installer):
+    host = start(with_three_projects)
     host.run(f"""
         {VENV}/bin/pip download -q -d wheels pip ninja 'numpy<2' 'setuptools<70' wheel \
             typing-extensions lit
         cp /lab/torch/whl/cu117/{{torch-2.0.1*cp311*,triton*}}.whl wheels; mkdir -p nothing
     """)
     words = f"up --cuda 11.7 --packages torch --installer {installer} {ALONE} --venv ~/{installer}"
-    every = "$(for each in wheels/*; do echo --wheel $each; done)"
+    every = "$(for file in wheels/*; do echo --wheel $file; done)"
     run(host, f"{words}-1 {every} --pypi-mirror file://{HOME}/nothing")
     run(host, f"{words}-2 --pypi-mirror file://{HOME}/wheels")
     for number in (1, 2):
@@ -309,7 +342,8 @@ def test_wheel_files_serve_for_everything_and_so_does_a_folder_of_them(host, ins
 
 
 @pytest.mark.promise("Another `up`, `use` or `undo`")
-def test_runs_meet_politely(host):
+def test_runs_meet_politely(start):
+    host = start(with_three_projects)
     slowly = f"--torch-mirror {host.url}/slow/torch/whl"
     with faults.serving(host, "hang", "torch-2.*whl"):
         first = faults.in_background(
@@ -320,7 +354,7 @@ def test_runs_meet_politely(host):
         error = run(host, f"up {ALONE}", 3, "ann")["error"]
         assert ("of dev" in error["evidence"][0], "--wait" in error["hint"]) == (True, True)
         for user in ("dev", "ann"):
-            assert "run is going on" in said(run(host, "status", user=user))
+            assert "run is going on" in warnings(run(host, "status", user=user))
         found = [each for each in run(host, "doctor")["findings"] if each["severity"] != "info"]
         assert [each["code"] for each in found] == ["run-in-progress"]
         assert run(host, "verify", 3)["error"]["code"] == "already-running"
@@ -332,7 +366,7 @@ def test_runs_meet_politely(host):
     second.expect(pexpect.EOF)
     second.close()
     assert second.exitstatus == 0, second.before
-    assert "going on" not in said(run(host, "status"))
+    assert "going on" not in warnings(run(host, "status"))
 
 
 def test_the_role_alone_gives_an_old_torch_the_numpy_that_it_needs(host):

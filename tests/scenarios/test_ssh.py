@@ -8,8 +8,9 @@ import socket
 import pexpect
 import pytest
 
-from tests.lab.controller import Controller, flags
-from tests.lab.host import HOME, PASSWORD, Host
+from tests.lab import states
+from tests.lab.controller import flags
+from tests.lab.host import HOME, PASSWORD
 from tests.scenarios.cli import fleet, in_terminal, results, wslcuda
 
 pytestmark = pytest.mark.lab
@@ -17,11 +18,11 @@ TOOLS = "LC_ALL=C.UTF-8 ~/.cache/wslcuda/run-*/bin"
 TORCH_ALONE = "--yes --no-system --no-gpu-check --cuda 11.7"
 
 
-@pytest.fixture(scope="module")
-def lab():
-    with Controller.start(wsl=False) as controller, Host.start() as box:
-        box.port = controller.prepare().add("box", box)
-        yield controller, box
+@pytest.fixture
+def lab(start):
+    controller, box = start(states.linux_controller), start(states.wsl)
+    box.port = controller.add("box", box)
+    return controller, box
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def box(lab):
 
 
 def logins(box):
-    """The programs with which wslcuda is logged in."""
+    """Return the programs with which wslcuda is logged in."""
     return box.attempt("pgrep -af 'json[.]loads'").stdout
 
 
@@ -52,7 +53,6 @@ def test_wsl_is_recognised_through_an_included_alias_and_by_fabric_alone(control
     controller.run("chmod +x /tmp/only/ssh")
     names = f"-H box -H dev@127.0.0.1:{box.port}"
     hosts = fleet(controller, f"status {names}", program="PATH=/tmp/only:$PATH /src/run")
-    box.run("sed -i 1d ~/.bashrc")
     assert [each["system"][-7:] for each in hosts.values()] == ["on WSL2"] * 2
     assert hosts["box"]["gpus"][0]["capability"] == "8.9"
     assert logins(box) == ""
@@ -83,7 +83,6 @@ def test_keys_are_checked_whatever_ssh_config_says_and_for_a_jump_too(controller
 
 def test_ansible_checks_the_key_for_itself(controller, box):
     """The key changes between the plan and the change."""
-    controller.run("cp ~/.ssh/known_hosts /tmp/known")
     terminal = in_terminal(
         controller, f"/src/run up -H box --no-system --no-gpu-check {flags(box)}"
     )
@@ -92,10 +91,8 @@ def test_ansible_checks_the_key_for_itself(controller, box):
     assert wslcuda(box, "up --yes", 3)["error"]["code"] == "already-running"
     terminal.sendline("y")
     terminal.expect(pexpect.EOF)
-    controller.run("cp /tmp/known ~/.ssh/known_hosts")
     assert "[changed-host-key]" in terminal.before
     assert box.attempt("ls ~/.venvs").returncode != 0
-    box.run("rm -r ~/.local/state")
 
 
 def test_no_host_in_trouble_stops_another(controller, box):
@@ -122,21 +119,24 @@ def test_no_host_in_trouble_stops_another(controller, box):
         }
 
 
-def test_an_agent_a_login_password_and_a_host_certificate(controller, box):
-    box.run("chpasswd", "root", f"dev:{PASSWORD}\n")
-    controller.run("""
-        cp ~/.ssh/lab /tmp/locked; ssh-keygen -q -p -P '' -N secret -f /tmp/locked
-        ssh-keygen -q -t ed25519 -N '' -f /tmp/ca
-    """)
+def add_signed_alias(controller, box):
+    """Make `signed` reach the box by a host certificate, which Fabric leaves to OpenSSH."""
     controller.write("/tmp/host.pub", box.root("cat /etc/ssh/ssh_host_ed25519_key.pub"), "dev")
-    certificate = controller.run(
-        "ssh-keygen -q -s /tmp/ca -I lab -h -n signed /tmp/host.pub; cat /tmp/host-cert.pub"
-    )
+    certificate = controller.run("""
+        ssh-keygen -q -t ed25519 -N '' -f /tmp/ca
+        ssh-keygen -q -s /tmp/ca -I lab -h -n signed /tmp/host.pub; cat /tmp/host-cert.pub
+    """)
     box.write("/etc/ssh/cert.pub", certificate)
     box.root("echo HostCertificate /etc/ssh/cert.pub >> /etc/ssh/sshd_config")
-    box.root("kill -HUP $(cat /run/sshd.pid)")
+    box.reload_ssh()
     controller.run('echo "@cert-authority signed $(cat /tmp/ca.pub)" >> ~/.ssh/known_hosts')
     controller.alias("signed", box.port, more="HostKeyAlias signed")
+
+
+def test_an_agent_a_login_password_and_a_host_certificate(controller, box):
+    box.run("chpasswd", "root", f"dev:{PASSWORD}\n")
+    controller.run("cp ~/.ssh/lab /tmp/locked; ssh-keygen -q -p -P '' -N secret -f /tmp/locked")
+    add_signed_alias(controller, box)
     bare = {"ansible_host": "127.0.0.1", "ansible_port": box.port, "ansible_ssh_args": "-F none"}
     hosts = {
         "signed": {},
@@ -265,10 +265,8 @@ def test_a_hundred_hosts_behind_one_jump_host_all_answer(controller, box):
 )
 def test_an_odd_login_shell_works_or_is_named(controller, box, line, code):
     box.run("cp ~/.bashrc /tmp/bashrc; cat - /tmp/bashrc > ~/.bashrc", stdin=line + "\n")
-    try:
-        hosts = fleet(controller, "status -H box,signed --timeout 3", 1 if code else 0)
-    finally:
-        box.run("cp /tmp/bashrc ~/.bashrc")
+    add_signed_alias(controller, box)
+    hosts = fleet(controller, "status -H box,signed --timeout 3", 1 if code else 0)
     # The first is reached by Fabric, and the second by OpenSSH.
     assert list(codes(hosts).values()) == [code] * 2
 
@@ -292,6 +290,8 @@ def test_a_bad_variable_fails_its_own_host_and_an_ignored_one_is_named(controlle
 
 
 @pytest.mark.full
-def test_one_host_under_two_names_does_not_wait_for_itself(controller):
+def test_one_host_under_two_names_does_not_wait_for_itself(controller, box):
+    add_signed_alias(controller, box)
+    wslcuda(box, f"up {TORCH_ALONE} --no-verify")
     hosts = fleet(controller, "undo --wait -H box,signed", 3)
     assert list(codes(hosts).values()) == ["not-confirmed", "already-running"]

@@ -13,10 +13,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.lab import faults, people
-from tests.lab.host import Host
+from tests.lab import faults, people, states
+from tests.lab.states import state
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.full]
 OWNERS = st.sampled_from(["dev", "ann"])
 # Who types, and what: the admin works on the others' environments, through sudo.
 CALLERS = st.sampled_from(["dev", "ann", "admin for dev", "admin for ann"])
@@ -34,6 +34,11 @@ COMPILES = (
 )
 
 
+@state(states.wsl_without_gcc)
+def after_the_first_turn(host):
+    people.move_in(host, "ann", "admin").run("wslcuda up --yes --no-verify --cuda 11.7")
+
+
 class SharedHost(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -45,7 +50,7 @@ class SharedHost(RuleBasedStateMachine):
     @initialize(is_random=st.booleans())
     def start(self, is_random):
         assume(is_random)  # The first example repeats one step, and is not worth a container.
-        self.host = people.move_in(Host.start(), "ann", "admin")
+        self.host = after_the_first_turn.start()
         self.up("dev", "11.7")
 
     def teardown(self):
@@ -108,7 +113,7 @@ class SharedHost(RuleBasedStateMachine):
         return json.loads(done.stdout)["hosts"][0]
 
     def check(self, report=None):
-        said = json.dumps([report["steps"], report["warnings"]]) if report else ""
+        mentioned = json.dumps([report["steps"], report["warnings"]]) if report else ""
         working = set(
             self.host.root(f"""
                 for venv in /home/*/.venvs/*; do
@@ -116,7 +121,7 @@ class SharedHost(RuleBasedStateMachine):
                 done
             """).split()
         )
-        assert [each for each in self.working - working if each not in said] == []
+        assert [each for each in self.working - working if each not in mentioned] == []
         self.working = working
         found = self.host.root(
             "grep -s '^# edit [0-9]* by' /dev/null /home/*/.venvs/*/{.gitignore,notes.txt} "
@@ -145,6 +150,5 @@ def test_a_few_turns():
     play(8277, examples=1, steps=7)
 
 
-@pytest.mark.full
 def test_many_turns():
     play(95, examples=3, steps=16)

@@ -1,4 +1,4 @@
-"""Toolkits side by side, `use`, `env`, cuDNN and CUDA 10. The tests run in order."""
+"""Toolkits side by side, `use`, `env`, cuDNN and CUDA 10."""
 
 import shlex
 
@@ -6,12 +6,14 @@ import pytest
 
 from tests.lab import conda, cuda_repository
 from tests.lab.cuda_packages import Package
-from tests.lab.host import GTX_1060, HOME, Host
+from tests.lab.host import GTX_1060, HOME
+from tests.lab.states import state
 from tests.recipes import recipe
+from tests.scenarios import common
 from tests.scenarios.cli import (
     VENV,
-    ansible,
     items,
+    play_site,
     python,
     refused,
     results,
@@ -25,10 +27,9 @@ from tests.scenarios.cli import (
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        yield started.put_on_path()
+@pytest.fixture
+def host(start):
+    return start(common.installed_on_path)
 
 
 def default(host):
@@ -43,13 +44,19 @@ def details(report):
     return {check["name"]: check["detail"] for check in report["checks"]}
 
 
-def test_a_further_toolkit_that_cannot_drive_the_gpu_is_refused(host):
+def test_a_further_toolkit_that_cannot_drive_the_gpu_is_refused(start):
+    host = start(common.on_path)
     error = refused(host, "up --yes --cuda 11.7 --cuda 10.2", "nvcc-too-old-for-gpu")
     assert error["hint"].endswith("wslcuda up --cuda 11.7")
 
 
-def test_two_toolkits_install_and_the_first_is_torchs(host):
-    report = settled(host, recipe("Two toolkits side by side"))
+@state(common.on_path)
+def side_by_side(host):
+    return settled(host, recipe("Two toolkits side by side"))
+
+
+def test_two_toolkits_install_and_the_first_is_torchs(start):
+    host, report = start(side_by_side), side_by_side.result
     assert (report["stack"]["variant"], report["stack"]["extra_toolkits"]) == ("cu117", ["11.6"])
     assert results(report)["nvcc compiles"] == results(report)["nvcc 11.6 compiles"] == "passed"
     assert any("liburcu6" in each for each in report["warnings"])
@@ -57,37 +64,41 @@ def test_two_toolkits_install_and_the_first_is_torchs(host):
     assert wslcuda(host, "up")["steps"] == []
 
 
-def test_a_newer_further_toolkit_does_not_take_the_default_and_the_playbook_agrees(host):
+def test_a_newer_further_toolkit_does_not_take_the_default_and_the_playbook_agrees(start):
+    host = start(side_by_side)
     settled(host, "up --cuda 11.7 --cuda 11.8")
     assert default(host) == "/usr/local/cuda-11.7"
-    settings = host.run("cat ~/.config/wslcuda/wslcuda.yml").replace(', "', ', "wslcuda_')
-    host.write("/tmp/vars.json", settings.replace('{"', '{"wslcuda_cuda": "11.7,11.8", "wslcuda_'))
-    words = (
-        "-i localhost, -c local -e @/tmp/vars.json -e ansible_python_interpreter=/usr/bin/python3"
-    )
-    assert "changed=0" in host.run(ansible(f"ansible-playbook wslcuda.gpu.site {words} </dev/null"))
+    assert "changed=0" in play_site(host, {"cuda": "11.7,11.8"})
 
 
-def test_use_switches_the_default_and_nothing_else(host):
+@state(side_by_side)
+def switched(host):
+    return wslcuda(host, recipe("Switch the default toolkit"))
+
+
+def test_use_switches_the_default_and_nothing_else(start):
+    host = start(switched)
     refused(host, "use 12.4", "no-such-cuda-toolkit")
-    assert wslcuda(host, recipe("Switch the default toolkit"))["changed"]
+    assert switched.result["changed"]
     assert "release 11.6" in host.run("bash -lc 'nvcc --version'")
     assert python(host, "import os; print(os.environ['CUDA_HOME'])") == "/usr/local/cuda-11.7"
     assert wslcuda(host, "use 11.6")["steps"] == wslcuda(host, "up")["steps"] == []
     assert "changed=0" in role_alone(host, "cuda_default", {"cuda_default_version": "11.6"})
 
 
-def test_undo_takes_a_switch_back(host):
+def test_undo_takes_a_switch_back(start):
+    host = start(switched)
     wslcuda(host, "undo --yes")
     assert default(host) == "/usr/local/cuda-11.7"
 
 
-def test_env_serves_each_shell(host):
+def test_env_serves_each_shell(start):
+    host = start(side_by_side)
     shown = 'nvcc --version; python -c "import torch"; echo "$CUDA_HOME"'
-    said = host.run(
+    output = host.run(
         recipe("Load an environment's variables") + "; " + shown + '; echo "$VIRTUAL_ENV"'
     )
-    assert said.splitlines()[1:] == ["/usr/local/cuda-11.7", VENV]
+    assert output.splitlines()[1:] == ["/usr/local/cuda-11.7", VENV]
     assert "release 11.6" in host.run('eval "$(wslcuda env --cuda 11.6)"; nvcc --version')
 
     odd = f'{HOME}/it\'s \u2018$(x)\u2019 "a\\b" {{{{y}}}}'
@@ -123,12 +134,14 @@ def test_cuda_12_gets_cudnn_9(host):
     assert details(report)["cuDNN"] == "9.10.2 loads, and is built for CUDA 12.9"
 
 
-def test_cuda_10_is_refused_without_a_gcc_for_it(host):
+def test_cuda_10_is_refused_without_a_gcc_for_it(start):
+    host = start(common.on_path)
     host.write("/etc/lab-gpus", GTX_1060 + "\n")
     refused(host, "up --yes --cuda 10.2", "gcc-too-new")
 
 
 def test_cuda_10_comes_from_ubuntu1804_without_its_driver(host, tmp_path):
+    host.set_gpu(GTX_1060)
     wrapper = '#!/bin/sh\n[ "$1" != -dumpversion ] || exec echo 8\nPATH=/usr/bin exec {} "$@"\n'
     files = {f"usr/bin/{name}-8": wrapper.format(name) for name in ("gcc", "g++")}
     host.copy_in(

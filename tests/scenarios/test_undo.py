@@ -1,9 +1,11 @@
-"""`up` on a dirty host, and the way back. The tests run in order."""
+"""`up` on a dirty host, and the way back."""
 
 import pytest
 
-from tests.lab import debris, faults
-from tests.lab.host import HOME, PASSWORD, Host
+from tests.lab import faults
+from tests.lab.host import HOME, PASSWORD
+from tests.lab.states import state
+from tests.scenarios import common
 from tests.scenarios.cli import (
     QUICKLY,
     VENV,
@@ -22,17 +24,24 @@ ALONE = "--yes --no-system --no-gpu-check --no-verify"
 JOURNAL = f"{HOME}/.local/state/wslcuda/journal"
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start() as started:
-        debris.scatter(started)
-        debris.offer_again(started)
-        started.root("""
-            mkdir -p /usr/local/cuda-10.2/bin; echo mine > /usr/local/cuda-10.2/bin/nvcc
-            ln -s cuda-10.2 /usr/local/cuda
-        """)
-        started.require_password()
-        yield started
+@state(common.dirty)
+def dirty(host):
+    host.root("""
+        mkdir -p /usr/local/cuda-10.2/bin; echo mine > /usr/local/cuda-10.2/bin/nvcc
+        ln -s cuda-10.2 /usr/local/cuda
+    """)
+    host.require_password()
+
+
+@state(dirty)
+def with_newer_torch(host):
+    wslcuda(host, f"up --cuda 12.4 --venv {VENV} {ALONE}")
+    host.run(f"{VENV}/bin/pip -q install six")
+
+
+@pytest.fixture
+def host(start):
+    return start(dirty)
 
 
 def as_root(host, words, status=0):
@@ -69,9 +78,8 @@ def test_up_then_undo_returns_a_dirty_host_to_what_it_was(host):
 
 @pytest.mark.full
 @pytest.mark.promise("A torch install that fails")
-def test_a_failed_install_leaves_the_environment_as_it_was(host):
-    wslcuda(host, f"up --cuda 12.4 --venv {VENV} {ALONE}")
-    host.run(f"{VENV}/bin/pip -q install six")
+def test_a_failed_install_leaves_the_environment_as_it_was(start):
+    host = start(with_newer_torch)
     before = files_in(host, VENV)
     # NumPy and setuptools are downgraded before torch fails.
     with faults.serving(host, "tamper", "torchaudio-.*whl"):
@@ -83,7 +91,8 @@ def test_a_failed_install_leaves_the_environment_as_it_was(host):
 
 
 @pytest.mark.full
-def test_undo_restores_the_earlier_packages_without_a_network_or_root(host):
+def test_undo_restores_the_earlier_packages_without_a_network_or_root(start):
+    host = start(with_newer_torch)
     before = files_in(host, VENV)
     wslcuda(host, f"up --cuda 11.7 --venv {VENV} {ALONE}")
     assert python(host, "import numpy; print(numpy.__version__[0])") == "1"
@@ -97,11 +106,12 @@ def test_undo_restores_the_earlier_packages_without_a_network_or_root(host):
 
 
 @pytest.mark.full
-def test_what_the_user_added_to_the_environment_since_stays_and_works(host):
+def test_what_the_user_added_to_the_environment_since_stays_and_works(start):
+    host = start(with_newer_torch)
     host.run(f"{VENV}/bin/pip -q install h5py; {VENV}/bin/pip config --site set global.timeout 9")
     report = wslcuda(host, "undo --yes")
     assert "installed later need them: numpy." in " ".join(report["warnings"])
-    found = "import h5py, six, importlib.util as it; print(it.find_spec('torch'))"
+    found = "import h5py, six, importlib.util; print(importlib.util.find_spec('torch'))"
     assert python(host, found) == "None"
     settings = host.run(f"cat {VENV}/pip.conf {VENV}/bin/activate")
     assert ("timeout = 9" in settings, "wslcuda" in settings) == (True, False)

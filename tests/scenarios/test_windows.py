@@ -1,9 +1,9 @@
-"""A CPU torch on a real Windows Python under Wine. The tests run in order."""
+"""A CPU torch on a real Windows Python under Wine."""
 
 import pytest
 
-from tests.lab import wine
-from tests.lab.host import Host
+from tests.lab import states, wine
+from tests.lab.states import state
 from tests.recipes import recipe
 from tests.scenarios import cli
 from tests.scenarios.cli import items, results, roles
@@ -11,12 +11,18 @@ from tests.scenarios.cli import items, results, roles
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 
-@pytest.fixture(scope="module")
-def host():
-    with Host.start(wsl=False, gpu=None) as started:
-        wine.set_up(started)
-        wine.make_environment(started, "paper", "torch==2.0.1", "six")
-        yield started
+@state(states.Image(*wine.PACKAGES))
+def with_cpu_torch(host):
+    host.prepare_system()
+    host.add_driver(wsl=False, gpu=None)
+    wine.set_up(host)
+    wine.make_environment(host, "paper", "torch==2.0.1", "six")
+    wine.shut_down(host)
+
+
+@pytest.fixture
+def host(start):
+    return wine.boot(start(with_cpu_torch))
 
 
 def program(host):
@@ -53,8 +59,14 @@ def test_doctor_and_verify_name_the_cpu_build(host):
     assert (checks["import torch"], checks["CUDA build"]) == ("passed", "failed")
 
 
-def test_up_replaces_the_wheel(host):
-    report = cli.settled(host, recipe("Replace it with a CUDA build"), program=program(host))
+@state(with_cpu_torch)
+def with_cuda_torch(host):
+    wine.boot(host)
+    return cli.settled(host, recipe("Replace it with a CUDA build"), program=program(host))
+
+
+def test_up_replaces_the_wheel(start):
+    host, report = wine.boot(start(with_cuda_torch)), with_cuda_torch.result
     assert roles(report) == ["torch", "verify"]
     assert "torch 2.0.1 -> 2.0.1+cu118" in items(report, "install")
     assert results(report)["CUDA build"] == "passed"
@@ -65,7 +77,8 @@ def test_up_replaces_the_wheel(host):
     assert "$env:VIRTUAL_ENV = 'C:/paper'" in host.run(program(host) + " env --shell powershell")
 
 
-def test_undo_brings_the_real_wheel_back_and_doctors_fix_works_as_printed(host):
+def test_undo_brings_the_real_wheel_back_and_doctors_fix_works_as_printed(start):
+    host = wine.boot(start(with_cuda_torch))
     wslcuda(host, "undo --yes")
     assert python(host, "import six, torch; print(torch.__version__)").stdout.strip() == "2.0.1+cpu"
     [finding] = wslcuda(host, "doctor --venv paper", 1)["findings"]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.lab import faults
-from tests.lab.host import HOME, Host
+from tests.lab import faults, states
+from tests.lab.host import HOME
 from tests.scenarios.cli import QUICKLY, VENV, items, refused, results, settled, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -16,9 +16,8 @@ POWERSHELL = "/mnt/c/Windows/System32/WindowsPowerShell/v1.0/powershell.exe"
 
 
 @pytest.fixture
-def host():
-    with Host.start() as started:
-        yield started
+def host(start):
+    return start(states.wsl)
 
 
 def test_libcuda_so_without_root_with_root_and_after_undo(host):

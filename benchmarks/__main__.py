@@ -1,3 +1,5 @@
+"""The command line of ./run bench."""
+
 import os
 
 import click
@@ -14,7 +16,7 @@ _GROUPS = {"pick": choosing, "idle": idle, "install": installing}
 )
 def main(groups: tuple[str, ...], rounds: int) -> None:
     """Time each pair side by side, and print medians and ratios. Keep the machine idle."""
-    click.echo(f"{os.cpu_count()} processors, {rounds} round{'s' * (rounds > 1)}\n{measuring.HEAD}")
+    click.echo(f"{os.cpu_count()} processors, rounds: {rounds}\n{measuring.HEAD}")
     for name in groups or _GROUPS:
         for result in _GROUPS[name].measure(rounds):
             click.echo(result)

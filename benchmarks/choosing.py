@@ -1,8 +1,8 @@
-"""`pick` against rigsolve, for a described machine and for the lab host itself."""
+"""Time `pick` against rigsolve, for a described machine and for the lab host itself."""
 
 from collections.abc import Iterator
 
-from benchmarks.measuring import WSLCUDA, Result, install, medians
+from benchmarks.measuring import WSLCUDA, Result, install, measure_medians
 from tests.lab.host import Host
 
 _RIGSOLVE = "~/.local/bin/rigsolve solve --want torch torchvision torchaudio"
@@ -22,5 +22,5 @@ def measure(rounds: int) -> Iterator[Result]:
         host.run("rm ~/.config/wslcuda/wslcuda.yml")  # The lab's mirrors: neither side asks one.
         for name, (ours, theirs) in _MACHINES.items():
             scripts = [f"{WSLCUDA} pick --offline {ours}", f"{_RIGSOLVE} {theirs}"]
-            mine, other = medians(host, scripts, 10 * rounds + 1)
+            mine, other = measure_medians(host, scripts, 10 * rounds + 1)
             yield Result(f"pick --offline, {name}", mine, other, 0.6)

@@ -1,4 +1,4 @@
-"""With nothing to do: `up` on one host, and `plan --check` on a fleet."""
+"""Time `up` on one host, and `plan --check` on a fleet, with nothing to do."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import ANSIBLE, WSLCUDA, Result, install, medians
+from benchmarks.measuring import ANSIBLE, WSLCUDA, Result, install, measure_medians
 from tests.lab import cache
 from tests.lab.controller import Controller
 from tests.lab.host import HOME, USER, Host
@@ -24,7 +24,7 @@ def measure(rounds: int) -> Iterator[Result]:
     with contextlib.ExitStack() as stack:
         first, here = stack.enter_context(Host.start()), stack.enter_context(Controller.start())
         variables = {
-            f"wslcuda_{name}": each for name, each in (first.settings() | _SETTINGS).items()
+            f"wslcuda_{name}": value for name, value in (first.settings() | _SETTINGS).items()
         }
         variables["ansible_python_interpreter"] = "/usr/bin/python3"
         for host in (first, here):
@@ -32,14 +32,16 @@ def measure(rounds: int) -> Iterator[Result]:
         _write_inventory(first, "local", {"here": {"ansible_connection": "local"}}, variables)
         first.run(f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --no-verify")
         ours = f"{WSLCUDA} up --no-gpu-check --no-verify"
-        yield _idle("up with nothing to do, local", first, ours, "local", rounds)
+        yield _measure_idle("up with nothing to do, local", first, ours, "local", rounds)
 
         here.prepare().add("h0", first)
         _write_inventory(here, "one", {"h0": {}}, variables)
         flags = " ".join(
-            f"--{name.replace('_', '-')} {each}" for name, each in first.settings().items()
+            f"--{name.replace('_', '-')} {value}" for name, value in first.settings().items()
         )
-        yield _idle("up with nothing to do, SSH", here, f"{ours} -H h0 {flags}", "one", rounds)
+        yield _measure_idle(
+            "up with nothing to do, SSH", here, f"{ours} -H h0 {flags}", "one", rounds
+        )
 
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache.ROOT)))
         first.copy_out(root)
@@ -47,20 +49,20 @@ def measure(rounds: int) -> Iterator[Result]:
             here.add(f"h{number}", stack.enter_context(Host.start(copy_of=root)))
         for count in (_FLEET, _FEW):
             _write_inventory(here, f"fleet{count}", {f"h{n}": {} for n in range(count)}, variables)
-        yield from _fleet(here, rounds)
+        yield from _measure_fleet(here, rounds)
 
 
-def _idle(work: str, host: Host, ours: str, inventory: str, rounds: int) -> Result:
+def _measure_idle(work: str, host: Host, ours: str, inventory: str, rounds: int) -> Result:
     theirs = f"{ANSIBLE} -i {inventory}.json wslcuda.gpu.site | grep 'changed=0 .*failed=0'"
-    mine, other = medians(host, [f"{ours} | grep 'Nothing to do'", theirs], 2 * rounds + 1)
+    mine, other = measure_medians(host, [f"{ours} | grep 'Nothing to do'", theirs], 2 * rounds + 1)
     return Result(work, mine, other, 1 / 15)
 
 
-def _fleet(here: Host, rounds: int) -> Iterator[Result]:
+def _measure_fleet(here: Host, rounds: int) -> Iterator[Result]:
     many, few = (f"{WSLCUDA} plan --check -i fleet{count}.json" for count in (_FLEET, _FEW))
     played = f"{ANSIBLE} -i fleet{_FLEET}.json wslcuda.gpu.site --check --forks {_FLEET}"
     theirs = f"[ $({played} | grep -c 'changed=0 .*unreachable=0 .*failed=0') = {_FLEET} ]"
-    ours, ours_few, other = medians(here, [many, few, theirs], rounds)
+    ours, ours_few, other = measure_medians(here, [many, few, theirs], rounds)
     yield Result(f"plan --check on {_FLEET} SSH hosts", ours, other, 1 / 15)
     yield Result(f"  per host, against that at {_FEW} hosts", ours / _FLEET, ours_few / _FEW, 1)
     peak = int(here.run(f"{_PEAK_KB} {many}")) / 1000

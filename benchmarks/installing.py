@@ -1,4 +1,4 @@
-"""With real cu117 wheels: the first `up`, a second environment, and `doctor`."""
+"""Time the first `up`, a second environment, and `doctor`, with real cu117 wheels."""
 
 import contextlib
 import statistics
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import mirror
-from benchmarks.measuring import WSLCUDA, Result, install, medians, seconds
+from benchmarks.measuring import WSLCUDA, Result, install, measure_medians, time_script
 from tests import servers
 from tests.lab import cache
 from tests.lab.host import Host
@@ -20,32 +20,35 @@ def measure(rounds: int) -> Iterator[Result]:
     with tempfile.TemporaryDirectory(dir=cache.ROOT) as kept:
         server = mirror.Mirror(Path(kept))
         with servers.running(server) as url:
-            with _bare_host(url) as host:  # So that the mirror has Debian's packages.
+            with _start_bare_host(url) as host:  # So that the mirror has Debian's packages.
                 host.run(f"{_GUIDE} download {host.url}/cuda")
-            each_round = [list(_round(server, url)) for _ in range(rounds)]
+            each_round = [list(_measure_round(server, url)) for _ in range(rounds)]
     for same in zip(*each_round, strict=True):
         ours, theirs = (
-            statistics.median(getattr(it, side) for it in same) for side in ("ours", "theirs")
+            statistics.median(getattr(result, side) for result in same)
+            for side in ("ours", "theirs")
         )
         yield Result(same[0].work, ours, theirs, same[0].most, note=same[0].note)
 
 
-def _round(server: mirror.Mirror, url: str) -> Iterator[Result]:
+def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
     # PyPI's mirror is in pip.conf, which both sides read.
     up = f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --torch-mirror {url}/whl"
-    with _bare_host(url) as host:
+    with _start_bare_host(url) as host:
         before = server.sent
-        first = seconds(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
+        first = time_script(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
         sent = server.sent - before
-        second = seconds(host, f"{up} --venv ~/b; {_IMPORT.format('b')}")
+        second = time_script(host, f"{up} --venv ~/b; {_IMPORT.format('b')}")
         # collect_env runs pip and nvcc, so the environment is activated for both.
         scripts = [f"{WSLCUDA} doctor --no-gpu-check", "python -m torch.utils.collect_env"]
-        doctor, collect = medians(host, [f". a/bin/activate; {each}" for each in scripts], 5)
-    with _bare_host(url) as host:
+        doctor, collect = measure_medians(
+            host, [f". a/bin/activate; {script}" for script in scripts], 5
+        )
+    with _start_bare_host(url) as host:
         system = f"{_GUIDE} system {host.url}/cuda"
-        by_hand = seconds(host, f"{system}; {_GUIDE} wheels a {url}/whl; {_IMPORT.format('a')}")
+        by_hand = time_script(host, f"{system}; {_GUIDE} wheels a {url}/whl; {_IMPORT.format('a')}")
         before = server.sent
-        by_pip = seconds(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
+        by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
     floor = f"The floor is {sent / mirror.BYTES_PER_S:.0f} s: {sent / 1e6:.0f} MB at 50 MB/s."
@@ -55,7 +58,7 @@ def _round(server: mirror.Mirror, url: str) -> Iterator[Result]:
 
 
 @contextlib.contextmanager
-def _bare_host(url: str) -> Iterator[Host]:
+def _start_bare_host(url: str) -> Iterator[Host]:
     with Host.start() as host:
         install(host)
         host.run("rm -rf ~/.cache/uv ~/.cache/pip")

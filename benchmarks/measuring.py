@@ -30,20 +30,21 @@ class Result:
         ratio = self.ours / self.theirs
         verdict = "met" if ratio <= self.most else "MISSED"
         figures = f"{self.ours:8.2f} {self.theirs:8.2f} {self.unit:<3}{ratio:6.3f} {self.most:6.3f}"
-        return f"{self.work:<40}{figures}  {verdict}" + f"\n    {self.note}" * bool(self.note)
+        line = f"{self.work:<40}{figures}  {verdict}"
+        return f"{line}\n    {self.note}" if self.note else line
 
 
 HEAD = f"{'':<40}{'wslcuda':>8} {'other':>8}    {'ratio':>6} {'target':>6}"
 
 
 def install(host: Host, tool: str = "/src") -> None:
-    """As `uv tool install` does, with bytecode."""
+    """Install a tool as `uv tool install` does, with bytecode."""
     host.run(_INSTALL.format(tool))
     host.run(f"mkdir -p {COLLECTION}; ln -sfn /src {COLLECTION}/gpu")
 
 
-def seconds(host: Host, script: str) -> float:
-    """By the host's own clock, so that entering the container does not count. It must succeed."""
+def time_script(host: Host, script: str) -> float:
+    """Return a script's seconds by the host's own clock, so that entering it does not count."""
     timed = f"""
         start=$EPOCHREALTIME; set +e; (set -e; {script}) </dev/null >/tmp/timed 2>&1; status=$?
         echo $start $EPOCHREALTIME; [ $status = 0 ] || {{ tail -n 30 /tmp/timed >&2; exit 1; }}
@@ -52,6 +53,6 @@ def seconds(host: Host, script: str) -> float:
     return end - start
 
 
-def medians(host: Host, scripts: Sequence[str], rounds: int) -> list[float]:
-    times = [[seconds(host, script) for script in scripts] for _ in range(rounds)]
-    return [statistics.median(each) for each in zip(*times, strict=True)]
+def measure_medians(host: Host, scripts: Sequence[str], rounds: int) -> list[float]:
+    times = [[time_script(host, script) for script in scripts] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]

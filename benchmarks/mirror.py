@@ -55,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_head(self) -> tuple[Path, int, int]:
         """Return the file and the span to send. uv reads a wheel's metadata by ranges."""
         is_debians = self.path.startswith("http:")
-        path = self._of_debian() if is_debians else self._of_index()
+        path = self._fetch_from_debian() if is_debians else self._find_in_index()
         size = path.stat().st_size if path.is_file() else 0
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "") if size else None
         start, end = (int(span[1]), min(int(span[2]) + 1, size)) if span else (0, size)
@@ -74,11 +74,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         pass
 
-    def _of_index(self) -> Path:
+    def _find_in_index(self) -> Path:
         name = unquote(self.path).strip("/").replace("..", "")
         return self.server.index / name / ("index.html" if self.path.endswith("/") else "")
 
-    def _of_debian(self) -> Path:
+    def _fetch_from_debian(self) -> Path:
         path = self.server.kept / hashlib.sha256(self.path.encode()).hexdigest()
         if not path.exists():
             try:

@@ -33,6 +33,24 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  full:
+    if: github.event_name != 'pull_request'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    env:
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Make room for real toolkits and torch
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - run: ./run test --full --shard "$SHARD/4"
+
   real-servers:
     if: inputs.real-servers
     runs-on: ubuntu-24.04

@@ -67,7 +67,7 @@ def _proxy(mirror_port):
 
 
 def start(host):
-    """The proxy's port. The CA's certificate is /company/ca.pem."""
+    """Start the servers, and return the proxy's port. The CA's certificate is /company/ca.pem."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
     return host.root(f"""
         mkdir /company; cd /company

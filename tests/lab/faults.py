@@ -32,12 +32,12 @@ def open_gate(host):
 
 
 def wait_until(host, test, running=None):
-    """`running` is a process that must not end first."""
+    """Wait until the script `test` succeeds. `running` is a process that must not end first."""
     deadline = time.monotonic() + 400
     while host.attempt(test, "root").returncode != 0:
         assert time.monotonic() < deadline, f"never: {test}"
         assert running is None or running.poll() is None, running.communicate()
-        time.sleep(0.3)
+        time.sleep(0.2)
 
 
 def in_background(host, script, user="dev"):
@@ -51,14 +51,14 @@ def in_background(host, script, user="dev"):
 
 
 def processes(host):
-    """The name of each, by number."""
+    """Return the name of each process, by its number."""
     listing = host.root("exec ps -e -o pid=,stat=,comm=").splitlines()
     rows = (line.split(None, 2) for line in listing)
     return {pid: name for pid, state, name in rows if name != "ps" and state[0] != "Z"}
 
 
 def kill_all_but(host, spared):
-    """At one stroke, as a power cut or wsl --shutdown would."""
+    """Kill the other processes at one stroke, as a power cut or wsl --shutdown would."""
     newer = f'ps -e -o pid= | grep -vwE "{"|".join(spared)}|$$"'
     host.attempt(f"set +e; kill -STOP $({newer}); kill -KILL $({newer})", "root")
 
@@ -75,7 +75,7 @@ def kill_when(host, script, test):
 
 @contextlib.contextmanager
 def serving(host, fault, pattern):
-    """See server.py."""
+    """Have the host's server answer the paths that match with a fault of server.py."""
     host.write("/run/lab-fault", f"{fault} {pattern}")
     try:
         yield

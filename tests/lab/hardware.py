@@ -6,7 +6,7 @@ CONNECTX_7 = ("0x15b3", "0x020700", "0x1021")
 
 
 def plug_in(host, gpu, *others):
-    """`gpu` is a line of nvidia-smi's, shown once a driver is installed and booted into."""
+    """Add PCI devices. `gpu` is the line that nvidia-smi shows once a driver has been booted."""
     _, device, rest = gpu.split(", ", 2)
     host.write("/etc/lab-cards", f"{device}, {rest}\n")
     script = ["mkdir /etc/lab-pci; cd /etc/lab-pci"]

@@ -99,13 +99,13 @@ def test_a_run_killed_between_torch_and_its_companions_is_finished(host):
     host.write(f"{HOME}/stalling", STALLS_BEFORE_TORCHVISION, "dev")
     script = f"chmod +x ~/stalling; CONDA_EXE=~/stalling /src/run {words} --yes"
     faults.kill_when(host, script, f"ls {HOME}/stalled")
-    assert [each.split()[0] for each in items(settled(host, words), "install")] == ["torchvision"]
+    assert [item.split()[0] for item in items(settled(host, words), "install")] == ["torchvision"]
     assert host.run("ls ~/.local/state/wslcuda | grep conda || true") == ""
 
 
 def test_an_extension_compiles_there(host):
     report = wslcuda(host, "verify --extension", program=f"{MICROMAMBA} run -n paper wslcuda")
-    built = next(each for each in report["checks"] if each["name"] == "extension builds")
+    built = next(check for check in report["checks"] if check["name"] == "extension builds")
     assert built["detail"].startswith("built with CUDA 12.6")
 
 
@@ -133,7 +133,7 @@ def test_conda_itself_mends_the_environment(host):
     host.run(f"{MICROMAMBA} create -qy -p ~/miniforge3 -c conda-forge conda")
     host.run(f"{MICROMAMBA} remove -qy --force -n paper ninja")
     report = settled(host, f"up --conda {prefix}")
-    assert [each.split()[0] for each in items(report, "install")] == ["ninja"]
+    assert [item.split()[0] for item in items(report, "install")] == ["ninja"]
     assert (
         "conda"
         in host.run(f"grep '^# cmd' {prefix}/conda-meta/history | tail -n 1").partition(

@@ -74,7 +74,7 @@ def host(start):
 
 
 def problems(report):
-    return [each for each in report["findings"] if each["severity"] != "info"]
+    return [finding for finding in report["findings"] if finding["severity"] != "info"]
 
 
 def mend(host, code, words=f"--venv {VENV}", variables=""):
@@ -116,10 +116,12 @@ def test_doctor_and_verify_over_ssh(host):
 def test_a_failed_up_explains_its_log(host):
     host.root("sed -i s/596.21/597.10/ /etc/lab-gpus")
     report = wslcuda(host, "up --yes --no-build-deps", 1, program="WSLCUDA_NO_GPU_CHECK=0 wslcuda")
-    assert "no-gpu" in [each["code"] for each in report["findings"]]
+    assert "no-gpu" in [finding["code"] for finding in report["findings"]]
 
 
-@pytest.mark.parametrize(("code", "script", "variables"), FAULTS, ids=[each[0] for each in FAULTS])
+@pytest.mark.parametrize(
+    ("code", "script", "variables"), FAULTS, ids=[fault[0] for fault in FAULTS]
+)
 def test_a_planted_fault(host, code, script, variables):
     host.run(script.replace("@URL@", host.url))
     mend(host, code, variables=variables)

@@ -89,10 +89,11 @@ def lab(start):
 @pytest.mark.promise("Change any of that")
 def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(new_lab):
     controller, hosts = new_lab
-    before = [fingerprint(each) for each in hosts.values()]
+    before = [fingerprint(host) for host in hosts.values()]
     planned = fleet(controller, f"plan --check {INVENTORY}", 1)
     assert {
-        name: each["stack"] and each["stack"]["packages"]["torch"] for name, each in planned.items()
+        name: report["stack"]["packages"]["torch"] if report["stack"] else None
+        for name, report in planned.items()
     } == {
         "wsl": "2.0.1+cu117",
         "pascal": "2.14.0+cu126",
@@ -108,7 +109,7 @@ def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(new_lab):
     fleet(controller, f"plan --check {INVENTORY} -l 'all:!rekeyed:!down'", 4)
     refusal = fleet(controller, f"plan --check {INVENTORY} -l wsl,blackwell --cuda 11.7", 3)
     assert refusal["blackwell"]["error"]["hint"].endswith(f"{INVENTORY} -l blackwell")
-    assert [fingerprint(each) for each in hosts.values()] == before
+    assert [fingerprint(host) for host in hosts.values()] == before
 
 
 def test_up_in_a_terminal_asks_once_and_converges_every_host_that_it_reaches(start):
@@ -123,12 +124,12 @@ def test_up_in_a_terminal_asks_once_and_converges_every_host_that_it_reaches(sta
 
 def test_the_second_run_changes_nothing_and_needs_no_password(lab):
     controller, hosts = lab
-    before = [fingerprint(each) for each in hosts.values()]
+    before = [fingerprint(host) for host in hosts.values()]
     again = fleet(controller, f"up {INVENTORY}", 1)
     assert [(again[name]["result"], again[name]["steps"], again[name]["log"]) for name in WELL] == [
         ("ok", [], None)
     ] * 4
-    assert [fingerprint(each) for each in hosts.values()] == before
+    assert [fingerprint(host) for host in hosts.values()] == before
     fleet(controller, f"plan --check {INVENTORY} -l {','.join(WELL)}")
     table = controller.attempt(f"/src/run status {INVENTORY}").stdout
     assert re.search(r"(?m)^pascal .*GTX 1060.* 580.95 +12.6\* +2.14.0\+cu126$", table)
@@ -138,7 +139,7 @@ def test_only_the_host_and_the_role_with_drift_are_run(lab):
     controller, hosts = lab
     hosts["blackwell"].run("rm ~/.venvs/cuda-13.2/pip.conf")
     done = fleet(controller, f"up --yes {INVENTORY} -l {','.join(WELL)}")
-    assert {name: roles(each) for name, each in done.items() if each["log"]} == {
+    assert {name: roles(report) for name, report in done.items() if report["log"]} == {
         "blackwell": ["torch", "verify"]
     }
     assert "wslcuda.gpu.cuda_toolkit" not in controller.run("cat " + done["blackwell"]["log"])
@@ -159,7 +160,7 @@ def test_a_rollout_is_gated_on_verify(lab, words, outcomes):
         hosts[name].run("rm -f ~/.venvs/*/pip.conf")
     hosts["pascal"].run("echo 1/0 > $(ls ~/.venvs/*/lib/*/site-packages/torchvision/ops.py)")
     done = fleet(controller, f"up --yes {INVENTORY} -l {','.join(WELL)} {words}", 1)
-    assert [each["result"] for each in done.values()] == outcomes
+    assert [report["result"] for report in done.values()] == outcomes
     assert results(done["pascal"])["torchvision operator"] == "failed"
     is_held_back = hosts["inner"].attempt("ls ~/.venvs/*/pip.conf").returncode != 0
     assert is_held_back == (outcomes[-1] == "refused")
@@ -169,7 +170,7 @@ def test_a_refusal_beside_a_changed_host_exits_1(lab):
     controller, hosts = lab
     hosts["wsl"].run("rm ~/.venvs/*/pip.conf")
     done = fleet(controller, f"up --yes {INVENTORY} -l wsl,blackwell --cuda 11.7", 1)
-    assert [(each["result"], each["changed"]) for each in done.values()] == [
+    assert [(report["result"], report["changed"]) for report in done.values()] == [
         ("ok", True),
         ("refused", False),
     ]

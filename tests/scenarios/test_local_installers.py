@@ -41,7 +41,7 @@ def test_a_file_with_the_retired_key_needs_no_server_and_no_global_trust(host):
     assert "cuda-compiler-11-6" in items(report, "install")
     assert wslcuda(host, "up")["steps"] == []
     assert requests(host, "/cuda/") == asked
-    assert not [each for each in set(system_state(host)) - set(before) if "trusted" in each]
+    assert not [line for line in set(system_state(host)) - set(before) if "trusted" in line]
     assert host.attempt("test -e /installer-script-ran").returncode != 0
     wslcuda(host, "undo --yes")
     assert system_state(host) == before

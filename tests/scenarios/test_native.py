@@ -36,7 +36,7 @@ def test_cuda_11_7_on_ubuntu_24_04_is_borrowed_and_only_its_toolkit():
         host.withhold("libtinfo5")
         report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}")
         assert items(report, "add source")[0].endswith("/ubuntu2204/x86_64/")
-        assert any("borrowed from the ubuntu2204" in each for each in report["warnings"])
+        assert any("borrowed from the ubuntu2204" in warning for warning in report["warnings"])
         assert results(report)["nvcc compiles"] == results(report)["import torch"] == "passed"
         for name in ("cuda-drivers", "nvidia-open", "nvidia-container-toolkit"):
             assert host.attempt(f"apt-get -s install {name}").returncode == 100
@@ -242,9 +242,9 @@ def test_debians_real_driver_packages_resolve(gpu, branch):
         host.root(f"echo {kernel} > /etc/lab-kernel")
         words = f"plan --install-driver {branch} --cuda 11.7 --cuda-mirror {host.url}/cuda {ALONE}"
         [step] = [
-            each
-            for each in wslcuda(host, words)["steps"]
-            if (each["role"], each["action"]) == ("driver", "install")
+            step
+            for step in wslcuda(host, words)["steps"]
+            if (step["role"], step["action"]) == ("driver", "install")
         ]
         assert step["note"].startswith(branch + ".")
         assert re.fullmatch(r"nvidia-(tesla-470-)?kernel-dkms", step["items"][0])

@@ -77,16 +77,16 @@ def test_everything_arrives_and_no_secret_shows(here, is_remote):
         script = f"exec <input; rm input; {program} up --yes -K -v --json {words}"
         running = faults.in_background(here, script)
         faults.wait_until(host, "test -e /run/at-gate", running)
-        for each in (here, host):
-            assert leaks(each, "/proc/[0-9]*/cmdline /tmp /var/tmp") == ""
-            assert each.root("find /dev/shm -mindepth 1 -maxdepth 1 -perm /o+r -type d") == ""
+        for machine in (here, host):
+            assert leaks(machine, "/proc/[0-9]*/cmdline /tmp /var/tmp") == ""
+            assert machine.root("find /dev/shm -mindepth 1 -maxdepth 1 -perm /o+r -type d") == ""
         faults.open_gate(host)
         output = "".join(running.communicate())
         assert running.returncode == 0, output
         output += here.run(f"{program} lock {words}")
         assert [secret for secret in SECRETS.splitlines() if secret in output] == []
-        for each in (here, host):
-            assert leaks(each, "/home /root /etc /tmp /var /dev/shm") == ""
+        for machine in (here, host):
+            assert leaks(machine, "/home /root /etc /tmp /var /dev/shm") == ""
         assert (
             host.run("~/.venvs/cuda-11.7/bin/python -c 'import torch, sys; print(sys.version)'")[:4]
             == "3.10"

@@ -143,7 +143,9 @@ def test_plan_check_tells_drift_by_its_exit_status(host):
 
 def test_status_shows_the_toolkit_and_the_environment(host):
     report = wslcuda(host, "status")
-    assert [(each["version"], each["default"]) for each in report["toolkits"]] == [("11.7", True)]
+    assert [(toolkit["version"], toolkit["default"]) for toolkit in report["toolkits"]] == [
+        ("11.7", True)
+    ]
     [environment] = report["environments"]
     assert (environment["path"], environment["python"], environment["cuda"]) == (
         VENV,
@@ -190,7 +192,7 @@ def test_only_torch_and_triton_come_from_its_index(host):
 def test_cudnn_and_every_other_program_find_wsls_libcuda_so(host):
     host.run("python3 -c 'import ctypes; ctypes.CDLL(\"libcuda.so\")'")
     checks = wslcuda(host, f"verify --venv {VENV} --no-gpu-check")["checks"]
-    assert "8.5.0 makes a convolution descriptor" in [each["detail"] for each in checks]
+    assert "8.5.0 makes a convolution descriptor" in [check["detail"] for check in checks]
 
 
 def test_a_failed_check_fails_each_up_until_it_passes(host):

@@ -72,7 +72,7 @@ def test_up_cuda_11_7_ends_in_a_stack_that_convolves_and_builds():
         assert wslcuda(bare, words, 1)["findings"][0]["code"] == "libnvrtc-so-not-found"
         report = wslcuda(bare, f"up --yes --torch-mirror pypi {QUICKLY}")
         assert "8.7.0 makes a convolution descriptor" in [
-            each["detail"] for each in report["checks"]
+            check["detail"] for check in report["checks"]
         ]
 
 
@@ -90,7 +90,7 @@ def test_an_extension_builds_without_activation(host):
     assert details["extension builds"] == "built with CUDA 11.8 and gcc 11, and imported"
     assert results(report)["extension on GPU"] == "not-run"
     findings = wslcuda(host, f"doctor --venv {VENV} --no-gpu-check")["findings"]
-    assert [each for each in findings if each["severity"] != "info"] == []
+    assert [finding for finding in findings if finding["severity"] != "info"] == []
 
 
 def test_the_comparison_passes_on_the_cpu_device_and_fails_on_a_wrong_result(host):

@@ -116,7 +116,7 @@ def test_every_verb_by_every_way_of_calling(start, user, program, flag, owner):
 
     assert verb("plan --cuda 11.7 --venv '~/table'")["stack"]["venv"] == venv
     assert verb("up --yes --cuda 11.7 --venv '~/table'")["changed"]
-    assert venv in [each["path"] for each in verb("status")["environments"]]
+    assert venv in [env["path"] for env in verb("status")["environments"]]
     assert verb("env")["variables"]["VIRTUAL_ENV"] == venv
     for words in ("doctor --save snapshot.json", "verify"):
         assert verb(words)["environment"]["path"] == venv
@@ -272,7 +272,7 @@ def test_the_plan_names_the_environment_and_each_replacement(start):
     assert items(run(host, words), "replace") == ["six 1.15.0 -> 1.16.0"]
     # It needs urllib3 2, and that requests has brought 1.26.
     indirect = items(run(host, "plan --no-system --with 'types-requests>=2.32'"), "replace")
-    assert [each.split()[0] for each in indirect] == ["urllib3"]
+    assert [item.split()[0] for item in indirect] == ["urllib3"]
     assert f"Venv     {HOME}/for-a\n" in host.run("wslcuda " + words)
 
 
@@ -355,8 +355,10 @@ def test_runs_meet_politely(start):
         assert ("of dev" in error["evidence"][0], "--wait" in error["hint"]) == (True, True)
         for user in ("dev", "ann"):
             assert "run is going on" in warnings(run(host, "status", user=user))
-        found = [each for each in run(host, "doctor")["findings"] if each["severity"] != "info"]
-        assert [each["code"] for each in found] == ["run-in-progress"]
+        found = [
+            finding for finding in run(host, "doctor")["findings"] if finding["severity"] != "info"
+        ]
+        assert [finding["code"] for finding in found] == ["run-in-progress"]
         assert run(host, "verify", 3)["error"]["code"] == "already-running"
 
         second = in_terminal(host, f"wslcuda up --wait --venv ~/queued {ALONE}")

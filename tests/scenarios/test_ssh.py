@@ -41,7 +41,7 @@ def logins(box):
 
 
 def codes(hosts):
-    return {name: (each["error"] or {}).get("code") for name, each in hosts.items()}
+    return {name: (report["error"] or {}).get("code") for name, report in hosts.items()}
 
 
 def test_wsl_is_recognised_through_an_included_alias_and_by_fabric_alone(controller, box):
@@ -53,7 +53,7 @@ def test_wsl_is_recognised_through_an_included_alias_and_by_fabric_alone(control
     controller.run("chmod +x /tmp/only/ssh")
     names = f"-H box -H dev@127.0.0.1:{box.port}"
     hosts = fleet(controller, f"status {names}", program="PATH=/tmp/only:$PATH /src/run")
-    assert [each["system"][-7:] for each in hosts.values()] == ["on WSL2"] * 2
+    assert [report["system"][-7:] for report in hosts.values()] == ["on WSL2"] * 2
     assert hosts["box"]["gpus"][0]["capability"] == "8.9"
     assert logins(box) == ""
     picked = json.loads(controller.run("/src/run pick -H box --offline --cuda 11.7 --json"))
@@ -75,7 +75,7 @@ def test_keys_are_checked_whatever_ssh_config_says_and_for_a_jump_too(controller
     names = "status -H new,changed,behind-new,behind-changed"
     hosts = fleet(controller, names, 1)
     assert list(codes(hosts).values()) == ["unknown-host-key", "changed-host-key"] * 2
-    assert {each["result"] for each in hosts.values()} == {"unreachable"}
+    assert {report["result"] for report in hosts.values()} == {"unreachable"}
     assert controller.run("cat ~/.ssh/known_hosts") == known
     for words in (names + " --accept-new-host-keys", names):
         assert list(codes(fleet(controller, words, 1)).values()) == [None, "changed-host-key"] * 2
@@ -97,9 +97,9 @@ def test_ansible_checks_the_key_for_itself(controller, box):
 
 def test_no_host_in_trouble_stops_another(controller, box):
     with socket.socket() as silent, socket.socket() as closed:
-        for name, each in (("silent", silent), ("closed", closed)):
-            each.bind(("127.0.0.1", 0))
-            controller.alias(name, each.getsockname()[1])
+        for name, listener in (("silent", silent), ("closed", closed)):
+            listener.bind(("127.0.0.1", 0))
+            controller.alias(name, listener.getsockname()[1])
         silent.listen()
         box.write("/tmp/hanging", "#!/bin/sh\nexec sleep 60\n")
         box.root("chmod 755 /tmp/hanging")
@@ -176,7 +176,7 @@ def test_an_inventory_with_a_script_group_vars_a_vault_and_ansible_cfg(controlle
     done = controller.attempt(f"{run} plan {words}")
     assert (done.returncode, "--vault-password-file" in done.stderr) == (2, True), done.stderr
     hosts = fleet(controller, f"plan {words} -J --offline", program=run, stdin="open sesame\n")
-    assert [(each["stack"]["cuda"], each["stack"]["venv"]) for each in hosts.values()] == [
+    assert [(report["stack"]["cuda"], report["stack"]["venv"]) for report in hosts.values()] == [
         ("11.6", f"{HOME}/first"),
         ("11.7", f"{HOME}/second"),
     ]
@@ -248,7 +248,7 @@ def test_a_hundred_hosts_behind_one_jump_host_all_answer(controller, box):
     controller.alias("gpu*", box.port, more="ProxyJump box")
     controller.write("/tmp/many.ini", "gpu[1:100]\n")
     hosts = fleet(controller, "status -i /tmp/many.ini --timeout 60")
-    assert [each["result"] for each in hosts.values()] == ["ok"] * 100
+    assert [report["result"] for report in hosts.values()] == ["ok"] * 100
 
 
 @pytest.mark.full
@@ -283,7 +283,7 @@ def test_a_bad_variable_fails_its_own_host_and_an_ignored_one_is_named(controlle
         "[all:vars]\nansible_host=box\nansible_become_password={{ vault_sudo }}\n",
     )
     hosts = fleet(controller, "status -i /tmp/mixed.ini", 1)
-    assert [each["result"] for each in hosts.values()] == ["ok"] * 3 + ["failed"] * 2
+    assert [report["result"] for report in hosts.values()] == ["ok"] * 3 + ["failed"] * 2
     assert "'vault_sudo' is undefined" in hosts["undefined"]["error"]["message"]
     assert hosts["undefined"]["error"]["hint"] is None
     assert "ansible_become_flags is ignored" in hosts["flags"]["warnings"][0]

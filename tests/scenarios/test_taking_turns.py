@@ -74,7 +74,7 @@ class SharedHost(RuleBasedStateMachine):
 
     @rule(owner=OWNERS, name=EDITED)
     def edit(self, owner, name):
-        for venv in sorted(each for each in self.working if each.startswith(f"/home/{owner}/"))[:1]:
+        for venv in sorted(path for path in self.working if path.startswith(f"/home/{owner}/"))[:1]:
             line = f"# edit {sum(map(len, self.edits.values()))} by {owner}"
             self.host.run(f"printf '\\n{line}\\n' >> {venv}/{name}", owner)
             self.edits.setdefault(f"{venv}/{name}", []).append(line)
@@ -121,7 +121,7 @@ class SharedHost(RuleBasedStateMachine):
                 done
             """).split()
         )
-        assert [each for each in self.working - working if each not in mentioned] == []
+        assert [venv for venv in self.working - working if venv not in mentioned] == []
         self.working = working
         found = self.host.root(
             "grep -s '^# edit [0-9]* by' /dev/null /home/*/.venvs/*/{.gitignore,notes.txt} "

@@ -59,7 +59,7 @@ def test_two_toolkits_install_and_the_first_is_torchs(start):
     host, report = start(side_by_side), side_by_side.result
     assert (report["stack"]["variant"], report["stack"]["extra_toolkits"]) == ("cu117", ["11.6"])
     assert results(report)["nvcc compiles"] == results(report)["nvcc 11.6 compiles"] == "passed"
-    assert any("liburcu6" in each for each in report["warnings"])
+    assert any("liburcu6" in warning for warning in report["warnings"])
     assert default(host) == "/usr/local/cuda-11.7"
     assert wslcuda(host, "up")["steps"] == []
 

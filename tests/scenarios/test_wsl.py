@@ -32,7 +32,7 @@ def test_libcuda_so_without_root_with_root_and_after_undo(host):
         echo export UV_CONSTRAINT=file://{VENV}/wslcuda/constraints.txt >> wslcuda/activate.sh
     """)
     report = wslcuda(host, f"verify --venv {VENV} --no-gpu-check", 1)
-    assert [each["name"] for each in report["checks"] if each["result"] == "failed"] == [
+    assert [check["name"] for check in report["checks"] if check["result"] == "failed"] == [
         "cuDNN loads"
     ]
     assert report["findings"][0]["code"] == "wsl-libcuda-so-not-found"

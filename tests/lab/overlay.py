@@ -35,7 +35,7 @@ def new_run():
     try:
         yield
     finally:
-        with alive:
+        with cache.locked(cache.ROOT / "lock-runs"), alive:
             _delete_run(folder)
         del os.environ[VARIABLE]
 

@@ -19,9 +19,10 @@ import time
 from typing import Dict, List, NamedTuple, Optional
 
 from plugins.module_utils.base import files, shell, system, tempfiles
-from plugins.module_utils.base.problem import Json, Problem
+from plugins.module_utils.base.problem import Problem
+from plugins.module_utils.base.typed import TypedDict
 from plugins.module_utils.checks import stack_checks
-from plugins.module_utils.checks.torch_checks import can_run_on
+from plugins.module_utils.checks.torch_checks import CheckResult, Wanted, can_run_on
 from plugins.module_utils.nvidia import nvidia_smi
 
 LIMIT_S = 570
@@ -45,6 +46,17 @@ class _OutOfTime(BaseException):
     """No check may catch this."""
 
 
+class _Report(TypedDict, total=False):
+    format: int
+    system: system.SystemInfo
+    checks: List[CheckResult]
+    error: Optional[str]
+    nvidia_smi: Optional[nvidia_smi.SmiOutput]
+    up: object
+    python: str
+    seconds: int
+
+
 class _Python(NamedTuple):
     path: str
     prefix: str
@@ -56,7 +68,7 @@ def main(arguments: List[str]) -> int:
     options = _parse(arguments)
     folder = tempfile.mkdtemp(prefix="wslcuda-gpu-", dir=tempfiles.find_temp_folder())
     private = {os.path.expanduser("~"): "~", getpass.getuser(): "user", platform.node(): "host"}
-    report: Json = {"format": _FORMAT, "system": system.observe(), "checks": [], "error": None}
+    report: _Report = {"format": _FORMAT, "system": system.observe(), "checks": [], "error": None}
     started = time.monotonic()
     signal.signal(signal.SIGALRM, _stop)
     signal.alarm(LIMIT_S)
@@ -117,7 +129,7 @@ def _move_into(home: str) -> None:
     os.chdir(home)
 
 
-def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None:
+def _examine(options: argparse.Namespace, report: _Report, deadline: float) -> None:
     answers = report["nvidia_smi"] = nvidia_smi.observe()
     rows = answers["query"].strip().splitlines() if answers and answers["status"] == 0 else []
     if not rows:
@@ -130,7 +142,7 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
     python = python or _install(options, report)
     report["python"] = python.version
     print(f"Checking {len(rows)} GPU(s) with {python.path} ...", flush=True)
-    options_for_checks = {
+    wanted: Wanted = {
         "python": python.path,
         "venv": python.prefix,
         "variables": {},
@@ -139,29 +151,30 @@ def _examine(options: argparse.Namespace, report: Json, deadline: float) -> None
         "capabilities": capabilities,
         "arch_list": [],
         "gpu": True,
+        "mps": False,
         "deadline": deadline,
         "devices": [] if capabilities else list(range(len(rows))),
     }
     # Apart from torch's, since a machine's nvcc need not be of the same CUDA.
-    nvcc_checks = stack_checks.run(
-        {**options_for_checks, **_find_toolkit(capabilities), "venv": None}
-    )
-    report["checks"] = nvcc_checks + stack_checks.run(options_for_checks)[len(nvcc_checks) :]
+    nvcc_checks = stack_checks.run(_aim_at_toolkit(wanted))
+    report["checks"] = nvcc_checks + stack_checks.run(wanted)[len(nvcc_checks) :]
 
 
-def _find_toolkit(capabilities: List[str]) -> Json:
-    """Return the series and home of this machine's nvcc, and its best target for each GPU."""
+def _aim_at_toolkit(wanted: Wanted) -> Wanted:
+    """Return `wanted` for this machine's nvcc alone, with its best target for each GPU."""
     nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     series = re.search(r"release (\d+\.\d)", shell.run([nvcc, "--version"]).out)
     if series is None:
-        return {}
+        return {**wanted, "venv": None}
     listed = re.findall(r"sm_(\d+)(\d)", shell.run([nvcc, "--list-gpu-code"]).out)
     targets = sorted(map(".".join, listed), key=system.parse_version, reverse=True)
     best = (
         next((target for target in targets if can_run_on(target, gpu)), None)
-        for gpu in capabilities
+        for gpu in wanted["capabilities"]
     )
     return {
+        **wanted,
+        "venv": None,
         "cuda": series.group(1),
         "cuda_home": os.path.dirname(os.path.dirname(os.path.realpath(nvcc))),
         "arch_list": sorted(set(filter(None, best))),
@@ -175,11 +188,10 @@ def _describe(path: str) -> Optional[_Python]:
     return python if python and "torch" in python.packages else None
 
 
-def _install(options: argparse.Namespace, report: Json) -> _Python:
+def _install(options: argparse.Namespace, report: _Report) -> _Python:
     venv, env = os.environ["HOME"] + "/venv", dict(os.environ)
-    for name in (
-        flag.replace("-", "_") for flag in _UP_SETTINGS
-    ):  # Not as flags: one may hold a login.
+    for flag in _UP_SETTINGS:  # Not as flags: one may hold a login.
+        name = flag.replace("-", "_")
         variable, value = "WSLCUDA_" + name.upper(), getattr(options, name)
         if value and value != shell.redact(env.get(variable, "")):
             env[variable] = value
@@ -202,7 +214,7 @@ def _install(options: argparse.Namespace, report: Json) -> _Python:
     return python
 
 
-def _show(report: Json, path: str) -> int:
+def _show(report: _Report, path: str) -> int:
     outcomes = report["checks"]
     width = max((len(check["name"]) for check in outcomes), default=0)
     for check in outcomes:

@@ -1,7 +1,7 @@
 """Install a CUDA toolkit and a matching PyTorch, and prove them. See docs/library.md."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -62,8 +62,10 @@ _VERBS = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'wslcuda' has no attribute {name!r}")
-    home = next((f"api.{module}" for module in _VERBS if name in _VERBS[module]), "results")
-    return getattr(importlib.import_module(f"wslcuda.{home}"), name)
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'wslcuda' has no attribute {name!r}")
+        home = next((f"api.{module}" for module in _VERBS if name in _VERBS[module]), "results")
+        return getattr(importlib.import_module(f"wslcuda.{home}"), name)

@@ -1,6 +1,7 @@
 """Diagnose a machine or an error's text: the verbs `doctor` and `explain`."""
 
 import os
+from typing import TYPE_CHECKING
 
 from wslcuda.api.common import build_report_factory, require_one_host, serialize_events
 from wslcuda.engine import connect, fleet
@@ -15,6 +16,11 @@ from wslcuda.results import (
 )
 from wslcuda.settings.sources import Config
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import DoctorSettings
+
 
 def doctor(
     *,
@@ -23,7 +29,7 @@ def doctor(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[DoctorSettings]",
 ) -> Report[HostFindings]:
     """Find what is wrong with a machine and one environment.
 

@@ -1,5 +1,7 @@
 """Report what is on a machine: the verbs `status` and `observe`."""
 
+from typing import TYPE_CHECKING
+
 from wslcuda.api.common import (
     ANOTHER_RUN,
     build_report_factory,
@@ -21,13 +23,18 @@ from wslcuda.results import (
 )
 from wslcuda.settings.sources import Config
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings
+
 
 def observe(
     *,
     config: Config = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Machine:
     """Return one machine as the probe sees it. It changes nothing and needs no root."""
     with fleet.open_hosts(
@@ -47,7 +54,7 @@ def status(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Report[HostStatus]:
     """Report the driver, the GPUs, the toolkits and the environments."""
 

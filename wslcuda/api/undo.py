@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +28,11 @@ from wslcuda.target import Json, Problem
 from wslcuda.target.envs import undo_environment
 from wslcuda.target.state import created_folders, journal
 from wslcuda.target.undo import undo_system
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings
 
 
 class Run(Struct, frozen=True):
@@ -64,7 +70,7 @@ def undo(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
     """Take back the caller's last `up`. It needs consent as that does, and root if that did."""
 

@@ -1,6 +1,7 @@
 """Plan an install, or make it: the verbs `plan` and `up`."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from wslcuda.api.common import (
     ANOTHER_RUN,
@@ -21,6 +22,11 @@ from wslcuda.results import (
 )
 from wslcuda.settings.sources import Config
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings
+
 
 def plan(
     *,
@@ -28,7 +34,7 @@ def plan(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
     """Return what `up` would do.
 
@@ -58,7 +64,7 @@ def up(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
     """Plan, apply and verify.
 

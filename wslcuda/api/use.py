@@ -1,6 +1,7 @@
 """Switch between toolkits: the verbs `use` and `env`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from wslcuda.api.common import (
     build_report_factory,
@@ -27,6 +28,11 @@ from wslcuda.target.envs import activation
 from wslcuda.target.facts import destinations
 from wslcuda.target.nvidia import compiler, toolkit, toolkit_state
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings, UseSettings
+
 
 class Switch(Work):
     """Another toolkit becomes the default."""
@@ -40,7 +46,7 @@ def use(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[UseSettings]",
 ) -> Report[HostReport]:
     """Make a toolkit that is installed the default. Each environment keeps its own."""
     emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
@@ -49,7 +55,7 @@ def use(
         return plan_switch(host.request, observe_host(host), host.link)
 
     with fleet.open_hosts(
-        settings | {"cuda": cuda}, config, "up", build_report_factory(HostReport), vault_password
+        {**settings, "cuda": cuda}, config, "up", build_report_factory(HostReport), vault_password
     ) as hosts:
         connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
         if dry_run:
@@ -62,7 +68,7 @@ def env(
     config: Config = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[Settings]",
 ) -> Report[HostVariables]:
     """Return the variables with which an environment, or a toolkit alone, is used."""
 

@@ -1,5 +1,7 @@
 """Run the checks on any environment: the verb `verify`."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from wslcuda.api import examine
@@ -21,6 +23,11 @@ from wslcuda.target.checks import environment_checks
 from wslcuda.target.checks.torch_checks import Wanted
 from wslcuda.target.envs import venv_state
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import DoctorSettings
+
 
 def verify(
     *,
@@ -28,7 +35,7 @@ def verify(
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
-    **settings: object,
+    **settings: "Unpack[DoctorSettings]",
 ) -> Report[HostChecks]:
     """Run the checks on any environment. It changes nothing."""
 

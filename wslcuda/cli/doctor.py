@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -15,6 +15,11 @@ from wslcuda.cli.progress import Display
 from wslcuda.results import SCHEMA, HostFindings, UsageError
 from wslcuda.settings.request import list_settings
 from wslcuda.target.base import user_files
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import DoctorFlags
 
 _SETTINGS = [name for name in list_settings("doctor") if name not in ("extension", "model")]
 _MOST_BYTES = 17 << 20  # Just over the library's limit, in UTF-16.
@@ -31,7 +36,9 @@ _LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
 )
 @click.option("--explain", metavar="TEXT|FILE|-", help="Rank the causes of an error or a log.")
 @click.option("--save", metavar="FILE", help="Write a snapshot, without names or secrets.")
-def command(explain: str | None, save: str | None, as_json: bool, **settings: Any) -> int:
+def command(
+    explain: str | None, save: str | None, as_json: bool, **settings: "Unpack[DoctorFlags]"
+) -> int:
     """Name what is wrong, and the command that mends it. Changes nothing and needs no sudo.
 
     \b

@@ -3,13 +3,18 @@
 import os
 import re
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 import wslcuda
 from wslcuda.cli import options, output
 from wslcuda.results import HostVariables
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
 
 SHELLS = ("bash", "zsh", "fish", "powershell")
 _HELPS = {
@@ -34,7 +39,7 @@ _HELPS = {
     type=click.Choice([*SHELLS, "sh", "pwsh"], case_sensitive=False),
     help="Default: yours.",
 )
-def command(shell: str | None, as_json: bool, **settings: Any) -> int:
+def command(shell: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Print the variables of an environment and its toolkit, for your shell.
 
     \b

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +11,11 @@ from wslcuda import lockfile
 from wslcuda.cli import options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.settings.request import list_settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
 
 _ONLY_FOR_CHANGES = (
     "locked",
@@ -42,7 +47,7 @@ _SETTINGS = [name for name in list_settings("up") if name not in _ONLY_FOR_CHANG
     metavar="FILE",
     help=f"Where to write it. Default: {lockfile.NAME}.",
 )
-def command(path: str | None, as_json: bool, **settings: Any) -> int:
+def command(path: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Write the stack's apt versions, Python and wheel hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.

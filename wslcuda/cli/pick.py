@@ -1,6 +1,6 @@
 """Define `wslcuda pick`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,12 +9,17 @@ from wslcuda.cli import options, output, views
 from wslcuda.results import PassedOver, Pick
 from wslcuda.settings.request import list_settings
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import PickFlags
+
 
 @click.command(
     "pick", cls=options.GroupedCommand, params=options.build_setting_options(list_settings("pick"))
 )
 @click.option("--why", is_flag=True, help="Also show each newer build, and why it was passed over.")
-def command(why: bool, as_json: bool, **settings: Any) -> int:
+def command(why: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
     """Say which torch fits this machine or a described one, and how to install it.
 
     \b

@@ -1,6 +1,6 @@
 """Define `wslcuda plan`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,11 @@ from wslcuda.cli import fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import EXIT_DRIFT
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
+
 
 @click.command(
     "plan",
@@ -16,7 +21,7 @@ from wslcuda.results import EXIT_DRIFT
     params=[*options.build_setting_options(), options.build_sudo_option()],
 )
 @click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
-def command(check: bool, as_json: bool, **settings: Any) -> int:
+def command(check: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Show what up would do. Changes nothing and needs no sudo.
 
     \b
@@ -27,7 +32,7 @@ def command(check: bool, as_json: bool, **settings: Any) -> int:
     return show(settings, as_json, check)
 
 
-def show(settings: dict[str, Any], as_json: bool, check: bool = False) -> int:
+def show(settings: "Flags", as_json: bool, check: bool = False) -> int:
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.plan(on_event=display, **settings)
     has_steps = any(host.steps for host in report.hosts)

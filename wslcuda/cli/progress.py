@@ -5,14 +5,14 @@ One host gets a line a step. Several get a table with a row each.
 
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from wslcuda.cli import fleet_views, views
 from wslcuda.cli.output import mute_closed_terminal, style
 from wslcuda.cli.prompts import SudoPassword
-from wslcuda.results import LOCALHOST, Event, Report, Step
+from wslcuda.results import LOCALHOST, Event, HostReport, Report, Step
 from wslcuda.sizes import format_size
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Display:
             return "Installing torch and packages" if has_more else _TITLES["torch"]
         return "Installing packages" if installs else "Setting up the environment"
 
-    def _show_report(self, kind: str, report: Report[Any]) -> None:
+    def _show_report(self, kind: str, report: Report[HostReport]) -> None:
         self._clear()
         if kind == "listed":
             self._hosts = [host.name for host in report.hosts]

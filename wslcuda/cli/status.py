@@ -1,6 +1,6 @@
 """Define `wslcuda status`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,11 @@ from wslcuda.cli import fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import Environment, HostStatus, Toolkit
 from wslcuda.settings.request import HOSTS, SETTINGS, list_settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
 
 _SETTINGS = [
     "venv",
@@ -23,7 +28,7 @@ _SETTINGS = [
     cls=options.GroupedCommand,
     params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
 )
-def command(as_json: bool, **settings: Any) -> int:
+def command(as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Show the GPUs, and the CUDA of the driver, each toolkit and each torch.
 
     \b

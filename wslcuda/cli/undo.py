@@ -1,6 +1,6 @@
 """Define `wslcuda undo`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,11 @@ from wslcuda.cli import fleet_views, options, output, prompts
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostReport
 from wslcuda.settings.request import HOSTS, SETTINGS
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
 
 _HELPS = {"user": "Take back your last run for this user. Default: your last run."}
 _SETTINGS = [
@@ -30,7 +35,9 @@ _SETTINGS = [
         *options.build_change_options(),
     ],
 )
-def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
+def command(
+    yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: "Unpack[Flags]"
+) -> int:
     """Take back your last up. Each further undo takes back the one before.
 
     It shows its plan first, with whatever it cannot restore.

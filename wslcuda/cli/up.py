@@ -1,6 +1,6 @@
 """Define `wslcuda up`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +8,11 @@ import wslcuda
 from wslcuda.cli import finding_views, fleet_views, options, output, plan, prompts, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostReport
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import Flags
 
 
 @click.command(
@@ -19,7 +24,9 @@ from wslcuda.results import HostReport
         *options.build_change_options(),
     ],
 )
-def command(yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any) -> int:
+def command(
+    yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: "Unpack[Flags]"
+) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
 
     \b

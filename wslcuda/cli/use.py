@@ -1,6 +1,6 @@
 """Define `wslcuda use`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +8,11 @@ import wslcuda
 from wslcuda.cli import fleet_views, options, output
 from wslcuda.cli.progress import Display
 from wslcuda.settings.request import HOSTS, SETTINGS
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import UseFlags
 
 _HELPS = {"user": "For whom it is done, as undo --user counts it."}
 _SETTINGS = [
@@ -28,7 +33,12 @@ _SETTINGS = [
 )
 @click.argument("cuda", metavar="X.Y")
 def command(
-    cuda: str, yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: Any
+    cuda: str,
+    yes: bool,
+    dry_run: bool,
+    verbose: bool,
+    as_json: bool,
+    **settings: "Unpack[UseFlags]",
 ) -> int:
     """Make a toolkit that is installed the default. Each environment keeps its own.
 

@@ -1,6 +1,6 @@
 """Define `wslcuda verify`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,11 @@ from wslcuda.cli import finding_views, fleet_views, options, output, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostChecks
 from wslcuda.settings.request import list_settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.cli.flags import DoctorFlags
 
 _SETTINGS = [
     name for name in list_settings("doctor") if name not in ("deep", "from_", "torch_mirror")
@@ -23,7 +28,7 @@ _SETTINGS = [
         options.build_sudo_option(),
     ],
 )
-def command(as_json: bool, **settings: Any) -> int:
+def command(as_json: bool, **settings: "Unpack[DoctorFlags]") -> int:
     """Run the checks on any environment. Changes nothing and needs no sudo.
 
     \b

@@ -52,11 +52,11 @@ def _find_matching_toolkit(case: Case) -> Toolkit | None:
 
 
 def _suggest_switch(case: Case, toolkit: Toolkit) -> str:
-    # An environment that up has made already names its toolkit, unless the shell overrides that.
-    if fixes.can_up_repair(case) and case.torch_cuda == toolkit.version and not case.pins:
-        return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
+    """Suggest what makes this environment use a toolkit that is installed."""
     tied_to = case.machine.get_venv_state(case.python.prefix).get("toolkit", toolkit.path)
-    if fixes.can_up_repair(case) and case.pins and tied_to is None:  # The toolkit came after it.
+    # An environment that up has made names its toolkit already, unless the toolkit came after it.
+    needs_tying = tied_to is None if case.pins else case.torch_cuda == toolkit.version
+    if needs_tying and fixes.can_up_repair(case):
         return fixes.format_up(case, cuda=toolkit.version, venv=case.python.prefix, no_system=True)
     line = fixes.suggest_activation(case) if tied_to == toolkit.path else None
     return line or fixes.suggest_cuda_home(case, toolkit.path)

@@ -143,7 +143,7 @@ def wrap_reply(send):
     try:
         return {"result": copy_as_json(send())}
     except Problem as problem:
-        return {"problem": problem.as_json()}
+        return {"problem": problem.to_json()}
 
 
 def unwrap(reply):

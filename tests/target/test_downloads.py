@@ -15,7 +15,7 @@ from wslcuda.target import Problem
 BODY = bytes(range(256)) * 400
 
 
-def serving(bodies, asked, heeds_range=True):
+def serve(bodies, asked, heeds_range=True):
     """Each request gets the next of `bodies`: its version, its content, and how much is sent."""
 
     def answer(request):
@@ -40,7 +40,7 @@ def serving(bodies, asked, heeds_range=True):
 )
 def test_a_cut_download_carries_on_and_never_mixes_two_files(second, heeds_range, tmp_path):
     asked, path = [], tmp_path / "cache/file"
-    with serving([("1", BODY, 1000), (*second, None)], asked, heeds_range) as url:
+    with serve([("1", BODY, 1000), (*second, None)], asked, heeds_range) as url:
         downloader.download(url, str(path), hashlib.sha256(second[1]).hexdigest())
     assert (asked, path.read_bytes(), os.listdir(path.parent)) == (
         [None, "bytes=999-"],
@@ -51,14 +51,14 @@ def test_a_cut_download_carries_on_and_never_mixes_two_files(second, heeds_range
 
 def test_a_wrong_hash_leaves_nothing(tmp_path):
     with (
-        serving([("1", BODY, None)], []) as url,
+        serve([("1", BODY, None)], []) as url,
         pytest.raises(Problem, match="not the expected file"),
     ):
         downloader.download(url, str(tmp_path / "cache/file"), "0" * 64)
     assert os.listdir(tmp_path / "cache") == []
 
 
-def link(name):
+def make_link(name):
     entry = zipfile.ZipInfo(name)
     entry.external_attr = (stat.S_IFLNK | 0o777) << 16
     return entry
@@ -72,7 +72,7 @@ def unpack(tmp_path, version, *more):
 
 
 def test_libtorch_keeps_its_links_and_is_unpacked_once(tmp_path):
-    assert unpack(tmp_path, "1", (link("libtorch/lib/libtorch.so.1"), "libtorch.so"))["added"]
+    assert unpack(tmp_path, "1", (make_link("libtorch/lib/libtorch.so.1"), "libtorch.so"))["added"]
     assert os.readlink(tmp_path / "here/lib/lib/libtorch.so.1") == "libtorch.so"
     assert unpack(tmp_path, "1") == {}
 
@@ -83,8 +83,8 @@ def test_libtorch_keeps_its_links_and_is_unpacked_once(tmp_path):
         ("libtorch/../escaped", "x"),
         ("/escaped", "x"),
         ("libtorch/..\\escaped", "x"),
-        (link("libtorch/out"), "../.."),
-        (link("libtorch/out"), ".."),
+        (make_link("libtorch/out"), "../.."),
+        (make_link("libtorch/out"), ".."),
     ],
 )
 def test_a_zip_that_reaches_outside_leaves_the_earlier_libtorch(entry, tmp_path):

@@ -13,7 +13,7 @@ PIP = f"[global]\nindex-url = {MIRROR}\n"
 
 @pytest.fixture(autouse=True)
 def no_own_mirror(monkeypatch, tmp_path):
-    for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
     read = index_config._read_text
     monkeypatch.setattr(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -9,14 +10,31 @@ from tests.lab import cache, cpu_torch
 
 pytestmark = pytest.mark.lab
 
-RUN = """
-import json, sys; sys.path.insert(0, {checkout!r})
-import torch
+# The import takes most of the time, so it is done once. A child for each test confines its fault.
+SERVER = """
+import json, os, sys, traceback
+sys.path.insert(0, sys.argv[1])
+import torch, torchvision
 from plugins.module_utils.checks import torch_checks, workloads
-{fault}
-wanted = {{"gpu": True, "devices": {devices}, "packages": {{"torchvision": ""}}}}
-found = (each for each in workloads.list_checks(wanted, "cpu") if each[0].startswith({names!r}))
-print(json.dumps([torch_checks.run_check(*each) for each in found]))
+
+def run_checks(names, devices, fault):
+    exec(fault, globals())
+    wanted = {"gpu": True, "devices": devices, "packages": {"torchvision": ""}}
+    checks = workloads.list_checks(wanted, "cpu")
+    return [torch_checks.run_check(*check) for check in checks if check[0].startswith(tuple(names))]
+
+replies = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+for request in sys.stdin:
+    if os.fork() == 0:
+        try:
+            print(json.dumps(run_checks(*json.loads(request))), file=replies, flush=True)
+            os._exit(0)
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    if os.wait()[1]:
+        print("null", file=replies, flush=True)
 """
 # All that is moved to the stand-in GPU goes wrong; "cpu" itself is the reference.
 SPOIL = """
@@ -31,48 +49,63 @@ EAGER = ("convolution", "training", "FFT", "attention", "nms")
 
 @pytest.fixture(scope="module", params=cpu_torch.SPECS)
 def run(request, tmp_path_factory):
-    def run_checks(names="", devices=(0,), fault=""):
-        code = RUN.format(checkout=str(cache.CHECKOUT), fault=fault, devices=devices, names=names)
-        scratch = str(tmp_path_factory.mktemp("compiled"))
-        env = os.environ | {"TMPDIR": scratch, "CXX": "g++", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
-        said = cache.run(cpu_torch.python(request.param), "-I", "-B", "-c", code, env=env)
-        return {each.pop("name"): each for each in json.loads(said.splitlines()[-1])}
+    scratch = str(tmp_path_factory.mktemp("compiled"))
+    env = os.environ | {"TMPDIR": scratch, "CXX": "g++", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    argv = [cpu_torch.python(request.param), "-I", "-B", "-c", SERVER, cache.CHECKOUT]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, env=env, text=True, **pipes) as server:
 
-    run_checks.is_old = request.param == "1.13.1"
-    return run_checks
+        def run_checks(*names, devices=(0,), fault=""):
+            print(json.dumps([names or [""], devices, fault]), file=server.stdin, flush=True)
+            results = json.loads(server.stdout.readline() or "null")
+            assert results is not None, "the checks crashed; see the captured stderr"
+            return {result.pop("name"): result for result in results}
+
+        run_checks.is_old = request.param == "1.13.1"
+        yield run_checks
 
 
+def list_not_passed(results):
+    return {name: check["detail"] for name, check in results.items() if check["result"] != "passed"}
+
+
+def test_each_eager_workload_passes(run):
+    results = run(*EAGER, devices=(0, 1))
+    assert (len(results), list_not_passed(results)) == (2 * len(EAGER), {})
+
+
+@pytest.mark.full
 def test_each_passes(run):
-    found = run(devices=(0, 1))
-    assert len(found) == 13
-    others = {name: each["detail"] for name, each in found.items() if each["result"] != "passed"}
-    not_yet = {f"torch.compile on GPU {n}": "torch.compile began with 2.0" for n in (0, 1)}
-    assert others == (not_yet if run.is_old else {})
+    results = run(devices=(0, 1))
+    assert len(results) == 13
+    not_yet = {f"torch.compile on GPU {gpu}": "torch.compile began with 2.0" for gpu in (0, 1)}
+    assert list_not_passed(results) == (not_yet if run.is_old else {})
 
 
 @pytest.mark.parametrize("wrong", ["result + result.flip(0) / 2", "result * float('nan')"])
 def test_each_fails_on_a_wrong_result(run, wrong):
-    found = run(EAGER, fault=SPOIL.format(wrong=wrong))
-    assert [each["result"] for each in found.values()] == ["failed"] * len(EAGER)
-    assert all("the CPU" in each["detail"] for each in found.values())
+    results = run(*EAGER, fault=SPOIL.format(wrong=wrong))
+    assert [check["result"] for check in results.values()] == ["failed"] * len(EAGER)
+    assert all("the CPU" in check["detail"] for check in results.values())
 
 
 def test_training_fails_if_the_loss_does_not_fall(run):
-    [found] = run("training", fault="torch.optim.SGD.step = lambda self: None").values()
-    assert (found["result"], "the loss went from" in found["detail"]) == ("failed", True)
+    [check] = run("training", fault="torch.optim.SGD.step = lambda self: None").values()
+    assert (check["result"], "the loss went from" in check["detail"]) == ("failed", True)
 
 
 @pytest.mark.parametrize(("capability", "result"), [("8.9", "not-run"), ("8.6", "failed")])
 def test_cuffts_error_is_a_known_limit_only_on_its_gpus(run, capability, result):
     fault = f"""
 def rfft(*_): raise RuntimeError("cuFFT error: CUFFT_INTERNAL_ERROR")
-torch.fft.rfft, torch.version.cuda, workloads._capability = rfft, "11.7", lambda *_: {capability!r}
+torch.fft.rfft, torch.version.cuda = rfft, "11.7"
+workloads._get_capability = lambda *_: {capability!r}
 """
-    [found] = run("FFT", fault=fault).values()
-    assert (found["result"], "CUFFT_INTERNAL_ERROR" in found["detail"]) == (result, True)
+    [check] = run("FFT", fault=fault).values()
+    assert (check["result"], "CUFFT_INTERNAL_ERROR" in check["detail"]) == (result, True)
 
 
 def test_an_all_reduce_fails_when_one_process_does(run):
     fault = "workloads._RANK = 'import sys, time; time.sleep(600 * int(sys.argv[4])); sys.exit(3)'"
-    [found] = run("all-reduce", devices=(0, 1), fault=fault).values()
-    assert found == {"result": "failed", "detail": "one of its processes ended with status 3"}
+    [check] = run("all-reduce", devices=(0, 1), fault=fault).values()
+    assert check == {"result": "failed", "detail": "one of its processes ended with status 3"}

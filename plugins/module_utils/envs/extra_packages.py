@@ -26,7 +26,7 @@ def observe(venv: str) -> Dict[str, Dict[str, str]]:
 
 
 def list_missing(state: PythonEnvironment, wanted: Contents) -> List[str]:
-    """List the wheel files and the specs that are still to be installed, torch's set aside."""
+    """List the wheel files and the specs still to be installed, but for torch's own set."""
     wheels = [
         f"{name} {wheel['version']}"
         for name, wheel in find_missing_files(state, wanted).items()

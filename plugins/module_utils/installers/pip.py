@@ -22,7 +22,7 @@ _FORCE_REINSTALL = ["--force-reinstall", "--no-deps"]
 
 
 class Pip:
-    """This class runs pip for the environment at `root`."""
+    """This runs pip for the environment at `root`."""
 
     def __init__(self, root: str, pypi_mirror: Optional[str]) -> None:
         self.root = root

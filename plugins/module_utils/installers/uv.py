@@ -40,7 +40,7 @@ _SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 
 
 class Uv:
-    """This class runs uv for the environment at `root`."""
+    """This runs uv for the environment at `root`."""
 
     _label = "downloading"
 

@@ -1,4 +1,4 @@
-"""The lock file. It may come with a cloned repository, so it names no server, key or path."""
+"""The lock file may come with a cloned repository, so it names no server, key or path."""
 
 import re
 from typing import Annotated, Final, Literal
@@ -22,7 +22,7 @@ _Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 class Wheel(Struct, frozen=True):
     version: Annotated[str, Meta(pattern=r"\A[0-9][A-Za-z0-9.+!]*\Z")]
     sha256: Annotated[list[_Sha256], Meta(min_length=1)]
-    """Of each file of that version."""
+    """The hash of each file of that version."""
 
 
 class Platform(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Platform(Struct, frozen=True):
     wsl: bool
 
     def __str__(self) -> str:
-        return f"{self.distro} {self.version}{' on WSL' * self.wsl}"
+        return f"{self.distro} {self.version}{' on WSL' if self.wsl else ''}"
 
 
 class Lock(Struct, frozen=True, kw_only=True):
@@ -60,7 +60,7 @@ class Lock(Struct, frozen=True, kw_only=True):
     @property
     def packages(self) -> dict[str, str]:
         return venv_state.select_matched_set(
-            {name: each.version for name, each in self.wheels.items()}
+            {name: wheel.version for name, wheel in self.wheels.items()}
         )
 
 

@@ -14,10 +14,10 @@ MOST_BYTES = 16 << 20
 T = TypeVar("T")
 
 
-def read_bytes(path: str | os.PathLike[str], most_bytes: int, was_typed: bool = False) -> bytes:
+def read_bytes(path: str | os.PathLike[str], max_bytes: int, was_typed: bool = False) -> bytes:
     """Read one of the caller's files. A failure is bad usage."""
     try:
-        return user_files.read(user_files.expand_home(os.fspath(path)), most_bytes, was_typed)
+        return user_files.read(user_files.expand_home(os.fspath(path)), max_bytes, was_typed)
     except Problem as problem:
         raise UsageError(problem.message, problem.hint) from None
 
@@ -46,7 +46,10 @@ def write(
     was_named: bool = True,
     warnings: list[str] | None = None,
 ) -> str:
-    """Return its full path. A file of another kind is saved first, and named in `warnings`."""
+    """Write `content` as JSON, and return the full path.
+
+    A file of another kind that is there is backed up first, and named in `warnings`.
+    """
     document = msgspec.to_builtins(content)
 
     def is_same_kind(raw: bytes) -> bool:

@@ -9,15 +9,15 @@ from wslcuda.target.nvidia import repository
 from scripts import refresh_catalog
 from tests import servers
 from tests.index.test_solving import newer_release
-from wslcuda.catalog import cuda, distros, gpus, load, torch
+from wslcuda.catalog import cuda, distros, gpus, torch
 
-FACTS = {"existence", "files", "companions", "kernels", "floor"}
+FACTS = {"existence", "files", "companions", "kernels", "min_platform"}
 
 
 @pytest.mark.parametrize("platform", torch.PLATFORMS)
 def test_each_table_is_consistent(platform, tmp_path):
     builds = torch.load_builds(platform)
-    assert len({(each.release, each.variant) for each in builds}) == len(builds)
+    assert len({(build.release, build.variant) for build in builds}) == len(builds)
     torch.write(tmp_path / "table", builds)
     assert (tmp_path / "table").read_text() == torch.locate_table(platform).read_text()
     for build in builds:
@@ -32,23 +32,25 @@ def test_each_table_is_consistent(platform, tmp_path):
         assert list(build.kernels) == sorted(build.kernels, key=parse_version)
         if build.variant not in ("cpu", "cu80"):
             assert set(build.kernels) <= set(cuda.load_releases()[build.cuda].targets), build
-    for release in {each.release for each in builds}:
-        same = [each for each in builds if each.release == release]
-        assert len([each for each in same if each.pypi]) <= 1, release
+    for release in {build.release for build in builds}:
+        same = [build for build in builds if build.release == release]
+        assert len([build for build in same if build.pypi]) <= 1, release
         assert (
-            len({torch.strip_variant(each.torchvision) for each in same if each.torchvision}) <= 1
+            len({torch.strip_variant(build.torchvision) for build in same if build.torchvision})
+            <= 1
         )
 
 
 def test_the_catalog_spans_what_it_should():
-    releases = {each.release for each in torch.load_builds("linux-x86_64")}
+    releases = {build.release for build in torch.load_builds("linux-x86_64")}
     assert (min(releases), max(releases) >= (2, 16, 0)) == ((0, 4, 1), True)
     series = list(cuda.load_releases())
     assert series == sorted(series, key=parse_version)
     assert {"9.0", "13.5"} <= set(series)
     for system in ("linux_driver", "windows_driver", "branch"):
         drivers = [
-            parse_version(str(getattr(each, system))) for each in cuda.load_releases().values()
+            parse_version(str(getattr(release, system)))
+            for release in cuda.load_releases().values()
         ]
         assert drivers == sorted(drivers)
     assert {name.replace(":", "").replace(".", "") for name in distros.load_distros()} >= (
@@ -57,11 +59,11 @@ def test_the_catalog_spans_what_it_should():
 
 
 def test_each_gpu_name_and_id_leads_to_its_own_capability():
-    for capability, names in load("gpus")["names"].items():
+    for capability, names in gpus.load_table().names.items():
         for name in names.split(", "):
             assert capability in gpus.list_capabilities(name), name
-    for capability, ids in load("gpus")["pci_ids"].items():
-        assert {gpus.find_by_pci_id(f"0x{each}10DE") for each in ids.split()} == {capability}
+    for capability, ids in gpus.load_table().pci_ids.items():
+        assert {gpus.find_by_pci_id(f"0x{device}10DE") for device in ids.split()} == {capability}
 
 
 def test_the_tables_agree_with_their_sources(shared):
@@ -71,9 +73,9 @@ def test_the_tables_agree_with_their_sources(shared):
         for fact in release["builds"]:
             platform = names.get(fact["platform"], fact["platform"].replace("_", "-", 1))
             [build] = [
-                each
-                for each in torch.load_builds(platform)
-                if (each.torch, each.variant) == (fact["version"], fact["variant"])
+                build
+                for build in torch.load_builds(platform)
+                if (build.torch, build.variant) == (fact["version"], fact["variant"])
             ]
             arch = fact.get("arch") or {}
             assert build.torchvision == fact["torchvision"]

@@ -31,13 +31,13 @@ def not_listening():
         yield f"http://127.0.0.1:{bound.getsockname()[1]}"
 
 
-def wheels(url):
+def list_wheels(url):
     return LiveIndex("linux-x86_64").list_wheels(url + "/whl/cu117", "torch")
 
 
-def failure(url):
+def catch_failure(url):
     with pytest.raises(Problem) as caught:
-        wheels(url)
+        list_wheels(url)
     return caught.value
 
 
@@ -54,7 +54,7 @@ def endless(request):
 
 
 @pytest.mark.parametrize(
-    ("answer", "said"),
+    ("answer", "expected"),
     [
         (lambda _: (500, b""), "HTTP Error 500"),
         (lambda _: (401, b""), "asks for a login"),
@@ -64,25 +64,25 @@ def endless(request):
         (endless, "does not end"),
     ],
 )
-def test_a_server_that_misbehaves(answer, said, monkeypatch):
+def test_a_server_that_misbehaves(answer, expected, monkeypatch):
     monkeypatch.setattr(web, "SILENCE_S", 1)
     monkeypatch.setattr(web, "DEADLINE_S", 0.5 if answer is endless else 60)
     with servers.answering(answer) as url:
-        problem = failure(url)
+        problem = catch_failure(url)
     assert problem.code == "mirror-unreachable"
-    assert said in " ".join([problem.message, *problem.evidence])
+    assert expected in " ".join([problem.message, *problem.evidence])
 
 
 @pytest.mark.parametrize("status", [403, 404])
 def test_missing_is_an_answer(status):
     with servers.answering(lambda _: (status, servers.S3_DENIAL)) as url:
-        assert wheels(url) == []
+        assert list_wheels(url) == []
 
 
 def test_a_passing_500_is_asked_again():
     replies = [(200, PAGE), (500, b"")]
     with servers.answering(lambda _: replies.pop()) as url:
-        assert [each.version for each in wheels(url)] == ["2.0.1+cu117"]
+        assert [wheel.version for wheel in list_wheels(url)] == ["2.0.1+cu117"]
 
 
 def test_an_unknown_certificate_is_a_tls_failure_and_the_hint_mends_it(tmp_path, monkeypatch):
@@ -99,10 +99,10 @@ def test_an_unknown_certificate_is_a_tls_failure_and_the_hint_mends_it(tmp_path,
     listening.socket = context.wrap_socket(listening.socket, server_side=True)
     with servers.running(listening) as url:
         secure = url.replace("http:", "https:")
-        problem = failure(secure)
+        problem = catch_failure(secure)
         assert (problem.code, "SSL_CERT_FILE" in problem.hint) == ("corporate-tls-proxy", True)
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
-        assert len(wheels(secure)) == 1
+        assert len(list_wheels(secure)) == 1
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -113,7 +113,7 @@ def test_a_proxy_that_refuses_is_named_and_its_password_is_not(scheme, status, m
     )
     with proxy as proxy_url, not_listening() as url:
         monkeypatch.setenv(f"{scheme}_proxy", proxy_url.replace("//", "//me:hunter2@"))
-        problem = failure(url.replace("http", scheme))
+        problem = catch_failure(url.replace("http", scheme))
     assert (problem.code, f"{scheme}_proxy" in problem.hint) == ("proxy-failed", True)
     assert "hunter2" not in str(problem.to_json())
 
@@ -121,7 +121,7 @@ def test_a_proxy_that_refuses_is_named_and_its_password_is_not(scheme, status, m
 def test_the_indexs_own_403_passes_through_a_proxy(monkeypatch):
     with servers.answering(lambda _: (403, servers.S3_DENIAL)) as proxy, not_listening() as url:
         monkeypatch.setenv("http_proxy", proxy)
-        assert wheels(url) == []
+        assert list_wheels(url) == []
 
 
 def test_with_no_network_pick_answers_from_the_catalog_and_says_so():

@@ -17,24 +17,24 @@ FILES = {
 }
 
 
-def projects(folder):
+def build_pages(folder):
     return {f"{folder}/{name}/": servers.page(file) for name, file in FILES.items()}
 
 
 @pytest.mark.parametrize(
     ("pages", "words"),
     [
-        (projects("/m/cu117"), "--index-url {}/m/cu117"),
-        (projects("/m"), "--index-url {}/m"),
+        (build_pages("/m/cu117"), "--index-url {}/m/cu117"),
+        (build_pages("/m"), "--index-url {}/m"),
         ({"/m/cu117/": servers.page(*FILES.values())}, "--find-links {}/m/cu117/"),
         ({"/m/": servers.page(*FILES.values())}, "--find-links {}/m/"),
     ],
 )
 def test_each_layout_gives_the_set_and_a_command_for_it(pages, words):
     with servers.of_pages(pages) as url:
-        found = wslcuda.pick(os="linux", cuda="11.7", python="3.10", torch_mirror=url + "/m")
-    assert found.stack.packages["torchaudio"] == "2.0.2+cu117"
-    assert found.text.endswith(words.format(url))
+        result = wslcuda.pick(os="linux", cuda="11.7", python="3.10", torch_mirror=url + "/m")
+    assert result.stack.packages["torchaudio"] == "2.0.2+cu117"
+    assert result.text.endswith(words.format(url))
 
 
 def test_a_companion_that_the_catalog_has_only_guessed_is_taken_from_the_index():
@@ -62,7 +62,9 @@ def test_a_companion_that_the_catalog_has_only_guessed_is_taken_from_the_index()
 )
 def test_which_pythons_a_tag_admits(tag, admitted):
     pythons = ["3.11", "3.12", "3.13", "3.13t"]
-    assert [each for each in pythons if python_tags.is_compatible([tag], each)] == admitted.split()
+    assert [
+        python for python in pythons if python_tags.is_compatible([tag], python)
+    ] == admitted.split()
 
 
 def test_a_wheel_for_several_pythons_is_held_against_the_one_chosen():

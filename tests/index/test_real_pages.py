@@ -32,20 +32,20 @@ def mirror(pages):
         yield url + "/whl"
 
 
-def seen(platform):
+def list_captured_builds(platform):
     return [
-        each
-        for each in torch.load_builds(platform)
-        if each.release <= (2, 10, 0) and each.variant != "cu80"
+        build
+        for build in torch.load_builds(platform)
+        if build.release <= (2, 10, 0) and build.variant != "cu80"
     ]
 
 
 @pytest.mark.parametrize("platform", torch.PLATFORMS)
 def test_every_version_that_can_be_printed_is_a_file_there(pages, platform):
-    """By plain text search, so that the product's own reading of a page proves nothing here."""
+    """Search the plain text, so that the product's own reading of a page proves nothing here."""
     texts = {path: unquote(body.decode()) for path, body in pages.items() if "nightly" not in path}
-    assert len(seen(platform)) > 25
-    for build in seen(platform):
+    assert len(list_captured_builds(platform)) > 25
+    for build in list_captured_builds(platform):
         for python in build.pythons:
             tag = "cp" + python.replace(".", "").rstrip("t")
             abi = tag + "t" if python.endswith("t") else f"({tag}m?|none)"
@@ -59,10 +59,12 @@ def test_every_version_that_can_be_printed_is_a_file_there(pages, platform):
 @pytest.mark.parametrize("platform", torch.PLATFORMS)
 def test_the_pages_hold_nothing_that_the_catalog_lacks(mirror, platform):
     index = LiveIndex(platform)
-    for variant in {each.variant for each in seen(platform)}:
+    for variant in {build.variant for build in list_captured_builds(platform)}:
         shelf = IndexView(index, f"{mirror}/{variant}", variant, platform)
         assert Finder(shelf).list_releases(None, torch.load_builds(platform)) == []
-        for build in (each for each in seen(platform) if each.variant == variant):
+        for build in (
+            build for build in list_captured_builds(platform) if build.variant == variant
+        ):
             assert shelf.confirm(build) == build
 
 
@@ -97,4 +99,4 @@ def test_nightlies_of_one_variant_are_found_among_the_others(mirror, settings, s
     assert len(result.stack.packages) == 3
     for version in result.stack.packages.values():
         assert re.fullmatch(r"[\d.]+dev202603\d\d" + re.escape(suffix), version)
-    assert any("This nightly is from 2026-03" in each for each in result.warnings)
+    assert any("This nightly is from 2026-03" in warning for warning in result.warnings)

@@ -27,10 +27,10 @@ def mirror(tmp_path_factory):
         yield url + "/whl"
 
 
-def shelf(folder, requirements=None, **files):
+def build_pages(folder, requirements=None, **files):
     """Pages by path. `requirements` has what a file asks of torch."""
     pages = {
-        f"/whl/{folder}/{project}/": servers.page(*(f"{project}-{each}" for each in names))
+        f"/whl/{folder}/{project}/": servers.page(*(f"{project}-{name}" for name in names))
         for project, names in files.items()
     }
     for name, specifier in (requirements or {}).items():
@@ -82,13 +82,13 @@ def test_only_what_the_index_lists_is_chosen(mirror):
 def test_with_no_flags_the_best_that_the_index_has_is_found_and_the_rest_explained(mirror):
     assert solve(torch_mirror=mirror).stack.packages["torch"] == "2.6.0+cu124"
     result = wslcuda.pick(os="linux", gpu="3080", python="3.10", torch_mirror=mirror)
-    reasons = {each.torch: each.reason for each in result.passed_over}
+    reasons = {rival.torch: rival.reason for rival in result.passed_over}
     assert reasons["2.15.0+cu132"] == "no wheel for Python 3.10"
     assert reasons["2.14.1+cu126"] == "not on the index"
 
 
-def newer_release(tag=LINUX):
-    return shelf(
+def build_newer_release(tag=LINUX):
+    return build_pages(
         "cu134",
         {
             f"torchvision-0.30.0+cu134-{ANY_PYTHON}": ">=2.18",
@@ -108,7 +108,7 @@ def newer_release(tag=LINUX):
 
 @pytest.mark.parametrize("settings", [{}, {"torch": "2.17"}, {"cuda": "13.4"}])
 def test_a_release_newer_than_the_catalog_inherits_kernels_as_unconfirmed(settings):
-    result = pick(newer_release(), **settings)
+    result = pick(build_newer_release(), **settings)
     assert result.stack.packages == {
         "torch": "2.17.0+cu134",
         "torchvision": "0.29.3+cu134",
@@ -120,13 +120,13 @@ def test_a_release_newer_than_the_catalog_inherits_kernels_as_unconfirmed(settin
 
 
 def test_a_newer_release_is_held_to_the_machine_like_any_other():
-    assert pick(newer_release(), torch="2.17", gpu="gtx1060").error
-    too_new = newer_release("cp312-cp312-manylinux_2_39_x86_64.whl")
+    assert pick(build_newer_release(), torch="2.17", gpu="gtx1060").error
+    too_new = build_newer_release("cp312-cp312-manylinux_2_39_x86_64.whl")
     assert pick(too_new, torch="2.17", distro="ubuntu:22.04").error.code == "glibc-too-old"
     assert pick(too_new, torch="2.17", distro="ubuntu:24.04").ok
 
 
-def nightlies(with_metadata=True):
+def build_nightlies(with_metadata=True):
     def version(number, day):
         return f"{number}.dev202612{day}+cu132"
 
@@ -136,7 +136,7 @@ def nightlies(with_metadata=True):
         for project, number in companions.items()
         for day in (22, 23)
     }
-    return shelf(
+    return build_pages(
         "nightly/cu132",
         requirements if with_metadata else {},
         torch=[f"{version('2.17.0', day)}-{LINUX}" for day in (21, 22, 23)],
@@ -152,25 +152,28 @@ def nightlies(with_metadata=True):
     [({"nightly": True}, ("22", "23")), ({"torch": "2.17.0.dev20261221"}, ("21", "22"))],
 )
 def test_a_companion_may_name_the_torch_of_the_day_before(settings, days):
-    stack = pick(nightlies(), **settings).stack
+    stack = pick(build_nightlies(), **settings).stack
     assert stack.packages["torch"] == f"2.17.0.dev202612{days[0]}+cu132"
     assert stack.packages["torchvision"] == f"0.30.0.dev202612{days[1]}+cu132"
     assert stack.index_url.endswith("/whl/nightly/cu132")
 
 
 def test_without_metadata_pick_pairs_by_date_and_says_so_but_up_refuses():
-    result = pick(nightlies(with_metadata=False), nightly=True)
+    result = pick(build_nightlies(with_metadata=False), nightly=True)
     assert result.stack.packages["torchvision"] == "0.30.0.dev20261223+cu132"
-    assert any("That the companions match" in each for each in result.warnings)
-    with servers.of_pages(nightlies(with_metadata=False)) as url, pytest.raises(Problem) as caught:
+    assert any("That the companions match" in warning for warning in result.warnings)
+    with (
+        servers.of_pages(build_nightlies(with_metadata=False)) as url,
+        pytest.raises(Problem) as caught,
+    ):
         solve(nightly=True, torch_mirror=url + "/whl")
     assert caught.value.code == "mirror-unreachable"
 
 
 def test_a_nightly_is_taken_unasked_only_where_no_release_fits():
-    assert pick(nightlies() | newer_release()).stack.packages["torch"] == "2.17.0+cu134"
-    assert "No release fits, so this is the nightly" in " ".join(pick(nightlies()).warnings)
-    assert pick(nightlies(), nightly=False).error.code == "no-such-cuda-build"
+    assert pick(build_nightlies() | build_newer_release()).stack.packages["torch"] == "2.17.0+cu134"
+    assert "No release fits, so this is the nightly" in " ".join(pick(build_nightlies()).warnings)
+    assert pick(build_nightlies(), nightly=False).error.code == "no-such-cuda-build"
 
 
 def test_a_torch_of_the_roots_is_not_taken_for_the_variants():
@@ -188,7 +191,7 @@ def test_a_torch_of_the_roots_is_not_taken_for_the_variants():
 
 
 def test_pages_are_fetched_at_once_and_then_come_from_the_cache():
-    pages, asked, all_three = newer_release(), [], threading.Barrier(3, timeout=8)
+    pages, asked, all_three = build_newer_release(), [], threading.Barrier(3, timeout=8)
 
     def answer(request):
         asked.append(request.path)

@@ -15,11 +15,11 @@ def settings_in(words):
 
 
 def picked(words):
-    """Never from the public index."""
+    """Run `pick` with these words, never against the public index."""
     settings = settings_in(words)
     return wslcuda.pick(**{"offline": "torch_mirror" not in settings} | settings)
 
 
 def suggested(result):
-    """The words of each `pick` that a refusal offers."""
+    """List the words of each `pick` that a refusal offers."""
     return re.findall(r"wslcuda pick (.*)", result.error.hint or "")

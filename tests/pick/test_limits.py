@@ -7,8 +7,8 @@ import pytest
 from tests.pick.commands import picked
 
 
-def warnings(words, about):
-    return [each for each in picked(words).warnings if about in each]
+def list_warnings(words, about):
+    return [warning for warning in picked(words).warnings if about in warning]
 
 
 @pytest.mark.parametrize(
@@ -23,20 +23,20 @@ def warnings(words, about):
 )
 @pytest.mark.parametrize("gpu", ["4090", "L4"])
 def test_cuffts_limit_on_ada_comes_with_a_command_that_avoids_it(words, gpu):
-    [warning] = warnings(f"--os linux --gpu {gpu} {words}", "CUFFT")
+    [warning] = list_warnings(f"--os linux --gpu {gpu} {words}", "CUFFT")
     better = re.search("wslcuda pick (.*)", warning)[1]
-    assert (picked(better).stack.variant, warnings(better, "CUFFT")) == ("cu118", [])
+    assert (picked(better).stack.variant, list_warnings(better, "CUFFT")) == ("cu118", [])
 
 
 def test_other_gpus_get_no_such_warning():
-    assert warnings("--os linux --gpu 3090 --cuda 11.7", "CUFFT") == []
+    assert list_warnings("--os linux --gpu 3090 --cuda 11.7", "CUFFT") == []
 
 
 def test_an_install_by_hand_is_warned_of_what_cudnn_will_miss():
-    assert warnings("--os wsl2 --gpu 3090 --cuda 11.7", "libcuda.so")
-    assert not warnings("--os linux --gpu 3090 --cuda 11.7", "libcuda.so")
-    assert warnings("--os linux --gpu 3090 --cuda 11.8 --torch 2.0.1", "libnvrtc.so")
-    assert not warnings("--os linux --gpu 3090 --cuda 11.8", "libnvrtc.so")
+    assert list_warnings("--os wsl2 --gpu 3090 --cuda 11.7", "libcuda.so")
+    assert not list_warnings("--os linux --gpu 3090 --cuda 11.7", "libcuda.so")
+    assert list_warnings("--os linux --gpu 3090 --cuda 11.8 --torch 2.0.1", "libnvrtc.so")
+    assert not list_warnings("--os linux --gpu 3090 --cuda 11.8", "libnvrtc.so")
 
 
 @pytest.mark.parametrize("name", ["pip", "requirements", "dockerfile"])

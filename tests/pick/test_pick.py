@@ -60,11 +60,13 @@ def test_picks(words, version):
 def test_refusals(words, code, replacements):
     result = picked("--os linux " + words)
     assert (result.error.code, result.exit_status, result.stack) == (code, 3, None)
-    assert [picked(each).stack.packages["torch"] for each in suggested(result)] == replacements
+    assert [
+        picked(command).stack.packages["torch"] for command in suggested(result)
+    ] == replacements
 
 
 @pytest.mark.parametrize(
-    ("words", "said", "unsaid"),
+    ("words", "expected", "unexpected"),
     [
         ("--gpu 1060 --driver 580", "2.14.1 is the last torch for this GPU", "unlock"),
         ("--gpu 1060 --driver 470", "525.60.13 or later would unlock torch 2.14.1+cu126", "last"),
@@ -79,14 +81,14 @@ def test_refusals(words, code, replacements):
         ("--cuda 9.0 --torch 1.0.0", "torchvision is left out", "last"),
     ],
 )
-def test_warnings(words, said, unsaid):
+def test_warnings(words, expected, unexpected):
     warnings = " ".join(picked("--os linux " + words).warnings)
-    assert (said in warnings, unsaid in warnings) == (True, False)
+    assert (expected in warnings, unexpected in warnings) == (True, False)
 
 
 def test_why_gives_each_newer_build_its_reason():
     result = picked("--distro ubuntu:22.04 --gpu 3080 --driver 580")
-    assert {each.torch: each.reason for each in result.passed_over}.items() >= {
+    assert {rival.torch: rival.reason for rival in result.passed_over}.items() >= {
         "2.16.0+cu132": "no wheel for the machine's own Python, 3.10",
         "2.14.1+cu132": "newer than the driver's own CUDA",
         "2.14.1+cu126": "fits too",

@@ -15,8 +15,8 @@ from tests.pick.commands import picked, settings_in, suggested
 from wslcuda.catalog import DATA
 
 CUDA = {
-    "cu" + each["series"].replace(".", ""): each
-    for each in json.loads((DATA / "cuda.json").read_text())["releases"]
+    "cu" + release["series"].replace(".", ""): release
+    for release in json.loads((DATA / "cuda.json").read_text())["releases"]
 }
 SYSTEMS = {
     "--os linux": "linux-x86_64",
@@ -36,30 +36,30 @@ PYTHONS = [*(f"3.{minor}" for minor in range(6, 17)), "3.13t"]
 DRIVERS = "390.46 418.87 441.22 450.80.01 452.39 470.42 525.60.13 527.41 550.54 576.02 580.65 621.1"
 
 
-def ints(text):
+def parse_numbers(text):
     return tuple(map(int, re.findall(r"\d+", text.partition("+")[0])))
 
 
-def faults(row, asked):
+def list_faults(row, asked):
     """The codes of whatever keeps this row from the machine."""
-    found = set()
+    codes = set()
     if row["variant"] != "cpu":
-        kernels = [ints(each) for each in row["kernels"].split()]
-        for gpu in (divmod(int(each[3:]), 10) for each in asked["gpu"]):
+        kernels = [parse_numbers(kernel) for kernel in row["kernels"].split()]
+        for gpu in (divmod(int(name[3:]), 10) for name in asked["gpu"]):
             if not any(major == gpu[0] and minor <= gpu[1] for major, minor in kernels):
-                found.add("gpu")
+                codes.add("gpu")
         column = "linux_driver" if asked["os"] == "linux" else "windows_driver"
-        have, least = ints(asked["driver"]), ints(CUDA[row["variant"]][column])
+        have, least = parse_numbers(asked["driver"]), parse_numbers(CUDA[row["variant"]][column])
         if (*have, 999) < least and have != least:
-            found.add("driver-too-old")
-    if "distro" in asked and ints(row["floor"]) > (2, 27):
-        found.add("glibc-too-old")
+            codes.add("driver-too-old")
+    if "distro" in asked and parse_numbers(row["min_platform"]) > (2, 27):
+        codes.add("glibc-too-old")
     if asked["python"] not in row["pythons"].split():
-        found.add("no-wheel-for-python")
-    return found
+        codes.add("no-wheel-for-python")
+    return codes
 
 
-def rows(platform, asked):
+def list_rows(platform, asked):
     is_cpu = asked["os"] == "macos" or asked.get("cpu")
     variants = (
         ["cpu"] if is_cpu else ["cu" + asked["cuda"].replace(".", "")] if "cuda" in asked else CUDA
@@ -69,31 +69,35 @@ def rows(platform, asked):
 
 def check_pick(result, platform, asked):
     stack = result.stack
-    fitting = [row for row in rows(platform, asked) if not faults(row, asked)]
+    fitting = [row for row in list_rows(platform, asked) if not list_faults(row, asked)]
     [row] = [
-        each
-        for each in fitting
-        if (each["torch"], each["variant"]) == (stack.packages["torch"], stack.variant)
+        row
+        for row in fitting
+        if (row["torch"], row["variant"]) == (stack.packages["torch"], stack.variant)
     ]
-    assert ints(row["torch"]) == max(ints(each["torch"]) for each in fitting)
+    assert parse_numbers(row["torch"]) == max(parse_numbers(other["torch"]) for other in fitting)
     assert (stack.python, stack.packages["torchvision"]) == (asked["python"], row["torchvision"])
     has_audio = row["torchaudio"] and asked["python"] not in row["no_audio"].split()
     assert stack.packages.get("torchaudio") == (row["torchaudio"] if has_audio else None)
     if "kernels" in row["unconfirmed"]:
-        assert any("unconfirmed" in each for each in result.warnings)
+        assert any("unconfirmed" in warning for warning in result.warnings)
     if stack.cuda:
-        branch = ints(asked["driver"])[0]
-        same = [each for each in fitting if ints(each["torch"]) == ints(row["torch"])]
-        within = [each for each in same if CUDA[each["variant"]]["branch"] <= branch]
+        branch = parse_numbers(asked["driver"])[0]
+        same = [
+            other
+            for other in fitting
+            if parse_numbers(other["torch"]) == parse_numbers(row["torch"])
+        ]
+        within = [other for other in same if CUDA[other["variant"]]["branch"] <= branch]
         assert row in within or not within
 
 
 def check_refusal(result, platform, asked):
-    all_faults = [faults(row, asked) for row in rows(platform, asked)]
+    all_faults = [list_faults(row, asked) for row in list_rows(platform, asked)]
     assert all(all_faults)
     order = ["gpu", "driver-too-old", "glibc-too-old", "no-wheel-for-python"]
     # What binds is the last thing to stop a build that got that far.
-    binding = max((min(each, key=order.index) for each in all_faults), key=order.index)
+    binding = max((min(codes, key=order.index) for codes in all_faults), key=order.index)
     assert binding == ("gpu" if "gpu" in result.error.code else result.error.code)
 
 
@@ -105,7 +109,7 @@ def check_refusal(result, platform, asked):
     python=st.sampled_from(PYTHONS),
 )
 def test_over_gpu_driver_python_and_os(system, gpus, driver, python):
-    flags = [word for each in gpus for word in ("--gpu", f"sm_{each}")]
+    flags = [word for gpu in gpus for word in ("--gpu", f"sm_{gpu}")]
     words = f"{system} {shlex.join(flags)} --driver {driver} --python {python}"
     result, platform = picked(words), SYSTEMS[system]
     if result.ok:
@@ -124,8 +128,11 @@ def test_over_gpu_driver_python_and_os(system, gpus, driver, python):
     narrowing=st.lists(
         st.sampled_from(
             [
-                [f"--cuda {each['series']}" for each in CUDA.values()],
-                [f"--torch {each}" for each in ("0.4.1", "1.8", "1.11.0", "2.5.1", "2.12", "3.0")],
+                [f"--cuda {release['series']}" for release in CUDA.values()],
+                [
+                    f"--torch {version}"
+                    for version in ("0.4.1", "1.8", "1.11.0", "2.5.1", "2.12", "3.0")
+                ],
                 ["--torch-mirror pypi --offline"],
                 ["--python 3.7", "--python 3.13", "--nightly"],
                 ["--format libtorch", "--format libtorch --libtorch-debug", "--format conda"],

@@ -57,7 +57,7 @@ def test_a_folder_counts_from_its_file(tmp_path):
         ("-r absent.txt", "cannot read absent.txt"),
         ("x" * (requirements_txt.MAX_BYTES + 1), "larger than 4 MiB"),
     ],
-    ids=lambda each: each[:20],
+    ids=lambda line: line[:20],
 )
 @pytest.mark.promise("Requirements |")
 def test_what_cannot_be_followed_is_named(line, message):

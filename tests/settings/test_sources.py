@@ -138,14 +138,14 @@ def test_what_ansible_has_made_a_number_is_named_as_such(name, number):
 
 def test_a_hosts_variables_rank_between_the_environment_and_the_files(monkeypatch):
     write("wslcuda.yml", "cuda: 11.2")
-    of_host = {"wslcuda_cuda": "11.3", "ansible_port": 22}
-    assert sources.gather({}, of_host=of_host).cuda == "11.3"
+    host_variables = {"wslcuda_cuda": "11.3", "ansible_port": 22}
+    assert sources.gather({}, host_variables=host_variables).cuda == "11.3"
     monkeypatch.setenv("WSLCUDA_CUDA", "11.4")
-    assert sources.gather({}, of_host=of_host).cuda == "11.4"
+    assert sources.gather({}, host_variables=host_variables).cuda == "11.4"
     with pytest.raises(UsageError, match="wslcuda_python of box: write it in quotes"):
-        sources.gather({}, of_host={"wslcuda_python": 3.1}, host="box")
+        sources.gather({}, host_variables={"wslcuda_python": 3.1}, host="box")
     with pytest.raises(UsageError, match="for another host, --venv must begin with"):
-        sources.gather({"venv": ".venv"}, of_host=of_host)
+        sources.gather({"venv": ".venv"}, host_variables=host_variables)
 
 
 def test_nothing_that_is_stored_names_other_hosts_or_reboots(monkeypatch):

@@ -22,23 +22,23 @@ NIGHTLY = "2.17.0.dev20261224"
 @pytest.fixture
 def mac(monkeypatch):
     """What the probe makes of a Mac on which wslcuda itself runs under Rosetta."""
-    told = {
+    answers = {
         "system": "Darwin",
         "machine": "x86_64",
         "mac_ver": ("15.1",),
         "version": "RELEASE_ARM64_T8103",
     }
     with monkeypatch.context() as patch:
-        for name, answer in told.items():
+        for name, answer in answers.items():
             patch.setattr("platform." + name, lambda answer=answer: answer)
-        found = evidence.host() | system_facts.describe_without_apt(system.observe_desktop(), [])
-    found["owner"]["home"] = "/Users/dev"
+        facts = evidence.host() | system_facts.describe_without_apt(system.observe_desktop(), [])
+    facts["owner"]["home"] = "/Users/dev"
     python = {"path": "/opt/homebrew/bin/python3", "version": "3.12", "origin": "default"}
-    return found | {"nvidia_smi": None, "disks": {}, "pythons": [python]}
+    return facts | {"nvidia_smi": None, "disks": {}, "pythons": [python]}
 
 
-def planned(found, words, status=0):
-    Path("mac.json").write_text(json.dumps({"format": 1, "evidence": found, "examination": {}}))
+def plan_from_snapshot(facts, words, status=0):
+    Path("mac.json").write_text(json.dumps({"format": 1, "evidence": facts, "examination": {}}))
     argv = [
         sys.executable,
         "-m",
@@ -54,7 +54,7 @@ def planned(found, words, status=0):
 
 
 def test_a_release_needs_no_toolkit_and_no_root(mac):
-    report = planned(mac, recipe("Apple silicon") + " --offline")
+    report = plan_from_snapshot(mac, recipe("Apple silicon") + " --offline")
     assert {step["role"] for step in report["steps"]} == {"torch", "verify"}
     assert report["steps"][-1]["items"] == ["torch", "each GPU"]
     stack = report["stack"]
@@ -76,7 +76,9 @@ def test_a_nightly_is_a_matched_set_for_arm64(mac):
         f"/whl/nightly/cpu/{vision}.metadata": f"Requires-Dist: torch=={NIGHTLY}\n".encode(),
     }
     with servers.of_pages(pages) as url:
-        report = planned(mac, recipe("A nightly for Apple silicon") + f" --torch-mirror {url}/whl")
+        report = plan_from_snapshot(
+            mac, recipe("A nightly for Apple silicon") + f" --torch-mirror {url}/whl"
+        )
     assert report["stack"]["packages"] == {"torch": NIGHTLY, "torchvision": "0.32.0.dev20261224"}
 
 
@@ -87,28 +89,28 @@ def test_a_torch_that_is_there_stays(mac):
         "compiler_links": {},
         "unhooked": [],
     }
-    report = planned(mac | {"environments": [there]}, "up --offline")
+    report = plan_from_snapshot(mac | {"environments": [there]}, "up --offline")
     assert report["stack"]["packages"]["torch"] == "2.5.1"
 
 
 def test_an_intel_python_is_passed_over_and_refused_where_it_is_named(mac):
     intel = {"path": "/usr/local/bin/python3", "version": "3.11", "is_emulated": True}
-    report = planned(mac | {"pythons": [intel | {"origin": "default"}]}, "up --offline")
+    report = plan_from_snapshot(mac | {"pythons": [intel | {"origin": "default"}]}, "up --offline")
     assert "which uv downloads" in report["steps"][0]["note"]
     assert "is an Intel Python" in report["warnings"][0]
-    named = planned(
+    named = plan_from_snapshot(
         mac | {"pythons": [intel | {"origin": "asked"}]},
         f"up --offline --python {intel['path']}",
         3,
     )
     there = evidence.environment(None, "3.11", VENV) | {"is_emulated": True}
-    existing = planned(mac | {"environments": [there]}, "up --offline", 3)
+    existing = plan_from_snapshot(mac | {"environments": [there]}, "up --offline", 3)
     assert named["error"]["code"] == existing["error"]["code"] == "x86-python-under-rosetta"
 
 
 def test_cuda_is_refused(mac):
     assert (
-        planned(mac, "up --offline --cuda 11.7", 3)["error"]["message"]
+        plan_from_snapshot(mac, "up --offline --cuda 11.7", 3)["error"]["message"]
         == "there is no CUDA for macOS"
     )
 

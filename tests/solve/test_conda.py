@@ -16,9 +16,9 @@ from wslcuda.solve import conda
 from wslcuda.target import Problem
 
 
-def packages(build="cuda126_1", series="12.6", **more):
+def build_packages(build="cuda126_1", series="12.6", **more):
     named = {"python": "3.11.9", "cuda-version": series, **more}
-    others = {name: {"version": each, "build": "0"} for name, each in named.items()}
+    others = {name: {"version": version, "build": "0"} for name, version in named.items()}
     return {"pytorch": {"version": "2.5.1", "build": build}, **others}
 
 
@@ -38,7 +38,8 @@ def solve(answer, have=None, traits=None, begun=(), **settings):
 
 def test_it_asks_for_cuda_builds_within_the_driver_and_drops_a_companion_that_fails():
     solution, asked = solve(
-        lambda specs: "torchaudio=*=cuda*" not in specs and packages(), traits={"driver": "560.94"}
+        lambda specs: "torchaudio=*=cuda*" not in specs and build_packages(),
+        traits={"driver": "560.94"},
     )
     assert {
         "pytorch=*=cuda*",
@@ -47,14 +48,14 @@ def test_it_asks_for_cuda_builds_within_the_driver_and_drops_a_companion_that_fa
         "cuda-nvcc",
     } <= set(asked[1])
     assert "pytorch=2.5.1=cuda126_1" in solution.conda["specs"]
-    assert any("torchaudio is left out" in each for each in solution.warnings)
+    assert any("torchaudio is left out" in warning for warning in solution.warnings)
 
 
 def test_a_cpu_build_is_replaced_on_the_same_python_and_a_cuda_build_stays():
-    _, asked = solve(lambda _: packages(), packages("cpu_mkl_1"))
+    _, asked = solve(lambda _: build_packages(), build_packages("cpu_mkl_1"))
     assert "python=3.11" in asked[0]
     tools = dict.fromkeys(["pip", "ninja"], "1")
-    solution, asked = solve(None, packages("cuda118_1", "11.8", **tools))
+    solution, asked = solve(None, build_packages("cuda118_1", "11.8", **tools))
     assert (asked, solution.stack.variant) == ([], "cu118")
     assert "no nvcc before CUDA 12" in solution.warnings[0]
 
@@ -63,7 +64,7 @@ def test_a_cpu_build_is_replaced_on_the_same_python_and_a_cuda_build_stays():
 def test_a_killed_install_is_finished_if_its_torch_got_there(torch, is_finished):
     vision = "torchvision=0.20.1=cuda126_2"
     begun = [f"pytorch={torch}=cuda126_1", vision, "cuda-version=12.6"]
-    _, asked = solve(lambda _: packages(), packages(), begun=begun)
+    _, asked = solve(lambda _: build_packages(), build_packages(), begun=begun)
     assert "pytorch=2.5.1=cuda126_1" in asked[0]
     assert (vision in asked[0]) == is_finished
 
@@ -71,10 +72,14 @@ def test_a_killed_install_is_finished_if_its_torch_got_there(torch, is_finished)
 @pytest.mark.parametrize(
     ("answer", "more", "code"),
     [
-        (packages("cpu_mkl_1"), {}, "cpu-only-wheel"),
-        (packages("cuda120_1", "12.8"), {"traits": {"gpus": ["5090"]}}, "gpu-too-new-for-wheel"),
+        (build_packages("cpu_mkl_1"), {}, "cpu-only-wheel"),
+        (
+            build_packages("cuda120_1", "12.8"),
+            {"traits": {"gpus": ["5090"]}},
+            "gpu-too-new-for-wheel",
+        ),
         (None, {}, "no-such-cuda-build"),
-        (None, {"have": packages(), "python": "3.12"}, "other-python"),
+        (None, {"have": build_packages(), "python": "3.12"}, "other-python"),
     ],
 )
 def test_refusals(answer, more, code):
@@ -90,19 +95,19 @@ def test_pick_prints_the_pytorch_channels_command():
 
 
 def test_a_free_threaded_python_is_asked_for_in_condas_words():
-    built = packages() | {"python": {"version": "3.13.1", "build": "h4724d56_1_cp313t"}}
+    built = build_packages() | {"python": {"version": "3.13.1", "build": "h4724d56_1_cp313t"}}
     solution, [asked] = solve(lambda _: built, python="3.13t")
     assert asked[-2:] == ["python=3.13", "python-freethreading"]
     assert solution.stack.python == "3.13t"
 
 
 def test_a_major_version_is_a_span_of_series():
-    _, [asked] = solve(lambda _: packages(), cuda="12")
+    _, [asked] = solve(lambda _: build_packages(), cuda="12")
     assert "cuda-version>=12.0,<=12.9" in asked
 
 
 @pytest.mark.parametrize(
-    ("told", "reason"),
+    ("reply", "reason"),
     [
         ({"packages": ["pytorch=9"], "message": "Current channels:"}, "has no pytorch=9"),
         (
@@ -118,8 +123,8 @@ def test_a_major_version_is_a_span_of_series():
         ),
     ],
 )
-def test_no_solution_says_what_is_missing(told, reason):
-    [line] = target_conda.explain_unsolvable(told)
+def test_no_solution_says_what_is_missing(reply, reason):
+    [line] = target_conda.explain_unsolvable(reply)
     assert reason in line
 
 
@@ -134,7 +139,9 @@ def test_on_windows_it_takes_the_exe_beside_a_conda_bat(monkeypatch, tmp_path):
 
 
 def test_a_build_for_the_very_series_is_asked_for_first():
-    solution, asked = solve(lambda _: packages(), cuda="12.6")
+    solution, asked = solve(lambda _: build_packages(), cuda="12.6")
     assert (asked[0][0], "built for" in str(solution.warnings)) == ("pytorch=*=cuda126*", False)
-    solution, _ = solve(lambda specs: "=cuda*" in specs[0] and packages("cuda120_1"), cuda="12.6")
-    assert any("built for CUDA 12.0, not 12.6" in each for each in solution.warnings)
+    solution, _ = solve(
+        lambda specs: "=cuda*" in specs[0] and build_packages("cuda120_1"), cuda="12.6"
+    )
+    assert any("built for CUDA 12.0, not 12.6" in warning for warning in solution.warnings)

@@ -78,7 +78,7 @@ def test_an_unlisted_wheel_takes_only_the_companions_that_are_named():
         ["torch", "torchvision"],
         None,
     )
-    assert any("kernels for is unconfirmed" in each for each in solution.warnings)
+    assert any("kernels for is unconfirmed" in warning for warning in solution.warnings)
 
 
 def test_a_files_own_word_outranks_its_name():
@@ -127,10 +127,10 @@ def test_a_uv_project_keeps_its_locked_build_where_that_runs(locked, gpu, torch,
 
 
 def test_libtorch_for_windows_in_its_debug_build():
-    found = evidence.host(wsl=None, gpus=["3080"])
-    found["system"] |= {"os": "windows", "apt": False, "glibc": None}
+    facts = evidence.host(wsl=None, gpus=["3080"])
+    facts["system"] |= {"os": "windows", "apt": False, "glibc": None}
     solution = solve(
-        model.from_evidence(found), cuda="11.1", torch="1.8.0", libtorch="/l", libtorch_debug=True
+        model.from_evidence(facts), cuda="11.1", torch="1.8.0", libtorch="/l", libtorch_debug=True
     )
     assert solution.libtorch_url.endswith(
         "/libtorch/cu111/libtorch-win-shared-with-deps-debug-1.8.0%2Bcu111.zip"
@@ -145,9 +145,9 @@ def test_libtorch_beside_pypis_wheel_has_the_variant_in_its_name():
 
 
 def test_an_nvidia_smi_that_hangs_is_the_headline():
-    found = evidence.host(gpus=[])
-    found["nvidia_smi"] |= {"status": 124, "query": "nvidia-smi gave no answer in 20 s"}
-    assert catch_refusal(model.from_evidence(found)).message.startswith("nvidia-smi hangs")
+    facts = evidence.host(gpus=[])
+    facts["nvidia_smi"] |= {"status": 124, "query": "nvidia-smi gave no answer in 20 s"}
+    assert catch_refusal(model.from_evidence(facts)).message.startswith("nvidia-smi hangs")
 
 
 def test_each_constraint_names_its_source(tmp_path):

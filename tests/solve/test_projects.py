@@ -14,12 +14,17 @@ from wslcuda.settings import sources
 USUAL = f"{HOME}/.venvs/cuda-11.7"
 
 
-def used(last, **project_by_venv):
-    paths = {USUAL if name == "usual" else "/" + name: it for name, it in project_by_venv.items()}
+def build_used_host(last, **project_by_venv):
+    paths = {
+        USUAL if name == "usual" else "/" + name: project
+        for name, project in project_by_venv.items()
+    }
     record = {
         "cuda": "11.7",
         "venv": last,
-        "environments": {path: {"cuda": "11.7", "project": it} for path, it in paths.items()},
+        "environments": {
+            path: {"cuda": "11.7", "project": project} for path, project in paths.items()
+        },
     }
     there = [environment(path=path, pinned=True, torch="2.0.1+cu117") for path in paths]
     return machine(gpus=["3080"], record=record, environments=there)
@@ -36,30 +41,30 @@ def test_which_environment_a_projects_file_gets(mine):
     def chosen(host):
         return solve(host, requirement=mine + "/requirements.txt", cuda="11.7").stack.venv
 
-    assert chosen(used("/a", a=None)) == chosen(used("/a", a=mine)) == "/a"
-    assert chosen(used("/a", a="/other")) == USUAL
-    assert chosen(used("/a", a="/other", b=mine, c=mine)) == "/c"
-    assert chosen(used(USUAL, usual="/other")) == f"{HOME}/.venvs/my-paper-cuda-11.7"
-    assert solve(used("/a", a="/other")).stack.venv == "/a"
+    assert chosen(build_used_host("/a", a=None)) == chosen(build_used_host("/a", a=mine)) == "/a"
+    assert chosen(build_used_host("/a", a="/other")) == USUAL
+    assert chosen(build_used_host("/a", a="/other", b=mine, c=mine)) == "/c"
+    assert chosen(build_used_host(USUAL, usual="/other")) == f"{HOME}/.venvs/my-paper-cuda-11.7"
+    assert solve(build_used_host("/a", a="/other")).stack.venv == "/a"
 
 
 def test_anothers_environment_does_not_steer_the_series(mine):
     wanted = {"requirement": mine + "/requirements.txt"}
     fresh = solve(machine(gpus=["3080"]), **wanted).stack.cuda
-    assert solve(used(USUAL, usual="/other"), **wanted).stack.cuda == fresh != "11.7"
+    assert solve(build_used_host(USUAL, usual="/other"), **wanted).stack.cuda == fresh != "11.7"
 
 
 def test_the_record_learns_the_project_and_a_bare_up_keeps_it(mine):
     for host, settings in (
-        (used("/a", a=None), {"requirement": mine + "/requirements.txt"}),
-        (used("/a", a=mine), {}),
+        (build_used_host("/a", a=None), {"requirement": mine + "/requirements.txt"}),
+        (build_used_host("/a", a=mine), {}),
     ):
         record = proof.remembering(solve(host, **settings), host, is_proven=False)
         assert record.environments["/a"].project == mine
 
 
 def test_a_flag_may_name_anothers_environment_and_a_cloned_file_may_not(mine, monkeypatch):
-    host = used("/a", a="/other")
+    host = build_used_host("/a", a="/other")
     monkeypatch.chdir(mine)
     assert "last used for /other" in solve(host, venv="/a", with_="-e .").warnings[0]
     Path("wslcuda.yml").write_text("venv: /a")
@@ -84,8 +89,8 @@ def test_an_environment_of_an_older_record_is_known_by_its_place_or_its_editable
     for folder in (info, tmp_path / "p/.git"):
         folder.mkdir(parents=True)
     assert projects.find_for_environment(f"{tmp_path}/v", str(tmp_path)) is None
-    told = {"url": (tmp_path / "p").as_uri(), "dir_info": {"editable": True}}
-    (info / "direct_url.json").write_text(json.dumps(told))
+    direct_url = {"url": (tmp_path / "p").as_uri(), "dir_info": {"editable": True}}
+    (info / "direct_url.json").write_text(json.dumps(direct_url))
     for venv in ("v", "p/.venv"):
         assert projects.find_for_environment(f"{tmp_path}/{venv}", str(tmp_path)) == f"{tmp_path}/p"
 
@@ -101,13 +106,13 @@ def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():
 
 
 @pytest.mark.parametrize(
-    ("version", "settings", "said"),
+    ("version", "settings", "expected"),
     [
         ("2.0.1", {}, "the last for CUDA 11.7"),
         ("1.13.1", {"torch": "1.13.1"}, "--torch latest drops"),
     ],
 )
-def test_an_upgrade_that_changes_nothing_says_what_holds_torch_back(version, settings, said):
+def test_an_upgrade_that_changes_nothing_says_what_holds_torch_back(version, settings, expected):
     host = machine(gpus=["3080"], environments=[environment(torch=version + "+cu117")])
     warnings = solve(host, cuda="11.7", upgrade=True, **settings).warnings
-    assert any(said in each for each in warnings), warnings
+    assert any(expected in warning for warning in warnings), warnings

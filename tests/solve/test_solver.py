@@ -22,7 +22,7 @@ OLD_117 = {"torch": "1.13.1+cu117", "torchvision": "0.14.1+cu117", "torchaudio":
 NIGHTLY = {"torch": "2.1.0.dev20230401+cu117", "torchvision": "0.16.0.dev20230401+cu117"}
 
 
-def settings_in(hint):
+def parse_settings(hint):
     parsed = up.command.make_context("up", shlex.split(hint.partition("wslcuda up")[2])).params
     return {name: parsed[name] for name in list_settings("up")}
 
@@ -75,7 +75,7 @@ def test_the_arch_list_suits_both_nvcc_and_the_wheel():
 
 
 def test_new_torch_has_no_caps():
-    assert not [each for each in solve(machine(), cuda="12.4").extras if "<" in each]
+    assert not [extra for extra in solve(machine(), cuda="12.4").extras if "<" in extra]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_under_wsl_the_windows_minimum_counts():
         (
             environment(torch="2.0.1"),
             {},
-            {name: torch.strip_variant(each) for name, each in SET_117.items()},
+            {name: torch.strip_variant(version) for name, version in SET_117.items()},
         ),
     ],
 )
@@ -204,7 +204,7 @@ def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
     _, *commands = problem.hint.splitlines()
     assert commands == ["wslcuda up --cuda 13.2 --gpu sm_120", "wslcuda up --cuda 12.6 --gpu sm_61"]
     for device, command in enumerate(commands):
-        request = sources.gather(settings_in(command))
+        request = sources.gather(parse_settings(command))
         narrowed = model.apply_overrides(host, request)
         solution = solve_request(request, narrowed)
         assert variables.by_role(solution, narrowed)["verify"]["devices"] == [device]
@@ -216,8 +216,8 @@ def test_a_driver_that_nothing_fits_gets_the_version_to_update_to():
     assert hint == "Update the Windows driver to 570 or later, then try: wslcuda up"
 
 
-def outcomes(traits, **settings):
-    """The stack with its machine; after a refusal, those of each suggested command."""
+def list_outcomes(traits, **settings):
+    """Return the stack with its machine; after a refusal, those of each suggested command."""
     host = machine(**traits)
     try:
         stack = solve(host, **settings).stack
@@ -228,13 +228,13 @@ def outcomes(traits, **settings):
         return [(stack, host)]
     if updated := re.match(r"Update .* to (\S+)", hint):
         host = machine(**traits | {"driver": updated[1] + ".0"})
-    found = []
+    answers = []
     for command in re.findall("wslcuda up.*", hint):
-        request = sources.gather(settings_in(command))
+        request = sources.gather(parse_settings(command))
         narrowed = model.apply_overrides(host, request)
-        found.append((solve_request(request, narrowed).stack, narrowed))
-    assert found or "pick --cpu" in hint
-    return found
+        answers.append((solve_request(request, narrowed).stack, narrowed))
+    assert answers or "pick --cpu" in hint
+    return answers
 
 
 @given(
@@ -249,21 +249,21 @@ def outcomes(traits, **settings):
 def test_each_stack_of_up_fits_and_each_suggestion_resolves(
     distro, wsl, gpus, driver, series, version, python
 ):
-    answers = outcomes(
+    answers = list_outcomes(
         {"distro": distro, "wsl": wsl, "gpus": gpus, "driver": driver},
         cuda=series,
         torch=version,
         python=python,
     )
-    for stack, each in answers:
+    for stack, host in answers:
         release = cuda.load_releases()[stack.cuda]
         least = release.windows_driver if wsl else release.linux_driver
-        assert parse_version(each.driver.version) >= parse_version(least)
-        assert all(cuda.find_best_target(release.targets, gpu.capability) for gpu in each.gpus)
+        assert parse_version(host.driver.version) >= parse_version(least)
+        assert all(cuda.find_best_target(release.targets, gpu.capability) for gpu in host.gpus)
         for build in torch.load_builds("linux-x86_64"):
             if (build.torch, build.variant) == (stack.packages.get("torch"), stack.variant):
                 assert stack.python in build.pythons
                 assert parse_version(build.cuda)[0] == parse_version(stack.cuda)[0]
                 assert all(
-                    cuda.find_best_target(build.kernels, gpu.capability) for gpu in each.gpus
+                    cuda.find_best_target(build.kernels, gpu.capability) for gpu in host.gpus
                 )

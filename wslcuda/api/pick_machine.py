@@ -1,4 +1,4 @@
-"""The machine that `pick` answers for: described, or looked at."""
+"""Find the machine that `pick` answers for, which is either described or observed."""
 
 import os
 
@@ -24,19 +24,19 @@ def find_machine(request: Request, link: Link) -> Machine:
 
 
 def _observe(link: Link, python: str | None, is_asked: bool) -> Machine:
-    """Unless `is_asked`, `python` takes the place of the machine's own."""
+    """Observe the host. Unless `is_asked`, `python` takes the place of its default Python."""
     link.open()
     evidence = link.call(quick_facts.observe, python=python)
-    found = evidence["pythons"]
-    if not is_asked and any(each["origin"] == "asked" for each in found):
-        ranks = {"asked": "default", "default": "system"}
-        evidence["pythons"] = [
-            each | {"origin": ranks.get(each["origin"], each["origin"])} for each in found
-        ]
+    if not is_asked and any(entry["origin"] == "asked" for entry in evidence["pythons"]):
+        for entry in evidence["pythons"]:
+            if entry["origin"] == "default":
+                entry["origin"] = "system"
+            elif entry["origin"] == "asked":
+                entry["origin"] = "default"
     return model.from_quick_facts(evidence)
 
 
 def _find_active_python() -> str | None:
-    """Of the activated environment, which is where a pasted `pip install` goes."""
+    """Return the activated environment's Python, which is where a pasted `pip install` goes."""
     prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return layout.get_python(layout.to_slashes(prefix)) if prefix else None

@@ -1,4 +1,4 @@
-"""CUDA series: the driver that each needs, and the GPUs that its nvcc compiles for."""
+"""Look up each CUDA series: the driver that it needs, and the GPUs that its nvcc compiles for."""
 
 from functools import cache
 
@@ -17,12 +17,26 @@ class Release(Struct, frozen=True):
     targets: tuple[str, ...]
 
 
+class _Row(Struct):
+    series: str
+    linux_driver: str
+    windows_driver: str
+    branch: int
+    targets: str
+
+
+class _Table(Struct):
+    releases: list[_Row]
+
+
 @cache
 def load_releases() -> dict[str, Release]:
-    """By series, oldest first."""
-    rows = load("cuda")["releases"]
+    """Return the releases by series, oldest first."""
     return {
-        row["series"]: Release(**{**row, "targets": tuple(row["targets"].split())}) for row in rows
+        row.series: Release(
+            row.series, row.linux_driver, row.windows_driver, row.branch, tuple(row.targets.split())
+        )
+        for row in load("cuda", _Table).releases
     }
 
 
@@ -58,20 +72,20 @@ def narrow(asked: str | None, series: str | None) -> str | None:
 
 
 def find_newest_series(driver: str) -> str | None:
-    """The newest series that a driver of this branch supports in full."""
-    within = [
-        each.series for each in load_releases().values() if each.branch <= parse_version(driver)[0]
-    ]
+    """Return the newest series that a driver of this branch supports in full."""
+    branch = parse_version(driver)[0]
+    within = [series for series, release in load_releases().items() if release.branch <= branch]
     return within[-1] if within else None
 
 
 def find_first_branch(capability: str) -> int:
-    """The driver branch that came with the first nvcc for this GPU. No older one knows it."""
-    return next((each.branch for each in load_releases().values() if capability in each.targets), 0)
+    """Return the driver branch that came with the first nvcc for this GPU. No older knows it."""
+    releases = load_releases().values()
+    return next((release.branch for release in releases if capability in release.targets), 0)
 
 
 @cache
 def find_best_target(targets: tuple[str, ...], capability: str) -> str | None:
-    """The newest of `targets` whose compiled code runs on this GPU."""
-    serving = [each for each in targets if torch_checks.can_run_on(each, capability)]
-    return max(serving, key=parse_version, default=None)
+    """Return the newest of `targets` whose compiled code runs on this GPU."""
+    usable = [target for target in targets if torch_checks.can_run_on(target, capability)]
+    return max(usable, key=parse_version, default=None)

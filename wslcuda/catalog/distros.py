@@ -1,4 +1,4 @@
-"""What a distro comes with, for a machine that is described and not observed."""
+"""Look up what a distro comes with, for a machine that is described and not observed."""
 
 from functools import cache
 
@@ -15,7 +15,11 @@ class Distro(msgspec.Struct, frozen=True):
     unconfirmed: list[str] = []
 
 
+class _Table(msgspec.Struct):
+    distros: dict[str, Distro]
+
+
 @cache
 def load_distros() -> dict[str, Distro]:
-    """By a name such as ubuntu:24.04."""
-    return msgspec.convert(load("distros")["distros"], dict[str, Distro])
+    """Return the distros by a name such as ubuntu:24.04."""
+    return load("distros", _Table).distros

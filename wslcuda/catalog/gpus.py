@@ -1,7 +1,9 @@
-"""Compute capability by PCI id or name, for an nvidia-smi too old to report it and for --gpu."""
+"""Look up a compute capability by PCI id or name, for --gpu and for an old nvidia-smi."""
 
 import re
 from functools import cache
+
+from msgspec import Struct
 
 from wslcuda.catalog import load
 from wslcuda.target.base.system import parse_version
@@ -16,14 +18,27 @@ _RUN_TOGETHER = re.compile(
 )
 
 
+class Table(Struct):
+    """Each field is by compute capability, and lists its entries in one text."""
+
+    pci_ids: dict[str, str]
+    names: dict[str, str]
+
+
+def load_table() -> Table:
+    return load("gpus", Table)
+
+
 def find_by_pci_id(device_id: str) -> str | None:
-    """`device_id` as nvidia-smi prints it: 0xDDDD10DE."""
-    rows: dict[str, str] = load("gpus")["pci_ids"]
-    return next((each for each, ids in rows.items() if device_id[2:6].lower() in ids.split()), None)
+    """Return the capability for an id as nvidia-smi prints it: 0xDDDD10DE."""
+    for capability, ids in load_table().pci_ids.items():
+        if device_id[2:6].lower() in ids.split():
+            return capability
+    return None
 
 
 def list_capabilities(name: str) -> list[str]:
-    """Oldest first: some names were sold with several chips."""
+    """List the capabilities that a name can mean, oldest first: some had several chips."""
     literal = re.fullmatch(
         r"(?:sm|compute)[_ -]?([1-9]\d?)(\d)[af]?|([1-9]\d?)\.(\d)", name.strip().lower(), re.ASCII
     )
@@ -42,15 +57,16 @@ def list_similar_names(name: str) -> list[str]:
     import difflib
 
     typed = " ".join(_split_name(name))
-    holding = [each for each in _load_names() if typed and f" {typed} " in f" {each} "]
-    return holding[:3] or difflib.get_close_matches(typed, _load_names(), n=3)
+    containing = [known for known in _load_names() if typed and f" {typed} " in f" {known} "]
+    return containing[:3] or difflib.get_close_matches(typed, _load_names(), n=3)
 
 
 def find_last_branch(capability: str) -> int | None:
-    """The newest driver branch that runs this GPU, if NVIDIA has dropped it."""
-    return next(
-        (b for last, b in _LAST_BRANCHES if parse_version(capability) <= parse_version(last)), None
-    )
+    """Return the newest driver branch that runs this GPU, if NVIDIA has dropped it."""
+    for last, branch in _LAST_BRANCHES:
+        if parse_version(capability) <= parse_version(last):
+            return branch
+    return None
 
 
 def _split_name(name: str) -> list[str]:
@@ -59,13 +75,13 @@ def _split_name(name: str) -> list[str]:
         text = _RUN_TOGETHER.sub(r"\g<0> ", text)
     if re.search(r"\bADA\b", text):  # Shops keep the A of the Ampere card before it.
         text = re.sub(r"\bA(?=\d{3})", "", text)
-    return [each for each in re.findall(r"[A-Z0-9]+", text) if each not in _BRANDS]
+    return [word for word in re.findall(r"[A-Z0-9]+", text) if word not in _BRANDS]
 
 
 @cache
 def _load_names() -> dict[str, list[str]]:
     table: dict[str, list[str]] = {}
-    for capability, names in load("gpus")["names"].items():
+    for capability, names in load_table().names.items():
         for name in names.split(", "):
             table.setdefault(name, []).append(capability)
     return table
@@ -73,7 +89,7 @@ def _load_names() -> dict[str, list[str]]:
 
 @cache
 def _load_spellings() -> dict[str, list[str]]:
-    """Also each model without its line, as 3080 or A6000, where that is one card's alone."""
+    """Return the names, and each model without its line, as 3080, where only one card has it."""
     short: dict[str, list[list[str]]] = {}
     for name, chips in _load_names().items():
         match = re.fullmatch(r"(?:RTX|GTX|GT|QUADRO|GRID) ([A-Z]*\d{3,}\w*.*)", name)

@@ -1,4 +1,4 @@
-"""The names of libtorch's zips. They follow PyTorch's build scripts; no listing confirms them."""
+"""Name libtorch's zips as PyTorch's build scripts do. No listing confirms the names."""
 
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
@@ -11,6 +11,7 @@ _FIRST_WITH_ONE_ABI = (2, 8)
 
 
 def explain_missing(build: Build, platform: str, debug: bool) -> str | None:
+    """Say why this build has no such zip, if it has none."""
     release = _get_release(build)
     if platform == "linux-aarch64":
         return "libtorch is not built for aarch64"
@@ -23,17 +24,17 @@ def explain_missing(build: Build, platform: str, debug: bool) -> str | None:
 
 
 def build_url(mirror: str, build: Build, platform: str, debug: bool, is_exact: bool) -> str:
-    """Beside the `mirror`'s whl folder. Unless `is_exact`, a nightly is named `latest`."""
+    """Return the zip's URL, beside the whl folder. Unless `is_exact`, a nightly is `latest`."""
     is_nightly, release = torch.is_nightly(build.torch), _get_release(build)
     version = "latest" if is_nightly and not is_exact else build.torch.replace("+", "%2B")
     if platform.startswith("windows"):
-        kind = "win-shared-with-deps" + "-debug" * debug
+        kind = "win-shared-with-deps-debug" if debug else "win-shared-with-deps"
     elif platform.startswith("macos"):
         kind = platform if release >= _FIRST_FOR_APPLE_SILICON else "macos"
     else:
-        kind = "cxx11-abi-" * (release < _FIRST_WITH_ONE_ABI) + "shared-with-deps"
-    folder = f"{mirror.removesuffix('/whl')}/libtorch/{'nightly/' * is_nightly}{build.variant}"
-    return f"{folder}/libtorch-{kind}-{version}.zip"
+        kind = "cxx11-abi-shared-with-deps" if release < _FIRST_WITH_ONE_ABI else "shared-with-deps"
+    folder = f"nightly/{build.variant}" if is_nightly else build.variant
+    return f"{mirror.removesuffix('/whl')}/libtorch/{folder}/libtorch-{kind}-{version}.zip"
 
 
 def _get_release(build: Build) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Which Pythons a wheel's interpreter and ABI tags admit, as PEP 425 has it."""
+"""Tell which Pythons a wheel's interpreter and ABI tags admit, as PEP 425 has it."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""torch's builds for each platform, with the companions that match them.
+"""Look up torch's builds for each platform, with the companions that match them.
 
 data/torch/ has a table for each platform. Its columns are the fields of `Build`.
 """
@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from wslcuda.catalog import DATA, cuda
 from wslcuda.target.base.system import parse_version
@@ -18,7 +17,6 @@ PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-x86_64", 
 USUAL_PLATFORMS = {"windows": "windows-x86_64", "macos": "macos-arm64"}
 CPU = "cpu"
 UNDATED_NIGHTLY = "nightly"
-_WORD_LISTS = ("pythons", "no_audio", "pypi", "kernels", "unconfirmed")
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,21 @@ class Build:
     """Those of `pythons` that lack its torchaudio."""
     pypi: tuple[str, ...]
     """Those of `pythons` for which PyPI's own wheel is this build."""
-    floor: str | None
+    min_platform: str | None
     """The oldest glibc or macOS."""
     kernels: tuple[str, ...]
     unconfirmed: tuple[str, ...]
-    """Of: existence, files (Pythons and companions' versions), companions, kernels, floor."""
+    """Which facts are unconfirmed: existence, files (the Pythons and the companions' versions),
+    companions, kernels or min_platform."""
 
     @property
     def cuda(self) -> str | None:
         return None if self.variant == CPU else cuda.parse_variant(self.variant)
+
+    @property
+    def floor(self) -> str | None:
+        """Stands in for `min_platform` until diagnosis/causes/python.py reads that."""
+        return self.min_platform
 
     @property
     def release(self) -> tuple[int, ...]:
@@ -66,14 +70,16 @@ class Build:
         return strip_variant(self.torch) == strip_variant(version) and self.variant == variant
 
     def mark_confirmed(self, *facts: str) -> "Build":
-        return replace(self, unconfirmed=tuple(f for f in self.unconfirmed if f not in facts))
+        return replace(
+            self, unconfirmed=tuple(fact for fact in self.unconfirmed if fact not in facts)
+        )
 
     def to_pypi_build(self) -> "Build":
         return replace(
             self,
             torch=strip_variant(self.torch),
-            torchvision=self.torchvision and strip_variant(self.torchvision),
-            torchaudio=self.torchaudio and strip_variant(self.torchaudio),
+            torchvision=strip_variant(self.torchvision) if self.torchvision else None,
+            torchaudio=strip_variant(self.torchaudio) if self.torchaudio else None,
             pythons=self.pypi,
         ).mark_confirmed("existence", "files")
 
@@ -84,31 +90,40 @@ def locate_table(platform: str) -> Path:
 
 @cache
 def load_builds(platform: str) -> tuple[Build, ...]:
-    """Oldest first."""
+    """Return the builds, oldest first."""
     return read(locate_table(platform))
 
 
 def read(path: Path) -> tuple[Build, ...]:
-    def value(column: str, text: str) -> Any:
-        return tuple(text.split()) if column in _WORD_LISTS else text or None
-
     with path.open(encoding="ascii", newline="") as file:
-        return tuple(
-            Build(**{column: value(column, text) for column, text in row.items()})
-            for row in csv.DictReader(file)
-        )
+        return tuple(map(_parse_row, csv.DictReader(file)))
+
+
+def _parse_row(row: dict[str, str]) -> Build:
+    return Build(
+        variant=row["variant"],
+        torch=row["torch"],
+        torchvision=row["torchvision"] or None,
+        torchaudio=row["torchaudio"] or None,
+        pythons=tuple(row["pythons"].split()),
+        no_audio=tuple(row["no_audio"].split()),
+        pypi=tuple(row["pypi"].split()),
+        min_platform=row["min_platform"] or None,
+        kernels=tuple(row["kernels"].split()),
+        unconfirmed=tuple(row["unconfirmed"].split()),
+    )
 
 
 def write(path: Path, table: Iterable[Build]) -> None:
     with path.open("w", encoding="ascii", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(each.name for each in fields(Build))
-        for build in sorted(table, key=lambda each: (each.release, parse_version(each.variant))):
-            writer.writerow(" ".join(v) if isinstance(v, tuple) else v for v in astuple(build))
+        writer.writerow(column.name for column in fields(Build))
+        for build in sorted(table, key=lambda build: (build.release, parse_version(build.variant))):
+            cells = astuple(build)
+            writer.writerow(" ".join(cell) if isinstance(cell, tuple) else cell for cell in cells)
 
 
 def strip_variant(version: str) -> str:
-    """`version` without its variant."""
     return version.partition("+")[0]
 
 
@@ -117,31 +132,26 @@ def is_nightly(version: str) -> bool:
 
 
 def find_nearest(version: str | None, variant: str, platform: str) -> Build | None:
-    """The build whose kernels an unlisted one inherits: its variant's next, else its last.
+    """Return the build whose kernels an unlisted one inherits: its variant's next, else its last.
 
     For a variant that the catalog lacks, the closest one of the same CUDA major stands in.
     """
-    kin = [each for each in load_builds(platform) if each.variant[:-1] == variant[:-1]]
-    if not kin:
+    same_major = [build for build in load_builds(platform) if build.variant[:-1] == variant[:-1]]
+    if not same_major:
         return None
-    closest = min(
-        (each.variant for each in kin), key=lambda each: abs(ord(each[-1]) - ord(variant[-1]))
-    )
-    family = [each for each in kin if each.variant == closest]
-    later = [
-        each
-        for each in family
-        if version and each.release >= parse_version(strip_variant(version))[:3]
-    ]
+    closest = min(same_major, key=lambda build: abs(ord(build.variant[-1]) - ord(variant[-1])))
+    family = [build for build in same_major if build.variant == closest.variant]
+    release = parse_version(strip_variant(version or ""))[:3]
+    later = [build for build in family if version and build.release >= release]
     return later[0] if later else family[-1]
 
 
-def is_match(version: str, wanted: str | None) -> bool:
-    """Whether `version` is what --torch asks for: 1.13 takes any 1.13.x. Variants aside."""
-    asked = strip_variant(wanted or "")
-    return not asked or (strip_variant(version) + ".").startswith(asked + ".")
+def is_match(version: str, asked: str | None) -> bool:
+    """Tell whether --torch asks for `version`, variants aside: 1.13 takes any 1.13.x."""
+    prefix = strip_variant(asked or "")
+    return not prefix or (strip_variant(version) + ".").startswith(prefix + ".")
 
 
 def list_caps(version: str, platform: str) -> list[str]:
-    """The limits that this torch needs on other packages, but does not declare."""
+    """List the limits that this torch needs on other packages, but does not declare."""
     return venv_files.list_torch_caps(version, platform.startswith("windows"))

@@ -1,4 +1,4 @@
-"""What a wheel's name says of where it runs."""
+"""Read from a wheel's name where it runs."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class WheelName:
         return tuple(dict.fromkeys(f"{tag.interpreter}-{tag.abi}" for tag in self.tags))
 
     def match_platform(self, platform: str) -> tuple[str | None, str | None] | None:
-        """Its Python, if it needs one alone, and the oldest glibc or macOS. None if not for it."""
+        """Return the one Python and the oldest glibc or macOS that it needs there, if any.
+
+        A wheel that is not for this platform gives None.
+        """
         for tag in self.tags:
             match = re.fullmatch(TAGS[platform], tag.platform)
             if (match or tag.platform == "any") and re.fullmatch(r"py3\d*|cp3\d+", tag.interpreter):
@@ -39,7 +42,7 @@ class WheelName:
 
 
 def parse(source: str) -> WheelName:
-    """Of a file or a URL. Raises ValueError."""
+    """Parse the name at the end of a path or a URL, or raise a ValueError."""
     name = wheel_names.parse_file_name(source)
     try:
         project, version, _, tags = parse_wheel_filename(name)
@@ -53,4 +56,4 @@ def parse(source: str) -> WheelName:
 def _read_python(tag: Tag) -> str | None:
     if tag.interpreter.startswith("py") or tag.abi.startswith("abi3"):
         return None
-    return "3." + tag.interpreter[3:] + "t" * tag.abi.endswith("t")
+    return "3." + tag.interpreter[3:] + ("t" if tag.abi.endswith("t") else "")

@@ -1,4 +1,4 @@
-"""The index that a request means. Nothing is fetched, or even imported, until it is asked."""
+"""Open the index that a request means. Nothing is fetched, or even imported, until it is asked."""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -47,8 +47,8 @@ class LazyIndex:
             if self._opened is None:
                 # `up` must know that the index answers now, and `plan` writes nothing.
                 cache = Cache(may_read=not request.refresh) if request.verb == "pick" else None
-                way = networks.build_local_network(request)
-                self._opened = LiveIndex(self._platform, request.python_mirror, cache, way)
+                network = networks.build_local_network(request)
+                self._opened = LiveIndex(self._platform, request.python_mirror, cache, network)
             return self._opened
 
 
@@ -57,7 +57,7 @@ def open_index(request: Request, machine: Machine) -> LazyIndex | None:
 
 
 class SharedIndexes:
-    """One for all hosts of a platform, so that a fleet asks for each page once."""
+    """Opens one index for all hosts of a platform, so that a fleet asks for each page once."""
 
     def __init__(self) -> None:
         self._known: dict[object, LazyIndex | None] = {}

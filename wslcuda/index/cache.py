@@ -42,6 +42,6 @@ class Cache:
         return abs(time.time() - path.stat().st_mtime) < FRESH_S
 
     def _is_ours(self) -> bool:
-        """Under sudo -E, root would leave its files in the user's home."""
-        existing = next(each for each in (self._folder, *self._folder.parents) if each.exists())
+        """Tell whether the folder is this user's. Under sudo -E, root would litter another's."""
+        existing = next(path for path in (self._folder, *self._folder.parents) if path.exists())
         return not hasattr(os, "geteuid") or existing.stat().st_uid == os.geteuid()

@@ -1,4 +1,4 @@
-"""PyTorch's index, or a mirror of it, over the network."""
+"""Read PyTorch's index, or a mirror of it, over the network."""
 
 import io
 import json
@@ -16,8 +16,8 @@ from wslcuda.target.installers import torch_index
 from wslcuda.target.net import network
 
 _FLAG = "--torch-mirror"
-_AT_ONCE = 18
-_PLATFORMS_OF_UV = {"macos-arm64": "darwin-aarch64", "macos-x86_64": "darwin-x86_64"}
+_PARALLEL_FETCHES = 18
+_UV_PLATFORMS = {"macos-arm64": "darwin-aarch64", "macos-x86_64": "darwin-x86_64"}
 
 
 class LiveIndex:
@@ -26,9 +26,9 @@ class LiveIndex:
         platform: str,
         python_mirror: str | None = None,
         cache: Cache | None = None,
-        way: network.Network | None = None,
+        settings: network.Network | None = None,
     ) -> None:
-        self._web = web.Client(way or network.Network())
+        self._web = web.Client(settings or network.Network())
         self._platform, self._python_mirror, self._cache = platform, python_mirror, cache
         self._wheels: dict[tuple[str, str], list[Wheel]] = {}
         self._pages: dict[str, str | Problem] = {}
@@ -37,19 +37,19 @@ class LiveIndex:
         self._pythons: list[str] | None = None
 
     def gather(self, index_urls: Iterable[str]) -> None:
-        wanted = [(url, project) for url in index_urls for project in PROJECTS]
-        pool = ThreadPoolExecutor(_AT_ONCE)
+        project_pages = [(url, project) for url in index_urls for project in PROJECTS]
+        pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
         try:
-            list(pool.map(lambda page: self.list_wheels(*page), wanted))
+            list(pool.map(lambda page: self.list_wheels(*page), project_pages))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def locate(self, index_url: str) -> torch_index.Location:
-        def read(place: torch_index.Location) -> str:
+        def read(location: torch_index.Location) -> str:
             try:
-                return self._fetch_page_once(place.get_page_url("torch"), "torch")
+                return self._fetch_page_once(location.get_page_url("torch"), "torch")
             except Problem:
-                if place == torch_index.Location(index_url):
+                if location == torch_index.Location(index_url):
                     raise
                 return ""  # It was only a guess, so whatever answers there is no fault.
 
@@ -58,9 +58,9 @@ class LiveIndex:
     def list_wheels(self, index_url: str, project: str) -> Sequence[Wheel]:
         if (index_url, project) not in self._wheels:
             # The usual place is asked first, so that a variant's pages are fetched at once.
-            found = self._list_wheels_at(torch_index.Location(index_url), project)
-            found = found or self._list_wheels_at(self.locate(index_url), project)
-            self._wheels[index_url, project] = found
+            wheels = self._list_wheels_at(torch_index.Location(index_url), project)
+            wheels = wheels or self._list_wheels_at(self.locate(index_url), project)
+            self._wheels[index_url, project] = wheels
         return self._wheels[index_url, project]
 
     def read_torch_requirement(self, wheel: Wheel) -> str:
@@ -78,14 +78,11 @@ class LiveIndex:
     def fetch_size(self, wheel: Wheel) -> int:
         return self._web.fetch_size(wheel.url)
 
-    def _list_wheels_at(self, place: torch_index.Location, project: str) -> list[Wheel]:
-        url = place.get_page_url(project)
-        text = self._fetch_page_once(url, "torch" if place.is_flat else project)
-        return [
-            each
-            for each in pages.parse_wheels(text, url, self._platform)
-            if each.project == project
-        ]
+    def _list_wheels_at(self, location: torch_index.Location, project: str) -> list[Wheel]:
+        url = location.get_page_url(project)
+        text = self._fetch_page_once(url, "torch" if location.is_flat else project)
+        wheels = pages.parse_wheels(text, url, self._platform)
+        return [wheel for wheel in wheels if wheel.project == project]
 
     def _fetch_page_once(self, url: str, project: str) -> str:
         """Fetch a page once, however many threads ask, and keep a failure as well."""
@@ -103,14 +100,14 @@ class LiveIndex:
     def _fetch_page(self, url: str, project: str) -> str:
         if url.startswith("file:"):  # No server finds the page of a folder.
             return (self._web.get(url + "index.html", _FLAG) or b"").decode(errors="replace")
-        kept = self._cache.get(url) if self._cache else None
-        content = self._web.get(url, _FLAG) or b"" if kept is None else kept
+        cached = self._cache.get(url) if self._cache else None
+        content = (self._web.get(url, _FLAG) or b"") if cached is None else cached
         text = content.decode(errors="replace")
         if not pages.is_project_page(text, project):
             evidence = f"{url} is no list of {project}'s files; a proxy's login page, perhaps."
             hint = f"Open it in a browser, or name a mirror with {_FLAG}."
             raise Problem(UNREACHABLE, "something other than the index answers", [evidence], hint)
-        if self._cache and kept is None:
+        if self._cache and cached is None:
             self._cache.put(url, content)
         return text
 
@@ -125,11 +122,11 @@ class LiveIndex:
 
 
 def _extract_metadata(client: web.Client, wheel: Wheel) -> bytes:
-    """Older wheels have no metadata file beside them; a companion is small enough to fetch."""
+    """Read the metadata from a wheel that has no such file beside it. A companion is small."""
     try:
-        content = client.get(wheel.url, _FLAG, web.MOST_WHEEL_BYTES) or b""
+        content = client.get(wheel.url, _FLAG, web.MAX_WHEEL_BYTES) or b""
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            name = next(each for each in archive.namelist() if each.endswith(".dist-info/METADATA"))
+            name = next(name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
             with archive.open(name) as file:
                 return file.read(1 << 20)
     except (zipfile.BadZipFile, StopIteration, zlib.error, EOFError, RuntimeError, ValueError):
@@ -138,12 +135,12 @@ def _extract_metadata(client: web.Client, wheel: Wheel) -> bytes:
 
 
 def _fetch_python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
-    platform = _PLATFORMS_OF_UV.get(platform, platform)
+    platform = _UV_PLATFORMS.get(platform, platform)
     try:
         return [
-            f"{each['major']}.{each['minor']}"
-            for each in json.loads(client.get(mirror, "--python-mirror") or b"").values()
-            if (each["name"], f"{each['os']}-{each['arch']['family']}") == ("cpython", platform)
+            f"{entry['major']}.{entry['minor']}"
+            for entry in json.loads(client.get(mirror, "--python-mirror") or b"").values()
+            if (entry["name"], f"{entry['os']}-{entry['arch']['family']}") == ("cpython", platform)
         ]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         message = f"{mirror} is not a list of Python downloads in uv's format"

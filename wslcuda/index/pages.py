@@ -16,29 +16,39 @@ _HREF = re.compile(r"""\bhref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 
 
 def is_project_page(text: str, project: str) -> bool:
-    """A login page of a proxy or a hotel's network also comes with status 200."""
+    """Tell a project's page from a login page, which also comes with status 200."""
     is_blank = not re.sub(r"<[^<>]*>|\s", "", text[: 1 << 16])
     return is_blank or bool(re.search(rf"{project}-\d|Links for", text, re.IGNORECASE))
 
 
 def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
-    """The page's wheels for `platform`."""
-    ours = re.compile(rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl$")
-    found = []
+    """List the page's wheels for `platform`."""
+    platform_suffix = re.compile(rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl$")
+    wheels = []
     for link in _LINK.finditer(text):
         target = _HREF.search(link.group())
         href = html.unescape(target.group(1)).partition("#")[0] if target else ""
-        if not href.endswith(".whl") or not ours.search(href[-80:]):
+        if not href.endswith(".whl") or not platform_suffix.search(href[-80:]):
             continue
         try:
             name, address = wheel_names.parse(href), urldefrag(urljoin(url, href)).url
         except ValueError:
             continue
-        if fit := name.match_platform(platform):
+        if needs := name.match_platform(platform):
+            python, min_platform = needs
             has_metadata = bool(re.search("data-(core|dist-info)-metadata", link.group()))
-            about = (address, has_metadata, fit[1], name.python_tags)
-            found.append(Wheel(name.project, name.version, fit[0], *about))
-    return found
+            wheels.append(
+                Wheel(
+                    name.project,
+                    name.version,
+                    python,
+                    address,
+                    has_metadata,
+                    min_platform,
+                    name.python_tags,
+                )
+            )
+    return wheels
 
 
 def parse_torch_requirement(metadata: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import http.client
 import ssl
-import time
 import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
@@ -14,9 +13,10 @@ from wslcuda.target.net import http_client, network
 
 SILENCE_S = 10
 DEADLINE_S = 60
+_TRIES = 2
 _RETRY_AFTER_S = 0.3
-MOST_PAGE_BYTES = 64 << 20
-MOST_WHEEL_BYTES = 256 << 20
+MAX_PAGE_BYTES = 64 << 20
+MAX_WHEEL_BYTES = 256 << 20
 
 
 class _TooLarge(ValueError):
@@ -24,35 +24,30 @@ class _TooLarge(ValueError):
 
 
 class Client:
-    def __init__(self, way: network.Network) -> None:
-        self._network = way
+    def __init__(self, settings: network.Network) -> None:
+        self._network = settings
 
-    def get(self, url: str, flag: str, most_bytes: int = MOST_PAGE_BYTES) -> bytes | None:
-        """None where the server has no such thing. `flag` names a mirror for it."""
+    def get(self, url: str, flag: str, max_bytes: int = MAX_PAGE_BYTES) -> bytes | None:
+        """Return the body, or None if the server has no such thing. `flag` names a mirror."""
         try:
-            try:
-                return self._read(url, most_bytes)
-            except http_client.FAILURES as error:
-                if not _is_transient(error):
-                    raise
-            time.sleep(_RETRY_AFTER_S)
-            return self._read(url, most_bytes)
+            return http_client.retry(
+                lambda: self._read(url, max_bytes), _TRIES, _RETRY_AFTER_S, _is_transient
+            )
         except http_client.FAILURES as error:
             raise _explain_error(error, url, flag, self._find_proxy_setting(url)) from None
 
     def fetch_size(self, url: str) -> int:
-        """0 where the server does not say."""
+        """Return the size of what is at `url`, or 0 if the server does not say."""
         try:
-            with http_client.open_url(self._network, url, SILENCE_S, "HEAD") as response:
-                return int(response.headers.get("Content-Length", 0))
+            return http_client.fetch_size(self._network, url, SILENCE_S, "HEAD")
         except http_client.FAILURES:
             return 0
 
-    def _read(self, url: str, most_bytes: int) -> bytes | None:
+    def _read(self, url: str, max_bytes: int) -> bytes | None:
         try:
             deadline = http_client.Deadline(DEADLINE_S)
             with http_client.open_url(self._network, url, SILENCE_S, deadline=deadline) as response:
-                return _read_body(response, most_bytes)
+                return _read_body(response, max_bytes)
         except urllib.error.HTTPError as error:
             with error:
                 if error.code in (404, 410) or (error.code == 403 and self._is_missing(error, url)):
@@ -64,14 +59,14 @@ class Client:
             raise
 
     def _is_missing(self, forbidden: urllib.error.HTTPError, url: str) -> bool:
-        """The public index says 403, in S3's words, for what it lacks. A filter does in others."""
-        is_in_between = self._find_proxy_setting(url) or (
+        """Tell the 403 with which S3 answers for a missing file from that of a web filter."""
+        may_be_filtered = self._find_proxy_setting(url) or (
             url.startswith(DEFAULT_MIRROR) and url.endswith("/")
         )
-        return not is_in_between or b"<Code>AccessDenied</Code>" in forbidden.read(4096)
+        return not may_be_filtered or b"<Code>AccessDenied</Code>" in forbidden.read(4096)
 
     def _find_proxy_setting(self, url: str) -> str | None:
-        """The setting that sends `url` through a proxy. Its value may hold a password."""
+        """Name the setting that sends `url` through a proxy, not its value: it may be secret."""
         parts, asked = urlsplit(url), self._network.proxies
         name = f"{parts.scheme}_proxy"
         is_set = parts.scheme in urllib.request.getproxies() if asked is None else name in asked
@@ -80,16 +75,16 @@ class Client:
         return name if asked is None else "--proxy"
 
 
-def _read_body(response: http.client.HTTPResponse, most_bytes: int) -> bytes:
+def _read_body(response: http.client.HTTPResponse, max_bytes: int) -> bytes:
     body = bytearray()
     announced = int(response.headers.get("Content-Length", 0))
-    while max(announced, len(body)) <= most_bytes:
+    while max(announced, len(body)) <= max_bytes:
         if not (chunk := response.read1(1 << 20)):
             if len(body) < announced:
                 raise ConnectionResetError("the answer was cut short")
             return bytes(body)
         body += chunk
-    raise _TooLarge(f"the answer is larger than {most_bytes >> 20} MiB")
+    raise _TooLarge(f"the answer is larger than {max_bytes >> 20} MiB")
 
 
 def _is_transient(error: Exception) -> bool:
@@ -106,9 +101,9 @@ def _explain_error(error: Exception, url: str, flag: str, proxy: str | None) -> 
         message = "something other than the index answers"
         return Problem(UNREACHABLE, message, [f"{url}: {cause}"], f"Check {flag}.")
     if isinstance(cause, ssl.SSLError):
-        said = getattr(cause, "verify_message", None) or cause.reason or cause
+        detail = getattr(cause, "verify_message", None) or cause.reason or cause
         hint = failure_hints.NAME_THE_CA
-        problem = Problem(TLS_FAILED, "TLS to the index failed", [f"{url}: {said}"], hint)
+        problem = Problem(TLS_FAILED, "TLS to the index failed", [f"{url}: {detail}"], hint)
         return failure_hints.explain(problem)
     if proxy and isinstance(cause, ValueError | http.client.InvalidURL):
         return Problem(PROXY_FAILED, f"{proxy} is not a proxy's URL", hint=f"Check {proxy}.")

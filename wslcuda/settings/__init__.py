@@ -1,1 +1,1 @@
-"""Flags, environment, settings files and inventory variables, merged into one Request."""
+"""Merge flags, environment, settings files and inventory variables into one Request."""

@@ -1,4 +1,4 @@
-"""Settings that imply or exclude one another."""
+"""Reconcile the settings that imply or exclude one another, before a Request is handed out."""
 
 from dataclasses import replace
 
@@ -27,11 +27,13 @@ _EXCLUDED = {
 
 
 def find_outranked(typed: list[str]) -> set[str]:
-    """The stored settings that give way to these. A lock never does."""
+    """Return the stored settings that give way to those that were typed. A lock never does."""
     excluded = {other for name in typed for other in _EXCLUDED.get(name, ())}
     excluding = {name for name, others in _EXCLUDED.items() if set(others) & set(typed)}
-    gone = (excluded | excluding) - {"locked", "no_system"}
-    return gone | ({"local_installer_sha256"} if "local_installer" in gone else set())
+    outranked = (excluded | excluding) - {"locked", "no_system"}
+    if "local_installer" in outranked:
+        outranked.add("local_installer_sha256")
+    return outranked
 
 
 def reconcile(request: Request) -> Request:
@@ -40,11 +42,7 @@ def reconcile(request: Request) -> Request:
         is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)
         request = replace(request, torch="any", upgrade=is_upgrade)
     wheel_series = values.find_torch_series(request.torch)
-    if (
-        wheel_series
-        and request.cuda
-        and cuda.parse_major(wheel_series) != cuda.parse_major(request.cuda)
-    ):
+    if wheel_series and request.cuda and not cuda.is_same_major(wheel_series, request.cuda):
         raise UsageError(
             f"torch {request.torch} cannot go with CUDA {request.cuda}: the majors differ"
         )
@@ -70,16 +68,16 @@ def reconcile(request: Request) -> Request:
 
 def _reconcile_routes(request: Request) -> Request:
     for name, others in _EXCLUDED.items():
-        for other in others if getattr(request, name) else ():
-            if getattr(request, other):
+        for other in others:
+            if getattr(request, name) and getattr(request, other):
                 raise UsageError(f"{format_flag(name)} cannot go with {format_flag(other)}")
     if request.extra_toolkits and (request.no_system or request.conda):
         raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
     if request.libtorch and request.torch == "none":
         request = replace(request, torch=None, venv=None)
-    has_nowhere = request.torch == "none" or not request.needs_python
-    for name in ("with_", "requirement", "wheel", "conda") if has_nowhere else ():
-        if name in request.typed:
+    has_environment = request.torch != "none" and request.needs_python
+    for name in ("with_", "requirement", "wheel", "conda"):
+        if name in request.typed and not has_environment:
             raise UsageError(f"{format_flag(name)} needs an environment, and this request has none")
     if request.conda and "/" in (request.python or ""):
         raise UsageError("--conda takes --python as a version, not as a path")
@@ -112,7 +110,7 @@ def _require_sound_hosts(request: Request) -> None:
 
 
 def _reconcile_cpu_and_cuda(request: Request) -> Request:
-    """What was typed wins over what was stored."""
+    """Choose between a CPU and a CUDA build. What was typed wins over what was stored."""
     names_cpu = (request.torch or "").endswith("+cpu")
     if names_cpu and request.verb == "up":
         hint = "For a CPU build's install command, try: wslcuda pick --torch " + str(request.torch)

@@ -16,7 +16,7 @@ from wslcuda.settings.values import (
 )
 from wslcuda.target import Problem
 from wslcuda.target.base import layout
-from wslcuda.target.installers import wheel_names
+from wslcuda.target.installers.wheel_names import normalize_hyphens
 from wslcuda.target.nvidia import repository
 
 
@@ -33,14 +33,15 @@ class PathOfThisMachine(str):
 
 
 class UrlWithLogin(str):
-    """Its text is without the login."""
+    """A URL whose text is without its login."""
 
     login: tuple[str, str, str]
 
 
 def parse_path(value: object) -> HostPath:
     given = layout.to_slashes(parse_text(value))
-    if ":" in given[2 * (os.name == "nt") :]:
+    after_drive = given[2:] if os.name == "nt" else given
+    if ":" in after_drive:
         raise ValueError(f"{given!r} has a colon, which PATH cannot hold; in WSL, C:\\ is /mnt/c/")
     if re.match(r"~[^/]", given):
         raise ValueError(f"{given!r}: only ~ and ~/ are understood, as the owner's home")
@@ -56,9 +57,9 @@ def parse_local_paths(value: object) -> tuple[LocalPath, ...]:
 
 
 def anchor_paths(value: object, folder: Path | None) -> object:
-    """With each relative path counted from `folder`. `~` is left for later."""
+    """Count each relative path in `value` from `folder`. `~` is left for later."""
     if isinstance(value, tuple):
-        return tuple(anchor_paths(each, folder) for each in value)
+        return tuple(anchor_paths(item, folder) for item in value)
     if not isinstance(value, HostPath | LocalPath):
         return value
     if value.startswith(("~", "/")) or layout.is_windows(value):
@@ -106,16 +107,16 @@ def parse_url(value: object) -> str:
     if not match:
         return plain
     name, _, password = match[2].partition(":")
-    found = UrlWithLogin(plain)
-    found.login = (plain, unquote(name), unquote(password))
-    return found
+    url = UrlWithLogin(plain)
+    url.login = (plain, unquote(name), unquote(password))
+    return url
 
 
 def parse_cuda_mirror(value: object) -> str:
-    found = parse_url(value)
-    if isinstance(found, UrlWithLogin) and not all(re.fullmatch(r"\S+", s) for s in found.login):
+    url = parse_url(value)
+    if isinstance(url, UrlWithLogin) and not all(re.fullmatch(r"\S+", part) for part in url.login):
         raise ValueError("apt needs both a user and a password, and neither may hold a space")
-    return found
+    return url
 
 
 def parse_torch_mirror(value: object) -> str:
@@ -136,13 +137,13 @@ def parse_file_or_url(value: object) -> str:
         return parse_path(
             unquote(given.removeprefix("file://")) if given.startswith("file:///") else given
         )
-    address, mark, digest = wheel_names.normalize_hyphens(given).partition("#")
-    found = parse_url(address)
+    address, mark, digest = normalize_hyphens(given).partition("#")
+    url = parse_url(address)
     if not mark:
-        return found
-    whole = type(found)(f"{found}#sha256={parse_sha256(digest)}")
-    if isinstance(whole, UrlWithLogin) and isinstance(found, UrlWithLogin):
-        whole.login = found.login
+        return url
+    whole = type(url)(f"{url}#sha256={parse_sha256(digest)}")
+    if isinstance(whole, UrlWithLogin) and isinstance(url, UrlWithLogin):
+        whole.login = url.login
     return whole
 
 
@@ -158,21 +159,21 @@ def parse_wheels(value: object) -> tuple[str, ...]:
     from wslcuda.catalog import wheel_names
 
     sources = tuple(map(parse_file_or_url, parse_texts(value)))
-    names = [wheel_names.parse(each).project for each in sources]
+    names = [wheel_names.parse(source).project for source in sources]
     if len(set(names)) < len(names):
         raise ValueError("two of them are wheels of one package")
     return sources
 
 
 def parse_hosts(value: object) -> tuple[str, ...]:
-    names = tuple(each.strip() for given in parse_texts(value) for each in given.split(","))
+    names = tuple(name.strip() for given in parse_texts(value) for name in given.split(","))
     for name in names:
         split_host(name)
     return names
 
 
 def split_host(name: str) -> tuple[str | None, str, str | None]:
-    """The user, the host and the port."""
+    """Split [USER@]HOST[:PORT] into its three parts."""
     named, bare_ipv6 = r"(\w[\w.-]*|\[[\w:%.]+\])(?::([1-9]\d{0,4}))?", r"([\da-f]*:[\w:]*:[\w%.]+)"
     pattern = rf"(?:(\w[\w.@-]*)@)?(?:{named}|{bare_ipv6})"
     user_name, host, port, bare = require_match(name, pattern, "[USER@]HOST[:PORT]").groups()

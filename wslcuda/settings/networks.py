@@ -1,4 +1,4 @@
-"""The proxies, certificates and logins that a request means, here and on a host."""
+"""Work out the proxies, certificates and logins that a request means, here and on a host."""
 
 import ipaddress
 import os
@@ -8,25 +8,25 @@ from urllib.parse import urlsplit
 from wslcuda import stored
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
-from wslcuda.target import Json
 from wslcuda.target.base import files
 from wslcuda.target.net import network
 
 
 def build_local_network(request: Request) -> network.Network:
-    """For reading the index. A stored proxy may be a host's, and out of this machine's reach."""
+    """Return the settings for reading the index, without a stored proxy that may be a host's."""
     is_for_here = "proxy" in request.typed or not (request.host or request.inventory)
-    own = network.read_ambient()
-    proxies = _choose_proxies(request, own["proxies"]) if is_for_here else None
-    return _build_network(request, proxies, own["certificates"])
+    ambient = network.read_ambient()
+    proxies = _choose_proxies(request, ambient["proxies"]) if is_for_here else None
+    return _build_network(request, proxies, ambient["certificates"])
 
 
 def build_host_network(
-    request: Request, theirs: Json, shares_loopback: bool, is_local: bool
+    request: Request, theirs: network.Ambient, shares_loopback: bool, is_local: bool
 ) -> network.Network:
-    """`theirs` is what the host's own environment says, and outranks ours."""
+    """Return a host's settings. `theirs`, from its own environment, outranks ours."""
     ours = network.read_proxies(os.environ)
-    if not shares_loopback and any(_is_loopback_url(v) for k, v in ours.items() if k != "no_proxy"):
+    urls = [url for name, url in ours.items() if name != "no_proxy"]
+    if not shares_loopback and any(map(_is_loopback_url, urls)):
         ours = {}
     ambient = theirs["proxies"] if set(theirs["proxies"]) - {"no_proxy"} else ours
     asked = _choose_proxies(request, ambient)
@@ -38,14 +38,18 @@ def build_host_network(
 
 
 def _choose_proxies(request: Request, ambient: dict[str, str]) -> dict[str, str] | None:
-    url = request.proxy and network.Network(logins=request.logins).insert_login(request.proxy)
+    url = request.proxy
+    if url:
+        url = network.Network(logins=request.logins).insert_login(url)
     return network.build_proxies(url, ambient)
 
 
 def _build_network(
-    request: Request, proxies: dict[str, str] | None, found: list[str]
+    request: Request, proxies: dict[str, str] | None, certificates: list[str]
 ) -> network.Network:
-    usable = filter(_is_certificate, dict.fromkeys([*found, *_read_ca_file(request.ca_file)]))
+    usable = filter(
+        _is_certificate, dict.fromkeys([*certificates, *_read_ca_file(request.ca_file)])
+    )
     exceptions = (proxies or {}).get("no_proxy", "")
     address = urlsplit(request.cuda_mirror or "").hostname or ""
     if proxies and address and network.is_in_no_proxy_range(address, exceptions):
@@ -63,10 +67,12 @@ def _read_ca_file(path: str | None) -> list[str]:
     import ssl
 
     # Windows exports DER by default.
-    found = network.extract_certificates(raw.decode("latin-1")) or [ssl.DER_cert_to_PEM_cert(raw)]
-    if not all(map(_is_certificate, found)):
+    certificates = network.extract_certificates(raw.decode("latin-1")) or [
+        ssl.DER_cert_to_PEM_cert(raw)
+    ]
+    if not all(map(_is_certificate, certificates)):
         raise UsageError(f"--ca-file: {path} holds no certificate, or a damaged one")
-    return found
+    return certificates
 
 
 @cache

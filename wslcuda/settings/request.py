@@ -1,14 +1,19 @@
-"""Every setting, declared once. The flags, variables and file keys all derive from this."""
+"""Every setting is declared here, once. The flags, variables and file keys derive from this."""
 
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar
 
 from msgspec import Struct
 
 from wslcuda import lockfile
 from wslcuda.settings import locations, values
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+T = TypeVar("T")
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
 TOOLKIT, PACKAGES = "More of the toolkit", "Other packages and places"
@@ -39,19 +44,44 @@ class Setting(Struct, frozen=True):
     """`up` stands for `plan` too, and `doctor` for `verify`. Others pass over a stored value."""
 
 
-def _declare(default: object, *declared: Any, **more: Any) -> Any:
-    return field(default=default, metadata={"setting": Setting(*declared, **more)})
+class _Traits(TypedDict, total=False):
+    """The optional fields of a Setting."""
+
+    in_project: bool
+    flag_only: bool
+    short: str
+    repeats: bool
+    bare: str
+    passed_to: tuple[str, ...]
+    verbs: tuple[Verb, ...]
 
 
-def _declare_switch(group: str, help_text: str, **more: Any) -> Any:
-    return _declare(False, values.parse_switch, group, help_text, **more)
+def _declare(
+    default: T,
+    read: Callable[[object], object],
+    group: str,
+    help_text: str,
+    metavar: str | None = None,
+    **traits: "Unpack[_Traits]",
+) -> T:
+    setting = Setting(read, group, help_text, metavar, **traits)
+    return field(default=default, metadata={"setting": setting})
+
+
+def _declare_switch(group: str, help_text: str, **traits: "Unpack[_Traits]") -> bool:
+    return _declare(False, values.parse_switch, group, help_text, **traits)
 
 
 def _declare_for_hosts(
-    default: object, read: Callable[[object], object], *declared: Any, **more: Any
-) -> Any:
-    """Flags alone: nothing that is stored sends a command to other machines."""
-    return _declare(default, read, HOSTS, *declared, **{"verbs": EVERY, **more}, flag_only=True)
+    default: T,
+    read: Callable[[object], object],
+    help_text: str,
+    metavar: str | None = None,
+    **traits: "Unpack[_Traits]",
+) -> T:
+    """Declare a flag-only setting, so that nothing stored sends a command to other machines."""
+    traits = {"verbs": EVERY, **traits, "flag_only": True}
+    return _declare(default, read, HOSTS, help_text, metavar, **traits)
 
 
 @dataclass(frozen=True)
@@ -478,7 +508,7 @@ class Request:
 
 
 SETTINGS: dict[str, Setting] = {
-    each.name: each.metadata["setting"] for each in fields(Request) if each.metadata
+    declared.name: declared.metadata["setting"] for declared in fields(Request) if declared.metadata
 }
 
 
@@ -491,7 +521,7 @@ def format_flag(name: str) -> str:
 
 
 def format_key(name: str) -> str:
-    """In a file or a variable: without the underscore that keeps it from being a Python word."""
+    """Spell a setting for a file or a variable, without the underscore of `with_` or `from_`."""
     return name.rstrip("_")
 
 

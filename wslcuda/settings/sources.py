@@ -1,4 +1,4 @@
-"""Where settings come from, in order of precedence."""
+"""Read the settings from each place where they can be given, and merge them by precedence."""
 
 import contextlib
 import os
@@ -12,18 +12,26 @@ from typing import Any
 from wslcuda import lockfile, stored
 from wslcuda.results import UsageError
 from wslcuda.settings import combinations, locations
-from wslcuda.settings.request import SETTINGS, Request, Verb, format_flag, format_key, list_settings
+from wslcuda.settings.request import (
+    SETTINGS,
+    Request,
+    Verb,
+    format_flag,
+    format_key,
+    list_settings,
+    list_values,
+)
 from wslcuda.target import Problem
 from wslcuda.target.base import user_files
 
 FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
-_MOST_FILE_BYTES = 64 * 1024
-_MOST_LEVELS = 10
+_MAX_FILE_BYTES = 64 * 1024
+_MAX_LEVELS = 10
 _THIS_FOLDER = r"((-e|--editable)[ =]*)?\.[/\\]?(\[.*\])?"
 
 Config = str | os.PathLike[str] | None
-Layer = dict[str, Any]
+Layer = dict[str, object]
 Spelling = Callable[[str], str]
 
 
@@ -31,30 +39,30 @@ def gather(
     given: Mapping[str, object],
     config: Config = None,
     verb: Verb = "up",
-    of_host: Mapping[str, object] | None = None,
+    host_variables: Mapping[str, object] | None = None,
     host: str = "",
 ) -> Request:
-    """`given` are flags, or a library call's arguments; `of_host` a host's inventory variables."""
+    """Return the request for `given`, which are flags or a library call's keywords."""
     typed = _parse_layer(given, format_flag, Path())
     for name in typed:
         if name not in list_settings(verb):
             raise UsageError(f"{format_flag(name)} is only for {SETTINGS[name].verbs[0]}")
     variables = {name: os.environ.get(_format_variable(name)) or None for name in _list_storable()}
     environment = _parse_layer(variables, _format_variable, Path())
-    inventory = _read_inventory_layer(of_host or {}, f" of {host}")
+    inventory = _read_inventory_layer(host_variables or {}, f" of {host}")
     try:
-        named, of_project, own = _read_file_layers(config, verb)
+        named, project, user_layer = _read_file_layers(config, verb)
     except Problem as problem:
         raise UsageError(problem.message, problem.hint) from None
-    layers = [environment, inventory, named, of_project, own]
+    layers = [environment, inventory, named, project, user_layer]
     if verb == "doctor":
         # A stored version is for a new environment, and what is typed outranks either.
         unwanted = {"python", "venv"} if {"python", "venv"} & set(typed) else {"python"}
-        layers = [{k: v for k, v in each.items() if k not in unwanted} for each in layers]
-    is_remote = of_host is not None and of_host.get("ansible_connection") != "local"
+        layers = [{name: layer[name] for name in layer if name not in unwanted} for layer in layers]
+    is_remote = host_variables is not None and host_variables.get("ansible_connection") != "local"
     request = _merge([typed, *layers], tuple(typed), verb, is_remote)
     outranking = {*typed, *environment, *inventory, *named}
-    from_project_file = tuple(name for name in of_project if name not in outranking)
+    from_project_file = tuple(name for name in project if name not in outranking)
     return _add_project_root(replace(request, from_project_file=from_project_file))
 
 
@@ -82,14 +90,13 @@ def _to_keyword(flag: re.Match[str]) -> str:
 
 def _add_project_root(request: Request) -> Request:
     """Note whose files the request names. Of several projects, the first counts."""
+    paths = [FILE_NAME] if request.from_project_file else []
+    paths += [path for path in request.requirement if not user_files.is_own_descriptor(path)]
     # Any other folder is one more package for the user's environment.
-    has_this_folder = any(re.fullmatch(_THIS_FOLDER, each) for each in request.with_)
-    paths = [
-        *([FILE_NAME] if request.from_project_file else []),
-        *(each for each in request.requirement if not user_files.is_own_descriptor(each)),
-        *(["."] if has_this_folder else []),
-        *([request.locked] if request.locked else []),
-    ]
+    if any(re.fullmatch(_THIS_FOLDER, spec) for spec in request.with_):
+        paths.append(".")
+    if request.locked:
+        paths.append(request.locked)
     if request.verb != "up" or not paths:
         return request
     from wslcuda.target.state import projects
@@ -140,19 +147,22 @@ def _merge(
         if verb in SETTINGS[name].verbs
     }
     outranked = combinations.find_outranked([name for name in typed if merged[name]])
-    merged = {name: each for name, each in merged.items() if name in typed or name not in outranked}
+    merged = {name: merged[name] for name in merged if name in typed or name not in outranked}
     for name, value in merged.items():
-        if is_remote and any(
-            isinstance(each, locations.PathOfThisMachine) for each in _list_values(value)
-        ):
+        is_relative = any(
+            isinstance(item, locations.PathOfThisMachine) for item in list_values(value)
+        )
+        if is_remote and is_relative:
             raise UsageError(f"for another host, {format_flag(name)} must begin with / or ~")
-    # A stored URL lends its login to the same URL typed without, as a suggested command has it.
-    found = (each for layer in layers for value in layer.values() for each in _list_values(value))
+    # A stored URL gives its login to the same URL typed without, as a suggested command has it.
+    items = (item for layer in layers for value in layer.values() for item in list_values(value))
+    # Each setting's own parser has given the value its field's type.
+    parsed: dict[str, Any] = {name: _strip_marks(value) for name, value in merged.items()}
     request = Request(
-        **{name: _strip_marks(value) for name, value in merged.items()},
+        **parsed,
         verb=verb,
         typed=typed,
-        logins=tuple(each.login for each in found if isinstance(each, locations.UrlWithLogin)),
+        logins=tuple(item.login for item in items if isinstance(item, locations.UrlWithLogin)),
         extra_toolkits=getattr(merged.get("cuda"), "others", ()),
     )
     request = combinations.reconcile(request)
@@ -165,12 +175,8 @@ def _merge(
         raise UsageError("--locked: " + error.error.message, hint) from None
 
 
-def _list_values(value: object) -> tuple[object, ...]:
-    return value if isinstance(value, tuple) else (value,)
-
-
-def _strip_marks(value: object) -> Any:
-    """Without the marks that the readers put on a text."""
+def _strip_marks(value: object) -> object:
+    """Turn the subclasses of str, with which the parsers mark a text, into plain ones."""
     if isinstance(value, tuple):
         return tuple(map(_strip_marks, value))
     return str(value) if isinstance(value, str) else value
@@ -198,18 +204,18 @@ def _parse_layer(given: Mapping[str, object], spell: Spelling, folder: Path | No
 
 def _read_file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
     """Read the file that was named, the project's and the user's own."""
-    project, own = Path(FILE_NAME), _find_user_file()
+    project, user_file = Path(FILE_NAME), _find_user_file()
     named = _read_file_layer(Path(config)) if config else {}
     # doctor runs the environment's Python, which a cloned repository must not get to choose.
     # Not as the user: one that is closed to them is to be named, and not passed over.
-    is_projects = verb != "doctor" and os.path.exists(project)
-    if is_projects:
-        trusted = [Path(config), own] if config else [own]
-        is_projects = not any(user_files.call(_is_same_file, project, each) for each in trusted)
+    uses_project = verb != "doctor" and os.path.exists(project)
+    if uses_project:
+        trusted = [Path(config), user_file] if config else [user_file]
+        uses_project = not any(user_files.call(_is_same_file, project, path) for path in trusted)
     return (
         named,
-        _require_project_settings(_read_file_layer(project), project) if is_projects else {},
-        _read_file_layer(own) if user_files.exists(str(own)) else {},
+        _require_project_settings(_read_file_layer(project), project) if uses_project else {},
+        _read_file_layer(user_file) if user_files.exists(str(user_file)) else {},
     )
 
 
@@ -232,7 +238,7 @@ def _find_user_file() -> Path:
 def _require_project_settings(layer: Layer, path: Path) -> Layer:
     for name, value in layer.items():
         # A Python's path would be run, by a mere `plan` too.
-        if not SETTINGS[name].in_project or (name == "python" and "/" in value):
+        if not SETTINGS[name].in_project or (name == "python" and "/" in str(value)):
             raise UsageError(
                 f"./{path} may come with a cloned repository, so it may not set {name} to this",
                 f"If you trust it, pass --config {path}.",
@@ -243,7 +249,7 @@ def _require_project_settings(layer: Layer, path: Path) -> Layer:
 def _read_file_layer(path: Path) -> Layer:
     import yaml
 
-    content = stored.read_bytes(path, _MOST_FILE_BYTES)
+    content = stored.read_bytes(path, _MAX_FILE_BYTES)
     try:
         # Every value stays text, so that 3.10 is not 3.1.
         _require_flat(yaml.parse(content, yaml.BaseLoader), path)
@@ -267,7 +273,9 @@ def _require_flat(events: Iterable[object], path: Path) -> None:
 
     depth = 0
     for event in events:
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MOST_LEVELS:
-            raise UsageError(f"{path} is nested more than {_MOST_LEVELS} levels deep")
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > _MAX_LEVELS:
+            raise UsageError(f"{path} is nested more than {_MAX_LEVELS} levels deep")

@@ -58,21 +58,21 @@ def parse_cuda(value: object) -> str:
 
 
 class SeveralSeries(str):
-    """Its text is the first."""
+    """Several values of --cuda. Its text is the first."""
 
     others: tuple[str, ...]
 
 
 def parse_cuda_list(value: object) -> SeveralSeries:
     every = list(dict.fromkeys(map(parse_cuda, _split_list(value))))
-    found = SeveralSeries(every[0])
-    found.others = tuple(every[1:])
-    return found
+    series = SeveralSeries(every[0])
+    series.others = tuple(every[1:])
+    return series
 
 
 def _split_list(value: object) -> tuple[str, ...]:
-    """A list, or words between commas."""
-    words = parse_texts([each for given in parse_texts(value) for each in given.split(",")])
+    """Read a list, or words between commas."""
+    words = parse_texts([word for given in parse_texts(value) for word in given.split(",")])
     if not words:
         raise ValueError("the list is empty")
     return words
@@ -89,7 +89,7 @@ def parse_torch(value: object) -> str:
 
 
 def find_torch_series(version: str | None) -> str | None:
-    """The CUDA series that a version such as 1.13.1+cu117 names."""
+    """Return the CUDA series that a version such as 1.13.1+cu117 names."""
     variant = (version or "").partition("+")[2]
     return cuda_catalog.parse_variant(variant) if variant.startswith("cu") else None
 
@@ -109,15 +109,15 @@ def parse_installer(value: object) -> str:
 def parse_packages(value: object) -> tuple[str, ...]:
     known = venv_state.MATCHED_SET
     pattern, expected = "(?:torch)?(vision|audio)|torch", "one of " + ", ".join(known)
-    words = (word for each in _split_list(value) for word in each.split())
-    named = {"torch" + (require_match(each, pattern, expected)[1] or "").lower() for each in words}
+    words = (word for item in _split_list(value) for word in item.split())
+    named = {"torch" + (require_match(word, pattern, expected)[1] or "").lower() for word in words}
     return tuple(name for name in known if name == "torch" or name in named)
 
 
 def parse_build_deps(value: object) -> tuple[str, ...]:
     pattern, expected = "|".join(BUILD_DEPS), "one of " + ", ".join(BUILD_DEPS)
-    words = (word for each in _split_list(value) for word in each.split())
-    named = {require_match(each, pattern, expected).group().lower() for each in words}
+    words = (word for item in _split_list(value) for word in item.split())
+    named = {require_match(word, pattern, expected).group().lower() for word in words}
     return tuple(name for name in BUILD_DEPS if name in named)
 
 
@@ -169,7 +169,7 @@ def parse_gpu_names(value: object) -> tuple[str, ...]:
                 f"{name!r} is not a known GPU; {guess}give its capability, such as sm_86"
             )
         # Kernels for the oldest chip also serve the others of its major.
-        if len({parse_version(each)[0] for each in chips}) > 1:
+        if len({parse_version(chip)[0] for chip in chips}) > 1:
             choices = " or ".join(map(torch_checks.format_sm, chips))
             raise ValueError(f"{name!r} was sold with several chips; give {choices}")
     return names
@@ -187,7 +187,7 @@ def parse_os(value: object) -> str:
 
 
 def parse_distro(value: object) -> str:
-    """Read it as lsb_release and /etc/os-release print it, or by its code name."""
+    """Read a distro as lsb_release and /etc/os-release print it, or by its code name."""
     last_word = re.split("[: -]", parse_text(value).lower())[-1]
     if last_word in _CODE_NAMES:
         return _CODE_NAMES[last_word]

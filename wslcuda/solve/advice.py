@@ -237,7 +237,7 @@ class _Adviser:
             candidates = [
                 (build.cuda or "", build.kernels)
                 for build in torch.load_builds(machine.system.platform)
-                if fit.is_platform_new_enough(build.floor, machine)
+                if fit.is_platform_new_enough(build.min_platform, machine)
             ]
         return any(
             series in releases

@@ -90,9 +90,9 @@ class Finder(Struct, frozen=True):
                 continue
             audio, is_audio_sure = self._find_companion("torchaudio", version)
             minimums = [
-                wheel.floor
+                wheel.min_platform
                 for wheel in view.list_wheels("torch")
-                if wheel.floor and wheel.version == version
+                if wheel.min_platform and wheel.version == version
             ]
             unconfirmed = [] if is_vision_sure and is_audio_sure else ["companions"]
             if nearest.cuda:
@@ -104,7 +104,7 @@ class Finder(Struct, frozen=True):
                 torchvision=vision,
                 torchaudio=audio,
                 pypi=(),
-                floor=min(minimums, key=parse_version, default=nearest.floor),
+                min_platform=min(minimums, key=parse_version, default=nearest.min_platform),
                 unconfirmed=tuple(unconfirmed),
             )
             yield view.confirm(build)

@@ -82,18 +82,18 @@ def _build_driver_error(builds: list[Build], query: Query) -> Problem:
 
 
 def _check_platform_version(build: Build, query: Query) -> str | None:
-    if fit.is_platform_new_enough(build.floor, query.machine):
+    if fit.is_platform_new_enough(build.min_platform, query.machine):
         return None
-    return f"needs {fit.name_platform(query.machine)} {build.floor}"
+    return f"needs {fit.name_platform(query.machine)} {build.min_platform}"
 
 
 def _build_platform_error(builds: list[Build], query: Query) -> Problem:
     name, version = fit.name_platform(query.machine), query.machine.system.platform_version
-    nearest = min(builds, key=lambda build: parse_version(build.floor or ""))
+    nearest = min(builds, key=lambda build: parse_version(build.min_platform or ""))
     return Problem(
         f"{name.lower()}-too-old",
         f"this {name} is too old for a {query.subject} that otherwise fits",
-        [f"It is {version}; torch {nearest.name} needs {nearest.floor}."],
+        [f"It is {version}; torch {nearest.name} needs {nearest.min_platform}."],
     )
 
 

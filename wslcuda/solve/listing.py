@@ -26,7 +26,7 @@ class Wheel(Struct, frozen=True):
     """None for a wheel that serves several."""
     url: str
     has_metadata: bool = False
-    floor: str | None = None
+    min_platform: str | None = None
     """The oldest glibc or macOS, if its tag names one."""
     tags: tuple[str, ...] = ("py3-none",)
     """Each interpreter and ABI, which say what a wheel for several Pythons serves."""
@@ -105,7 +105,9 @@ class IndexView(Struct, frozen=True):
     def _can_install(self, wheel: Wheel) -> bool:
         if not self.platform_version:
             return True
-        return parse_version(wheel.floor or "") <= parse_version(self.platform_version + ".0")
+        return parse_version(wheel.min_platform or "") <= parse_version(
+            self.platform_version + ".0"
+        )
 
     def _is_of_variant(self, wheel: Wheel) -> bool:
         suffix = wheel.version.partition("+")[2]

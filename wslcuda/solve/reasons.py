@@ -56,9 +56,9 @@ def _explain_system(choice: Choice, query: Query) -> Iterator[str]:
             why = "is taken, unless --python names another"
         span = pythons.format_span(build.pythons)
         yield f"It has wheels for Python {span}; {choice.python} {why}."
-    if build.floor:
-        text = f"It needs {fit.name_platform(machine)} {build.floor} or later"
-        if "floor" in build.unconfirmed:
+    if build.min_platform:
+        text = f"It needs {fit.name_platform(machine)} {build.min_platform} or later"
+        if "min_platform" in build.unconfirmed:
             text += " (unconfirmed)"
         if machine.system.platform_version:
             text += f"; this is {machine.system.platform_version}"

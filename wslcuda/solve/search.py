@@ -97,7 +97,9 @@ def _choose_wheel_file(query: Query) -> Choice:
     build = nearest.to_pypi_build() if is_from_pypi else nearest
     build = replace(build, torch=version, unconfirmed=())
     if not nearest.is_build_of(version, variant):
-        build = replace(build, variant=variant, torchvision=None, torchaudio=None, floor=None)
+        build = replace(
+            build, variant=variant, torchvision=None, torchaudio=None, min_platform=None
+        )
         if build.cuda:
             build = replace(build, unconfirmed=("kernels",))
     if rejecting := filters.find_rejecting(build, query, filters.MACHINE_FILTERS):

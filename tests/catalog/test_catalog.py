@@ -8,7 +8,7 @@ from wslcuda.target.nvidia import repository
 
 from scripts import refresh_catalog
 from tests import servers
-from tests.index.test_solving import newer_release
+from tests.index.test_solving import build_newer_release
 from wslcuda.catalog import cuda, distros, gpus, torch
 
 FACTS = {"existence", "files", "companions", "kernels", "min_platform"}
@@ -95,7 +95,7 @@ def refresh(url, folder):
 
 def test_the_refresh_adds_and_confirms_but_drops_nothing(tmp_path):
     folder = shutil.copytree(torch.locate_table("").parent, tmp_path / "tables")
-    pages = newer_release()
+    pages = build_newer_release()
     for project, version in (("torch", "2.16.0"), ("torchvision", "0.29.2")):
         name = f"{project}-{version}+cu135-cp312-cp312-manylinux_2_28_x86_64.whl"
         pages[f"/whl/cu135/{project}/"] = servers.page(name)

@@ -6,7 +6,7 @@ import pytest
 
 import wslcuda
 from tests import servers
-from tests.index.test_solving import ANY_PYTHON, LINUX, pick, shelf
+from tests.index.test_solving import ANY_PYTHON, LINUX, build_pages, pick
 from tests.solve.solving import catch_refusal, solve
 from wslcuda.catalog import python_tags
 from wslcuda.index.live import LiveIndex
@@ -17,15 +17,15 @@ FILES = {
 }
 
 
-def build_pages(folder):
+def build_project_pages(folder):
     return {f"{folder}/{name}/": servers.page(file) for name, file in FILES.items()}
 
 
 @pytest.mark.parametrize(
     ("pages", "words"),
     [
-        (build_pages("/m/cu117"), "--index-url {}/m/cu117"),
-        (build_pages("/m"), "--index-url {}/m"),
+        (build_project_pages("/m/cu117"), "--index-url {}/m/cu117"),
+        (build_project_pages("/m"), "--index-url {}/m"),
         ({"/m/cu117/": servers.page(*FILES.values())}, "--find-links {}/m/cu117/"),
         ({"/m/": servers.page(*FILES.values())}, "--find-links {}/m/"),
     ],
@@ -39,7 +39,7 @@ def test_each_layout_gives_the_set_and_a_command_for_it(pages, words):
 
 def test_a_companion_that_the_catalog_has_only_guessed_is_taken_from_the_index():
     audio = f"2.11.7+cu132-{ANY_PYTHON}"
-    pages = shelf(
+    pages = build_pages(
         "cu132",
         {"torchaudio-" + audio: ">=2.11"},
         torch=[f"2.14.1+cu132-{LINUX}"],

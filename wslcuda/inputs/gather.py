@@ -9,11 +9,10 @@ from wslcuda.catalog import cuda, torch
 from wslcuda.inputs import locked, uv_project
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
-from wslcuda.settings.request import Request, format_flag
+from wslcuda.settings.request import SETTINGS, TOOLKIT, Request, format_flag
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 
-_NEED_APT = ("cudnn", "local_installer", "install_driver")
 _LIBTORCH_ZIP = r"(nightly/)?(cu\d+|cpu)/.*?(\d+\.\d+\.\d+)?(%2B\w+)?\.zip"
 
 
@@ -49,7 +48,9 @@ def _get_current_folder() -> Path:
 
 def _add_desktop(constraints: Constraints, request: Request, machine: Machine) -> Constraints:
     """Leave out the system's side on Windows and macOS, and on macOS CUDA too."""
-    needing_apt = [format_flag(name) for name in _NEED_APT if getattr(request, name)]
+    names = [name for name in SETTINGS if SETTINGS[name].needs_apt and getattr(request, name)]
+    names.sort(key=lambda name: SETTINGS[name].group != TOOLKIT)  # The toolkit's are named first.
+    needing_apt = [format_flag(name) for name in names]
     if request.extra_toolkits:
         needing_apt.append("a further --cuda")
     if request.torch == "none":

@@ -8,9 +8,10 @@ from wslcuda.inputs import requirement_pins
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, pythons, toolkits
-from wslcuda.solve.constraints import Constraint, Constraints, WheelFile
+from wslcuda.solve.constraints import Constraint, Constraints
 from wslcuda.target import Problem
 from wslcuda.target.envs import venv_state
+from wslcuda.target.installers.installer_options import WheelFile
 
 
 def add_wheels(constraints: Constraints, request: Request, machine: Machine) -> Constraints:
@@ -83,7 +84,7 @@ def _add_torch(
 def _find_series(source: str, version: str, machine: Machine) -> str | None:
     """Take the series from the file's content, else its name or folder, else PyPI's wheel."""
     if content := machine.evidence.get("wheel_files", {}).get(source):
-        return str(content["cuda"]) if content["cuda"] else None
+        return content["cuda"]
     in_version = re.search(r"\+(cu\d{2,3}|cpu)\b", version)
     if variant := in_version or re.search(r"/(cu\d{2,3}|cpu)/[^/]*$", source):
         return None if variant[1] == torch.CPU else cuda.parse_variant(variant[1])

@@ -38,6 +38,8 @@ class Setting(Struct, frozen=True):
     repeats: bool = False
     bare: str | None = None
     """What the flag means without a value, if it may stand so."""
+    needs_apt: bool = False
+    """Whether it is for the system, and so cannot be had with the environment alone."""
     passed_to: tuple[str, ...] = ()
     """Each role.variable that takes it as it is."""
     verbs: tuple[Verb, ...] = UP
@@ -52,6 +54,7 @@ class _Traits(TypedDict, total=False):
     short: str
     repeats: bool
     bare: str
+    needs_apt: bool
     passed_to: tuple[str, ...]
     verbs: tuple[Verb, ...]
 
@@ -174,6 +177,7 @@ class Request:
         "Install a Linux driver, unless the one here will do; BRANCH, or the newest that fits.",
         "[BRANCH]",
         bare="auto",
+        needs_apt=True,
     )
     reboot: bool = _declare_switch(
         STACK, "Reboot if the new driver needs it, and carry on.", flag_only=True
@@ -201,6 +205,7 @@ class Request:
         "Also install the cuDNN that matches the toolkit.",
         "[7|8|9]",
         bare="auto",
+        needs_apt=True,
         in_project=True,
     )
     local_installer: str | None = _declare(
@@ -210,9 +215,10 @@ class Request:
         "Take the toolkit from NVIDIA's cuda-repo-...-local deb. Default: download it.",
         "[FILE|URL]",
         bare="auto",
+        needs_apt=True,
     )
     local_installer_sha256: str | None = _declare(
-        None, values.parse_sha256, TOOLKIT, "The checksum that it must have.", "HEX"
+        None, values.parse_sha256, TOOLKIT, "The checksum that it must have.", "HEX", needs_apt=True
     )
     packages: tuple[str, ...] = _declare(
         (),

@@ -12,18 +12,19 @@ from wslcuda.settings.request import Request
 from wslcuda.solve import filters, fit, notes, solver, toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.envs import conda, venv_state
+from wslcuda.target.envs.states import CondaPackage
 
-Resolver = Callable[[list[str], str], Json]
+Resolver = Callable[[list[str], str], conda.Simulation]
 """Takes specs and the driver's CUDA, and returns what conda would do."""
-Packages = dict[str, Json]
+Packages = dict[str, CondaPackage]
 
 _NAMES = {"torch": "pytorch", "torchvision": "torchvision", "torchaudio": "torchaudio"}
 # nvcc, and the headers that torch's own include.
 _TOOLKIT = ["cuda-nvcc", "cuda-cudart-dev", "libcublas-dev", "libcusolver-dev", "libcusparse-dev"]
 _FIRST_WITH_NVCC = 12
-_NO_CHANGE: Json = {"link": {}, "unlink": [], "download_bytes": 0}
+_NO_CHANGE: conda.Simulation = {"link": {}, "unlink": [], "download_bytes": 0}
 
 
 def solve(
@@ -38,7 +39,8 @@ def solve(
         message = f"{state['path']} has Python {python}, not {constraints.python}"
         hint = "Name another environment with --conda."
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
-    options, evidence = _list_series(request, constraints, machine), []
+    options = _list_series(request, constraints, machine)
+    evidence: list[str] = []
     for specs, series in _list_attempts(request, constraints, machine, installed, options):
         specs += _format_python_specs(python)
         is_met = not any("*" in spec for spec in specs) and not conda.list_unmet(specs, installed)
@@ -140,7 +142,7 @@ def _is_satisfied(constraints: Constraints, installed: Packages) -> bool:
 
 
 def _build_solution(
-    request: Request, constraints: Constraints, machine: Machine, outcome: Json
+    request: Request, constraints: Constraints, machine: Machine, outcome: conda.Simulation
 ) -> Solution:
     state = machine.evidence["conda"]
     staying = {
@@ -193,7 +195,13 @@ def _build_solution(
         stack=stack,
         arch_list=solver.list_architectures(series, None, machine),
         warnings=warnings,
-        conda=outcome | {"specs": specs, "after": after},
+        conda={
+            "specs": specs,
+            "link": outcome["link"],
+            "unlink": outcome["unlink"],
+            "download_bytes": outcome["download_bytes"],
+            "after": after,
+        },
     )
 
 
@@ -246,5 +254,5 @@ def _format_python_specs(python: str | None) -> list[str]:
     return [f"python={python}"] if python else []
 
 
-def _read_minor_version(package: Json | None) -> str | None:
+def _read_minor_version(package: CondaPackage | None) -> str | None:
     return ".".join(package["version"].split(".")[:2]) if package else None

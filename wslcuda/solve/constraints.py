@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypedDict
 
 from msgspec import Struct
 
 from wslcuda.settings.request import Request, format_flag
+from wslcuda.target.installers.installer_options import WheelFile
 
 _PINNED = ("cuda", "torch", "python")
 # The settings that more than the flag can decide. Read them from Constraints, not from a Request.
@@ -32,11 +32,6 @@ class Constraint(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.name + (self.specifier or "")
-
-
-class WheelFile(TypedDict):
-    source: str
-    version: str
 
 
 @dataclass(frozen=True)

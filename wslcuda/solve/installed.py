@@ -6,11 +6,11 @@ from wslcuda.catalog import cuda, torch
 from wslcuda.solve import filters, fit, listing
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
-from wslcuda.target import Json
 from wslcuda.target.envs import venv_state
+from wslcuda.target.envs.states import VenvState
 
 
-def keep_if_fitting(query: Query, state: Json) -> Choice | None:
+def keep_if_fitting(query: Query, state: VenvState) -> Choice | None:
     """Return the installed torch with its companions, if it answers the query and runs here."""
     constraints, machine = query.constraints, query.machine
     version, built_for = state.get("packages", {}).get("torch"), state.get("torch_cuda")
@@ -48,7 +48,7 @@ def keep_if_fitting(query: Query, state: Json) -> Choice | None:
 
 
 def _add_companions(
-    query: Query, state: Json, known: dict[str, str], needs_vision: bool
+    query: Query, state: VenvState, known: dict[str, str], needs_vision: bool
 ) -> dict[str, str] | None:
     """Return the installed torch's set, or None if a companion that is needed cannot be named.
 

@@ -1,6 +1,7 @@
 """Settle the series and the environment, then keep the torch that is there or search for one."""
 
 from dataclasses import dataclass, field, replace
+from typing import TypedDict
 
 from msgspec import Struct, structs
 
@@ -13,12 +14,24 @@ from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
-from wslcuda.target.envs import venv_state
+from wslcuda.target.envs import venv_files, venv_state
+from wslcuda.target.envs.states import CondaPackage
 
 # Refusals that another series would not mend.
 _ERRORS_OF_EVERY_SERIES = (*listing.NO_ANSWER, "bad-environment", "no-such-python")
+_EXTRAS = ["pip", "ninja", "numpy", "setuptools"]
+
+
+class CondaChange(TypedDict):
+    """What conda would do for the exact `specs`, and the environment's packages `after` that."""
+
+    specs: list[str]
+    link: dict[str, CondaPackage]
+    unlink: list[str]
+    download_bytes: int
+    after: dict[str, CondaPackage]
 
 
 @dataclass(frozen=True)
@@ -42,8 +55,7 @@ class Solution:
     reuses_toolkit: bool = False
     """Whether the series was chosen because it is here already."""
     libtorch_url: str | None = None
-    conda: Json | None = None
-    """Its exact `specs`, what conda would `link` and `unlink`, and the packages `after` that."""
+    conda: CondaChange | None = None
 
     @property
     def series(self) -> str:
@@ -249,7 +261,9 @@ class _Solver(Struct, frozen=True):
             arch_list=list_architectures(choice.series, choice, machine) if choice.series else [],
             choice=choice,
             query=query,
-            extras=_list_extras(choice.packages["torch"], query.platform),
+            extras=venv_files.cap_extras(
+                _EXTRAS, choice.packages["torch"], machine.system.os == "windows"
+            ),
             python=python,
             libtorch_url=_build_libtorch_url(query, choice) if request.libtorch else None,
         )
@@ -269,10 +283,3 @@ def _build_libtorch_url(query: Query, choice: Choice) -> str:
         query.request.libtorch_debug,
         is_exact=torch.is_nightly(query.constraints.torch or ""),
     )
-
-
-def _list_extras(version: str, platform: str) -> list[str]:
-    caps = torch.list_caps(version, platform)
-    if "setuptools<70" in caps:  # Before 70, setuptools builds no wheel by itself.
-        return ["pip", "ninja", *caps, "wheel"]
-    return ["pip", "ninja", *(caps or ["numpy"]), "setuptools"]

@@ -54,6 +54,7 @@ def test_the_text_installs_the_stack(name, words, mirror, uv_cache):
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))
     }
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each call of pip would compile all of pip.
     pypi = mirror.removesuffix("whl") + "pypi"
     env |= {
         "PATH": f"{Path(sys.executable).parent}:{sys.base_prefix}/bin:{env['PATH']}",

@@ -6,7 +6,7 @@ data/torch/ has a table for each platform. Its columns are the fields of `Build`
 import csv
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from wslcuda.catalog import DATA, cuda
@@ -39,7 +39,7 @@ class Build:
     """Which facts are unconfirmed: existence, files (the Pythons and the companions' versions),
     companions, kernels or min_platform."""
 
-    @property
+    @cached_property
     def cuda(self) -> str | None:
         return None if self.variant == CPU else cuda.parse_variant(self.variant)
 
@@ -48,7 +48,7 @@ class Build:
         """Stands in for `min_platform` until diagnosis/causes/python.py reads that."""
         return self.min_platform
 
-    @property
+    @cached_property
     def release(self) -> tuple[int, ...]:
         return parse_version(strip_variant(self.torch))
 

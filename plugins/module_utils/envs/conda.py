@@ -144,13 +144,13 @@ def list_unmet(specs: Sequence[str], packages: Dict[str, CondaPackage]) -> List[
 
 def build_pinned_lines(lines: Sequence[str], packages: Dict[str, CondaPackage]) -> List[str]:
     """Return the lines of a `pinned` file by which a later install cannot swap torch."""
-    theirs = [line for line in lines if re.split(r"[\s=<>]", line.strip())[0] not in _GUARDED]
-    ours = [
+    user_pins = [line for line in lines if re.split(r"[\s=<>]", line.strip())[0] not in _GUARDED]
+    our_pins = [
         "{} {version} {build}".format(name, **packages[name])
         for name in _GUARDED
         if name in packages
     ]
-    return theirs + ours
+    return user_pins + our_pins
 
 
 def simulate(wanted: Transaction, user: Optional[str]) -> Simulation:

@@ -20,9 +20,12 @@ _NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~@;( ])")
 def observe(venv: str) -> Dict[str, Dict[str, str]]:
     """Return the versions that met each spec. Without them the installer is just asked again."""
     specs = notes.read(f"{venv}/{_NOTE}", "specs")
-    if isinstance(specs, dict) and all(isinstance(met_by, dict) for met_by in specs.values()):
-        return specs
-    return {}
+    if not (isinstance(specs, dict) and all(isinstance(met_by, dict) for met_by in specs.values())):
+        return {}
+    return {
+        key: {name: str(version) for name, version in met_by.items()}
+        for key, met_by in specs.items()
+    }
 
 
 def list_missing(state: PythonEnvironment, wanted: Contents) -> List[str]:

@@ -58,9 +58,8 @@ def predict_versions(
     excluded = [*wanted["files"], *([] if resolves_torch else wanted["packages"])]
     index = wanted["index_url"] if resolves_torch else None
     requirements = [*pins, *wanted["extras"], *_list_pypi_specs(wanted)]
-    return Uv(program, wanted["path"], wanted, wanted["python_version"]).predict_versions(
-        requirements, index, present, excluded
-    )
+    uv = Uv(program, wanted["path"], wanted, wanted["python_version"])
+    return uv.predict_versions(requirements, index, present, excluded)
 
 
 def _require_torch_sources(wanted: DownloadOptions) -> None:

@@ -179,8 +179,8 @@ def _choose_paths(
         for name in changed & set(side)
         for path in side[name].list_paths()
     }
-    theirs = (spared - touched) & set(changes["paths"])
-    edited = {path for path in theirs if os.path.lexists(f"{backup.venv}/{path}")}
+    untouched = (spared - touched) & set(changes["paths"])
+    edited = {path for path in untouched if os.path.lexists(f"{backup.venv}/{path}")}
     return (set(changes["paths"]) | data) - (spared - shared) - given_up - edited
 
 

@@ -88,9 +88,9 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
 
 
 def _require_planned_set(wanted: Target) -> None:
-    left = venv_state.find_drift(venv_state.observe(wanted["path"]), wanted).packages
-    if left:
-        evidence = [f"{name} is {old}, not {new}." for name, (old, new) in left.items()]
+    differing = venv_state.find_drift(venv_state.observe(wanted["path"]), wanted).packages
+    if differing:
+        evidence = [f"{name} is {old}, not {new}." for name, (old, new) in differing.items()]
         raise Problem("wrong-build-installed", "the index gave another build", evidence)
 
 

@@ -30,8 +30,8 @@ class Drift(NamedTuple):
 
     @property
     def needs_uv(self) -> bool:
-        lacking = self.packages or self.extras or self.additions
-        return bool(self.create or lacking or self.is_cut_short)
+        missing = self.packages or self.extras or self.additions
+        return bool(self.create or missing or self.is_cut_short)
 
 
 def observe(path: str) -> VenvState:
@@ -193,17 +193,17 @@ def _find_original_path(path: str) -> Optional[str]:
     script = "Scripts/activate.bat" if layout.is_windows(path) else venv_files.ACTIVATE
     text = files.read_text(f"{path}/{script}") or ""
     if layout.is_windows(path):
-        places = [
-            layout.to_slashes(place) for place in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)
+        origins = [
+            layout.to_slashes(origin) for origin in re.findall(r'VIRTUAL_ENV=(\w:[^"%\r\n]*)', text)
         ]
     else:
-        places = []
+        origins = []
         for value in re.findall(r"(?m)^\s*(?:export )?VIRTUAL_ENV=(['\"]?/.*)", text):
             with contextlib.suppress(ValueError):
-                places += [" ".join(shlex.split(value))]
+                origins += [" ".join(shlex.split(value))]
     # Not by name: a link or a bind mount may lead to the same folder.
-    is_same = any(os.path.exists(place) and os.path.samefile(place, path) for place in places)
-    return places[0] if places and not is_same else None
+    is_same = any(os.path.exists(origin) and os.path.samefile(origin, path) for origin in origins)
+    return origins[0] if origins and not is_same else None
 
 
 def _read_python_version(path: str) -> Optional[str]:

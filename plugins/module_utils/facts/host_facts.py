@@ -192,11 +192,11 @@ def _list_cuda_libraries(folder: str) -> List[str]:
 
 def _find_assignments(names: List[str]) -> Dict[str, str]:
     """Return, for each variable, the last line of a start-up file that sets it."""
-    places = {}
+    assignments = {}
     for path in _START_UP_FILES:
         lines = (files.read_text(os.path.expanduser(path)) or "").splitlines()
         for number, line in enumerate(lines, 1):
             match = re.match(r"\s*(?:export +)?(\w+)=", line)
             if match and match.group(1) in names:
-                places[match.group(1)] = f"{path}, line {number}"
-    return places
+                assignments[match.group(1)] = f"{path}, line {number}"
+    return assignments

@@ -58,8 +58,10 @@ def find(home: str, venv: Optional[str] = None, prefers_pip: bool = False) -> Op
     for index in _list_indexes(home, venv, prefers_pip):
         if index.is_default and not _PYTORCH_INDEX.search(index.url):
             url = shell.redact(index.url).rstrip("/")
-            typed = re.match(r"\w+://([^/:]*):?([^/]*)@", index.url)
-            login = (url, unquote(typed.group(1)), unquote(typed.group(2))) if typed else None
+            userinfo = re.match(r"\w+://([^/:]*):?([^/]*)@", index.url)
+            login = (
+                (url, unquote(userinfo.group(1)), unquote(userinfo.group(2))) if userinfo else None
+            )
             certificates = network.extract_certificates(_read_text(index.ca_file or ""))
             return Mirror(url, index.source, login, "".join(certificates))
     return None

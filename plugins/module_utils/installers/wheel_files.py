@@ -67,9 +67,9 @@ def _obtain_file(source: str, cache: str, links: str, owner: Account) -> str:
 
 
 def _find_file(source: str, owner: Account) -> str:
-    typed = system.expand_path(source, owner)
-    folder = os.path.dirname(typed)
-    for path in (typed, f"{folder}/{parse_file_name(typed)}", normalize_hyphens(typed)):
+    named = system.expand_path(source, owner)
+    folder = os.path.dirname(named)
+    for path in (named, f"{folder}/{parse_file_name(named)}", normalize_hyphens(named)):
         if os.path.isfile(path):
             return path
-    raise Problem("bad-setting", f"--wheel: there is no file {typed}")
+    raise Problem("bad-setting", f"--wheel: there is no file {named}")

@@ -60,12 +60,12 @@ def test_every_version_that_can_be_printed_is_a_file_there(pages, platform):
 def test_the_pages_hold_nothing_that_the_catalog_lacks(mirror, platform):
     index = LiveIndex(platform)
     for variant in {build.variant for build in list_captured_builds(platform)}:
-        shelf = IndexView(index, f"{mirror}/{variant}", variant, platform)
-        assert Finder(shelf).list_releases(None, torch.load_builds(platform)) == []
+        view = IndexView(index, f"{mirror}/{variant}", variant, platform)
+        assert Finder(view).list_releases(None, torch.load_builds(platform)) == []
         for build in (
             build for build in list_captured_builds(platform) if build.variant == variant
         ):
-            assert shelf.confirm(build) == build
+            assert view.confirm(build) == build
 
 
 @pytest.mark.parametrize(

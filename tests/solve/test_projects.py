@@ -48,7 +48,7 @@ def test_which_environment_a_projects_file_gets(mine):
     assert solve(build_used_host("/a", a="/other")).stack.venv == "/a"
 
 
-def test_anothers_environment_does_not_steer_the_series(mine):
+def test_anothers_environment_does_not_decide_the_series(mine):
     wanted = {"requirement": mine + "/requirements.txt"}
     fresh = solve(machine(gpus=["3080"]), **wanted).stack.cuda
     assert solve(build_used_host(USUAL, usual="/other"), **wanted).stack.cuda == fresh != "11.7"

@@ -14,7 +14,7 @@ from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 from wslcuda.target.envs import conda, venv_state
-from wslcuda.target.envs.states import CondaPackage
+from wslcuda.target.envs.states import CondaPackage, CondaState
 
 Resolver = Callable[[list[str], str], conda.Simulation]
 """Takes specs and the driver's CUDA, and returns what conda would do."""
@@ -31,7 +31,7 @@ def solve(
     request: Request, constraints: Constraints, machine: Machine, resolve: Resolver
 ) -> Solution:
     fit.require_host(request, constraints, machine)
-    state = machine.evidence["conda"]
+    state = _get_state(machine)
     conda.require_usable(state)
     installed: Packages = state["conda_packages"]
     python = _read_python(installed) or constraints.python
@@ -55,6 +55,12 @@ def solve(
     command = constraints.format_command(request, conda=None, no_system=True)
     hint = "For PyTorch's own wheels, try: " + command
     raise Problem("no-such-cuda-build", message, evidence, hint)
+
+
+def _get_state(machine: Machine) -> CondaState:
+    state = machine.evidence["conda"]
+    assert state is not None, "the probe was not asked about a conda environment"
+    return state
 
 
 def _list_series(request: Request, constraints: Constraints, machine: Machine) -> list[str]:
@@ -125,7 +131,7 @@ def _format_torch_limit(constraints: Constraints) -> list[str]:
 
 def _list_unfinished(machine: Machine) -> list[str]:
     """List the companions that a killed install was bringing with the torch that is there."""
-    state = machine.evidence["conda"]
+    state = _get_state(machine)
     unmet = conda.list_unmet(state["begun"], state["conda_packages"])
     specs = {spec.partition("=")[0]: spec for spec in unmet}
     return [] if "pytorch" in specs else [specs[name] for name in _NAMES.values() if name in specs]
@@ -144,7 +150,7 @@ def _is_satisfied(constraints: Constraints, installed: Packages) -> bool:
 def _build_solution(
     request: Request, constraints: Constraints, machine: Machine, outcome: conda.Simulation
 ) -> Solution:
-    state = machine.evidence["conda"]
+    state = _get_state(machine)
     staying = {
         name: package
         for name, package in state["conda_packages"].items()

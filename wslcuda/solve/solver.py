@@ -76,11 +76,6 @@ def choose_stack(
     return _Solver(request, constraints, machine, index if needs_index else None).solve()
 
 
-def solve(request: Request, machine: Machine, index: Index | None) -> Solution:
-    """Stand in for `choose_stack` until diagnosis/fixes.py calls that."""
-    return choose_stack(request, Constraints.from_request(request), machine, index)
-
-
 def build_open_query(
     request: Request, constraints: Constraints, machine: Machine, index: Index | None
 ) -> Query:
@@ -186,7 +181,7 @@ class _Solver(Struct, frozen=True):
         python = pythons.find_requested(settled, machine)
         venv_state.require_usable(state, python)
         pythons.require_native(
-            state["path"], state.get("is_emulated", False), "Name a new folder with --venv."
+            state["path"], bool(state.get("is_emulated")), "Name a new folder with --venv."
         )
         query = Query(request, settled, machine, self.index, series, python or state.get("python"))
         kept = installed.keep_if_fitting(query, state)

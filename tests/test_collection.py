@@ -6,11 +6,13 @@ import pytest
 import yaml
 
 import wslcuda
-from scripts import role_docs
+from scripts import playbook_roles, role_docs
 from tests.evidence import machine
 from tests.solve.solving import solve_request
 from wslcuda.collection import ROOT
-from wslcuda.components import driver, variables
+from wslcuda.components import cuda, driver, registry
+from wslcuda.components.base import ChosenDriver, Goal
+from wslcuda.engine import planning
 from wslcuda.settings import sources
 from wslcuda.solve.constraints import Constraints
 
@@ -46,17 +48,20 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
         {"cuda": "11.7", "cudnn": True, "local_installer": True, "venv": "~/v", "libtorch": "~/l"}
     )
     solution = solve_request(request, machine())
-    roles = variables.by_role(replace(solution, conda={"specs": [], "unlink": []}), machine())
-    roles["driver"] = driver.wanted(
+    solution = replace(solution, conda={"specs": [], "unlink": []})
+    wanted = driver.build_options(
         sources.gather({"install_driver": True}), Constraints(), machine()
     )
+    roles = planning.build_variables(Goal(solution, machine(), driver=ChosenDriver(wanted, {})))
     others = ["dpkg_repair", "undo", "cuda_default"]
-    assert sorted([*roles, *others]) == sorted([*variables.ROLES, "undo"]) == ROLES
+    assert sorted([*roles, *others]) == sorted(registry.BY_NAME) == ROLES
     for role, values in roles.items():
         assert {f"{role}_{name}" for name in values} <= set(read_options(role))
-    assert (
-        list(variables.BUILD_DEPS) == read_options("build_deps")["build_deps_packages"]["default"]
-    )
+    assert read_options("build_deps")["build_deps_packages"]["default"] == cuda.DEFAULT_BUILD_DEPS
+
+
+def test_the_playbook_includes_the_roles_of_the_registry():
+    assert playbook_roles.TASKS.read_text() == playbook_roles.render(), "run ./run docs"
 
 
 def test_the_package_and_the_collection_share_a_version():

@@ -3,64 +3,74 @@
 import contextlib
 import json
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
-from wslcuda.components import driver, system, variables
-from wslcuda.index import open_index
+from wslcuda.components import driver
+from wslcuda.engine import connect, planning, work
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
 from wslcuda.results import Error
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
-from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.stack import solve_stack
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from wslcuda.target.facts.probe import Facts
+    from wslcuda.target.nvidia.driver import DriverPlan
+
+T = TypeVar("T")
 
 
-def driver_variables(evidence: Json, inventory_variables: Mapping[str, object]) -> Json:
-    """What to ask of driver_info; empty unless a driver is to be installed."""
-    with _as_ansibles_error():
-        request, constraints, machine = _read(evidence, inventory_variables)
-        return (
-            driver.wanted(request, constraints, driver.with_cards(machine))
-            if request.install_driver
-            else {}
-        )
+def probe_options(inventory_variables: Mapping[str, object]) -> connect.ProbeOptions:
+    """Return the options for the probe module, which are those that the CLI gives its probe."""
+    with _raise_as_value_error():
+        return connect.build_probe_options(_read_request(inventory_variables), sees_places=True)
+
+
+def driver_variables(
+    evidence: "Facts", inventory_variables: Mapping[str, object]
+) -> Mapping[str, object]:
+    """Return what to ask of the driver_info module: nothing, unless a driver is asked for."""
+    with _raise_as_value_error():
+        request = _read_request(inventory_variables)
+        machine = _read_machine(evidence, request)
+        constraints = gather_constraints(request, machine)
+        if not request.install_driver:
+            return {}
+        return driver.build_options(request, constraints, driver.add_pci_gpus(machine))
 
 
 def role_variables(
-    evidence: Json, inventory_variables: Mapping[str, object], driver_info: Json
-) -> Json:
-    roles: dict[str, Json] = {}
-    with _as_ansibles_error():
-        request, constraints, machine = _read(evidence, inventory_variables)
-        if request.install_driver:
-            machine = driver.with_cards(machine)
-            roles["driver"] = driver.wanted(request, constraints, machine)
-            version, is_changing = str(driver_info["version"]), bool(driver_info["choice"])
-            machine = driver.with_driver(machine, version, is_changing)
-        solution = solve_stack(request, constraints, machine, open_index(request, machine))
-        roles |= variables.by_role(solution, machine)
-        if "purge" in roles and machine.evidence["dpkg"]["interrupted"]:
-            needs_apt = request.install_driver or system.survey(roles, machine.evidence).needs_apt
-            roles |= {"dpkg_repair": {}} if needs_apt else {}
-    return variables.for_playbook(roles)
+    evidence: "Facts", inventory_variables: Mapping[str, object], driver_info: "DriverPlan"
+) -> dict[str, object]:
+    """Return the variables of every role, and `__wslcuda_roles`, the roles to run."""
+    with _raise_as_value_error():
+        request = _read_request(inventory_variables)
+        machine = _read_machine(evidence, request)
+        goal = planning.solve_goal(request, machine, lambda _: _copy_plainly(driver_info))
+        return work.build_extra_vars(planning.build_variables(goal))
 
 
-def _read(
-    evidence: Json, inventory_variables: Mapping[str, object]
-) -> tuple[Request, Constraints, Machine]:
-    # Ansible hands over its own subclasses of str and dict, which msgspec turns away.
-    evidence, inventory_variables = json.loads(json.dumps([evidence, inventory_variables]))
-    request = sources.from_inventory(inventory_variables)
-    machine = model.apply_overrides(model.from_evidence(evidence), request)
+def _read_request(inventory_variables: Mapping[str, object]) -> Request:
+    request = sources.from_inventory(_copy_plainly(inventory_variables))
     if request.conda:
         raise Problem("bad-setting", "wslcuda_conda needs wslcuda up -i; or use the role conda")
-    return request, gather_constraints(request, machine), machine
+    return request
+
+
+def _read_machine(evidence: "Facts", request: Request) -> Machine:
+    return model.apply_overrides(model.from_evidence(_copy_plainly(evidence)), request)
+
+
+def _copy_plainly(value: T) -> T:
+    """Return a copy without Ansible's own subclasses of str and dict, which msgspec turns away."""
+    copy: T = json.loads(json.dumps(value))
+    return copy
 
 
 @contextlib.contextmanager
-def _as_ansibles_error() -> Iterator[None]:
+def _raise_as_value_error() -> Iterator[None]:
     try:
         yield
     except Problem as problem:

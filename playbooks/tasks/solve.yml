@@ -1,18 +1,21 @@
 ---
-- name: Observe the host
-  wslcuda.gpu.probe:
-    user: "{{ wslcuda_user | default(omit) }}"
-    venv: "{{ wslcuda_venv | default(omit) }}"
-    python: "{{ wslcuda_python if '/' in wslcuda_python | default('') | string else omit }}"
-  become: "{{ wslcuda_user is defined }}"
-  register: __wslcuda_probe
-
 - name: Solve
   vars:
     __wslcuda_names: "{{ query('ansible.builtin.varnames', '^wslcuda_') }}"
     __wslcuda_settings: "{{ dict(__wslcuda_names | zip(query('ansible.builtin.vars', *__wslcuda_names))) }}"
+    __wslcuda_probed: "{{ __wslcuda_settings | wslcuda.gpu.probe_options }}"
     __wslcuda_driver: "{{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
   block:
+    - name: Observe the host
+      wslcuda.gpu.probe:
+        user: "{{ __wslcuda_probed.user | default(omit, true) }}"
+        venv: "{{ __wslcuda_probed.venv | default(omit, true) }}"
+        python: "{{ __wslcuda_probed.python | default(omit, true) }}"
+        libtorch_path: "{{ __wslcuda_probed.libtorch_path | default(omit, true) }}"
+        wheels: "{{ __wslcuda_probed.wheels }}"
+      become: "{{ wslcuda_user is defined }}"
+      register: __wslcuda_probe
+
     - name: Find out which driver there will be
       wslcuda.gpu.driver_info:
         oldest: "{{ __wslcuda_driver.oldest }}"

@@ -1,6 +1,10 @@
-"""Lets playbooks/site.yml solve with the wslcuda package."""
+"""Let playbooks/site.yml solve with the wslcuda package."""
 
-from typing import Any, Callable, Dict, Optional
+from typing import TYPE_CHECKING, Callable, Dict, Mapping, Optional
+
+if TYPE_CHECKING:
+    from wslcuda.target.facts.probe import Facts
+    from wslcuda.target.nvidia.driver import DriverPlan
 
 DOCUMENTATION = """
 name: role_variables
@@ -24,8 +28,8 @@ options:
 
 
 def role_variables(
-    evidence: Dict[str, Any], settings: Dict[str, Any], driver_info: Optional[Dict[str, Any]] = None
-) -> Dict[str, Any]:
+    evidence: "Facts", settings: Mapping[str, object], driver_info: "Optional[DriverPlan]" = None
+) -> Mapping[str, object]:
     try:
         from wslcuda import playbook
     except ImportError as error:
@@ -39,5 +43,5 @@ def role_variables(
 
 
 class FilterModule:
-    def filters(self) -> Dict[str, Callable[..., Any]]:
+    def filters(self) -> Dict[str, Callable[..., object]]:
         return {"role_variables": role_variables}

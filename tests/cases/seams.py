@@ -17,7 +17,7 @@ from wslcuda.hosts.link import Link
 from wslcuda.runner import launch
 from wslcuda.target import Problem
 
-PROBES = ("facts.probe.observe", "facts.quick_facts.observe", "facts.destinations.observe")
+PROBES = ("facts.probe.observe", "facts.quick_facts.observe")
 DRIVER_SIMULATION = "nvidia.driver.simulate"
 SUDO_CHECK = "base.sudo.find_refusal"
 # The calls that change a host, and what they answer in a run that is not for real.

@@ -8,8 +8,16 @@ import pytest
 from tests.cases import replay, store
 
 
+def sort_roles(variables):
+    """site.yml has an order of its own, and asks only whether a role is in this list."""
+    if "__wslcuda_roles" in variables:
+        variables["__wslcuda_roles"].sort()
+    return variables
+
+
 def format_lines(results):
     """Sort the keys, whose order is not compared."""
+    results = json.loads(json.dumps(results), object_hook=sort_roles)
     return json.dumps(results, indent=1, sort_keys=True).splitlines()
 
 

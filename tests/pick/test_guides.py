@@ -8,10 +8,9 @@ import re
 import pytest
 
 from tests import servers
+from tests.components.goals import build_roles
 from tests.evidence import machine
 from tests.pick.commands import picked, suggested
-from tests.solve.test_solver import solve
-from wslcuda.components import variables
 
 WINDOWS, ZIP = "--os windows", "--os windows --format libtorch"
 WSL = "--os wsl2 --distro ubuntu:20.04 --gpu rtx3080"
@@ -131,7 +130,7 @@ def test_it_is_refused_with_its_replacement(lines, mirror):
 @pytest.mark.parametrize("series", TOOLKITS.values())
 def test_up_installs_the_toolkit_and_the_headers(series):
     host = machine(distro="ubuntu:20.04", gpus=["1060"])
-    roles = variables.by_role(solve(host, cuda=series), host)
+    roles = build_roles(host, cuda=series)
     assert (roles["cuda_toolkit"]["version"], "build_deps" in roles) == (series, True)
 
 

@@ -8,7 +8,8 @@ from wslcuda.target.state import projects
 
 from tests.evidence import HOME, environment, machine
 from tests.solve.solving import catch_refusal, solve
-from wslcuda.components import proof, replacements
+from wslcuda.components import pip_packages
+from wslcuda.engine import host_record
 from wslcuda.settings import sources
 
 USUAL = f"{HOME}/.venvs/cuda-11.7"
@@ -59,7 +60,7 @@ def test_the_record_learns_the_project_and_a_bare_up_keeps_it(mine):
         (build_used_host("/a", a=None), {"requirement": mine + "/requirements.txt"}),
         (build_used_host("/a", a=mine), {}),
     ):
-        record = proof.remembering(solve(host, **settings), host, is_proven=False)
+        record = host_record.add_request(host.record, solve(host, **settings), is_proven=False)
         assert record.environments["/a"].project == mine
 
 
@@ -97,11 +98,8 @@ def test_an_environment_of_an_older_record_is_known_by_its_place_or_its_editable
 
 def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():
     state = {"path": "/v", "packages": {"numpy": "2.1.0", "six": "1.16.0", "pillow": "9.0"}}
-    wanted = {
-        "extras": ["numpy<2"],
-        "additions": ["Pillow==9.1.1", "six>=1", "new", "-e file:///p"],
-    }
-    [step] = replacements.steps("torch", wanted, state, None)
+    specs = ["numpy<2", "Pillow==9.1.1", "six>=1", "new", "-e file:///p"]
+    [step] = pip_packages.list_replacement_steps("torch", state, specs, {})
     assert step.items == ["numpy 2.1.0 -> <2", "pillow 9.0 -> 9.1.1"]
 
 

@@ -11,7 +11,8 @@ from tests.evidence import HOME, environment, machine
 from tests.solve.solving import catch_refusal, solve, solve_request
 from wslcuda.catalog import cuda, torch
 from wslcuda.cli import up
-from wslcuda.components import variables
+from wslcuda.components import verify
+from wslcuda.components.base import Goal
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.settings.request import list_settings
@@ -207,7 +208,7 @@ def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
         request = sources.gather(parse_settings(command))
         narrowed = model.apply_overrides(host, request)
         solution = solve_request(request, narrowed)
-        assert variables.by_role(solution, narrowed)["verify"]["devices"] == [device]
+        assert verify.build_variables(Goal(solution, narrowed))["verify"]["devices"] == [device]
         assert f"CUDA_VISIBLE_DEVICES={device}." in solution.warnings[0]
 
 

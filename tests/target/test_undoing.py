@@ -15,7 +15,7 @@ from wslcuda.target.state import created_folders, journal
 from wslcuda.target.undo import undo_packages, undo_system
 
 from wslcuda.api import undo_steps
-from wslcuda.components import proof
+from wslcuda.engine import host_record
 from wslcuda.machine.model import Record, Remembered
 from wslcuda.results import Stack
 from wslcuda.target import Problem
@@ -175,7 +175,9 @@ def test_a_newer_note_of_additions_is_ignored(venv):
 def test_an_admins_undo_keeps_what_the_owner_has_recorded_since():
     asked = Remembered("11.7")
     now = Record("11.7", "/own", {"/admins": asked, "/own": asked}, {"/own": "proof"})
-    left = proof.taken_back(now, Record(), Stack(cuda="11.7", venv="/admins"), stays_whole=False)
+    left = host_record.remove_run(
+        now, Record(), Stack(cuda="11.7", venv="/admins"), stays_whole=False
+    )
     assert left == Record("11.7", "/own", {"/own": asked})
 
 

@@ -9,7 +9,7 @@ from wslcuda.target.base import distributions, failure_hints, shell, windows
 from wslcuda.target.nvidia import compiler, cudnn_links
 
 from tests import evidence
-from wslcuda.components import disk_space
+from wslcuda.engine import disk_space
 from wslcuda.target import Problem
 
 SITE = "lib/python3.11/site-packages"

@@ -13,6 +13,7 @@ from wslcuda.results import (
     HostT,
     UsageError,
 )
+from wslcuda.target import Problem
 
 ANOTHER_RUN = "Another wslcuda run is going on here, so this may be half done."
 
@@ -27,9 +28,16 @@ def require_one_host(hosts: list[FleetHost[HostT]]) -> FleetHost[HostT]:
     return hosts[0]
 
 
-def observe_host(host: FleetHost[HostT]) -> Machine:
+def observe_host(host: FleetHost[HostT], sees_places: bool = False) -> Machine:
     """Probe the host, and note its system, driver and GPUs in its report."""
-    machine = connect.observe(host.request, host.link)
+    try:
+        machine = connect.observe(host.request, host.link, sees_places)
+    except Problem:
+        if sees_places and connect.names_places(host.request):
+            # A refusal, as of a missing conda, still says which machine it is about.
+            with contextlib.suppress(Problem):
+                observe_host(host)
+        raise
     machine.fill_report(host.report)
     return machine
 

@@ -12,11 +12,11 @@ from wslcuda.api.common import (
     require_one_host,
     serialize_events,
 )
-from wslcuda.components import drafting, variables
+from wslcuda.components import cuda, venv
 from wslcuda.engine import connect, fleet, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.planning import Plan, Work
+from wslcuda.engine.work import Plan, Work
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import locked
 from wslcuda.lockfile import Lock, Wheel
@@ -52,7 +52,7 @@ def lock(
 
     def write(host: FleetHost[HostLock]) -> None:
         report, path = host.report, output or lockfile.NAME
-        work = planning.plan(host.request, observe_host(host), host.link, emit)
+        work = planning.plan(host.request, observe_host(host, sees_places=True), host.link, emit)
         content = build_lock(work, host.link, report.warnings)
         report.lock_file = stored.write(path, content, bool(output), report.warnings)
         report.stack = work.stack
@@ -109,7 +109,7 @@ def _require_lockable(solution: Solution) -> None:
 def _pin_toolkit(plan: Plan) -> dict[str, str]:
     """Return the versions that the toolkit's packages and its g++ will have after `up`."""
     series = plan.solution.series
-    gcc = f"g++-{compiler.choose(series, plan.installed)}"
+    gcc = f"g++-{compiler.choose(series, plan.after.packages)}"
     with_driver = [package_names.add_series(stem, series) for stem in _WITH_DRIVER]
 
     def is_part(name: str) -> bool:
@@ -120,26 +120,23 @@ def _pin_toolkit(plan: Plan) -> dict[str, str]:
         )
 
     return {
-        name: plan.installed[name]
-        for name in sorted(plan.installed)
+        name: plan.after.packages[name]
+        for name in sorted(plan.after.packages)
         if name == gcc or is_part(name)
     }
 
 
 def _pin_build_deps(plan: Plan) -> dict[str, str] | None:
-    if "build_deps" not in plan.roles:
+    names = cuda.list_build_deps(plan.goal)
+    if names is None:
         return None
-    names = variables.build_deps(plan.roles)
-    return {name: plan.installed[name] for name in names if name in plan.installed}
+    return {name: plan.after.packages[name] for name in names if name in plan.after.packages}
 
 
 def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]:
-    torch = plan.roles.get("torch")
-    if not torch:
+    if not venv.is_requested(plan.goal):
         return {}
-    if not torch["pypi_mirror"]:
-        drafting.take_own_mirror(torch, torch["venv"], torch["installer"] == "pip", link)
-    options = drafting.for_uv(torch, plan.solution, link)
+    options = venv.build_uv_options(plan.goal, link)
     resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)
     if unhashed := [name for name, wheel in resolved["wheels"].items() if not wheel["sha256"]]:
         raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))

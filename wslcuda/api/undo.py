@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import msgspec
 from msgspec import Struct
@@ -13,19 +13,20 @@ from wslcuda.api.common import (
     observe_host,
     serialize_events,
 )
-from wslcuda.components import disk_space, proof
-from wslcuda.engine import connect, fleet, planning, workflow
+from wslcuda.components import base
+from wslcuda.engine import connect, disk_space, fleet, host_record, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.planning import Work
+from wslcuda.engine.work import Work, choose_module_python
 from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
 from wslcuda.results import Emit, HostReport, Report, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.settings.sources import Config
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.envs import undo_environment
+from wslcuda.target.nvidia import driver_state
 from wslcuda.target.state import created_folders, journal
 from wslcuda.target.undo import undo_system
 
@@ -59,6 +60,21 @@ class Undo(Work):
     run: Run
     record: Record
     """The owner's record, as it will be."""
+
+    def finish(self, link: Link, report: HostReport) -> None:
+        host_record.store(self.record, self.machine, link)
+        link.call(journal.retire, run=self.run.name)
+        report.reboot_due = driver_state.is_reboot_due(connect.observe(self.request, link).evidence)
+
+
+class UndoVariables(TypedDict, total=False):
+    run: str
+    system: bool
+    user: str
+    approved: list[str]
+    given_up: list[str]
+    venv: str
+    folder: str
 
 
 def undo(
@@ -115,35 +131,42 @@ def adapt_request(request: Request, run: Run) -> Request:
 def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -> Work:
     steps = [Step("undo", "take back", [f"the run of {run.started}"])]
     warnings: list[str] = []
-    role: Json = {"run": run.name, "system": run.has_system_part, "user": run.owner}
-    venv = run.stack.venv
-    of_venv = venv and link.call(undo_environment.simulate, venv=venv, run=run.name, user=run.owner)
-    stays_whole = bool(of_venv and of_venv["stays_whole"])
+    role: UndoVariables = {"run": run.name, "system": run.has_system_part, "user": run.owner}
+    venv, environment = run.stack.venv, None
+    if venv:
+        environment = link.call(undo_environment.simulate, venv=venv, run=run.name, user=run.owner)
+    stays_whole = bool(environment and environment["stays_whole"])
     if run.has_system_part:
-        own: Json = {"owner": run.owner, "venv": venv, "venv_stays": stays_whole or not of_venv}
         try:
-            with planning.rehearsing(machine, link, emit):
-                work = link.call(undo_system.simulate, run=run.name, **own)
-        except planning.DpkgUnfinished:
-            return planning.repair(request, machine, link, run.stack)
-        needs = [("/var/cache", work["download_bytes"]), ("/usr", work["disk_bytes"])]
+            with base.announce_simulation(machine, link, emit):
+                system = link.call(
+                    undo_system.simulate,
+                    run=run.name,
+                    owner=run.owner,
+                    venv=venv,
+                    venv_stays=stays_whole or not environment,
+                )
+        except base.DpkgInterrupted:
+            return planning.plan_repair(request, machine, link, run.stack)
+        needs = base.list_apt_disk_needs(system["download_bytes"], system["disk_bytes"])
         disk_space.require_room(machine.evidence["disks"], needs)
-        steps += undo_steps.list_system_steps(work)
-        warnings += work["warnings"]
-        role |= {"approved": work["remove"], "given_up": work["given_up"]}
-    if venv and of_venv:
-        steps += undo_steps.list_environment_steps(of_venv, venv)
-        warnings += of_venv["warnings"]
+        steps += undo_steps.list_system_steps(system)
+        warnings += system["warnings"]
+        role["approved"], role["given_up"] = system["remove"], system["given_up"]
+    if venv and environment:
+        steps += undo_steps.list_environment_steps(environment, venv)
+        warnings += environment["warnings"]
         role["venv"] = venv
-    if folder := run.folder:
-        work = link.call(created_folders.simulate_undo, path=folder, run=run.name, user=run.owner)
-        steps += undo_steps.list_folder_steps(work, folder)
-        warnings += undo_steps.list_folder_warnings(work, folder, is_conda=bool(run.stack.conda))
-        role |= {"folder": folder} if work["state"] == "untouched" else {}
+    if path := run.folder:
+        folder = link.call(created_folders.simulate_undo, path=path, run=run.name, user=run.owner)
+        steps += undo_steps.list_folder_steps(folder, path)
+        warnings += undo_steps.list_folder_warnings(folder, path, is_conda=bool(run.stack.conda))
+        if folder["state"] == "untouched":
+            role["folder"] = path
     if len(steps) == 1:
         note = None if warnings else "it left nothing to take back"
         steps = [Step("undo", "forget", steps[0].items, note)]
     roles = {"undo": role} if run.has_system_part or role.keys() & {"venv", "folder"} else {}
-    python = planning.module_python(machine, link)
-    record = proof.taken_back(machine.record, run.record, run.stack, stays_whole)
+    python = choose_module_python(machine, link)
+    record = host_record.remove_run(machine.record, run.record, run.stack, stays_whole)
     return Undo(request, machine, run.stack, roles, steps, warnings, python, run, record)

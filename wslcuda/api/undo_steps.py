@@ -1,6 +1,6 @@
 """List the steps of the undo role, from the host's simulations."""
 
-from wslcuda.components.system import weight
+from wslcuda.components.steps import format_install_size
 from wslcuda.results import Step
 from wslcuda.target.envs import venv_state
 from wslcuda.target.envs.undo_environment import UndoSummary
@@ -23,7 +23,7 @@ def list_system_steps(undo: SystemUndo) -> list[Step]:
         links.append(default)
     steps = (
         Step("undo", "remove", undo["remove"]),
-        Step("undo", "reinstall", versions, weight(undo)),
+        Step("undo", "reinstall", versions, format_install_size(undo)),
         Step("undo", "remove files", deleted),
         Step("undo", "restore files", restored),
         Step("undo", "link", links),

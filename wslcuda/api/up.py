@@ -12,7 +12,7 @@ from wslcuda.api.common import (
 from wslcuda.engine import connect, fleet, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.planning import Work
+from wslcuda.engine.work import Work
 from wslcuda.engine.workflow import Consent
 from wslcuda.index import SharedIndexes
 from wslcuda.results import (
@@ -44,7 +44,9 @@ def plan(
     indexes = SharedIndexes()
 
     def plan_beside_others(host: FleetHost[HostReport]) -> Work:
-        work = planning.plan(host.request, observe_host(host), host.link, emit, indexes)
+        work = planning.plan(
+            host.request, observe_host(host, sees_places=True), host.link, emit, indexes
+        )
         if work.machine.is_busy:
             work.warnings.append(ANOTHER_RUN)
         return work
@@ -81,4 +83,6 @@ def up(
 
 def _build_planner(emit: Emit) -> workflow.Planner:
     indexes = SharedIndexes()
-    return lambda host: planning.plan(host.request, observe_host(host), host.link, emit, indexes)
+    return lambda host: planning.plan(
+        host.request, observe_host(host, sees_places=True), host.link, emit, indexes
+    )

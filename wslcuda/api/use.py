@@ -11,10 +11,10 @@ from wslcuda.api.common import (
     serialize_events,
 )
 from wslcuda.catalog import cuda
-from wslcuda.engine import connect, fleet, planning, workflow
+from wslcuda.engine import connect, fleet, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.planning import Work
+from wslcuda.engine.work import Work, choose_module_python
 from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
@@ -22,10 +22,9 @@ from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.settings.sources import Config
 from wslcuda.solve import remembered
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import activation
-from wslcuda.target.facts import destinations
 from wslcuda.target.nvidia import compiler, toolkit, toolkit_state
 
 if TYPE_CHECKING:
@@ -36,6 +35,8 @@ if TYPE_CHECKING:
 
 class Switch(Work):
     """Another toolkit becomes the default."""
+
+    is_journaled = True
 
 
 def use(
@@ -73,7 +74,9 @@ def env(
     """Return the variables with which an environment, or a toolkit alone, is used."""
 
     def look(host: FleetHost[HostVariables]) -> None:
-        fill_variables(host.request, observe_host(host), host.link, host.report)
+        fill_variables(
+            host.request, observe_host(host, bool(host.request.conda)), host.link, host.report
+        )
 
     with fleet.open_hosts(
         settings, config, "up", build_report_factory(HostVariables), vault_password
@@ -92,7 +95,7 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
     _, links = toolkit.list_default_changes(machine.evidence, series)
     steps = [Step("cuda_default", "link", links)] if links else []
     roles = {"cuda_default": {"version": series}}
-    python = planning.module_python(machine, link) if steps else None
+    python = choose_module_python(machine, link) if steps else None
     return Switch(request, machine, Stack(cuda=series), roles, steps, [], python)
 
 
@@ -109,10 +112,8 @@ def _find_newest_installed(asked: str, machine: Machine) -> str | None:
 
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
     """Report the variables of the environment that `up` would work on, or else of its toolkit."""
-    if request.conda:
-        named: Json = {"conda_name": request.conda, "libtorch_path": None, "wheels": []}
-        prefix = link.call(destinations.observe, user=request.user, **named)["conda"]["path"]
-        request = replace(request, venv=prefix)
+    if conda := machine.evidence.get("conda"):
+        request = replace(request, venv=conda["path"])
     series = remembered.find_implied_series(request, machine)
     if not series and request.cuda:
         series = _find_newest_installed(request.cuda, machine) or request.cuda

@@ -1,47 +1,108 @@
-"""What --install-driver asks of the driver role, and what that would do."""
+"""Plan a Linux driver, for --install-driver.
+
+The driver limits the stack, so the engine has it chosen before it solves: `build_options`, apt's
+simulation, then `assume_driver`.
+"""
+
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from wslcuda.catalog import cuda, gpus
-from wslcuda.components.system import repository_steps, weight
+from wslcuda.components import base, steps
+from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
-from wslcuda.results import Driver, Step
+from wslcuda.results import Driver, Emit, Step
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, remembered
 from wslcuda.solve.constraints import Constraints
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
-from wslcuda.target.nvidia import driver, driver_state, pins
+from wslcuda.target.nvidia import driver_state, pins
+
+if TYPE_CHECKING:
+    from wslcuda.target.nvidia.driver import DriverPlan, Wanted
 
 REBOOT_DUE = (
     "A reboot is due: the new driver is not running yet. After it, wslcuda up runs the checks "
     "on the GPUs."
 )
 _FIRST_WITH_OPEN_MODULES = (7, 5)
-_FIRST_WITH_ONLY_THOSE = (10,)
+_FIRST_WITH_ONLY_OPEN_MODULES = (10,)
 
 
-def with_cards(machine: Machine) -> Machine:
-    """Where no driver runs, the GPUs are those on the PCI bus."""
+def is_requested(goal: Goal) -> bool:
+    return goal.driver is not None
+
+
+def build_variables(goal: Goal) -> RoleVariables:
+    assert goal.driver is not None
+    return {"driver": goal.driver.wanted}
+
+
+def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+    from wslcuda.target.nvidia import driver
+
+    assert goal.driver is not None
+    wanted, simulation = goal.driver
+    facts, choice, repository = (
+        goal.machine.evidence,
+        simulation["choice"],
+        simulation["repository"],
+    )
+    hosts = ["the host"] if goal.request.reboot else []
+    reboot = Step("driver", "reboot", hosts, "if the driver needs it, after all else")
+    if not choice:
+        if driver_state.is_reboot_due(facts):
+            return Change({}, steps.drop_empty(reboot), [REBOOT_DUE])
+        return Change({})
+    source_steps = []
+    if repository and repository["url"] not in before.repository_urls:
+        source_steps = steps.list_repository_steps("driver", facts, repository)
+    files = [pins.BRANCH, driver.NOUVEAU]
+    if driver_state.SUBNET_MANAGER in choice["packages"]:
+        files.append(driver.UMAD)
+    note = f"{choice['version']}, {choice['flavour']} module; {steps.format_install_size(choice)}"
+    exact = wanted | {"oldest": choice["branch"], "newest": choice["branch"]}
+    return Change(
+        {"driver": {**exact, "approved": choice["removals"]}},
+        steps=steps.drop_empty(
+            *source_steps,
+            Step("driver", "remove", choice["removals"]),
+            Step("driver", "install", choice["packages"], note),
+            Step("driver", "write", files),
+            reboot,
+        ),
+        downloads=base.list_debs(choice),
+        disk_needs=base.list_apt_disk_needs(choice["download_bytes"], choice["disk_bytes"]),
+    )
+
+
+def add_pci_gpus(machine: Machine) -> Machine:
+    """Return the machine with the GPUs of its PCI bus, where no driver reports any."""
+    from wslcuda.target.nvidia import driver
+
     driver.require_bare_metal(machine.evidence["system"])
     return msgspec.structs.replace(machine, gpus=machine.gpus or machine.pci_gpus)
 
 
-def wanted(request: Request, constraints: Constraints, machine: Machine) -> Json:
-    """The role's variables: the branches and the module that suit every card, not only --gpu's."""
+def build_options(request: Request, constraints: Constraints, machine: Machine) -> "Wanted":
+    """Return the branches and the kernel module that suit every card, not only those of --gpu."""
     cards = machine.found_gpus or machine.pci_gpus
-    cards = cards if cards and all(each.capability for each in cards) else machine.gpus
+    if not (cards and all(card.capability for card in cards)):
+        cards = machine.gpus
     if not cards:
         evidence = ["The PCI bus has no display or 3D controller of NVIDIA's."]
         raise Problem("no-gpu", "no NVIDIA GPU was found", evidence, "Name it with --gpu.")
     fit.require_capabilities(cards)
-    capabilities = [each.capability or "" for each in cards]
+    capabilities = [card.capability or "" for card in cards]
     oldest = max(390, *map(cuda.find_first_branch, capabilities))
     newest = min(filter(None, map(gpus.find_last_branch, capabilities)), default=None)
     is_grace = machine.system.arch == "aarch64" and "9.0" in capabilities
-    needs_open = is_grace or max(map(parse_version, capabilities)) >= _FIRST_WITH_ONLY_THOSE
+    needs_open = is_grace or max(map(parse_version, capabilities)) >= _FIRST_WITH_ONLY_OPEN_MODULES
     needs_closed = min(map(parse_version, capabilities)) < _FIRST_WITH_OPEN_MODULES
-    evidence = [fit.describe_gpu(each) + "." for each in dict.fromkeys(cards)]
+    evidence = [fit.describe_gpu(card) + "." for card in dict.fromkeys(cards)]
     if (needs_open and needs_closed) or (newest and newest < oldest):
         hint = "Take one of the cards out."
         raise Problem("mixed-gpus", "no one driver runs all these GPUs", evidence, hint)
@@ -53,14 +114,12 @@ def wanted(request: Request, constraints: Constraints, machine: Machine) -> Json
             message = f"driver branch {branch} does not run these GPUs; {span} do"
             raise Problem("no-such-driver", message, evidence, hint)
         oldest = newest = branch
-    elif (
-        series := remembered.find_oldest_series(request, constraints, machine)
-    ) in cuda.load_releases():
-        # If no driver for these cards can run that CUDA, the solver says so better.
-        oldest = min(
-            max(oldest, parse_version(fit.get_minimum_driver(series or "", machine))[0]),
-            newest or 999,
-        )
+    else:
+        series = remembered.find_oldest_series(request, constraints, machine)
+        if series and series in cuda.load_releases():
+            needed = parse_version(fit.get_minimum_driver(series, machine))[0]
+            # If no driver for these cards can run that CUDA, the solver says so better.
+            oldest = min(max(oldest, needed), newest or 999)
     return {
         "oldest": oldest,
         "newest": newest,
@@ -70,40 +129,24 @@ def wanted(request: Request, constraints: Constraints, machine: Machine) -> Json
     }
 
 
-def with_driver(machine: Machine, version: str, is_changing: bool) -> Machine:
-    """`machine` as it will be. No GPU answers until a driver that is new has been loaded."""
-    is_due = is_changing or driver_state.is_reboot_due(machine.evidence)
-    if not is_due and not machine.found_gpus:
+def simulate(wanted: "Wanted", machine: Machine, link: Link, emit: Emit) -> "DriverPlan":
+    from wslcuda.target.nvidia import driver
+
+    with base.announce_simulation(machine, link, emit):
+        return link.call(driver.simulate, wanted=wanted)
+
+
+def assume_driver(machine: Machine, simulation: "DriverPlan") -> Machine:
+    """Return the machine as it will be. No GPU answers until a new driver has been loaded."""
+    version = simulation["version"]
+    if simulation["choice"] or driver_state.is_reboot_due(machine.evidence):
+        future = Driver(version, cuda.find_newest_series(version))
+        return msgspec.structs.replace(machine, driver=future, found_gpus=[])
+    if not machine.found_gpus:
         raise Problem(
             "driver-not-loaded",
             f"driver {version} is installed, but reaches no GPU",
             ["A reboot since its install has not helped."],
             "See what dkms status and journalctl -k say of it.",
         )
-    if not is_due:
-        return machine
-    future = Driver(version, cuda.find_newest_series(version))
-    return msgspec.structs.replace(machine, driver=future, found_gpus=[])
-
-
-def steps(
-    rehearsed: Json, request: Request, machine: Machine, toolkit_urls: list[str]
-) -> list[Step]:
-    choice, own = rehearsed["choice"], rehearsed["repository"]
-    is_due = choice or driver_state.is_reboot_due(machine.evidence)
-    reboot = [Step("driver", "reboot", ["the host"], "if the driver needs it, after all else")]
-    if not choice:
-        return reboot * bool(is_due and request.reboot)
-    source = (
-        repository_steps(machine.evidence, own) if own and own["url"] not in toolkit_urls else []
-    )
-    about = f"{choice['version']}, {choice['flavour']} module; {weight(choice)}"
-    for_switches = [driver.UMAD] if driver_state.SUBNET_MANAGER in choice["packages"] else []
-    every = [
-        *(msgspec.structs.replace(each, role="driver") for each in source),
-        Step("driver", "remove", choice["removals"]),
-        Step("driver", "install", choice["packages"], about),
-        Step("driver", "write", [pins.BRANCH, driver.NOUVEAU, *for_switches]),
-        *reboot * request.reboot,
-    ]
-    return [step for step in every if step.items]
+    return machine

@@ -1,4 +1,6 @@
-"""Reach the hosts with their network settings, and observe them; as root where that takes it."""
+"""Connect to the hosts with their network settings, and probe them, as root where needed."""
+
+from typing import TypedDict
 
 from wslcuda.engine import fleet, host_locks
 from wslcuda.engine.fleet import FleetHost
@@ -14,40 +16,51 @@ from wslcuda.target.facts import probe
 Password = str | AskPassword | None
 # A dead network mount or a wedged GPU can hold the probe for ever.
 _PROBE_S = 90
+# conda may take two minutes to say where its environments are.
+_PLACES_PROBE_S = _PROBE_S + 150
+
+
+class ProbeOptions(TypedDict, total=False):
+    user: str | None
+    venv: str | None
+    python: str | None
+    conda_name: str | None
+    libtorch_path: str | None
+    wheels: list[str]
 
 
 def connect(
-    members: list[FleetHost[HostT]], granter: SudoPrompt, emit: Emit, takes_lock: bool = False
+    hosts: list[FleetHost[HostT]], sudo: SudoPrompt, emit: Emit, takes_lock: bool = False
 ) -> None:
-    def reach(member: FleetHost[HostT]) -> None:
-        link = member.link
+    def connect_one(host: FleetHost[HostT]) -> None:
+        link = host.link
         link.open()
-        theirs = link.greeting["network"]
-        way = networks.build_host_network(
-            member.request, theirs, link.shares_loopback, link.is_local
+        ambient = link.greeting["network"]
+        network = networks.build_host_network(
+            host.request, ambient, link.shares_loopback, link.is_local
         )
-        link.network = way.encode()
-        member.report.warnings += link.list_ignored_variables()
-        emit(Event("finished", "connect", host=member.link.name))
+        link.network = network.encode()
+        host.report.warnings += link.list_ignored_variables()
+        emit(Event("finished", "connect", host=host.link.name))
 
-    emit(Event("listed", report=Report([Host(name=each.link.name) for each in members])))
-    for member in members:
-        if not member.is_ok:  # Its variables could not be read.
-            emit(Event("ended", host=member.link.name, text=member.report.result))
-    fleet.run_on_all(members, reach, emit)
+    emit(Event("listed", report=Report([Host(name=host.link.name) for host in hosts])))
+    for host in hosts:
+        if not host.is_ok:  # Its variables could not be read.
+            emit(Event("ended", host=host.link.name, text=host.report.result))
+    fleet.run_on_all(hosts, connect_one, emit)
     if takes_lock:
-        host_locks.take_locks(members, emit)
-    for member in members:
-        elevate(member, granter)
+        host_locks.take_locks(hosts, emit)
+    for host in hosts:
+        elevate(host, sudo)
 
 
-def elevate(member: FleetHost[HostT], granter: SudoPrompt, is_needed: bool = False) -> None:
-    """Also for another user's environment. Not in parallel: it may ask for a password."""
-    link = member.link
-    if member.is_ok and not (link.is_elevated or link.greeting["is_root"]):
-        with member.catch_problems():
-            if is_needed or is_for_another_user(member.request, link):
-                granter.set_up_become(link, needs_root=True)
+def elevate(host: FleetHost[HostT], sudo: SudoPrompt, is_needed: bool = False) -> None:
+    """Become root if that `is_needed`, or for another user. It may ask for a password."""
+    link = host.link
+    if host.is_ok and not (link.is_elevated or link.greeting["is_root"]):
+        with host.catch_problems():
+            if is_needed or is_for_another_user(host.request, link):
+                sudo.set_up_become(link, needs_root=True)
                 link.elevate()
 
 
@@ -59,13 +72,26 @@ def build_sudo_prompt(password: Password) -> SudoPrompt:
 
 
 def is_for_another_user(request: Request, link: Link) -> bool:
-    """Their home may be closed to us, so even looking takes root."""
+    """Tell whether the owner is someone else, whose home may take root even to look into."""
     return request.user not in (None, link.greeting["user"]) and not link.greeting["is_root"]
 
 
-def observe(request: Request, link: Link) -> Machine:
+def observe(request: Request, link: Link, sees_places: bool = False) -> Machine:
+    """Probe the host. With `sees_places`, also the request's conda, libtorch and wheel files."""
+    options = build_probe_options(request, sees_places)
+    limit_s = _PLACES_PROBE_S if sees_places and names_places(request) else _PROBE_S
+    facts = link.call_within(limit_s, probe.observe, **options)
+    return model.apply_overrides(model.from_evidence(facts), request)
+
+
+def names_places(request: Request) -> bool:
+    return bool(request.conda or request.libtorch or request.wheel)
+
+
+def build_probe_options(request: Request, sees_places: bool) -> ProbeOptions:
     python = request.python if request.python and "/" in request.python else None
-    evidence = link.call_within(
-        _PROBE_S, probe.observe, user=request.user, venv=request.venv, python=python
-    )
-    return model.apply_overrides(model.from_evidence(evidence), request)
+    options: ProbeOptions = {"user": request.user, "venv": request.venv, "python": python}
+    if sees_places:
+        options["conda_name"], options["libtorch_path"] = request.conda, request.libtorch
+        options["wheels"] = [source for source in request.wheel if not source.startswith("http")]
+    return options

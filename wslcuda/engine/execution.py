@@ -1,140 +1,153 @@
-"""Carry out one host's plan, and see a new driver through its reboot."""
+"""Apply one host's plan, and see a new driver through its reboot."""
 
-import os
-import shlex
-import sys
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from wslcuda.api.undo import Undo
-from wslcuda.api.use import Switch
-from wslcuda.components import drafting, driver, proof, variables
-from wslcuda.engine import connect, host_record, planning, run_playbook
-from wslcuda.engine.planning import Plan, Work
+from wslcuda.components import driver
+from wslcuda.engine import connect, host_record, planning, resume_unit, run_playbook
+from wslcuda.engine.ansible_events import EventHandler
+from wslcuda.engine.run_playbook import Prefetch
+from wslcuda.engine.work import Plan, Work, build_extra_vars
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import Emit, Event, Finding, HostReport
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base import host_lock
-from wslcuda.target.nvidia import driver as target_driver
 from wslcuda.target.nvidia import driver_state
-from wslcuda.target.state import journal as target_journal
+from wslcuda.target.state import journal
 
-_WITHOUT_A_CAUSE = (
+if TYPE_CHECKING:
+    from wslcuda.target.state.journal_schema import RunPlan
+
+_ERRORS_WITHOUT_A_CAUSE = (
     "apt-cannot-install",
     "apt-failed",
     "install-failed",
     "task-failed",
     "verify-failed",
 )
-_RESUME_UNIT = """\
-# Written by wslcuda: runs the checks once, after the reboot for a new driver.
-[Unit]
-Description=wslcuda's checks on the new driver
-After=network.target nvidia-persistenced.service nvidia-fabricmanager.service
-
-[Service]
-Type=oneshot
-User={user}
-ExecStartPre=+/bin/rm -f /etc/systemd/system/%n /etc/systemd/system/multi-user.target.wants/%n
-ExecStart={command}
-
-[Install]
-WantedBy=multi-user.target
-"""
+_REBOOTING = (
+    "This machine reboots in a minute, and then runs the checks on its GPUs. "
+    "See them with: journalctl -u wslcuda-resume"
+)
 
 
 def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
-    """Fills in `report`."""
+    """Change the host as `work` says, and note the outcome in `report`."""
     if isinstance(work, Plan):
-        _install(work, link, emit, report)
+        _run_roles(work, link, emit, report)
+        if report.result == "ok" and any(step.role == "driver" for step in work.steps):
+            _check_new_driver(work, link, emit, report)
         return
-    run = _begin_journal(work, link) if isinstance(work, Switch) else ""
+    run_name = _begin_journal(work, link) if work.is_journaled else ""
     if work.roles:
-        _play("site.yml", variables.for_playbook(work.roles), work, link, emit, report, run)
-    if isinstance(work, Undo) and report.result == "ok":
-        host_record.store(work.record, work.machine, link)
-        link.call(target_journal.retire, run=work.run.name)
-        report.reboot_due = driver_state.is_reboot_due(connect.observe(work.request, link).evidence)
-
-
-def _install(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
-    _run_roles(plan, link, emit, report)
-    if report.result != "ok" or not any(step.role == "driver" for step in plan.steps):
-        return
-    request = plan.solution.request
-    machine = connect.observe(request, link)
-    report.reboot_due = driver_state.is_reboot_due(machine.evidence)
-    if report.reboot_due and request.reboot:
-        _reboot(plan, link, emit, report)
-        if link.is_local or report.result != "ok":
-            return
-        machine = connect.observe(request, link)
-    report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
-    if report.reboot_due:
-        report.warnings.append(driver.REBOOT_DUE)
-        return
-    report.driver, report.gpus = machine.driver, machine.gpus
-    again = planning.plan(replace(request, reboot=False, upgrade=False), machine, link, emit)
-    if isinstance(again, Plan) and {step.role for step in again.steps} == {"verify"}:
-        _run_roles(again, link, emit, report)
+        _play("site.yml", build_extra_vars(work.roles), work, link, emit, report, run_name)
+    if report.result == "ok":
+        work.finish(link, report)
 
 
 def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     active = {step.role for step in plan.steps if step.action != "reboot"}
-    run = _begin_journal(plan, link) if active - {"verify"} else ""
+    run_name = _begin_journal(plan, link) if active - {"verify"} else ""
     record = host_record.remember(plan, link)
-    roles = {role: each for role, each in plan.roles.items() if role in active}
+    roles = {role: variables for role, variables in plan.roles.items() if role in active}
     if not roles:
         return
-    outcome = _play(
-        "site.yml",
-        variables.for_playbook(roles),
-        plan,
-        link,
-        emit,
-        report,
-        run,
-        _choose_prefetch(plan, link),
-    )
+    extra_vars, prefetch = build_extra_vars(roles), _choose_prefetch(plan)
+    outcome = _play("site.yml", extra_vars, plan, link, emit, report, run_name, prefetch)
     report.checks = outcome.checks
     if outcome.checks and not outcome.error:
         try:
-            proven = proof.with_proof(record, plan.solution, plan.machine, roles["verify"])
-            host_record.store(proven, plan.machine, link)
+            host_record.store_proofs(record, plan, link)
         except Problem as problem:
             report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
 
 
-def _choose_prefetch(plan: Plan, link: Link) -> Json | None:
-    """torch's wheels, where apt has an install to do before their turn."""
-    installing = {step.role for step in plan.steps if step.action == "install"}
-    torch = plan.roles.get("torch", {})
-    is_plain = not (torch.get("wheels") or torch.get("files") or torch.get("installer") == "pip")
-    if not (is_plain and "torch" in installing and installing & set(variables.ROOT_ROLES)):
-        return None
-    return {"wanted": drafting.for_uv(torch, plan.solution, link), "user": plan.machine.owner.name}
+def _check_new_driver(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+    """Reboot if that is due and allowed, and run the checks on the GPUs once they answer."""
+    # The second plan is for the same stack, and neither reboots nor upgrades again.
+    settled = plan.goal.constraints
+    request = replace(
+        plan.request, cuda=settled.cuda, venv=settled.venv, reboot=False, upgrade=False
+    )
+    machine = connect.observe(request, link, sees_places=True)
+    report.reboot_due = driver_state.is_reboot_due(machine.evidence)
+    if report.reboot_due and plan.request.reboot:
+        _reboot(plan, link, emit, report)
+        if link.is_local or report.result != "ok":
+            return
+        machine = connect.observe(request, link, sees_places=True)
+    _drop_reboot_warning(report)
+    if report.reboot_due:
+        report.warnings.append(driver.REBOOT_DUE)
+        return
+    report.driver, report.gpus = machine.driver, machine.gpus
+    checks = planning.plan(request, machine, link, emit)
+    if isinstance(checks, Plan) and {step.role for step in checks.steps} == {"verify"}:
+        _run_roles(checks, link, emit, report)
 
 
-def _begin_journal(plan: Work, link: Link) -> str:
-    record = msgspec.structs.replace(plan.machine.record, damaged=False)
-    head = {"owner": plan.machine.owner.name, "stack": plan.stack, "steps": plan.steps}
-    return str(link.call(target_journal.begin, plan=msgspec.to_builtins(head | {"record": record})))
+def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+    from wslcuda.target.nvidia.driver import require_idle
+
+    link.call(require_idle)
+    emit(Event("started", "reboot", host=link.name))
+    extra_vars = {"__wslcuda_unit": resume_unit.render(plan, link)} if link.is_local else {}
+    _play("reboot.yml", extra_vars, plan, link, emit, report)
+    emit(Event("finished" if report.result == "ok" else "failed", "reboot", host=link.name))
+    if report.result != "ok":
+        return
+    if link.is_local:
+        _drop_reboot_warning(report)
+        report.warnings.append(_REBOOTING)
+        return
+    link.close()
+    link.open()
+    link.call(host_lock.take)
+    if connect.is_for_another_user(plan.request, link):
+        link.elevate()
+    report.reboot_due = False
+
+
+def _drop_reboot_warning(report: HostReport) -> None:
+    report.warnings = [warning for warning in report.warnings if warning != driver.REBOOT_DUE]
+
+
+def _choose_prefetch(plan: Plan) -> Prefetch | None:
+    """Return the wheels to fetch while apt works, if apt has anything to download before them."""
+    kinds = {download.kind for change in plan.changes for download in change.downloads}
+    options = next((change.prefetch for change in plan.changes if change.prefetch), None)
+    if options and kinds & {"deb", "installer"}:
+        return Prefetch(options, plan.machine.owner.name)
+    return None
+
+
+def _begin_journal(work: Work, link: Link) -> str:
+    """Open a run in the host's journal, and return its name."""
+    run: RunPlan = {
+        "owner": work.machine.owner.name,
+        "stack": msgspec.to_builtins(work.stack),
+        "steps": msgspec.to_builtins(work.steps),
+        "record": msgspec.to_builtins(msgspec.structs.replace(work.machine.record, damaged=False)),
+    }
+    return link.call(journal.begin, plan=run)
 
 
 def _play(
     playbook: str,
-    given: dict[str, object],
+    extra_vars: Mapping[str, object],
     work: Work,
     link: Link,
     emit: Emit,
     report: HostReport,
-    run: str = "",
-    ahead: Json | None = None,
-) -> run_playbook.EventHandler:
+    run_name: str = "",
+    prefetch: Prefetch | None = None,
+) -> EventHandler:
     report.log = report.log or str(run_playbook.create_log(link.name))
-    given = given | {"ansible_python_interpreter": work.module_python}
-    outcome = run_playbook.run(playbook, given, link, report.log, emit, run, ahead)
+    extra_vars = {**extra_vars, "ansible_python_interpreter": work.module_python}
+    outcome = run_playbook.run(playbook, extra_vars, link, report.log, emit, run_name, prefetch)
     report.changed |= outcome.changed
     if outcome.error:
         report.result = "unreachable" if outcome.error.code in UNREACHABLE else "failed"
@@ -143,58 +156,14 @@ def _play(
     return outcome
 
 
-def _explain_failure(outcome: run_playbook.EventHandler) -> list[Finding]:
-    """What the log says beyond the error itself. Where that names a cause, it knows better."""
-    if outcome.error is None or outcome.error.code not in _WITHOUT_A_CAUSE:
+def _explain_failure(outcome: EventHandler) -> list[Finding]:
+    """Return the likely causes in the log, unless the error names its own."""
+    if outcome.error is None or outcome.error.code not in _ERRORS_WITHOUT_A_CAUSE:
         return []
     from wslcuda.diagnosis import explaining
 
     text = "\n".join([outcome.last_words[-(1 << 20) :], *outcome.error.evidence])
-    found = [each for each in explaining.explain_text(text) if each.severity != "info"]
+    findings = [finding for finding in explaining.explain_text(text) if finding.severity != "info"]
     if outcome.error.code == "install-failed":  # It is an isolated build that lacks torch.
-        found = [each for each in found if each.code != "torch-missing"]
-    return found[:3]
-
-
-def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
-    link.call(target_driver.require_idle)
-    emit(Event("started", "reboot", host=link.name))
-    unit: dict[str, object] = (
-        {"__wslcuda_unit": _build_resume_unit(plan, link)} if link.is_local else {}
-    )
-    _play("reboot.yml", unit, plan, link, emit, report)
-    emit(Event("finished" if report.result == "ok" else "failed", "reboot", host=link.name))
-    if report.result != "ok":
-        return
-    if link.is_local:
-        report.warnings = [each for each in report.warnings if each != driver.REBOOT_DUE]
-        report.warnings.append(
-            "This machine reboots in a minute, and then runs the checks on its GPUs. "
-            "See them with: journalctl -u wslcuda-resume"
-        )
-    else:
-        link.close()
-        link.open()
-        link.call(host_lock.take)
-        if connect.is_for_another_user(plan.solution.request, link):
-            link.elevate()
-        report.reboot_due = False
-
-
-def _build_resume_unit(plan: Plan, link: Link) -> str:
-    """An `up` that has only the checks left, with every setting spelled out."""
-    request, stack = plan.solution.request, plan.solution.stack
-    line = replace(request, typed=("cuda_mirror", "cuda_key", "gpu", "no_verify")).format_command(
-        cuda=stack.cuda,
-        torch=None if stack.packages else "none",
-        venv=stack.venv,
-        user=plan.machine.owner.name,
-        purge="none",
-        no_build_deps=True,
-        offline=True,
-    )
-    argv = [os.path.abspath(sys.executable), "-I", "-m", *shlex.split(line), "--yes"]
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
-    command = " ".join(f'"{word.translate(escapes)}"' for word in argv)
-    user = link.greeting["user"] if request.user in (None, link.greeting["user"]) else "root"
-    return _RESUME_UNIT.format(user=user, command=command)
+        findings = [finding for finding in findings if finding.code != "torch-missing"]
+    return findings[:3]

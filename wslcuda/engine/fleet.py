@@ -1,22 +1,34 @@
-"""The hosts that a call names, and work on all of them in which one's trouble stays its own."""
+"""List the hosts that a call names, and run work on them in parallel, isolating failures."""
 
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic
+from typing import Generic, TypedDict
 
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import LOCALHOST, Error, Event, HostReport, HostT, UsageError
 from wslcuda.settings import locations, sources
 from wslcuda.settings.request import Request, Verb
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base import failure_hints, system
 
 _AT_ONCE = 32
 _USAGE = ("bad-setting", "unknown-user")
 _FAILURES = ("probe-failed", "system-error", "interrupted")
+
+
+class _Narrowing(TypedDict, total=False):
+    """These settings narrow a suggested command to one host."""
+
+    host: tuple[str, ...]
+    inventory: tuple[str, ...]
+    limit: str | None
+    typed: tuple[str, ...]
+
+
+_ListedHost = tuple[Mapping[str, object], _Narrowing]
 
 
 @dataclass(eq=False)
@@ -32,7 +44,7 @@ class FleetHost(Generic[HostT]):
 
     @contextlib.contextmanager
     def catch_problems(self, has_begun: bool = False) -> Iterator[None]:
-        """A Problem becomes this host's result. Unless it `has_begun` to change, a refusal."""
+        """Make a Problem this host's result: a refusal, unless it `has_begun` to change."""
         has_begun |= isinstance(self.report, HostReport) and self.report.changed
         try:
             try:
@@ -57,49 +69,52 @@ def open_hosts(
     new_report: Callable[[str], HostT],
     vault_password: str | None = None,
 ) -> Iterator[list[FleetHost[HostT]]]:
-    """Not yet connected. Whatever is, is closed at the end."""
-    common = sources.gather(given, config, verb)
-    found, errors = _list_hosts(common, vault_password)
-    members = []
-    for name, (variables, narrowed) in found.items():
-        request = replace(common, **narrowed)
+    """Yield the hosts, not yet connected, and close their links at the end."""
+    with sources.name_keywords_in_errors():
+        common = sources.gather(given, config, verb)
+    listed, errors = _list_hosts(common, vault_password)
+    hosts = []
+    for name, (variables, narrowing) in listed.items():
+        request = common
         try:
             if name not in errors and (common.host or common.inventory):
-                request = replace(sources.gather(given, config, verb, variables, name), **narrowed)
+                with sources.name_keywords_in_errors():
+                    request = sources.gather(given, config, verb, variables, name)
         except UsageError as error:
             errors[name] = error
+        request = replace(request, **narrowing)
         link = _create_link(name, variables, request)
-        member = FleetHost(request, link, new_report(link.name), is_alone=len(found) == 1)
+        host = FleetHost(request, link, new_report(link.name), is_alone=len(listed) == 1)
         if name in errors:
-            member.report.result, member.report.error = "failed", errors[name].error
-        members.append(member)
-    if len(errors) == len(members):
+            host.report.result, host.report.error = "failed", errors[name].error
+        hosts.append(host)
+    if len(errors) == len(hosts):
         raise next(iter(errors.values()))
     try:
-        yield members
+        yield hosts
     finally:
-        WorkerPool([member.link.close for member in members], _AT_ONCE).join()
+        WorkerPool([host.link.close for host in hosts], _AT_ONCE).join()
 
 
 def run_on_all(
-    members: Sequence[FleetHost[HostT]],
+    hosts: Sequence[FleetHost[HostT]],
     work: Callable[[FleetHost[HostT]], object],
     emit: Callable[[Event], None],
 ) -> None:
-    """In parallel, on those that are still well. Only for work that may be cut short."""
+    """Run `work` in parallel on the hosts that have not failed. Ctrl-C may cut it short."""
 
-    def run(member: FleetHost[HostT]) -> None:
-        with member.catch_problems():
-            work(member)
-        if not member.is_ok:
-            emit(Event("ended", host=member.link.name, text=member.report.result))
+    def run(host: FleetHost[HostT]) -> None:
+        with host.catch_problems():
+            work(host)
+        if not host.is_ok:
+            emit(Event("ended", host=host.link.name, text=host.report.result))
 
-    WorkerPool([partial(run, member) for member in members if member.is_ok], _AT_ONCE).join()
+    WorkerPool([partial(run, host) for host in hosts if host.is_ok], _AT_ONCE).join()
 
 
 @dataclass
 class WorkerPool:
-    """Jobs on daemon threads: after Ctrl-C, a host that hangs must not keep the program alive."""
+    """This runs jobs on daemon threads, so that a hung host cannot keep the program alive."""
 
     jobs: list[Callable[[], None]]
     at_once: int
@@ -112,7 +127,7 @@ class WorkerPool:
             threading.Thread(target=self._work, args=[done], daemon=True).start()
 
     def join(self, on_interrupt: Callable[[], None] | None = None) -> None:
-        """With `on_interrupt`, a KeyboardInterrupt calls it and the wait goes on."""
+        """Wait for every job. With `on_interrupt`, a KeyboardInterrupt only calls that."""
         while running := [done for done in self._done if not done.is_set()]:
             try:
                 running[0].wait(0.2)
@@ -139,14 +154,11 @@ class WorkerPool:
 
 def _list_hosts(
     request: Request, vault_password: str | None
-) -> tuple[dict[str, tuple[Json, Json]], dict[str, UsageError]]:
-    """By name: the variables, and the settings that narrow a suggested command to that host.
-
-    With them come the errors of the hosts whose variables cannot be read.
-    """
+) -> tuple[dict[str, _ListedHost], dict[str, UsageError]]:
+    """Return the hosts by name, and the errors of those whose variables cannot be read."""
     if not request.host and not request.inventory:
         return {LOCALHOST: ({"ansible_connection": "local"}, {})}, {}
-    hosts: dict[str, tuple[Json, Json]] = {}
+    hosts: dict[str, _ListedHost] = {}
     errors: dict[str, UsageError] = {}
     if request.inventory:
         from wslcuda.hosts.inventory import Inventory
@@ -165,7 +177,7 @@ def _list_hosts(
     return hosts, errors
 
 
-def _create_link(name: str, variables: Json, request: Request) -> Link:
+def _create_link(name: str, variables: Mapping[str, object], request: Request) -> Link:
     if request.from_:
         from wslcuda.hosts.replay import Replay
 

@@ -11,25 +11,25 @@ from wslcuda.target.base import host_lock
 _ASK_AGAIN_S = 1
 
 
-def take_locks(members: list[FleetHost[HostT]], emit: Emit) -> None:
+def take_locks(hosts: list[FleetHost[HostT]], emit: Emit) -> None:
     """Every run waits in the same order of hosts, so that two never wait for each other."""
-    if not any(member.request.wait for member in members):
-        fleet.run_on_all(members, lambda member: member.link.call(host_lock.take), emit)
+    if not any(host.request.wait for host in hosts):
+        fleet.run_on_all(hosts, lambda host: host.link.call(host_lock.take), emit)
         return
     taken = set()
-    for member in sorted(members, key=_identify):
+    for host in sorted(hosts, key=_identify):
         # One host under two names would wait for itself.
-        may_wait = member.request.wait and _identify(member) not in taken
-        taken.add(_identify(member))
-        fleet.run_on_all([member], lambda it: _take_lock(it, may_wait, emit), emit)  # noqa: B023
+        may_wait = host.request.wait and _identify(host) not in taken
+        taken.add(_identify(host))
+        fleet.run_on_all([host], lambda host: _take_lock(host, may_wait, emit), emit)  # noqa: B023
 
 
-def _identify(member: FleetHost[HostT]) -> str:
-    return str(member.link.greeting.get("lock", ""))
+def _identify(host: FleetHost[HostT]) -> str:
+    return str(host.link.greeting.get("lock", ""))
 
 
-def _take_lock(member: FleetHost[HostT], may_wait: bool, emit: Emit) -> None:
-    link, has_waited = member.link, False
+def _take_lock(host: FleetHost[HostT], may_wait: bool, emit: Emit) -> None:
+    link, has_waited = host.link, False
     while True:
         try:
             link.call(host_lock.take)

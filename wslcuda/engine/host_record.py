@@ -1,21 +1,71 @@
-"""Keep a user's record on their host."""
+"""Keep a user's record on their host: what they last asked for, and which checks have passed."""
 
 import msgspec
 
-from wslcuda.components import proof
-from wslcuda.engine.planning import Plan
+from wslcuda.components import verify
+from wslcuda.engine.work import Plan
 from wslcuda.hosts.link import Link
-from wslcuda.machine.model import Machine, Record
-from wslcuda.target.state import record as target_record
+from wslcuda.machine.model import Machine, Record, Remembered
+from wslcuda.results import Stack
+from wslcuda.solve.solver import Solution
 
 
 def remember(plan: Plan, link: Link) -> Record:
-    """Before a change, too: after a failure or a kill, a bare `up` carries on, and verifies."""
-    record = proof.remembering(plan.solution, plan.machine, is_proven=not plan.steps)
+    """Store the request. Before a change too, so that after a kill a bare `up` carries on."""
+    record = add_request(plan.machine.record, plan.solution, is_proven=not plan.steps)
     if record != plan.machine.record:
         store(record, plan.machine, link)
     return record
 
 
+def store_proofs(record: Record, plan: Plan, link: Link) -> None:
+    proofs = record.proofs | verify.build_proofs(plan.goal, plan.after.checks)
+    store(msgspec.structs.replace(record, proofs=proofs), plan.machine, link)
+
+
 def store(record: Record, machine: Machine, link: Link) -> None:
-    link.call(target_record.write, user=machine.owner.name, content=msgspec.to_builtins(record))
+    from wslcuda.target.state.record import write
+
+    link.call(write, user=machine.owner.name, content=msgspec.to_builtins(record))
+
+
+def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
+    """Return the record with this request in it. Unless `is_proven`, the next `up` verifies."""
+    constraints, stack = solution.constraints, solution.stack
+    environments = dict(record.environments)
+    if stack.venv:
+        # The one that was used last comes last.
+        before = environments.pop(stack.venv, Remembered())
+        environments[stack.venv] = Remembered(
+            cuda=stack.cuda,
+            torch=constraints.torch,
+            nightly=bool(constraints.nightly),
+            python=stack.python if constraints.python or before.python else None,
+            packages=constraints.packages,
+            project=solution.request.project_root or before.project,
+        )
+    proofs = {
+        key: proof
+        for key, proof in record.proofs.items()
+        if is_proven or key.partition("\n")[0] != verify.get_proof_key(stack)
+    }
+    if stack.packages and not stack.venv:  # A bare `up` would not know of that place.
+        return Record(record.cuda, record.venv, environments, proofs)
+    venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
+    return Record(stack.cuda, venv, environments, proofs)
+
+
+def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> Record:
+    """Return the record less one run. It has no proofs: what has come back is checked anew.
+
+    The rest stays, because an admin's run and the owner's own may have taken turns.
+    """
+    environments = dict(before.environments if now.damaged else now.environments)
+    if stack.venv and not stays_whole:
+        environments.pop(stack.venv, None)
+        if stack.venv in before.environments:
+            environments[stack.venv] = before.environments[stack.venv]
+    is_last = now.venv == stack.venv if stack.venv else now.cuda == stack.cuda
+    # A run that changed nothing may have chosen an environment that was there before.
+    last = before if is_last or now.damaged or now.venv in before.environments else now
+    return Record(last.cuda, last.venv, environments)

@@ -10,23 +10,30 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import platformdirs
 
-from wslcuda.engine.ansible_events import EventHandler as EventHandler
+from wslcuda.engine.ansible_events import EventHandler
 from wslcuda.hosts.link import Link
-from wslcuda.results import Error, Event
+from wslcuda.results import Emit, Error, Event
 from wslcuda.runner import launch
-from wslcuda.target import Json, Problem
+from wslcuda.target import Problem
 from wslcuda.target.base import background, cli_socket
 from wslcuda.target.envs import prefetch
+from wslcuda.target.envs.venv_options import DownloadOptions
 from wslcuda.target.state import journal
 
 _DAYS_KEPT = 30
+
+
+class Prefetch(NamedTuple):
+    options: DownloadOptions
+    user: str
 
 
 def create_log(host: str) -> Path:
@@ -41,7 +48,7 @@ def create_log(host: str) -> Path:
 
 @cache
 def _prepare_log_folder(hour: int) -> Path:
-    """Cleared of old logs at most once an hour."""
+    """Return the folder for logs, and clear it of old ones at most once an hour."""
     # Under `sudo -E`, HOME is still the user's, and must not get folders that root owns.
     is_sudo = "SUDO_USER" in os.environ and os.geteuid() == 0
     folder = (
@@ -57,32 +64,32 @@ def _prepare_log_folder(hour: int) -> Path:
 
 def run(
     playbook: str,
-    variables: Json,
+    extra_vars: Mapping[str, object],
     link: Link,
     log: str,
-    emit: Callable[[Event], None],
-    run: str,
-    ahead: Json | None = None,
+    emit: Emit,
+    run_name: str,
+    wheels: Prefetch | None = None,
 ) -> EventHandler:
-    """`run` is its name in the journal, if it has one. `ahead` are wheels to fetch meanwhile."""
+    """Run the playbook, and fetch `wheels` meanwhile. `run_name` is the journal's, or empty."""
 
     def emit_for_host(event: Event) -> None:
         emit(msgspec.structs.replace(event, host=link.name))
 
     def on_progress(text: str) -> None:
         progress = _parse_progress(text)
-        if progress and (progress[0] != cli_socket.PREFETCH_LABEL or follower.role == "torch"):
-            emit_for_host(Event("advanced", follower.role, *progress))
+        if progress and (progress[0] != cli_socket.PREFETCH_LABEL or handler.role == "torch"):
+            emit_for_host(Event("advanced", handler.role, *progress))
 
     # Unbuffered, so that closing it cannot fail on a full disk.
     with io.TextIOWrapper(io.FileIO(log, "a"), "utf-8", "replace", write_through=True) as log_file:
-        follower = EventHandler(log_file, emit_for_host)
+        handler = EventHandler(log_file, emit_for_host)
         link.environment = {
             cli_socket.VARIABLE: link.watch(on_progress),
-            journal.VARIABLE: run,
+            journal.VARIABLE: run_name,
             "TMPDIR": link.greeting["temporary"],
         }
-        own = {
+        internal = {
             "__wslcuda_from_cli": True,
             "__wslcuda_environment": link.environment,
             "__wslcuda_network": link.network,
@@ -90,38 +97,42 @@ def run(
         if link.is_direct:
             from wslcuda.engine import run_direct
 
-            succeeded = run_direct.play(variables, link, follower.handle)
+            succeeded = run_direct.play(extra_vars, link, handler.handle)
         else:
-            with _prefetch_wheels(ahead, link, follower.write):
+            with _prefetch_wheels(wheels, link, handler.write):
                 succeeded = launch.play(
-                    playbook, link.build_access(), variables | own, follower.handle
+                    playbook, link.build_access(), {**extra_vars, **internal}, handler.handle
                 )
         if link.is_stopped and not succeeded:
-            follower.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
-        elif follower.error and follower.error.code == "interrupted":
-            follower.error = Error("connection-lost", "the host lost its connection to wslcuda")
-        follower.finish(succeeded)
-        return follower
+            handler.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
+        elif handler.error and handler.error.code == "interrupted":
+            handler.error = Error("connection-lost", "the host lost its connection to wslcuda")
+        handler.finish(succeeded)
+        return handler
 
 
 @contextlib.contextmanager
-def _prefetch_wheels(wheels: Json | None, link: Link, say: Callable[[str], None]) -> Iterator[None]:
+def _prefetch_wheels(
+    wheels: Prefetch | None, link: Link, log: Callable[[str], None]
+) -> Iterator[None]:
     name = link.environment[cli_socket.VARIABLE]
     if not (wheels and name):
         yield
         return
-    wait = background.start(lambda: link.call(prefetch.run, **wheels, watcher_name=name))
+    wait = background.start(
+        lambda: link.call(prefetch.run, wanted=wheels.options, user=wheels.user, watcher_name=name)
+    )
     try:
         yield
     finally:
         link.unwatch()
         with contextlib.suppress(Problem):  # The roles have met the same.
             if reasons := wait():
-                say("\n  ".join(["The wheels were not fetched ahead of their turn:", *reasons]))
+                log("\n  ".join(["The wheels were not fetched ahead of their turn:", *reasons]))
 
 
 def _parse_progress(text: str) -> tuple[str, float, int | None] | None:
-    """Any user of the host can write to that socket, so nothing is taken on trust."""
+    """Return a message's label, fraction and size. Any user of the host may have sent it."""
     try:
         message = json.loads(text)
         label, fraction = message["label"], float(message["fraction"])

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from wslcuda.engine import fleet, host_record
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.planning import Plan, Repair, Work
+from wslcuda.engine.work import Plan, Repair, Work
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
+from wslcuda.settings.request import SETTINGS
 from wslcuda.target import Problem
 
 FleetHosts = list[FleetHost[HostReport]]
@@ -18,88 +19,91 @@ Planner = Callable[[FleetHost[HostReport]], Work | None]
 class Consent:
     yes: bool
     confirm: Callable[[Report[HostReport]], bool] | None
-    granter: SudoPrompt
+    sudo: SudoPrompt
 
 
 def plan_hosts(
-    members: FleetHosts, make: Planner, emit: Emit
+    hosts: FleetHosts, planner: Planner, emit: Emit
 ) -> tuple[Report[HostReport], dict[str, Work]]:
     works: dict[str, Work] = {}
 
-    def plan_one(member: FleetHost[HostReport]) -> None:
-        host = member.report
-        if work := make(member):
-            host.stack, host.steps = work.stack, work.steps
-            host.warnings = [*member.link.list_ignored_variables(), *work.warnings]
-            host.gpus, works[host.name] = work.machine.gpus, work
-            host.pyproject = work.pyproject if isinstance(work, Plan) else None
-        emit(Event("finished", "plan", host=host.name))
+    def plan_one(host: FleetHost[HostReport]) -> None:
+        report = host.report
+        if work := planner(host):
+            report.stack, report.steps = work.stack, work.steps
+            report.warnings = [*host.link.list_ignored_variables(), *work.warnings]
+            report.gpus, works[report.name] = work.machine.gpus, work
+            report.pyproject = work.pyproject if isinstance(work, Plan) else None
+        emit(Event("finished", "plan", host=report.name))
 
-    fleet.run_on_all(members, plan_one, emit)
-    report = Report([member.report for member in members])
+    fleet.run_on_all(hosts, plan_one, emit)
+    report = Report([host.report for host in hosts])
     emit(Event("planned", report=report))
     return report, works
 
 
 def plan_and_apply(
-    members: FleetHosts, make: Planner, consent: Consent, emit: Emit
+    hosts: FleetHosts, planner: Planner, consent: Consent, emit: Emit
 ) -> Report[HostReport]:
-    """A host whose dpkg has to be repaired first is then planned for, and asked about, again."""
-    report, works = plan_hosts(members, make, emit)
-    _apply(members, report, works, consent, emit)
-    repaired = [it for it in members if it.is_ok and isinstance(works.get(it.link.name), Repair)]
+    """Plan for the hosts, and change those that have steps.
+
+    A host whose dpkg has to be repaired first is then planned for, and asked about, again.
+    """
+    report, works = plan_hosts(hosts, planner, emit)
+    _apply(hosts, report, works, consent, emit)
+    repaired = [
+        host for host in hosts if host.is_ok and isinstance(works.get(host.link.name), Repair)
+    ]
     if repaired:
-        first_steps = [member.report.steps for member in repaired]
-        for member in repaired:
-            member.report.steps = []
-        _apply(repaired, *plan_hosts(repaired, _forbid_second_repair(make), emit), consent, emit)
-        for member, steps in zip(repaired, first_steps, strict=True):
-            member.report.steps = steps + member.report.steps
+        first_steps = [host.report.steps for host in repaired]
+        for host in repaired:
+            host.report.steps = []
+        _apply(repaired, *plan_hosts(repaired, _forbid_second_repair(planner), emit), consent, emit)
+        for host, steps in zip(repaired, first_steps, strict=True):
+            host.report.steps = steps + host.report.steps
     return report
 
 
-def _forbid_second_repair(make: Planner) -> Planner:
-    def make_once(member: FleetHost[HostReport]) -> Work | None:
-        work = make(member)
+def _forbid_second_repair(planner: Planner) -> Planner:
+    def plan_once(host: FleetHost[HostReport]) -> Work | None:
+        work = planner(host)
         if isinstance(work, Repair):
             hint = "Let it end, then run this again."
             raise Problem("dpkg-interrupted", "another program is using dpkg", hint=hint)
         return work
 
-    return make_once
+    return plan_once
 
 
 def _apply(
-    members: FleetHosts,
+    hosts: FleetHosts,
     report: Report[HostReport],
     works: dict[str, Work],
     consent: Consent,
     emit: Emit,
 ) -> None:
-    def remember(member: FleetHost[HostReport]) -> None:
-        if isinstance(work := works.get(member.link.name), Plan):
-            host_record.remember(work, member.link)
+    def remember(host: FleetHost[HostReport]) -> None:
+        if isinstance(work := works.get(host.link.name), Plan):
+            host_record.remember(work, host.link)
 
-    busy = [each for each in members if each.is_ok and each.report.steps]
+    busy = [host for host in hosts if host.is_ok and host.report.steps]
     is_confirmed = not busy or consent.yes or bool(consent.confirm and consent.confirm(report))
-    for member in busy:
-        work = works[member.report.name]
-        with member.catch_problems():
+    for host in busy:
+        work = works[host.report.name]
+        with host.catch_problems():
             if not is_confirmed:
                 hint = "To go ahead without being asked, pass --yes."
                 raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
-            alone = _suggest_without_root(work) if isinstance(work, Plan) else None
-            consent.granter.set_up_become(member.link, work.needs_root, alone)
-    fleet.run_on_all([each for each in members if each not in busy], remember, emit)
-    if ready := [each for each in busy if each.is_ok]:
+            hint_without_root = _suggest_without_root(work) if isinstance(work, Plan) else None
+            consent.sudo.set_up_become(host.link, work.needs_root, hint_without_root)
+    fleet.run_on_all([host for host in hosts if host not in busy], remember, emit)
+    if ready := [host for host in busy if host.is_ok]:
         from wslcuda.engine.rollout import Rollout  # With no step, that is never imported.
 
         Rollout(ready, works, emit).run()
 
 
 def _suggest_without_root(plan: Plan) -> str:
-    for_apt = dict.fromkeys(
-        ("install_driver", "cudnn", "local_installer", "local_installer_sha256")
-    )
-    alone = plan.solution.format_command(no_system=True, extra_toolkits=(), **for_apt)
-    return "For the environment alone, try: " + alone
+    dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
+    command = plan.solution.format_command(no_system=True, extra_toolkits=(), **dropped)
+    return "For the environment alone, try: " + command

@@ -1,17 +1,13 @@
-import msgspec
 import pytest
 
+from tests.components.goals import build_goal, build_roles
 from tests.evidence import machine
-from tests.solve.solving import solve_request
-from wslcuda.components import disk_space, proof, variables
+from wslcuda.components import verify
+from wslcuda.components.base import DiskNeed, Expected
+from wslcuda.engine import disk_space
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.target import Problem
-
-
-def solved(host, **settings):
-    solution = solve_request(sources.gather({"cuda": "11.7", **settings}), host)
-    return solution, variables.by_role(solution, host)
 
 
 @pytest.mark.parametrize(
@@ -26,14 +22,14 @@ def solved(host, **settings):
     ],
 )
 def test_which_roles(settings, roles):
-    assert list(solved(machine(), **settings)[1]) == roles.split()
+    assert list(build_roles(cuda="11.7", **settings)) == roles.split()
 
 
 def test_a_described_gpu_is_built_for_but_not_run_on():
     request = sources.gather({"cuda": "11.7", "gpu": ["rtx3080"]})
     host = model.apply_overrides(machine(gpus=[]), request)
-    verify = solved(host)[1]["verify"]
-    assert (verify["capabilities"], verify["gpu"]) == (["8.6"], False)
+    variables = build_roles(host, cuda="11.7")["verify"]
+    assert (variables["capabilities"], variables["gpu"]) == (["8.6"], False)
 
 
 @pytest.mark.parametrize(
@@ -48,12 +44,10 @@ def test_a_described_gpu_is_built_for_but_not_run_on():
     ],
 )
 def test_when_the_checks_run(proven_without_gpu, traits, settings, has_changes, runs):
-    first = machine()
-    solution, roles = solved(first, no_gpu_check=proven_without_gpu)
-    record = proof.with_proof(first.record, solution, first, roles["verify"])
-    later = machine(record=msgspec.to_builtins(record), **traits)
-    solution, roles = solved(later, **settings)
-    assert bool(proof.steps(solution, later, roles["verify"], has_changes)) == runs
+    proofs = verify.build_proofs(build_goal(cuda="11.7", no_gpu_check=proven_without_gpu), {})
+    later = build_goal(machine(record={"proofs": proofs}, **traits), cuda="11.7", **settings)
+    change = verify.plan(later, Expected({}, has_changes=has_changes), link=None, emit=None)
+    assert bool(change.steps) == runs
 
 
 def test_needs_on_one_disk_add_up():
@@ -62,7 +56,7 @@ def test_needs_on_one_disk_add_up():
         "/b": {"device": 1, "free_bytes": 3e9},
         "/c": {"device": 2, "free_bytes": 3e9},
     }
-    disk_space.require_room(disks, [("/a", 2e9), ("/c", 2e9)])
+    disk_space.require_room(disks, [DiskNeed("/a", 2e9), DiskNeed("/c", 2e9)])
     with pytest.raises(Problem) as caught:
-        disk_space.require_room(disks, [("/a", 2e9), ("/b", 2e9)])
+        disk_space.require_room(disks, [DiskNeed("/a", 2e9), DiskNeed("/b", 2e9)])
     assert caught.value.evidence == ["At least 4.0 GB are needed, and 3.0 GB are free."]

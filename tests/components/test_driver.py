@@ -15,7 +15,9 @@ K80, GTX_1060, RTX_3080, RTX_5090 = "0x102d", "0x1c03", "0x2206", "0x2b85"
 def wanted(cards, **settings):
     request = sources.gather({"install_driver": True, **settings})
     bare = model.apply_overrides(machine(wsl=None, gpus=[], pci_ids=cards), request)
-    found = driver.wanted(request, gather_constraints(request, bare), driver.with_cards(bare))
+    found = driver.build_options(
+        request, gather_constraints(request, bare), driver.add_pci_gpus(bare)
+    )
     return found["oldest"], found["newest"], found["flavour"]
 
 

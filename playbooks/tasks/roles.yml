@@ -1,0 +1,79 @@
+---
+# Generated from wslcuda/components/registry.py by ./run docs.
+- name: Finishing dpkg's earlier work
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.dpkg_repair
+  when: "'dpkg_repair' in __wslcuda_roles"
+
+- name: Taking the run back
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.undo
+  when: "'undo' in __wslcuda_roles"
+
+- name: Removing conflicts
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.purge
+  when: "'purge' in __wslcuda_roles"
+
+- name: Adding NVIDIA's repository
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.cuda_repo
+  when: "'cuda_repo' in __wslcuda_roles"
+
+- name: Installing the driver
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.driver
+  when: "'driver' in __wslcuda_roles"
+
+- name: Installing the toolkit
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.cuda_toolkit
+  when: "'cuda_toolkit' in __wslcuda_roles"
+
+- name: Switching the default toolkit
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.cuda_default
+  when: "'cuda_default' in __wslcuda_roles"
+
+- name: Installing cuDNN
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.cudnn
+  when: "'cudnn' in __wslcuda_roles"
+
+- name: Installing build dependencies
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.build_deps
+  when: "'build_deps' in __wslcuda_roles"
+
+- name: Installing torch
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.torch
+  when: "'torch' in __wslcuda_roles"
+
+- name: Installing torch with conda
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.conda
+  when: "'conda' in __wslcuda_roles"
+
+- name: Unpacking libtorch
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.libtorch
+  when: "'libtorch' in __wslcuda_roles"
+
+- name: Running the checks
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.verify
+  when: "'verify' in __wslcuda_roles"

@@ -1,0 +1,145 @@
+"""Say what a component is given, and what it returns."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypedDict
+
+from wslcuda.hosts.link import Link
+from wslcuda.index import LazyIndex
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, Event, Stack, Step
+from wslcuda.settings.request import Request
+from wslcuda.solve.constraints import Constraints
+from wslcuda.solve.solver import Solution
+from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from wslcuda.target.apt.apt_get import InstallSize
+    from wslcuda.target.envs.venv_options import DownloadOptions
+    from wslcuda.target.nvidia import driver
+
+RoleVariables = Mapping[str, Mapping[str, object]]
+"""This holds each role's variables, without the role's prefix. A component types its own."""
+
+UNPACKED_RATIO = 2
+"""Unpacked, a torch wheel or conda package takes more than this many times its size."""
+
+
+class ChosenDriver(NamedTuple):
+    wanted: "driver.Wanted"
+    simulation: "driver.DriverPlan"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """This is what a host is to have: the solved stack, and the driver that it was solved for."""
+
+    solution: Solution
+    machine: Machine
+    """The host, with the driver that it will have."""
+    index: LazyIndex | None = None
+    driver: ChosenDriver | None = None
+
+    @property
+    def request(self) -> Request:
+        return self.solution.request
+
+    @property
+    def constraints(self) -> Constraints:
+        return self.solution.constraints
+
+    @property
+    def stack(self) -> Stack:
+        return self.solution.stack
+
+    @property
+    def will_have_nvcc(self) -> bool:
+        return not self.constraints.no_system or self.machine.has_nvcc(self.stack.cuda)
+
+
+class ExtraChecks(TypedDict, total=False):
+    """These are the verify role's variables that only a plan can tell."""
+
+    cudnn: int
+
+
+@dataclass(frozen=True)
+class Expected:
+    """This is how a component finds the host, once the components before it have run."""
+
+    packages: dict[str, str]
+    """The version of each of dpkg's packages."""
+    repository_urls: Sequence[str] = ()
+    checks: ExtraChecks = field(default_factory=ExtraChecks)
+    has_changes: bool = False
+
+
+class Download(NamedTuple):
+    """This is something that a plan fetches. uv finds the dependencies of wheels as it installs."""
+
+    kind: Literal["deb", "key", "installer", "wheel", "python", "conda", "zip"]
+    name: str
+    version: str | None = None
+    source: str | None = None
+    """Its URL, or its index's. None leaves that to the package manager's own sources."""
+
+
+class DiskNeed(NamedTuple):
+    path: str
+    size: int
+    free_bytes: int | None = None
+    """The room at `path`, where that is not among the probe's disks."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """This is one component's share of a plan. With no steps, the host has it already."""
+
+    variables: RoleVariables
+    steps: Sequence[Step] = ()
+    warnings: Sequence[str] = ()
+    downloads: Sequence[Download] = ()
+    disk_needs: Sequence[DiskNeed] = ()
+    after: Expected | None = None
+    """What later components find, if this one changes that."""
+    prefetch: "DownloadOptions | None" = None
+    """The wheels that may be fetched while apt works."""
+
+
+class Component(Protocol):
+    """This is one installable thing. Each is a module of this package, named in `registry`."""
+
+    def is_requested(self, goal: Goal) -> bool: ...
+
+    def build_variables(self, goal: Goal) -> RoleVariables:
+        """Return its roles' variables, without asking the host. site.yml needs no more."""
+
+    def plan(self, goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+        """Return what its roles would do, or raise the Problem that they would meet."""
+
+
+class DpkgInterrupted(Exception):
+    """apt can simulate nothing until dpkg has finished its earlier work."""
+
+
+@contextlib.contextmanager
+def announce_simulation(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
+    """Report that apt is simulating, or raise DpkgInterrupted if it cannot."""
+    if machine.evidence["dpkg"]["interrupted"]:
+        raise DpkgInterrupted
+    emit(Event("started", "rehearse", host=link.name))
+    try:
+        yield
+    except Problem:
+        emit(Event("failed", "rehearse", host=link.name))
+        raise
+    emit(Event("finished", "rehearse", host=link.name))
+
+
+def list_debs(install: "InstallSize") -> list[Download]:
+    return [Download("deb", name, version) for name, version in install["versions"].items()]
+
+
+def list_apt_disk_needs(download_bytes: int, disk_bytes: int) -> list[DiskNeed]:
+    return [DiskNeed("/var/cache", download_bytes), DiskNeed("/usr", disk_bytes)]

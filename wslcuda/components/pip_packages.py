@@ -1,0 +1,103 @@
+"""Plan what pip's packages need in a venv and in conda's environment alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from wslcuda.components import steps
+from wslcuda.components.base import Goal
+from wslcuda.hosts.link import Link
+from wslcuda.inputs import requirements_txt
+from wslcuda.results import Step
+from wslcuda.target.base import distributions
+from wslcuda.target.envs import venv_state
+from wslcuda.target.installers import index_config
+from wslcuda.target.net import network
+
+if TYPE_CHECKING:
+    from wslcuda.target.envs.states import PythonEnvironment
+
+
+class PypiMirror(NamedTuple):
+    url: str | None
+    steps: list[Step]
+    warnings: list[str]
+
+
+def choose_pypi_mirror(
+    role: str, goal: Goal, path: str, prefers_pip: bool, link: Link
+) -> PypiMirror:
+    """Return the mirror that the request names, or else the one that uv or pip is set up with.
+
+    The link is given that mirror's login and certificates.
+    """
+    if goal.request.pypi_mirror or link.is_replay:
+        return PypiMirror(goal.request.pypi_mirror, [], [])
+    owner = goal.machine.owner.name
+    config = link.call(index_config.observe, user=owner, venv=path, prefers_pip=prefers_pip)
+    warnings = [
+        f"{source} also names the index {url}, which is not searched: a package of that "
+        "name would come from PyPI or its mirror. To use it, name it with --pypi-mirror."
+        for url, source in config["extra"].items()
+        if goal.constraints.additions
+    ]
+    if not config["mirror"]:
+        return PypiMirror(None, [], warnings)
+    url, source, login, certificates = config["mirror"]
+    link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
+    step = Step(role, "use index", [url], f"in place of PyPI, as {source} says")
+    return PypiMirror(url, [step], warnings)
+
+
+def list_replacement_steps(
+    role: str, state: "PythonEnvironment", specs: Sequence[str], resolved: Mapping[str, str]
+) -> list[Step]:
+    """List the installed packages that an install replaces, beside torch and its companions.
+
+    `resolved` holds the exact versions that are known. For the others, only `specs` tell.
+    """
+    installed = state.get("packages", {})
+    items = [
+        steps.format_change(name, installed[name], version)
+        for name, version in sorted({**_find_unmet(specs, installed), **resolved}.items())
+        if name in installed
+        and name not in venv_state.MATCHED_SET
+        and not _is_same_version(installed[name], version)
+    ]
+    return steps.drop_empty(Step(role, "replace", items, f"in {state['path']}"))
+
+
+def warn_of_unknown_replacements(path: str) -> str:
+    return (
+        "What the new packages need is known only once they install, so more may be replaced in "
+        f"{path} than is listed."
+    )
+
+
+def _find_unmet(specs: Sequence[str], installed: dict[str, str]) -> dict[str, str]:
+    """Return the specifier of each installed package whose version it rules out."""
+    unmet = {}
+    for requirement in filter(None, map(requirements_txt.parse_line, specs)):
+        name = distributions.normalize_name(requirement.name)
+        # A marker is for the host's Python to judge.
+        if name not in installed or requirement.marker:
+            continue
+        if not _is_within(installed[name], requirement.specifier):
+            unmet[name] = str(requirement.specifier).removeprefix("==")
+    return unmet
+
+
+def _is_within(version: str, specifier: SpecifierSet) -> bool:
+    try:
+        return specifier.contains(Version(version), prereleases=True)
+    except InvalidVersion:
+        return False
+
+
+def _is_same_version(old: str, new: str) -> bool:
+    try:
+        return Version(old) == Version(new)
+    except InvalidVersion:
+        return old == new

@@ -1,0 +1,44 @@
+"""Name every role in the order in which they run, each with the component that plans it."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from wslcuda.components import conda, cuda, cudnn, driver, libtorch, venv, verify
+from wslcuda.components.base import Component, Goal
+from wslcuda.hosts.link import Link
+
+
+class Role(NamedTuple):
+    name: str
+    title: str
+    """What the progress display and site.yml call it."""
+    component: Component | None = None
+    """None for a role that installs nothing, and that a verb or the engine plans."""
+    needs_root: bool = False
+    run_directly: Callable[[Mapping[str, object], Link], Mapping[str, object]] | None = None
+    """Does the role's work without Ansible, for Windows and macOS."""
+
+
+ROLES = (
+    Role("dpkg_repair", "Finishing dpkg's earlier work", needs_root=True),
+    Role("undo", "Taking the run back"),
+    Role("purge", "Removing conflicts", cuda, needs_root=True),
+    Role("cuda_repo", "Adding NVIDIA's repository", cuda, needs_root=True),
+    Role("driver", "Installing the driver", driver, needs_root=True),
+    Role("cuda_toolkit", "Installing the toolkit", cuda, needs_root=True),
+    Role("cuda_default", "Switching the default toolkit", needs_root=True),
+    Role("cudnn", "Installing cuDNN", cudnn, needs_root=True),
+    Role("build_deps", "Installing build dependencies", cuda, needs_root=True),
+    Role("torch", "Installing torch", venv, run_directly=venv.run_directly),
+    Role("conda", "Installing torch with conda", conda, run_directly=conda.run_directly),
+    Role("libtorch", "Unpacking libtorch", libtorch, run_directly=libtorch.run_directly),
+    Role("verify", "Running the checks", verify, run_directly=verify.run_directly),
+)
+BY_NAME = {role.name: role for role in ROLES}
+TITLES = {role.name: role.title for role in ROLES}
+
+
+def select_components(goal: Goal) -> list[Component]:
+    """Return the components that the goal calls for, in the order of their first roles."""
+    components = dict.fromkeys(role.component for role in ROLES if role.component)
+    return [component for component in components if component.is_requested(goal)]

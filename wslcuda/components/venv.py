@@ -1,0 +1,287 @@
+"""Plan the virtual environment: torch, its companions, and the user's further packages."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import TypedDict, cast
+
+import msgspec
+
+from wslcuda.components import steps
+from wslcuda.components.base import (
+    UNPACKED_RATIO,
+    Change,
+    DiskNeed,
+    Download,
+    Expected,
+    Goal,
+    RoleVariables,
+)
+from wslcuda.hosts.link import Link
+from wslcuda.index import LazyIndex
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, Step
+from wslcuda.target.envs import extra_packages, venv_state
+from wslcuda.target.envs.venv_options import DownloadOptions
+from wslcuda.target.envs.venv_state import Drift
+from wslcuda.target.installers.installer_options import LockedWheel, WheelFile
+
+_SMALL_WHEEL_BYTES = 50 << 20
+
+
+class _OptionalVariables(TypedDict, total=False):
+    wheels: dict[str, LockedWheel]
+    uv: str
+
+
+class TorchVariables(_OptionalVariables):
+    venv: str
+    python: str
+    packages: dict[str, str]
+    extras: list[str]
+    additions: list[str]
+    files: dict[str, WheelFile]
+    index_url: str | None
+    cuda: str | None
+    arch_list: list[str]
+    installer: str | None
+    pypi_mirror: str | None
+    python_mirror: str | None
+    user: str
+
+
+class _UvOptions(DownloadOptions):
+    venv: str
+    user: str
+
+
+def is_requested(goal: Goal) -> bool:
+    return bool(goal.stack.venv)
+
+
+def build_variables(goal: Goal) -> RoleVariables:
+    return {"torch": _build_variables(goal)}
+
+
+def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+    variables = _build_variables(goal)
+    wanted = venv_state.add_toolkit(
+        _build_options(variables, goal), goal.will_have_nvcc, before.packages
+    )
+    drift = venv_state.find_drift(goal.machine.get_venv_state(variables["venv"]), wanted)
+    if drift.needs_uv:
+        return _plan_install(goal, variables, drift, link)
+    return Change({"torch": variables}, _list_steps(variables, goal.machine, drift))
+
+
+def build_uv_options(goal: Goal, link: Link) -> DownloadOptions:
+    """Return the options with which uv on the host would fill the environment."""
+    from wslcuda.components import pip_packages
+
+    variables = _build_variables(goal)
+    prefers_pip = variables["installer"] == "pip"
+    mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
+    return _build_options(_add_installer(variables, mirror.url, link), goal)
+
+
+def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
+    from wslcuda.target.envs import venv, venv_options
+
+    options = cast(venv_options.Options, {**variables, "path": variables["venv"]})
+    return link.call(venv.converge, options=options, check=False)
+
+
+def _build_variables(goal: Goal) -> TorchVariables:
+    request, stack, python = goal.request, goal.stack, goal.solution.python
+    assert stack.venv is not None
+    assert python is not None
+    variables: TorchVariables = {
+        "venv": stack.venv,
+        "python": python,
+        "packages": stack.packages,
+        "extras": goal.solution.extras,
+        "additions": list(goal.constraints.additions),
+        "files": goal.constraints.wheel_files,
+        "index_url": stack.index_url,
+        "cuda": stack.cuda,
+        "arch_list": goal.solution.arch_list,
+        "installer": request.installer,
+        "pypi_mirror": request.pypi_mirror,
+        "python_mirror": request.python_mirror,
+        "user": goal.machine.owner.name,
+    }
+    if request.lock:
+        variables["wheels"] = msgspec.to_builtins(request.lock.wheels)
+    return variables
+
+
+def _add_installer(variables: TorchVariables, mirror: str | None, link: Link) -> TorchVariables:
+    """Return a copy with the mirror of PyPI, and on this machine with our own uv."""
+    from uv import find_uv_bin
+
+    variables = variables | {"pypi_mirror": mirror}
+    if link.is_local:
+        with contextlib.suppress(FileNotFoundError):
+            variables["uv"] = find_uv_bin()
+    return variables
+
+
+def _build_options(variables: TorchVariables, goal: Goal) -> _UvOptions:
+    """Return the role's variables as the target's functions take them."""
+    return {
+        **variables,
+        "uv": variables.get("uv"),
+        "path": variables["venv"],
+        "python_version": goal.stack.python,
+    }
+
+
+def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Link) -> Change:
+    """Return the change where packages are to be installed, and refuse what cannot be had."""
+    from wslcuda.components import pip_packages
+
+    prefers_pip = variables["installer"] == "pip"
+    mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
+    variables = _add_installer(variables, mirror.url, link)
+    options, index = _build_options(variables, goal), None if link.is_replay else goal.index
+    replaces_torch = "torch" in drift.packages
+    disk_needs: list[DiskNeed] = []
+    resolves_torch = False
+    if index:
+        resolves_torch = replaces_torch
+        if replaces_torch and options["index_url"] and "torch" not in options["files"]:
+            disk_needs, resolves_torch = _inspect_torch_wheel(goal, options, index)
+        _require_downloads(goal.machine, options, resolves_torch, link)
+    replacements, warnings = _plan_replacements(
+        goal.machine, options, replaces_torch, resolves_torch, link if index else None
+    )
+    installs_wheels = drift.extras or any(new for _, new in drift.packages.values())
+    is_plain = not (options.get("wheels") or options["files"] or prefers_pip)
+    return Change(
+        {"torch": variables},
+        steps=[*_list_steps(variables, goal.machine, drift), *mirror.steps, *replacements],
+        warnings=[*mirror.warnings, *warnings],
+        downloads=_list_downloads(goal.machine, options, drift),
+        disk_needs=disk_needs,
+        prefetch=options if installs_wheels and is_plain else None,
+    )
+
+
+def _inspect_torch_wheel(
+    goal: Goal, options: DownloadOptions, index: LazyIndex
+) -> tuple[list[DiskNeed], bool]:
+    """Return the room that torch needs, and whether its metadata comes without the wheel."""
+    assert options["index_url"] is not None
+    machine, listed = goal.machine, index.list_wheels(options["index_url"], "torch")
+    wheel = next((wheel for wheel in listed if wheel.version == options["packages"]["torch"]), None)
+    if wheel is None:
+        return [], False
+    size = index.fetch_size(wheel)
+    path = options["path"] if options["path"] in machine.evidence["disks"] else machine.owner.home
+    # These give a part of a file. Another mirror may send it whole.
+    has_ranges = wheel.url.startswith("file:") or not goal.constraints.torch_mirror
+    is_readable = wheel.has_metadata or has_ranges or 0 < size < _SMALL_WHEEL_BYTES
+    return [DiskNeed(path, UNPACKED_RATIO * size)], is_readable
+
+
+def _require_downloads(
+    machine: Machine, options: DownloadOptions, resolves_torch: bool, link: Link
+) -> None:
+    from wslcuda.target.envs import preflight, wheel_lock
+
+    owner = machine.owner.name
+    link.call(
+        preflight.require_reachable,
+        wanted=options,
+        user=owner,
+        python_to_download=_find_python_to_download(machine, options["path"], options["python"]),
+        resolves_torch=resolves_torch,
+    )
+    installed = machine.get_venv_state(options["path"]).get("packages", {})
+    locked = options.get("wheels", {})
+    if names := [name for name in locked if installed.get(name) != locked[name]["version"]]:
+        link.call(wheel_lock.require_obtainable, wanted=options, user=owner, names=names)
+
+
+def _plan_replacements(
+    machine: Machine,
+    options: DownloadOptions,
+    replaces_torch: bool,
+    resolves_torch: bool,
+    link: Link | None,
+) -> tuple[list[Step], list[str]]:
+    """Return the steps and warnings for other packages that go. Without a link, uv is not asked."""
+    from wslcuda.components import pip_packages
+    from wslcuda.target.envs import preflight
+
+    state = machine.get_venv_state(options["path"])
+    if not state.get("packages"):
+        return [], []
+    locked, predicted = options.get("wheels", {}), None
+    resolves_torch = resolves_torch and "torch" not in options["files"]
+    if link and not locked:
+        predicted = link.call(
+            preflight.predict_versions,
+            wanted=options,
+            user=machine.owner.name,
+            present=state["packages"],
+            resolves_torch=resolves_torch,
+        )
+    resolved = {
+        **(predicted or {}),
+        **{name: wheel["version"] for name, wheel in locked.items()},
+        **{name: file["version"] for name, file in options["files"].items()},
+    }
+    specs = [*options["extras"], *options["additions"]]
+    replacements = pip_packages.list_replacement_steps("torch", state, specs, resolved)
+    has_urls = any(
+        "@" in spec or not extra_packages.parse_name(spec) for spec in options["additions"]
+    )
+    has_gaps = has_urls or options["files"] or (replaces_torch and not resolves_torch)
+    if not locked and (predicted is None or has_gaps):
+        return replacements, [pip_packages.warn_of_unknown_replacements(state["path"])]
+    return replacements, []
+
+
+def _find_python_to_download(machine: Machine, venv: str, python: str) -> str | None:
+    is_here = "/" in python or any(installed.version == python for installed in machine.pythons)
+    return None if is_here or machine.get_venv_state(venv)["state"] == "venv" else python
+
+
+def _list_downloads(machine: Machine, options: DownloadOptions, drift: Drift) -> list[Download]:
+    downloads = []
+    if python := _find_python_to_download(machine, options["path"], options["python"]):
+        downloads.append(Download("python", "cpython", python, options["python_mirror"]))
+    for name, (_, version) in drift.packages.items():
+        file = options["files"].get(name)
+        source = file["source"] if file else options["index_url"] or options["pypi_mirror"]
+        if version:
+            downloads.append(Download("wheel", name, version, source))
+    for spec in map(extra_packages.strip_hashes, [*drift.extras, *drift.additions]):
+        downloads.append(Download("wheel", spec, source=options["pypi_mirror"]))
+    return downloads
+
+
+def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> list[Step]:
+    venv, files = variables["venv"], variables["files"]
+    python = f"with Python {variables['python']}"
+    if _find_python_to_download(machine, venv, variables["python"]):
+        python += ", which uv downloads"
+    installs, sources, removals = [], [], []
+    for name, (old, new) in drift.packages.items():
+        if new:
+            installs.append(steps.format_change(name, old, new))
+            sources.append(files[name]["source"] if name in files else variables["index_url"])
+        else:
+            removals.append(f"{name} {old}")
+    origin = "from " + " and ".join(dict.fromkeys(source or "PyPI" for source in sources))
+    added = list(map(extra_packages.strip_hashes, drift.additions))
+    return steps.drop_empty(
+        Step("torch", "create", [venv] if drift.create else [], python),
+        Step("torch", "finish", ["an install that was cut short"] if drift.is_cut_short else []),
+        Step("torch", "install", installs, origin),
+        Step("torch", "install", drift.extras),
+        Step("torch", "add", added, f"to {venv}; torch stays as it is"),
+        Step("torch", "remove", removals, "it is not of this set"),
+        Step("torch", "write", drift.files, f"in {venv}"),
+        *steps.list_cudnn_link_steps("torch", machine.get_venv_state(venv)),
+    )

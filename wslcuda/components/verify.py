@@ -1,0 +1,118 @@
+"""Plan the checks. They run after any change, and whenever the record holds no proof of a pass."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import cast
+
+from wslcuda.components.base import Change, Expected, ExtraChecks, Goal, RoleVariables
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, Stack, Step
+from wslcuda.solve import solver
+
+
+class VerifyVariables(ExtraChecks):
+    cuda: str | None
+    toolkit: bool
+    extra_toolkits: dict[str, list[str]]
+    venv: str | None
+    conda: str | None
+    libtorch: str | None
+    user: str
+    packages: dict[str, str]
+    arch_list: list[str]
+    capabilities: list[str]
+    gpu: bool
+    devices: list[int]
+    mps: bool
+
+
+def is_requested(goal: Goal) -> bool:
+    has_environment = goal.stack.venv or goal.solution.conda or goal.solution.libtorch_url
+    has_toolkit = not goal.constraints.no_system
+    return bool(has_environment or has_toolkit) and not goal.request.no_verify
+
+
+def build_variables(goal: Goal) -> RoleVariables:
+    return {"verify": _build_variables(goal, {})}
+
+
+def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+    variables = _build_variables(goal, before.checks)
+    if not before.has_changes and _is_proven(goal, variables):
+        return Change({"verify": variables})
+    conda = goal.solution.conda
+    is_checked = {
+        "nvcc": variables["toolkit"] or (conda and "cuda-nvcc" in conda["after"]),
+        "cuDNN": variables.get("cudnn"),
+        "torch": variables["venv"] or variables["conda"],
+        "libtorch": variables["libtorch"],
+        "each GPU": variables["gpu"],
+    }
+    why = None if before.has_changes else "they have not passed with this stack, driver and GPUs"
+    step = Step("verify", "check", [name for name in is_checked if is_checked[name]], why)
+    return Change({"verify": variables}, [step])
+
+
+def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
+    from wslcuda.target.checks import stack_checks
+
+    options = cast(stack_checks.Options, variables)
+    return link.call(stack_checks.converge, options=options, check=False)
+
+
+def build_proofs(goal: Goal, checks: ExtraChecks) -> dict[str, str]:
+    """Return what the record keeps once the checks have passed."""
+    return _build_proofs(goal, _build_variables(goal, checks))
+
+
+def get_proof_key(stack: Stack) -> str:
+    """Return the first line of the keys under which the record keeps a stack's proofs."""
+    return stack.venv or stack.conda or stack.libtorch or f"cuda-{stack.cuda}"
+
+
+def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
+    stack, machine = goal.stack, goal.machine
+    return {
+        "cuda": stack.cuda,
+        "toolkit": goal.will_have_nvcc,
+        "extra_toolkits": {
+            series: solver.list_architectures(series, None, machine)
+            for series in stack.extra_toolkits
+        },
+        "venv": stack.venv,
+        "conda": stack.conda,
+        "libtorch": stack.libtorch,
+        "user": machine.owner.name,
+        "packages": stack.packages,
+        "arch_list": goal.solution.arch_list,
+        **machine.select_check_gpus(goal.request.no_gpu_check),
+        **checks,
+    }
+
+
+def _is_proven(goal: Goal, variables: VerifyVariables) -> bool:
+    # A pass on the GPUs also answers a run that does not ask for them.
+    asked, on_gpus = _build_proofs(goal, variables), _build_proofs(goal, variables | {"gpu": True})
+    recorded = goal.machine.record.proofs
+    return all(recorded.get(key) in (asked[key], on_gpus[key]) for key in asked)
+
+
+def _build_proofs(goal: Goal, variables: VerifyVariables) -> dict[str, str]:
+    """Give each optional part its own proof, so that leaving it out needs no new one."""
+    parts = list(variables["extra_toolkits"])
+    if variables.get("cudnn"):
+        parts.append(f"cudnn {variables['cudnn']}")
+    if variables["libtorch"]:
+        parts.append(f"libtorch {variables['libtorch']}")
+    key = get_proof_key(goal.stack)
+    keys = [key, *(f"{key}\n{part}" for part in parts)]
+    return dict.fromkeys(keys, _hash_stack(goal.machine, variables))
+
+
+def _hash_stack(machine: Machine, variables: VerifyVariables) -> str:
+    """Hash what was checked and where. Any change to this has every host verify again."""
+    what = [variables["cuda"], variables["toolkit"], variables["packages"], variables["gpu"]]
+    where = [machine.driver.version if machine.driver else None, [gpu.name for gpu in machine.gpus]]
+    return hashlib.sha256(json.dumps([what, where], sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,82 @@
+"""Describe what one run of the playbook would do on a host."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from wslcuda.components import registry
+from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine
+from wslcuda.results import HostReport, Stack, Step
+from wslcuda.runner import launch, module_python
+from wslcuda.settings.request import Request
+from wslcuda.solve.solver import Solution
+
+
+@dataclass(frozen=True)
+class Work:
+    request: Request
+    machine: Machine
+    stack: Stack | None
+    roles: RoleVariables
+    steps: list[Step]
+    warnings: list[str]
+    module_python: str | None
+    """The interpreter for Ansible's modules; None where Ansible does not start."""
+
+    is_journaled: ClassVar[bool] = False
+    """Whether `undo` can take it back."""
+
+    @property
+    def needs_root(self) -> bool:
+        return any(registry.BY_NAME[step.role].needs_root for step in self.steps)
+
+    def finish(self, link: Link, report: HostReport) -> None:
+        """Do what is left once the roles have succeeded."""
+
+
+@dataclass(frozen=True)
+class Plan(Work):
+    """This is the work of an `up`."""
+
+    goal: Goal
+    changes: Sequence[Change]
+    after: Expected
+
+    @property
+    def solution(self) -> Solution:
+        return self.goal.solution
+
+    @property
+    def pyproject(self) -> str | None:
+        """The lines that make a uv project keep this stack."""
+        if not self.goal.constraints.uv_project:
+            return None
+        from wslcuda import formats
+
+        return formats.render_project_lines(self.solution)
+
+
+class Repair(Work):
+    """apt can simulate nothing while dpkg is half way, so the real plan is made after this."""
+
+
+def choose_module_python(machine: Machine, link: Link) -> str | None:
+    if link.is_direct:
+        return None
+    usual = (link.greeting["python"], link.greeting["version"])
+    ours = sys.executable if link.is_local else None
+    return module_python.choose(usual, machine, launch.read_core_version(), ours)
+
+
+def build_extra_vars(roles: RoleVariables) -> dict[str, object]:
+    """Return the variables as site.yml takes them. One that is None is left to its default."""
+    prefixed = {
+        f"{role}_{name}": value
+        for role, variables in roles.items()
+        for name, value in variables.items()
+        if value is not None
+    }
+    return {**prefixed, "__wslcuda_roles": [name for name in registry.BY_NAME if name in roles]}

@@ -9,6 +9,6 @@ from wslcuda.collection import TARGET_CODE
 # That folder is a part of the collection, not of this package; this makes it our submodules.
 __path__ = [str(TARGET_CODE)]
 
-from wslcuda.target.base.problem import Json, Problem
+from wslcuda.target.base.problem import Problem
 
-__all__ = ["Json", "Problem"]
+__all__ = ["Problem"]

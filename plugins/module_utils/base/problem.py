@@ -1,10 +1,8 @@
 """Define the one exception that code on a target raises on purpose."""
 
-from typing import Any, Dict, List, Optional, Sequence
+from typing import List, Optional, Sequence
 
 from .typed import TypedDict
-
-Json = Dict[str, Any]
 
 
 class _ProblemReport(TypedDict):

@@ -95,6 +95,7 @@ def host(
         },
         "owner": {
             "name": "dev",
+            "gid": 1000,
             "uid": 1000,
             "home": HOME,
             "is_caller": True,

@@ -39,6 +39,16 @@ def test_any_other_failure_shows_ansibles_message(result):
     assert follow(result)[0].error.evidence == ["Read-only"]
 
 
+def test_a_role_that_another_includes_gets_no_line_of_its_own():
+    events = []
+    handler = EventHandler(io.StringIO(), events.append)
+    for role in ("cuda_repo", "driver", "cuda_repo", "driver", "cuda_toolkit"):
+        data = {"role": f"wslcuda.gpu.{role}"}
+        handler.handle({"event": "playbook_on_task_start", "event_data": data})
+    started = [event.step for event in events if event.kind == "started"]
+    assert started == ["cuda_repo", "driver", "cuda_toolkit"]
+
+
 def test_a_failed_start_shows_ansibles_last_lines():
     handler = EventHandler(io.StringIO(), lambda event: None)
     handler.handle({"event": "verbose", "stdout": "ERROR: Ansible requires UTF-8"})

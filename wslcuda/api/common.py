@@ -4,7 +4,6 @@ import contextlib
 import threading
 from collections.abc import Callable
 
-from wslcuda.engine import connect
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.machine.model import Machine
 from wslcuda.results import (
@@ -31,6 +30,8 @@ def require_one_host(hosts: list[FleetHost[HostT]]) -> FleetHost[HostT]:
 def observe_host(host: FleetHost[HostT], sees_places: bool = False) -> Machine:
     """Probe the host, and note its system, driver and GPUs in its report."""
     try:
+        from wslcuda.engine import connect  # `pick` does without it, and without the whole probe.
+
         machine = connect.observe(host.request, host.link, sees_places)
     except Problem:
         if sees_places and connect.names_places(host.request):

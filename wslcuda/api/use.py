@@ -22,6 +22,7 @@ from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step
 from wslcuda.settings.request import Request
 from wslcuda.settings.sources import Config
 from wslcuda.solve import remembered
+from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import activation
@@ -74,9 +75,8 @@ def env(
     """Return the variables with which an environment, or a toolkit alone, is used."""
 
     def look(host: FleetHost[HostVariables]) -> None:
-        fill_variables(
-            host.request, observe_host(host, bool(host.request.conda)), host.link, host.report
-        )
+        machine = observe_host(host, sees_places=bool(host.request.conda))
+        fill_variables(host.request, machine, host.link, host.report)
 
     with fleet.open_hosts(
         settings, config, "up", build_report_factory(HostVariables), vault_password
@@ -100,32 +100,33 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
 
 
 def _find_newest_installed(asked: str, machine: Machine) -> str | None:
-    here = [
-        installed.version for installed in machine.toolkits
-    ] + remembered.list_series_with_torch(machine)
-    return max(
-        (series for series in here if cuda.is_admitted(asked, series)),
-        key=parse_version,
-        default=None,
-    )
+    here = [installed.version for installed in machine.toolkits]
+    here += remembered.list_series_with_torch(machine)
+    admitted = (series for series in here if cuda.is_admitted(asked, series))
+    return max(admitted, key=parse_version, default=None)
 
 
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
     """Report the variables of the environment that `up` would work on, or else of its toolkit."""
+    constraints = Constraints.from_request(request)
     if conda := machine.evidence.get("conda"):
-        request = replace(request, venv=conda["path"])
-    series = remembered.find_implied_series(request, machine)
+        constraints = replace(constraints, venv=conda["path"])
+    series = remembered.find_series(request, constraints, machine)
     if not series and request.cuda:
         series = _find_newest_installed(request.cuda, machine) or request.cuda
-    elif not series and not request.venv:
+    elif not series and not constraints.venv:
         defaults = (installed.version for installed in machine.toolkits if installed.default)
         series = next(iter([*defaults, *remembered.list_series_with_torch(machine)]), None)
-    venv = remembered.recall(request, series, machine).venv or ""
+    venv = remembered.choose_venv(request, constraints, series, machine)
     usual = remembered.locate_default_venv(series, machine)
-    if "cuda" in request.typed and not request.venv and machine.get_venv_state(usual).get("pins"):
+    if (
+        "cuda" in request.typed
+        and not constraints.venv
+        and machine.get_venv_state(usual).get("pins")
+    ):
         venv = usual
     toolkit = toolkit_state.find(machine.evidence, series or "")
-    if request.venv or machine.get_venv_state(venv)["state"] == "venv":
+    if constraints.venv or machine.get_venv_state(venv)["state"] == "venv":
         activated = link.call(activation.read, venv=venv, user=request.user)
         report.path, report.variables = activated["folders"], activated["variables"]
     elif toolkit and series:

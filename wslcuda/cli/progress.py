@@ -18,27 +18,16 @@ from wslcuda.sizes import format_size
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_TITLES = {
+# The registry has the titles of the roles.
+_STAGE_TITLES = {
     "wait": "Waiting for another run to end",
     "examine": "Examining",
     "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
     "resolve": "Asking conda what it would do",
-    "cuda_default": "Switching the default toolkit",
-    "cudnn": "Installing cuDNN",
-    "conda": "Installing torch with conda",
-    "libtorch": "Unpacking libtorch",
-    "dpkg_repair": "Finishing dpkg's earlier work",
-    "undo": "Taking the run back",
-    "purge": "Removing conflicts",
-    "cuda_repo": "Adding NVIDIA's repository",
-    "driver": "Installing the driver",
-    "cuda_toolkit": "Installing the toolkit",
-    "build_deps": "Installing build dependencies",
-    "torch": "Installing torch",
-    "verify": "Running the checks",
     "reboot": "Rebooting",
 }
+# What a host's row says once that stage has ended.
 _AFTER = {
     "connect": "Looking",
     "wait": "Looking",
@@ -108,14 +97,18 @@ class Display:
         return len(self._hosts) > 1
 
     def _choose_title(self, event: Event) -> str:
+        if event.step in _STAGE_TITLES:
+            return _STAGE_TITLES[event.step]
+        from wslcuda.components import registry  # Slow to import, and only a role's event needs it.
+
         if event.step != "torch":
-            return _TITLES[event.step]
+            return registry.TITLES[event.step]
         steps = [step for step in self._steps.get(event.host, []) if step.role == "torch"]
         installs = [step for step in steps if step.action in ("install", "add", "finish")]
         has_torch = any(item.startswith("torch ") for step in installs for item in step.items)
         if has_torch:
             has_more = any(step.action == "add" for step in steps)
-            return "Installing torch and packages" if has_more else _TITLES["torch"]
+            return "Installing torch and packages" if has_more else registry.TITLES[event.step]
         return "Installing packages" if installs else "Setting up the environment"
 
     def _show_report(self, kind: str, report: Report[HostReport]) -> None:

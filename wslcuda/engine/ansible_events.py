@@ -8,6 +8,7 @@ from typing import TextIO
 
 import msgspec
 
+from wslcuda.components import registry
 from wslcuda.hosts import ssh
 from wslcuda.results import Check, Error, Event
 from wslcuda.runner.launch import AnsibleEvent, TaskResult
@@ -36,9 +37,7 @@ class EventHandler:
         result = data.get("res") or {}
         self._log_output(event.get("stdout", ""))
         if event["event"] == "playbook_on_task_start" and data.get("role"):
-            role = data["role"].rpartition(".")[2]
-            # The driver role includes cuda_repo.
-            self._enter_role("driver" if (self.role, role) == ("driver", "cuda_repo") else role)
+            self._enter_role(data["role"].rpartition(".")[2])
         elif event["event"] in ("runner_on_ok", "runner_on_failed", "runner_on_unreachable"):
             self._log_output(result.get("log", ""))
             self.changed |= bool(result.get("changed"))
@@ -61,7 +60,10 @@ class EventHandler:
             self._emit(Event("failed" if self.error else "finished", self.role))
 
     def _enter_role(self, role: str) -> None:
-        if role != self.role:
+        # Roles run in the registry's order, so an earlier one is included by the current one.
+        order = list(registry.BY_NAME)
+        is_included = {role, self.role} <= set(order) and order.index(role) < order.index(self.role)
+        if role != self.role and not is_included:
             if self.role:
                 self._emit(Event("finished", self.role))
             self.role = role

@@ -142,9 +142,9 @@ def _judge_glibc(log: Log) -> Verdict:
         r"|(ubuntu 18\.04|centos 7)"
     )
     minimums = [
-        build.floor
+        build.min_platform
         for build in log.builds
-        if log.torch and build.floor and log.variant in (None, build.variant)
+        if log.torch and build.min_platform and log.variant in (None, build.variant)
     ]
     glibc = {"ubuntu 18.04": "2.27", "centos 7": "2.17"}.get(
         named or "", (named or "").replace("_", ".")
@@ -176,7 +176,7 @@ def _judge_glibc(log: Log) -> Verdict:
     explains=("torch-import-fails", "torch-missing"),
 )
 def glibc_too_old(case: Case) -> Detection | None:
-    glibc, minimum = case.machine.system.glibc, torch.load_builds(case.platform)[-1].floor
+    glibc, minimum = case.machine.system.glibc, torch.load_builds(case.platform)[-1].min_platform
     if error := case.find_import_error("torch", r"GLIBC_2\.\d+' not found"):
         return Detection(
             f"glibc is {glibc}, and the import says: {error}", fixes.suggest_torch(case)

@@ -1,4 +1,4 @@
-"""Evidence of made-up hosts, for the pure parts."""
+"""Build the facts of made-up hosts, for the pure parts."""
 
 from wslcuda.target.apt import apt_sources, package_names
 

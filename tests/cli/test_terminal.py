@@ -1,4 +1,4 @@
-"""Help, completion, colour, narrow terminals and pipes."""
+"""Test help, completion, colour, narrow terminals and pipes."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What ends before this machine is even looked at. The verbs themselves run in the lab."""
+"""These commands end before this machine is looked at. The verbs themselves run in the lab."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""A healthy made-up machine, and the same with one thing changed."""
+"""Build a healthy made-up machine, or the same with one thing changed."""
 
 import msgspec
 

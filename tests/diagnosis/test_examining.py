@@ -1,4 +1,4 @@
-"""The examination itself, on this machine: it only reads."""
+"""Gather doctor's facts on this very machine, which only reads."""
 
 import json
 import os
@@ -19,7 +19,7 @@ SITE = f"env/lib/python3.{sys.version_info[1]}/site-packages"
 
 
 def environment(code):
-    """With a torch whose import runs `code`."""
+    """Create a venv with a torch whose import runs `code`."""
     venv.create("env")
     for folder in ("torch", "torch-2.6.0+cu124.dist-info"):
         Path(SITE, folder).mkdir()

@@ -1,4 +1,4 @@
-"""Each kind of message, in other versions, paths and words than the reports that it came from."""
+"""Explain each kind of message, in other versions, paths and words than its reports had."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""With the ansible-core that is installed. Nothing here connects to a host."""
+"""Read inventories with the installed ansible-core. Nothing here connects to a host."""
 
 import json
 from pathlib import Path

@@ -29,7 +29,7 @@ def diagnose(case: Case) -> list[Finding]:
         if roots[code] != code:
             continue
         symptoms = [findings[other] for other in findings if roots[other] == code != other]
-        severity = min((member.severity for member in [finding, *symptoms]), key=_RANKS.index)
+        severity = min((part.severity for part in [finding, *symptoms]), key=_RANKS.index)
         grouped.append(msgspec.structs.replace(finding, severity=severity, symptoms=symptoms))
     return sorted(grouped, key=lambda finding: _RANKS.index(finding.severity))
 

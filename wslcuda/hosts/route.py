@@ -47,7 +47,7 @@ class Route:
         text = _CONFIG.format(checking=checking, timeout=timeout_s, alive=max(timeout_s // 2, 1))
         config.write_text(text + "".join(f'Include "{path}"\n' for path in files))
         self._config = ["-F", str(config)]
-        self.words = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *arguments]
+        self.arguments = [*self._config, "-o", "StrictHostKeyChecking=" + checking, *arguments]
         self._options = self._resolve_options()
 
     def get(self, name: str) -> str | None:
@@ -72,7 +72,7 @@ class Route:
             "ControlMaster=auto",
             "ControlPersist=60",
         )
-        return [*self.words, *(word for option in sharing for word in ("-o", option))]
+        return [*self.arguments, *(word for option in sharing for word in ("-o", option))]
 
     def build_proxy_command(self) -> list[str] | None:
         """Return the program that carries the connection, as ssh itself would start it."""
@@ -84,9 +84,9 @@ class Route:
         hop = re.fullmatch(r"(?:ssh://)?(?:(.+)@)?\[?([^\[\]]+?)\]?(?::(\d+))?", last)
         user, host, port = hop.groups() if hop else (None, last, None)
         flags = {"-J": earlier, "-l": user, "-p": port}
-        words = [word for flag, value in flags.items() if value for word in (flag, value)]
+        arguments = [word for flag, value in flags.items() if value for word in (flag, value)]
         target = f"[{self.get('hostname')}]:{self.get('port')}"
-        return ["ssh", *self._config, *words, "-W", target, "--", host]
+        return ["ssh", *self._config, *arguments, "-W", target, "--", host]
 
     def read_known_keys(self) -> list[tuple[str, str]]:
         """Return the host's known keys with their types; none if a marker like @revoked is set."""
@@ -112,7 +112,7 @@ class Route:
 
     def _resolve_options(self) -> dict[str, list[str]]:
         try:
-            done = _run(["ssh", "-G", *self.words, "--", self.address])
+            done = _run(["ssh", "-G", *self.arguments, "--", self.address])
         except FileNotFoundError:
             hint = "Install OpenSSH's client."
             raise Problem("unreachable", "there is no ssh on this machine", hint=hint) from None

@@ -50,10 +50,10 @@ class SessionLink(Link):
         become = self.become or Become()
         if become.method != "sudo" or not become.program:
             raise Problem("no-sudo", "this needs sudo on the host, or a login as root")
-        words, preface = sudo.build_invocation(become.program, become.password)
+        sudo_argv, preface = sudo.build_invocation(become.program, become.password)
         # By its full path, because sudo has a PATH of its own.
         self._add_session(
-            [*words, *session.build_command(shlex.quote(self.greeting["python"]))], preface
+            [*sudo_argv, *session.build_command(shlex.quote(self.greeting["python"]))], preface
         )
         self.is_elevated = True
 

@@ -130,7 +130,7 @@ class SshLink(SessionLink):
         assert self._route is not None
         if self._fabric:
             return Session(self._fabric.start(argv), self.patience_s, preface)
-        ssh = ["ssh", *self._route.words, "--", self._route.address, shlex.join(argv)]
+        ssh = ["ssh", *self._route.arguments, "--", self._route.address, shlex.join(argv)]
         return Session(Process(ssh), self.patience_s, preface)
 
     def _explain(self, ended: SessionEnded) -> Problem:

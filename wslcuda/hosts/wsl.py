@@ -56,14 +56,14 @@ def run(distro: str, arguments: Sequence[str]) -> int:
         )
     name = _require_distro(program, distro)
     inside = [program, "--distribution", name, "--exec"]
-    words, logins = command_line.split_logins(arguments)
-    folder, words = _install_copy(inside, name, words)
+    inner_arguments, logins = command_line.split_logins(arguments)
+    folder, inner_arguments = _install_copy(inside, name, inner_arguments)
     settings = {
         key: value for key, value in os.environ.items() if key.startswith(("WSLCUDA_", "NO_COLOR"))
     }
     passed = settings | logins | {VARIABLE: name}
     shared = ":".join(filter(None, [os.environ.get("WSLENV"), *passed]))
-    argv = [*inside, "python3", folder + "/run", *words]
+    argv = [*inside, "python3", folder + "/run", *inner_arguments]
     with interrupts.divert(lambda: None):  # It has the Ctrl-C too, and lets dpkg finish.
         return subprocess.call(argv, env={**os.environ, **passed, "WSLENV": shared})
 

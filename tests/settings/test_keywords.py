@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import wslcuda
 from wslcuda import UsageError
-from wslcuda.settings import keywords, sources, values
+from wslcuda.settings import keywords, values
 from wslcuda.settings.request import SETTINGS, list_settings
 
 BY_VERB = {
@@ -102,7 +103,7 @@ def test_the_types_are_not_imported_at_run_time():
     ],
 )
 def test_an_error_names_the_keyword_and_keeps_the_flag_for_the_cli(settings, for_library, for_cli):
-    with pytest.raises(UsageError) as caught, sources.name_keywords_in_errors():
-        sources.gather(settings)
+    with pytest.raises(UsageError) as caught:
+        wslcuda.plan(**settings)
     assert str(caught.value).startswith(for_library)
     assert caught.value.error.message.startswith(for_cli)

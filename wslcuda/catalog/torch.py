@@ -43,11 +43,6 @@ class Build:
     def cuda(self) -> str | None:
         return None if self.variant == CPU else cuda.parse_variant(self.variant)
 
-    @property
-    def floor(self) -> str | None:
-        """Stands in for `min_platform` until diagnosis/causes/python.py reads that."""
-        return self.min_platform
-
     @cached_property
     def release(self) -> tuple[int, ...]:
         return parse_version(strip_variant(self.torch))

@@ -40,8 +40,6 @@ class Setting(Struct, frozen=True):
     """What the flag means without a value, if it may stand so."""
     needs_apt: bool = False
     """Whether it is for the system, and so cannot be had with the environment alone."""
-    passed_to: tuple[str, ...] = ()
-    """Each role.variable that takes it as it is."""
     verbs: tuple[Verb, ...] = UP
     """`up` stands for `plan` too, and `doctor` for `verify`. Others pass over a stored value."""
 
@@ -55,7 +53,6 @@ class _Traits(TypedDict, total=False):
     repeats: bool
     bare: str
     needs_apt: bool
-    passed_to: tuple[str, ...]
     verbs: tuple[Verb, ...]
 
 
@@ -153,7 +150,6 @@ class Request:
         STACK,
         "What to remove first; all also takes every other toolkit. Default: conflicts.",
         "conflicts|all|none",
-        passed_to=("purge.mode",),
     )
     no_build_deps: bool = _declare_switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
@@ -263,7 +259,6 @@ class Request:
         PACKAGES,
         "What installs the wheels. Default: uv.",
         "uv|pip",
-        passed_to=("torch.installer",),
     )
     conda: str | None = _declare(
         None,
@@ -312,7 +307,6 @@ class Request:
         MIRRORS,
         "Stands for NVIDIA's .../compute/cuda/repos.",
         "URL",
-        passed_to=("purge.mirror", "cuda_repo.mirror", "cudnn.mirror"),
     )
     cuda_key: str | None = _declare(
         None,
@@ -320,7 +314,6 @@ class Request:
         MIRRORS,
         "The key to expect, for a mirror that signs with its own.",
         "FINGERPRINT",
-        passed_to=("cuda_repo.key", "cudnn.key"),
     )
     torch_mirror: str | None = _declare(
         None,
@@ -336,7 +329,6 @@ class Request:
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
-        passed_to=("torch.pypi_mirror", "conda.pypi_mirror"),
     )
     python_mirror: str | None = _declare(
         None,
@@ -344,7 +336,6 @@ class Request:
         MIRRORS,
         "Stands for uv's JSON list of Python downloads.",
         "URL",
-        passed_to=("torch.python_mirror",),
     )
     proxy: str | None = _declare(
         None,

@@ -136,13 +136,3 @@ def _list_project_venvs(request: Request, machine: Machine) -> list[str]:
     """List the environments of the request's project, the last used first."""
     paths = reversed(machine.record.environments)
     return [path for path in paths if machine.find_project(path) == request.project_root]
-
-
-def find_implied_series(request: Request, machine: Machine) -> str | None:
-    """Stand in for `find_series` until api/use.py calls that."""
-    return find_series(request, Constraints.from_request(request), machine)
-
-
-def recall(request: Request, series: str | None, machine: Machine) -> Constraints:
-    """Stand in for `choose_venv` until api/use.py calls that."""
-    return add_record(request, Constraints.from_request(request), series, machine)

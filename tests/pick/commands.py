@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from functools import cache
 
 import wslcuda
 from wslcuda.cli import pick
 from wslcuda.settings.request import list_settings
 
 
+@cache
 def settings_in(words):
     parsed = pick.command.make_context("pick", shlex.split(words)).params
     given = {name: parsed[name] for name in list_settings("pick") if parsed[name] is not None}

@@ -113,8 +113,9 @@ def test_why_gives_each_newer_build_its_reason():
     ],
 )
 def test_bad_usage(words, message):
-    with pytest.raises(wslcuda.UsageError, match=message):
+    with pytest.raises(wslcuda.UsageError) as caught:
         picked(words)
+    assert message in str(caught.value.error)
 
 
 def test_a_typed_cpu_outranks_a_stored_cuda_and_up_passes_over_picks_settings(monkeypatch):

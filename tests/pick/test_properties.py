@@ -7,6 +7,7 @@ import csv
 import json
 import re
 import shlex
+from functools import cache
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -36,6 +37,7 @@ PYTHONS = [*(f"3.{minor}" for minor in range(6, 17)), "3.13t"]
 DRIVERS = "390.46 418.87 441.22 450.80.01 452.39 470.42 525.60.13 527.41 550.54 576.02 580.65 621.1"
 
 
+@cache
 def parse_numbers(text):
     return tuple(map(int, re.findall(r"\d+", text.partition("+")[0])))
 

@@ -7,7 +7,6 @@ from msgspec import Meta, Struct
 
 from wslcuda import stored
 from wslcuda.target.apt import package_names
-from wslcuda.target.envs import venv_state
 
 NAME = "wslcuda.lock"
 FORMAT: Final = 1
@@ -59,6 +58,9 @@ class Lock(Struct, frozen=True, kw_only=True):
 
     @property
     def packages(self) -> dict[str, str]:
+        """The versions of torch and its companions."""
+        from wslcuda.target.envs import venv_state  # Slow to import, for --help.
+
         return venv_state.select_matched_set(
             {name: wheel.version for name, wheel in self.wheels.items()}
         )

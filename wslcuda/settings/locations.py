@@ -17,7 +17,6 @@ from wslcuda.settings.values import (
 from wslcuda.target import Problem
 from wslcuda.target.base import layout
 from wslcuda.target.installers.wheel_names import normalize_hyphens
-from wslcuda.target.nvidia import repository
 
 
 class HostPath(str):
@@ -95,6 +94,8 @@ def parse_lock_file(value: object) -> str | None:
 
 
 def parse_url(value: object) -> str:
+    from wslcuda.target.nvidia import repository  # Slow to import, and --help needs none of it.
+
     given = parse_text(value)
     match = re.fullmatch(r"(https?://)([^/]*)@(.*)", given)
     try:

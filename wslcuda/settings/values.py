@@ -8,8 +8,6 @@ from wslcuda.catalog import distros, gpus
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import torch_checks
-from wslcuda.target.envs import venv_state
-from wslcuda.target.nvidia import repository
 
 FORMATS = ("pip", "uv", "conda", "requirements", "pyproject", "dockerfile", "libtorch")
 BUILD_DEPS = {
@@ -107,6 +105,8 @@ def parse_installer(value: object) -> str:
 
 
 def parse_packages(value: object) -> tuple[str, ...]:
+    from wslcuda.target.envs import venv_state  # Slow to import, and --help needs none of it.
+
     known = venv_state.MATCHED_SET
     pattern, expected = "(?:torch)?(vision|audio)|torch", "one of " + ", ".join(known)
     words = (word for item in _split_list(value) for word in item.split())
@@ -150,6 +150,8 @@ def parse_switch(value: object) -> bool:
 
 
 def parse_fingerprint(value: object) -> str:
+    from wslcuda.target.nvidia import repository
+
     if isinstance(value, int | float):
         raise ValueError("write it in quotes: it has been read as a number")
     try:

@@ -10,7 +10,7 @@ from wslcuda.results import UsageError
 from wslcuda.target import Problem
 from wslcuda.target.base import failure_hints, user_files
 
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 T = TypeVar("T")
 
 
@@ -23,7 +23,7 @@ def read_bytes(path: str | os.PathLike[str], max_bytes: int, was_typed: bool = F
 
 
 def read(path: str, kind: type[T], what: str, newest_format: int, was_typed: bool = False) -> T:
-    raw = read_bytes(path, MOST_BYTES, was_typed)
+    raw = read_bytes(path, MAX_BYTES, was_typed)
     try:
         # json reads past a BOM, and reads UTF-16.
         content = json.loads(raw)

@@ -9,7 +9,7 @@ import pytest
 
 from tests import servers
 from tests.lab import torch_index
-from tests.pick.commands import picked
+from tests.pick.commands import run_pick
 
 MINOR = sys.version_info.minor
 SETS = [
@@ -47,7 +47,7 @@ def uv_cache(tmp_path_factory):
     [*((name, "--cuda 11.7") for name in RECIPES), ("uv", "--nightly"), ("pyproject", "--nightly")],
 )
 def test_the_text_installs_the_stack(name, words, mirror, uv_cache):
-    result = picked(
+    result = run_pick(
         f"--os linux --python 3.{MINOR} --torch-mirror {mirror} --format {name} {words}"
     )
     Path("text").write_text(result.text + "\n")
@@ -84,7 +84,7 @@ def test_the_text_installs_the_stack(name, words, mirror, uv_cache):
     ],
 )
 def test_conda_knows_the_channels_eras(words, ending):
-    assert picked("--os linux --format conda " + words).text.endswith(ending)
+    assert run_pick("--os linux --format conda " + words).text.endswith(ending)
 
 
 @pytest.mark.parametrize(
@@ -105,23 +105,24 @@ def test_conda_knows_the_channels_eras(words, ending):
     ],
 )
 def test_libtorch(words, path):
-    text = picked("--format libtorch " + words).text
+    text = run_pick("--format libtorch " + words).text
     assert text == f"https://download.pytorch.org/libtorch/{path}.zip"
 
 
 def test_windows_gets_the_debug_libtorch_beside_the_release():
-    release, debug = picked("--format libtorch --os windows --torch 2.0.1+cpu").text.splitlines()
+    release, debug = run_pick("--format libtorch --os windows --torch 2.0.1+cpu").text.splitlines()
     assert debug == "# debug: " + release.replace("deps-", "deps-debug-")
 
 
 def test_a_build_without_a_suffix_first_clears_what_would_pass_for_it():
-    assert picked("--os windows --torch 1.8.0 --cuda 10.2").text.startswith(
+    assert run_pick("--os windows --torch 1.8.0 --cuda 10.2").text.startswith(
         "pip uninstall -y torch"
     )
 
 
 def test_a_dockerfile_is_for_linux_wherever_docker_runs():
     assert (
-        picked("--format dockerfile --os windows --gpu 1060 --gpu 5090").error.code == "mixed-gpus"
+        run_pick("--format dockerfile --os windows --gpu 1060 --gpu 5090").error.code
+        == "mixed-gpus"
     )
-    assert "torch==2.10.0+cpu" in picked("--format dockerfile --os macos --torch 2.10").text
+    assert "torch==2.10.0+cpu" in run_pick("--format dockerfile --os macos --torch 2.10").text

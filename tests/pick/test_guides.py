@@ -10,7 +10,7 @@ import pytest
 from tests import servers
 from tests.components.goals import build_roles
 from tests.evidence import machine
-from tests.pick.commands import picked, suggested
+from tests.pick.commands import list_suggestions, run_pick
 
 WINDOWS, ZIP = "--os windows", "--os windows --format libtorch"
 WSL = "--os wsl2 --distro ubuntu:20.04 --gpu rtx3080"
@@ -117,14 +117,14 @@ def mirror():
 @pytest.mark.parametrize("lines", WORKS)
 def test_it_works(lines, mirror):
     words, expected = WORKS[lines]
-    assert expected in picked(words.replace("MIRROR", mirror)).text
+    assert expected in run_pick(words.replace("MIRROR", mirror)).text
 
 
 @pytest.mark.parametrize("lines", REFUSED)
 def test_it_is_refused_with_its_replacement(lines, mirror):
     words, expected = REFUSED[lines]
-    [replacement] = suggested(picked(words.replace("MIRROR", mirror)))
-    assert expected in picked(replacement).text
+    [replacement] = list_suggestions(run_pick(words.replace("MIRROR", mirror)))
+    assert expected in run_pick(replacement).text
 
 
 @pytest.mark.parametrize("series", TOOLKITS.values())

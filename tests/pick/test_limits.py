@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from tests.pick.commands import picked
+from tests.pick.commands import run_pick
 
 
 def list_warnings(words, about):
-    return [warning for warning in picked(words).warnings if about in warning]
+    return [warning for warning in run_pick(words).warnings if about in warning]
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def list_warnings(words, about):
 def test_cuffts_limit_on_ada_comes_with_a_command_that_avoids_it(words, gpu):
     [warning] = list_warnings(f"--os linux --gpu {gpu} {words}", "CUFFT")
     better = re.search("wslcuda pick (.*)", warning)[1]
-    assert (picked(better).stack.variant, list_warnings(better, "CUFFT")) == ("cu118", [])
+    assert (run_pick(better).stack.variant, list_warnings(better, "CUFFT")) == ("cu118", [])
 
 
 def test_other_gpus_get_no_such_warning():
@@ -41,21 +41,21 @@ def test_an_install_by_hand_is_warned_of_what_cudnn_will_miss():
 
 @pytest.mark.parametrize("name", ["pip", "requirements", "dockerfile"])
 def test_a_pip_that_may_misread_the_index_is_upgraded_first(name):
-    text = picked(f"--os linux --cuda 11.7 --python 3.10 --format {name}").text
+    text = run_pick(f"--os linux --cuda 11.7 --python 3.10 --format {name}").text
     assert text.index("python -m pip install --upgrade pip") < text.index("torch==")
 
 
 def test_cuda_13_2_has_a_whole_set_for_python_3_10():
-    stack = picked("--distro ubuntu:22.04 --gpu 4090 --driver 595").stack
+    stack = run_pick("--distro ubuntu:22.04 --gpu 4090 --driver 595").stack
     assert stack.packages["torchaudio"] == "2.11.1+cu132"
 
 
 def test_conda_on_windows_gets_lines_that_powershell_5_reads():
-    assert "&&" not in picked("--os windows --cuda 12.6 --format conda").text
+    assert "&&" not in run_pick("--os windows --cuda 12.6 --format conda").text
 
 
 def test_a_free_threaded_project_says_how_uv_gets_that_python():
     assert (
         "uv python pin 3.14t"
-        in picked("--os linux --cuda 13.0 --python 3.14t --format pyproject").text
+        in run_pick("--os linux --cuda 13.0 --python 3.14t --format pyproject").text
     )

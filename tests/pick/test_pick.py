@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import wslcuda
-from tests.pick.commands import picked, suggested
+from tests.pick.commands import list_suggestions, run_pick
 from wslcuda.settings import sources
 
 
@@ -39,7 +39,7 @@ def run(words, program=("-m", "wslcuda")):
     ],
 )
 def test_picks(words, version):
-    assert picked(words).stack.packages["torch"] == version
+    assert run_pick(words).stack.packages["torch"] == version
 
 
 @pytest.mark.parametrize(
@@ -58,10 +58,10 @@ def test_picks(words, version):
     ],
 )
 def test_refusals(words, code, replacements):
-    result = picked("--os linux " + words)
+    result = run_pick("--os linux " + words)
     assert (result.error.code, result.exit_status, result.stack) == (code, 3, None)
     assert [
-        picked(command).stack.packages["torch"] for command in suggested(result)
+        run_pick(command).stack.packages["torch"] for command in list_suggestions(result)
     ] == replacements
 
 
@@ -82,12 +82,12 @@ def test_refusals(words, code, replacements):
     ],
 )
 def test_warnings(words, expected, unexpected):
-    warnings = " ".join(picked("--os linux " + words).warnings)
+    warnings = " ".join(run_pick("--os linux " + words).warnings)
     assert (expected in warnings, unexpected in warnings) == (True, False)
 
 
 def test_why_gives_each_newer_build_its_reason():
-    result = picked("--distro ubuntu:22.04 --gpu 3080 --driver 580")
+    result = run_pick("--distro ubuntu:22.04 --gpu 3080 --driver 580")
     assert {rival.torch: rival.reason for rival in result.passed_over}.items() >= {
         "2.16.0+cu132": "no wheel for the machine's own Python, 3.10",
         "2.14.1+cu132": "newer than the driver's own CUDA",
@@ -114,16 +114,18 @@ def test_why_gives_each_newer_build_its_reason():
 )
 def test_bad_usage(words, message):
     with pytest.raises(wslcuda.UsageError) as caught:
-        picked(words)
+        run_pick(words)
     assert message in str(caught.value.error)
 
 
 def test_a_typed_cpu_outranks_a_stored_cuda_and_up_passes_over_picks_settings(monkeypatch):
     Path("wslcuda.yml").write_text("cuda: 11.7\nvenv: .venv\n")
-    assert picked("--os linux").stack.variant == "cu117"
-    assert picked("--os linux --cpu").stack.variant == picked("--os macos").stack.variant == "cpu"
+    assert run_pick("--os linux").stack.variant == "cu117"
+    assert (
+        run_pick("--os linux --cpu").stack.variant == run_pick("--os macos").stack.variant == "cpu"
+    )
     monkeypatch.setenv("WSLCUDA_CPU", "1")
-    assert picked("--os linux --cuda 11.8").stack.variant == "cu118"
+    assert run_pick("--os linux --cuda 11.8").stack.variant == "cu118"
     assert not sources.gather({}).cpu
     with pytest.raises(wslcuda.UsageError, match="only for pick"):
         wslcuda.plan(os="windows")
@@ -148,10 +150,10 @@ def test_on_this_machine_the_activated_environment_sets_the_python(tmp_path, mon
     (tmp_path / "bin/python").write_text("#!/bin/sh\necho 3.9\n")
     (tmp_path / "bin/python").chmod(0o755)
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
-    assert picked("--cpu").stack.python == "3.9"
+    assert run_pick("--cpu").stack.python == "3.9"
     venv.create(tmp_path / "real")
     own = "{}.{}".format(*sys.version_info)
-    assert picked(f"--cpu --python {tmp_path}/real/bin/python").stack.python == own
+    assert run_pick(f"--cpu --python {tmp_path}/real/bin/python").stack.python == own
 
 
 def test_pick_imports_nothing_that_windows_lacks():

@@ -12,7 +12,7 @@ from functools import cache
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.pick.commands import picked, settings_in, suggested
+from tests.pick.commands import list_suggestions, parse_settings, run_pick
 from wslcuda.catalog import DATA
 
 CUDA = {
@@ -113,14 +113,14 @@ def check_refusal(result, platform, asked):
 def test_over_gpu_driver_python_and_os(system, gpus, driver, python):
     flags = [word for gpu in gpus for word in ("--gpu", f"sm_{gpu}")]
     words = f"{system} {shlex.join(flags)} --driver {driver} --python {python}"
-    result, platform = picked(words), SYSTEMS[system]
+    result, platform = run_pick(words), SYSTEMS[system]
     if result.ok:
-        check_pick(result, platform, settings_in(words))
+        check_pick(result, platform, parse_settings(words))
         return
-    check_refusal(result, platform, settings_in(words))
-    assert suggested(result)
-    for suggestion in suggested(result):
-        check_pick(picked(suggestion), platform, settings_in(suggestion))
+    check_refusal(result, platform, parse_settings(words))
+    assert list_suggestions(result)
+    for suggestion in list_suggestions(result):
+        check_pick(run_pick(suggestion), platform, parse_settings(suggestion))
 
 
 @given(
@@ -145,13 +145,13 @@ def test_over_gpu_driver_python_and_os(system, gpus, driver, python):
 )
 def test_whatever_narrows_it_is_kept_or_each_suggestion_resolves(system, gpu, driver, narrowing):
     words = f"{system} --gpu sm_{gpu} --driver {driver} {' '.join(narrowing)}"
-    result, asked = picked(words), settings_in(words)
+    result, asked = run_pick(words), parse_settings(words)
     if result.ok:
         assert asked.get("cuda") in (None, result.stack.cuda)
         assert result.stack.packages["torch"].startswith(asked.get("torch", ""))
         assert (result.stack.variant == "cpu") == (asked["os"] == "macos")
         assert result.text
         return
-    assert suggested(result)
-    for suggestion in suggested(result):
-        assert picked(suggestion).ok, suggestion
+    assert list_suggestions(result)
+    for suggestion in list_suggestions(result):
+        assert run_pick(suggestion).ok, suggestion

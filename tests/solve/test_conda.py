@@ -7,7 +7,7 @@ import pytest
 from wslcuda.target.envs import conda as target_conda
 
 from tests import evidence
-from tests.pick.commands import picked
+from tests.pick.commands import run_pick
 from tests.recipes import recipe
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
@@ -89,7 +89,7 @@ def test_refusals(answer, more, code):
 
 
 def test_pick_prints_the_pytorch_channels_command():
-    text = picked(recipe("The conda command for an old release").removeprefix("pick ")).text
+    text = run_pick(recipe("The conda command for an old release").removeprefix("pick ")).text
     assert "pytorch==1.4.0 torchvision==0.5.0" in text
     assert text.endswith("cudatoolkit=10.1 -c pytorch")
 

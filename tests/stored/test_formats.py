@@ -73,6 +73,14 @@ def test_snapshot():
     assert "cuda-toolkit-12-4" in [item for step in host.steps for item in step.items]
 
 
+def test_a_snapshot_without_a_files_details_opens():
+    content = json.loads(sample("snapshot-1.json"))
+    content["evidence"]["toolkits"]["profile"] = {}
+    Path("given.json").write_text(json.dumps(content))
+    [host] = wslcuda.plan(from_="given.json", offline=True, cuda="11.7").hosts
+    assert ("cuda_toolkit", "write") in [(step.role, step.action) for step in host.steps]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -102,7 +110,7 @@ def test_a_newer_format_is_refused_as_such():
     ("content", "message"),
     [
         (b"[" * 200_000, "nested too deeply"),
-        (b" " * (stored.MOST_BYTES + 1), "larger than 16 MiB"),
+        (b" " * (stored.MAX_BYTES + 1), "larger than 16 MiB"),
         (b"<<<<<<< HEAD", "line 1 column 1"),
         (sample("lock-1.json", toolkit={"openssh-server": "1"}), "no part of CUDA 11.7"),
         (sample("lock-1.json", toolkit={"g++-11": "1\nPin-Priority: 1"}), "toolkit"),

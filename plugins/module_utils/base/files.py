@@ -11,7 +11,9 @@ from .typed import TypedDict
 MAX_BYTES = 64 << 20
 
 
-class FileInfo(TypedDict):
+class FileInfo(TypedDict, total=False):
+    """This is only ever compared as a whole, and a snapshot may hold it empty."""
+
     sha256: str
     mode: int
     uid: int

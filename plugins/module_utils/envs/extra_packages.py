@@ -35,7 +35,7 @@ def list_missing(state: PythonEnvironment, wanted: Contents) -> List[str]:
         for name, wheel in find_missing_files(state, wanted).items()
         if name not in wanted["packages"]
     ]
-    return [*wheels, *list_unmet_specs(state, wanted.get("additions", []))]
+    return [*wheels, *list_unmet_specs(state, wanted["additions"])]
 
 
 def list_unmet_specs(state: PythonEnvironment, specs: Sequence[str]) -> List[str]:
@@ -50,7 +50,7 @@ def list_unmet_specs(state: PythonEnvironment, specs: Sequence[str]) -> List[str
 
 def find_missing_files(state: PythonEnvironment, wanted: Contents) -> Dict[str, WheelFile]:
     installed = state.get("packages", {})
-    named = wanted.get("files", {}).items()
+    named = wanted["files"].items()
     return {name: wheel for name, wheel in named if installed.get(name) != wheel["version"]}
 
 

@@ -9,7 +9,7 @@ import glob
 import os
 import re
 import sys
-from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 from urllib.parse import unquote
 
 from ..base import files, layout, shell, system
@@ -77,14 +77,6 @@ def activate_default_mirror(home: str, venv: str) -> Optional[str]:
         return None
     network.extend(mirror.login, mirror.certificates)
     return mirror.url
-
-
-def apply_default_mirror(
-    wanted: Mapping[str, Optional[str]], home: str
-) -> Dict[str, Optional[str]]:
-    return {
-        "pypi_mirror": wanted["pypi_mirror"] or activate_default_mirror(home, wanted["path"] or "")
-    }
 
 
 def is_folder_of_wheels(mirror: Optional[str]) -> bool:

@@ -13,6 +13,7 @@ from uv import find_uv_bin
 from tests.cases import seams, stand_ins, store
 
 HOME = "/home/dev"
+_DESTINATION_FACTS = ("conda", "libtorch", "wheel_files")
 _NOT_ON_THE_INDEX = {"status": 403, "reason": "Forbidden"}
 
 
@@ -30,7 +31,7 @@ class RecordedHost:
     def call(self, name, arguments):
         if name in seams.PROBES:
             # With facts beside it, the refusal was of a conda, a libtorch or a wheel.
-            asks_for_more = any(map(arguments.get, ("conda_name", "libtorch_path", "wheels")))
+            asks_for_more = _names_a_destination(arguments)
             if "probe_refusal" in self._case and (asks_for_more or "facts" not in self._case):
                 return {"problem": self._case["probe_refusal"]}
             return {"result": self._observe(arguments)}
@@ -49,6 +50,8 @@ class RecordedHost:
     def _observe(self, arguments):
         """Return the facts as they were after so many playbooks, less what was not asked for."""
         facts = self._case["facts"][: len(self.plays) + 1][-1]
+        if not _names_a_destination(arguments):
+            return {key: value for key, value in facts.items() if key not in _DESTINATION_FACTS}
         return facts | {
             "conda": facts["conda"] if arguments.get("conda_name") else None,
             "libtorch": facts["libtorch"] if arguments.get("libtorch_path") else None,
@@ -56,6 +59,10 @@ class RecordedHost:
                 path: facts["wheel_files"][path] for path in arguments.get("wheels") or ()
             },
         }
+
+
+def _names_a_destination(arguments):
+    return any(arguments.get(name) for name in ("conda_name", "libtorch_path", "wheels"))
 
 
 def run(case, home):

@@ -52,6 +52,13 @@ def compute_results(name):
         return replay.run(case, Path(home))
 
 
+def update_expected(name):
+    """Rewrite a case's results, unless they differ only in an order that is not compared."""
+    results = compute_results(name)
+    if replay.format_lines(results) != replay.format_lines(store.read_case(name).get("expected")):
+        store.write_expected(name, results)
+
+
 def save(session_name, recordings):
     """Replace a session's cases, and return those whose replay differs from the real run."""
     shutil.rmtree(store.DATA / session_name, ignore_errors=True)
@@ -94,7 +101,7 @@ def main():
     if arguments.expected:
         for name in store.list_cases():
             if name in names or name.partition("/")[0] in names:
-                store.write_expected(name, compute_results(name))
+                update_expected(name)
         return
     unfaithful = []
     for name in names:

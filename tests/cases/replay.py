@@ -112,6 +112,19 @@ def run(case, home):
     return json.loads(scrub(text.replace(str(home), HOME)))
 
 
+def _sort_roles(variables):
+    """Sort the roles: site.yml has an order of its own, and asks only which are listed."""
+    if "__wslcuda_roles" in variables:
+        variables["__wslcuda_roles"].sort()
+    return variables
+
+
+def format_lines(results):
+    """Return results as they are compared: with keys and roles sorted."""
+    results = json.loads(json.dumps(results), object_hook=_sort_roles)
+    return json.dumps(results, indent=1, sort_keys=True).splitlines()
+
+
 def parse(text):
     """Return a JSON document's value, or another text's lines."""
     return json.loads(text) if text.startswith("{") else text.splitlines()

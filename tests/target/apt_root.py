@@ -38,7 +38,7 @@ class AptRoot:
         self.root = root
         self.changes = []
         """Each apt-get command that would have changed packages: its verb, then the names."""
-        self._installed = {fields["Package"]: fields for fields in installed}
+        self._installed = {fields["Package"]: dict(fields) for fields in installed}
         self._marks = root / "var/lib/apt/extended_states"
         native = dpkg.read_architecture()
         self._write_status()

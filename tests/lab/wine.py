@@ -1,6 +1,8 @@
 """A real Windows Python under Wine in a lab host, with wslcuda installed from its wheel."""
 
+import shutil
 import tempfile
+from pathlib import Path
 
 from uv import find_uv_bin
 
@@ -16,7 +18,7 @@ wine "$@"
 """
 
 
-def windows_packages(target, *requirements):
+def _install_for_windows(target, *requirements):
     uv = [find_uv_bin(), "--system-certs", "--no-config", "pip", "install", "--link-mode=copy"]
     platform = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
     cache.run(*uv, *platform, "--target", target, *requirements)
@@ -42,7 +44,7 @@ def set_up(host):
     host.run("win winecfg -v win10")
     host.copy_in(conda.folder("python=3.11", "win-64"), f"{DRIVE}/py")
     with tempfile.TemporaryDirectory() as scratch:
-        windows_packages(
+        _install_for_windows(
             scratch, "--constraint", cache.CHECKOUT / "constraints.txt", cache.CHECKOUT
         )
         host.copy_in(scratch + "/.", f"{DRIVE}/py/Lib/site-packages")
@@ -53,5 +55,14 @@ def set_up(host):
 def make_environment(host, name, *requirements):
     host.run(f"cd {DRIVE}; win python -m venv {name}")
     with tempfile.TemporaryDirectory() as scratch:
-        windows_packages(scratch, *requirements)
+        _install_for_windows(scratch, *requirements)
+        _drop_torchs_headers(Path(scratch))
         host.copy_in(scratch + "/.", f"{DRIVE}/{name}/Lib/site-packages")
+
+
+def _drop_torchs_headers(site):
+    """They are five in six of its files, and under Wine `up` takes 20 ms for each file."""
+    shutil.rmtree(site / "torch/include")
+    [record] = site.glob("torch-*.dist-info/RECORD")
+    rows = record.read_text().splitlines(keepends=True)
+    record.write_text("".join(row for row in rows if not row.startswith("torch/include/")))

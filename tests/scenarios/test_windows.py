@@ -17,6 +17,7 @@ def with_cpu_torch(host):
     host.add_driver(wsl=False, gpu=None)
     wine.set_up(host)
     wine.make_environment(host, "paper", "torch==2.0.1", "six")
+    python(host, "import torch")  # Once, for the bytecode.
     wine.shut_down(host)
 
 

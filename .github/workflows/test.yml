@@ -46,6 +46,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0  # test_upgrade.py runs earlier releases.
           persist-credentials: false
       - name: Make room for real toolkits and torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet

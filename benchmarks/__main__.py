@@ -4,9 +4,9 @@ import os
 
 import click
 
-from benchmarks import choosing, idle, installing, measuring
+from benchmarks import choosing, downloads, idle, installing, measuring
 
-_GROUPS = {"pick": choosing, "idle": idle, "install": installing}
+_GROUPS = {"pick": choosing, "idle": idle, "install": installing, "download": downloads}
 
 
 @click.command()

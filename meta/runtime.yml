@@ -10,8 +10,11 @@ action_groups:
     - driver
     - driver_info
     - environment
+    - home_toolkit
+    - host_compiler
     - libtorch
     - packages
+    - python_headers
     - repository_key
     - toolkit
     - undo_system

@@ -92,7 +92,8 @@ def _read_tasks(role: Path) -> list[Task]:
 
 
 def _format_tags(role: Path) -> str:
-    return ", ".join(f"`{tag}`" for tag in _read_tasks(role)[0]["tags"])
+    tags = dict.fromkeys(tag for task in _read_tasks(role) for tag in task["tags"])
+    return ", ".join(f"`{tag}`" for tag in tags)
 
 
 def _format_yaml(document: object) -> str:

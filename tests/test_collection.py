@@ -53,6 +53,12 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
         sources.gather({"install_driver": True}), Constraints(), machine()
     )
     roles = planning.build_variables(Goal(solution, machine(), driver=ChosenDriver(wanted, {})))
+    rootless = solve_request(sources.gather({"cuda": "12.6", "rootless": True}), machine())
+    bare = machine()
+    bare.evidence["pythons"][0]["has_headers"] = False
+    in_home = planning.build_variables(Goal(rootless, bare))
+    for role, values in in_home.items():
+        roles[role] = {**roles.get(role, {}), **values}
     others = ["dpkg_repair", "undo", "cuda_default"]
     assert sorted([*roles, *others]) == sorted(registry.BY_NAME) == ROLES
     for role, values in roles.items():
@@ -74,10 +80,16 @@ def test_the_lists_of_roles_and_modules_are_current():
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_all_tasks_of_a_role_have_its_name_and_the_same_group_as_tags(role):
-    [tags] = {
+def test_all_tasks_of_a_role_have_its_name_and_a_group_as_tags(role):
+    tags = {
         tuple(task["tags"])
         for path in (ROOT / "roles" / role).glob("tasks/*.yml")
         for task in yaml.safe_load(path.read_text())
     }
-    assert tags in [(role,), (role, "system"), (role, "environment")]
+    groups = [(role, "system"), (role, "environment")]
+    # A compiler goes where its toolkit is.
+    assert (
+        tags == set(groups)
+        if role == "host_compiler"
+        else len(tags & {(role,), *groups}) == len(tags) == 1
+    )

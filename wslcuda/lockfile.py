@@ -9,7 +9,7 @@ from wslcuda import stored
 from wslcuda.target.apt import package_names
 
 NAME = "wslcuda.lock"
-FORMAT: Final = 1
+FORMAT: Final = 2
 RELOCK = "To take what can be had now, run wslcuda lock, or leave out --locked."
 
 _Word = Annotated[str, Meta(pattern=r"\A[\w.-]{0,40}\Z")]
@@ -24,6 +24,21 @@ class Wheel(Struct, frozen=True):
     """The hash of each file of that version."""
 
 
+class Package(Struct, frozen=True):
+    """This is a wheel, one of NVIDIA's archives, or a conda package as VERSION=BUILD."""
+
+    version: Annotated[str, Meta(pattern=r"\A[0-9][\w.+!]*(=[\w.]+)?\Z")]
+    sha256: Annotated[list[_Sha256], Meta(min_length=1)]
+
+
+_Packages = dict[Annotated[str, Meta(pattern=r"\A[a-z0-9_][\w.-]*\Z")], Package]
+
+
+class HomeToolkit(Struct, frozen=True):
+    source: Literal["pypi", "conda-forge", "nvidia"]
+    packages: Annotated[_Packages, Meta(min_length=1)]
+
+
 class Platform(Struct, frozen=True):
     distro: _Word
     version: _Word
@@ -34,16 +49,21 @@ class Platform(Struct, frozen=True):
         return f"{self.distro} {self.version}{' on WSL' if self.wsl else ''}"
 
 
-class Lock(Struct, frozen=True, kw_only=True):
-    format: Literal[1]
+class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: Literal[1, 2]
+    """It is 2 only where a field with a default is set, which a reader of 1 would pass over."""
     platform: Platform
     cuda: Annotated[str, Meta(pattern=r"\A[1-9][0-9]?\.[0-9]\Z")]
     toolkit: _AptVersions | None
-    """None for the environment alone."""
+    """None where apt is left alone."""
     build_deps: _AptVersions | None
     python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")] | None
     torch_from: Literal["index", "pypi"] | None
     wheels: dict[Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")], Wheel]
+    slim: bool = False
+    home_toolkit: HomeToolkit | None = None
+    compiler: _Packages | None = None
+    python_headers: _Packages | None = None
 
     def __post_init__(self) -> None:
         # Root installs these.
@@ -53,7 +73,7 @@ class Lock(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"{name} is no part of CUDA {self.cuda}")
         if len({"torch" in self.wheels, bool(self.python), bool(self.torch_from)}) > 1:
             raise ValueError("an environment needs its torch, python and torch_from")
-        if self.toolkit is None and not self.python:
+        if self.toolkit is None and not (self.python or self.home_toolkit):
             raise ValueError("it locks nothing")
 
     @property

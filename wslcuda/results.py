@@ -59,6 +59,8 @@ class Stack(Struct, frozen=True, kw_only=True):
     """The prefix of a conda environment, in place of `venv`."""
     libtorch: str | None = None
     """Its folder, which is the prefix for CMake."""
+    cuda_home: str | None = None
+    """The folder of the toolkit that `up` installs, or ties the environment to."""
 
 
 class Step(Struct, frozen=True):
@@ -234,7 +236,7 @@ class Pick(Struct, kw_only=True):
 class Event(Struct, frozen=True):
     """This reports progress.
 
-    `step` is a role, or connect, wait, rehearse, resolve, plan, reboot, examine or check.
+    `step` is a role, or connect, wait, rehearse, resolve, choose, plan, reboot, examine or check.
     """
 
     kind: Literal[

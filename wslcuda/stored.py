@@ -51,11 +51,13 @@ def write(
     A file of another kind that is there is backed up first, and named in `warnings`.
     """
     document = msgspec.to_builtins(content)
+    fields = msgspec.structs.fields(content) if isinstance(content, msgspec.Struct) else ()
+    optional = {field.name for field in fields if not field.required}
 
     def is_same_kind(raw: bytes) -> bool:
         try:
             earlier = json.loads(raw)
-            return bool(set(earlier) == set(document) and earlier["format"] == document["format"])
+            return bool(set(earlier) - optional == set(document) - optional and earlier["format"])
         except (ValueError, TypeError, KeyError, RecursionError):
             return False
 

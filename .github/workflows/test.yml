@@ -23,7 +23,7 @@ jobs:
       fail-fast: false
       matrix:
         # constraints.txt gives the first ansible-core 2.17, and the second the newest.
-        python: ["3.10", "3.13"]
+        python: ["3.10", "3.14"]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -61,9 +61,6 @@ jobs:
       matrix:
         image: ["ubuntu:22.04", "ubuntu:24.04", "ubuntu:26.04"]
         scenario: [no_flags, cuda_11_7]
-        exclude:
-          # CUDA 11 cannot compile there.
-          - {image: "ubuntu:26.04", scenario: cuda_11_7}
     env:
       LAB_IMAGE: ${{ matrix.image }}
       LAB_REAL_SERVERS: "1"

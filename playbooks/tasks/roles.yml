@@ -54,6 +54,24 @@
     name: wslcuda.gpu.build_deps
   when: "'build_deps' in __wslcuda_roles"
 
+- name: Installing the toolkit into the home
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.home_toolkit
+  when: "'home_toolkit' in __wslcuda_roles"
+
+- name: Setting up nvcc's compiler
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.host_compiler
+  when: "'host_compiler' in __wslcuda_roles"
+
+- name: Installing Python's headers
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.python_headers
+  when: "'python_headers' in __wslcuda_roles"
+
 - name: Installing torch
   tags: always
   ansible.builtin.include_role:

@@ -69,6 +69,23 @@ options:
     required: true
 """
 
+    STORE = """
+options:
+  packages:
+    description: The files that a plan chose. Without them, the module asks their source.
+    type: list
+    elements: dict
+    default: []
+  pins:
+    description: As in a lock file, each package's version and sha256 hashes. Only these are then
+      installed.
+    type: dict
+    default: {}
+  conda_channel:
+    description: The URL of conda-forge, or of its mirror. Needed for whatever comes from there.
+    type: str
+"""
+
     VERSIONS = """
 options:
   versions:

@@ -50,6 +50,9 @@ options:
   cuda:
     description: The series of the toolkit that the environment compiles with.
     type: str
+  cuda_home:
+    description: The toolkit's folder, if that is not the system's. ~ is the owner's home.
+    type: str
   arch_list:
     description: The compute capabilities in TORCH_CUDA_ARCH_LIST.
     type: list
@@ -106,6 +109,7 @@ OPTIONS = {
     "extras": {"type": "list", "elements": "str", "default": []},
     "index_url": {"type": "str"},
     "cuda": {"type": "str"},
+    "cuda_home": {"type": "str"},
     "arch_list": {"type": "list", "elements": "str", "default": []},
     "pypi_mirror": {"type": "str"},
     "python_mirror": {"type": "str"},

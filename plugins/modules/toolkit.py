@@ -26,6 +26,15 @@ options:
     description: Whether it is a further toolkit, which leaves the default as it is.
     type: bool
     default: false
+  slim:
+    description: Whether a new toolkit does without profilers, debuggers, documents and samples.
+    type: bool
+    default: false
+  private_compiler:
+    description: Whether to go on where the distro has no gcc for it, as the role
+      C(wslcuda.gpu.host_compiler) follows.
+    type: bool
+    default: false
   avoid:
     description: Packages that must not be installed, such as those that a purge has just
       removed.
@@ -65,6 +74,8 @@ OPTIONS = {
     "cuda": {"type": "str", "required": True},
     "selection": {"type": "dict"},
     "extra": {"type": "bool", "default": False},
+    "slim": {"type": "bool", "default": False},
+    "private_compiler": {"type": "bool", "default": False},
     "avoid": {"type": "list", "elements": "str", "default": []},
     **network.OPTION,
 }

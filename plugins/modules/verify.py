@@ -52,6 +52,9 @@ options:
     type: list
     elements: str
     default: []
+  cuda_home:
+    description: The toolkit's folder, if that is not the system's. ~ is the owner's home.
+    type: str
   arch_list:
     description: The compute capabilities that nvcc compiles for.
     type: list
@@ -88,6 +91,7 @@ OPTIONS = {
     "venv": {"type": "str"},
     "packages": {"type": "dict", "default": {}},
     "capabilities": {"type": "list", "elements": "str", "default": []},
+    "cuda_home": {"type": "str"},
     "arch_list": {"type": "list", "elements": "str", "default": []},
     "gpu": {"type": "bool", "default": True},
     "devices": {"type": "list", "elements": "int", "default": []},

@@ -3,7 +3,7 @@
 import copy
 
 from tests.cases import desktops
-from tests.lab import conda, cuda_packages, debris, faults, hardware, signing
+from tests.lab import conda, cuda_packages, debris, faults, hardware, redist, signing
 from tests.lab.host import GTX_1060, H100, HOME, RTX_4070, RTX_5090, Host
 
 UP = "up --yes --json --no-gpu-check --no-build-deps"
@@ -166,7 +166,6 @@ def _record_refusals(session):
     for name, gpu, flags in (
         ("gpu-too-new", RTX_5090, "--cuda 11.7"),
         ("gpu-too-new-for-wheel", H100, f"--wheel {WHEEL}"),
-        ("gcc-too-new", GTX_1060, "--cuda 10.2"),
         ("driver-too-old", RTX_4070.replace("596.21", "516.94"), "--cuda 13.2"),
     ):
         session.show_gpu(gpu)
@@ -401,10 +400,25 @@ def conda_forge(session):
         record("gpu-too-new", words)
 
 
+def toolchain(session):
+    """Record the toolkit in a home, the private compiler and --slim."""
+    with Host.start(cuda=redist.folder()) as host:
+        session.attach(host)
+        rootless = "up --yes --json --no-gpu-check --rootless --cuda 11.7"
+        session.record("rootless", rootless)
+        session.record("rootless-idle", "up --json --no-gpu-check")
+        session.record("rootless-lock", "lock --json --no-gpu-check")
+        session.record("rootless-undo", "undo --yes --json")
+    with Host.start() as host:
+        session.attach(host)
+        session.record("private-compiler", f"{UP} --cuda 11.1 --torch none --slim")
+
+
 SESSIONS = {
     "fresh": fresh,
     "converged": converged,
     "dirty": dirty,
     "native": native,
     "conda": conda_forge,
+    "toolchain": toolchain,
 }

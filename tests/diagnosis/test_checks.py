@@ -70,6 +70,10 @@ DISTROS = {"nvcc": nvcc("11.5", 10, "/usr/bin/nvcc"), "host": {"packages": ["nvi
 PINNED = {"host": {"environments": [evidence.environment(path=VENV, pinned=True, **SET)]}}
 # Each code's machine, and its near miss.
 MACHINES = {
+    "glibc-too-new": (
+        {"system": {"glibc": "2.41"}},
+        {"system": {"glibc": "2.41"}, "nvcc": nvcc() | {"has_own_sysroot": True}},
+    ),
     "wsl1": ({"host": {"wsl": 1}, "smi": DOWN, "cu_init": None}, {"host": {"wsl": 2}}),
     "linux-driver-inside-wsl": (
         {"host": {"packages": ["libcuda1"]}},

@@ -193,6 +193,11 @@ TEXTS = [
         "The current installed version of g++ (13.2.0) is greater than the maximum required "
         "version by CUDA 11.7",
     ),
+    (
+        "glibc-too-new",
+        "/usr/include/x86_64-linux-gnu/bits/mathcalls.h(79): error: exception specification is "
+        'incompatible with that of previous function "cospi"',
+    ),
     ("nvcc-not-on-path", "OSError: CUDA_HOME environment variable is not set. Please set it"),
     ("missing-python-headers", "main.c:5:10: fatal error: 'Python.h' file not found"),
     (

@@ -36,4 +36,4 @@ def folder(spec, platform=None):
         with tempfile.TemporaryDirectory() as scratch:
             install(spec, root, scratch, platform=platform)
 
-    return cache.cached(f"conda-{spec.partition('=')[0]}-{platform or 'here'}", build, __file__)
+    return cache.cached(f"conda-{spec.replace('=', '-')}-{platform or 'here'}", build, __file__)

@@ -257,6 +257,14 @@ class Host:
         self.write("/etc/sudoers.d/lab", f"{USER} ALL=(ALL) ALL\n")
         self.run("chpasswd", "root", f"{USER}:{PASSWORD}\n")
 
+    def forbid_sudo(self):
+        refusal = f"{USER} is not in the sudoers file."
+        self.write(
+            "/usr/bin/sudo",
+            f'#!/bin/sh\necho "$*" >> /tmp/sudo-calls\necho {refusal} >&2\nexit 1\n',
+        )
+        self.root("chmod 755 /usr/bin/sudo")
+
     def withhold(self, package):
         """Make this distro lack a package, as a newer one does."""
         self.write(

@@ -31,7 +31,9 @@ cp -P usr/lib/x86_64-linux-gnu/lib{cudart*,cudadevrt.a} /tmp/cuda/lib64
 """
 
 
-def repository():
+def repository(key="sha1"):
+    """Debian 13 takes only the key "modern", as a mirror that has signed anew has it."""
+
     def build(root):
         with Host.start() as host, tempfile.TemporaryDirectory() as scratch:
             host.root(_UNPACK)
@@ -40,10 +42,10 @@ def repository():
             packages = {each.name: each for each in cuda_packages.toolkit("11.8", native=False)}
             packages["cuda-nvcc-11-8"].files = {"usr/local/cuda-11.8": Path(scratch, "cuda")}
             packages["cuda-cudart-dev-11-8"].files = {}
-            cuda_repository.publish(root / "wsl-ubuntu" / "x86_64", packages.values(), "sha1")
+            cuda_repository.publish(root / "wsl-ubuntu" / "x86_64", packages.values(), key)
 
     return cache.cached(
-        "real-nvcc",
+        "real-nvcc-" + key,
         build,
         __file__,
         cuda_packages.__file__,

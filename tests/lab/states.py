@@ -11,7 +11,7 @@ import json
 import shutil
 import traceback
 
-from tests.lab import cache, debian_archive, images, overlay
+from tests.lab import cache, debian_archive, images, overlay, redist
 from tests.lab.controller import Controller
 from tests.lab.host import Host
 
@@ -175,6 +175,12 @@ def wsl(host):
 @state(with_gcc)
 def linux(host):
     host.add_driver(wsl=False)
+
+
+@state(wsl_without_gcc, cuda=redist.folder)
+def without_sudo(host):
+    """The user has no compiler and no Python headers, and a call of sudo leaves a trace."""
+    host.forbid_sudo()
 
 
 @state(wsl, kind=Controller)

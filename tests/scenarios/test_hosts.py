@@ -45,15 +45,13 @@ def test_debian_11_whose_python_is_too_old_for_wslcuda_itself():
         assert results(report)["nvcc compiles"] == "passed"
 
 
-def test_debian_13_refuses_old_cuda_and_sha1_and_installs_cuda_13():
+def test_debian_13_refuses_a_sha1_key_and_installs_cuda_13():
     with Host.start(debian=13, key="modern") as host:
-        hint = refused(host, f"up --yes --cuda 11.7 {QUICKLY}", "glibc-too-new")["hint"]
-        assert "--cuda 13." in hint
         old_key = f"--cuda-key {signing.fingerprint('sha1')}"
         error = refused(
             host, f"up --yes --cuda 13.0 --torch none {old_key} {QUICKLY}", "apt-rejects-key"
         )
-        assert "--cuda 13.1" in error["hint"]
+        assert "--rootless" in error["hint"]
         host.require_password()
         words = "up --yes -K --cuda 13.2 --no-gpu-check --venv '~/{{ env }}'"
         report = wslcuda(host, words, stdin=PASSWORD)
@@ -88,8 +86,6 @@ def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
         }
         for driver in ("libcuda1", "libnvidia-tesla-470-cuda1", "nvidia-cuda-toolkit"):
             assert host.attempt(f"apt-get -s install {driver}").returncode == 100
-
-        refused(host, f"up --yes --cuda 11.1 --torch none {QUICKLY}", "gcc-too-new")
 
 
 def test_the_purge_spares_the_wanted_toolkit_and_purge_all_takes_the_others():

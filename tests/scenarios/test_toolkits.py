@@ -137,7 +137,8 @@ def test_cuda_12_gets_cudnn_9(host):
 def test_cuda_10_is_refused_without_a_gcc_for_it(start):
     host = start(common.on_path)
     host.write("/etc/lab-gpus", GTX_1060 + "\n")
-    refused(host, "up --yes --cuda 10.2", "gcc-too-new")
+    planned = items(wslcuda(host, "plan --cuda 10.2"), "install")
+    assert "gcc 8 with the headers of glibc 2.17" in planned
 
 
 def test_cuda_10_comes_from_ubuntu1804_without_its_driver(host, tmp_path):

@@ -111,8 +111,12 @@ def test_new_torch_has_no_caps():
             "no-such-cuda-build",
             "--torch 2.5.1+cu118",
         ),
-        ({"distro": "debian:13"}, {"cuda": "12.8"}, "glibc-too-new", "up --cuda 13.2"),
-        ({"distro": "ubuntu:26.04"}, {"cuda": "13.0"}, "glibc-too-new", "up --cuda 13.2"),
+        (
+            {"gpus": ["1060"]},
+            {"cuda": "10.2", "rootless": True},
+            "no-such-cuda-toolkit",
+            "--rootless",
+        ),
         ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --no-gpu-check"),
         ({"wsl": 1}, {"cuda": "11.7"}, "wsl1", "wsl --set-version DISTRO 2"),
         (

@@ -56,6 +56,13 @@ def test_journal():
     assert journal_part("folder")["made"]["earlier"].startswith("libtorch.before-")
 
 
+def test_lock_file_of_a_home():
+    read = lock(sample("lock-2.json"))
+    assert (read.home_toolkit.source, read.compiler["gxx"].version[:7]) == ("nvidia", "11.4.0=")
+    request = sources.gather({"locked": True})
+    assert gather_constraints(request, machine()).rootless
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_lock_file(encoding):
     read = lock((SAMPLES / "lock-1.json").read_text().replace("\n", "\r\n").encode(encoding))
@@ -103,7 +110,7 @@ def test_a_newer_format_is_refused_as_such():
         with pytest.raises(Problem, match="newer wslcuda"):
             read()
     with pytest.raises(UsageError, match="newer wslcuda"):
-        lock(format=2, wheels=0)
+        lock(format=3, wheels=0)
 
 
 @pytest.mark.parametrize(

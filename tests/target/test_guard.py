@@ -15,8 +15,7 @@ from wslcuda.target import Problem
 WANTED = {
     "packages": {"torch": "2.0.1+cu117"},
     "extras": ["numpy<2"],
-    "cuda_home": None,
-    "gcc": None,
+    "toolchain": {"cuda_home": None, "compilers": {}, "python_headers": None},
     "arch_list": [],
 }
 URL = "file:///env/wslcuda/constraints.txt"

@@ -83,8 +83,7 @@ def test_the_advice_fits_the_failure(said, advice):
     assert advice in failure_hints.explain(Problem("apt-failed", "apt failed", [said])).hint
 
 
-@pytest.mark.parametrize("wsl", [2, None])
-def test_under_wsl_too_new_a_distro_names_an_older_one(wsl):
+def test_the_toolkits_role_alone_refuses_too_new_a_glibc_and_names_the_role_that_helps():
     with pytest.raises(Problem) as caught:
-        compiler.require_usable_glibc(evidence.host("ubuntu:26.04", wsl)["system"], "11.7")
-    assert ("wsl --install Ubuntu-24.04" in " ".join(caught.value.evidence)) == bool(wsl)
+        compiler.require_usable_glibc(evidence.host("ubuntu:26.04")["system"], "11.7")
+    assert (caught.value.code, "host_compiler" in caught.value.hint) == ("glibc-too-new", True)

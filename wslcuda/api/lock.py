@@ -12,14 +12,14 @@ from wslcuda.api.common import (
     require_one_host,
     serialize_events,
 )
-from wslcuda.components import cuda, venv
+from wslcuda.components import cuda, home_toolkit, venv
 from wslcuda.engine import connect, fleet, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.work import Plan, Work
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import locked
-from wslcuda.lockfile import Lock, Wheel
+from wslcuda.lockfile import HomeToolkit, Lock, Package, Wheel
 from wslcuda.results import Emit, HostLock, Report
 from wslcuda.settings.sources import Config
 from wslcuda.solve.solver import Solution
@@ -74,8 +74,15 @@ def build_lock(plan: Work, link: Link, warnings: list[str]) -> Lock:
         raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
     solution, stack = plan.solution, plan.solution.stack
     _require_lockable(solution)
+    pins = {
+        name: msgspec.convert(packages, dict[str, Package])
+        for change in plan.changes
+        for name, packages in change.pins.items()
+        if packages
+    }
+    is_slim = _is_slim(plan)
     content = Lock(
-        format=lockfile.FORMAT,
+        format=2 if pins or is_slim else 1,
         platform=locked.read_platform(plan.machine),
         cuda=solution.series,
         toolkit=None if solution.constraints.no_system else _pin_toolkit(plan),
@@ -83,9 +90,13 @@ def build_lock(plan: Work, link: Link, warnings: list[str]) -> Lock:
         python=stack.python,
         torch_from=("index" if stack.index_url else "pypi") if stack.python else None,
         wheels=_pin_wheels(plan, link, warnings),
+        slim=is_slim,
+        home_toolkit=_pin_home_toolkit(plan, pins.get("home_toolkit")),
+        compiler=pins.get("compiler"),
+        python_headers=pins.get("python_headers"),
     )
     nvcc = package_names.add_series("cuda-nvcc", content.cuda)
-    if content.toolkit is not None and nvcc not in content.toolkit:
+    if content.toolkit is not None and not content.home_toolkit and nvcc not in content.toolkit:
         warnings.append("The toolkit here came from no package, so only its series is locked.")
     if plan.request.cudnn or plan.request.extra_toolkits:
         warnings.append("cuDNN and further toolkits are not locked.")
@@ -109,7 +120,8 @@ def _require_lockable(solution: Solution) -> None:
 def _pin_toolkit(plan: Plan) -> dict[str, str]:
     """Return the versions that the toolkit's packages and its g++ will have after `up`."""
     series = plan.solution.series
-    gcc = f"g++-{compiler.choose(series, plan.after.packages)}"
+    major = compiler.choose_usable(series, plan.machine.evidence["system"], plan.after.packages)
+    gcc = f"g++-{major}"
     with_driver = [package_names.add_series(stem, series) for stem in _WITH_DRIVER]
 
     def is_part(name: str) -> bool:
@@ -124,6 +136,25 @@ def _pin_toolkit(plan: Plan) -> dict[str, str]:
         for name in sorted(plan.after.packages)
         if name == gcc or is_part(name)
     }
+
+
+def _is_slim(plan: Plan) -> bool:
+    """Tell whether apt's toolkit lacks its profilers and debuggers, as after --slim."""
+    parts = [] if plan.solution.constraints.no_system else _pin_toolkit(plan)
+    series = plan.solution.series
+    nvcc, whole = (package_names.add_series(stem, series) for stem in ("cuda-nvcc", "cuda-toolkit"))
+    is_partial = nvcc in parts and whole not in parts
+    return is_partial and all(map(package_names.is_needed_to_build, parts))
+
+
+def _pin_home_toolkit(plan: Plan, packages: dict[str, Package] | None) -> HomeToolkit | None:
+    if not packages:
+        return None
+    pinned = {
+        "source": home_toolkit.find_source(plan.goal),
+        "packages": msgspec.to_builtins(packages),
+    }
+    return msgspec.convert(pinned, HomeToolkit)
 
 
 def _pin_build_deps(plan: Plan) -> dict[str, str] | None:

@@ -18,6 +18,7 @@ from wslcuda.solve.solver import Solution
 from wslcuda.solve.stack import solve_stack
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
+from wslcuda.target.toolchain import sources
 
 # `up` takes these too, but runs on the real machine.
 _NOT_PASSED_TO_UP = ("gpu", "driver", "offline")
@@ -110,5 +111,8 @@ def _format_up_command(solution: Solution, machine: Machine) -> str | None:
     if series and machine.system.os == "linux":
         has_apt = machine.system.apt or machine.system.is_described
         is_risky = bool(toolkits.find_install_risk(series, request, constraints, machine))
-        changes["no_system"] = constraints.no_system or not has_apt or is_risky
+        fits_in_home = sources.has_series("nvidia", series) and not constraints.no_system
+        changes["rootless" if fits_in_home else "no_system"] = (
+            constraints.no_system or not has_apt or is_risky or None
+        )
     return solution.format_command(verb="up", cuda=series, **changes)

@@ -28,7 +28,7 @@ from wslcuda.target import Problem
 from wslcuda.target.envs import undo_environment
 from wslcuda.target.nvidia import driver_state
 from wslcuda.target.state import created_folders, journal
-from wslcuda.target.undo import undo_system
+from wslcuda.target.undo import undo_system, undo_toolchain
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,6 +47,12 @@ class Run(Struct, frozen=True):
     record: Record
     """The owner's record, as it was before."""
     has_system_part: bool
+
+    @property
+    def has_toolchain(self) -> bool:
+        """Tell whether the run may have made a folder in one of wslcuda's own stores."""
+        roles = ("home_toolkit", "host_compiler", "python_headers")
+        return any(step.role in roles for step in self.steps)
 
     @property
     def folder(self) -> str | None:
@@ -75,6 +81,8 @@ class UndoVariables(TypedDict, total=False):
     given_up: list[str]
     venv: str
     folder: str
+    system_toolchain: bool
+    home_toolchain: bool
 
 
 def undo(
@@ -153,6 +161,13 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
         steps += undo_steps.list_system_steps(system)
         warnings += system["warnings"]
         role["approved"], role["given_up"] = system["remove"], system["given_up"]
+        if run.has_toolchain and (
+            unused := link.call(
+                undo_toolchain.list_unused_in_system, run=run.name, deleted=system["deleted"]
+            )
+        ):
+            steps.append(Step("undo", "remove folder", unused, "that run made it"))
+            role["system_toolchain"] = True
     if venv and environment:
         steps += undo_steps.list_environment_steps(environment, venv)
         warnings += environment["warnings"]
@@ -163,10 +178,21 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
         warnings += undo_steps.list_folder_warnings(folder, path, is_conda=bool(run.stack.conda))
         if folder["state"] == "untouched":
             role["folder"] = path
+    if run.has_toolchain and (
+        unused := link.call(
+            undo_toolchain.list_unused_in_home,
+            run=run.name,
+            user=run.owner,
+            leaving=venv if environment and not stays_whole else None,
+        )
+    ):
+        steps.append(Step("undo", "remove folder", unused, "that run made it"))
+        role["home_toolchain"] = True
     if len(steps) == 1:
         note = None if warnings else "it left nothing to take back"
         steps = [Step("undo", "forget", steps[0].items, note)]
-    roles = {"undo": role} if run.has_system_part or role.keys() & {"venv", "folder"} else {}
+    has_work = run.has_system_part or role.keys() & {"venv", "folder", "home_toolchain"}
+    roles = {"undo": role} if has_work else {}
     python = choose_module_python(machine, link)
     record = host_record.remove_run(machine.record, run.record, run.stack, stays_whole)
     return Undo(request, machine, run.stack, roles, steps, warnings, python, run, record)

@@ -18,7 +18,7 @@ from wslcuda.engine.work import Work, choose_module_python
 from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
-from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step
+from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step, Toolkit
 from wslcuda.settings.request import Request
 from wslcuda.settings.sources import Config
 from wslcuda.solve import remembered
@@ -26,7 +26,8 @@ from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import activation
-from wslcuda.target.nvidia import compiler, toolkit, toolkit_state
+from wslcuda.target.nvidia import toolkit
+from wslcuda.target.toolchain import selection
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -91,7 +92,7 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
         raise Problem("bad-setting", "use takes one CUDA series, such as 11.6")
     if machine.system.os != "linux":
         raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
-    series = _find_newest_installed(request.cuda, machine) or request.cuda
+    series = _find_newest_installed(request.cuda, machine.system_toolkits, machine) or request.cuda
     _, links = toolkit.list_default_changes(machine.evidence, series)
     steps = [Step("cuda_default", "link", links)] if links else []
     roles = {"cuda_default": {"version": series}}
@@ -99,8 +100,8 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
     return Switch(request, machine, Stack(cuda=series), roles, steps, [], python)
 
 
-def _find_newest_installed(asked: str, machine: Machine) -> str | None:
-    here = [installed.version for installed in machine.toolkits]
+def _find_newest_installed(asked: str, toolkits: list[Toolkit], machine: Machine) -> str | None:
+    here = [installed.version for installed in toolkits]
     here += remembered.list_series_with_torch(machine)
     admitted = (series for series in here if cuda.is_admitted(asked, series))
     return max(admitted, key=parse_version, default=None)
@@ -113,7 +114,7 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         constraints = replace(constraints, venv=conda["path"])
     series = remembered.find_series(request, constraints, machine)
     if not series and request.cuda:
-        series = _find_newest_installed(request.cuda, machine) or request.cuda
+        series = _find_newest_installed(request.cuda, machine.toolkits, machine) or request.cuda
     elif not series and not constraints.venv:
         defaults = (installed.version for installed in machine.toolkits if installed.default)
         series = next(iter([*defaults, *remembered.list_series_with_torch(machine)]), None)
@@ -125,16 +126,22 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         and machine.get_venv_state(usual).get("pins")
     ):
         venv = usual
-    toolkit = toolkit_state.find(machine.evidence, series or "")
+    homes = [installed.path for installed in machine.toolkits if installed.version == series]
     if constraints.venv or machine.get_venv_state(venv)["state"] == "venv":
         activated = link.call(activation.read, venv=venv, user=request.user)
         report.path, report.variables = activated["folders"], activated["variables"]
-    elif toolkit and series:
-        gcc = compiler.choose(series, machine.evidence["dpkg"]["installed"])
-        links = compiler.build_links(gcc) if gcc else {}
-        compilers = {"CC": links["gcc"], "CXX": links["g++"]} if links else {}
-        report.path = [toolkit["path"] + "/bin"]
-        report.variables = {"CUDA_HOME": toolkit["path"], **compilers}
+    elif homes and series:
+        home, facts = homes[-1 if machine.record.rootless else 0], machine.evidence
+        whole = [folder["path"] for folder in machine.toolchains if folder["is_whole"]]
+        compilers = selection.choose_compilers(
+            series, home, facts["system"], facts["dpkg"]["installed"], whole
+        )
+        report.variables = selection.build_variables(
+            {"cuda_home": home, "compilers": compilers, "python_headers": None}
+        )
+        report.path = [home + "/bin"]
+        if "NVCC_CCBIN" in report.variables:  # The host may have no gcc, and nvcc asks PATH first.
+            report.path.append(home + "/nvvm/bin")
     else:
         what = f"for CUDA {series}" if series else "here"
         hint = "Try: wslcuda up" + (f" --cuda {series}" if series else "")

@@ -58,16 +58,22 @@ def command(shell: str | None, as_json: bool, **settings: "Unpack[Flags]") -> in
 
 
 def format_exports(host: HostVariables, shell: str) -> list[str]:
+    from wslcuda.target.envs import venv_files  # Slow to import, for --help.
+
     variables = host.variables.items()
     if shell == "fish":
-        lines = [f"set -gx {name} {_quote_fish(value)};" for name, value in variables]
+        lines = [
+            f"set -gx {name} {'$' + name + ' ' if name == venv_files.INCLUDE_PATH else ''}"
+            f"{_quote_fish(value)};"
+            for name, value in variables
+        ]
         path = " ".join(map(_quote_fish, host.path))
         return [*lines, f"set -gx PATH {path} $PATH;"]
     if shell in ("powershell", "pwsh"):
         lines = [f"$env:{name} = {_quote_powershell(value)}" for name, value in variables]
         path = ", ".join([*map(_quote_powershell, host.path), "$env:PATH"])
         return [*lines, f"$env:PATH = ({path}) -join [IO.Path]::PathSeparator"]
-    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables]
+    lines = [venv_files.format_export(name, value) for name, value in variables]
     path = shlex.quote(":".join(host.path))
     return [*lines, f'export PATH={path}":$PATH"']
 

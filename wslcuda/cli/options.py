@@ -48,8 +48,8 @@ def build_setting_options(
     """
     options: list[click.Parameter] = []
     for name in names:
-        setting = SETTINGS[name]
-        spellings = ["--nightly/--no-nightly" if name == "nightly" else format_flag(name)]
+        setting, flag = SETTINGS[name], format_flag(name)
+        spellings = [f"{flag}/--no-{flag[2:]}" if setting.is_negatable else flag]
         kind: dict[str, Any] = {"is_flag": True, "default": None}
         if setting.bare:
             kind = {"metavar": setting.metavar, "is_flag": False, "flag_value": setting.bare}
@@ -128,7 +128,7 @@ def _complete(
         "format": values.FORMATS,
         "distro": distros.load_distros(),
     }
-    words = known.get(parameter.name or "") or re.findall(r"\b[a-z0-9]\w*", metavar)
+    words = known.get(parameter.name or "") or re.findall(r"\b[a-z0-9][\w-]*", metavar)
     return [CompletionItem(word) for word in words if word.startswith(incomplete)]
 
 

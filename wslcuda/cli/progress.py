@@ -25,6 +25,7 @@ _STAGE_TITLES = {
     "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
     "resolve": "Asking conda what it would do",
+    "choose": "Choosing the downloads",
     "reboot": "Rebooting",
 }
 # What a host's row says once that stage has ended.
@@ -33,6 +34,7 @@ _AFTER = {
     "wait": "Looking",
     "rehearse": "Planning",
     "resolve": "Planning",
+    "choose": "Planning",
     "examine": "Done",
     "check": "Done",
 }

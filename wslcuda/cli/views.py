@@ -76,18 +76,19 @@ def format_plan(host: HostReport) -> list[str]:
             lines.append(format_field("Venv" if host.stack.venv else "Conda", place))
     if host.steps:
         lines.append("")
+    width = max([_ROLE_WIDTH, *(len(step.role) + 2 for step in host.steps)])
     for previous, step in zip([None, *host.steps], host.steps, strict=False):
         is_same_role = previous is not None and previous.role == step.role
-        lines += _format_step(step, "" if is_same_role else step.role)
+        lines += _format_step(step, "" if is_same_role else step.role, width)
     if host.warnings:
         lines += ["", *format_warnings(host.warnings)]
     return [*lines, ""]
 
 
-def _format_step(step: Step, title: str) -> list[str]:
+def _format_step(step: Step, title: str, width: int) -> list[str]:
     color = "red" if step.action.startswith(("remove", "reboot")) else "green"
-    head = f"  {style(title.ljust(_ROLE_WIDTH), bold=True)}{style(step.action, color)} "
-    indent = _ROLE_WIDTH + 4
+    head = f"  {style(title.ljust(width), bold=True)}{style(step.action, color)} "
+    indent = width + 4
     note = f" ({step.note})" if step.note else ""
     if step.action == "remove sources":
         return [head.rstrip(), *(wrap(" " * indent, item, indent + 2) for item in step.items)]
@@ -149,7 +150,10 @@ def _format_usage(stack: Stack, is_here: bool) -> list[str]:
             f"  cmake -DCMAKE_PREFIX_PATH={shlex.quote(stack.libtorch)} .",
         ]
     if not lines and not stack.packages:
-        lines = [f"nvcc is in /usr/local/cuda-{stack.cuda}/bin."]
+        home = stack.cuda_home or f"/usr/local/cuda-{stack.cuda}"
+        lines = [f"nvcc is in {home}/bin."]
+        if is_here and not home.startswith("/usr/local/"):
+            lines += ["Put it on PATH with:", '  eval "$(wslcuda env)"']
     return lines
 
 

@@ -9,7 +9,7 @@ from wslcuda.components import steps
 from wslcuda.hosts.link import Link
 from wslcuda.target import Problem
 from wslcuda.target.apt import distro_packages, package_names
-from wslcuda.target.nvidia import compiler, conflicts, repository, toolkit, toolkit_state
+from wslcuda.target.nvidia import conflicts, repository, toolkit, toolkit_state
 
 if TYPE_CHECKING:
     from wslcuda.target.apt.apt_resolver import Selection
@@ -27,7 +27,8 @@ class AptWork:
 
     facts: "Facts"
     every_series: list[str]
-    """The series of torch comes first."""
+    """The series of torch comes first. It is empty where the toolkit goes into a home."""
+    is_slim: bool
     mirror: str | None
     key: str | None
     installer: "Installer | None"
@@ -55,10 +56,15 @@ class AptWork:
 
     @property
     def needs_install(self) -> bool:
-        facts, (first, *others) = self.facts_after_purge, self.every_series
+        facts, locked = (
+            self.facts_after_purge,
+            dict.fromkeys(self.every_series[:1], self.toolkit_versions),
+        )
         return bool(
-            toolkit.needs_apt(facts, first, self.toolkit_versions)
-            or any(toolkit.needs_apt(facts, series, {}) for series in others)
+            any(
+                toolkit.needs_apt(facts, series, locked.get(series, {}))
+                for series in self.every_series
+            )
             or self.missing_build_deps
             or any(
                 steps.list_repository_steps("cuda_repo", self.facts, wanted)
@@ -109,7 +115,7 @@ def _estimate_install(facts: "Facts", series: str) -> "SimulatedInstall":
     missing = []
     if not toolkit_state.is_installed(facts, series):
         missing.append(package_names.add_series("cuda-toolkit", series))
-    if not compiler.choose(series, facts["dpkg"]["installed"]):
+    if toolkit_state.may_need_gcc(facts, series):
         missing.append("a g++ for nvcc")
     return {
         "install": missing,
@@ -143,6 +149,7 @@ def _simulate_install(work: AptWork, link: Link) -> AptWork:
         build_deps=work.missing_build_deps,
         toolkit_versions=work.toolkit_versions,
         build_deps_versions=work.build_deps_versions,
+        is_slim=work.is_slim,
     )
     installs, complaints = apt_simulation.split(result)
     return replace(work, installs=installs, complaints=complaints)

@@ -13,6 +13,7 @@ from wslcuda.settings.request import Request
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
+from wslcuda.target.toolchain import store
 
 if TYPE_CHECKING:
     from wslcuda.target.apt.apt_get import InstallSize
@@ -55,7 +56,17 @@ class Goal:
 
     @property
     def will_have_nvcc(self) -> bool:
-        return not self.constraints.no_system or self.machine.has_nvcc(self.stack.cuda)
+        return bool(self.stack.cuda_home) or self.machine.has_nvcc(self.stack.cuda)
+
+    @property
+    def installs_toolkit(self) -> bool:
+        return self.constraints.rootless or not self.constraints.no_system
+
+    @property
+    def cuda_home_in_home(self) -> str | None:
+        """The toolkit's folder, unless that is the system's."""
+        in_home = store.get_toolkit_path(self.machine.owner.home, self.stack.cuda or "")
+        return in_home if self.stack.cuda_home == in_home else None
 
 
 class ExtraChecks(TypedDict, total=False):
@@ -73,12 +84,18 @@ class Expected:
     repository_urls: Sequence[str] = ()
     checks: ExtraChecks = field(default_factory=ExtraChecks)
     has_changes: bool = False
+    new_folders: Sequence[str] = ()
+    """The toolkits, compilers and headers that are unpacked anew."""
+
+    def list_whole_folders(self, machine: Machine) -> list[str]:
+        whole = [folder["path"] for folder in machine.toolchains if folder["is_whole"]]
+        return [*whole, *self.new_folders]
 
 
 class Download(NamedTuple):
     """This is something that a plan fetches. uv finds the dependencies of wheels as it installs."""
 
-    kind: Literal["deb", "key", "installer", "wheel", "python", "conda", "zip"]
+    kind: Literal["deb", "key", "installer", "wheel", "python", "conda", "zip", "tar"]
     name: str
     version: str | None = None
     source: str | None = None
@@ -105,6 +122,10 @@ class Change:
     """What later components find, if this one changes that."""
     prefetch: "DownloadOptions | None" = None
     """The wheels that may be fetched while apt works."""
+    needs_root: bool = False
+    """Set where that depends on the case, and not on the role."""
+    pins: Mapping[str, store.Pins] = field(default_factory=dict)
+    """What the folders of a store will hold, by their fields in a lock."""
 
 
 class Component(Protocol):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict
 from urllib.parse import urlsplit
 
-from wslcuda.components import apt_work, base, steps
+from wslcuda.components import apt_work, base, host_compiler, steps
 from wslcuda.components.apt_work import AptWork
 from wslcuda.components.base import Change, Download, Expected, Goal, RoleVariables
 from wslcuda.hosts.link import Link
@@ -54,6 +54,8 @@ class ToolkitVariables(TypedDict):
     versions: dict[str, str] | None
     selection: "Selection | None"
     extra_selections: "dict[str, Selection] | None"
+    slim: bool | None
+    private_compiler: bool | None
 
 
 class BuildDepsVariables(TypedDict):
@@ -110,11 +112,12 @@ def find_apt_work(goal: Goal) -> AptWork:
     locked = (request.lock.build_deps if request.lock else None) or {}
     return AptWork(
         facts=facts,
-        every_series=every_series,
+        every_series=[] if goal.cuda_home_in_home else every_series,
+        is_slim=is_slim(goal),
         mirror=mirror,
         key=key,
         installer=installer,
-        repositories=repositories,
+        repositories=[] if goal.cuda_home_in_home else repositories,
         conflicts=conflicts.find(
             facts, request.purge, every_series, first, more_wanted=others, mirror=mirror
         ),
@@ -122,6 +125,10 @@ def find_apt_work(goal: Goal) -> AptWork:
         toolkit_versions=(request.lock.toolkit if request.lock else None) or {},
         build_deps_versions={name: locked[name] for name in build_deps if name in locked},
     )
+
+
+def is_slim(goal: Goal) -> bool:
+    return goal.request.lock.slim if goal.request.lock else goal.request.slim
 
 
 def list_build_deps(goal: Goal) -> list[str] | None:
@@ -135,6 +142,7 @@ def _build_variables(goal: Goal, work: AptWork | None) -> RoleVariables:
     request, installer = goal.request, _find_installer(goal)
     series, others = goal.solution.series, goal.stack.extra_toolkits
     selections = work.selections if work else {}
+    packages = work.packages_afterwards if work else None
     purge: PurgeVariables = {
         "mode": request.purge,
         "keep": [series, *others],
@@ -157,8 +165,12 @@ def _build_variables(goal: Goal, work: AptWork | None) -> RoleVariables:
         "versions": request.lock.toolkit if request.lock else None,
         "selection": selections.pop(series, None),
         "extra_selections": selections if work else None,
+        "slim": is_slim(goal) or None,
+        "private_compiler": bool(host_compiler.list_series_without_gcc(goal, packages)) or None,
     }
-    roles: RoleVariables = {"purge": purge, "cuda_repo": cuda_repo, "cuda_toolkit": cuda_toolkit}
+    roles: RoleVariables = {"purge": purge}
+    if not goal.cuda_home_in_home:
+        roles = {**roles, "cuda_repo": cuda_repo, "cuda_toolkit": cuda_toolkit}
     if build_deps := _build_build_deps_variables(goal):
         return {**roles, "build_deps": build_deps}
     return roles
@@ -218,9 +230,7 @@ def _simulate(work: AptWork, goal: Goal, link: Link) -> AptWork:
     try:
         return apt_work.simulate(work, link)
     except Problem as problem:
-        problem.hint = problem.hint or advice.suggest_after_apt_error(
-            problem.code, goal.solution.series, goal.solution, goal.machine
-        )
+        problem.hint = problem.hint or advice.suggest_after_apt_error(problem.code, goal.solution)
         held = work.facts["dpkg"].get("held")
         if held and problem.code in ("apt-cannot-install", "toolkit-not-installable"):
             problem.evidence.append(f"On hold: {', '.join(held)}.")
@@ -287,15 +297,23 @@ def _list_installer_steps(work: AptWork) -> list[Step]:
 
 
 def _list_toolkit_steps(work: AptWork) -> list[Step]:
+    if not work.every_series:
+        return []
     facts, planned, links = work.facts_after_purge, [], []
     for series in work.every_series:
         if install := work.installs.get(series):
             size = steps.format_install_size(install)
+            if saved := install.get("saved"):
+                download, disk = (
+                    format_size(saved["download_bytes"]),
+                    format_size(saved["disk_bytes"]),
+                )
+                size = f"{size}; --slim saves {download} of download and {disk} of disk"
             planned += [
                 Step("cuda_toolkit", "reinstall", install["reinstall"], "their files are missing"),
                 Step("cuda_toolkit", "install", install["install"], size),
             ]
-        gcc = compiler.choose(series, work.packages_afterwards)
+        gcc = compiler.choose_usable(series, facts["system"], work.packages_afterwards)
         if gcc and toolkit_state.find_missing_links(facts, series, gcc):
             nvcc = f"nvcc {series}" if len(work.every_series) > 1 else "nvcc"
             links.append(f"{nvcc}'s compiler -> gcc-{gcc}")

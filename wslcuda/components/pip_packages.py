@@ -1,5 +1,6 @@
 """Plan what pip's packages need in a venv and in conda's environment alike."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,6 +50,15 @@ def choose_pypi_mirror(
     link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
     step = Step(role, "use index", [url], f"in place of PyPI, as {source} says")
     return PypiMirror(url, [step], warnings)
+
+
+def find_own_uv(link: Link) -> str | None:
+    """Return the uv that came with wslcuda, if the host is this machine."""
+    from uv import find_uv_bin
+
+    with contextlib.suppress(FileNotFoundError):
+        return find_uv_bin() if link.is_local else None
+    return None
 
 
 def list_replacement_steps(

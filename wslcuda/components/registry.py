@@ -3,7 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from wslcuda.components import conda, cuda, cudnn, driver, libtorch, venv, verify
+from wslcuda.components import (
+    conda,
+    cuda,
+    cudnn,
+    driver,
+    home_toolkit,
+    host_compiler,
+    libtorch,
+    python_headers,
+    venv,
+    verify,
+)
 from wslcuda.components.base import Component, Goal
 from wslcuda.hosts.link import Link
 
@@ -29,6 +40,9 @@ ROLES = (
     Role("cuda_default", "Switching the default toolkit", needs_root=True),
     Role("cudnn", "Installing cuDNN", cudnn, needs_root=True),
     Role("build_deps", "Installing build dependencies", cuda, needs_root=True),
+    Role("home_toolkit", "Installing the toolkit into the home", home_toolkit),
+    Role("host_compiler", "Setting up nvcc's compiler", host_compiler),
+    Role("python_headers", "Installing Python's headers", python_headers),
     Role("torch", "Installing torch", venv, run_directly=venv.run_directly),
     Role("conda", "Installing torch with conda", conda, run_directly=conda.run_directly),
     Role("libtorch", "Unpacking libtorch", libtorch, run_directly=libtorch.run_directly),

@@ -1,12 +1,11 @@
 """Plan the virtual environment: torch, its companions, and the user's further packages."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import TypedDict, cast
 
 import msgspec
 
-from wslcuda.components import steps
+from wslcuda.components import python_headers, steps
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
@@ -21,9 +20,11 @@ from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
 from wslcuda.target.envs import extra_packages, venv_state
-from wslcuda.target.envs.venv_options import DownloadOptions
+from wslcuda.target.envs.venv_options import DownloadOptions, Target
 from wslcuda.target.envs.venv_state import Drift
 from wslcuda.target.installers.installer_options import LockedWheel, WheelFile
+from wslcuda.target.toolchain import selection, store
+from wslcuda.target.toolchain.selection import Toolchain
 
 _SMALL_WHEEL_BYTES = 50 << 20
 
@@ -31,6 +32,7 @@ _SMALL_WHEEL_BYTES = 50 << 20
 class _OptionalVariables(TypedDict, total=False):
     wheels: dict[str, LockedWheel]
     uv: str
+    cuda_home: str | None
 
 
 class TorchVariables(_OptionalVariables):
@@ -64,8 +66,8 @@ def build_variables(goal: Goal) -> RoleVariables:
 
 def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal)
-    wanted = venv_state.add_toolkit(
-        _build_options(variables, goal), goal.will_have_nvcc, before.packages
+    wanted = cast(
+        Target, {**_build_options(variables, goal), "toolchain": _predict_toolchain(goal, before)}
     )
     drift = venv_state.find_drift(goal.machine.get_venv_state(variables["venv"]), wanted)
     if drift.needs_uv:
@@ -109,19 +111,39 @@ def _build_variables(goal: Goal) -> TorchVariables:
         "python_mirror": request.python_mirror,
         "user": goal.machine.owner.name,
     }
+    if goal.cuda_home_in_home:
+        variables["cuda_home"] = goal.cuda_home_in_home
     if request.lock:
         variables["wheels"] = msgspec.to_builtins(request.lock.wheels)
     return variables
 
 
+def _predict_toolchain(goal: Goal, before: Expected) -> Toolchain:
+    """Return what the role will find for the environment to compile with."""
+    machine, cuda_home = goal.machine, goal.stack.cuda_home
+    if not cuda_home:
+        return {"cuda_home": None, "compilers": {}, "python_headers": None}
+    whole = before.list_whole_folders(machine)
+    headers = store.get_headers_path(machine.owner.home, str(goal.stack.python))
+    uses_headers = headers in whole and python_headers.lacks_headers(goal)
+    new_debs = before.packages.keys() - machine.evidence["dpkg"]["installed"].keys()
+    has_got_own = f"libpython{goal.stack.python}-dev" in new_debs
+    return {
+        "cuda_home": cuda_home,
+        "compilers": selection.choose_compilers(
+            goal.solution.series, cuda_home, machine.evidence["system"], before.packages, whole
+        ),
+        "python_headers": headers if uses_headers and not has_got_own else None,
+    }
+
+
 def _add_installer(variables: TorchVariables, mirror: str | None, link: Link) -> TorchVariables:
     """Return a copy with the mirror of PyPI, and on this machine with our own uv."""
-    from uv import find_uv_bin
+    from wslcuda.components import pip_packages
 
     variables = variables | {"pypi_mirror": mirror}
-    if link.is_local:
-        with contextlib.suppress(FileNotFoundError):
-            variables["uv"] = find_uv_bin()
+    if uv := pip_packages.find_own_uv(link):
+        variables["uv"] = uv
     return variables
 
 

@@ -15,6 +15,7 @@ from wslcuda.solve import solver
 class VerifyVariables(ExtraChecks):
     cuda: str | None
     toolkit: bool
+    cuda_home: str | None
     extra_toolkits: dict[str, list[str]]
     venv: str | None
     conda: str | None
@@ -30,8 +31,7 @@ class VerifyVariables(ExtraChecks):
 
 def is_requested(goal: Goal) -> bool:
     has_environment = goal.stack.venv or goal.solution.conda or goal.solution.libtorch_url
-    has_toolkit = not goal.constraints.no_system
-    return bool(has_environment or has_toolkit) and not goal.request.no_verify
+    return bool(has_environment or goal.installs_toolkit) and not goal.request.no_verify
 
 
 def build_variables(goal: Goal) -> RoleVariables:
@@ -77,6 +77,7 @@ def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
     return {
         "cuda": stack.cuda,
         "toolkit": goal.will_have_nvcc,
+        "cuda_home": goal.cuda_home_in_home,
         "extra_toolkits": {
             series: solver.list_architectures(series, None, machine)
             for series in stack.extra_toolkits
@@ -113,6 +114,7 @@ def _build_proofs(goal: Goal, variables: VerifyVariables) -> dict[str, str]:
 
 def _hash_stack(machine: Machine, variables: VerifyVariables) -> str:
     """Hash what was checked and where. Any change to this has every host verify again."""
-    what = [variables["cuda"], variables["toolkit"], variables["packages"], variables["gpu"]]
+    toolkit = variables["cuda_home"] or variables["toolkit"]
+    what = [variables["cuda"], toolkit, variables["packages"], variables["gpu"]]
     where = [machine.driver.version if machine.driver else None, [gpu.name for gpu in machine.gpus]]
     return hashlib.sha256(json.dumps([what, where], sort_keys=True).encode()).hexdigest()[:16]

@@ -50,9 +50,10 @@ def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
         if is_proven or key.partition("\n")[0] != verify.get_proof_key(stack)
     }
     if stack.packages and not stack.venv:  # A bare `up` would not know of that place.
-        return Record(record.cuda, record.venv, environments, proofs)
+        return Record(record.cuda, record.venv, environments, proofs, rootless=record.rootless)
     venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
-    return Record(stack.cuda, venv, environments, proofs)
+    rootless = constraints.rootless or (constraints.no_system and record.rootless)
+    return Record(stack.cuda, venv, environments, proofs, rootless=rootless)
 
 
 def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> Record:
@@ -68,4 +69,4 @@ def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> 
     is_last = now.venv == stack.venv if stack.venv else now.cuda == stack.cuda
     # A run that changed nothing may have chosen an environment that was there before.
     last = before if is_last or now.damaged or now.venv in before.environments else now
-    return Record(last.cuda, last.venv, environments)
+    return Record(last.cuda, last.venv, environments, rootless=last.rootless)

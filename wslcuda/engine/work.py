@@ -46,6 +46,10 @@ class Plan(Work):
     after: Expected
 
     @property
+    def needs_root(self) -> bool:
+        return super().needs_root or any(change.needs_root for change in self.changes)
+
+    @property
     def solution(self) -> Solution:
         return self.goal.solution
 

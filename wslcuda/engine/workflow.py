@@ -9,6 +9,7 @@ from wslcuda.engine.work import Plan, Repair, Work
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.settings.request import SETTINGS
+from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 FleetHosts = list[FleetHost[HostReport]]
@@ -103,7 +104,10 @@ def _apply(
         Rollout(ready, works, emit).run()
 
 
-def _suggest_without_root(plan: Plan) -> str:
+def _suggest_without_root(plan: Plan) -> str | None:
     dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
     command = plan.solution.format_command(no_system=True, extra_toolkits=(), **dropped)
-    return "For the environment alone, try: " + command
+    lines = ["For the environment alone, try: " + command] if plan.solution.stack.packages else []
+    if rootless := advice.format_rootless_command(plan.solution):
+        lines.insert(0, "With the toolkit in your home, try: " + rootless)
+    return "\n".join(lines) or None

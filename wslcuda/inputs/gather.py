@@ -10,6 +10,7 @@ from wslcuda.inputs import locked, uv_project
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import SETTINGS, TOOLKIT, Request, format_flag
+from wslcuda.solve import remembered
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 
@@ -26,6 +27,8 @@ def gather_constraints(
     constraints = Constraints.from_request(request)
     if machine.system.os != "linux":
         constraints = _add_desktop(constraints, request, machine)
+    elif remembered.was_rootless(request, machine):
+        constraints = replace(constraints, no_system=True, rootless=True)
     if request.torch != "none":
         if request.with_ or request.requirement or request.wheel:
             # These import packaging, which is slow.
@@ -59,7 +62,7 @@ def _add_desktop(constraints: Constraints, request: Request, machine: Machine) -
         hint = "Add --wsl DISTRO to work inside WSL." if machine.system.os == "windows" else None
         message = f"{needing_apt[0]} needs apt; on {machine.system}, up installs torch alone"
         raise Problem("unsupported-system", message, hint=hint)
-    constraints = replace(constraints, no_system=True)
+    constraints = replace(constraints, no_system=True, rootless=False)
     names_cuda = "cuda" in request.typed or values.find_torch_series(request.torch) or request.conda
     if machine.system.os == "macos" and not names_cuda:
         return replace(constraints.pin("cuda", None, "macOS"), cpu=True)

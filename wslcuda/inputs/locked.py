@@ -18,6 +18,7 @@ def add_lock(
     """Add the lock's pins, or raise a Problem that lists where the other sources differ."""
     version = lock.packages.get("torch")
     no_system = constraints.no_system or lock.toolkit is None
+    is_homes = bool(lock.home_toolkit) and lock.toolkit is None and not request.no_system
     if differences := _list_differences(constraints, lock, machine, no_system):
         hint = lockfile.RELOCK
         if version and not _list_differences(constraints, lock, machine, no_system=True):
@@ -33,6 +34,7 @@ def add_lock(
         nightly=torch.is_nightly(version or ""),
         torch_mirror="pypi" if lock.torch_from == "pypi" else constraints.torch_mirror,
         no_system=no_system,
+        rootless=constraints.rootless or is_homes,
         no_build_deps=constraints.no_build_deps or lock.build_deps is None,
     )
 
@@ -59,7 +61,7 @@ def _list_differences(
             constraints.torch_mirror != "pypi" or lock.torch_from != "index",
             "a torch that is not PyPI's",
         ),
-        ("no_system", bool(version or not no_system), "a toolkit alone"),
+        ("no_system", bool(version or lock.home_toolkit or not no_system), "a toolkit alone"),
     )
     differences = [
         f"It has {held}, against {format_flag(name)}."

@@ -42,6 +42,8 @@ class Nvcc(Struct, frozen=True):
     series: _Version | None
     gcc: int | None
     """The major version of the gcc that it would call."""
+    has_own_sysroot: bool = False
+    """Whether that gcc brings glibc's headers, as conda-forge's does."""
 
 
 class Diagnostics(Struct, frozen=True, kw_only=True):

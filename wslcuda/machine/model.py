@@ -13,6 +13,7 @@ from wslcuda.target.base import system
 from wslcuda.target.checks import torch_checks
 from wslcuda.target.envs import venv_state
 from wslcuda.target.nvidia import driver_state, toolkit_state
+from wslcuda.target.toolchain import store
 
 if TYPE_CHECKING:  # `pick` does without the whole probe, which is slow to import.
     from wslcuda.target.envs.states import VenvState
@@ -85,6 +86,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     environments: dict[str, Remembered] = {}
     proofs: dict[str, str] = {}
     damaged: bool = False
+    rootless: bool = False
 
 
 class Machine(Struct, frozen=True):
@@ -123,6 +125,26 @@ class Machine(Struct, frozen=True):
 
     @property
     def toolkits(self) -> list[Toolkit]:
+        return [*self.system_toolkits, *self.home_toolkits]
+
+    @property
+    def home_toolkits(self) -> list[Toolkit]:
+        prefix = store.get_toolkit_path(self.owner.home, "")
+        return [
+            Toolkit(
+                folder["path"].removeprefix(prefix), folder["path"], False, not folder["is_whole"]
+            )
+            for folder in self.toolchains
+            if folder["path"].startswith(prefix)
+        ]
+
+    @property
+    def toolchains(self) -> list[store.Folder]:
+        """Return the folders in which wslcuda itself keeps toolkits, compilers and headers."""
+        return self.evidence.get("toolchains", [])
+
+    @property
+    def system_toolkits(self) -> list[Toolkit]:
         return [
             Toolkit(
                 version=toolkit["series"],
@@ -171,7 +193,7 @@ class Machine(Struct, frozen=True):
         host.reboot_due = driver_state.is_reboot_due(self.evidence)
 
     def has_nvcc(self, series: str | None) -> bool:
-        """Return whether that series has a toolkit that an environment can be tied to."""
+        """Return whether that series has a toolkit of the system's that an environment can use."""
         toolkit = toolkit_state.find(self.evidence, series or "")
         return bool(toolkit and toolkit["nvcc"]) and self.system.os == "linux"
 

@@ -8,6 +8,7 @@ from wslcuda.settings import values
 from wslcuda.settings.request import Request, format_flag
 from wslcuda.target.apt import package_names
 
+_NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda")
 # Each setting, and those that cannot go with it.
 _EXCLUDED = {
     "conda": (
@@ -21,6 +22,8 @@ _EXCLUDED = {
         "install_driver",
     ),
     "no_system": ("cudnn", "local_installer"),
+    "rootless": _NOT_IN_A_HOME,
+    "toolkit_from": _NOT_IN_A_HOME,
     "locked": ("wheel", "libtorch"),
     "no_build_deps": ("build_deps",),
 }
@@ -71,7 +74,8 @@ def _reconcile_routes(request: Request) -> Request:
         for other in others:
             if getattr(request, name) and getattr(request, other):
                 raise UsageError(f"{format_flag(name)} cannot go with {format_flag(other)}")
-    if request.extra_toolkits and (request.no_system or request.conda):
+    request = _reconcile_rootless(request)
+    if request.extra_toolkits and (request.no_system or request.conda or request.rootless):
         raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
     if request.libtorch and request.torch == "none":
         request = replace(request, torch=None, venv=None)
@@ -81,7 +85,16 @@ def _reconcile_routes(request: Request) -> Request:
             raise UsageError(f"{format_flag(name)} needs an environment, and this request has none")
     if request.conda and "/" in (request.python or ""):
         raise UsageError("--conda takes --python as a version, not as a path")
-    return replace(request, no_system=request.no_system or bool(request.conda))
+    no_system = (request.no_system and not request.rootless) or bool(request.conda)
+    return replace(request, no_system=no_system)
+
+
+def _reconcile_rootless(request: Request) -> Request:
+    """Let --toolkit-from imply --rootless, and a typed --no-system outrank a stored one."""
+    if "no_system" in request.typed and not {"rootless", "toolkit_from"} & set(request.typed):
+        return replace(request, rootless=None)
+    is_implied = request.toolkit_from and request.rootless is None
+    return replace(request, rootless=True) if is_implied else request
 
 
 def _reconcile_local_installer(request: Request) -> Request:

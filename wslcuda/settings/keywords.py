@@ -51,11 +51,14 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     purge: Literal["conflicts", "all", "none"] | None
     no_build_deps: bool | None
     build_deps: str | Sequence[str] | None
+    rootless: bool | None
     install_driver: bool | _Version | None
     reboot: bool | None
     locked: bool | _Path | None
     wait: bool | None
     upgrade: bool | None
+    slim: bool | None
+    toolkit_from: Literal["pypi", "conda-forge", "nvidia"] | None
     cudnn: bool | _Version | None
     local_installer: bool | _Path | None
     local_installer_sha256: str | None
@@ -70,6 +73,7 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     cuda_key: str | None
     pypi_mirror: str | None
     python_mirror: str | None
+    conda_mirror: str | None
     serial: int | None
     max_fail: int | None
     forks: int | None

@@ -38,6 +38,8 @@ class Setting(Struct, frozen=True):
     repeats: bool = False
     bare: str | None = None
     """What the flag means without a value, if it may stand so."""
+    is_negatable: bool = False
+    """Whether it also has a --no- flag, because without either the last answer holds."""
     needs_apt: bool = False
     """Whether it is for the system, and so cannot be had with the environment alone."""
     verbs: tuple[Verb, ...] = UP
@@ -52,6 +54,7 @@ class _Traits(TypedDict, total=False):
     short: str
     repeats: bool
     bare: str
+    is_negatable: bool
     needs_apt: bool
     verbs: tuple[Verb, ...]
 
@@ -114,6 +117,7 @@ class Request:
         values.parse_switch,
         STACK,
         "Take the newest nightly set, or go back to releases.",
+        is_negatable=True,
         in_project=True,
         verbs=UP + PICK,
     )
@@ -166,6 +170,14 @@ class Request:
     no_system: bool = _declare_switch(
         STACK, "Only the environment. Needs no sudo.", in_project=True, verbs=UP + PICK
     )
+    rootless: bool | None = _declare(
+        None,
+        values.parse_switch,
+        STACK,
+        "Everything, the toolkit too, in the owner's home. Needs no sudo. Default: as last time.",
+        in_project=True,
+        is_negatable=True,
+    )
     install_driver: str | None = _declare(
         None,
         values.parse_driver_branch,
@@ -194,6 +206,17 @@ class Request:
         STACK, "Replace a working torch with the newest that fits.", flag_only=True
     )
 
+    slim: bool = _declare_switch(
+        TOOLKIT, "A toolkit without profilers, debuggers, documents and samples.", in_project=True
+    )
+    toolkit_from: str | None = _declare(
+        None,
+        values.parse_toolkit_source,
+        TOOLKIT,
+        "Where the toolkit of --rootless comes from. Default: PyPI for CUDA 13, conda-forge for "
+        "12, NVIDIA's archives for 11.",
+        "pypi|conda-forge|nvidia",
+    )
     cudnn: str | None = _declare(
         None,
         values.parse_cudnn,
@@ -335,6 +358,13 @@ class Request:
         locations.parse_url,
         MIRRORS,
         "Stands for uv's JSON list of Python downloads.",
+        "URL",
+    )
+    conda_mirror: str | None = _declare(
+        None,
+        locations.parse_url,
+        MIRRORS,
+        "Stands for conda-forge, where a toolkit, gcc or Python's headers come from there.",
         "URL",
     )
     proxy: str | None = _declare(
@@ -529,7 +559,7 @@ def _format_words(name: str, value: object) -> list[str]:
     if value is True or (value and value == setting.bare):
         return [flag]
     if value is False:
-        return ["--no-nightly"] if name == "nightly" else []
+        return ["--no-" + flag[2:]] if setting.is_negatable else []
     if value in (None, (), ""):
         return []
     items = [str(item) for item in list_values(value)]

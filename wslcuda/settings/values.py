@@ -104,6 +104,11 @@ def parse_installer(value: object) -> str:
     return require_match(value, "uv|pip", "uv or pip").group().lower()
 
 
+def parse_toolkit_source(value: object) -> str:
+    expected = "pypi, conda-forge or nvidia"
+    return require_match(value, "pypi|conda-forge|nvidia", expected).group().lower()
+
+
 def parse_packages(value: object) -> tuple[str, ...]:
     from wslcuda.target.envs import venv_state  # Slow to import, and --help needs none of it.
 

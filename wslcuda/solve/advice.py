@@ -3,7 +3,7 @@
 This is the only part of the solver that builds a changed Request.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
@@ -11,7 +11,7 @@ from wslcuda.catalog import cuda, torch
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
-from wslcuda.settings.request import Request
+from wslcuda.settings.request import SETTINGS, Request
 from wslcuda.solve import fit, listing, remembered, solver, toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
@@ -19,7 +19,7 @@ from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import known_limits
-from wslcuda.target.nvidia import compiler, repository
+from wslcuda.target.toolchain import sources
 
 _SUGGESTED = "a suggested flag"
 
@@ -53,21 +53,19 @@ def suggest(
     return _Adviser(request, constraints, machine, mirror).suggest()
 
 
-def suggest_after_apt_error(
-    code: str, series: str, solution: Solution, machine: Machine
-) -> str | None:
-    """Return the hint for a solution whose toolkit apt then refused, if another series helps."""
+def suggest_after_apt_error(code: str, solution: Solution) -> str | None:
+    """Return the hint for a solution whose toolkit apt then refused, if a home can have it."""
+    is_of_apt = code in ("apt-rejects-key", "toolkit-not-installable")
+    command = format_rootless_command(solution) if is_of_apt else None
+    return command and "For a toolkit in your home, try: " + command
 
-    def has_newer_gcc(other: str) -> bool:
-        return max(compiler.list_accepted(other)) > max(compiler.list_accepted(series))
 
-    def has_modern_key(other: str) -> bool:
-        return repository.has_modern_key(machine.evidence["system"], other)
-
-    is_accepted = {"gcc-too-new": has_newer_gcc, "apt-rejects-key": has_modern_key}.get(code)
-    if is_accepted is None:
+def format_rootless_command(solution: Solution) -> str | None:
+    """Return the command for the same stack without root, if there is such a toolkit."""
+    if not sources.has_series("nvidia", solution.stack.cuda or "") or solution.request.lock:
         return None
-    return _Adviser(solution.request, solution.inputs, machine, None, is_accepted).suggest()
+    dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
+    return solution.format_command(rootless=True, extra_toolkits=(), **dropped)
 
 
 def warn_of_limits(solution: Solution, machine: Machine) -> Iterator[str]:
@@ -90,8 +88,6 @@ class _Adviser:
     constraints: Constraints
     machine: Machine
     index: Index | None
-    is_accepted: Callable[[str], bool] = lambda _: True
-    """Rules out a series for reasons that only apt knows."""
 
     def suggest(self) -> str | None:
         starts: list[Changes] = [{}]
@@ -193,6 +189,7 @@ class _Adviser:
             venv=changes.get("venv", old.venv),
             cpu=changes.get("cpu", old.cpu),
             no_system=changes.get("no_system", old.no_system),
+            rootless=old.rootless and "no_system" not in changes,
             torch_mirror=changes.get("torch_mirror", old.torch_mirror),
         )
         return replace(self, request=replace(self.request, **changes), constraints=constraints)
@@ -211,8 +208,6 @@ class _Adviser:
         series = solution.stack.cuda
         if not series or constraints.no_system or request.verb == "pick":
             return solution
-        if not self.is_accepted(series):
-            return None
         risk = toolkits.find_install_risk(series, request, constraints, machine)
         return None if risk else solution
 
@@ -225,7 +220,8 @@ class _Adviser:
             named["nightly"] = False if is_stored else None
         if "python" in changes:
             named["python"] = stack.python
-        return self.constraints.format_command(self.request, **named)
+        no_toolkit = {"rootless": None, "toolkit_from": None} if "no_system" in changes else {}
+        return self.constraints.format_command(self.request, **named, **no_toolkit)
 
     def _can_run_cuda(self) -> bool:
         """Tell whether anything at all suits these GPUs, this driver and this glibc."""

@@ -52,6 +52,8 @@ class Constraints:
     torch_mirror: str | None = None
     venv: str | None = None
     no_system: bool = False
+    """Whether apt is left alone. That holds for `rootless` too."""
+    rootless: bool = False
     no_build_deps: bool = False
 
     additions: tuple[str, ...] = ()
@@ -79,7 +81,8 @@ class Constraints:
             wheel=request.wheel,
             torch_mirror=request.torch_mirror,
             venv=request.venv,
-            no_system=request.no_system,
+            no_system=request.no_system or bool(request.rootless),
+            rootless=bool(request.rootless),
             no_build_deps=request.no_build_deps,
         )
 

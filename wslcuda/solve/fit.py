@@ -34,7 +34,9 @@ def require_host(request: Request, constraints: Constraints, machine: Machine) -
             "In Windows, run: wsl --list --verbose, then wsl --set-version DISTRO 2",
         )
     if request.verb == "up" and not system.apt and not constraints.no_system:
-        hint = "Try: " + constraints.format_command(request, no_system=True)
+        fits_in_home = parse_version(constraints.cuda or "11") >= (11,)
+        changes = {"rootless" if fits_in_home else "no_system": True}
+        hint = "Try: " + constraints.format_command(request, **changes)
         raise Problem(
             "unsupported-system", f"{system} has no apt to install a toolkit with", hint=hint
         )

@@ -92,11 +92,11 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
             yield f"{python['path']} is an Intel Python, which has no MPS, so it is not used."
     if not series:
         return
-    lacks_toolkit = machine.system.os == "linux" and not machine.has_nvcc(series)
+    lacks_toolkit = machine.system.os == "linux" and not solution.stack.cuda_home
     if request.verb == "up" and constraints.no_system and lacks_toolkit:
         yield (
             f"There is no toolkit in {toolkit_state.get_home(series)}: torch runs, but CUDA "
-            "extensions will not compile."
+            "extensions will not compile. --rootless adds one, without sudo."
         )
     served = machine.served_devices
     if request.verb == "up" and 0 < len(served) < len(machine.found_gpus):

@@ -28,7 +28,7 @@ class Query:
     """The version, if that is settled."""
     nightly: bool = False
     _toolkits: dict[str, str | None] = field(default_factory=dict, init=False)
-    _risks: dict[str, str | None] = field(default_factory=dict, init=False)
+    _is_plain: dict[str, bool] = field(default_factory=dict, init=False)
 
     @property
     def version(self) -> str | None:
@@ -92,18 +92,18 @@ class Query:
     def find_toolkit_error(self, series: str) -> Problem | None:
         return toolkits.find_error(series, self.request, self.constraints, self.machine)
 
-    def find_install_risk(self, series: str) -> str | None:
-        if series not in self._risks:
-            self._risks[series] = toolkits.find_install_risk(
+    def is_plain_install(self, series: str) -> bool:
+        if series not in self._is_plain:
+            self._is_plain[series] = not toolkits.find_detour(
                 series, self.request, self.constraints, self.machine
             )
-        return self._risks[series]
+        return self._is_plain[series]
 
     def rank(self, build: Build) -> tuple[object, ...]:
         """Return the sort key of a build. Higher is better."""
         series = self.choose_toolkit(build)
         is_for_series = bool(self.series) and build.cuda == self.series
-        is_installable = not series or not self.find_install_risk(series)
+        is_installable = not series or self.is_plain_install(series)
         has_python = bool(self.python) or pythons.find_preferred(self.machine) in build.pythons
         # Among the last days' nightlies, a whole set is worth more than a day.
         is_whole = not self.nightly or bool(build.torchaudio)
@@ -134,13 +134,13 @@ class Query:
 
     def _list_toolkits_for(self, built_for: str) -> list[str]:
         """List a wheel's own series, after any of its major that are likelier to install."""
-        if not self.find_install_risk(built_for):
+        if self.is_plain_install(built_for):
             return [built_for]
         others = [
             series
             for series in cuda.load_releases()
             if cuda.is_same_major(series, built_for)
-            and not self.find_install_risk(series)
+            and self.is_plain_install(series)
             and cuda.format_variant(built_for) in self.list_variants(series)
         ]
         others.sort(key=lambda series: toolkits.measure_distance(series, built_for))

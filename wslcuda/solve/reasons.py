@@ -6,7 +6,7 @@ from dataclasses import replace
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.results import PassedOver
-from wslcuda.solve import filters, fit, pythons, search
+from wslcuda.solve import filters, fit, pythons, search, toolkits
 from wslcuda.solve.queries import Query
 from wslcuda.solve.search import Choice
 from wslcuda.solve.solver import Solution
@@ -107,7 +107,9 @@ def _explain_preference(build: Build, chosen: Build, query: Query) -> str:
     # One for each part of `Query.rank`, in its order.
     reasons = (
         f"not built for CUDA {query.series} itself",
-        query.find_install_risk(series) if series else None,
+        toolkits.find_detour(series, query.request, query.constraints, query.machine)
+        if series
+        else None,
         f"no wheel for the machine's own Python, {query.machine.default_python}",
         "no torchaudio goes with it",
         None,

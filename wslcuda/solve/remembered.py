@@ -7,10 +7,11 @@ from dataclasses import replace
 from wslcuda.catalog import cuda, torch
 from wslcuda.machine.model import Machine, Remembered
 from wslcuda.settings import values
-from wslcuda.settings.request import Request
+from wslcuda.settings.request import SETTINGS, Request
 from wslcuda.solve import toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
+from wslcuda.target.toolchain import store
 
 _RECORD = "the record of earlier runs"
 
@@ -36,6 +37,21 @@ def find_series(request: Request, constraints: Constraints, machine: Machine) ->
         recorded = record.environments.get(path, Remembered()).cuda
         known = [recorded, installed if installed in cuda.load_releases() else None, *known]
     return next((series for series in known if series and cuda.is_admitted(named, series)), None)
+
+
+def was_rootless(request: Request, machine: Machine) -> bool:
+    """Tell whether a request that leaves it open carries on from an `up --rootless`."""
+    needs_apt = any(getattr(request, name) for name in SETTINGS if SETTINGS[name].needs_apt)
+    is_settled = request.no_system or request.lock or request.extra_toolkits or needs_apt
+    if request.verb != "up" or request.rootless is not None or is_settled:
+        return False
+    usual = locate_default_venv(request.cuda, machine) if request.cuda else machine.record.venv
+    venv = machine.resolve_in_home(request.venv) if request.venv else usual
+    toolkit = machine.get_venv_state(venv or "").get("toolkit")
+    # Where apt rejects NVIDIA's key, a run with sudo puts the toolkit into the home as well.
+    if toolkit and not machine.evidence["system"]["apt_rejects_sha1"]:
+        return toolkit.startswith(store.get_root(machine.owner.home) + "/")
+    return machine.record.rootless
 
 
 def find_oldest_series(request: Request, constraints: Constraints, machine: Machine) -> str | None:

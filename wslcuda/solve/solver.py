@@ -108,6 +108,9 @@ class _Solver(Struct, frozen=True):
         solution = self._solve_main_series()
         extra_toolkits = self._choose_extra_toolkits(solution.stack.cuda)
         stack = structs.replace(solution.stack, extra_toolkits=extra_toolkits)
+        if stack.cuda and self.request.verb == "up":
+            home = toolkits.locate(stack.cuda, self.request, solution.constraints, self.machine)
+            stack = structs.replace(stack, cuda_home=home)
         return replace(solution, stack=stack)
 
     def _solve_main_series(self) -> Solution:
@@ -133,7 +136,8 @@ class _Solver(Struct, frozen=True):
         if self._is_series_upgraded:
             return None
         with_torch = remembered.list_series_with_torch(self.machine, self.request)
-        for series in dict.fromkeys([*toolkits.list_installed(self.machine), *with_torch]):
+        here = toolkits.list_installed(self.constraints, self.machine)
+        for series in dict.fromkeys([*here, *with_torch]):
             try:
                 if cuda.is_admitted(self.constraints.cuda, series):
                     return self._solve_for_series(series)
@@ -215,12 +219,12 @@ class _Solver(Struct, frozen=True):
     def _rank_toolkit(self, series: str) -> tuple[object, ...]:
         """Put an installed toolkit first, then the newest installable one that the driver has."""
         request, constraints, machine = self.request, self.constraints, self.machine
-        here = [] if self._is_series_upgraded else toolkits.list_installed(machine)
+        here = [] if self._is_series_upgraded else toolkits.list_installed(constraints, machine)
         return (
             not toolkits.find_error(series, request, constraints, machine),
             not fit.find_unsupported_gpu(cuda.load_releases()[series].targets, machine),
             -here.index(series) if series in here else -len(here),
-            not toolkits.find_install_risk(series, request, constraints, machine),
+            not toolkits.find_detour(series, request, constraints, machine),
             fit.is_within_driver_cuda(series, machine),
             parse_version(series),
         )

@@ -7,7 +7,10 @@ from wslcuda.solve import fit
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
-from wslcuda.target.nvidia import compiler, repository
+from wslcuda.target.nvidia import compiler, repository, toolkit_state
+from wslcuda.target.toolchain import sources, store
+
+_KEY_REJECTED = "this apt rejects the key of the repository that has CUDA {}"
 
 
 def require_known(series: str) -> None:
@@ -47,6 +50,12 @@ def find_error(
     is_needed = request.verb == "up" or constraints.torch == "none"
     if is_needed and _uses_apt(constraints, machine):
         return _find_install_error(series, machine)
+    source = request.toolkit_from or sources.choose_source(series)
+    if constraints.rootless and not sources.has_series(source, series):
+        first = sources.FIRST_SERIES[source]
+        evidence = f"{sources.TITLES[source]} has nvcc from CUDA {first} on."
+        message = f"CUDA {series} cannot be installed into a home"
+        return Problem("no-such-cuda-toolkit", message, [evidence])
     return None
 
 
@@ -59,25 +68,69 @@ def find_install_risk(
     if problem := _find_install_error(series, machine):
         return problem.message
     system = machine.evidence["system"]
-    distro = distros.load_distros().get(f"{system['distro']}:{system['distro_version']}")
-    if (
-        distro
-        and not set(distro.gccs) & set(compiler.list_accepted(series))
-        and not compiler.choose(series, machine.evidence["dpkg"]["installed"])
-    ):
-        return f"{system['distro_name']} has no gcc that CUDA {series}'s nvcc accepts"
+    if goes_in_home(series, request, constraints, machine):
+        return None
     if repository.is_newer_than(repository.choose_name(system, series), system):
         return f"NVIDIA builds CUDA {series} only for newer distros"
-    is_key_ours = request.cuda_key is None and not machine.has_nvcc(series)
-    if system["apt_rejects_sha1"] and is_key_ours and not repository.has_modern_key(system, series):
-        return f"this apt rejects the key of the repository that has CUDA {series}"
+    if _is_key_rejected(series, request, machine):
+        return _KEY_REJECTED.format(series)
     return None
 
 
-def list_installed(machine: Machine) -> list[str]:
+def find_detour(
+    series: str, request: Request, constraints: Constraints, machine: Machine
+) -> str | None:
+    """Say why apt alone cannot install the toolkit and its gcc. Other series are preferred."""
+    if not _uses_apt(constraints, machine):
+        return None
+    if is_sure_to_lack_gcc(series, machine):
+        return f"{machine.system.distro_name} has no gcc that CUDA {series}'s nvcc can use"
+    if goes_in_home(series, request, constraints, machine):
+        return _KEY_REJECTED.format(series)
+    return find_install_risk(series, request, constraints, machine)
+
+
+def is_sure_to_lack_gcc(series: str, machine: Machine) -> bool:
+    """Tell whether it is known, without asking apt, that no gcc of the distro's can serve."""
+    system, installed = machine.evidence["system"], machine.evidence["dpkg"]["installed"]
+    distro = distros.load_distros().get(f"{system['distro']}:{system['distro_version']}")
+    has_none = bool(distro and not set(distro.gccs) & set(compiler.list_accepted(series)))
+    return compiler.clashes_with_glibc(series, system) or (
+        has_none and not compiler.choose(series, installed)
+    )
+
+
+def goes_in_home(series: str, request: Request, constraints: Constraints, machine: Machine) -> bool:
+    """Tell whether `up` installs the toolkit into the owner's home, in place of apt's."""
+    if not _uses_apt(constraints, machine):
+        return constraints.rootless
+    if request.lock:
+        return bool(request.lock.home_toolkit)
+    return (
+        not (request.local_installer or request.extra_toolkits)
+        and sources.has_series("nvidia", series)
+        and not _find_install_error(series, machine)
+        and _is_key_rejected(series, request, machine)
+    )
+
+
+def locate(series: str, request: Request, constraints: Constraints, machine: Machine) -> str | None:
+    """Return the folder of the toolkit that `up` installs, or else of one that is here."""
+    in_home = store.get_toolkit_path(machine.owner.home, series)
+    if goes_in_home(series, request, constraints, machine):
+        return in_home
+    if not constraints.no_system:
+        return toolkit_state.get_home(series)
+    is_tied = machine.get_venv_state(constraints.venv or "").get("toolkit") == in_home
+    if store.find_whole(machine.toolchains, in_home) and (is_tied or not machine.has_nvcc(series)):
+        return in_home
+    return toolkit_state.get_home(series) if machine.has_nvcc(series) else None
+
+
+def list_installed(constraints: Constraints, machine: Machine) -> list[str]:
     """List the series that are here and undamaged: the default, then the newest."""
     best_first = sorted(
-        machine.toolkits,
+        machine.home_toolkits if constraints.rootless else machine.system_toolkits,
         key=lambda toolkit: (toolkit.default, parse_version(toolkit.version)),
         reverse=True,
     )
@@ -99,8 +152,15 @@ def _uses_apt(constraints: Constraints, machine: Machine) -> bool:
 
 def _find_install_error(series: str, machine: Machine) -> Problem | None:
     try:
-        compiler.require_usable_glibc(machine.evidence["system"], series)
         repository.choose_name(machine.evidence["system"], series)
     except Problem as problem:
         return problem
     return None
+
+
+def _is_key_rejected(series: str, request: Request, machine: Machine) -> bool:
+    system = machine.evidence["system"]
+    is_key_ours = request.cuda_key is None and not machine.has_nvcc(series)
+    return (
+        system["apt_rejects_sha1"] and is_key_ours and not repository.has_modern_key(system, series)
+    )

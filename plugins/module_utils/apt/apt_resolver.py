@@ -119,8 +119,11 @@ class Resolver:
             raise Problem("lock-differs", message, shorten(newer))
 
 
-def select(resolver: Resolver, series: str) -> Selection:
-    """Choose the packages of this series' toolkit that apt can install."""
+def select(resolver: Resolver, series: str, is_slim: bool = False) -> Selection:
+    """Choose the packages of this series' toolkit that apt can install.
+
+    A slim toolkit does without profilers, debuggers, documents and samples.
+    """
     roots = [package_names.add_series(stem, series) for stem in ("cuda", "cuda-toolkit")]
     offered = resolver.apt.read_candidates(roots)
     if not offered:
@@ -129,7 +132,7 @@ def select(resolver: Resolver, series: str) -> Selection:
             f"apt finds neither {roots[0]} nor {roots[1]}",
             resolver.complaints,
         )
-    walk = _Walk(resolver, series)
+    walk = _Walk(resolver, series, is_slim)
     packages = walk.descend(next(root for root in roots if root in offered))
     causes = {name: sorted(walk.find_causes(name)) for name in walk.opened}
     nvcc = package_names.add_series("cuda-nvcc", series)
@@ -151,7 +154,8 @@ def select(resolver: Resolver, series: str) -> Selection:
 class _Walk:
     """A walk goes down a toolkit's dependencies, opening each package that does not install."""
 
-    def __init__(self, resolver: Resolver, series: str) -> None:
+    def __init__(self, resolver: Resolver, series: str, is_slim: bool) -> None:
+        self._is_slim = is_slim
         self._resolver = resolver
         self._series = series
         self._failures: Dict[str, List[str]] = {}
@@ -168,7 +172,7 @@ class _Walk:
             for name in failed:
                 self.opened[name] = parse_dependencies(fields.get(name, {}).get("Depends", ""))
             parts = {group[0] for name in failed for group in self.opened[name]}
-            level = sorted(filter(self._is_part, parts - set(taken) - set(self.opened)))
+            level = sorted(filter(self._is_wanted, parts - set(taken) - set(self.opened)))
         return taken
 
     def find_causes(self, name: str, seen: Sequence[str] = ()) -> Set[str]:
@@ -178,6 +182,8 @@ class _Walk:
             if group[0] in self.opened:
                 if group[0] not in seen:
                     causes |= self.find_causes(group[0], [*seen, name])
+            elif self._is_spared(group[0]):
+                continue
             elif all(self._is_uninstallable(alternative) for alternative in group):
                 driver = ", a Linux driver" if package_names.is_driver(group[0]) else ""
                 causes.add(f"needs {group[0]}{driver}")
@@ -189,12 +195,16 @@ class _Walk:
 
     def _simulate_new(self, names: Sequence[str]) -> None:
         new = [name for name in names if name not in self._failures]
-        outcomes = background.map_in_threads(
-            lambda name: self._resolver.simulate([name]).failure, new
-        )
-        self._failures.update(zip(new, outcomes))
+        self._failures.update(zip(new, background.map_in_threads(self._simulate, new)))
 
-    def _is_part(self, name: str) -> bool:
-        return package_names.parse_toolkit_series(
-            name
-        ) == self._series or package_names.is_profiler(name)
+    def _simulate(self, name: str) -> List[str]:
+        outcome = self._resolver.simulate([name])
+        brings_spared = any(map(self._is_spared, outcome.installs))
+        return outcome.failure or (["--slim leaves a part of it out"] if brings_spared else [])
+
+    def _is_wanted(self, name: str) -> bool:
+        is_part = package_names.parse_toolkit_series(name) == self._series
+        return (is_part or package_names.is_profiler(name)) and not self._is_spared(name)
+
+    def _is_spared(self, name: str) -> bool:
+        return self._is_slim and not package_names.is_needed_to_build(name)

@@ -49,6 +49,10 @@ _TOOLKIT_PART = re.compile(
     r"-(\d\d?)-(\d)(?:-config-common|-local)?"
 )
 _PROFILER = re.compile(r"nsight-(compute|systems)-\d[\d.]*")
+_NOT_FOR_BUILDING = re.compile(
+    r"cuda-(demo-suite|documentation|gdb|memcheck|nsight|nvprof|nvvp|samples|sanitizer"
+    r"|visual-tools)(-[a-z]+)*-\d\d?-\d"
+)
 
 
 def is_driver(name: str, source: str = "") -> bool:
@@ -78,6 +82,11 @@ def is_nvidia_package(name: str, source: str) -> bool:
 def is_profiler(name: str) -> bool:
     """Tell whether this is Nsight, which belongs to a toolkit but has a version of its own."""
     return bool(_PROFILER.fullmatch(name))
+
+
+def is_needed_to_build(name: str) -> bool:
+    """Tell whether a package is anything but a profiler, a debugger, documents or samples."""
+    return not (is_profiler(name) or _NOT_FOR_BUILDING.fullmatch(name))
 
 
 def add_series(stem: str, series: str) -> str:

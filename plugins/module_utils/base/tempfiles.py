@@ -31,6 +31,13 @@ def find_temp_folder() -> str:
     return choose_folder(os.environ.get("TMPDIR") or "/tmp", "/var/tmp", "/tmp")
 
 
+def find_runnable() -> str:
+    """Return a folder from which a program may run. Hardened hosts mount /tmp noexec."""
+    folder = find_temp_folder()
+    is_noexec = system.IS_LINUX and os.statvfs(folder).f_flag & os.ST_NOEXEC
+    return os.path.expanduser("~") if is_noexec else folder
+
+
 def open_anonymous() -> IO[bytes]:
     """Open a file that needs no disk space, and goes with the last process that has it open."""
     return tempfile.TemporaryFile(dir=_find_memory_folder())

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from typing import Dict, List, Optional, cast
 
-from ..base import layout, shell, system
+from ..base import layout, shell, system, tempfiles
 from ..base.typed import TypedDict
 from ..envs import conda, interpreter, venv_files
 from ..nvidia import toolkit_state
@@ -16,7 +16,16 @@ from .library_checks import run_command
 from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
 
 # The environment has to know these by itself, as it must in a notebook kernel.
-_NOT_INHERITED = (venv_files.MARKER, "CUDA_HOME", "CUDA_PATH", "CC", "CXX", "TORCH_CUDA_ARCH_LIST")
+_NOT_INHERITED = (
+    venv_files.MARKER,
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CC",
+    "CXX",
+    "CUDAHOSTCXX",
+    "NVCC_CCBIN",
+    "TORCH_CUDA_ARCH_LIST",
+)
 
 _PROGRAM = r"""
 #include <cstdio>
@@ -52,6 +61,7 @@ class Options(Stack):
     """These are the options of the module `verify`."""
 
     toolkit: bool
+    cuda_home: Optional[str]
     extra_toolkits: Dict[str, List[str]]
     cudnn: Optional[int]
     libtorch: Optional[str]
@@ -73,6 +83,9 @@ def converge(options: Options, check: bool) -> Result:
         system.require_series(series)
     owner = system.find_caller()
     wanted = cast(Wanted, dict(options))  # Its further keys are all optional.
+    cuda_home = wanted.pop("cuda_home", None)
+    if cuda_home:
+        wanted["cuda_home"] = system.expand_path(cuda_home, owner)
     if options["venv"]:
         wanted["venv"] = system.expand_path(options["venv"], owner)
     if options["libtorch"]:
@@ -92,7 +105,7 @@ def run(wanted: Wanted) -> List[CheckResult]:
     """Check the toolkits, the libraries and the environment, in that order."""
     cuda_home = toolkit_state.get_home(str(wanted["cuda"])) if wanted.get("toolkit") else None
     wanted = {"cuda_home": cuda_home, "python": None, **wanted}
-    parent = _find_runnable_folder()
+    parent = tempfiles.find_runnable()
     with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=parent) as folder:
         results = [] if wanted.get("mps") else _run_toolkit_checks(wanted, "nvcc", folder)
         for series, arch_list in wanted.get("extra_toolkits", {}).items():
@@ -146,6 +159,8 @@ def _run_toolkit_checks(wanted: Wanted, name: str, parent: str) -> List[CheckRes
         env["PATH"] = (
             f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
         )
+    elif has_own_gcc:  # nvcc first asks a gcc on PATH for its version, and the host may have none.
+        env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{wanted['cuda_home']}/nvvm/bin"
 
     def require_nvcc() -> str:
         if not wanted["cuda_home"]:
@@ -186,13 +201,6 @@ def _run_toolkit_checks(wanted: Wanted, name: str, parent: str) -> List[CheckRes
 def _require_host_compiler(nvcc: str) -> None:
     if os.name == "nt" and not shutil.which("cl"):
         raise NotRun(f"{nvcc} needs cl.exe; run this in a Developer Command Prompt")
-
-
-def _find_runnable_folder() -> str:
-    """Return a folder from which a program may run. Hardened hosts mount /tmp noexec."""
-    temporary = tempfile.gettempdir()
-    is_noexec = system.IS_LINUX and os.statvfs(temporary).f_flag & os.ST_NOEXEC
-    return os.path.expanduser("~") if is_noexec else temporary
 
 
 def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[CheckResult]:

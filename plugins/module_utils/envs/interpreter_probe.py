@@ -137,6 +137,7 @@ def _describe_python() -> Description:
         os.path.basename(path).rsplit("-", 2)
         for path in glob.glob(glob.escape(sys.prefix) + "/conda-meta/*-*-*.json")
     )
+    includes = [sysconfig.get_path("include"), *os.environ.get("CPATH", "").split(os.pathsep)]
     is_free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
     return {
         "version": "{}.{}".format(*sys.version_info) + ("t" if is_free_threaded else ""),
@@ -148,7 +149,7 @@ def _describe_python() -> Description:
         "kind": _classify_prefix(),
         "is_managed": _classify_prefix() != "venv"
         and os.path.exists(sysconfig.get_path("stdlib") + "/EXTERNALLY-MANAGED"),
-        "has_headers": os.path.exists(sysconfig.get_path("include") + "/Python.h"),
+        "has_headers": any(os.path.exists(folder + "/Python.h") for folder in includes if folder),
         # Only those that matter: another's name may be a company's secret.
         "packages": {
             name: version

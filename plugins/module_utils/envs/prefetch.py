@@ -4,12 +4,12 @@ import os
 import shutil
 from typing import List, Optional
 
-from ..base import cli_socket, failure_hints, system, windows
+from ..base import cli_socket, failure_hints, path_lock, system, windows
 from ..base.problem import Problem
 from ..base.system import Account
 from ..installers import matched_set, uv_download
 from ..installers.uv import Prefetcher
-from . import venv_files, venv_lock
+from . import venv_files
 from .venv_options import DownloadOptions
 
 # dpkg must not find the disk filled under it.
@@ -38,7 +38,7 @@ def run(wanted: DownloadOptions, user: Optional[str], watcher_name: str) -> List
 def _fetch(wanted: DownloadOptions, owner: Account) -> None:
     folder = _get_folder(owner)
     os.makedirs(folder, exist_ok=True)
-    with venv_lock.hold(folder):
+    with path_lock.hold(folder):
         program = uv_download.ensure(owner["home"], wanted["uv"], wanted["pypi_mirror"])
         uv = Prefetcher(program, folder + "/target", wanted, wanted["python_version"])
         pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
@@ -53,7 +53,7 @@ def _fetch(wanted: DownloadOptions, owner: Account) -> None:
 def wait(owner: Account) -> None:
     """Wait until no prefetch of this user's is running."""
     if os.path.isdir(_get_folder(owner)):
-        with venv_lock.hold(_get_folder(owner)):
+        with path_lock.hold(_get_folder(owner)):
             pass
 
 

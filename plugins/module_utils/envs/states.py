@@ -34,6 +34,7 @@ class VenvState(_VenvState, total=False):
     is_conda: bool
     python: str
     toolkit: Optional[str]  # Its CUDA_HOME.
+    has_headers: bool
     moved_from: Optional[str]
     is_cut_short: bool
     torch_cuda: Optional[str]

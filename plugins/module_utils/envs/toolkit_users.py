@@ -66,12 +66,13 @@ def _find_uses(account: Account) -> List[ToolkitUse]:
     for venv in record.list_environments(account, remembered):
         with contextlib.suppress(Problem, OSError):
             variables = activation.read_venv(venv)["variables"]
-            series = re.fullmatch(r".*/cuda-(\d+\.\d)", variables.get("CUDA_HOME", ""))
+            series = re.fullmatch(r"/usr/local/cuda-(\d+\.\d)", variables.get("CUDA_HOME", ""))
             if series and venv.isprintable():  # It is shown on somebody else's terminal.
                 compiler = os.path.basename(variables.get("CXX", ""))
                 uses.append(
                     {"user": user, "venv": venv, "cuda": series.group(1), "compiler": compiler}
                 )
-    if remembered["cuda"] and not remembered["venv"]:  # As --torch none leaves it.
+    # As --torch none leaves it.
+    if remembered["cuda"] and not (remembered["venv"] or remembered.get("rootless")):
         uses.append({"user": user, "venv": None, "cuda": remembered["cuda"], "compiler": ""})
     return uses

@@ -4,13 +4,13 @@ import contextlib
 import os
 from typing import Dict, List, NamedTuple, Optional, Set
 
-from ..base import distributions, files, layout, system
+from ..base import distributions, files, layout, path_lock, system
 from ..base.changes import Changes
 from ..base.distributions import Distribution
 from ..base.typed import TypedDict
 from ..state import backups
 from ..state.journal_schema import InstallChanges
-from . import later_changes, venv_backup, venv_files, venv_lock
+from . import later_changes, venv_backup, venv_files
 from .venv_backup import Backup
 
 
@@ -52,7 +52,7 @@ def converge(venv: str, run: str, check: bool) -> Changes:
     backup = Backup(venv, run)
     if not backup.part.exists:
         return {}
-    with venv_lock.hold(venv):
+    with path_lock.hold(venv):
         plan = _plan_undo(venv, backup)
         if not check:
             _apply(venv, backup, plan)

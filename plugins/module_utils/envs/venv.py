@@ -6,23 +6,24 @@ import stat
 from typing import List
 
 from ..apt import dpkg
-from ..base import distributions, files, layout, system
+from ..base import distributions, files, layout, path_lock, system
 from ..base.changes import Changes
 from ..base.problem import Problem
 from ..base.system import Account
 from ..installers import index_config, installer_choice
 from ..nvidia import toolkit_state
 from ..state import backups, journal
+from ..toolchain import selection, store
+from ..toolchain.selection import Toolchain
 from . import (
     extra_packages,
     prefetch,
     undo_environment,
     venv_files,
     venv_install,
-    venv_lock,
     venv_state,
 )
-from .venv_options import Options, Target
+from .venv_options import Contents, Options, Target
 
 
 def converge(options: Options, check: bool) -> Changes:
@@ -48,8 +49,9 @@ def converge(options: Options, check: bool) -> Changes:
         installer = installer_choice.choose(path, options, owner["home"])
         if drift.create:
             log = venv_install.create(installer, wanted)
+            wanted["toolchain"] = _observe_toolchain(wanted, owner)  # Now it has a Python.
     try:
-        with venv_lock.hold(path):
+        with path_lock.hold(path):
             if drift.needs_uv:
                 log += _install(installer, wanted, owner)
             elif drift.links:
@@ -74,10 +76,28 @@ def _build_target(options: Options, owner: Account) -> Target:
     if "/" in options["python"]:
         wanted["python"] = system.expand_path(options["python"], owner)
     _require_plain(wanted)
-    series = wanted["cuda"]
-    has_nvcc = toolkit_state.has_nvcc(system.require_series(series)) if series else False
-    installed = dpkg.observe()["installed"] if has_nvcc else {}
-    return venv_state.add_toolkit(wanted, has_nvcc, installed)
+    contents: Contents = wanted
+    return {**contents, "toolchain": _observe_toolchain(contents, owner)}
+
+
+def _observe_toolchain(wanted: Contents, owner: Account) -> Toolchain:
+    toolchain: Toolchain = {"cuda_home": None, "compilers": {}, "python_headers": None}
+    if not (wanted["cuda"] and system.IS_LINUX):
+        return toolchain
+    series = system.require_series(wanted["cuda"])
+    cuda_home = system.expand_path(wanted.get("cuda_home") or toolkit_state.get_home(series), owner)
+    if not os.access(cuda_home + "/bin/nvcc", os.X_OK):
+        return toolchain
+    whole = [folder["path"] for folder in store.observe(owner["home"]) if folder["is_whole"]]
+    installed, state = dpkg.observe()["installed"], venv_state.observe(wanted["path"])
+    headers = store.get_headers_path(owner["home"], state.get("python", ""))
+    return {
+        "cuda_home": cuda_home,
+        "compilers": selection.choose_compilers(
+            series, cuda_home, system.observe(), installed, whole
+        ),
+        "python_headers": headers if headers in whole and not state["has_headers"] else None,
+    }
 
 
 def _list_added(path: str, drift: venv_state.Drift) -> List[str]:
@@ -128,7 +148,7 @@ def _write_files(wanted: Target) -> None:
         if name in outdated:
             saver.write(f"{path}/{name}", files.encode(text))
     if venv_files.COMPILERS in outdated:
-        links = venv_files.build_compiler_links(wanted)
+        links = wanted["toolchain"]["compilers"]
         for name, present in state["compiler_links"].items():
             link = f"{path}/{venv_files.COMPILERS}/{name}"
             if name in links:

@@ -8,7 +8,7 @@ from typing import Dict, List, Optional, Tuple
 from ..base import layout
 from ..base.problem import Problem
 from ..base.system import parse_version
-from ..nvidia import compiler
+from ..toolchain import selection
 from .venv_options import Pins, Target
 
 CONSTRAINTS = "wslcuda/constraints.txt"
@@ -18,6 +18,8 @@ ACTIVATE_HOOK = "wslcuda/activate.sh"
 ACTIVATE = "bin/activate"
 STARTUP_MODULE = "_wslcuda_environment"
 MARKER = "_WSLCUDA_ENVIRONMENT"
+# A list of folders, which a cluster's modules fill too. Ours goes last.
+INCLUDE_PATH = "CPATH"
 
 _TAG = "  # wslcuda"
 # pip 25.3 and later refuse this key beside --no-build-isolation, and it binds every build.
@@ -62,6 +64,10 @@ def _free_isolated_build():
 _apply()
 _free_isolated_build()
 '''
+_APPEND_TO_INCLUDE_PATH = """\
+_listed = [folder for folder in os.environ.get("CPATH", "").split(":") if folder]
+VARIABLES["CPATH"] = os.environ["CPATH"] = ":".join(dict.fromkeys([*_listed, VARIABLES["CPATH"]]))
+"""
 # uv has no settings for one environment, and an exported UV_CONSTRAINT would bind all of them.
 _UV_GUARD = """\
 _wslcuda_uv () (
@@ -132,6 +138,8 @@ def render_owned_files(wanted: Target, python: str) -> Dict[str, str]:
         constraints="/" + CONSTRAINTS,
         no_pins="nul" if layout.is_windows(venv) else "/dev/null",
     )
+    if INCLUDE_PATH in variables:
+        startup = startup.replace("\n_apply()\n", f"\n{_APPEND_TO_INCLUDE_PATH}_apply()\n")
     head = "# Written by wslcuda: pip and uv may not replace these."
     texts = (
         "\n".join([head, *list_constraints(wanted), ""]),
@@ -160,10 +168,6 @@ def parse_activation(startup: str) -> Optional[Tuple[List[str], Dict[str, str]]]
     except (KeyError, ValueError, SyntaxError, TypeError, AttributeError):
         pass
     return None
-
-
-def build_compiler_links(wanted: Target) -> Dict[str, str]:
-    return compiler.build_links(wanted["gcc"]) if wanted["gcc"] else {}
 
 
 def unhook_activate(text: str) -> str:
@@ -229,23 +233,24 @@ def _get_constraints_url(venv: str) -> str:
 
 
 def _list_path_folders(wanted: Target) -> List[str]:
-    compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["gcc"] else []
-    toolkit = [wanted["cuda_home"] + "/bin"] if wanted["cuda_home"] else []
+    cuda_home = wanted["toolchain"]["cuda_home"]
+    compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["toolchain"]["compilers"] else []
+    toolkit = [cuda_home + "/bin"] if cuda_home else []
     return [layout.get_scripts_folder(wanted["path"]), *compilers, *toolkit]
 
 
 def _build_variables(wanted: Target) -> Dict[str, str]:
-    venv = wanted["path"]
-    # CC and CXX name the system's paths: build tools split them at spaces.
-    compilers = build_compiler_links(wanted)
-    values: Dict[str, Optional[str]] = {
-        MARKER: venv,
-        "CUDA_HOME": wanted["cuda_home"],
-        "CC": compilers.get("gcc"),
-        "CXX": compilers.get("g++"),
+    values = {
+        MARKER: wanted["path"],
+        **selection.build_variables(wanted["toolchain"]),
         "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
     }
     return {name: value for name, value in values.items() if value}
+
+
+def format_export(name: str, value: str) -> str:
+    before = f'"${{{name}:+${name}:}}"' if name == INCLUDE_PATH else ""
+    return f"export {name}={before}{shlex.quote(value)}"
 
 
 def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, str]) -> str:
@@ -263,7 +268,7 @@ def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, st
     ]
     for name, value in variables.items():
         lines.append(f'if [ -n "${{{name}+set}}" ]; then _WSLCUDA_OLD_{name}="${name}"; fi')
-        lines.append(f"export {name}={shlex.quote(value)}")
+        lines.append(format_export(name, value))
     # deactivate restores PATH by itself.
     lines += [
         f'export PATH={shlex.quote(":".join(folders))}":$PATH"',

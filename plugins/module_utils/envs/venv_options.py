@@ -4,6 +4,7 @@ from typing import Dict, List, Optional
 
 from ..base.typed import TypedDict
 from ..installers.installer_options import InstallerOptions, LockedWheel, WheelFile
+from ..toolchain.selection import Toolchain
 
 
 class Pins(TypedDict):
@@ -11,11 +12,12 @@ class Pins(TypedDict):
     extras: List[str]
 
 
-class _Locked(TypedDict, total=False):
+class _Optional(TypedDict, total=False):
     wheels: Dict[str, LockedWheel]
+    cuda_home: Optional[str]  # By default the system's toolkit of that series.
 
 
-class Contents(Pins, _Locked):
+class Contents(Pins, _Optional):
     path: str
     python: str
     index_url: Optional[str]
@@ -28,8 +30,7 @@ class Contents(Pins, _Locked):
 class Target(Contents):
     """These are the contents, with the toolkit and compiler that the host turns out to have."""
 
-    cuda_home: Optional[str]
-    gcc: Optional[int]
+    toolchain: Toolchain
 
 
 class Options(Contents, InstallerOptions):

@@ -10,8 +10,8 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 from ..base import distributions, files, layout, system
 from ..base.problem import Problem
 from ..base.system import parse_version
-from ..installers import wheel_names
-from ..nvidia import compiler, cudnn_links, toolkit_state
+from ..installers import pythons, wheel_names
+from ..nvidia import compiler, cudnn_links
 from . import extra_packages, venv_backup, venv_files
 from .states import VenvState
 from .venv_options import Contents, Target
@@ -54,6 +54,7 @@ def observe(path: str) -> VenvState:
         **state,
         "python": python,
         "toolkit": variables.get("CUDA_HOME"),
+        "has_headers": pythons.has_headers(layout.get_python(path), python),
         "moved_from": _find_original_path(path),
         "packages": _read_packages(path, site),
         "additions": extra_packages.observe(path),
@@ -121,18 +122,6 @@ def require_usable(state: VenvState, python: Optional[str]) -> None:
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
 
 
-def add_toolkit(wanted: Contents, has_nvcc: bool, installed: Dict[str, str]) -> Target:
-    """Return `wanted` with its toolkit and compiler. `installed` are dpkg's packages."""
-    series = wanted["cuda"]
-    if not (has_nvcc and series):
-        return {**wanted, "cuda_home": None, "gcc": None}
-    return {
-        **wanted,
-        "cuda_home": toolkit_state.get_home(series),
-        "gcc": compiler.choose(series, installed),
-    }
-
-
 def find_drift(state: VenvState, wanted: Target) -> Drift:
     installed = state.get("packages", {})
     versions = {name: (installed.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
@@ -183,7 +172,7 @@ def _list_outdated_files(state: VenvState, wanted: Target) -> List[str]:
         name for name in texts if state["digests"][name] != _hash_text(texts[name], state["path"])
     ]
     present = {name: target for name, target in state["compiler_links"].items() if target}
-    if present != venv_files.build_compiler_links(wanted):
+    if present != wanted["toolchain"]["compilers"]:
         outdated.append(venv_files.COMPILERS)
     return [*outdated, *state["unhooked"]]
 

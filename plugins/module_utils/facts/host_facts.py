@@ -37,6 +37,7 @@ class Nvcc(TypedDict):
     home: str
     series: Optional[str]
     gcc: Optional[int]  # The major version of the one that it would call.
+    has_own_sysroot: bool  # Whether that gcc brings glibc's headers, as conda-forge's does.
 
 
 class HostFacts(TypedDict, total=False):
@@ -175,7 +176,9 @@ def _observe_nvcc(program: str, variables: Mapping[str, str]) -> Optional[Nvcc]:
     names = [*variables.get("CC", "").split()[-1:], "gcc"]
     gcc = next(filter(None, (shutil.which(name, path=search) for name in names)), None)
     major = re.match(r"\d+", shell.run([gcc, "-dumpversion"], timeout=_LIMIT_S).out if gcc else "")
+    sysroot = shell.run([gcc, "-print-sysroot"], timeout=_LIMIT_S).out.strip() if gcc else ""
     return {
+        "has_own_sysroot": sysroot not in ("", "/"),
         "path": program,
         "home": home,
         "series": series.group(1) if series else None,

@@ -14,6 +14,7 @@ from ..installers import pythons
 from ..installers.wheel_names import WheelFacts
 from ..nvidia import nvidia_smi, system_facts
 from ..state import projects, record
+from ..toolchain import store
 
 FORMAT = 1
 # Longer than conda is given to say where its environments are.
@@ -25,7 +26,11 @@ class Disk(TypedDict):
     free_bytes: int
 
 
-class _OwnerFacts(TypedDict):
+class _Toolchains(TypedDict, total=False):
+    toolchains: List[store.Folder]  # An older snapshot lacks it.
+
+
+class _OwnerFacts(_Toolchains):
     record: record.Record
     pythons: List[pythons.Python]
     environments: List[VenvState]
@@ -90,6 +95,7 @@ def _observe_owner(owner: Owner, venv: Optional[str], python: Optional[str]) -> 
         "record": remembered,
         "pythons": pythons.observe(owner, python),
         "environments": [_observe_environment(path, owner) for path in sorted(venvs)],
+        "toolchains": store.observe(owner["home"]),
         "disks": {path: _observe_disk(path) for path in {owner["home"], *venvs}},
     }
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 from typing import List, Optional
 
-from ..base import layout, shell, system
+from ..base import files, layout, shell, system
 from ..base.system import Account
 from ..base.typed import TypedDict
 
@@ -26,13 +26,27 @@ class _Python(TypedDict):
 
 class Python(_Python, total=False):
     is_emulated: bool  # An Intel Python under Rosetta. Known only of one that was run.
+    has_headers: bool
 
 
 def observe(owner: Account, asked: Optional[str]) -> List[Python]:
     """List the Pythons in the usual places, and the one at the path `asked`."""
     pythons = _list_on_linux(owner) if system.IS_LINUX else _list_on_desktop()
     named = describe(system.expand_path(asked, owner)) if asked else None
-    return [*pythons, named] if named else pythons
+    return [
+        {**python, "has_headers": has_headers(python["path"], python["version"])}
+        for python in ([*pythons, named] if named else pythons)
+    ]
+
+
+def has_headers(path: str, version: str) -> bool:
+    """Tell, without running it, whether the Python at `path` has its Python.h."""
+    program = os.path.realpath(path)
+    # A venv's Python may be a copy, and its pyvenv.cfg then tells of what.
+    settings = files.read_text(os.path.dirname(os.path.dirname(program)) + "/pyvenv.cfg") or ""
+    base = re.search(r"(?m)^home *= *(.*)", settings)
+    prefix = os.path.dirname(base.group(1) if base else os.path.dirname(program))
+    return not system.IS_LINUX or os.path.exists(f"{prefix}/include/python{version}/Python.h")
 
 
 def describe(path: str) -> Optional[Python]:

@@ -2,7 +2,7 @@
 
 from typing import Dict, List, Optional, Sequence, Set, Tuple, Union
 
-from ..apt import distro_packages, package_names
+from ..apt import apt_resolver, distro_packages, package_names
 from ..apt.apt_get import InstallSize
 from ..apt.apt_resolver import Resolver, Selection
 from ..apt.apt_sandbox import Sandbox, open_sandbox
@@ -19,6 +19,7 @@ class SimulatedInstall(InstallSize, total=False):
     selection: Optional[Selection]
     install: List[str]
     reinstall: List[str]
+    saved: InstallSize  # What a slim one leaves out.
     # The local installer has this: whether it is yet to be downloaded, so its parts are unknown.
     is_unseen: bool
 
@@ -44,6 +45,7 @@ def simulate(
     build_deps: Sequence[str],
     toolkit_versions: Dict[str, str],
     build_deps_versions: Dict[str, str],
+    is_slim: bool = False,
 ) -> Result:
     """Return what apt would install for each series and for `build_deps`, with the sizes.
 
@@ -52,7 +54,7 @@ def simulate(
     now = system_facts.observe()
     evidence = conflicts.predict_removal(now, removals, [])
     result: Result = {"complaints": []}
-    locks = {every_series[0]: toolkit_versions}
+    locks = dict.fromkeys(every_series[:1], toolkit_versions)
     with open_sandbox(stale_sources) as sandbox:
         unseen_series = None
         for repo in repositories:
@@ -78,7 +80,9 @@ def simulate(
         tally = _Tally(Resolver(apt, now["dpkg"]["installed"], removals, complaints, versions))
         for series in pending:
             locked = list(locks.get(series, {}))
-            result[series] = tally.add_toolkit(evidence, series, locked, series == unseen_series)
+            result[series] = tally.add_toolkit(
+                evidence, series, locked, series == unseen_series, is_slim
+            )
         if build_deps:
             result["build_deps"] = tally.add(build_deps)
     return result
@@ -105,19 +109,32 @@ class _Tally:
         }
 
     def add_toolkit(
-        self, evidence: SystemFacts, series: str, locked: Sequence[str], is_unseen: bool
+        self,
+        evidence: SystemFacts,
+        series: str,
+        locked: Sequence[str],
+        is_unseen: bool,
+        is_slim: bool,
     ) -> SimulatedInstall:
         """Add a toolkit. If its installer `is_unseen`, apt can be asked only about the gcc."""
         nothing: Selection = {"packages": [], "left_out": {}}
         work = toolkit.plan_apt_work(
-            self._resolver, evidence, series, locked, nothing if is_unseen else None
+            self._resolver, evidence, series, locked, nothing if is_unseen else None, is_slim
         )
         install = [name for name in work["install"] if name not in self._names]
         part = self.add(install, work["reinstall"])
         selection = work["selection"]
         if selection and is_unseen:
             selection, install = None, [package_names.add_series("cuda-toolkit", series), *install]
+        elif selection and is_slim:
+            part["saved"] = self._measure_rest(series)
         return {**part, "selection": selection, "install": install, "reinstall": work["reinstall"]}
+
+    def _measure_rest(self, series: str) -> InstallSize:
+        """Return what the whole toolkit would add to what is counted."""
+        whole = self._resolver.simulate(apt_resolver.select(self._resolver, series)["packages"])
+        rest = {name: new for name, new in whole.installs.items() if name not in self._counted}
+        return self._resolver.apt.measure(rest)
 
 
 def enable(sandbox: Sandbox, evidence: SystemFacts, repo: Repository) -> None:

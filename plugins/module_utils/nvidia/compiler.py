@@ -1,7 +1,7 @@
 """Say which gcc and glibc each nvcc can work with."""
 
 import re
-from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, Optional
+from typing import TYPE_CHECKING, Dict, List, Mapping, NamedTuple, Optional
 
 from ..base.problem import Problem
 from ..base.system import SystemInfo, parse_version
@@ -28,6 +28,19 @@ _SHAKY_AT_THE_LIMIT = ("11.1", "11.2", "11.3", "11.4", "11.5")
 # From each glibc on, math.h clashes with the headers of every series before this one.
 _GLIBC_NEEDS = (("2.41", "13.0"), ("2.42", "13.2"))
 _OLDEST_GCC = 6
+_OLDEST_IN_CONDA_FORGE = 8
+_NAMES = ("gcc", "g++", "cc", "c++")
+PRIVATE_ROOT = "/opt/wslcuda"
+
+
+class PrivateCompiler(NamedTuple):
+    """This is one of conda-forge's gccs, with the glibc whose headers it compiles against."""
+
+    major: int
+    sysroot: str
+
+    def get_path(self, root: str) -> str:
+        return f"{root}/gcc-{self.major}"
 
 
 def list_accepted(series: str) -> List[int]:
@@ -44,6 +57,30 @@ def choose(series: str, packages: Mapping[str, str]) -> Optional[int]:
     if default and int(default.group(1)) in present and series not in _SHAKY_AT_THE_LIMIT:
         return int(default.group(1))
     return present[0] if present else None
+
+
+def choose_usable(series: str, system: SystemInfo, packages: Mapping[str, str]) -> Optional[int]:
+    """Return the distro's best g++, unless its glibc keeps this nvcc from using any."""
+    return None if clashes_with_glibc(series, system) else choose(series, packages)
+
+
+def choose_private(series: str, system: SystemInfo) -> Optional[PrivateCompiler]:
+    """Return the compiler to bring for this nvcc, if conda-forge has one."""
+    glibc = parse_version(system["glibc"] or "")
+    # What it builds runs with the host's libstdc++, which is gcc 11's from glibc 2.34 on.
+    major = min([*list_accepted(series)[:1], 11 if glibc >= (2, 34) else 10])
+    if major < _OLDEST_IN_CONDA_FORGE:
+        return None
+    is_old = glibc < (2, 28) or parse_version(series) < (11,)
+    return PrivateCompiler(major, "2.17" if is_old else "2.34" if glibc >= (2, 34) else "2.28")
+
+
+def require_private(series: str, system: SystemInfo) -> PrivateCompiler:
+    private = choose_private(series, system)
+    if private is None:
+        message = f"neither this distro nor conda-forge has a gcc for CUDA {series}'s nvcc"
+        raise Problem("gcc-too-new", message)
+    return private
 
 
 def find_package_to_install(resolver: "Resolver", series: str) -> str:
@@ -67,22 +104,27 @@ def find_package_to_install(resolver: "Resolver", series: str) -> str:
     return f"g++-{major}"
 
 
-def build_links(major: int, names: Iterable[str] = ("gcc", "g++", "cc", "c++")) -> Dict[str, str]:
-    return {name: f"/usr/bin/{'g++' if '+' in name else 'gcc'}-{major}" for name in names}
+def build_links(major: int) -> Dict[str, str]:
+    return {name: f"/usr/bin/{'g++' if '+' in name else 'gcc'}-{major}" for name in _NAMES}
+
+
+def build_private_links(folder: str) -> Dict[str, str]:
+    return {name: f"{folder}/bin/{'g++' if '+' in name else 'gcc'}" for name in _NAMES}
+
+
+def clashes_with_glibc(series: str, system: SystemInfo) -> bool:
+    return any(
+        parse_version(system["glibc"] or "") >= parse_version(glibc)
+        and parse_version(series) < parse_version(first)
+        for glibc, first in _GLIBC_NEEDS
+    )
 
 
 def require_usable_glibc(system: SystemInfo, series: str) -> None:
-    for glibc, first in reversed(_GLIBC_NEEDS):
-        if parse_version(system["glibc"] or "") >= parse_version(glibc) and parse_version(
-            series
-        ) < parse_version(first):
-            evidence = [
-                f"Its headers clash with those of glibc {system['glibc']}; {first} and later "
-                "do not."
-            ]
-            if system.get("wsl"):
-                evidence.append(
-                    "For an older CUDA, add an older distro in Windows: wsl --install Ubuntu-24.04"
-                )
-            message = f"CUDA {series}'s nvcc cannot compile on {system['distro_name']}"
-            raise Problem("glibc-too-new", message, evidence)
+    if clashes_with_glibc(series, system):
+        raise Problem(
+            "glibc-too-new",
+            f"CUDA {series}'s nvcc cannot compile with the gcc of {system['distro_name']}",
+            [f"Its headers clash with those of glibc {system['glibc']}."],
+            "Set cuda_toolkit_private_compiler, and run the role host_compiler afterwards.",
+        )

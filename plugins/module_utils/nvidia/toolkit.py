@@ -23,6 +23,8 @@ class Options(TypedDict):
     selection: Optional[Selection]
     extra: bool
     avoid: List[str]
+    slim: bool
+    private_compiler: bool
 
 
 class ToolkitResult(Changes):
@@ -62,17 +64,25 @@ def plan_apt_work(
     series: str,
     locked: Sequence[str],
     selection: Optional[Selection] = None,
+    is_slim: bool = False,
+    may_lack_gcc: bool = True,
 ) -> AptWork:
     """Return what apt has to install and reinstall. A known `selection` saves choosing again."""
     missing = distro_packages.list_missing(locked, resolver.versions, evidence["dpkg"]["installed"])
     resolver.require_locked_versions(missing)
     compilers = {**evidence["dpkg"]["installed"], **dict.fromkeys(locked, "")}
-    has_compiler = compiler.choose(series, compilers) is not None
-    gcc = [] if has_compiler else [compiler.find_package_to_install(resolver, series)]
+    gcc = []
+    if toolkit_state.may_need_gcc(evidence, series) and not compiler.choose(series, compilers):
+        try:
+            gcc = [compiler.find_package_to_install(resolver, series)]
+        except Problem as problem:
+            has_other = may_lack_gcc and compiler.choose_private(series, evidence["system"])
+            if problem.code != "gcc-too-new" or not has_other:
+                raise
     if toolkit_state.is_installed(evidence, series):
         selection = None
     else:
-        selection = selection or apt_resolver.select(resolver, series)
+        selection = selection or apt_resolver.select(resolver, series, is_slim)
     install = (selection["packages"] if selection else []) + gcc
     brought = resolver.simulate(install).installs if install and missing else {}
     return {
@@ -85,7 +95,8 @@ def plan_apt_work(
 def converge(series: str, options: Options, check: bool) -> ToolkitResult:
     """Install the toolkit and a gcc for it, and make the links."""
     evidence = system_facts.observe()
-    compiler.require_usable_glibc(evidence["system"], series)
+    if not options["private_compiler"]:
+        compiler.require_usable_glibc(evidence["system"], series)
     # Settled first: installing a newer toolkit moves the link by itself.
     default = toolkit_state.find_wanted_default(evidence, series, options["extra"])
     changes: List[str] = []
@@ -96,7 +107,7 @@ def converge(series: str, options: Options, check: bool) -> ToolkitResult:
         if not check:
             log, left_out = _install(evidence, series, options)
             evidence = system_facts.observe()
-    gcc = compiler.choose(series, evidence["dpkg"]["installed"])
+    gcc = compiler.choose_usable(series, evidence["system"], evidence["dpkg"]["installed"])
     links = toolkit_state.find_missing_links(evidence, series, gcc) if gcc else {}
     changes += [f"{path} -> {target}" for path, target in links.items()]
     # In check mode the first toolkit has not been installed, and would be the default.
@@ -152,7 +163,15 @@ def _install(
     versions, installed = options["versions"], evidence["dpkg"]["installed"]
     apt = Apt().pin_versions(versions)
     resolver = apt_resolver.Resolver(apt, installed, options["avoid"], apt.update(), versions)
-    work = plan_apt_work(resolver, evidence, series, list(versions), options["selection"])
+    work = plan_apt_work(
+        resolver,
+        evidence,
+        series,
+        list(versions),
+        options["selection"],
+        options["slim"],
+        options["private_compiler"],
+    )
     resolver.require(work["install"], work["reinstall"])
     log = ""
     # Repaired first: the scripts of new packages may need the missing files.

@@ -138,18 +138,44 @@ def needs_apt(evidence: ToolkitFacts, series: str) -> bool:
     return (
         not is_installed(evidence, series)
         or bool(list_damaged_packages(evidence, series))
-        or compiler.choose(series, evidence["dpkg"]["installed"]) is None
+        or may_need_gcc(evidence, series)
+    )
+
+
+def may_need_gcc(evidence: ToolkitFacts, series: str) -> bool:
+    """Tell whether nvcc has no gcc yet, and one of the distro's could serve it."""
+    toolkit = find(evidence, series)
+    linked = (toolkit["compiler_links"].get("g++") if toolkit else None) or ""
+    return not (
+        compiler.choose(series, evidence["dpkg"]["installed"])
+        or compiler.clashes_with_glibc(series, evidence["system"])
+        or linked.startswith(compiler.PRIVATE_ROOT + "/")
     )
 
 
 def find_missing_links(evidence: ToolkitFacts, series: str, gcc: int) -> Dict[str, str]:
     toolkit = find(evidence, series)
     present = toolkit["compiler_links"] if toolkit else {}
+    return list_wrong_links(get_home(series), present, compiler.build_links(gcc))
+
+
+def list_wrong_links(
+    home: str, present: Dict[str, Optional[str]], compilers: Dict[str, str]
+) -> Dict[str, str]:
+    """Return each link of a toolkit's nvcc that does not lead to its compiler yet."""
     return {
-        get_home(series) + _NVCC_PRIVATE_BIN + name: target
-        for name, target in compiler.build_links(gcc, _LINKED).items()
-        if present.get(name) != target
+        get_link_path(home, name): compilers[name]
+        for name in _LINKED
+        if present.get(name) != compilers[name]
     }
+
+
+def get_link_path(home: str, name: str) -> str:
+    return home + _NVCC_PRIVATE_BIN + name
+
+
+def read_compiler_links(home: str) -> Dict[str, Optional[str]]:
+    return {name: files.read_link(get_link_path(home, name)) for name in _LINKED}
 
 
 def find_wanted_default(evidence: ToolkitFacts, series: str, is_extra: bool = False) -> str:
@@ -186,7 +212,5 @@ def _describe(series: str) -> Toolkit:
         "path": path,
         "real_path": os.path.realpath(path),
         "nvcc": has_nvcc(series),
-        "compiler_links": {
-            name: files.read_link(path + _NVCC_PRIVATE_BIN + name) for name in _LINKED
-        },
+        "compiler_links": read_compiler_links(path),
     }

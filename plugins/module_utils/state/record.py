@@ -35,6 +35,7 @@ class Record(TypedDict, total=False):
     format: int
     cuda: Optional[str]
     venv: Optional[str]
+    rootless: bool
     environments: Dict[str, Remembered]
     proofs: Dict[str, str]
     damaged: bool
@@ -94,6 +95,7 @@ def _is_well_formed(stored: Record) -> bool:
     return (
         fits(stored["cuda"], _SERIES)
         and fits(stored["venv"], _PATH)
+        and isinstance(stored.get("rootless", False), bool)
         and all(isinstance(proof, str) for proof in stored["proofs"].values())
         and all(
             fits(venv, _PATH)

@@ -32,3 +32,12 @@ argument_specs:
         description: By series, the packages that a plan chose for those.
         type: dict
         default: {}
+      cuda_toolkit_slim:
+        description: Whether a new toolkit does without profilers, debuggers, documents and samples.
+        type: bool
+        default: false
+      cuda_toolkit_private_compiler:
+        description: Whether to go on where the distro has no gcc for it, as the role host_compiler
+          follows.
+        type: bool
+        default: false

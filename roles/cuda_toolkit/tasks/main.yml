@@ -5,6 +5,8 @@
   wslcuda.gpu.toolkit:
     cuda: "{{ cuda_toolkit_version }}"
     avoid: "{{ cuda_toolkit_avoid }}"
+    slim: "{{ cuda_toolkit_slim }}"
+    private_compiler: "{{ cuda_toolkit_private_compiler }}"
     versions: "{{ cuda_toolkit_versions }}"
     selection: "{{ cuda_toolkit_selection | default(omit, true) }}"
   become: true
@@ -16,6 +18,8 @@
     cuda: "{{ item }}"
     extra: true
     avoid: "{{ cuda_toolkit_avoid }}"
+    slim: "{{ cuda_toolkit_slim }}"
+    private_compiler: "{{ cuda_toolkit_private_compiler }}"
     selection: "{{ cuda_toolkit_extra_selections[item] | default(omit, true) }}"
   loop: "{{ cuda_toolkit_extra_versions }}"
   become: true

@@ -74,3 +74,6 @@ argument_specs:
         description: By default uv. pip downloads no Python.
         type: str
         choices: [uv, pip]
+      torch_cuda_home:
+        description: The toolkit's folder, if that is not the system's. ~ is the owner's home.
+        type: str

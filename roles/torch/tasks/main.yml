@@ -20,6 +20,7 @@
     installer: "{{ torch_installer | default(omit, true) }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"
     cuda: "{{ torch_cuda | default(omit, true) }}"
+    cuda_home: "{{ torch_cuda_home | default(omit, true) }}"
     arch_list: "{{ torch_arch_list }}"
     pypi_mirror: "{{ torch_pypi_mirror | default(omit, true) }}"
     python_mirror: "{{ torch_python_mirror | default(omit, true) }}"

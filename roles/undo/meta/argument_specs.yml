@@ -30,3 +30,12 @@ argument_specs:
       undo_user:
         description: Who owns those. By default the user that Ansible logs in as.
         type: str
+      undo_system_toolchain:
+        description: Whether to remove the run's compiler from /opt/wslcuda, if no toolkit uses it.
+        type: bool
+        default: false
+      undo_home_toolchain:
+        description: Whether to remove the run's toolkit, compiler and headers from the home, if
+          nothing uses them.
+        type: bool
+        default: false

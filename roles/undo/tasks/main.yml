@@ -9,9 +9,16 @@
   become: true
   when: undo_system | bool
 
+- name: Remove the compiler that the run brought for the system's toolkit
+  tags: [undo]
+  wslcuda.gpu.undo_toolchain:
+    run: "{{ undo_run }}"
+  become: true
+  when: undo_system_toolchain | bool
+
 - name: Take back the changes to the owner's files
   tags: [undo]
-  when: undo_venv is defined or undo_folder is defined
+  when: undo_venv is defined or undo_folder is defined or undo_home_toolchain | bool
   block:
     - name: Find out who owns the environment or the folder
       wslcuda.gpu.owner_info:
@@ -34,3 +41,11 @@
       become: "{{ not __undo_login.owner.is_caller }}"
       become_user: "{{ __undo_login.owner.name }}"
       when: undo_folder is defined
+
+    - name: Remove the toolkit, the compiler and the headers that the run put into the home
+      wslcuda.gpu.undo_toolchain:
+        run: "{{ undo_run }}"
+        in_home: true
+      become: "{{ not __undo_login.owner.is_caller }}"
+      become_user: "{{ __undo_login.owner.name }}"
+      when: undo_home_toolchain | bool

@@ -59,3 +59,6 @@ argument_specs:
         description: Whether the GPU is Apple's.
         type: bool
         default: false
+      verify_cuda_home:
+        description: The toolkit's folder, if that is not the system's. ~ is the owner's home.
+        type: str

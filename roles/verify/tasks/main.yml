@@ -17,6 +17,7 @@
     conda: "{{ verify_conda | default(omit, true) }}"
     mps: "{{ verify_mps }}"
     toolkit: "{{ verify_toolkit }}"
+    cuda_home: "{{ verify_cuda_home | default(omit, true) }}"
     venv: "{{ verify_venv | default(omit, true) }}"
     packages: "{{ verify_packages }}"
     capabilities: "{{ verify_capabilities }}"

@@ -27,7 +27,8 @@ def missing_python_headers(case: Case) -> Detection | None:
     # Triton compiles at run time, but only under torch.compile and in some libraries.
     evidence = f"Python {python.version} has no Python.h."
     fix = f"sudo apt-get install python{python.version}-dev"
-    if fixes.can_up_repair(case) and case.machine.has_nvcc(case.torch_cuda or ""):
+    has_toolkit = any(toolkit.version == case.torch_cuda for toolkit in case.machine.toolkits)
+    if fixes.can_up_repair(case) and has_toolkit:
         fix = fixes.suggest_system_repair(case, no_build_deps=False)
     return Detection(evidence, fix, None if "triton" in python.packages else "info")
 

@@ -311,6 +311,34 @@ def gcc_too_new(case: Case) -> Detection | None:
 
 
 @Cause(
+    "glibc-too-new",
+    "This nvcc cannot compile against the distro's glibc",
+    tell="ldd --version says 2.41 or later with CUDA 11 or 12, or 2.42 or later with 13.0 or 13.1.",
+    remedy=(
+        "# This gives that nvcc a gcc with an older glibc's headers, and edits no header:\n"
+        "wslcuda up --cuda X.Y"
+    ),
+    severity="warning",
+    patterns=[
+        r"exception specification is incompatible with that of previous function"
+        r" .(?:cospi|sinpi|rsqrt)f?\b"
+    ],
+    explains=("gcc-too-new",),
+)
+def glibc_too_new(case: Case) -> Detection | None:
+    nvcc, system = case.facts.nvcc, case.machine.evidence["system"]
+    # The distro's own nvcc has headers that were patched for its glibc.
+    if not (nvcc and nvcc.series and nvcc.gcc) or nvcc.has_own_sysroot or _is_distro_nvcc(case):
+        return None
+    if not compiler.clashes_with_glibc(nvcc.series, system):
+        return None
+    return Detection(
+        f"nvcc {nvcc.series} would compile against the headers of glibc {system['glibc']}.",
+        fixes.suggest_system_repair(case, nvcc.series),
+    )
+
+
+@Cause(
     "nvcc-not-on-path",
     "A toolkit is installed, but its nvcc is not on PATH",
     tell="ls /usr/local/cuda/bin/nvcc finds it. If not, wslcuda up installs a toolkit.",

@@ -1,19 +1,22 @@
-"""Allow one change to an environment at a time: a run that lost its CLI may still roll back."""
+"""Allow one change to a folder at a time: a run that lost its CLI may still be at work."""
 
 import contextlib
 import os
 import time
 from typing import Iterator
 
-from ..base import cli_socket
+from . import cli_socket
 
 
 @contextlib.contextmanager
-def hold(venv: str) -> Iterator[None]:
+def hold(path: str) -> Iterator[None]:
+    """Lock a folder, or a file that is created if need be. Only a file's lock holds over NFS."""
     if os.name == "nt":  # There the work runs in the CLI itself, and ends with it.
         yield
         return
-    descriptor = os.open(venv, os.O_RDONLY)
+    descriptor = os.open(
+        path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR | os.O_CREAT, 0o600
+    )
     try:
         while not _try_lock(descriptor):
             cli_socket.raise_if_cancelled()
@@ -31,5 +34,5 @@ def _try_lock(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     except OSError:
-        pass  # NFS locks no folders.
+        pass  # This file system has no such locks.
     return True

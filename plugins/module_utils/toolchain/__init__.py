@@ -1,0 +1,1 @@
+"""Toolkits, compilers and headers in folders of wslcuda's own, which no apt installs."""

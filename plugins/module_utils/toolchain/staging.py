@@ -1,0 +1,129 @@
+"""Fill a folder of a store out of sight, and put it in place or take it away with one rename."""
+
+import contextlib
+import os
+import re
+import shutil
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+from ..base import files, notes, path_lock, system
+from ..base.problem import Problem, shorten
+from ..net import downloader
+from ..state import journal
+from . import store
+from .store import Package, Pins
+
+_LOCK = ".lock"
+
+
+class Staging(NamedTuple):
+    path: str  # Where the folder will be.
+    tree: str  # Where it is made. It does not exist yet.
+    scratch: str
+
+    def download(self, package: Package) -> str:
+        """Return the path of a checked copy. It outlives a failure, so the next try has it."""
+        url, [sha256] = str(package["url"]), package["sha256"]
+        if not re.fullmatch("[0-9a-f]{64}", sha256):
+            raise Problem("wrong-hash", f"no sha256 is published for {url}")
+        path = f"{_get_downloads(self.path)}/{url.rpartition('/')[2]}"
+        if files.hash_file(path) != sha256:
+            downloader.download(url, path, sha256)
+        return path
+
+
+def require_usable(path: str) -> None:
+    """Refuse a folder that cannot be made, or in which no compiler would work."""
+    existing = files.find_nearest_existing(os.path.dirname(path))
+    if re.search(r"[\s:]", path):
+        reason = "build tools split a compiler's path at spaces and colons"
+    elif not os.access(existing, os.W_OK | os.X_OK):
+        reason = f"{existing} cannot be written"
+    elif os.statvfs(existing).f_flag & os.ST_NOEXEC:
+        reason = f"{existing} is mounted noexec"
+    else:
+        return
+    raise Problem("bad-environment", f"{path} cannot serve: {reason}")
+
+
+def require_usable_by(path: str, user: str) -> None:
+    system.become(system.find_owner(user))
+    require_usable(path)
+
+
+def require_pinned(packages: Sequence[Package], pins: Pins) -> None:
+    """Refuse files other than those of a lock."""
+    offered = store.build_pins(packages)
+    if not pins or offered == pins:
+        return
+    others = [
+        f"{name} {pin['version']} is not offered with the locked hash."
+        for name, pin in pins.items()
+        if offered.get(name) != pin
+    ]
+    raise Problem(
+        "lock-expired", "the lock file names other files than can be had", shorten(others)
+    )
+
+
+def install(
+    path: str,
+    fill: Callable[[Staging], None],
+    source: str,
+    packages: Sequence[Package],
+    key_files: Sequence[str],
+    has_libraries: bool = False,
+) -> None:
+    """Make the folder anew with `fill`. Until that has succeeded, what is there stays."""
+    require_usable(path)
+    with _open_scratch(path) as scratch:
+        staging = Staging(path, scratch + "/tree", scratch)
+        fill(staging)
+        missing = [name for name in key_files if not os.path.exists(f"{staging.tree}/{name}")]
+        if missing:
+            raise Problem("bad-archive", f"what {source} offers has no {', '.join(missing)}")
+        earlier = store.describe(path)["note"]
+        note: store.Note = {
+            "source": source,
+            "packages": store.build_pins(packages),
+            "has_libraries": has_libraries,
+            "key_files": list(key_files),
+            "run": earlier["run"] if earlier else journal.get_current_run(),
+        }
+        notes.write(f"{staging.tree}/{store.NOTE}", "folder", note)
+        if os.path.lexists(path):
+            os.rename(path, scratch + "/earlier")
+        os.rename(staging.tree, path)
+        shutil.rmtree(_get_downloads(path), ignore_errors=True)
+
+
+def remove(path: str) -> None:
+    with _open_scratch(path) as scratch:
+        os.rename(path, scratch + "/earlier")
+    root = os.path.dirname(path)
+    if os.listdir(root) == [_LOCK]:
+        shutil.rmtree(root)
+
+
+@contextlib.contextmanager
+def _open_scratch(path: str) -> Iterator[str]:
+    """Yield an empty folder beside `path`, under a lock: a cluster's hosts share one home."""
+    root, name = os.path.split(path)
+    scratch = f"{root}/.{name}.partial"
+    umask = os.umask(0o022)  # Every user runs the system's compiler.
+    try:
+        os.makedirs(root, exist_ok=True)
+        with path_lock.hold(f"{root}/{_LOCK}"):
+            shutil.rmtree(scratch, ignore_errors=True)
+            os.mkdir(scratch, 0o700)
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+    finally:
+        os.umask(umask)
+
+
+def _get_downloads(path: str) -> str:
+    root, name = os.path.split(path)
+    return f"{root}/.{name}.downloads"

@@ -151,16 +151,20 @@ def _build_environment(wanted: Wanted) -> Dict[str, str]:
     return {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
 
 
+def _build_nvcc_environment(wanted: Wanted) -> Dict[str, str]:
+    """Let an nvcc that has its own links compile without the environment's help."""
+    env, own = _build_environment(wanted), f"{wanted['cuda_home']}/nvvm/bin"
+    path = env.get("PATH", shell.SYSTEM_PATH)
+    if os.path.exists(own + "/gcc"):
+        # It first asks a gcc on PATH for its version, and the host may have none.
+        return {**env, "PATH": f"{path}:{own}"}
+    if wanted["venv"] and system.IS_LINUX:
+        return {**env, "PATH": f"{wanted['venv']}/{venv_files.COMPILERS}:{path}"}
+    return env
+
+
 def _run_toolkit_checks(wanted: Wanted, name: str, parent: str) -> List[CheckResult]:
-    env, folder = _build_environment(wanted), tempfile.mkdtemp(dir=parent)
-    # An nvcc that has its own links has to compile without the environment's help.
-    has_own_gcc = os.path.exists(f"{wanted['cuda_home']}/nvvm/bin/gcc")
-    if wanted["venv"] and system.IS_LINUX and not has_own_gcc:
-        env["PATH"] = (
-            f"{wanted['venv']}/{venv_files.COMPILERS}:{env.get('PATH', shell.SYSTEM_PATH)}"
-        )
-    elif has_own_gcc:  # nvcc first asks a gcc on PATH for its version, and the host may have none.
-        env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{wanted['cuda_home']}/nvvm/bin"
+    env, folder = _build_nvcc_environment(wanted), tempfile.mkdtemp(dir=parent)
 
     def require_nvcc() -> str:
         if not wanted["cuda_home"]:

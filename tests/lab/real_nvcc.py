@@ -42,7 +42,9 @@ def repository(key="sha1"):
             packages = {each.name: each for each in cuda_packages.toolkit("11.8", native=False)}
             packages["cuda-nvcc-11-8"].files = {"usr/local/cuda-11.8": Path(scratch, "cuda")}
             packages["cuda-cudart-dev-11-8"].files = {}
-            cuda_repository.publish(root / "wsl-ubuntu" / "x86_64", packages.values(), key)
+            folder, names = root / "wsl-ubuntu" / "x86_64", cuda_repository.KEY_FILES
+            cuda_repository.publish(folder, packages.values(), key)
+            (folder / names[key]).rename(folder / names["sha1"])
 
     return cache.cached(
         "real-nvcc-" + key,

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from ..base import files, notes, path_lock, system
@@ -82,6 +83,7 @@ def install(
         missing = [name for name in key_files if not os.path.exists(f"{staging.tree}/{name}")]
         if missing:
             raise Problem("bad-archive", f"what {source} offers has no {', '.join(missing)}")
+        _close_to_others(staging.tree)
         earlier = store.describe(path)["note"]
         note: store.Note = {
             "source": source,
@@ -103,6 +105,15 @@ def remove(path: str) -> None:
     root = os.path.dirname(path)
     if os.listdir(root) == [_LOCK]:
         shutil.rmtree(root)
+
+
+def _close_to_others(tree: str) -> None:
+    """Let only the owner write. conda's packages come with files that their group may write."""
+    for folder, _, names in os.walk(tree):
+        for path in (folder, *(f"{folder}/{name}" for name in names)):
+            mode = os.lstat(path).st_mode
+            if mode & 0o022 and not stat.S_ISLNK(mode):
+                os.chmod(path, stat.S_IMODE(mode) & ~0o022)
 
 
 @contextlib.contextmanager

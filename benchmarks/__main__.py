@@ -4,9 +4,15 @@ import os
 
 import click
 
-from benchmarks import choosing, downloads, idle, installing, measuring
+from benchmarks import choosing, downloads, idle, installing, measuring, projects
 
-_GROUPS = {"pick": choosing, "idle": idle, "install": installing, "download": downloads}
+_GROUPS = {
+    "pick": choosing,
+    "idle": idle,
+    "install": installing,
+    "download": downloads,
+    "project": projects,
+}
 
 
 @click.command()

@@ -21,18 +21,20 @@ def render_page() -> str:
     # A verb may take a setting in a sense of its own, and then has a row of its own.
     groups: dict[str, dict[tuple[str, str, str], list[str]]] = {}
     for command in commands:
-        for option in (
-            parameter for parameter in command.params if isinstance(parameter, click.Option)
-        ):
+        for option in command.params:
             setting = SETTINGS.get(option.name or "")
+            if isinstance(option, click.Option):
+                cells = (_render_flags(option), option.help or "")
+            elif setting and option.name == "path":
+                cells = ("`PATH`", setting.help)
+            else:
+                continue
             if not setting or setting.flag_only:
                 stored = ""
             else:
                 stored = "project" if setting.in_project else "yes"
             rows = groups.setdefault(setting.group if setting else "Options", {})
-            rows.setdefault((_render_flags(option), option.help or "", stored), []).append(
-                str(command.name)
-            )
+            rows.setdefault((*cells, stored), []).append(str(command.name))
     tables = [
         f"## {title}\n\n| Flag | Meaning | Stored | Verbs |\n|---|---|---|---|\n"
         + "\n".join(

@@ -1,4 +1,4 @@
-"""Read the recipes: the commands of three guides, each named by the heading above it."""
+"""Read the recipes: the commands of four guides, each named by the heading above it."""
 
 import re
 
@@ -6,7 +6,7 @@ from wslcuda.collection import ROOT
 
 GUIDES = [
     ROOT / "docs/guides" / name
-    for name in ("environments.md", "toolkits.md", "windows-and-macos.md")
+    for name in ("projects.md", "environments.md", "toolkits.md", "windows-and-macos.md")
 ]
 
 

@@ -86,5 +86,10 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
 
+def is_pylock(path: str) -> bool:
+    """Tell whether a file has one of the names that PEP 751 gives its locks."""
+    return bool(re.search(r"(^|[/\\])pylock(\.[^./\\]+)?\.toml$", path))
+
+
 def read(path: str) -> Lock:
     return stored.read(path, Lock, "lock file", FORMAT)

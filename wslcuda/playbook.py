@@ -49,6 +49,11 @@ def role_variables(
         request = _read_request(inventory_variables)
         machine = _read_machine(evidence, request)
         goal = planning.solve_goal(request, machine, lambda _: _copy_plainly(driver_info))
+        if indexes := goal.constraints.declared.indexes:
+            message = (
+                f"{indexes[0].source} names an index, which needs the consent of wslcuda up -i"
+            )
+            raise Problem("bad-setting", message)
         return work.build_extra_vars(planning.build_variables(goal))
 
 
@@ -56,6 +61,8 @@ def _read_request(inventory_variables: Mapping[str, object]) -> Request:
     request = sources.from_inventory(_copy_plainly(inventory_variables))
     if request.conda:
         raise Problem("bad-setting", "wslcuda_conda needs wslcuda up -i; or use the role conda")
+    if request.relax or request.as_of not in (None, "none"):
+        raise Problem("bad-setting", "wslcuda_relax and wslcuda_as_of need wslcuda up -i")
     return request
 
 

@@ -46,6 +46,13 @@ class UsageError(ValueError):
         self.error = Error("bad-setting", message, hint=hint)
 
 
+class Relaxed(Struct, frozen=True):
+    name: str
+    wanted: str
+    got: str
+    why: str
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     cuda: str | None
     """None for a CPU build, and on macOS."""
@@ -61,6 +68,16 @@ class Stack(Struct, frozen=True, kw_only=True):
     """Its folder, which is the prefix for CMake."""
     cuda_home: str | None = None
     """The folder of the toolkit that `up` installs, or ties the environment to."""
+    files: list[str] = []
+    """The project's files that were read."""
+    requested: list[str] = []
+    """The further packages that they and --with name."""
+    resolved: dict[str, str] = {}
+    """Every package that the environment will hold, if further ones were asked for."""
+    builds: list[str] = []
+    """Those of `resolved` that will be built from source."""
+    relaxed: list[Relaxed] = []
+    as_of: str | None = None
 
 
 class Step(Struct, frozen=True):
@@ -135,6 +152,8 @@ class HostReport(Host, kw_only=True):
     """After a failure, what its log points to."""
     pyproject: str | None = None
     """In a uv project, the lines for its pyproject.toml."""
+    sync_command: str | None = None
+    """In a uv project that is right already, the command that installs it."""
 
 
 class HostVariables(Host, kw_only=True):
@@ -236,7 +255,8 @@ class Pick(Struct, kw_only=True):
 class Event(Struct, frozen=True):
     """This reports progress.
 
-    `step` is a role, or connect, wait, rehearse, resolve, choose, plan, reboot, examine or check.
+    `step` is a role, or connect, wait, rehearse, resolve, solve, choose, plan, reboot, examine
+    or check.
     """
 
     kind: Literal[

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
@@ -61,7 +62,18 @@ def write(
         except (ValueError, TypeError, KeyError, RecursionError):
             return False
 
-    text = json.dumps(document, indent=1) + "\n"
+    return write_text(
+        path, json.dumps(document, indent=1) + "\n", is_same_kind, was_named, warnings
+    )
+
+
+def write_text(
+    path: str | os.PathLike[str],
+    text: str,
+    is_same_kind: Callable[[bytes], bool],
+    was_named: bool,
+    warnings: list[str] | None,
+) -> str:
     try:
         saved = user_files.write(os.fspath(path), text.encode(), is_same_kind, was_named)
     except OSError as error:

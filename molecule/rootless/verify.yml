@@ -20,7 +20,7 @@
         argv:
           - bash
           - -lec
-          - ~/.local/share/wslcuda/cuda-11.7/bin/nvcc -o /tmp/check
+          - . ~/.venvs/cuda-11.7/bin/activate; nvcc -o /tmp/check
       changed_when: false
 
     - name: Find no trace of sudo or of the system's toolkit

@@ -38,8 +38,8 @@ options:
     type: dict
     default: {}
   extras:
-    description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3, torch
-      needs numpy<2 and setuptools<70.
+    description: Other packages, from PyPI, each NAME or NAME<VERSION. torch needs numpy<2
+      before 2.3, and setuptools<70 before 2.2.
     type: list
     elements: str
     default: []
@@ -75,6 +75,15 @@ options:
     type: list
     elements: str
     default: []
+  resolution:
+    description: What the further packages were resolved to, and where they come from.
+      Its keys are C(pins), C(indexes), C(find_links), C(as_of), C(undated), C(no_binary),
+      C(allows_prereleases), C(without_dependencies) and C(note).
+    type: dict
+    default: {}
+  conda_channel:
+    description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
+    type: str
   installer:
     description: By default uv. pip downloads no Python.
     type: str
@@ -116,6 +125,8 @@ OPTIONS = {
     "uv": {"type": "str"},
     "files": {"type": "dict", "default": {}},
     "additions": {"type": "list", "elements": "str", "default": []},
+    "resolution": {"type": "dict", "default": {}},
+    "conda_channel": {"type": "str"},
     "installer": {"type": "str", "choices": ["uv", "pip"]},
     **network.OPTION,
 }

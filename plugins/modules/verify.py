@@ -47,6 +47,11 @@ options:
     description: The versions that must import from it.
     type: dict
     default: {}
+  imports:
+    description: Further packages, each of which must import, and have what it requires.
+    type: list
+    elements: str
+    default: []
   capabilities:
     description: The compute capability of each GPU.
     type: list
@@ -90,6 +95,7 @@ OPTIONS = {
     "toolkit": {"type": "bool", "default": True},
     "venv": {"type": "str"},
     "packages": {"type": "dict", "default": {}},
+    "imports": {"type": "list", "elements": "str", "default": []},
     "capabilities": {"type": "list", "elements": "str", "default": []},
     "cuda_home": {"type": "str"},
     "arch_list": {"type": "list", "elements": "str", "default": []},

@@ -125,6 +125,8 @@ def _record_inputs(session):
     record("uv-project", UP, files, "project")
     record("uv-project-with-venv", f"{UP} --no-system --venv ~/env", files, "project")
     record("uv-project-lock", LOCK, files, "project")
+    record("project", f"{UP} paper --no-system --as-of 2023-06-01", ["paper/requirements.txt"])
+    record("project-left-to-uv", f"{UP} project", files)
     session.write("cloned/wslcuda.yml", "cuda: 11.7\ntorch: 1.13.1\n")
     record("project-settings", f"{UP} --no-system", ["cloned/wslcuda.yml"], "cloned")
     session.write(".config/pip/pip.conf", f"[global]\nindex-url = {host.url}/torch/whl/cu117\n")
@@ -405,7 +407,7 @@ def toolchain(session):
     with Host.start(cuda=redist.folder()) as host:
         session.attach(host)
         rootless = "up --yes --json --no-gpu-check --rootless --cuda 11.7"
-        session.record("rootless", rootless)
+        session.record("rootless", rootless, for_real=True)
         session.record("rootless-idle", "up --json --no-gpu-check")
         session.record("rootless-lock", "lock --json --no-gpu-check")
         session.record("rootless-undo", "undo --yes --json")

@@ -32,5 +32,5 @@ def test_bad_usage_exits_2_with_one_json_document(words, message):
 
 @pytest.mark.parametrize("verb", ["up", "pick"])
 def test_help_lists_every_setting(verb):
-    words = run(verb, "--help").stdout.split()
+    words = run(verb, "--help").stdout.replace("[PATH]", "PATH").split()
     assert [name for name in list_settings(verb) if format_flag(name) not in words] == []

@@ -9,6 +9,7 @@ _SECONDS = {
     "test_native": 30,
     "test_newcomer": 7,
     "test_private_compiler": 120,
+    "test_project": 35,
     "test_readme": 70,
     "test_real_parts": 80,
     "test_rootless": 40,

@@ -75,6 +75,6 @@ def build_with_cmake(host, venv):
     script = f"""
         . {venv}/bin/activate; pip install -q cmake
         cmake -S project -B build -G Ninja -DCMAKE_CUDA_ARCHITECTURES=86 >&2
-        cmake --build build >&2; build/check
+        cmake --build build >&2; LD_LIBRARY_PATH=$CUDA_HOME/lib64 build/check
     """
     return int(host.run(script))

@@ -68,10 +68,16 @@ def test_further_packages_leave_torch_alone(host):
     assert versions(host, "transformers")
 
 
-def test_a_package_that_needs_another_torch_fails_and_changes_nothing(host):
+def test_a_package_that_needs_another_torch_than_the_pinned_one_is_refused(host):
+    error = refused(host, "up --yes --with six==1.15.0 --with torchtext==0.15.2", "no-solution")
+    assert "--with: torchtext==0.15.2" in error["evidence"]
+    assert "--torch 2.0.1" in error["hint"]
+
+
+def test_a_package_that_fails_to_build_changes_nothing(host):
+    host.write(f"{HOME}/broken/setup.py", "raise SystemExit('no')\n", USER)
     before = files_in(host, VENV)
-    report = wslcuda(host, "up --yes --with six==1.15.0 --with torchtext==0.15.2", 1)
-    assert "torch" in " ".join(report["error"]["evidence"])
+    wslcuda(host, "up --yes --with six==1.15.0 --with ./broken", 1)
     assert files_in(host, VENV) == before
 
 
@@ -180,8 +186,10 @@ def test_a_uv_project_gets_its_toolkit_and_the_lines_that_uv_then_follows(host):
     report = settled(host, recipe("In a uv project"), program=inside + "wslcuda")
     assert (report["stack"]["cuda"], report["stack"]["venv"]) == ("11.6", None)
     assert roles(report) == ["cuda_toolkit", "verify"]
+    assert (report["pyproject"], report["sync_command"]) == (None, "uv sync")
+    assert "uv sync --project" in host.run("wslcuda up project")
+    report = wslcuda(host, "plan --torch 1.13.1 --cuda 11.6", program=inside + "wslcuda")
     assert '"torch==1.13.1+cu116"' in report["pyproject"]
-    assert "uv project" in host.run(inside + "wslcuda up")
     host.write(
         f"{HOME}/project/pyproject.toml",
         picked.partition("dependencies")[0] + report["pyproject"],

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import typing
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ TEXTS = {
     **dict.fromkeys([name for name in SETTINGS if name.endswith("_mirror")], URL),
     "proxy": URL,
     "cuda": "11.7",
+    "as_of": "2023-04-17",
     "torch": "2.0.1",
     "python": "3.10",
     "packages": "torch",
@@ -52,6 +54,8 @@ def list_samples(name, kind):
         return [[sample] for sample in list_samples(name, parts[0])]
     if origin is os.PathLike:
         return [Path(WHEEL)]
+    if kind is date:
+        return [date(2023, 4, 17)]
     if origin:
         return [sample for part in parts for sample in list_samples(name, part)]
     samples = {str: TEXTS.get(name, "x"), int: NUMBERS.get(name, 1), float: 11.7, bool: True}

@@ -145,3 +145,13 @@ def test_a_build_for_the_very_series_is_asked_for_first():
         lambda specs: "=cuda*" in specs[0] and build_packages("cuda120_1"), cuda="12.6"
     )
     assert any("built for CUDA 12.0, not 12.6" in warning for warning in solution.warnings)
+
+
+def test_a_conda_files_packages_come_from_conda_and_its_pip_lines_from_pip(tmp_path):
+    lines = ["python=3.11", "pytorch=2.5.1", "pytorch3d::pytorch3d=0.7", "zarr>=2", "pip: [six]"]
+    (tmp_path / "e.yml").write_text("\n- ".join(["dependencies:", *lines]))
+    answer = build_packages(pytorch3d="0.7.8", zarr="3.1")
+    solution, asked = solve(lambda _: answer, requirement="e.yml")
+    assert {"pytorch=2.5.1=cuda*", "python=3.11", "pytorch3d=0.7", "zarr>=2"} <= set(asked[0])
+    assert {"pytorch3d=0.7.8", "zarr=3.1"} <= set(solution.conda["specs"])
+    assert solution.constraints.additions == ("six",)

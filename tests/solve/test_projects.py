@@ -67,7 +67,7 @@ def test_the_record_learns_the_project_and_a_bare_up_keeps_it(mine):
 def test_a_flag_may_name_anothers_environment_and_a_cloned_file_may_not(mine, monkeypatch):
     host = build_used_host("/a", a="/other")
     monkeypatch.chdir(mine)
-    assert "last used for /other" in solve(host, venv="/a", with_="-e .").warnings[0]
+    assert "last used for /other" in " ".join(solve(host, venv="/a", with_="-e .").warnings)
     Path("wslcuda.yml").write_text("venv: /a")
     assert catch_refusal(host).hint.endswith("wslcuda up --venv /a")
 

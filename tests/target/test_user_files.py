@@ -12,7 +12,8 @@ from wslcuda.target.base import as_user, system
 from wslcuda.target.state import record
 
 from wslcuda import stored
-from wslcuda.inputs import requirements_txt, uv_project
+from wslcuda.inputs import project, uv_project
+from wslcuda.inputs.reader import Reader
 from wslcuda.results import UsageError
 from wslcuda.settings import sources
 from wslcuda.target import Problem
@@ -41,7 +42,7 @@ def canary(monkeypatch):
 def test_under_sudo_a_clones_settings_read_nothing_of_roots(canary):
     Path("wslcuda.yml").write_text(f"requirement: {canary}")
     with pytest.raises(UsageError, match="only the rights of nobody") as raised:
-        requirements_txt.read([], sources.gather({}).requirement)
+        project.read(sources.gather({}))
     assert "secret" not in str(raised.value)
 
 
@@ -92,9 +93,9 @@ def test_a_file_of_another_kind_is_saved_and_an_earlier_one_of_ours_is_not():
     "read",
     [
         lambda: sources.gather({}),
-        lambda: requirements_txt.read([], ["wslcuda.yml"], was_typed=True),
-        lambda: requirements_txt.read([], ["/dev/zero"], was_typed=True),
-        lambda: requirements_txt.read([], ["/dev/stdin"]),
+        lambda: Reader().read_text("wslcuda.yml", was_typed=True),
+        lambda: Reader().read_text("/dev/zero", was_typed=True),
+        lambda: Reader().read_text("/dev/stdin"),
         lambda: stored.read("wslcuda.yml", dict, "snapshot", 1, was_typed=True),
     ],
 )
@@ -109,7 +110,9 @@ def test_the_shells_own_pipe_is_read_where_it_was_typed():
     os.write(writer, b"six\n")
     os.close(writer)
     path = f"/dev/fd/{reader}"
-    assert requirements_txt.read([], [path], was_typed=True) == ({"six": f"{path}, line 1"}, None)
+    assert list(map(str, project.read(sources.gather({"requirement": path})).lines)) == [
+        f"{path}, line 1: six"
+    ]
     os.close(reader)
 
 

@@ -8,6 +8,7 @@ import msgspec
 from wslcuda import lockfile, stored
 from wslcuda.api.common import (
     build_report_factory,
+    ignore,
     observe_host,
     require_one_host,
     serialize_events,
@@ -22,9 +23,9 @@ from wslcuda.inputs import locked
 from wslcuda.lockfile import HomeToolkit, Lock, Package, Wheel
 from wslcuda.results import Emit, HostLock, Report
 from wslcuda.settings.sources import Config
-from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 from wslcuda.target.apt import package_names
+from wslcuda.target.base import user_files
 from wslcuda.target.envs import extra_packages, wheel_lock
 from wslcuda.target.nvidia import compiler
 
@@ -46,15 +47,25 @@ def lock(
     vault_password: str | None = None,
     **settings: "Unpack[Settings]",
 ) -> Report[HostLock]:
-    """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock."""
+    """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock.
+
+    An `output` named pylock.toml gets the Python packages alone, in that format.
+    """
     emit = serialize_events(on_event)
     settings["locked"] = False
 
     def write(host: FleetHost[HostLock]) -> None:
-        report, path = host.report, output or lockfile.NAME
+        report, project = host.report, host.request.path if host.link.is_local else None
+        path = os.fspath(
+            output or os.path.join(user_files.expand_home(project or ""), lockfile.NAME)
+        )
         work = planning.plan(host.request, observe_host(host, sees_places=True), host.link, emit)
-        content = build_lock(work, host.link, report.warnings)
-        report.lock_file = stored.write(path, content, bool(output), report.warnings)
+        if lockfile.is_pylock(path):
+            text = _render_pylock(_require_lockable(work, host.link), host.link, report.warnings)
+            report.lock_file = stored.write_text(path, text, _is_pylock, True, report.warnings)
+        else:
+            content = build_lock(work, host.link, report.warnings)
+            report.lock_file = stored.write(path, content, bool(output), report.warnings)
         report.stack = work.stack
 
     with fleet.open_hosts(
@@ -65,15 +76,10 @@ def lock(
     return Report([host.report for host in hosts])
 
 
-def build_lock(plan: Work, link: Link, warnings: list[str]) -> Lock:
+def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
     """Return the lock for a plan's outcome, and add to `warnings` what it leaves out."""
-    if link.is_replay:
-        raise Problem("bad-setting", "a lock needs the machine itself, not a snapshot")
-    if not isinstance(plan, Plan):
-        message = "dpkg is busy, or an earlier install was cut short"
-        raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
+    plan = _require_lockable(work, link)
     solution, stack = plan.solution, plan.solution.stack
-    _require_lockable(solution)
     pins = {
         name: msgspec.convert(packages, dict[str, Package])
         for change in plan.changes
@@ -105,9 +111,15 @@ def build_lock(plan: Work, link: Link, warnings: list[str]) -> Lock:
     return content
 
 
-def _require_lockable(solution: Solution) -> None:
-    stack, constraints = solution.stack, solution.constraints
-    has_urls = any(
+def _require_lockable(plan: Work, link: Link) -> Plan:
+    if link.is_replay:
+        raise Problem("bad-setting", "a lock needs the machine itself, not a snapshot")
+    if not isinstance(plan, Plan):
+        message = "dpkg is busy, or an earlier install was cut short"
+        raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
+    stack, constraints = plan.solution.stack, plan.solution.constraints
+    # With PATH, the project's own files bring those beside the lock.
+    has_urls = not plan.request.path and any(
         "@" in spec or not extra_packages.parse_name(spec) for spec in constraints.additions
     )
     if stack.conda or stack.libtorch or constraints.wheel_files or has_urls or not stack.cuda:
@@ -115,6 +127,25 @@ def _require_lockable(solution: Solution) -> None:
         raise Problem("bad-setting", message)
     if constraints.uv_project and not stack.venv:
         raise Problem("bad-setting", "in a uv project, uv.lock is the lock", hint="Or add --venv.")
+    return plan
+
+
+def _render_pylock(plan: Plan, link: Link, warnings: list[str]) -> str:
+    from wslcuda.components import pip_packages
+    from wslcuda.resolve import export
+
+    if not plan.solution.stack.venv:
+        raise Problem("bad-setting", "a pylock.toml holds an environment, and this stack has none")
+    if left := export.list_unlockable(plan.solution):
+        warnings.append(
+            f"These come from a URL or a project's index, and are not locked: {', '.join(left)}."
+        )
+    with pip_packages.open_resolver(plan.request, plan.machine, link, ignore) as uv:
+        return export.render_pylock(plan.solution, plan.machine, uv)
+
+
+def _is_pylock(content: bytes) -> bool:
+    return b'created-by = "uv"' in content
 
 
 def _pin_toolkit(plan: Plan) -> dict[str, str]:
@@ -167,6 +198,10 @@ def _pin_build_deps(plan: Plan) -> dict[str, str] | None:
 def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]:
     if not venv.is_requested(plan.goal):
         return {}
+    if plan.solution.inputs.additions:
+        from wslcuda.resolve import export
+
+        return export.parse_wheels(_render_pylock(plan, link, warnings))
     options = venv.build_uv_options(plan.goal, link)
     resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)
     if unhashed := [name for name, wheel in resolved["wheels"].items() if not wheel["sha256"]]:

@@ -28,6 +28,6 @@ def pick(
             machine = background.start(pick_machine.find_machine, host.request, host.link)
             from wslcuda.api import pick_report  # While dpkg and nvidia-smi answer.
 
-            pick_report.fill_pick(host.request, machine(), result)
+            pick_report.fill_pick(host.request, machine(), host.link, result)
     result.result, result.error = host.report.result, host.report.error
     return result

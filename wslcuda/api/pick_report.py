@@ -1,16 +1,19 @@
 """Fill in the result of `pick`: solve, explain, and write the commands."""
 
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
 from wslcuda import formats
+from wslcuda.api.common import ignore
 from wslcuda.catalog import torch
-from wslcuda.index import open_index
+from wslcuda.hosts.link import Link
+from wslcuda.index import LazyIndex, open_index
+from wslcuda.inputs.gather import gather_constraints, read_declared
 from wslcuda.machine import described
 from wslcuda.machine.model import Machine
 from wslcuda.results import Pick, UsageError
-from wslcuda.settings import values
 from wslcuda.settings.request import Request, list_settings
 from wslcuda.solve import listing, pythons, reasons, toolkits
 from wslcuda.solve.constraints import Constraints
@@ -24,12 +27,15 @@ from wslcuda.target.toolchain import sources
 _NOT_PASSED_TO_UP = ("gpu", "driver", "offline")
 
 
-def fill_pick(request: Request, machine: Machine, result: Pick) -> None:
+def fill_pick(request: Request, machine: Machine, link: Link, result: Pick) -> None:
     """Fill in `result`, or raise the refusal."""
-    format_name, constraints = request.format or "pip", Constraints.from_request(request)
-    if machine.system.os == "macos" and "cuda" not in request.typed:
-        is_cpu = not values.find_torch_series(request.torch)
-        constraints = replace(constraints.pin("cuda", None, "macOS"), cpu=is_cpu)
+    format_name, reader = request.format or "pip", None
+    if request.path:
+        from wslcuda.resolve import entry
+
+        reader = entry.build_reader(request, link)
+    declared = read_declared(request, reader)
+    constraints = gather_constraints(request, machine, declared=declared)
     if format_name == "dockerfile":
         python = pythons.find_requested(constraints, machine) or machine.default_python or ""
         if python.endswith("t"):
@@ -41,7 +47,8 @@ def fill_pick(request: Request, machine: Machine, result: Pick) -> None:
         constraints = replace(constraints, torch_mirror=constraints.index_mirror)
         machine = msgspec.structs.replace(machine, pythons=[])
     result.system, result.driver, result.gpus = str(machine.system), machine.driver, machine.gpus
-    _explain(_solve_or_use_catalog(request, constraints, machine), machine, format_name, result)
+    solution = _solve_or_use_catalog(request, constraints, machine, link)
+    _explain(solution, machine, format_name, result)
 
 
 def _explain(solution: Solution, machine: Machine, format_name: str, result: Pick) -> None:
@@ -66,10 +73,28 @@ def _explain(solution: Solution, machine: Machine, format_name: str, result: Pic
         )
 
 
-def _solve_or_use_catalog(request: Request, constraints: Constraints, machine: Machine) -> Solution:
+def _solve(
+    request: Request,
+    constraints: Constraints,
+    machine: Machine,
+    index: LazyIndex | None,
+    link: Link,
+) -> Solution:
+    if not constraints.declared.lines or request.format == "libtorch":
+        return solve_stack(request, constraints, machine, index)
+    from wslcuda.components import pip_packages
+    from wslcuda.resolve import entry
+
+    open_uv = partial(pip_packages.open_resolver, request, machine, link, ignore)
+    return entry.solve(request, machine, constraints.declared, constraints, index, open_uv)
+
+
+def _solve_or_use_catalog(
+    request: Request, constraints: Constraints, machine: Machine, link: Link
+) -> Solution:
     """Fall back on the catalog if the index gives no answer, unless only the index could know."""
     try:
-        return solve_stack(request, constraints, machine, open_index(request, machine))
+        return _solve(request, constraints, machine, open_index(request, machine), link)
     except Problem as problem:
         if problem.code not in listing.NO_ANSWER or _needs_index(request, constraints, machine):
             raise
@@ -77,7 +102,7 @@ def _solve_or_use_catalog(request: Request, constraints: Constraints, machine: M
         notice = f"This answer is from the catalog alone, because {why.rstrip('.')}."
         remedy = problem.hint
     try:
-        solution = solve_stack(request, constraints, machine, None)
+        solution = _solve(request, constraints, machine, None, link)
     except Problem as refusal:
         refusal.evidence.append(notice)
         raise

@@ -38,16 +38,20 @@ _SETTINGS = [name for name in list_settings("up") if name not in _ONLY_FOR_CHANG
 @click.command(
     "lock",
     cls=options.GroupedCommand,
-    params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
+    params=[
+        options.build_path_argument(),
+        *options.build_setting_options(_SETTINGS),
+        options.build_sudo_option(),
+    ],
 )
 @click.option(
     "-o",
     "--output",
-    "path",
+    "file",
     metavar="FILE",
-    help=f"Where to write it. Default: {lockfile.NAME}.",
+    help=f"Where to write it. Default: {lockfile.NAME}, in PATH. A pylock.toml is written as one.",
 )
-def command(path: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int:
+def command(file: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Write the stack's apt versions, Python and wheel hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.
@@ -56,18 +60,23 @@ def command(path: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int
     Examples:
       wslcuda lock
       wslcuda lock --upgrade -o paper.lock
+      wslcuda lock . -o pylock.toml
     """
     with Display(as_json, settings["sudo_password"]) as display:
-        report = wslcuda.lock(output=path, on_event=display, **settings)
-    [host], path = report.hosts, path or lockfile.NAME
+        report = wslcuda.lock(output=file, on_event=display, **settings)
+    [host] = report.hosts
     if host.stack and host.lock_file:
-        name = "" if path == lockfile.NAME else " " + shlex.quote(os.fspath(path))
+        words = ["wslcuda", "up", *filter(None, [settings.get("path")]), "--locked"]
+        command = shlex.join(map(str, [*words, *filter(None, [file])]))
+        if file and lockfile.is_pylock(file):
+            command = shlex.join(["uv", "pip", "sync", file])
+        path = file or os.path.relpath(host.lock_file)
         display.print_lines(
             [
                 views.format_field("Stack", views.format_stack(host.stack)),
                 *views.format_warnings(host.warnings),
                 f"Wrote {path}. To reproduce it, run:",
-                output.adapt_commands(f"  wslcuda up --locked{name}"),
+                output.adapt_commands("  " + command),
             ]
         )
     output.print_host_error(host)

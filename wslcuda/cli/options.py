@@ -47,7 +47,7 @@ def build_setting_options(
     A value stays text, and is None if it was not given: the library parses and ranks them.
     """
     options: list[click.Parameter] = []
-    for name in names:
+    for name in (name for name in names if name != "path"):
         setting, flag = SETTINGS[name], format_flag(name)
         spellings = [f"{flag}/--no-{flag[2:]}" if setting.is_negatable else flag]
         kind: dict[str, Any] = {"is_flag": True, "default": None}
@@ -81,6 +81,10 @@ def build_setting_options(
         click.Option(["--config"], metavar="FILE", help="A settings file."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
     ]
+
+
+def build_path_argument() -> click.Parameter:
+    return click.Argument(["path"], required=False, shell_complete=_complete)
 
 
 def build_sudo_option() -> click.Parameter:

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    "pick", cls=options.GroupedCommand, params=options.build_setting_options(list_settings("pick"))
+    "pick",
+    cls=options.GroupedCommand,
+    params=[options.build_path_argument(), *options.build_setting_options(list_settings("pick"))],
 )
 @click.option("--why", is_flag=True, help="Also show each newer build, and why it was passed over.")
 def command(why: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
@@ -25,6 +27,7 @@ def command(why: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
     \b
     Examples:
       wslcuda pick --why
+      wslcuda pick --with vllm --gpu "RTX 4090"
       wslcuda pick --gpu "GTX 1060" --driver 580 --os windows --python 3.12
       wslcuda pick --cuda 11.7 --format requirements > requirements.txt
     """
@@ -51,6 +54,7 @@ def _format_result(result: Pick, why: bool) -> list[str]:
     lines = [
         views.format_machine(result.system, result.gpus, result.driver),
         views.format_field("Stack", views.format_stack(result.stack)),
+        *views.format_resolution(result.stack),
         "",
         *(_format_passed_over(result) if why else _format_reasons(result)),
         *views.format_warnings(result.warnings),

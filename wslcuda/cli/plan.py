@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 @click.command(
     "plan",
     cls=options.GroupedCommand,
-    params=[*options.build_setting_options(), options.build_sudo_option()],
+    params=[
+        options.build_path_argument(),
+        *options.build_setting_options(),
+        options.build_sudo_option(),
+    ],
 )
 @click.option("--check", is_flag=True, help="Exit with 4 if there are steps.")
 def command(check: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
@@ -26,6 +30,7 @@ def command(check: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
 
     \b
     Examples:
+      wslcuda plan .
       wslcuda plan --cuda 11.7
       wslcuda plan -i inventory --check
     """

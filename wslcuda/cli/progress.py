@@ -25,6 +25,7 @@ _STAGE_TITLES = {
     "check": "Running the checks",
     "rehearse": "Asking apt what it would do",
     "resolve": "Asking conda what it would do",
+    "solve": "Resolving the packages",
     "choose": "Choosing the downloads",
     "reboot": "Rebooting",
 }
@@ -34,6 +35,7 @@ _AFTER = {
     "wait": "Looking",
     "rehearse": "Planning",
     "resolve": "Planning",
+    "solve": "Planning",
     "choose": "Planning",
     "examine": "Done",
     "check": "Done",

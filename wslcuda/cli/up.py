@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     "up",
     cls=options.GroupedCommand,
     params=[
+        options.build_path_argument(),
         *options.build_setting_options(),
         options.build_sudo_option(),
         *options.build_change_options(),
@@ -29,8 +30,11 @@ def command(
 ) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
 
+    With PATH, a project's folder, also install what its files ask for, into PATH/.venv.
+
     \b
     Examples:
+      wslcuda up .
       wslcuda up --cuda 11.7
       wslcuda up --cuda 11.7 --torch 1.13.1 --venv ~/paper/.venv
       wslcuda up -r requirements.txt

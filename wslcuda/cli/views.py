@@ -19,6 +19,7 @@ from wslcuda.target.base import layout
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
 _ROLE_WIDTH = 14
+_PACKAGES_NAMED = 6
 
 
 def format_field(label: str, text: str) -> str:
@@ -56,6 +57,20 @@ def format_stack(stack: Stack) -> str:
     return ", ".join(parts)
 
 
+def format_resolution(stack: Stack) -> list[str]:
+    """Format the files that were read, and what their packages came to."""
+    named = [f"{name} {stack.resolved[name]}" for name in stack.requested if name in stack.resolved]
+    more = " and more" if len(named) > _PACKAGES_NAMED else ""
+    total = f"{', '.join(named[:_PACKAGES_NAMED])}{more}; {len(stack.resolved)} in all"
+    fields = {
+        "Files": ", ".join(stack.files),
+        "Packages": total if named else "",
+        "As of": f"{stack.as_of}, for what is not pinned" if stack.as_of else "",
+        "Relaxed": ", ".join(f"{pin.name}{pin.wanted} -> {pin.got}" for pin in stack.relaxed),
+    }
+    return [format_field(label, text) for label, text in fields.items() if text]
+
+
 def format_examined_host(host: HostExamined) -> list[str]:
     venv, text = host.environment, "none"
     if venv:
@@ -74,6 +89,7 @@ def format_plan(host: HostReport) -> list[str]:
         lines.append(format_field("Stack", format_stack(host.stack)))
         if place := host.stack.venv or host.stack.conda:
             lines.append(format_field("Venv" if host.stack.venv else "Conda", place))
+        lines += format_resolution(host.stack)
     if host.steps:
         lines.append("")
     width = max([_ROLE_WIDTH, *(len(step.role) + 2 for step in host.steps)])
@@ -127,6 +143,9 @@ def format_outcome(host: HostReport) -> list[str]:
 
 
 def format_project(host: HostReport) -> list[str]:
+    if host.sync_command:
+        title = "This uv project's own torch fits this machine. Install it with:"
+        return ["", style(title, bold=True), "  " + host.sync_command]
     if not host.pyproject:
         return []
     title = "This is a uv project. Merge this into its pyproject.toml, then run uv sync:"

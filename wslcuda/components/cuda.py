@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict
 from urllib.parse import urlsplit
 
-from wslcuda.components import apt_work, base, host_compiler, steps
+from wslcuda.components import apt_work, base, host_compiler, project_steps, steps
 from wslcuda.components.apt_work import AptWork
 from wslcuda.components.base import Change, Download, Expected, Goal, RoleVariables
 from wslcuda.hosts.link import Link
@@ -186,7 +186,8 @@ def _build_build_deps_variables(goal: Goal) -> BuildDepsVariables | None:
     else:
         names = [name for name in DEFAULT_BUILD_DEPS if not locked or name in locked]
     headers = _list_python_headers(goal) if "python3-dev" in names else []
-    return {"packages": names, "extra_packages": headers, "versions": locked}
+    extra = [*headers, *project_steps.list_missing_libraries(goal)]
+    return {"packages": names, "extra_packages": extra, "versions": locked}
 
 
 def _list_python_headers(goal: Goal) -> list[str]:

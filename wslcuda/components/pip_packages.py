@@ -1,7 +1,7 @@
 """Plan what pip's packages need in a venv and in conda's environment alike."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -11,13 +11,18 @@ from wslcuda.components import steps
 from wslcuda.components.base import Goal
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import requirements_txt
-from wslcuda.results import Step
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, Event, Step
+from wslcuda.settings.request import Request
 from wslcuda.target.base import distributions
 from wslcuda.target.envs import venv_state
 from wslcuda.target.installers import index_config
+from wslcuda.target.installers.index_config import IndexConfig
+from wslcuda.target.installers.installer_options import InstallerOptions
 from wslcuda.target.net import network
 
 if TYPE_CHECKING:
+    from wslcuda.resolve.uv import Uv
     from wslcuda.target.envs.states import PythonEnvironment
 
 
@@ -36,8 +41,7 @@ def choose_pypi_mirror(
     """
     if goal.request.pypi_mirror or link.is_replay:
         return PypiMirror(goal.request.pypi_mirror, [], [])
-    owner = goal.machine.owner.name
-    config = link.call(index_config.observe, user=owner, venv=path, prefers_pip=prefers_pip)
+    config = _read_index_config(goal.machine.owner.name, path, prefers_pip, link)
     warnings = [
         f"{source} also names the index {url}, which is not searched: a package of that "
         "name would come from PyPI or its mirror. To use it, name it with --pypi-mirror."
@@ -46,10 +50,53 @@ def choose_pypi_mirror(
     ]
     if not config["mirror"]:
         return PypiMirror(None, [], warnings)
-    url, source, login, certificates = config["mirror"]
-    link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
+    url, source, *_ = config["mirror"]
     step = Step(role, "use index", [url], f"in place of PyPI, as {source} says")
     return PypiMirror(url, [step], warnings)
+
+
+@contextlib.contextmanager
+def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) -> "Iterator[Uv]":
+    """Yield the uv that resolves for this host: its own, or ours where it is only described."""
+    from wslcuda.hosts.in_process import InProcessLink
+    from wslcuda.index import cache
+    from wslcuda.resolve.uv import open_uv
+    from wslcuda.settings import networks
+
+    name, user = link.name, request.user
+    if link.is_replay or machine.system.is_described:
+        link, user = InProcessLink(name, {}), None
+    if not link.network and link.is_local:
+        link.network = networks.build_local_network(request).encode()
+    mirror = request.pypi_mirror
+    if not mirror:
+        venv = machine.resolve_in_home(request.venv) if request.venv else ""
+        found = _read_index_config(user, venv, request.installer == "pip", link)["mirror"]
+        mirror = found[0] if found else None
+    options: InstallerOptions = {
+        "installer": "uv",
+        "uv": find_own_uv(link),
+        "pypi_mirror": mirror,
+        "python_mirror": None,
+    }
+    # `plan` writes nothing, and `up` nothing before consent.
+    keeps_cache = request.verb == "pick" and link.is_local and not request.refresh
+    emit(Event("started", "solve", host=name))
+    try:
+        with open_uv(
+            link, options, user, cache.Cache().find_uv_folder() if keeps_cache else None
+        ) as uv:
+            yield uv
+    finally:
+        emit(Event("finished", "solve", host=name))
+
+
+def _read_index_config(user: str | None, venv: str, prefers_pip: bool, link: Link) -> IndexConfig:
+    config = link.call(index_config.observe, user=user, venv=venv, prefers_pip=prefers_pip)
+    if config["mirror"]:
+        *_, login, certificates = config["mirror"]
+        link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
+    return config
 
 
 def find_own_uv(link: Link) -> str | None:

@@ -5,7 +5,7 @@ from typing import TypedDict, cast
 
 import msgspec
 
-from wslcuda.components import python_headers, steps
+from wslcuda.components import project_steps, python_headers, steps, store_folders
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
@@ -20,19 +20,19 @@ from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
 from wslcuda.target.envs import extra_packages, venv_state
-from wslcuda.target.envs.venv_options import DownloadOptions, Target
+from wslcuda.target.envs.venv_options import DownloadOptions, Resolution, Target
 from wslcuda.target.envs.venv_state import Drift
 from wslcuda.target.installers.installer_options import LockedWheel, WheelFile
-from wslcuda.target.toolchain import selection, store
+from wslcuda.target.toolchain import old_python, selection, store
 from wslcuda.target.toolchain.selection import Toolchain
-
-_SMALL_WHEEL_BYTES = 50 << 20
 
 
 class _OptionalVariables(TypedDict, total=False):
     wheels: dict[str, LockedWheel]
     uv: str
     cuda_home: str | None
+    resolution: Resolution
+    conda_channel: str | None
 
 
 class TorchVariables(_OptionalVariables):
@@ -72,7 +72,8 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     drift = venv_state.find_drift(goal.machine.get_venv_state(variables["venv"]), wanted)
     if drift.needs_uv:
         return _plan_install(goal, variables, drift, link)
-    return Change({"torch": variables}, _list_steps(variables, goal.machine, drift))
+    planned = _list_steps(variables, goal.machine, drift)
+    return Change({"torch": variables}, planned, project_steps.warn_of_libraries(goal))
 
 
 def build_uv_options(goal: Goal, link: Link) -> DownloadOptions:
@@ -113,6 +114,10 @@ def _build_variables(goal: Goal) -> TorchVariables:
     }
     if goal.cuda_home_in_home:
         variables["cuda_home"] = goal.cuda_home_in_home
+    if resolution := project_steps.build_resolution(goal):
+        variables["resolution"] = resolution
+    if old_python.is_needed(python):
+        variables["conda_channel"] = store_folders.choose_channel("torch", goal, None).url
     if request.lock:
         variables["wheels"] = msgspec.to_builtins(request.lock.wheels)
     return variables
@@ -164,6 +169,10 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
     prefers_pip = variables["installer"] == "pip"
     mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
     variables = _add_installer(variables, mirror.url, link)
+    if "conda_channel" in variables:
+        channel = store_folders.choose_channel("torch", goal, link)
+        variables["conda_channel"] = channel.url
+        mirror.steps.extend(channel.steps)
     options, index = _build_options(variables, goal), None if link.is_replay else goal.index
     replaces_torch = "torch" in drift.packages
     disk_needs: list[DiskNeed] = []
@@ -180,8 +189,13 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
     is_plain = not (options.get("wheels") or options["files"] or prefers_pip)
     return Change(
         {"torch": variables},
-        steps=[*_list_steps(variables, goal.machine, drift), *mirror.steps, *replacements],
-        warnings=[*mirror.warnings, *warnings],
+        steps=[
+            *_list_steps(variables, goal.machine, drift),
+            *(project_steps.list_steps(goal) if drift.additions else []),
+            *mirror.steps,
+            *replacements,
+        ],
+        warnings=[*mirror.warnings, *warnings, *project_steps.warn_of_libraries(goal)],
         downloads=_list_downloads(goal.machine, options, drift),
         disk_needs=disk_needs,
         prefetch=options if installs_wheels and is_plain else None,
@@ -192,17 +206,13 @@ def _inspect_torch_wheel(
     goal: Goal, options: DownloadOptions, index: LazyIndex
 ) -> tuple[list[DiskNeed], bool]:
     """Return the room that torch needs, and whether its metadata comes without the wheel."""
-    assert options["index_url"] is not None
-    machine, listed = goal.machine, index.list_wheels(options["index_url"], "torch")
-    wheel = next((wheel for wheel in listed if wheel.version == options["packages"]["torch"]), None)
+    machine, url, version = goal.machine, str(options["index_url"]), options["packages"]["torch"]
+    wheel = index.find_torch(url, version)
     if wheel is None:
         return [], False
-    size = index.fetch_size(wheel)
     path = options["path"] if options["path"] in machine.evidence["disks"] else machine.owner.home
-    # These give a part of a file. Another mirror may send it whole.
-    has_ranges = wheel.url.startswith("file:") or not goal.constraints.torch_mirror
-    is_readable = wheel.has_metadata or has_ranges or 0 < size < _SMALL_WHEEL_BYTES
-    return [DiskNeed(path, UNPACKED_RATIO * size)], is_readable
+    is_readable = index.has_metadata(url, version, bool(goal.constraints.torch_mirror))
+    return [DiskNeed(path, UNPACKED_RATIO * index.fetch_size(wheel))], is_readable
 
 
 def _require_downloads(
@@ -238,9 +248,9 @@ def _plan_replacements(
     state = machine.get_venv_state(options["path"])
     if not state.get("packages"):
         return [], []
-    locked, predicted = options.get("wheels", {}), None
+    locked, predicted = options.get("wheels", {}), options.get("resolution", {}).get("pins")
     resolves_torch = resolves_torch and "torch" not in options["files"]
-    if link and not locked:
+    if link and not (locked or predicted):
         predicted = link.call(
             preflight.predict_versions,
             wanted=options,
@@ -278,7 +288,15 @@ def _list_downloads(machine: Machine, options: DownloadOptions, drift: Drift) ->
         source = file["source"] if file else options["index_url"] or options["pypi_mirror"]
         if version:
             downloads.append(Download("wheel", name, version, source))
+    pins, installed = (
+        options.get("resolution", {}).get("pins", {}),
+        machine.get_venv_state(options["path"]).get("packages", {}),
+    )
+    new = {name: version for name, version in pins.items() if installed.get(name) != version}
+    downloads += [Download("wheel", name, new[name], options["pypi_mirror"]) for name in new]
     for spec in map(extra_packages.strip_hashes, [*drift.extras, *drift.additions]):
+        if extra_packages.parse_name(spec) in pins:
+            continue
         downloads.append(Download("wheel", spec, source=options["pypi_mirror"]))
     return downloads
 
@@ -287,7 +305,8 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
     venv, files = variables["venv"], variables["files"]
     python = f"with Python {variables['python']}"
     if _find_python_to_download(machine, venv, variables["python"]):
-        python += ", which uv downloads"
+        is_old = old_python.is_needed(variables["python"])
+        python += ", from conda-forge" if is_old else ", which uv downloads"
     installs, sources, removals = [], [], []
     for name, (old, new) in drift.packages.items():
         if new:
@@ -297,12 +316,13 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
             removals.append(f"{name} {old}")
     origin = "from " + " and ".join(dict.fromkeys(source or "PyPI" for source in sources))
     added = list(map(extra_packages.strip_hashes, drift.additions))
+    stays = "" if "torch" in drift.packages else "; torch stays as it is"
     return steps.drop_empty(
         Step("torch", "create", [venv] if drift.create else [], python),
         Step("torch", "finish", ["an install that was cut short"] if drift.is_cut_short else []),
         Step("torch", "install", installs, origin),
         Step("torch", "install", drift.extras),
-        Step("torch", "add", added, f"to {venv}; torch stays as it is"),
+        Step("torch", "add", added, f"to {venv}{stays}"),
         Step("torch", "remove", removals, "it is not of this set"),
         Step("torch", "write", drift.files, f"in {venv}"),
         *steps.list_cudnn_link_steps("torch", machine.get_venv_state(venv)),

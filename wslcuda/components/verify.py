@@ -12,7 +12,11 @@ from wslcuda.results import Emit, Stack, Step
 from wslcuda.solve import solver
 
 
-class VerifyVariables(ExtraChecks):
+class _OptionalVariables(ExtraChecks, total=False):
+    imports: list[str]
+
+
+class VerifyVariables(_OptionalVariables):
     cuda: str | None
     toolkit: bool
     cuda_home: str | None
@@ -47,6 +51,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
         "nvcc": variables["toolkit"] or (conda and "cuda-nvcc" in conda["after"]),
         "cuDNN": variables.get("cudnn"),
         "torch": variables["venv"] or variables["conda"],
+        "the further packages": variables.get("imports"),
         "libtorch": variables["libtorch"],
         "each GPU": variables["gpu"],
     }
@@ -74,6 +79,7 @@ def get_proof_key(stack: Stack) -> str:
 
 def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
     stack, machine = goal.stack, goal.machine
+    imports: _OptionalVariables = {"imports": stack.requested} if stack.requested else {}
     return {
         "cuda": stack.cuda,
         "toolkit": goal.will_have_nvcc,
@@ -90,6 +96,7 @@ def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
         "arch_list": goal.solution.arch_list,
         **machine.select_check_gpus(goal.request.no_gpu_check),
         **checks,
+        **imports,
     }
 
 

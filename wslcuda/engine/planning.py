@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from wslcuda import lockfile
@@ -18,14 +19,18 @@ from wslcuda.engine import disk_space
 from wslcuda.engine.work import Plan, Repair, Work, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex, open_index
-from wslcuda.inputs.gather import gather_constraints
+from wslcuda.inputs.gather import gather_constraints, read_declared
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
+from wslcuda.solve.declared import Declared
 from wslcuda.solve.stack import solve_stack
 from wslcuda.target import Problem
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from wslcuda.resolve.uv import Uv
     from wslcuda.solve.conda import Resolver
     from wslcuda.target.nvidia.driver import DriverPlan, Wanted
 
@@ -41,10 +46,16 @@ def solve_goal(
     simulate_driver: "Callable[[Wanted], DriverPlan]",
     resolve_conda: "Resolver | None" = None,
     indexes: Indexes = open_index,
-    reads_uv_project: bool = False,
+    link: Link | None = None,
+    emit: Emit = lambda _: None,
 ) -> Goal:
-    """Gather the constraints, choose the driver if one is asked for, and solve for the stack."""
-    constraints = gather_constraints(request, machine, reads_uv_project)
+    """Gather the constraints, choose the driver if one is asked for, and solve for the stack.
+
+    Without a `link`, uv is not asked, so the further packages meet torch only as they install.
+    """
+    declared = _read_declared(request, link)
+    reads_uv_project = bool(link and (link.is_local or (link.is_replay and request.path)))
+    constraints = gather_constraints(request, machine, reads_uv_project, declared)
     chosen = None
     if request.install_driver:
         machine = driver.add_pci_gpus(machine)
@@ -52,8 +63,38 @@ def solve_goal(
         chosen = ChosenDriver(wanted, simulate_driver(wanted))
         machine = driver.assume_driver(machine, chosen.simulation)
     index = indexes(request, machine)
-    solution = solve_stack(request, constraints, machine, index, resolve_conda)
+    if not (declared.lines or declared.files):
+        solution = solve_stack(request, constraints, machine, index, resolve_conda)
+        return Goal(solution, machine, index, chosen)
+    from wslcuda.resolve import entry
+
+    if (
+        link
+        and request.needs_python
+        and not (request.conda or request.lock or constraints.uv_project)
+    ):
+        open_uv = partial(_open_resolver, request, machine, link, emit)
+        solution = entry.solve(request, machine, declared, constraints, index, open_uv)
+    else:
+        solution = solve_stack(request, constraints, machine, index, resolve_conda)
+        solution = entry.describe(solution, machine)
     return Goal(solution, machine, index, chosen)
+
+
+def _read_declared(request: Request, link: Link | None) -> Declared:
+    if not (link and request.path):
+        return read_declared(request)
+    from wslcuda.resolve import entry
+
+    return read_declared(request, entry.build_reader(request, link))
+
+
+def _open_resolver(
+    request: Request, machine: Machine, link: Link, emit: Emit
+) -> "AbstractContextManager[Uv]":
+    from wslcuda.components import pip_packages  # An idle run does without it.
+
+    return pip_packages.open_resolver(request, machine, link, emit)
 
 
 def build_variables(goal: Goal) -> RoleVariables:
@@ -80,7 +121,8 @@ def plan(
             simulate_driver=lambda wanted: driver.simulate(wanted, machine, link, emit),
             resolve_conda=conda.build_resolver(request, machine, link, emit),
             indexes=indexes,
-            reads_uv_project=link.is_local,
+            link=link,
+            emit=emit,
         )
         return _plan_goal(goal, link, emit)
     except DpkgInterrupted:

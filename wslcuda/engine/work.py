@@ -56,7 +56,7 @@ class Plan(Work):
     @property
     def pyproject(self) -> str | None:
         """The lines that make a uv project keep this stack."""
-        if not self.goal.constraints.uv_project:
+        if self.goal.constraints.sync_command or not self.goal.constraints.uv_project:
             return None
         from wslcuda import formats
 

@@ -34,7 +34,9 @@ def plan_hosts(
             report.stack, report.steps = work.stack, work.steps
             report.warnings = [*host.link.list_ignored_variables(), *work.warnings]
             report.gpus, works[report.name] = work.machine.gpus, work
-            report.pyproject = work.pyproject if isinstance(work, Plan) else None
+            if isinstance(work, Plan):
+                report.pyproject = work.pyproject
+                report.sync_command = work.goal.constraints.sync_command
         emit(Event("finished", "plan", host=report.name))
 
     fleet.run_on_all(hosts, plan_one, emit)

@@ -47,8 +47,13 @@ def list_pip_commands(solution: Solution) -> list[list[str]]:
         (["uninstall", "-y"], context["to_uninstall"]),
         (["install"], context["from_pypi"]),
         (["install"], context["pins"] + context["index"]),
+        (["install"], _list_further_pins(solution.stack)),
     )
     return [verb + words for verb, words in steps if words]
+
+
+def _list_further_pins(stack: Stack) -> list[str]:
+    return [f"{name}=={stack.resolved[name]}" for name in stack.requested if name in stack.resolved]
 
 
 def render(name: str, solution: Solution) -> str:
@@ -79,6 +84,8 @@ def render_project_lines(solution: Solution) -> str:
 
 
 def list_warnings(name: str, solution: Solution) -> list[str]:
+    if name != "pip" and solution.stack.requested:
+        return ["This format has only torch. For every package, use wslcuda lock -o pylock.toml."]
     if name == "libtorch":
         return ["The zip's name follows PyTorch's pattern; that it exists is unconfirmed."]
     if name == "conda" and conda.list_channel_arguments(solution):

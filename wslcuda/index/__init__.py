@@ -12,12 +12,15 @@ from wslcuda.target.installers import torch_index
 if TYPE_CHECKING:
     from wslcuda.index.live import LiveIndex
 
+_SMALL_WHEEL_BYTES = 50 << 20
+
 
 class LazyIndex:
     def __init__(self, request: Request, platform: str) -> None:
         self._request, self._platform = request, platform
         self._opening = threading.Lock()
         self._opened: LiveIndex | None = None
+        self._sizes: dict[str, int] = {}
 
     def gather(self, index_urls: Iterable[str]) -> None:
         self._open().gather(index_urls)
@@ -35,7 +38,22 @@ class LazyIndex:
         return self._open().list_python_downloads()
 
     def fetch_size(self, wheel: Wheel) -> int:
-        return self._open().fetch_size(wheel)
+        if wheel.url not in self._sizes:
+            self._sizes[wheel.url] = self._open().fetch_size(wheel)
+        return self._sizes[wheel.url]
+
+    def find_torch(self, index_url: str, version: str) -> Wheel | None:
+        listed = self.list_wheels(index_url, "torch")
+        return next((wheel for wheel in listed if wheel.version == version), None)
+
+    def has_metadata(self, index_url: str, version: str, is_mirror: bool) -> bool:
+        """Tell whether uv can learn what that torch needs, without its gigabytes."""
+        wheel = self.find_torch(index_url, version)
+        if wheel is None:
+            return False
+        # These give a part of a file. Another mirror may send it whole.
+        has_ranges = wheel.url.startswith("file:") or not is_mirror
+        return wheel.has_metadata or has_ranges or 0 < self.fetch_size(wheel) < _SMALL_WHEEL_BYTES
 
     def _open(self) -> "LiveIndex":
         from wslcuda.index.cache import Cache

@@ -35,6 +35,15 @@ class Cache:
                 if not self._is_fresh(path):
                     path.unlink()
 
+    def find_uv_folder(self) -> str | None:
+        """Return where uv may keep what it has learned of PyPI, which it renews by itself."""
+        folder = self._folder.with_name("resolver")
+        with contextlib.suppress(OSError):
+            if self._is_ours():
+                folder.mkdir(parents=True, exist_ok=True)
+                return str(folder) if os.access(folder, os.W_OK) else None
+        return None
+
     def _locate(self, url: str) -> Path:
         return self._folder / hashlib.sha256(url.encode()).hexdigest()
 

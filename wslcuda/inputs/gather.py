@@ -4,44 +4,102 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.inputs import locked, uv_project
 from wslcuda.machine.model import Machine
+from wslcuda.results import UsageError
 from wslcuda.settings import values
 from wslcuda.settings.request import SETTINGS, TOOLKIT, Request, format_flag
 from wslcuda.solve import remembered
 from wslcuda.solve.constraints import Constraints
+from wslcuda.solve.declared import Declared
 from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from wslcuda.inputs.reader import Reader
 
 _LIBTORCH_ZIP = r"(nightly/)?(cu\d+|cpu)/.*?(\d+\.\d+\.\d+)?(%2B\w+)?\.zip"
 
 
+def read_declared(request: Request, reader: "Reader | None" = None) -> Declared:
+    """Read --with and the project's files. `reader` reads PATH, if that is on another host."""
+    if not request.names_packages or request.torch == "none":
+        if "extra" in request.typed:
+            raise UsageError("--extra needs a project", "Name its folder, such as: wslcuda up .")
+        return Declared()
+    from wslcuda.inputs import project  # It imports packaging, which is slow.
+
+    return project.read(request, reader)
+
+
 def gather_constraints(
-    request: Request, machine: Machine, reads_uv_project: bool = False
+    request: Request,
+    machine: Machine,
+    reads_uv_project: bool = False,
+    declared: Declared | None = None,
+    python: str | None = None,
 ) -> Constraints:
     """Return the constraints of an `up`, or raise a Problem where two sources disagree.
 
-    With `reads_uv_project`, a uv project around the current folder counts too.
+    With `reads_uv_project`, a uv project at PATH or around the current folder counts too.
+    `python` is one to try, where the request leaves that open.
     """
     constraints = Constraints.from_request(request)
-    if machine.system.os != "linux":
+    if python:
+        constraints = constraints.pin("python", python, "the project's pins")
+    if request.verb == "pick":
+        constraints = _adapt_to_pick(constraints, request, machine)
+    elif machine.system.os != "linux":
         constraints = _add_desktop(constraints, request, machine)
     elif remembered.was_rootless(request, machine):
         constraints = replace(constraints, no_system=True, rootless=True)
     if request.torch != "none":
-        if request.with_ or request.requirement or request.wheel:
-            # These import packaging, which is slow.
-            from wslcuda.inputs import requirement_pins, wheel_pins
-
-            constraints = requirement_pins.add_requirements(constraints, request, machine)
-            constraints = wheel_pins.add_wheels(constraints, request, machine)
-        if request.libtorch:
-            constraints = _add_installed_libtorch(constraints, request, machine)
-        elif reads_uv_project and (project := uv_project.find(_get_current_folder())):
-            constraints = uv_project.add_project(constraints, request, machine, project)
+        declared = declared or read_declared(request)
+        in_uv_project = reads_uv_project and _add_uv_project(
+            constraints, request, machine, declared
+        )
+        constraints = in_uv_project or _add_packages(constraints, request, machine, declared)
     if request.lock:
         constraints = locked.add_lock(constraints, request, machine, request.lock)
+    return constraints
+
+
+def _add_uv_project(
+    constraints: Constraints, request: Request, machine: Machine, declared: Declared
+) -> Constraints | None:
+    """Return the constraints for a project that is left to uv. At PATH, only a right one is."""
+    if request.libtorch or (request.path and not declared.locked):
+        return None
+    folder = Path(machine.resolve_in_home(request.path)) if request.path else _get_current_folder()
+    project = uv_project.find(folder)
+    added = uv_project.add_project(constraints, request, machine, project) if project else None
+    if not (added and added.uv_project) or (request.path and not added.sync_command):
+        return None
+    return replace(added, declared=Declared(files=declared.files))
+
+
+def _add_packages(
+    constraints: Constraints, request: Request, machine: Machine, declared: Declared
+) -> Constraints:
+    if request.names_packages or request.wheel:
+        # These import packaging, which is slow.
+        from wslcuda.inputs import requirement_pins, wheel_pins
+
+        if request.lock and request.path:
+            declared = locked.hold_against_lock(declared, request, machine, request.lock)
+        constraints = requirement_pins.add_requirements(constraints, request, machine, declared)
+        constraints = wheel_pins.add_wheels(constraints, request, machine)
+    if request.libtorch:
+        return _add_installed_libtorch(constraints, request, machine)
+    return constraints
+
+
+def _adapt_to_pick(constraints: Constraints, request: Request, machine: Machine) -> Constraints:
+    if machine.system.os == "macos" and "cuda" not in request.typed:
+        is_cpu = not values.find_torch_series(request.torch)
+        return replace(constraints.pin("cuda", None, "macOS"), cpu=is_cpu)
     return constraints
 
 

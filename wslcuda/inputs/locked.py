@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import msgspec
+
 from wslcuda import lockfile
 from wslcuda.catalog import cuda, torch
 from wslcuda.lockfile import Lock, Platform
@@ -9,6 +11,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request, format_flag
 from wslcuda.solve import pythons
 from wslcuda.solve.constraints import Constraints
+from wslcuda.solve.declared import Declared
 from wslcuda.target import Problem
 
 
@@ -37,6 +40,38 @@ def add_lock(
         rootless=constraints.rootless or is_homes,
         no_build_deps=constraints.no_build_deps or lock.build_deps is None,
     )
+
+
+def hold_against_lock(
+    declared: Declared, request: Request, machine: Machine, lock: Lock
+) -> Declared:
+    """Return a project's lines less those that the lock overrides, or refuse a stale lock."""
+    from wslcuda.inputs import specs
+
+    versions = {name: wheel.version for name, wheel in lock.wheels.items()}
+    caps = torch.list_caps(versions.get("torch", ""), machine.system.platform)
+    unmet = [
+        line
+        for line in declared.lines
+        if line.is_from_index
+        and specs.applies(line, lock.python or "3.12", machine.system)
+        and not specs.is_met_by(line, versions)
+        and (line.name in versions or not declared.indexes)
+    ]
+    stale = [
+        line
+        for line in unmet
+        if not (line.conda or (line.name in versions and request.relax))
+        and not any(cap.startswith(f"{line.name}<") for cap in caps)
+    ]
+    if stale:
+        evidence = [
+            f"{line}; it has {versions.get(line.name or '', 'none')}." for line in stale[:5]
+        ]
+        hint = lockfile.RELOCK + " If it was made with --relax, pass that too."
+        raise Problem("lock-differs", "the lock file does not meet the project's", evidence, hint)
+    lines = [line for line in declared.lines if line not in unmet]
+    return msgspec.structs.replace(declared, lines=lines, pythons=[], constraints=[])
 
 
 def read_platform(machine: Machine) -> Platform:

@@ -1,115 +1,239 @@
-"""Read --with and requirements files, as pip would, into one requirement a line."""
+"""Read --with and requirements files, with the meaning that pip gives each line."""
 
-import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from urllib.parse import unquote
 
+from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wslcuda import stored
 from wslcuda.catalog import cuda
+from wslcuda.inputs.reader import Reader
 from wslcuda.results import UsageError
-from wslcuda.target.base import layout, user_files
+from wslcuda.solve.declared import Declared, FileIndex, Line, TorchIndex
+from wslcuda.target.base import distributions, layout, user_files
 from wslcuda.target.envs import extra_packages
+from wslcuda.target.installers import torch_index
 
-MAX_BYTES = 4 << 20
 _MAX_FILES = 50
-_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]?\s*(.*)")
-_INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
-# Of environment.yml, conda list --export and conda list --explicit.
-_CONDA_LINE = re.compile(
-    r"(name|channels|dependencies|prefix):.*|[\w.-]+(::[\w.-]+)?=[\w.*!+]+(=\S+)?|@EXPLICIT"
+MAX_LINES = 2000
+_MAX_LINE_LENGTH = 2000
+_SHORT_OPTIONS = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-i": "--index-url",
+    "-f": "--find-links",
+}
+_SWITCHES = ("--pre", "--prefer-binary", "--require-hashes", "--no-index", "--no-build-isolation")
+_WITHOUT_EFFECT = (*_SWITCHES[1:], "--only-binary", "--trusted-host", "--use-feature")
+_ARCHIVE = r"(?i).*\.(whl|zip|tar|tar\.gz|tgz|tar\.bz2|tar\.xz)(\[.*\])?"
+_PYTORCH_PATH = (
+    r"/whl(/nightly|/test|/lts/[\d.]+)?(?:/(cu\d{2,3}|cpu))?(?:/(?:torch\w*(?:\.html|/)?)?)?"
 )
-_PYTORCH_INDEX = re.compile(
-    r"\S+/whl(?:/nightly|/test|/lts/[\d.]+)?(?:/(cu\d{2,3})|/cpu)?(?:/(?:torch\w*(?:\.html|/)?)?)?"
-)
+# A freeze of a conda environment names the folders in which its packages were built.
+_BUILD_LEFTOVER = r"([\w.-]+) @ file:///\S*(/work|/(croot|conda-bld|feedstock_root|ci\w*)/\S*)"
 
 
-def read(
-    specs: Sequence[str], paths: Sequence[str], was_typed: bool = False
-) -> tuple[dict[str, str], str | None]:
-    """Return each requirement with its source, and the series of any PyTorch index they name."""
-    lines = [(spec, "--with", Path()) for spec in specs]
-    opened: list[str] = []
-    for path in paths:
-        lines += _read_lines(Path(user_files.expand_home(path)), opened, was_typed)
-    sources: dict[str, str] = {}
-    series = None
-    for line, where, folder in lines:
-        option = _OPTION.fullmatch(line)
-        if not option:
-            sources.setdefault(_normalize_line(line, False, where, folder), where)
-        elif option[1] in ("-e", "--editable"):
-            sources.setdefault(_normalize_line(option[2], True, where, folder), where)
-        elif option[1] in _INDEXES and (index := _PYTORCH_INDEX.fullmatch(option[2])):
-            series = cuda.parse_variant(index[1]) if index[1] else series
-        elif option[1] not in ("--pre", "--prefer-binary"):
-            hint = "Name an index with --pypi-mirror." if option[1] in _INDEXES else "Take it out."
-            raise UsageError(f"{where}: the option {option[1]} is not followed", hint)
-    return sources, series
+@dataclass
+class Parser:
+    """This adds lines to `declared`. Paths count from `folder`, as from pip's working folder."""
+
+    declared: Declared
+    reader: Reader
+    folder: str
+    torch_mirror: str | None = None
+    _opened: list[str] = field(default_factory=list)
+
+    def add_file(self, path: str, text: str, is_constraint: bool = False) -> None:
+        if os.path.abspath(path) in self._opened:
+            return
+        self._opened.append(os.path.abspath(path))
+        if len(self._opened) > _MAX_FILES:
+            raise UsageError(f"{path} is one of over {_MAX_FILES} files")
+        self.declared.files.append(path)
+        for number, line in _join_lines(text):
+            self.add_line(line, f"{path}, line {number}", os.path.dirname(path), is_constraint)
+
+    def add_line(self, text: str, source: str, base: str = "", is_constraint: bool = False) -> None:
+        """Add a requirement or an option. A file that it includes counts from `base`."""
+        if not text.isprintable():
+            raise UsageError(f"{source}: it holds a character that cannot be printed")
+        if re.search(r"https?://[^/\s]*@", text):
+            raise UsageError(f"{source}: a URL has a login", "Put that in ~/.netrc on the host.")
+        if len(self.declared.lines) + len(self.declared.constraints) >= MAX_LINES:
+            raise UsageError(f"{source}: there are over {MAX_LINES} requirements")
+        if len(extra_packages.strip_hashes(text)) > _MAX_LINE_LENGTH:
+            raise UsageError(f"{source}: it is longer than {_MAX_LINE_LENGTH} characters")
+        text = _expand_variables(text, source)
+        if text.startswith("-"):
+            for option, value in _split_options(text, source):
+                self._add_option(option, value, source, base)
+        else:
+            lines = self.declared.constraints if is_constraint else self.declared.lines
+            lines.append(self._build_line(text, source))
+
+    def add_index(self, url: str, source: str, is_flat: bool = False) -> None:
+        if match := self.match_torch_index(url):
+            series = cuda.parse_variant(match[2]) if match[2] not in (None, "cpu") else None
+            named = TorchIndex(series, source, match[1] == "/nightly", match[2] == "cpu")
+            earlier = self.declared.torch_index
+            self.declared.torch_index = named if series or not earlier else earlier
+            return
+        if "://" not in url:
+            url = layout.to_url(self._make_absolute(url))
+        if not re.fullmatch(r"(https?|file)://[^\s@]+", url):
+            raise UsageError(f"{source}: an index needs an http, https or file URL without a login")
+        self.declared.indexes.append(FileIndex(url, source, is_flat))
+
+    def match_torch_index(self, url: str) -> re.Match[str] | None:
+        """Match a URL of PyTorch's index or of the user's mirror. Others have such paths too."""
+        for server in filter(None, (torch_index.DEFAULT_MIRROR, self.torch_mirror)):
+            start = re.escape(server.removesuffix("/whl").partition("://")[2])
+            if match := re.fullmatch(rf"\w+://{start}{_PYTORCH_PATH}", url):
+                return match
+        return None
+
+    def _add_option(self, option: str, value: str, source: str, base: str) -> None:
+        declared = self.declared
+        if option in ("--requirement", "--constraint"):
+            if "://" in value:
+                raise UsageError(
+                    f"{source}: a file is not fetched from a URL", "Download it first."
+                )
+            path = os.path.join(base, user_files.expand_home(value))
+            self.add_file(path, self.reader.read_text(path), option == "--constraint")
+        elif option == "--editable":
+            declared.lines.append(self._build_line(value, source, is_editable=True))
+        elif option in ("--index-url", "--extra-index-url", "--find-links"):
+            self.add_index(value, source, is_flat=option == "--find-links")
+        elif option == "--pre":
+            declared.allows_prereleases = True
+        elif option == "--no-binary" and re.fullmatch(r"\w[\w.,-]*", value):
+            declared.no_binary += map(distributions.normalize_name, filter(None, value.split(",")))
+        elif option in (*_WITHOUT_EFFECT, "--no-binary"):
+            if option not in ("--prefer-binary", "--require-hashes", "--no-build-isolation"):
+                declared.warnings.append(f"{source}: the option {option} is not followed.")
+        else:
+            raise UsageError(f"{source}: the option {option} is not followed", "Take it out.")
+
+    def _build_line(self, text: str, source: str, is_editable: bool = False) -> Line:
+        if leftover := re.fullmatch(_BUILD_LEFTOVER, text):
+            self.declared.warnings.append(
+                f"{source}: {leftover[1]} names a build folder, so any version will do."
+            )
+            text = leftover[1]
+        place, marker = _split_marker(text, source)
+        if named := re.fullmatch(r"([\w.-]+(?:\[.*\])?) *@ *(\./\S*|file:(?!//)\S*)", place):
+            text = f"{named[1]} @ {self._to_url(named[2])}{marker}"
+        elif re.fullmatch(r"(?!file:)[a-z+]+://\S+", place):
+            # uv installs no repository as editable, and a checkout in src/ is of little use.
+            egg = re.search(r"[#&]egg=([A-Za-z0-9][\w.-]*(?:\[[\w,-]*\])?)(?:&|$)", place)
+            text = (f"{egg[1]} @ " if egg else "") + place + marker
+        elif _is_path(place, is_editable):
+            text = ("-e " if is_editable else "") + self._to_url(place) + marker
+        elif not extra_packages.parse_name(text):
+            raise _build_line_error(text, source)
+        try:
+            requirement = parse_line(text)
+        except InvalidRequirement:
+            raise _build_line_error(text, source) from None
+        name = distributions.normalize_name(requirement.name) if requirement else None
+        if name == "pytorch":
+            raise UsageError(f"{source}: on PyPI, PyTorch is named torch", "Write torch instead.")
+        return Line(text, source, name)
+
+    def _to_url(self, place: str) -> str:
+        path, bracket, extras = place.partition("[")
+        if path.startswith("file://"):
+            return place
+        path = unquote(path[len("file:") :]) if path.startswith("file:") else path
+        return layout.to_url(self._make_absolute(path)) + bracket + extras
+
+    def _make_absolute(self, path: str) -> str:
+        return layout.make_absolute(os.path.join(self.folder, user_files.expand_home(path)))
 
 
 def parse_line(line: str) -> Requirement | None:
-    """Parse a line that `read` returned. A bare URL or path gives None."""
+    """Parse the text of a Line. A bare URL or path gives None."""
     if not extra_packages.parse_name(line):
         return None
     return Requirement(extra_packages.strip_hashes(line))
 
 
-def _read_lines(
-    path: Path, opened: list[str], was_typed: bool = False
-) -> Iterator[tuple[str, str, Path]]:
-    """Yield each logical line with its source and its file's folder, following -r."""
-    real = user_files.call(os.path.realpath, str(path))
-    if real in opened:
-        return
-    opened.append(real)
-    if len(opened) > _MAX_FILES:
-        raise UsageError(f"{path} is one of over {_MAX_FILES} files")
-    raw = stored.read_bytes(path, MAX_BYTES, was_typed)
-    text = raw.decode(json.detect_encoding(raw), "replace")  # PowerShell's pip freeze is UTF-16.
-    pending = ""
+def _join_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each logical line with the number of its first."""
+    parts: list[str] = []
     for number, line in enumerate([*text.splitlines(), ""], 1):
-        pending += re.sub(r"(^|\s)#.*", "", line).rstrip()
-        if pending.endswith("\\"):
-            pending = pending[:-1]
+        parts.append(re.sub(r"(^|\s)#.*", "", line).rstrip())
+        if parts[-1].endswith("\\"):
+            parts[-1] = parts[-1][:-1]
             continue
-        whole, pending = " ".join(pending.split()), ""
-        option = _OPTION.fullmatch(whole)
-        if option and option[1] in ("-r", "--requirement"):
-            yield from _read_lines(path.parent / option[2], opened)
-        elif whole:
-            yield whole, f"{path}, line {number}", path.parent
+        if whole := " ".join("".join(parts).split()):
+            yield number - len(parts) + 1, whole
+        parts = []
 
 
-def _normalize_line(text: str, is_editable: bool, where: str, folder: Path) -> str:
-    if not text.isprintable():
-        raise UsageError(f"{where}: it holds a character that cannot be printed")
-    if re.search(r"https?://[^/\s]*@", text):
-        raise UsageError(f"{where}: a URL has a login", "Put that in ~/.netrc on the host.")
-    prefix = "-e " if is_editable else ""
-    if re.match(r"[./~]|[A-Za-z]:[/\\]", text) or (is_editable and ":" not in text):
-        path, bracket, extras = text.partition("[")
-        place = layout.make_absolute(str(folder / user_files.expand_home(path)))
-        return prefix + layout.to_url(place) + bracket + extras
-    if re.fullmatch(r"[a-z+]+://\S+", text):
-        return prefix + text
+def _expand_variables(text: str, source: str) -> str:
+    """Expand ${NAME} as pip does, but only to a version or a path: it may hold a secret."""
+
+    def expand(match: re.Match[str]) -> str:
+        value = os.environ.get(match[1], "")
+        if not value:
+            raise UsageError(f"{source}: the variable {match[1]} is not set")
+        if not re.fullmatch(r"\d+(\.\d+)+[\w.+]*|cu\d+|cpu|[/~.][^\s@]*", value):
+            message = f"{source}: the variable {match[1]} holds neither a version nor a path"
+            raise UsageError(message, "Put a login in ~/.netrc on the host.")
+        if re.search(r"(?<!file)://", text[: match.start()]) and value[0] in "/~.":
+            raise UsageError(f"{source}: the path in {match[1]} would be sent to a server")
+        return value
+
+    return re.sub(r"\$\{([A-Z0-9_]+)\}", expand, text)
+
+
+def _split_options(text: str, source: str) -> Iterator[tuple[str, str]]:
+    if editable := re.fullmatch(r"(?:-e|--editable[ =]) *([\"']?)(.+)\1", text):
+        yield "--editable", editable[2]
+        return
     try:
-        if parse_line(text):
-            return text
-    except InvalidRequirement:
-        pass
-    raise UsageError(f"{where}: {text[:100]!r} is not a requirement", _suggest_spelling(text))
+        words = iter(shlex.split(text.replace("\\", "/")))
+    except ValueError:
+        raise UsageError(f"{source}: a quote is not closed") from None
+    for word in words:
+        option, _, value = word.partition("=") if word[:2] == "--" else (word[:2], "", word[2:])
+        if not word.startswith("-"):
+            raise _build_line_error(text, source)
+        value = "" if option in _SWITCHES else value or next(words, "")
+        if not (value or option in _SWITCHES):
+            raise UsageError(f"{source}: the option {option} is not followed", "Take it out.")
+        yield _SHORT_OPTIONS.get(option, option), value
 
 
-def _suggest_spelling(text: str) -> str:
-    if _CONDA_LINE.fullmatch(text):
-        return (
-            "That is conda's way to write it, and -r takes pip's. For a conda environment, use "
-            "--conda NAME, and name further packages with --with."
-        )
-    if re.search(r" -(-[a-z-]+|[if])[ =]", text):
-        return "An option such as --index-url goes on a line of its own in a requirements file."
-    return "Write it as pip takes it, such as Pillow==9.1.1; a wheel's file goes with --wheel."
+def _split_marker(text: str, source: str) -> tuple[str, str]:
+    """Split a line as pip does: after a URL, only "; " begins a marker."""
+    place, _, marker = text.partition("; " if "://" in text else ";")
+    try:
+        return place.strip(), marker and f" ; {Marker(extra_packages.strip_hashes(marker))}"
+    except InvalidMarker:
+        raise _build_line_error(text, source) from None
+
+
+def _is_path(text: str, is_editable: bool) -> bool:
+    if re.match(r"[./~]|file:|[A-Za-z]:[/\\]", text):
+        return True
+    return not re.search(r"[@<>=]", text) and (
+        is_editable or "/" in text or bool(re.fullmatch(_ARCHIVE, text))
+    )
+
+
+def _build_line_error(text: str, source: str) -> UsageError:
+    if re.fullmatch(r"[\w.-]+(::[\w.-]+)?=[\w.*!+]+(=\S+)?", text):
+        hint = "That is conda's way to write it; pip's has ==."
+    elif re.search(r" -(-[a-z-]+|[if])[ =]", text):
+        hint = "An option such as --index-url goes on a line of its own in a requirements file."
+    else:
+        hint = "Write it as pip takes it, such as Pillow==9.1.1; a wheel's file goes with --wheel."
+    return UsageError(f"{source}: {text[:100]!r} is not a requirement", hint)

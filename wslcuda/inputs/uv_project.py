@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,14 +43,30 @@ def add_project(
     has_other_files = request.with_ or request.requirement or request.wheel or request.locked
     if is_elsewhere or has_other_files or request.conda:
         return constraints
-    constraints = replace(constraints, uv_project=project.folder)
+    venv = None if request.path and "venv" not in request.typed else constraints.venv
+    constraints = replace(constraints, uv_project=project.folder, venv=venv)
     constraints = constraints.pin("python", constraints.python or project.python, project.folder)
     if request.torch or request.nightly or request.upgrade:
         return constraints
     version, source = _choose_version(project, machine), project.folder + "/uv.lock"
-    series = cuda.narrow(constraints.cuda, _find_series(version, machine))
+    own_series = _find_series(version, machine)
+    series = cuda.narrow(constraints.cuda, own_series)
+    if own_series and series == own_series:
+        constraints = replace(constraints, sync_command=_format_sync(request, project, version))
     constraints = constraints.pin("torch", torch.strip_variant(version), source)
     return constraints.pin("cuda", series, source)
+
+
+def _format_sync(request: Request, project: Project, version: str) -> str:
+    from wslcuda.inputs import pyproject_toml
+
+    path = project.folder + "/pyproject.toml"
+    pyproject = pyproject_toml.parse(path, _read(path))
+    is_here = layout.make_absolute(".").startswith(project.folder)
+    words = ["uv", "sync"] if is_here else ["uv", "sync", "--project", project.folder]
+    return shlex.join(
+        [*words, *pyproject.list_sync_flags(version.partition("+")[2], request.extra)]
+    )
 
 
 def _choose_version(project: Project, machine: Machine) -> str:
@@ -58,8 +75,9 @@ def _choose_version(project: Project, machine: Machine) -> str:
 
     tag = wheel_names.TAGS.get(machine.system.platform, "(?!)")
 
-    def rank(version: str) -> tuple[bool, bool]:
-        return any(re.search(tag, url) for url in project.torches[version]), "+cu" in version
+    def rank(version: str) -> tuple[bool, ...]:
+        has_wheel = any(re.search(tag, url) for url in project.torches[version])
+        return has_wheel, bool(_find_series(version, machine)), "+cu" in version
 
     return max(project.torches, key=rank)
 
@@ -106,4 +124,4 @@ def _find_folder(start: Path) -> str | None:
 
 
 def _read(path: str) -> str:
-    return (user_files.read_optional(path, files.MAX_BYTES) or b"").decode(errors="replace")
+    return (user_files.read_optional(path, files.MAX_BYTES) or b"").decode("utf-8-sig", "replace")

@@ -79,8 +79,10 @@ def _reconcile_routes(request: Request) -> Request:
         raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
     if request.libtorch and request.torch == "none":
         request = replace(request, torch=None, venv=None)
+    if request.path and request.verb == "up" and not (request.venv or request.conda):
+        request = replace(request, venv=request.path.rstrip("/") + "/.venv")
     has_environment = request.torch != "none" and request.needs_python
-    for name in ("with_", "requirement", "wheel", "conda"):
+    for name in ("path", "with_", "requirement", "wheel", "conda"):
         if name in request.typed and not has_environment:
             raise UsageError(f"{format_flag(name)} needs an environment, and this request has none")
     if request.conda and "/" in (request.python or ""):

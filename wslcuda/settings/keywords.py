@@ -6,6 +6,7 @@ request.py declares each setting, and a test holds these classes to it. None mea
 
 import os
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal, TypedDict
 
 _Path = str | os.PathLike[str]
@@ -29,11 +30,18 @@ class _ForEveryVerb(TypedDict, total=False):
 
 
 class _ForUpAndPick(_ForEveryVerb, total=False):
+    path: _Path | None
     torch: _Version | None
     nightly: bool | None
     no_system: bool | None
     packages: str | Sequence[str] | None
+    with_: str | Sequence[str] | None
+    requirement: _Path | Sequence[_Path] | None
+    extra: str | Sequence[str] | None
+    as_of: str | date | None
+    relax: bool | None
     libtorch_debug: bool | None
+    pypi_mirror: str | None
     proxy: str | None
     ca_file: _Path | None
     offline: bool | None
@@ -62,8 +70,6 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     cudnn: bool | _Version | None
     local_installer: bool | _Path | None
     local_installer_sha256: str | None
-    with_: str | Sequence[str] | None
-    requirement: _Path | Sequence[_Path] | None
     wheel: _Path | Sequence[_Path] | None
     installer: Literal["uv", "pip"] | None
     conda: _Path | None
@@ -71,7 +77,6 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     no_verify: bool | None
     cuda_mirror: str | None
     cuda_key: str | None
-    pypi_mirror: str | None
     python_mirror: str | None
     conda_mirror: str | None
     serial: int | None

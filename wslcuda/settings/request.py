@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from wslcuda import lockfile
 from wslcuda.settings import locations, values
+from wslcuda.target.base import layout
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -91,6 +92,15 @@ def _declare_for_hosts(
 class Request:
     """What the user asked for. The solver reads the settings it may settle from `Constraints`."""
 
+    path: str | None = _declare(
+        None,
+        locations.parse_path,
+        STACK,
+        "A project's folder. Its files name the packages, and PATH/.venv gets them.",
+        "PATH",
+        flag_only=True,
+        verbs=UP + PICK,
+    )
     cuda: str | None = _declare(
         None,
         values.parse_cuda_list,
@@ -257,16 +267,45 @@ class Request:
         "SPEC",
         repeats=True,
         in_project=True,
+        verbs=UP + PICK,
     )
     requirement: tuple[str, ...] = _declare(
         (),
         locations.parse_local_paths,
         PACKAGES,
-        "A requirements file; its torch pin chooses the stack. Repeats.",
+        "A requirements file, pyproject.toml or environment.yml; its pins choose the stack. "
+        "Repeats.",
         "FILE",
         short="-r",
         repeats=True,
         in_project=True,
+        verbs=UP + PICK,
+    )
+    extra: tuple[str, ...] = _declare(
+        (),
+        values.parse_extras,
+        PACKAGES,
+        "An extra or a dependency group of the project. Repeats.",
+        "NAME",
+        repeats=True,
+        in_project=True,
+        verbs=UP + PICK,
+    )
+    as_of: str | None = _declare(
+        None,
+        values.parse_day,
+        PACKAGES,
+        "Take unpinned packages as they were on that day. Default: the last commit's, in a "
+        "checkout that has been idle for over a year.",
+        "DATE|none",
+        in_project=True,
+        verbs=UP + PICK,
+    )
+    relax: bool = _declare_switch(
+        PACKAGES,
+        "Move the fewest pins that keep the project from this GPU. Its files stay as they are.",
+        in_project=True,
+        verbs=UP + PICK,
     )
     wheel: tuple[str, ...] = _declare(
         (),
@@ -352,6 +391,7 @@ class Request:
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
+        verbs=UP + PICK,
     )
     python_mirror: str | None = _declare(
         None,
@@ -516,6 +556,10 @@ class Request:
         return self.format == "libtorch" or bool(self.libtorch)
 
     @property
+    def names_packages(self) -> bool:
+        return bool(self.path or self.with_ or self.requirement)
+
+    @property
     def needs_python(self) -> bool:
         return bool(self.venv) or not self.is_for_libtorch
 
@@ -544,7 +588,7 @@ def list_settings(verb: Verb) -> list[str]:
 
 
 def format_flag(name: str) -> str:
-    return "--" + format_key(name).replace("_", "-")
+    return "PATH" if name == "path" else "--" + format_key(name).replace("_", "-")
 
 
 def format_key(name: str) -> str:
@@ -556,6 +600,8 @@ def _format_words(name: str, value: object) -> list[str]:
     """Return the words of a command line that give a setting this value."""
     setting = SETTINGS[name]
     flag = setting.short or format_flag(name)
+    if name == "path" and value:
+        return ["." if value == layout.make_absolute(".") else str(value)]
     if value is True or (value and value == setting.bare):
         return [flag]
     if value is False:

@@ -51,10 +51,13 @@ def gather(
     environment = _parse_layer(variables, _format_variable, Path())
     inventory = _read_inventory_layer(host_variables or {}, f" of {host}")
     try:
-        named, project, user_layer = _read_file_layers(config, verb)
+        named, project, user_layer = _read_file_layers(config, verb, _find_project_folder(typed))
     except Problem as problem:
         raise UsageError(problem.message, problem.hint) from None
     layers = [environment, inventory, named, project, user_layer]
+    if "path" in typed:  # The user's usual environment is not this project's.
+        for layer in (environment, user_layer):
+            layer.pop("venv", None)
     if verb == "doctor":
         # A stored version is for a new environment, and what is typed outranks either.
         unwanted = {"python", "venv"} if {"python", "venv"} & set(typed) else {"python"}
@@ -88,9 +91,18 @@ def _to_keyword(flag: re.Match[str]) -> str:
     return f"`{flag[0].lstrip('-').replace('-', '_')}`"
 
 
+def _find_project_folder(typed: Layer) -> Path:
+    """Return the folder whose wslcuda.yml counts: PATH, if that is on this machine."""
+    is_here = "path" in typed and not ("host" in typed or "inventory" in typed)
+    return Path(user_files.expand_home(str(typed["path"]))) if is_here else Path()
+
+
 def _add_project_root(request: Request) -> Request:
     """Note whose files the request names. Of several projects, the first counts."""
-    paths = [FILE_NAME] if request.from_project_file else []
+    if request.path and (request.host or request.inventory):
+        return replace(request, project_root=None if request.path[0] == "~" else request.path)
+    paths = [request.path] if request.path else []
+    paths += [FILE_NAME] if request.from_project_file else []
     paths += [path for path in request.requirement if not user_files.is_own_descriptor(path)]
     # Any other folder is one more package for the user's environment.
     if any(re.fullmatch(_THIS_FOLDER, spec) for spec in request.with_):
@@ -168,8 +180,11 @@ def _merge(
     request = combinations.reconcile(request)
     if not request.locked:
         return request
+    path = request.locked
+    if path == lockfile.NAME and request.path and not is_remote:
+        path = f"{request.path}/{path}"
     try:
-        return replace(request, lock=lockfile.read(request.locked))
+        return replace(request, lock=lockfile.read(path))
     except UsageError as error:
         hint = error.error.hint or "wslcuda lock writes one."
         raise UsageError("--locked: " + error.error.message, hint) from None
@@ -202,9 +217,9 @@ def _parse_layer(given: Mapping[str, object], spell: Spelling, folder: Path | No
     return layer
 
 
-def _read_file_layers(config: Config, verb: Verb) -> tuple[Layer, Layer, Layer]:
+def _read_file_layers(config: Config, verb: Verb, folder: Path) -> tuple[Layer, Layer, Layer]:
     """Read the file that was named, the project's and the user's own."""
-    project, user_file = Path(FILE_NAME), _find_user_file()
+    project, user_file = folder / FILE_NAME, _find_user_file()
     named = _read_file_layer(Path(config)) if config else {}
     # doctor runs the environment's Python, which a cloned repository must not get to choose.
     # Not as the user: one that is closed to them is to be named, and not passed over.
@@ -240,7 +255,8 @@ def _require_project_settings(layer: Layer, path: Path) -> Layer:
         # A Python's path would be run, by a mere `plan` too.
         if not SETTINGS[name].in_project or (name == "python" and "/" in str(value)):
             raise UsageError(
-                f"./{path} may come with a cloned repository, so it may not set {name} to this",
+                f"{os.path.join('.', path)} may come with a cloned repository, so it may not set "
+                f"{name} to this",
                 f"If you trust it, pass --config {path}.",
             )
     return layer

@@ -230,6 +230,20 @@ def parse_texts(value: object) -> tuple[str, ...]:
     return tuple(map(parse_text, value if isinstance(value, list | tuple) else [value]))
 
 
+def parse_extras(value: object) -> tuple[str, ...]:
+    names = (name.strip() for given in parse_texts(value) for name in given.split(","))
+    return tuple(require_match(name, r"[a-z0-9][\w.-]*", "an extra's name")[0] for name in names)
+
+
+def parse_day(value: object) -> str:
+    from datetime import date
+
+    given = value.isoformat()[:10] if isinstance(value, date) else value
+    pattern = r"none|(2\d\d\d)[-/](\d\d?)[-/](\d\d?)"
+    match = require_match(given, pattern, "a day such as 2023-04-17, or none")
+    return date(*map(int, match.groups())).isoformat() if match[1] else "none"
+
+
 def parse_count(value: object) -> int:
     return int(require_match(value, r"[1-9]\d{0,5}", "a whole number from 1").group())
 

@@ -105,7 +105,13 @@ class _Adviser:
     def suggest_series(self, series: str, solution: Solution) -> str | None:
         """Return the nearest command with a torch that is built for `series`, if one resolves."""
         request, constraints = self.request, self.constraints
-        if request.lock or constraints.limits or constraints.wheel_files or request.conda:
+        if (
+            request.lock
+            or constraints.limits
+            or constraints.allowed_builds
+            or constraints.wheel_files
+            or request.conda
+        ):
             return None  # A file of the user's names the build, so no flag can move it.
         version = torch.strip_variant(solution.stack.packages["torch"])
         same: Changes = {"torch": version} if constraints.torch_version else {}

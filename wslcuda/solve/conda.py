@@ -42,8 +42,9 @@ def solve(
     options = _list_series(request, constraints, machine)
     evidence: list[str] = []
     for specs, series in _list_attempts(request, constraints, machine, installed, options):
-        specs += _format_python_specs(python)
-        is_met = not any("*" in spec for spec in specs) and not conda.list_unmet(specs, installed)
+        specs += [*_format_python_specs(python), *_list_project_specs(constraints, installed)]
+        is_open = any(re.search(r"[*<>!~]", spec) for spec in specs)
+        is_met = not is_open and not conda.list_unmet(specs, installed)
         outcome = _NO_CHANGE if is_met else resolve(specs, series)
         if "failure" not in outcome:
             return _build_solution(request, constraints, machine, outcome)
@@ -179,6 +180,7 @@ def _build_solution(
         conda=state["path"],
     )
     specs = _pin_exactly(after) + _format_python_specs(stack.python) + _list_tools(series, machine)
+    specs += _list_project_specs(constraints, after)
     if outcome is not _NO_CHANGE and not conda.list_unmet(specs, state["conda_packages"]):
         # Other packages are not ours to upgrade.
         return _build_solution(request, constraints, machine, _NO_CHANGE)
@@ -209,6 +211,19 @@ def _build_solution(
             "after": after,
         },
     )
+
+
+def _list_project_specs(constraints: Constraints, packages: Packages) -> list[str]:
+    """List the specs of a conda file. One that `packages` meet is pinned to what they have."""
+    declared, specs = constraints.declared, []
+    for line in [*declared.lines, *declared.only_in_conda]:
+        if line.conda and line.name not in venv_state.MATCHED_SET:
+            spec = line.conda.replace("==", "=").removesuffix("*").removesuffix(".")
+            name = re.split(r"[=<>!~]", spec)[0]
+            is_range = bool(re.search(r"[<>!~|]", spec))
+            is_met = name in packages and (is_range or not conda.list_unmet([spec], packages))
+            specs.append(f"{name}={packages[name]['version']}" if is_met else spec)
+    return specs
 
 
 def _has_nvcc(series: str) -> bool:

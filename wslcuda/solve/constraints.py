@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from wslcuda.settings.request import Request, format_flag
+from wslcuda.solve.declared import Declared
 from wslcuda.target.installers.installer_options import WheelFile
 
 _PINNED = ("cuda", "torch", "python")
@@ -56,6 +57,9 @@ class Constraints:
     rootless: bool = False
     no_build_deps: bool = False
 
+    declared: Declared = field(default_factory=Declared)
+    allowed_builds: frozenset[tuple[str, str]] | None = None
+    """Each version and variant of torch that the further packages can go with, if they limit it."""
     additions: tuple[str, ...] = ()
     """The requirements other than torch and its companions."""
     wheel_files: dict[str, WheelFile] = field(default_factory=dict)
@@ -64,6 +68,8 @@ class Constraints:
     """The interpreter and ABI tags of those files, by file name."""
     uv_project: str | None = None
     """The folder of the uv project whose environment the stack is for."""
+    sync_command: str | None = None
+    """The command that installs that project, if its own torch fits."""
     warnings: tuple[str, ...] = ()
 
     @classmethod
@@ -117,6 +123,10 @@ class Constraints:
         if specifier == self._get_specifier(name):
             return self
         return replace(self, pins=(*self.pins, Constraint(name, specifier, source)))
+
+    def allows(self, version: str, variant: str) -> bool:
+        allowed = self.allowed_builds
+        return allowed is None or (version.partition("+")[0], variant) in allowed
 
     def add_warning(self, warning: str) -> "Constraints":
         return replace(self, warnings=(*self.warnings, warning))

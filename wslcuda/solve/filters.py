@@ -162,6 +162,16 @@ def _build_constraints_error(builds: list[Build], query: Query) -> Problem:
     )
 
 
+def _check_packages(build: Build, query: Query) -> str | None:
+    is_allowed = query.constraints.allows(build.torch, build.variant)
+    return None if is_allowed else "the further packages need another"
+
+
+def _build_packages_error(builds: list[Build], query: Query) -> Problem:
+    message = f"no {query.subject} that fits goes with the further packages"
+    return Problem("requirements-not-met", message)
+
+
 def _check_python(build: Build, query: Query) -> str | None:
     if query.request.libtorch and not query.constraints.venv:
         return None
@@ -200,6 +210,7 @@ ALL = (
     Filter(_check_libtorch, _build_libtorch_error),
     Filter(_check_published, _build_unpublished_error),
     Filter(_check_python, _build_python_error),
+    Filter(_check_packages, _build_packages_error),
 )
 
 

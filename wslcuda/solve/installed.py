@@ -25,6 +25,7 @@ def keep_if_fitting(query: Query, state: VenvState) -> Choice | None:
         nearest is None
         or variant not in query.list_variants(query.series)
         or not torch.is_match(version, query.version)
+        or not constraints.allows(version, variant)
         or constraints.nightly not in (None, is_nightly)
         or (built_for and fit.find_unsupported_gpu(nearest.kernels, machine))
         or (built_for and not fit.is_driver_enough(built_for, machine))

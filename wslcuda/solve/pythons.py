@@ -1,6 +1,6 @@
 """Choose the Python that a build goes with."""
 
-from wslcuda.catalog import python_tags
+from wslcuda.catalog import python_tags, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
@@ -75,6 +75,26 @@ def choose(
         if parse_version(python) >= _OLDEST_FROM_UV and (offered is None or python in offered):
             return python
     return None
+
+
+def list_obtainable(request: Request, machine: Machine, index: Index | None) -> list[str]:
+    """List the Pythons that an environment can have, in the order of `choose`.
+
+    The last are those that only conda-forge provides, and that are taken only where pins need them.
+    """
+    known = {
+        python for build in torch.load_builds(machine.system.platform) for python in build.pythons
+    }
+    newest_first = sorted(known, key=parse_version, reverse=True)
+    usual = [python for python in newest_first if parse_version(python) >= _OLDEST_FROM_UV]
+    here = [python for python in usual if any(found.version == python for found in machine.pythons)]
+    offered = index.list_python_downloads() if index and request.verb == "up" else None
+    downloads = [python for python in usual if offered is None or python in offered]
+    if machine.system.os == "linux" or request.verb == "pick":
+        downloads += ["3.7", "3.6"]
+    others = [*here, *([] if request.installer == "pip" else downloads)]
+    pythons = [machine.default_python, *(python for python in others if not python.endswith("t"))]
+    return list(dict.fromkeys(filter(None, pythons)))
 
 
 def format_span(versions: tuple[str, ...]) -> str:

@@ -31,6 +31,8 @@ def find_series(request: Request, constraints: Constraints, machine: Machine) ->
     known = [record.cuda]
     if is_other_projects_venv(record.venv, request, machine):
         known = [record.environments[path].cuda for path in _list_project_venvs(request, machine)]
+    if request.path:  # Another project's series says nothing of this one.
+        known = []
     if constraints.venv:
         path = machine.resolve_in_home(constraints.venv)
         installed = machine.get_venv_state(path).get("torch_cuda")

@@ -1,10 +1,13 @@
 """Answer a query from the catalog, asking the index no more than the answer needs."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from wslcuda.catalog import torch
+from wslcuda.catalog.packages import load_corrections
 from wslcuda.catalog.torch import Build
 from wslcuda.solve import filters, listing
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.discovery import Finder
 from wslcuda.solve.listing import IndexView
 from wslcuda.solve.queries import Query
@@ -52,7 +55,7 @@ def choose(query: Query) -> Choice:
 def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
     """List the catalog's builds in scope. One without a torchvision has to be asked for."""
     builds = [
-        build
+        _take_first_patches(build, query.constraints)
         for build in torch.load_builds(query.platform)
         if build.variant in variants
         and torch.is_match(build.torch, query.version)
@@ -61,6 +64,24 @@ def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
     if query.constraints.torch_mirror == "pypi":
         return [build.to_pypi_build() for build in builds]
     return builds
+
+
+def _take_first_patches(build: Build, constraints: Constraints) -> Build:
+    """Return the build with the companions that came out with it, where the limits pin those."""
+    if not constraints.limits:
+        return build
+    for patch in load_corrections().first_patches:
+        limit, usual = constraints.limits.get(patch.name), getattr(build, patch.name) or ""
+        is_pinned = limit and re.search(
+            rf"==\s*{re.escape(patch.version)}\b", limit.specifier or ""
+        )
+        if is_pinned and torch.strip_variant(usual) == patch.in_place_of:
+            first = usual.replace(patch.in_place_of, patch.version)
+            is_vision = patch.name == "torchvision"
+            build = (
+                replace(build, torchvision=first) if is_vision else replace(build, torchaudio=first)
+            )
+    return build
 
 
 def _search(query: Query) -> Choice:

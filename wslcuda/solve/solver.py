@@ -13,6 +13,7 @@ from wslcuda.solve import fit, installed, listing, pythons, remembered, search, 
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.listing import Index
 from wslcuda.solve.queries import Query
+from wslcuda.solve.resolution import Resolution
 from wslcuda.solve.search import Choice
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
@@ -56,6 +57,7 @@ class Solution:
     """Whether the series was chosen because it is here already."""
     libtorch_url: str | None = None
     conda: CondaChange | None = None
+    resolution: Resolution | None = None
 
     @property
     def series(self) -> str:

@@ -41,12 +41,19 @@ def solve_stack(
         solution = _solve_locked(request, constraints, machine, index, request.lock)
     else:
         solution = _solve_wheels(request, constraints, machine, index)
-    warnings = [
-        *constraints.warnings,
-        *solution.warnings,
-        *advice.warn_of_limits(solution, machine),
-    ]
-    return replace(solution, warnings=warnings)
+    return _add_common_warnings(solution, machine)
+
+
+def add_warnings(solution: Solution, machine: Machine) -> Solution:
+    """Add every warning to a solution that `solver` has returned."""
+    warnings = remembered.check_named_venv(solution.request, solution.inputs, machine)
+    warnings += notes.list_warnings(solution, machine)
+    return _add_common_warnings(replace(solution, warnings=warnings), machine)
+
+
+def _add_common_warnings(solution: Solution, machine: Machine) -> Solution:
+    limits = advice.warn_of_limits(solution, machine)
+    return replace(solution, warnings=[*solution.inputs.warnings, *solution.warnings, *limits])
 
 
 def _solve_locked(

@@ -11,7 +11,7 @@ from ..base.typed import TypedDict
 from ..envs import conda, interpreter, venv_files
 from ..nvidia import toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
-from . import check_runner, library_checks
+from . import check_runner, library_checks, package_checks
 from .library_checks import run_command
 from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
 
@@ -66,6 +66,7 @@ class Options(Stack):
     cudnn: Optional[int]
     libtorch: Optional[str]
     conda: Optional[str]
+    imports: List[str]
 
 
 class Result(TypedDict, total=False):
@@ -212,6 +213,9 @@ def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[Chec
     env = _build_environment(wanted)
     if os.path.isdir(WSL_LIB):  # As in a login shell: triton looks for libcuda.so along PATH.
         env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{WSL_LIB}"
-    return check_runner.run(
+    results = check_runner.run(
         python, {**wanted, "variables": {}, "build_folder": folder}, env, folder
     )
+    if wanted.get("imports"):
+        results += package_checks.run(python, venv, wanted["imports"], wanted["gpu"], env)
+    return results

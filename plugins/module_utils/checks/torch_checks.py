@@ -59,6 +59,7 @@ class Wanted(Stack, total=False):
     cudnn: Optional[int]
     libtorch: Optional[str]
     conda: Optional[str]
+    imports: List[str]
     # These describe an environment that is not ours.
     python: Optional[str]
     cuda_home: Optional[str]
@@ -109,6 +110,8 @@ def check_cuda_build(torch: Any, cuda: Optional[str]) -> str:
 
 def check_cpp_extension(cuda_home: Optional[str], is_ours: bool = True) -> str:
     extension = importlib.import_module("torch.utils.cpp_extension")
+    if not hasattr(extension, "is_ninja_available"):
+        return "imports"  # So old a torch builds without ninja.
     if not extension.is_ninja_available():
         raise (Failed if is_ours else NotRun)("it finds no ninja")
     if cuda_home and is_ours and cuda_home != extension.CUDA_HOME:
@@ -128,6 +131,8 @@ def check_operator(torch: Any) -> str:
 def check_kernels(torch: Any, capabilities: Sequence[str]) -> str:
     if not capabilities:
         raise NotRun("no GPU is known")
+    if not hasattr(torch._C, "_cuda_getArchFlags"):
+        raise NotRun("so old a torch does not list its kernels")
     # Unlike torch.cuda.get_arch_list(), this answers without a GPU.
     flags = torch._C._cuda_getArchFlags() or ""
     kernels = [f"{major}.{minor}" for major, minor in re.findall(r"sm_(\d+)(\d)", flags)]

@@ -7,6 +7,7 @@ from ..base.problem import Problem
 from ..installers import installer_choice, torch_index, uv_download
 from ..installers.uv import Uv
 from ..net import downloader, http_client, network
+from ..toolchain import old_python
 from . import extra_packages, venv_files
 from .venv_options import DownloadOptions
 
@@ -37,6 +38,9 @@ def require_reachable(
     if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
         uv.require_resolvable(venv_files.list_constraints(wanted), wanted["index_url"])
     if not python_to_download:
+        return
+    if old_python.is_needed(python_to_download):
+        old_python.resolve(python_to_download, wanted.get("conda_channel"))
         return
     hint = "Name an installed Python with --python PATH, or a mirror with --python-mirror."
     url = uv.find_python_url(python_to_download)
@@ -73,6 +77,8 @@ def _require_torch_sources(wanted: DownloadOptions) -> None:
 
 
 def _list_pypi_specs(wanted: DownloadOptions) -> List[str]:
+    if wanted.get("resolution"):
+        return []  # They have been resolved, or need an index that is not to be asked yet.
     specs = map(extra_packages.strip_hashes, wanted["additions"])
     named = (
         spec for spec in specs if extra_packages.parse_name(spec) not in (None, *wanted["files"])

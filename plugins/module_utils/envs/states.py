@@ -6,6 +6,7 @@ The types are apart from the code that fills them, which few runs need for conda
 from typing import Dict, List, Optional
 
 from ..base.typed import TypedDict
+from .venv_options import ResolutionNote
 
 
 class _Destination(TypedDict):
@@ -42,6 +43,7 @@ class VenvState(_VenvState, total=False):
     digests: Dict[str, Optional[str]]  # Of each file that is wholly ours.
     unhooked: List[str]  # The files that lack our lines.
     compiler_links: Dict[str, Optional[str]]
+    resolution: ResolutionNote
     # The probe adds these.
     project: Optional[str]
     is_emulated: Optional[bool]

@@ -18,6 +18,7 @@ from ..toolchain.selection import Toolchain
 from . import (
     extra_packages,
     prefetch,
+    resolution_note,
     undo_environment,
     venv_files,
     venv_install,
@@ -52,6 +53,8 @@ def converge(options: Options, check: bool) -> Changes:
             wanted["toolchain"] = _observe_toolchain(wanted, owner)  # Now it has a Python.
     try:
         with path_lock.hold(path):
+            if drift.additions and wanted["toolchain"]["compilers"]:
+                _write_compiler_links(wanted)  # A source archive's build finds them on PATH.
             if drift.needs_uv:
                 log += _install(installer, wanted, owner)
             elif drift.links:
@@ -118,7 +121,10 @@ def _install(installer: installer_choice.Installer, wanted: Target, owner: Accou
 
 
 def _require_plain(wanted: Options) -> None:
-    extra_packages.require_plain(wanted["additions"])
+    pins = wanted.get("resolution", {}).get("pins", {})
+    extra_packages.require_plain(
+        [*wanted["additions"], *map("{0[0]}=={0[1]}".format, pins.items())]
+    )
     path = wanted["path"]
     without_drive = path[2:] if layout.is_windows(path) else path
     if re.search(r"[:\x00-\x1f]", without_drive):
@@ -140,22 +146,32 @@ def _write_files(wanted: Target) -> None:
     path = wanted["path"]
     state = venv_state.observe(path)
     outdated = venv_state.find_drift(state, wanted).files
-    run = journal.get_current_run()
-    saver = backups.Backups(
-        path + "/wslcuda/saved", journal.open_environment_part(path, run) if run else None
-    )
+    saver = _open_backups(path)
     for name, text in venv_files.render_owned_files(wanted, state["python"]).items():
         if name in outdated:
             saver.write(f"{path}/{name}", files.encode(text))
-    if venv_files.COMPILERS in outdated:
-        links = wanted["toolchain"]["compilers"]
-        for name, present in state["compiler_links"].items():
-            link = f"{path}/{venv_files.COMPILERS}/{name}"
-            if name in links:
-                saver.link(link, links[name])
-            elif present:
-                saver.move(link)
+    note = resolution_note.render(state, wanted)
+    if note:
+        saver.write(f"{path}/{resolution_note.PATH}", files.encode(note))
+    _write_compiler_links(wanted)
     for name, text in venv_state.render_shared_files(path).items():
         file = f"{path}/{name}"
         mode = stat.S_IMODE(os.stat(file).st_mode) if os.path.exists(file) else 0o644
         saver.write(file, files.encode(text), mode)
+
+
+def _write_compiler_links(wanted: Target) -> None:
+    path, links = wanted["path"], wanted["toolchain"]["compilers"]
+    saver = _open_backups(path)
+    for name, present in venv_state.observe(path)["compiler_links"].items():
+        link = f"{path}/{venv_files.COMPILERS}/{name}"
+        if name in links and present != links[name]:
+            saver.link(link, links[name])
+        elif present and name not in links:
+            saver.move(link)
+
+
+def _open_backups(venv: str) -> backups.Backups:
+    run = journal.get_current_run()
+    part = journal.open_environment_part(venv, run) if run else None
+    return backups.Backups(venv + "/wslcuda/saved", part)

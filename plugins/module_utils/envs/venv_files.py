@@ -113,9 +113,9 @@ def list_caps(wanted: Pins) -> List[str]:
 def list_torch_caps(torch: str, is_windows: bool) -> List[str]:
     """Return the limits that a torch needs on other packages, but does not declare."""
     release = parse_version(torch.partition("+")[0])[:3]
-    if release < (2, 3):  # Its cpp_extension imports what setuptools 70 dropped.
+    if release < (2, 2):  # Its cpp_extension imports what setuptools 70 dropped.
         return ["numpy<2", "setuptools<70"]
-    return ["numpy<2"] if is_windows and release <= (2, 4, 0) else []
+    return ["numpy<2"] if release < (2, 3) or (is_windows and release <= (2, 4, 0)) else []
 
 
 def cap_extras(extras: List[str], torch: str, is_windows: bool) -> List[str]:

@@ -9,13 +9,14 @@ from typing import Dict, Iterator, List, Optional
 from ..base import distributions, files, layout
 from ..base.problem import Problem
 from ..base.system import Account
-from ..installers import installer_choice, matched_set, wheel_files
+from ..installers import install_failure, installer_choice, matched_set, wheel_files
 from ..installers.installer_choice import Installer
 from ..installers.pip import Pip
 from ..nvidia import cudnn_links
 from ..state import journal
 from ..state.journal_schema import CreatedEnvironment, InstallChanges
-from . import edits, extra_packages, venv_backup, venv_files, venv_state
+from ..toolchain import old_python
+from . import build_environment, edits, extra_packages, venv_backup, venv_files, venv_state
 from .venv_backup import Backup
 from .venv_options import Target
 
@@ -28,6 +29,8 @@ def create(installer: Installer, wanted: Target) -> str:
     path, run = wanted["path"], journal.get_current_run()
     had_folder = os.path.isdir(path)
     python = installer_choice.resolve_python(wanted["python"], isinstance(installer, Pip))
+    if old_python.is_needed(python):
+        python = old_python.ensure(python, wanted.get("conda_channel"))
     try:
         log = installer.create(python)
     except Problem:
@@ -62,6 +65,7 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
     failure = None
     with obtaining as from_files, _roll_back_on_failure(path, killed) as backup:
         provided = [line for name, line in from_files.items() if name not in wanted["packages"]]
+        installer.hold(wanted.get("resolution", {}).get("pins", {}))
         log = _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
         # If the additions fail, a first torch stays. One that replaced another is rolled back.
@@ -69,8 +73,7 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
         try:
             with backup.checkpoint() if keeps_torch else contextlib.ExitStack():
                 if drift.additions:
-                    specs = [*provided, *wanted["additions"]]
-                    log += installer.add(specs, venv_files.list_constraints(wanted))
+                    log += _add(installer, wanted, provided)
                     _require_planned_set(wanted)
         except Problem as problem:
             if not keeps_torch:
@@ -84,6 +87,28 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
         raise failure
     if drift.additions:
         extra_packages.write_note(path, wanted["additions"])
+    return log
+
+
+def _add(installer: Installer, wanted: Target, provided: List[str]) -> str:
+    """Install the further packages, and then the folders whose requirements were among them."""
+    resolution, constraints = wanted.get("resolution", {}), venv_files.list_constraints(wanted)
+    installer.set_variables(build_environment.build_variables(wanted))
+    last = resolution.get("without_dependencies", [])
+    specs = [spec for spec in [*provided, *wanted["additions"]] if spec not in last]
+    # Only as a requirement does torch hold its own CUDA libraries. pip would want its hash.
+    if not (isinstance(installer, Pip) and any(" --hash" in spec for spec in specs)):
+        specs += [pin for pin in constraints if "==" in pin]
+    try:
+        log = installer.add(specs, constraints, resolution)
+    except Problem as problem:
+        # What a URL or a source archive needs was not known when the pins were chosen.
+        if not (resolution.get("pins") and install_failure.is_unsolvable(problem)):
+            raise
+        installer.hold({})
+        log = installer.add(specs, constraints, resolution)
+    if last:
+        log += installer.add(last, constraints, resolution, with_dependencies=False)
     return log
 
 

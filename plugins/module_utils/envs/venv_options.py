@@ -3,7 +3,7 @@
 from typing import Dict, List, Optional
 
 from ..base.typed import TypedDict
-from ..installers.installer_options import InstallerOptions, LockedWheel, WheelFile
+from ..installers.installer_options import InstallerOptions, LockedWheel, Sources, WheelFile
 from ..toolchain.selection import Toolchain
 
 
@@ -12,7 +12,25 @@ class Pins(TypedDict):
     extras: List[str]
 
 
+class ResolutionNote(TypedDict):
+    """An environment keeps this of a project's solve, so that the next run needs none."""
+
+    key: str  # A hash of what the files ask for.
+    as_of: Optional[str]
+    relaxed: List[Dict[str, str]]
+    left_out: List[str]  # The packages that only conda has.
+    names: List[str]  # Those that were installed.
+
+
+class Resolution(Sources, total=False):
+    pins: Dict[str, str]
+    without_dependencies: List[str]  # The additions whose own requirements are additions too.
+    note: Optional[ResolutionNote]
+
+
 class _Optional(TypedDict, total=False):
+    resolution: Resolution
+    conda_channel: Optional[str]
     wheels: Dict[str, LockedWheel]
     cuda_home: Optional[str]  # By default the system's toolkit of that series.
 

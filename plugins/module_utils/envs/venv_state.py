@@ -12,7 +12,7 @@ from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import pythons, wheel_names
 from ..nvidia import compiler, cudnn_links
-from . import extra_packages, venv_backup, venv_files
+from . import extra_packages, resolution_note, venv_backup, venv_files
 from .states import VenvState
 from .venv_options import Contents, Target
 
@@ -50,6 +50,9 @@ def observe(path: str) -> VenvState:
     constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
     _, variables = read_activation(path, python) or ([], {})
     version_py = files.read_text(site + "/torch/version.py") or ""
+    note = resolution_note.read(path)
+    if note:
+        state["resolution"] = note
     return {
         **state,
         "python": python,
@@ -132,11 +135,12 @@ def find_drift(state: VenvState, wanted: Target) -> Drift:
     else:
         extras = [extra for extra in wanted["extras"] if not _is_met(extra, installed)]
     exists = state["state"] == "venv"
+    additions = extra_packages.list_missing(state, wanted)
     return Drift(
         create=not exists,
         packages={name: (old, new) for name, (old, new) in versions.items() if old != new},
         extras=extras,
-        additions=extra_packages.list_missing(state, wanted),
+        additions=additions or resolution_note.list_unmet_pins(state, wanted),
         is_cut_short=state.get("is_cut_short", False),
         files=_list_outdated_files(state, wanted) if exists else [],
         links=state.get("missing_links", []),
@@ -174,6 +178,8 @@ def _list_outdated_files(state: VenvState, wanted: Target) -> List[str]:
     present = {name: target for name, target in state["compiler_links"].items() if target}
     if present != wanted["toolchain"]["compilers"]:
         outdated.append(venv_files.COMPILERS)
+    if resolution_note.render(state, wanted):
+        outdated.append(resolution_note.PATH)
     return [*outdated, *state["unhooked"]]
 
 

@@ -80,8 +80,8 @@ def _format_pins(wheels: Dict[str, LockedWheel]) -> List[str]:
 def _resolve_offered(
     uv: Uv, locked: Dict[str, LockedWheel], wanted: DownloadOptions
 ) -> Dict[str, LockedWheel]:
-    index, may_build = wanted["index_url"], not wanted["additions"]
-    return uv.compile(_format_pins(locked), index, {}, with_dependencies=False, may_build=may_build)
+    # Without dependencies uv reads no metadata, so it builds nothing.
+    return uv.compile(_format_pins(locked), wanted["index_url"], {}, with_dependencies=False)
 
 
 def _is_offered(uv: Uv, locked: Dict[str, LockedWheel], wanted: DownloadOptions) -> bool:

@@ -31,6 +31,11 @@ def is_unsolvable(problem: Problem) -> bool:
     return problem.code == "install-failed" and bool(_UNSOLVABLE.search(problem.log))
 
 
+def list_too_new(output: str) -> List[str]:
+    """List the packages that uv says it would have needed a later upload of."""
+    return re.findall(r"`([\w.-]+)`\s+was\s+filtered\s+by\s+`exclude-newer`", output)
+
+
 def extract_uv_error(output: str) -> List[str]:
     """Return uv's error and its chain of causes, with which its output ends."""
     lines = _split_lines(output)

@@ -20,3 +20,14 @@ class WheelFile(TypedDict):
 class LockedWheel(TypedDict):
     version: str
     sha256: List[str]
+
+
+class Sources(TypedDict, total=False):
+    """These say where the further packages come from, and which of their versions count."""
+
+    indexes: List[str]  # A project's own, which come before PyPI.
+    find_links: List[str]
+    as_of: Optional[str]  # No upload after that day counts, but for the packages in `undated`.
+    undated: List[str]
+    allows_prereleases: bool
+    no_binary: List[str]

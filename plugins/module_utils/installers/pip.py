@@ -10,8 +10,8 @@ from ..base import files, layout, shell, streaming, tempfiles
 from ..base.problem import Problem
 from ..net import network
 from . import distro_pip, index_config, install_failure, torch_index
-from .installer_options import LockedWheel
-from .uv import format_hashed_pins, write_lines
+from .installer_options import LockedWheel, Sources
+from .uv import format_hashed_pins, names_other_servers, write_lines
 
 # Any of these could make pip install something other than the plan showed, or elsewhere.
 _IGNORED_VARIABLES = re.compile(
@@ -28,6 +28,7 @@ class Pip:
         self.root = root
         self._python = [layout.get_python(root), "-I", "-X", "utf8"]
         self._pypi = pypi_mirror
+        self._held: List[str] = []
         self._env = {
             name: value
             for name, value in shell.build_environment().items()
@@ -39,6 +40,14 @@ class Pip:
     def create(self, python: str) -> str:
         argv = [python, "-I", "-m", "venv", "--without-pip", self.root]
         return self._run(argv, {}, f"could not create {self.root}")
+
+    def hold(self, pins: Dict[str, str]) -> None:
+        """Have each later install take these versions of whichever of them it needs."""
+        held = [f"{name}=={version}" for name, version in pins.items()]
+        self._held = ["--constraint", write_lines(held)] if held else []
+
+    def set_variables(self, variables: Dict[str, str]) -> None:
+        self._env.update(variables)
 
     def install(
         self,
@@ -61,9 +70,27 @@ class Pip:
         log = self._install(pins, _FORCE_REINSTALL, _replace_pypi(index)) if pins else ""
         return log + self._install(requirements, ["--no-deps"], _replace_pypi(index))
 
-    def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
+    def add(
+        self,
+        specs: Sequence[str],
+        constraints: Sequence[str],
+        sources: Optional[Sources] = None,
+        with_dependencies: bool = True,
+    ) -> str:
+        """Install further packages. pip knows no date, so only the held versions keep to it."""
+        sources = sources or {}
         # As a flag: an older pip hands the variable on to an isolated build.
-        return self._install(specs, ["--constraint", write_lines(constraints)], {})
+        flags = ["--constraint", write_lines(constraints)]
+        flags += ["--extra-index-url=" + url for url in sources.get("indexes", [])]
+        flags += ["--find-links=" + url for url in sources.get("find_links", [])]
+        flags += ["--no-binary=" + name for name in sources.get("no_binary", [])]
+        if sources.get("allows_prereleases"):
+            flags.append("--pre")
+        if not with_dependencies:
+            flags.append("--no-deps")
+        if names_other_servers(specs, sources):
+            self._env.update(network.build_netrc_without_default(self._pypi))
+        return self._install(specs, flags, {})
 
     def install_exactly(
         self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
@@ -92,6 +119,7 @@ class Pip:
             "off",
             "--no-compile",
             *flags,
+            *self._held,
             "-r",
             write_lines(specs),
         ]

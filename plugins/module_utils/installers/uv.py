@@ -20,8 +20,8 @@ from ..base import (
 )
 from ..base.problem import Problem
 from ..net import network
-from . import index_config, install_failure, torch_index
-from .installer_options import InstallerOptions, LockedWheel
+from . import build_remedies, index_config, install_failure, torch_index
+from .installer_options import InstallerOptions, LockedWheel, Sources
 
 # Any of these could make uv install something other than the plan showed, or unverified.
 _IGNORED_VARIABLES = re.compile(
@@ -61,6 +61,8 @@ class Uv:
         self._env.update(network.build_ca_variables(), UV_SYSTEM_CERTS="1", TERM="xterm")
         self._env.update(network.build_netrc_variables())
         self._python = str(python_version)
+        self._mirror = options["pypi_mirror"]
+        self._held: List[str] = []
         insert_login = network.get_active().insert_login
         self._pypi_config: List[str] = []
         if index_config.is_folder_of_wheels(options["pypi_mirror"]):
@@ -80,6 +82,13 @@ class Uv:
             python = f"cpython-{python}-macos-aarch64-none"
         arguments = ["venv", "--no-project", *managed, "--python", python, "--", self.root]
         return self._run_streaming(arguments, None, f"could not create {self.root}")
+
+    def hold(self, pins: Dict[str, str]) -> None:
+        """Have each later install take these versions of whichever of them it needs."""
+        self._held = [f"{name}=={version}" for name, version in pins.items()]
+
+    def set_variables(self, variables: Dict[str, str]) -> None:
+        self._env.update(variables)
 
     def install(
         self,
@@ -104,11 +113,53 @@ class Uv:
         arguments = [*self._build_install_arguments(reinstall), "--no-deps", "--", *requirements]
         return self._run_streaming(arguments, index, "could not install " + ", ".join(requirements))
 
-    def add(self, specs: Sequence[str], constraints: Sequence[str]) -> str:
-        """Install from PyPI. `constraints` bind the environment, and not an isolated build."""
+    def add(
+        self,
+        specs: Sequence[str],
+        constraints: Sequence[str],
+        sources: Optional[Sources] = None,
+        with_dependencies: bool = True,
+    ) -> str:
+        """Install further packages. `constraints` bind the environment, and no isolated build."""
+        sources = sources or {}
         arguments = [*self._build_install_arguments([]), "--constraints", write_lines(constraints)]
         arguments += ["--requirements", write_lines(specs)]
-        return self._run_streaming(arguments, None, "could not install " + ", ".join(specs[:5]))
+        if not with_dependencies:
+            arguments.append("--no-deps")
+        if names_other_servers(specs, sources):
+            self._env.update(network.build_netrc_without_default(self._mirror))
+        arguments += build_source_arguments(sources)
+        while True:
+            try:
+                return self._run_streaming(
+                    arguments, None, "could not install " + ", ".join(specs[:5])
+                )
+            except Problem as problem:
+                remedy = self._find_remedy(problem.log, sources, constraints)
+                if not remedy or remedy[0] in arguments:
+                    raise
+                arguments += remedy
+
+    def _find_remedy(self, log: str, sources: Sources, constraints: Sequence[str]) -> List[str]:
+        """Return the further arguments with which a failed install may succeed."""
+        too_new = install_failure.list_too_new(log) if sources.get("as_of") else []
+        if too_new:
+            return [f"--exclude-newer-package={name}=false" for name in too_new]
+        if build_remedies.lacks_pkg_resources(log):
+            older = write_lines([build_remedies.OLDER_SETUPTOOLS])
+            return ["--build-constraints=" + older] if system.IS_LINUX else []
+        installed = list(distributions.list_installed(self.root))
+        name = build_remedies.find_undeclared_build(log, installed)
+        if name is None:
+            return []
+        # uv keeps a wheel under its build's settings, so no other torch ever gets this one.
+        mark = "wslcuda=" + files.hash_bytes(files.encode(" ".join([self.root, *constraints])))
+        if name:
+            return [
+                f"--no-build-isolation-package={name}",
+                f"--config-settings-package={name}:{mark}",
+            ]
+        return ["--no-build-isolation", "--config-setting=" + mark]
 
     def require_resolvable(self, requirements: Sequence[str], index: Optional[str]) -> None:
         """Refuse a torch whose dependencies no index has. It builds nothing, and waits little."""
@@ -232,20 +283,21 @@ class Uv:
         installed = distributions.list_installed(self.root) if reinstall else {}
         present = [name for name in reinstall if name in installed]
         again = [word for name in present for word in ("--reinstall-package", name)]
-        return ["pip", "install", "--python", layout.get_python(self.root), *again]
+        held = ["--constraints", write_lines(self._held)] if self._held else []
+        return ["pip", "install", "--python", layout.get_python(self.root), *again, *held]
 
     def _build_argv(self, index: Optional[str]) -> List[str]:
-        config = []
-        if index:
-            location = torch_index.locate_from_host(index)
-            config = [
-                "[[index]]",
-                'name = "wslcuda"',
-                "url = " + json.dumps(location.url + "/" if location.is_flat else location.url),
-                'format = "{}"'.format("flat" if location.is_flat else "simple"),
-                "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
-            ]
+        config = ["[[index]]", *self._describe_index(index)] if index else []
         return [self._program, "--config-file", write_lines([*config, *self._pypi_config])]
+
+    def _describe_index(self, index: str) -> List[str]:
+        location = torch_index.locate_from_host(index)
+        return [
+            'name = "wslcuda"',
+            "url = " + json.dumps(location.url + "/" if location.is_flat else location.url),
+            'format = "{}"'.format("flat" if location.is_flat else "simple"),
+            "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
+        ]
 
     def _build_environment(self, index: Optional[str]) -> Dict[str, str]:
         names = ("UV_INDEX_WSLCUDA_USERNAME", "UV_INDEX_WSLCUDA_PASSWORD")
@@ -306,6 +358,25 @@ class Prefetcher(Uv):
         is_free_threaded = version.endswith("t")
         python = [version] if is_free_threaded else [sys.executable, "--python-version", version]
         return ["pip", "install", "--no-build", "--prefix", self.root, "--python", *python]
+
+
+def names_other_servers(specs: Sequence[str], sources: Sources) -> bool:
+    has_urls = any("://" in spec for spec in specs)
+    return bool(has_urls or sources.get("indexes") or sources.get("find_links"))
+
+
+def build_source_arguments(sources: Sources) -> List[str]:
+    arguments = ["--index=" + url for url in sources.get("indexes", [])]
+    arguments += ["--find-links=" + url for url in sources.get("find_links", [])]
+    if sources.get("indexes"):
+        arguments += _ANY_INDEX
+    if sources.get("as_of"):
+        arguments.append(f"--exclude-newer={sources['as_of']}T23:59:59Z")
+        undated = sources.get("undated", [])
+        arguments += [f"--exclude-newer-package={name}=false" for name in undated]
+    if sources.get("allows_prereleases"):
+        arguments.append("--prerelease=allow")
+    return arguments + ["--no-binary=" + name for name in sources.get("no_binary", [])]
 
 
 def _is_surely_unsolvable(result: shell.Result) -> bool:

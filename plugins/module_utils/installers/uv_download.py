@@ -42,7 +42,7 @@ def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
 
 
 def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str] = None) -> str:
-    return find(home, preferred) or _download(_get_pinned_path(home), pypi_mirror)
+    return find(home, preferred) or download(_get_pinned_path(home), pypi_mirror)
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ def borrow(home: str, preferred: Optional[str], pypi_mirror: Optional[str]) -> I
     with tempfile.TemporaryDirectory(
         prefix="wslcuda-uv-", dir=tempfiles.find_temp_folder()
     ) as folder:
-        yield find(home, preferred) or _download(folder + "/uv", pypi_mirror)
+        yield find(home, preferred) or download(folder + "/uv", pypi_mirror)
 
 
 def find_trusted_home(owner: Owner) -> str:
@@ -63,7 +63,7 @@ def _get_pinned_path(home: str) -> str:
     return f"{home}/.cache/wslcuda/uv-{VERSION}/uv"
 
 
-def _download(destination: str, pypi_mirror: Optional[str]) -> str:
+def download(destination: str, pypi_mirror: Optional[str]) -> str:
     from . import index_config  # Every ./run loads this file.
 
     with tempfile.TemporaryDirectory(
@@ -101,6 +101,9 @@ def _find_pip(folder: str) -> List[str]:
     argv = [sys.executable, "-I", "-m", "pip"]
     if shell.run([*argv, "--version"]).status == 0:
         return argv
+    # The distro's pip may be too old for a Python that is not the distro's.
+    for wheel in glob.glob(glob.escape(os.path.dirname(os.__file__)) + "/ensurepip/*/pip-*.whl"):
+        return [sys.executable, "-I", wheel + "/pip"]
     if not distro_pip.is_available():
         raise Problem("uv-unavailable", "this host has neither uv nor pip", hint="Install either.")
     return [sys.executable, "-I", *distro_pip.unpack(folder, "uv-unavailable")]

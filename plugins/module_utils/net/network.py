@@ -9,9 +9,10 @@ import contextlib
 import functools
 import json
 import os
+import re
 import tempfile
 from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from ..base import files, system, tempfiles, user_files
 from ..base.problem import Problem
@@ -105,6 +106,18 @@ def build_netrc_variables() -> Dict[str, str]:
         content = _read_netrc(path)
         return {"NETRC": tempfiles.write_private(content)} if content and system.IS_LINUX else {}
     return {"NETRC": path} if path and os.path.isfile(path) else {}
+
+
+def build_netrc_without_default(mirror: Optional[str]) -> Dict[str, str]:
+    """Name a netrc file whose `default` login goes to the user's own mirror, and to no other."""
+    variables = build_netrc_variables()
+    text = files.read_text(variables["NETRC"]) or "" if variables else ""
+    host = urlsplit(mirror or "").hostname or "localhost.invalid"
+    narrowed = re.sub(r"(?<!\S)(?<!login )(?<!password )default(?=\s)", "machine " + host, text)
+    if narrowed == text:
+        return variables
+    # Only on Linux does such a copy stay off the disk.
+    return {"NETRC": tempfiles.write_private(files.encode(narrowed) if system.IS_LINUX else b"")}
 
 
 @functools.lru_cache(maxsize=None)

@@ -10,3 +10,4 @@ torch_arch_list: []
 torch_wheels: {}
 torch_files: {}
 torch_additions: []
+torch_resolution: {}

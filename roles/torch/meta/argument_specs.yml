@@ -27,8 +27,8 @@ argument_specs:
         type: str
         default: /usr/bin/python3
       torch_extras:
-        description: Other packages, from PyPI, each NAME or NAME<VERSION. Before 2.3, torch needs numpy<2
-          and setuptools<70.
+        description: Other packages, from PyPI, each NAME or NAME<VERSION. torch needs numpy<2 before
+          2.3, and setuptools<70 before 2.2.
         type: list
         elements: str
         default:
@@ -70,6 +70,14 @@ argument_specs:
         type: list
         elements: str
         default: []
+      torch_resolution:
+        description: What the further packages were resolved to, and where they come from, as the module
+          environment takes it.
+        type: dict
+        default: {}
+      torch_conda_channel:
+        description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
+        type: str
       torch_installer:
         description: By default uv. pip downloads no Python.
         type: str

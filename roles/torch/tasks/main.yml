@@ -17,6 +17,8 @@
     wheels: "{{ torch_wheels }}"
     files: "{{ torch_files }}"
     additions: "{{ torch_additions }}"
+    resolution: "{{ torch_resolution }}"
+    conda_channel: "{{ torch_conda_channel | default(omit, true) }}"
     installer: "{{ torch_installer | default(omit, true) }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"
     cuda: "{{ torch_cuda | default(omit, true) }}"

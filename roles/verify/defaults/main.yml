@@ -2,6 +2,7 @@
 # Generated from meta/argument_specs.yml by ./run docs.
 verify_toolkit: true
 verify_packages: {}
+verify_imports: []
 verify_capabilities: []
 verify_arch_list: []
 verify_gpu: true

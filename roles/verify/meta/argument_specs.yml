@@ -20,6 +20,11 @@ argument_specs:
         description: The versions that must import from it.
         type: dict
         default: {}
+      verify_imports:
+        description: Further packages, each of which must import, and have what it requires.
+        type: list
+        elements: str
+        default: []
       verify_capabilities:
         description: The compute capability of each GPU.
         type: list

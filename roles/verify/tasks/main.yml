@@ -20,6 +20,7 @@
     cuda_home: "{{ verify_cuda_home | default(omit, true) }}"
     venv: "{{ verify_venv | default(omit, true) }}"
     packages: "{{ verify_packages }}"
+    imports: "{{ verify_imports }}"
     capabilities: "{{ verify_capabilities }}"
     arch_list: "{{ verify_arch_list }}"
     gpu: "{{ verify_gpu }}"

@@ -1,0 +1,134 @@
+"""Check the packages that the user asked for: that they agree with each other, and import."""
+
+import os
+import re
+from functools import partial
+from typing import Dict, List, Optional, Set
+
+from ..base import background, distributions, shell
+from ..base.distributions import Distribution
+from .torch_checks import CheckResult, Failed, NotRun, run_check
+
+_LIMIT_S = 600
+_IMPORT = "import importlib, sys; importlib.import_module(sys.argv[1])"
+# Wheels ship these by accident.
+_STRAY = re.compile(r"(tests?|docs?|examples?|benchmarks?|scripts?|setup|build|tools)(\.|$)|_")
+_NEEDS_A_GPU = (
+    r"libcuda\.so|libnvidia-ml|[Nn]o (NVIDIA driver|CUDA|active drivers)|0 active drivers"
+)
+_APT_PACKAGES = {
+    "libGL.so.1": "libgl1",
+    "libEGL.so.1": "libegl1",
+    "libGLU.so.1": "libglu1-mesa",
+    "libOSMesa.so": "libosmesa6",
+    "libSM.so.6": "libsm6",
+    "libX11.so.6": "libx11-6",
+    "libXext.so.6": "libxext6",
+    "libXrender.so.1": "libxrender1",
+    "libxcb.so.1": "libxcb1",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libgthread-2.0.so.0": "libglib2.0-0",
+    "libgomp.so.1": "libgomp1",
+    "libsndfile": "libsndfile1",
+    "sndfile library": "libsndfile1",
+    "PortAudio library": "libportaudio2",
+    "libtk8.6.so": "tk",
+    "libavutil.so": "ffmpeg",
+    "libusb-1.0.so.0": "libusb-1.0-0",
+}
+
+
+def run(
+    python: List[str], venv: str, names: List[str], has_gpu: bool, env: Dict[str, str]
+) -> List[CheckResult]:
+    installed = distributions.list_installed(venv)
+
+    def check_import(name: str) -> CheckResult:
+        check = partial(_import, python, installed.get(name), name, has_gpu, env)
+        return run_check("import " + name, check)
+
+    agree = partial(_require_consistent, python, installed, names, env)
+    return [run_check("requirements agree", agree), *background.map_in_threads(check_import, names)]
+
+
+def find_module(package: Distribution, name: str) -> Optional[str]:
+    """Return the module that a package is imported by: its namesake, or else its largest."""
+    site = os.path.dirname(package.folder) + "/"
+    paths = [path[len(site) :] for path in package.list_paths() if path.startswith(site)]
+    pattern = re.compile(r"((?:\w+/)*\w+)/__init__\.py|(\w+)(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
+    found = {match.group(1) or match.group(2) for match in map(pattern.fullmatch, paths) if match}
+    # Within a namespace such as google, the package is the first folder that has an __init__.py.
+    tops = [module for module in found if not found & set(_list_parents(module))]
+    tops = [module for module in tops if not _STRAY.match(module.replace("/", "."))]
+
+    def rank(module: str) -> List[int]:
+        is_namesake = distributions.normalize_name(module.replace("/", "-")) == name
+        return [is_namesake, sum(path.startswith(module + "/") for path in paths)]
+
+    return max(sorted(tops), key=rank).replace("/", ".") if tops else None
+
+
+def _list_parents(module: str) -> List[str]:
+    return [module[:place] for place, letter in enumerate(module) if letter == "/"]
+
+
+def _import(
+    python: List[str],
+    package: Optional[Distribution],
+    name: str,
+    has_gpu: bool,
+    env: Dict[str, str],
+) -> str:
+    if package is None:
+        raise Failed("it is not installed")
+    module = find_module(package, name)
+    if module is None:
+        raise NotRun(f"{package.version} has no module of its own")
+    result = shell.run([*python, "-c", _IMPORT, module], env, _LIMIT_S)
+    if result.status == 0:
+        return package.version + (
+            "" if distributions.normalize_name(module) == name else f", as {module}"
+        )
+    errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\b.*", result.err)
+    reason = (errors or result.err.splitlines() or [f"Python ended with {result.status}"])[-1][:300]
+    if not has_gpu and re.search(_NEEDS_A_GPU, reason):
+        raise NotRun("it needs a GPU, and GPU checks are off")
+    raise Failed(reason + _suggest_remedy(reason, result.err))
+
+
+def _suggest_remedy(reason: str, output: str) -> str:
+    for library, package in _APT_PACKAGES.items():
+        if library in output:
+            return f". Install it with: sudo apt-get install {package}"
+    if "No module named 'pkg_resources'" in reason:
+        return ". Add --with 'setuptools<81', which has it"
+    return ""
+
+
+def _require_consistent(
+    python: List[str], installed: Dict[str, Distribution], names: List[str], env: Dict[str, str]
+) -> str:
+    if "pip" not in installed:
+        raise NotRun("there is no pip")
+    needed = _list_needed(installed, [*names, "torch"])
+    result = shell.run([*python, "-m", "pip", "check"], env, _LIMIT_S)
+    if result.status not in (0, 1) or "Traceback" in result.err:
+        raise NotRun("this pip cannot check them")
+    complaints = [
+        line.rstrip(".")
+        for line in result.out.splitlines()
+        if re.search(" (has requirement|requires) ", line)
+        and distributions.normalize_name(line.split()[0]) in needed
+    ]
+    if complaints:
+        raise Failed("; ".join(complaints[:3]))
+    return f"{len(needed)} packages, by pip check"
+
+
+def _list_needed(installed: Dict[str, Distribution], names: List[str]) -> Set[str]:
+    """Return those packages with all that they need. The user's others are not ours to judge."""
+    waiting = list(names)
+    for name in waiting:  # It grows meanwhile.
+        if name in installed:
+            waiting += set(installed[name].list_requirements()) - set(waiting)
+    return set(waiting) & set(installed)

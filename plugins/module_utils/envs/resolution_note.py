@@ -1,0 +1,48 @@
+"""Keep what a project's solve came to in its environment, and compare that with what is wanted."""
+
+import json
+from typing import List, Optional
+
+from ..base import notes
+from .states import VenvState
+from .venv_options import Contents, ResolutionNote
+
+PATH = "wslcuda/resolution.json"
+_RELAXED_KEYS = ("name", "wanted", "got", "why")
+
+
+def read(venv: str) -> Optional[ResolutionNote]:
+    stored = notes.read(f"{venv}/{PATH}", "resolution")
+    if not isinstance(stored, dict):
+        return None
+    try:
+        return {
+            "key": str(stored["key"]),
+            "as_of": str(stored["as_of"]) if stored["as_of"] else None,
+            "relaxed": [{key: str(pin[key]) for key in _RELAXED_KEYS} for pin in stored["relaxed"]],
+            "left_out": list(map(str, stored["left_out"])),
+            "names": list(map(str, stored["names"])),
+        }
+    except (KeyError, TypeError):
+        return None
+
+
+def render(state: VenvState, wanted: Contents) -> Optional[str]:
+    """Return the note's new text, or None if there is to be none or it is right already."""
+    note = wanted.get("resolution", {}).get("note")
+    if not note:
+        return None
+    note = {**note, "names": [name for name in note["names"] if name in state["packages"]]}
+    is_right = note == state.get("resolution")
+    return None if is_right else json.dumps({"format": notes.FORMAT, "resolution": note})
+
+
+def list_unmet_pins(state: VenvState, wanted: Contents) -> List[str]:
+    """List the pins that the environment has another version of, or has lost."""
+    pins, installed = wanted.get("resolution", {}).get("pins", {}), state.get("packages", {})
+    had = state["resolution"]["names"] if "resolution" in state else []
+    return [
+        f"{name}=={version}"
+        for name, version in sorted(pins.items())
+        if installed.get(name, "" if name in had else version).lower() != version.lower()
+    ]

@@ -1,0 +1,254 @@
+"""Ask uv what a set of requirements resolves to. It runs nobody's code, and installs nothing."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+from typing import Dict, List, Optional
+
+from ..base import (
+    as_user,
+    background,
+    distributions,
+    failure_hints,
+    files,
+    layout,
+    shell,
+    system,
+    tempfiles,
+)
+from ..base.problem import Problem
+from ..base.typed import TypedDict
+from . import install_failure, source_archives, uv_download
+from .installer_options import InstallerOptions, Sources
+from .uv import Uv, build_source_arguments
+
+_LIMIT_S = 600
+# Each round learns of at least one source archive, or of one package that is newer than the date.
+_MAX_ROUNDS = 80
+
+
+class Workspace(TypedDict):
+    folder: str
+    cache: str
+    options: InstallerOptions
+
+
+class Question(Sources):
+    python: str
+    platform: str  # As for uv's --python-platform.
+    requirements: List[str]
+    constraints: List[str]
+    excluded: List[str]
+    only_binary: List[str]
+    preferred: Dict[str, str]
+    with_dependencies: bool
+    # By NAME==VERSION, the requirements of packages that no index is asked about.
+    given: Dict[str, List[str]]
+    torch_index: Optional[str]
+    from_torch_index: List[str]
+
+
+class Answer(TypedDict):
+    versions: Dict[str, str]
+    builds: List[str]
+    undated: List[str]  # The further packages that had to be newer than the date.
+    conflict: str  # uv's reasons, if there is no solution.
+
+
+def open_workspace(
+    options: InstallerOptions, user: Optional[str], cache: Optional[str]
+) -> Workspace:
+    """Make a temporary folder with a uv. Without `cache`, closing it leaves nothing behind."""
+    home = uv_download.find_trusted_home(system.find_owner(user))
+    folder = layout.to_slashes(
+        tempfile.mkdtemp(prefix="wslcuda-uv-", dir=tempfiles.find_runnable())
+    )
+    try:
+        program = uv_download.find(home, options["uv"])
+        if not (program or system.IS_LINUX):
+            raise Problem("uv-unavailable", "there is no uv here")
+        program = program or uv_download.download(folder + "/uv", options["pypi_mirror"])
+        source_archives.create_guard(program, folder + "/guard")
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    options = {**options, "uv": program}
+    return {"folder": folder, "cache": cache or folder + "/cache", "options": options}
+
+
+def close_workspace(workspace: Workspace) -> None:
+    shutil.rmtree(workspace["folder"], ignore_errors=True)
+
+
+def find_default_index(workspace: Workspace) -> str:
+    """Return PyPI's own URL, as uv has it."""
+    argv = [str(workspace["options"]["uv"]), "pip", "compile", "--no-config", "--no-cache", "-"]
+    env = {name: value for name, value in shell.build_environment().items() if name[:3] != "UV_"}
+    result = shell.run([*argv, "--emit-index-url", "--no-python-downloads"], env, 20)
+    return "".join(re.findall(r"--index-url (\S+)", result.out)[:1])
+
+
+def read_requirements(venv: str, names: List[str], user: Optional[str]) -> Dict[str, List[str]]:
+    """Return what each of those installed packages needs."""
+
+    def read() -> Dict[str, List[str]]:
+        installed = distributions.list_installed(venv)
+        return {
+            name: installed[name].read_requirement_lines() for name in names if name in installed
+        }
+
+    return as_user.call(system.find_owner(user), read)
+
+
+def answer(workspace: Workspace, questions: List[Question]) -> List[Answer]:
+    waits = [background.start(_Compiler(workspace, question).answer) for question in questions]
+    return [wait() for wait in waits]
+
+
+def export(workspace: Workspace, question: Question) -> str:
+    """Return the answer as the text of a pylock.toml."""
+    compiler = _Compiler(workspace, question)
+    conflict = compiler.answer()["conflict"]
+    if conflict:
+        raise Problem("no-solution", "uv cannot resolve the wheels", conflict.splitlines()[:6])
+    return shell.redact(files.read_text(compiler.output) or "")
+
+
+class _Compiler(Uv):
+    def __init__(self, workspace: Workspace, question: Question) -> None:
+        options = workspace["options"]
+        super().__init__(str(options["uv"]), workspace["folder"] + "/guard", options)
+        self._question, self._cache = question, workspace["cache"]
+        self._folder = layout.to_slashes(tempfile.mkdtemp(dir=workspace["folder"]))
+        self.output = self._folder + "/pylock.toml"
+        self._env.setdefault("UV_CREDENTIALS_DIR", self._find_credentials())
+        self._env.update(NO_COLOR="1", UV_NO_WRAP="1")
+
+    def answer(self) -> Answer:
+        undated: List[str] = []
+        inputs = self._write_inputs()
+        for _ in range(_MAX_ROUNDS):
+            known = source_archives.read_stopped(self.root)
+            result = self._compile(inputs, list(known.values()), undated)
+            too_new = [
+                name for name in install_failure.list_too_new(result.err) if name not in undated
+            ]
+            if result.status == 0:
+                return {**_parse(files.read_text(self.output) or ""), "undated": undated}
+            undated += too_new
+            if not too_new and source_archives.read_stopped(self.root) == known:
+                break
+        reasons = re.search(r"(?s)No solution found[^\n]*\n\W*(?:cause: )?(.*)", result.err)
+        if reasons:
+            conflict = shell.redact(reasons.group(1))
+            return {"versions": {}, "builds": [], "undated": undated, "conflict": conflict}
+        evidence = install_failure.extract_uv_error(result.text)
+        if result.status == shell.TIMED_OUT or re.search(
+            "Failed to fetch|Request failed", result.err
+        ):
+            hint = "Check the network, or name a mirror with --pypi-mirror."
+            problem = Problem("mirror-unreachable", "PyPI does not answer", evidence, hint)
+            raise failure_hints.explain(problem)
+        raise Problem("resolver-failed", "uv cannot resolve the further packages", evidence)
+
+    def _find_credentials(self) -> str:
+        """Return uv's store of logins. After a 403 it looks there, and would create that."""
+        store = os.path.expanduser("~/.local/share/uv/credentials")
+        return store if os.path.isdir(store) else self._folder
+
+    def _compile(self, inputs: List[str], metadata: List[str], undated: List[str]) -> shell.Result:
+        question = self._question
+        given = ["[[index]]", "url = " + json.dumps(layout.to_url(self._folder + "/given"))]
+        given = [*given, 'format = "flat"'] if question["given"] else []
+        config = self._write("uv.toml", [*given, *self._pypi_config, *metadata])
+        sources: Question = {**question, "undated": [*question.get("undated", []), *undated]}
+        argv = [
+            self._program,
+            "--config-file",
+            config,
+            "--cache-dir",
+            self._cache,
+            "pip",
+            "compile",
+        ]
+        argv += ["--python", layout.get_python(self.root), "--no-build-isolation", "--no-header"]
+        argv += ["--python-version", question["python"], "--python-platform", question["platform"]]
+        argv += ["--no-python-downloads", "--output-file", self.output, *inputs]
+        argv += build_source_arguments(sources)
+        env = self._build_environment(question["torch_index"])
+        return shell.run(argv, env, _LIMIT_S, cwd=self.root)
+
+    def _write_inputs(self) -> List[str]:
+        """Write what uv reads, and return the arguments that name it."""
+        question = self._question
+        for pin, requires in question["given"].items():
+            name, _, version = pin.partition("==")
+            self._write_wheel(name, version, requires)
+        # uv keeps to the versions that its output file already has.
+        preferred = [
+            f"[[packages]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}"
+            for name, version in question["preferred"].items()
+            if re.fullmatch(r"[a-z0-9][a-z0-9-]*\w?", name)
+            and re.fullmatch(r"\d+(\.\d+)*(\.?(a|b|rc|post|dev)\d+)*", version)
+        ]
+        if preferred:
+            head = ['lock-version = "1.0"', 'created-by = "wslcuda"']
+            self._write("pylock.toml", [*head, *preferred])
+        arguments = [self._write("requirements.txt", question["requirements"])]
+        if question["torch_index"]:
+            arguments.append(self._write_torch_project(question["torch_index"]))
+        for flag, lines in (
+            ("constraints", question["constraints"]),
+            ("excludes", question["excluded"]),
+        ):
+            if lines:
+                arguments += ["--" + flag, self._write(flag + ".txt", lines)]
+        if not question["with_dependencies"]:
+            arguments.append("--no-deps")
+        return arguments + ["--only-binary=" + name for name in question["only_binary"]]
+
+    def _write_torch_project(self, index: str) -> str:
+        """Write a project that takes torch, and nothing else, from its index. Only one can."""
+        pins = self._question["from_torch_index"]
+        lines = [
+            "[project]",
+            'name = "wslcuda"',
+            'version = "0"',
+            "dependencies = " + json.dumps(pins),
+        ]
+        lines += ["[tool.uv.sources]"]
+        lines += [pin.partition("==")[0] + ' = { index = "wslcuda" }' for pin in pins]
+        lines += ["[[tool.uv.index]]", "explicit = true", *self._describe_index(index)]
+        return self._write("project/pyproject.toml", lines)
+
+    def _write_wheel(self, name: str, version: str, requires: List[str]) -> None:
+        os.makedirs(self._folder + "/given", exist_ok=True)
+        stem = f"{name.replace('-', '_')}-{version}"
+        about = ["Metadata-Version: 2.1", "Name: " + name, "Version: " + version]
+        about += ["Requires-Dist: " + line for line in requires]
+        with zipfile.ZipFile(f"{self._folder}/given/{stem}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(stem + ".dist-info/METADATA", "\n".join([*about, ""]))
+            wheel.writestr(stem + ".dist-info/WHEEL", "Wheel-Version: 1.0\n")
+            wheel.writestr(stem + ".dist-info/RECORD", "")
+
+    def _write(self, name: str, lines: List[str]) -> str:
+        path = f"{self._folder}/{name}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "w", encoding="utf-8") as file:
+            file.write("\n".join([*lines, ""]))
+        return path
+
+
+def _parse(pylock: str) -> Answer:
+    entries = re.findall(
+        r'(?ms)^name = "(.*?)"\nversion = "(.*?)"(.*?)(?=^\[\[packages\]|\Z)', pylock
+    )
+    return {
+        "versions": {name: version for name, version, _ in entries},
+        "builds": [name for name, _, rest in entries if not re.search("(?m)^wheels = ", rest)],
+        "undated": [],
+        "conflict": "",
+    }

@@ -1,0 +1,195 @@
+"""The joint solve, with the real uv and a PyPI on loopback."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import wslcuda
+from tests.resolve import pypi as stand_in
+
+MACHINE = {"gpu": "RTX 3090", "driver": "580", "distro": "ubuntu:24.04", "offline": True}
+
+
+@pytest.fixture(scope="module")
+def pypi(tmp_path_factory):
+    with stand_in.Server(tmp_path_factory.mktemp("pypi") / "a setup.py ran") as server:
+        yield server
+        server.shutdown()
+    assert not server.trace.exists()
+
+
+@pytest.fixture
+def pick(pypi):
+    def run(text=None, name="requirements.txt", **settings):
+        if text is not None:
+            Path(name).write_text(text.replace("|", "\n"))
+            settings["path"] = "."
+        return wslcuda.pick(**MACHINE | {"pypi_mirror": pypi.url + "/simple"} | settings)
+
+    return run
+
+
+def summarize(result):
+    assert result.error is None
+    return result.stack.python, result.stack.packages["torch"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "python", "torch"),
+    [
+        ("torchdata==0.6.1", "3.11", "2.0.1+cu118"),
+        ("torch==2.4.1|scikit-learn==1.2.2", "3.11", "2.4.1+cu124"),
+        ("torch == 1.8.0|scikit_learn == 0.21.3", "3.7", "1.8.0+cu111"),
+        ("torch|triton==3.1.0", "3.12", "2.5.1+cu124"),
+        ("torch==2.2.1|setuptools>=70", "3.12", "2.2.1+cu121"),
+        ("onnxruntime-gpu==1.18.0", "3.12", "2.3.1+cu118"),
+        (
+            "torch==2.6.0|nvidia-nvtx-cu12==12.4.127|nvidia-cudnn-cu12==9.1.0.70",
+            "3.12",
+            "2.6.0+cu124",
+        ),
+        ("torch==1.13.1 ; python_version < '3.11'|six", "3.10", "1.13.1+cu117"),
+        ("torch==2.4.1 ; python_full_version >= '3.12.1'", "3.12", "2.4.1+cu124"),
+    ],
+)
+def test_the_pins_choose_the_python_and_the_build(pick, lines, python, torch):
+    result = pick(lines)
+    assert summarize(result) == (python, torch)
+    assert (result.stack.builds, result.stack.relaxed) == ([], [])
+
+
+def test_a_companions_first_patch_is_taken_where_it_is_pinned(pick):
+    assert pick("torch==2.0.0|torchvision==0.15.0").stack.packages["torchvision"][:6] == "0.15.0"
+
+
+def test_a_companion_that_a_package_needs_comes_too(pick):
+    assert list(pick(with_="timm", packages="torch").stack.packages) == ["torch", "torchvision"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "vllm", "torch"),
+    [("580", "0.28.0", "2.13.0+cu130"), ("570", "0.11.0", "2.8.0+cu128")],
+)
+def test_vllm_is_the_newest_that_runs_here_and_has_its_own_torch(pick, driver, vllm, torch):
+    stack = pick(with_="vllm", driver=driver).stack
+    assert (stack.resolved["vllm"], stack.packages["torch"]) == (vllm, torch)
+
+
+def test_no_loose_old_release_stands_in_for_one_that_cannot_be_had(pick):
+    error = pick(with_="vllm", torch="2.4.1").error
+    assert error.code == "no-solution"
+    assert "--torch 2.13.0" in error.hint
+
+
+def test_a_package_that_names_no_torch_gets_the_version_for_this_one(pick):
+    resolved = pick("torch==2.7.1|torchcodec|onnxruntime-gpu").stack.resolved
+    assert (resolved["torchcodec"], resolved["onnxruntime-gpu"]) == ("0.5", "1.26.0")
+
+
+def test_one_that_cannot_have_its_cuda_is_warned_of(pick):
+    warnings = pick("torch==2.7.1|onnxruntime-gpu==1.18.0").warnings
+    assert any("onnxruntime-gpu 1.18.0 needs CUDA 11 and cuDNN 8" in text for text in warnings)
+
+
+@pytest.mark.promise("Run a package's or a project's code")
+def test_a_source_archive_is_resolved_and_its_setup_py_is_not_run(pick, pypi):
+    stack = pick(with_="fvcore").stack
+    assert (stack.builds, stack.resolved["einops"]) == (["fvcore"], "0.4.1")
+    assert not pypi.trace.exists()
+
+
+def test_a_pin_that_would_break_torch_gives_way_in_a_file_and_is_refused_if_typed(pick):
+    result = pick("torchdata==0.6.1|numpy==2.1")
+    assert result.stack.resolved["numpy"] == "1.26.4"
+    assert any("line 2: it would break this torch" in text for text in result.warnings)
+    assert pick(with_=["torchdata==0.6.1", "numpy==2.1"]).error.code == "no-solution"
+
+
+def test_a_date_holds_for_what_is_unpinned_but_not_for_certificates(pick):
+    result = pick("einops|certifi|scikit-learn==1.2.2", as_of="2022-10-01")
+    assert summarize(result) == ("3.10", "1.12.1+cu116")
+    resolved = result.stack.resolved
+    assert [resolved[name] for name in ("einops", "numpy", "certifi", "scikit-learn")] == [
+        "0.4.1",
+        "1.23.3",
+        "2025.1.31",
+        "1.2.2",
+    ]
+
+
+def test_a_date_never_chooses_a_torch_that_cannot_run_here(pick):
+    stack = pick("einops", as_of="2022-10-01", gpu="RTX 5090").stack
+    assert stack.packages["torch"] == "2.7.1+cu128"
+    assert (stack.resolved["einops"], stack.resolved["typing-extensions"]) == ("0.4.1", "4.15.0")
+
+
+def test_an_idle_checkouts_date_is_its_last_commits(pick):
+    who = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+    env = os.environ | {"GIT_COMMITTER_DATE": "2022-10-01T12:00:00Z"}
+    for words in (["init", "-q"], [*who, "commit", "-q", "--allow-empty", "-m", "The paper"]):
+        subprocess.run(["git", *words], env=env, check=True)
+    result = pick("einops")
+    assert (result.stack.as_of, result.stack.resolved["einops"]) == ("2022-10-01", "0.4.1")
+    assert any("--as-of none" in text for text in result.warnings)
+    undated = pick("einops", as_of="none").stack
+    assert (undated.as_of, undated.resolved["einops"]) == (None, "0.8.0")
+
+
+def test_the_fewest_pins_are_moved_and_the_file_stays(pick):
+    lines = "einops==0.4.1|torch==2.5.1|triton==3.1.0|torchvision>=0.9|numpy==1.26.4"
+    error = pick(lines, gpu="RTX 5090").error
+    assert error.code == "gpu-too-new-for-wheel"
+    assert "torch==2.5.1 -> 2.7.1+cu128, triton==3.1.0 -> 3.3.1." in error.evidence[-1]
+    assert "--relax" in shlex.split(error.hint)
+    stack = pick(lines, gpu="RTX 5090", relax=True).stack
+    assert [(pin.name, pin.wanted) for pin in stack.relaxed] == [
+        ("torch", "==2.5.1"),
+        ("triton", "==3.1.0"),
+    ]
+    assert Path("requirements.txt").read_text() == lines.replace("|", "\n")
+
+
+def test_a_pin_without_a_wheel_for_the_new_python_moves_too(pick):
+    stack = pick("torch==1.7.1|numpy==1.18.5", gpu="RTX 5090", relax=True).stack
+    assert ([pin.name for pin in stack.relaxed], stack.builds) == (["torch", "numpy"], [])
+
+
+def test_a_clash_is_named_by_file_and_line(pick):
+    error = pick("six|fvcore|# why|einops==0.8.0").error
+    assert error.code == "no-solution"
+    assert error.evidence[:2] == [
+        "requirements.txt, line 2: fvcore",
+        "requirements.txt, line 4: einops==0.8.0",
+    ]
+    assert error.hint.startswith("To move it, try: wslcuda pick . --relax")
+
+
+def test_a_flag_that_is_in_the_pins_way_is_named(pick):
+    assert "--python 3.11" in pick("torchdata==0.6.1", python="3.12").error.hint
+
+
+def test_a_conda_file_becomes_a_venv_and_what_pypi_lacks_is_named(pick):
+    text = "dependencies:|- python=3.9|- cudatoolkit=11.3|- pytorch::pytorch=1.12.1|- mkl"
+    text += "|- py-opencv=4.6.0|- ffmpeg|- unheard-of=1|- pip:|  - einops"
+    result = pick(text, "environment.yml")
+    assert summarize(result) == ("3.9", "1.12.1+cu113")
+    assert result.stack.requested == ["opencv-python", "einops"]
+    assert any("ffmpeg, unheard-of=1." in text and "--conda" in text for text in result.warnings)
+
+
+@pytest.mark.promise("Contact an index that a file names")
+def test_a_files_index_is_not_asked_before_consent(pick, pypi):
+    result = pick(f"--extra-index-url {pypi.url}/theirs|only-there==1|six")
+    assert result.stack.resolved["six"] == "1.16.0"
+    assert any("known only once they install: only-there" in text for text in result.warnings)
+    assert not [path for path in pypi.asked if path.startswith("/theirs")]
+
+
+def test_without_pypi_the_answer_says_what_it_lacks(pick, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    result = pick("torch==2.4.1|six", pypi_mirror="http://127.0.0.1:1/simple")
+    assert (summarize(result)[1], result.stack.resolved) == ("2.4.1+cu124", {})
+    assert any("were not resolved" in text for text in result.warnings)

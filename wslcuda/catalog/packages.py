@@ -1,0 +1,76 @@
+"""Look up what the metadata of PyPI's packages omits or gets wrong."""
+
+from functools import cache
+
+from msgspec import Struct
+
+from wslcuda import catalog
+
+
+class Need(Struct, frozen=True):
+    """These versions of a package work only beside such a build of torch."""
+
+    name: str
+    versions: str = ""
+    cuda: int | None = None
+    cudnn: int | None = None
+    torch: str = ""
+
+
+class FirstPatch(Struct, frozen=True):
+    """This companion came out with a torch, and was soon followed by the catalog's."""
+
+    name: str
+    version: str
+    in_place_of: str
+
+
+class SystemLibrary(Struct, frozen=True):
+    needed_by: list[str]
+    file: str
+    """A library's soname, or a program's name."""
+    apt: str
+    has_t64: bool = False
+    """Whether the package's name ends in t64 since Debian 13 and Ubuntu 24.04."""
+
+
+class Corrections(Struct, frozen=True):
+    needs: list[Need]
+    built_for_pypi_torch: list[str]
+    floors: dict[str, str]
+    """Before these, a package pinned no torch, so a resolver falls back to it."""
+    first_patches: list[FirstPatch]
+    system_libraries: list[SystemLibrary]
+
+
+class Release(Struct, frozen=True):
+    day: str
+    requires: list[str]
+    """What every build of it needs. The CUDA libraries differ, and are left out."""
+
+
+class CondaNames(Struct, frozen=True):
+    """The last three hold names and patterns, spelled as PyPI normalizes them."""
+
+    on_pypi: dict[str, str]
+    name_the_cuda: list[str]
+    python_libraries: list[str]
+    with_the_stack: list[str]
+    """conda's own base, which the system, the toolkit or the wheels stand in for."""
+    only_in_conda: list[str]
+
+
+@cache
+def load_corrections() -> Corrections:
+    return catalog.load("packages", Corrections)
+
+
+@cache
+def load_releases() -> dict[str, Release]:
+    """Return torch's releases on PyPI, by version."""
+    return catalog.load("releases", dict[str, Release])
+
+
+@cache
+def load_conda_names() -> CondaNames:
+    return catalog.load("conda_names", CondaNames)

@@ -1,0 +1,262 @@
+"""Find a project's files, and read them and --with into what is declared."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from urllib.parse import unquote
+
+import msgspec
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from wslcuda.inputs import conda_files, reader, specs
+from wslcuda.inputs.package import Package
+from wslcuda.inputs.reader import Reader
+from wslcuda.inputs.requirements_txt import Parser
+from wslcuda.results import UsageError
+from wslcuda.settings.request import Request
+from wslcuda.solve.declared import Declared, Line
+from wslcuda.target.base import distributions, layout, user_files
+
+_PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+# In the order in which they are taken.
+_USUAL_FILES = (
+    "uv.lock",
+    "requirements.txt",
+    *_PACKAGE_FILES,
+    "environment.yml",
+    "environment.yaml",
+)
+_OTHER_FILES = r".*requirements.*\.(txt|in)|[\w.-]*(conda|env)[\w.-]*\.ya?ml"
+_FOR_SOMETHING_ELSE = r".*(?<![a-z])(dev|tests?|docs?|lint|ci|mac|macos|win|windows|cpu|rocm)\b.*"
+_MAX_FOLDERS = 50
+
+
+def read(request: Request, project_reader: Reader | None = None) -> Declared:
+    """Return what the request's PATH, -r and --with ask for. -r stands in for PATH's own files."""
+    here, there = Reader(), project_reader or Reader()
+    declared = Declared()
+    listing = there.list_folder(request.path) if request.path else None
+    parser = Parser(declared, here, listing["path"] if listing else "", request.torch_mirror)
+    for spec in request.with_:
+        Parser(declared, here, "", request.torch_mirror).add_line(" ".join(spec.split()), "--with")
+    offered: set[str] = set()
+    for path in map(user_files.expand_home, request.requirement):
+        offered |= _add_file(parser, path, request.extra, "requirement" in request.typed)
+    if listing and request.path:
+        names, parser = listing["names"], replace(parser, reader=there)
+        if names is None:
+            raise UsageError(f"{request.path} is not a folder", "A file goes with -r.")
+        folder = _shorten(listing["path"]) if project_reader is None else listing["path"]
+        if not request.requirement:
+            offered |= _add_found_files(parser, folder, names, request)
+        if ".python-version" in names:
+            _add_python_version(parser, os.path.join(folder, ".python-version"))
+        declared.last_commit = listing["idle_since"]
+    _require_offered(request.extra, offered)
+    if project_reader or not (request.host or request.inventory):
+        _expand_folders(replace(parser, reader=there))
+    declared.lines[:] = {line.text: line for line in reversed(declared.lines)}.values()
+    declared.lines.reverse()
+    return declared
+
+
+def _shorten(path: str) -> str:
+    """Name a folder as the user would: from the working folder, if it is in there."""
+    start = layout.make_absolute(".").rstrip("/") + "/"
+    return (path + "/")[len(start) : -1] if (path + "/").startswith(start) else path
+
+
+def _add_found_files(parser: Parser, folder: str, names: list[str], request: Request) -> set[str]:
+    """Add the first file that names packages, and warn of the others that disagree with it."""
+    found = {name.lower(): os.path.join(folder, name) for name in names}
+    usual = [found[name] for name in _USUAL_FILES if name in found]
+    others = [
+        found[name]
+        for name in found
+        if name not in _USUAL_FILES
+        and re.fullmatch(_OTHER_FILES, name)
+        and not re.fullmatch(_FOR_SOMETHING_ELSE, name.replace("_", "-"))
+    ]
+    if request.extra:  # Only a package has those.
+        usual.sort(key=lambda path: path.lower().endswith(".txt"))
+    chosen = next((path for path in usual if _names_packages(parser, path)), None)
+    if not chosen:
+        others = [path for path in others if _names_packages(parser, path)]
+        chosen = _choose_among_others(others, usual, folder, request)
+    offered = _add_file(parser, chosen, request.extra, installs_itself=True)
+    for path in [*usual, *others][:_MAX_FOLDERS]:
+        if path not in parser.declared.files and (clash := _compare(parser, path)):
+            command = request.format_command(requirement=(path,))
+            parser.declared.warnings.append(f"{clash} To go by that file, try: {command}")
+    return offered
+
+
+def _choose_among_others(others: list[str], usual: list[str], folder: str, request: Request) -> str:
+    if len(others) > 1:
+        message = f"several files name this project's packages: {', '.join(others[:8])}"
+        hint = "Name one, such as: " + request.format_command(requirement=(others[0],))
+        raise UsageError(message, hint)
+    if not (others or usual):
+        message = f"{folder or '.'} has no requirements.txt, pyproject.toml or environment.yml"
+        raise UsageError(message, "Name a file with -r, or packages with --with.")
+    return (others or usual)[0]
+
+
+def _read_alone(parser: Parser, path: str) -> Declared:
+    alone = Parser(Declared(), parser.reader, parser.folder, parser.torch_mirror)
+    _add_file(alone, path, ())
+    return alone.declared
+
+
+def _names_packages(parser: Parser, path: str) -> bool:
+    is_yaml = path.lower().endswith((".yml", ".yaml"))
+    if is_yaml and not conda_files.is_environment_file(parser.reader.read_text(path)):
+        return False
+    return bool(_read_alone(parser, path).lines)
+
+
+def _compare(parser: Parser, path: str) -> str | None:
+    """Say where another file of the project disagrees with what was read, if it does."""
+    try:
+        other = _read_alone(parser, path)
+    except UsageError:
+        return None
+    taken = {line.name: line for line in parser.declared.lines if line.is_from_index}
+    for line in sorted(other.lines, key=lambda line: line.name != "torch"):
+        if line.is_from_index and line.name in taken and specs.contradict(line, taken[line.name]):
+            return f"The project's files disagree. Taken: {taken[line.name]}. Not read: {line}."
+    return None
+
+
+def _add_file(
+    parser: Parser,
+    path: str,
+    extras: Sequence[str],
+    was_typed: bool = False,
+    installs_itself: bool = False,
+) -> set[str]:
+    """Add a file of any format, and return the extras that it offers."""
+    name, folder = os.path.basename(path).lower(), os.path.dirname(path)
+    text = parser.reader.read_text(path, was_typed)
+    if name == "uv.lock":
+        parser.declared.files.append(path)
+        parser.declared.locked |= dict(re.findall(r'(?m)^name = "(.+)"\r?\nversion = "(.+)"', text))
+        path = os.path.join(folder, "pyproject.toml")
+        return _add_file(parser, path, extras, installs_itself=installs_itself)
+    if name.endswith((".toml", ".cfg", ".py")):
+        package = _add_package(parser, path, text, extras)
+        if package.requires is None and not installs_itself:
+            message = f"{path} does not list its requirements, and planning runs no setup.py"
+            raise UsageError(message, f"To install the package itself, use --with {folder or '.'}.")
+        if installs_itself and package.is_built:
+            url = layout.to_url(os.path.join(parser.folder, ""))
+            is_expanded = package.requires is not None
+            parser.declared.lines.append(
+                Line("-e " + url.rstrip("/"), path, None, None, is_expanded)
+            )
+        return set(map(distributions.normalize_name, package.extras))
+    if conda_files.is_environment_file(text):
+        conda_files.add_environment_file(parser, path, text)
+    elif conda_files.is_export(text):
+        conda_files.add_export(parser, path, text)
+    elif name.endswith((".yml", ".yaml")):
+        raise UsageError(f"{path} has no list of dependencies")
+    else:
+        parser.add_file(path, text)
+    return set()
+
+
+def _add_package(parser: Parser, path: str, text: str, extras: Sequence[str]) -> Package:
+    """Add the requirements of a package, with those of `extras`."""
+    from wslcuda.inputs import pyproject_toml, setup_files
+
+    folder, pyproject = os.path.dirname(path), None
+    own = replace(parser, folder=folder if os.path.isabs(folder) else os.path.abspath(folder))
+    if path.lower().endswith(".toml"):
+        pyproject = pyproject_toml.parse(path, text)
+        package = pyproject.read_package()
+        pyproject.add_settings(own)
+    elif path.lower().endswith(".cfg"):
+        package = setup_files.parse_setup_cfg(path, text)
+    else:
+        package = setup_files.parse_setup_py(text)
+    parser.declared.files.append(path)
+    for spec in _list_requirements(package, extras):
+        if pyproject:
+            own.add_line(pyproject.apply_source(spec, extras, own), pyproject.locate(spec), folder)
+        else:
+            own.add_line(spec, reader.locate(text, path, re.escape(spec)), folder)
+    if package.python:
+        source = reader.locate(text, path, "requires-python", "python_requires", "^python *=")
+        _add_python(parser.declared, package.python, source)
+    return package
+
+
+def _list_requirements(package: Package, extras: Sequence[str]) -> Iterator[str]:
+    """Yield the requirements. One on the package itself stands for further extras."""
+    offered = {distributions.normalize_name(name): lines for name, lines in package.extras.items()}
+    chosen = list(dict.fromkeys(map(distributions.normalize_name, extras)))
+    waiting = [
+        *(package.requires or []),
+        *(spec for name in chosen for spec in offered.get(name, [])),
+    ]
+    for spec in waiting:
+        own = re.match(r"([\w.-]+) *\[(.*)\]", spec)
+        if not own or distributions.normalize_name(own[1]) != distributions.normalize_name(
+            package.name or ""
+        ):
+            yield " ".join(spec.split())
+            continue
+        for name in (distributions.normalize_name(word.strip()) for word in own[2].split(",")):
+            if name not in chosen:
+                chosen.append(name)
+                waiting += offered.get(name, [])
+
+
+def _add_python(declared: Declared, specifier: str, source: str) -> None:
+    try:
+        declared.pythons.append(Line(f"python{SpecifierSet(specifier)}", source, "python"))
+    except InvalidSpecifier:
+        declared.warnings.append(f"{source}: {specifier[:40]!r} is no range of Pythons.")
+
+
+def _add_python_version(parser: Parser, path: str) -> None:
+    text = parser.reader.read_text(path)
+    if version := re.search(r"(?mi)^\s*(?:c?python[-@]?)?(3\.\d+)", text):
+        parser.declared.files.append(path)
+        _add_python(parser.declared, f"=={version[1]}.*", path)
+
+
+def _require_offered(extras: Sequence[str], offered: set[str]) -> None:
+    for extra in extras:
+        if distributions.normalize_name(extra) not in offered:
+            hint = f"There are {', '.join(sorted(offered))}." if offered else None
+            raise UsageError(f"--extra: the project has no extra or group {extra}", hint)
+
+
+def _expand_folders(parser: Parser) -> None:
+    """Add the requirements of each local package that lists them, so that they steer too."""
+    lines = parser.declared.lines
+    seen: set[str] = set()
+    for place, line in enumerate(lines):  # It grows meanwhile.
+        local = re.fullmatch(r"(?:-e |[\w.-]+ @ )?file://([^\s\[#]+)(?:\[(.*)\])?", line.text)
+        if not local or line.is_expanded or line.text in seen or len(seen) > _MAX_FOLDERS:
+            continue
+        seen.add(line.text)
+        folder = unquote(re.sub("^/(?=[A-Za-z]:)", "", local[1]))
+        names = parser.reader.list_folder(folder)["names"]
+        if names is not None and not set(names) & set(_PACKAGE_FILES):
+            parser.declared.warnings.append(
+                f"{line.source}: {folder} has no setup.py or pyproject.toml. If it is a submodule, "
+                "run: git submodule update --init --recursive"
+            )
+        for name in (name for name in _PACKAGE_FILES if name in (names or [])):
+            path = os.path.join(_shorten(folder), name)
+            extras = [extra.strip() for extra in (local[2] or "").split(",") if extra]
+            text = parser.reader.read_text(path)
+            trial = replace(parser, declared=Declared(), _opened=[])
+            if _add_package(trial, path, text, extras).requires is not None:
+                _add_package(parser, path, text, extras)
+                lines[place] = msgspec.structs.replace(line, is_expanded=True)
+                break

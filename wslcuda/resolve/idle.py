@@ -1,0 +1,86 @@
+"""Tell that an environment has what is asked for already, with no resolver and no network."""
+
+from dataclasses import replace
+
+import msgspec
+
+from wslcuda.inputs import specs
+from wslcuda.inputs.gather import gather_constraints
+from wslcuda.machine.model import Machine
+from wslcuda.resolve.lines import Moves, list_requested
+from wslcuda.results import Relaxed
+from wslcuda.settings.request import Request
+from wslcuda.solve import solver
+from wslcuda.solve.declared import Declared
+from wslcuda.solve.resolution import Resolution
+from wslcuda.solve.solver import Solution
+from wslcuda.solve.stack import add_warnings
+from wslcuda.target import Problem
+from wslcuda.target.base import files
+from wslcuda.target.envs import extra_packages
+from wslcuda.target.envs.venv_options import ResolutionNote
+
+
+def hash_declared(declared: Declared) -> str:
+    """Hash what the files ask for. A comment, or a line that has moved, changes nothing."""
+    lines = [declared.lines, declared.constraints, declared.pythons]
+    asked = [
+        [sorted(line.text for line in kind) for kind in lines],
+        [index.url for index in declared.indexes],
+        declared.locked,
+        declared.no_binary,
+    ]
+    return files.hash_bytes(msgspec.json.encode(asked))[:16]
+
+
+def find_solution(request: Request, machine: Machine, declared: Declared) -> Solution | None:
+    if request.upgrade or request.verb != "up":
+        return None
+    key = hash_declared(declared)
+    notes = (state.get("resolution") for state in machine.evidence["environments"])
+    for note in [*(note for note in notes if note and note["key"] == key), None]:
+        is_dated_alike = request.as_of in (None, (note and note["as_of"]) or "none")
+        if (
+            is_dated_alike
+            and (note or not request.path)
+            and (found := _check(request, machine, declared, note))
+        ):
+            return found
+    return None
+
+
+def _check(
+    request: Request, machine: Machine, declared: Declared, note: ResolutionNote | None
+) -> Solution | None:
+    relaxed = msgspec.convert(note["relaxed"] if note else [], list[Relaxed])
+    moves = Moves({pin.name: pin.why for pin in relaxed}, tuple(note["left_out"] if note else ()))
+    try:
+        constraints = gather_constraints(request, machine, False, moves.apply(declared))
+        solution = solver.choose_stack(request, constraints, machine, None)
+    except Problem:
+        return None
+    stack = solution.stack
+    state = machine.get_venv_state(stack.venv or "")
+    installed = state.get("packages", {})
+    if not (
+        solution.choice
+        and solution.choice.is_kept
+        and stack.packages.items() <= installed.items()
+        and not extra_packages.list_unmet_specs(state, constraints.additions)
+        and (not note or (note == state.get("resolution") and set(note["names"]) <= set(installed)))
+        and all(
+            specs.is_met_by(line, installed)
+            for line in constraints.declared.constraints
+            if line.name in installed
+        )
+    ):
+        return None
+    stack = msgspec.structs.replace(
+        stack,
+        files=declared.files,
+        requested=list_requested(solution, machine),
+        resolved=dict(sorted(installed.items())),
+        relaxed=relaxed,
+        as_of=note["as_of"] if note else None,
+    )
+    return add_warnings(replace(solution, stack=stack, resolution=Resolution(note=note)), machine)

@@ -1,0 +1,52 @@
+"""Change a project's lines in memory, and say which are left. Its files are never edited."""
+
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from wslcuda.inputs import specs
+from wslcuda.machine.model import Machine
+from wslcuda.solve.declared import Declared, Line
+from wslcuda.solve.solver import Solution
+
+
+@dataclass(frozen=True)
+class Moves:
+    relaxed: dict[str, str] = field(default_factory=dict)
+    """Why each package's pin, or Python's, is lifted."""
+    left_out: tuple[str, ...] = ()
+    """The conda packages that PyPI turns out to lack."""
+    deferred: tuple[str, ...] = ()
+
+    def apply(self, declared: Declared) -> Declared:
+        def move(lines: list[Line]) -> list[Line]:
+            kept = (line for line in lines if line.name not in self.left_out)
+            return [
+                specs.loosen(line) if line.is_from_index and line.name in self.relaxed else line
+                for line in kept
+            ]
+
+        left_out = [line for line in declared.lines if line.name in self.left_out]
+        return msgspec.structs.replace(
+            declared,
+            lines=move(declared.lines),
+            constraints=move(declared.constraints),
+            pythons=[] if "python" in self.relaxed else declared.pythons,
+            only_in_conda=[*declared.only_in_conda, *left_out],
+        )
+
+    def relax(self, reasons: dict[str, str]) -> "Moves":
+        return replace(self, relaxed=reasons | self.relaxed)
+
+    def restore(self, name: str) -> "Moves":
+        return replace(self, relaxed={key: why for key, why in self.relaxed.items() if key != name})
+
+
+def list_requested(solution: Solution, machine: Machine) -> list[str]:
+    """List the further packages that are named for this host and Python."""
+    taken, python = set(solution.inputs.additions), solution.stack.python or "3.12"
+    lines = (line for line in solution.inputs.declared.lines if line.text in taken)
+    names = (
+        line.name for line in lines if line.name and specs.applies(line, python, machine.system)
+    )
+    return list(dict.fromkeys(names))

@@ -1,0 +1,163 @@
+"""Find the fewest changes with which a project's lines can be solved."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from wslcuda.catalog import torch
+from wslcuda.inputs import specs
+from wslcuda.resolve.clash import Clash
+from wslcuda.resolve.joint import Outcome, Solver
+from wslcuda.resolve.lines import Moves
+from wslcuda.results import Relaxed
+from wslcuda.solve import pythons
+from wslcuda.solve.declared import Declared, Line
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.envs.venv_state import MATCHED_SET
+
+Solved = tuple[Outcome, Moves]
+
+
+def solve(solver: Solver, moves: Moves) -> Solved:
+    """Solve, with the moves that need no --relax because nothing else could be meant."""
+    is_torch_lifted = moves.relaxed.keys() & set(MATCHED_SET)
+    moved = replace(
+        solver,
+        declared=moves.apply(solver.declared),
+        deferred=moves.deferred,
+        near=_find_pinned_torch(solver.declared) if is_torch_lifted else None,
+    )
+    try:
+        return moved.solve(is_final=lambda found: _correct(found, solver, moves) != moves), moves
+    except Clash as found:
+        corrected = _correct(found, solver, moves)
+        if corrected == moves:
+            raise
+    return solve(solver, corrected)
+
+
+def relax(solver: Solver, moves: Moves) -> Solved:
+    """Lift the pins of each clash until none is left, and then put back all that can stay."""
+    while True:
+        try:
+            outcome, moves = _solve_with_wheels(solver, moves)
+            break
+        except Clash as found:
+            pinned = [line for line in found.lines if line.name and specs.parse(line).specifier]
+            more = moves.relax(_explain(pinned, found))
+            if more == moves:
+                raise
+            moves = more
+    # Either the project's Python stays, or it is the one pin that moves for many.
+    others = sorted(set(moves.relaxed) - {"python"}, key=lambda name: (name in MATCHED_SET, name))
+    orders = [["python", *others], [*others, "python"]] if "python" in moves.relaxed else [others]
+    results = [_restore_each(solver, (outcome, moves), order) for order in orders]
+    return min(results, key=lambda solved: len(solved[1].relaxed))
+
+
+def list_relaxed(solver: Solver, outcome: Outcome, moves: Moves) -> list[Relaxed]:
+    """List the lifted pins that the outcome misses."""
+    stack, declared, system = outcome.solution.stack, solver.declared, solver.machine.system
+    versions = outcome.answer["versions"] | stack.packages | {"python": str(stack.python)}
+    relaxed = {}
+    for line in [*declared.lines, *declared.constraints, *declared.pythons]:
+        name = line.name or ""
+        if (
+            line.is_from_index
+            and name in moves.relaxed
+            and specs.applies(line, versions["python"], system)
+        ):
+            wanted, got = str(specs.parse(line).specifier), versions.get(name, "any")
+            if wanted and (name == "python" or not specs.admits(wanted, got)):
+                relaxed[name] = Relaxed(name, wanted, got, f"{line.source}: {moves.relaxed[name]}")
+    return list(relaxed.values())
+
+
+def _restore_each(solver: Solver, solved: Solved, names: Iterable[str]) -> Solved:
+    for name in names:
+        try:
+            attempt = _solve_with_wheels(solver, solved[1].restore(name))
+        except Clash:
+            continue
+        solved = attempt
+    return solved
+
+
+def _solve_with_wheels(solver: Solver, moves: Moves) -> Solved:
+    """Solve, and count a pin as a clash if it has wheels, but only for other Pythons."""
+    outcome, moves = solve(solver, moves)
+    builds = set(outcome.answer["builds"]) - {*moves.relaxed, *solver.declared.no_binary}
+    lines = [
+        line for line in solver.declared.lines if line.name in builds and specs.has_ceiling(line)
+    ]
+    versions = pythons.list_obtainable(solver.request, solver.machine, None)
+    stale = [
+        line
+        for line in lines
+        if any(
+            answer["versions"] and not answer["builds"]
+            for answer in solver.ask_about_wheels([line], versions)
+        )
+    ]
+    if stale:
+        raise Clash([*stale, *solver.declared.pythons], "it has no wheel for a matching Python")
+    return outcome, moves
+
+
+def _explain(lines: list[Line], found: Clash) -> dict[str, str]:
+    reasons = {}
+    for line in lines:
+        others = dict.fromkeys(str(other.name) for other in lines if other.name != line.name)
+        if found.problem:
+            why = found.problem.message
+        elif found.is_about_python:
+            why = "it does not go with the Python that the rest needs"
+        elif found.is_absence:
+            why = "PyPI has no such version"
+        elif "torch" in found.reason:
+            why = "it does not go with a torch that runs here"
+        else:
+            why = "it does not go with " + (", ".join(others) or "the other packages")
+        reasons[str(line.name)] = why
+    return reasons
+
+
+def _correct(found: Clash, solver: Solver, moves: Moves) -> Moves:
+    declared = solver.declared
+    lines = [
+        line for line in found.lines if line.name and line.name not in (*MATCHED_SET, "python")
+    ]
+    names = tuple(
+        str(line.name) for line in lines if line.name not in (*moves.deferred, *moves.left_out)
+    )
+    if (
+        len(lines) == 1
+        and lines[0].conda
+        and (found.is_absence or (declared.pythons and "no wheels" in found.reason))
+    ):
+        return replace(moves, left_out=moves.left_out + names)
+    is_torchs = declared.torch_index and any("+cu" in line.text for line in lines)
+    if found.is_absence and (declared.indexes or is_torchs):
+        return replace(moves, deferred=moves.deferred + names)
+    for cap in torch.list_caps("0", solver.machine.system.platform):
+        name, _, limit = cap.partition("<")
+        is_above = any(
+            line.name == name and not line.is_typed and _find_floor(line) >= parse_version(limit)
+            for line in lines
+        )
+        if is_above and cap in found.reason and "torch" in found.reason:
+            return moves.relax({name: f"it would break this torch, which needs {cap}"})
+    return moves
+
+
+def _find_floor(line: Line) -> tuple[int, ...]:
+    parts = specs.parse(line).specifier
+    floors = (part.version for part in parts if part.operator in ("==", "===", "~=", ">=", ">"))
+    return max(map(parse_version, floors), default=())
+
+
+def _find_pinned_torch(declared: Declared) -> str | None:
+    lines = (line for line in declared.lines if line.name == "torch" and line.is_from_index)
+    versions = [
+        torch.strip_variant(part.version) for line in lines for part in specs.parse(line).specifier
+    ]
+    return max(versions, key=parse_version, default=None)

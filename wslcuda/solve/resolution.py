@@ -1,0 +1,17 @@
+"""What uv made of the further packages, together with the stack's torch."""
+
+from msgspec import Struct
+
+from wslcuda.solve.declared import Line
+from wslcuda.target.envs.venv_options import ResolutionNote
+
+
+class Resolution(Struct, frozen=True, kw_only=True):
+    pins: dict[str, str] = {}
+    """The versions to install, but for torch and its companions. Empty if all is there."""
+    undated: list[str] = []
+    """The packages that the stack's date does not hold for."""
+    unresolved: list[Line] = []
+    """The lines that only a URL, a folder or an index of the files' own can answer."""
+    note: ResolutionNote | None = None
+    """What the environment keeps, so that the next run needs no resolver."""

@@ -84,6 +84,11 @@ def test_no_loose_old_release_stands_in_for_one_that_cannot_be_had(pick):
     assert "--torch 2.13.0" in error.hint
 
 
+def test_a_named_package_does_not_fall_back_for_a_dependencys_sake(pick):
+    resolved = pick("pillow|imageio|gradio<5").stack.resolved
+    assert (resolved["gradio"], resolved["pillow"]) == ("4.44.1", "9.2")
+
+
 def test_a_package_that_names_no_torch_gets_the_version_for_this_one(pick):
     resolved = pick("torch==2.7.1|torchcodec|onnxruntime-gpu").stack.resolved
     assert (resolved["torchcodec"], resolved["onnxruntime-gpu"]) == ("0.5", "1.26.0")

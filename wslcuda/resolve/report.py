@@ -7,7 +7,7 @@ import msgspec
 
 from wslcuda.catalog import packages
 from wslcuda.inputs import requirement_pins, specs
-from wslcuda.resolve import lines, moves
+from wslcuda.resolve import fallbacks, lines, moves
 from wslcuda.resolve.joint import Outcome, Solver
 from wslcuda.resolve.lines import Moves
 from wslcuda.results import Stack
@@ -20,7 +20,16 @@ from wslcuda.target.envs.venv_state import MATCHED_SET
 
 
 def build_solution(solver: Solver, outcome: Outcome, moved: Moves, key: str) -> Solution:
-    solution, answer, machine = outcome.solution, outcome.answer, solver.machine
+    solution, machine = outcome.solution, solver.machine
+    named = [
+        line
+        for line in solution.inputs.declared.lines
+        if line.name in outcome.answer["versions"]
+        and line.is_from_index
+        and line.name not in MATCHED_SET
+    ]
+    answer = fallbacks.raise_floors(solver.uv, outcome.question, outcome.answer, named)
+    outcome = replace(outcome, answer=answer)
     state = machine.get_venv_state(solution.stack.venv or "")
     installed = state.get("packages", {})
     pins = {

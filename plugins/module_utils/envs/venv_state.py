@@ -12,6 +12,7 @@ from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import pythons, wheel_names
 from ..nvidia import compiler, cudnn_links
+from ..toolchain import store
 from . import extra_packages, resolution_note, venv_backup, venv_files
 from .states import VenvState
 from .venv_options import Contents, Target
@@ -238,5 +239,9 @@ def _read_packages(path: str, site: str) -> Dict[str, str]:
 
 
 def _hash_text(text: Optional[str], venv: str) -> Optional[str]:
-    """Hash a file's text without the environment's path, which a snapshot changes."""
-    return None if text is None else files.hash_bytes(files.encode(text.replace(venv, "\0")))
+    """Hash a file's text without the environment's path and the home's: a snapshot changes both."""
+    if text is None:
+        return None
+    plain = text.replace(venv, "\0")
+    plain = re.sub(r"/[^\s'\"=:]*(?=" + re.escape(store.get_root("")) + ")", "~", plain)
+    return files.hash_bytes(files.encode(plain))

@@ -28,7 +28,7 @@ channels: [pytorch]
 dependencies:
   - python=3.8.5
   - pytorch::pytorch=2.0.0=py3.8_cuda11.7_cudnn8_0
-  - libgcc-ng=11.2.0
+  - _libgcc_mutex=0.1=main
   - librosa >= 0.9, <1
   - pyyaml=6.0=py38h7f8727e_1
   - gdk-pixbuf=2.42=h5eee18b_0
@@ -115,6 +115,7 @@ def test_a_requirements_file_is_read_as_pip_reads_it(save):
     [
         ("-e .[dev]", "-e HERE[dev]"),
         ("-e file:.", "-e HERE"),
+        ("ops @ ./ops", "ops @ HERE/ops"),
         ("submodules/simple-knn", "HERE/submodules/simple-knn"),
         ("foo-1.0-py3-none-any.whl", "HERE/foo-1.0-py3-none-any.whl"),
         (
@@ -146,6 +147,7 @@ def test_only_pytorchs_own_index_is_taken_for_it():
         ("r.txt", "Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("r.txt", "pytorch==1.13.1", "Write torch instead"),
         ("r.txt", "torch==2.1.0 --index-url https://a.invalid/whl/cu118", "a line of its own"),
+        ("r.txt", "six --hash=sha256:ab -i https://a.invalid", "is not a requirement"),
         ("r.txt", "-r absent.txt", "cannot read absent.txt"),
         ("r.txt", "x" * (reader.MAX_BYTES + 1), "larger than 4 MiB"),
         ("r.txt", "six\n" * 2001, "over 2000 requirements"),

@@ -46,13 +46,15 @@ def test_each_command_of_the_readme_does_what_it_says(start):
     here, there = start(states.wsl_controller), start(states.wsl)
     here.put_on_path().add("gpu1", there)
     here.write(f"{HOME}/hosts.yml", json.dumps({"all": {"hosts": {"gpu1": None}}}), USER)
-    here.write(f"{HOME}/requirements.txt", "torch==2.0.1+cu117\nsix\n", USER)
+    here.write(f"{HOME}/paper/requirements.txt", "torch==2.0.1+cu117\nsix\n", USER)
     reader = Reader(here, README)
 
     assert "source ~/.venvs/cuda-13.2/bin/activate" in reader.type("./run up")
     assert here.run(SHOW_TORCH.format(".venvs/cuda-13.2")) == "2.15.0+cu132\n"
     assert "source ~/.venvs/cuda-11.7/bin/activate" in reader.type("./run up --cuda 11.7")
     assert here.run(SHOW_TORCH.format(VENV)) == "2.0.1+cu117\n"
+    assert "source ~/paper/.venv/bin/activate" in reader.type("./run up ~/paper")
+    assert python(here, "import six", f"{HOME}/paper/.venv") == ""
 
     before = fingerprint(here)
     assert "2.0.1+cu117" in reader.type("./run doctor")
@@ -61,10 +63,9 @@ def test_each_command_of_the_readme_does_what_it_says(start):
     assert fingerprint(here) == before
     assert re.search(r"passed +import torch +2.0.1\+cu117", reader.type("./run verify"))
 
-    reader.type("./run up -r requirements.txt")
-    assert python(here, "import six, torch; print(torch.__version__)") == "2.0.1+cu117"
+    assert re.search(r"Packages +six \d", reader.type("./run pick -r ~/paper/requirements.txt"))
     reader.type("./run undo")
-    assert python(here, "import importlib.util; print(importlib.util.find_spec('six'))") == "None"
+    assert here.attempt("test -e paper/.venv/pyvenv.cfg").returncode == 1
     reader.type("./run lock")
     lock = json.loads(here.run("cat wslcuda.lock"))
     assert lock["wheels"]["torch"]["version"] == "2.0.1+cu117"

@@ -270,9 +270,9 @@ def test_the_plan_names_the_environment_and_each_replacement(start):
     host = start(with_requests_in_a)
     words = "plan --no-system --with six==1.16.0"
     assert items(run(host, words), "replace") == ["six 1.15.0 -> 1.16.0"]
-    # It needs urllib3 2, and that requests has brought 1.26.
+    # It needs urllib3 2, which that requests rules out, and torchvision needs a requests.
     indirect = items(run(host, "plan --no-system --with 'types-requests>=2.32'"), "replace")
-    assert [item.split()[0] for item in indirect] == ["urllib3"]
+    assert [item.split()[0] for item in indirect] == ["requests", "urllib3"]
     assert f"Venv     {HOME}/for-a\n" in host.run("wslcuda " + words)
 
 

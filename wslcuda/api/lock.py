@@ -201,12 +201,19 @@ def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]
     if plan.solution.inputs.additions:
         from wslcuda.resolve import export
 
-        return export.parse_wheels(_render_pylock(plan, link, warnings))
+        wheels = export.parse_wheels(_render_pylock(plan, link, warnings))
+        installed = plan.machine.get_venv_state(str(plan.goal.stack.venv)).get("packages", {})
+        _warn_of_others(sorted(set(installed) - set(wheels)), warnings)
+        return wheels
     options = venv.build_uv_options(plan.goal, link)
     resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)
     if unhashed := [name for name, wheel in resolved["wheels"].items() if not wheel["sha256"]]:
         raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))
-    if others := resolved["others"]:
+    _warn_of_others(resolved["others"], warnings)
+    return msgspec.convert(resolved["wheels"], dict[str, Wheel])
+
+
+def _warn_of_others(others: list[str], warnings: list[str]) -> None:
+    if others:
         listed = ", ".join(others[:10]) + (" and more" if len(others) > 10 else "")
         warnings.append(f"Your own packages in the environment are not locked: {listed}.")
-    return msgspec.convert(resolved["wheels"], dict[str, Wheel])

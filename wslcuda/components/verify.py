@@ -121,7 +121,7 @@ def _build_proofs(goal: Goal, variables: VerifyVariables) -> dict[str, str]:
 
 def _hash_stack(machine: Machine, variables: VerifyVariables) -> str:
     """Hash what was checked and where. Any change to this has every host verify again."""
-    toolkit = variables["cuda_home"] or variables["toolkit"]
+    toolkit = "in the home" if variables["cuda_home"] else variables["toolkit"]
     what = [variables["cuda"], toolkit, variables["packages"], variables["gpu"]]
     where = [machine.driver.version if machine.driver else None, [gpu.name for gpu in machine.gpus]]
     return hashlib.sha256(json.dumps([what, where], sort_keys=True).encode()).hexdigest()[:16]

@@ -38,8 +38,11 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     declared = Declared()
     listing = there.list_folder(request.path) if request.path else None
     parser = Parser(declared, here, listing["path"] if listing else "", request.torch_mirror)
+    is_typed = "with_" not in request.from_project_file
     for spec in request.with_:
-        Parser(declared, here, "", request.torch_mirror).add_line(" ".join(spec.split()), "--with")
+        (replace(parser, folder="") if is_typed else parser).add_line(
+            " ".join(spec.split()), "--with"
+        )
     offered: set[str] = set()
     for path in map(user_files.expand_home, request.requirement):
         offered |= _add_file(parser, path, request.extra, "requirement" in request.typed)

@@ -66,6 +66,10 @@ class Parser:
             raise UsageError(f"{source}: a URL has a login", "Put that in ~/.netrc on the host.")
         if len(self.declared.lines) + len(self.declared.constraints) >= MAX_LINES:
             raise UsageError(f"{source}: there are over {MAX_LINES} requirements")
+        if not re.fullmatch(
+            r"( --hash[= ]\w+:\w+)*", text[len(extra_packages.strip_hashes(text)) :]
+        ):
+            raise _build_line_error(text, source)
         if len(extra_packages.strip_hashes(text)) > _MAX_LINE_LENGTH:
             raise UsageError(f"{source}: it is longer than {_MAX_LINE_LENGTH} characters")
         text = _expand_variables(text, source)
@@ -127,7 +131,7 @@ class Parser:
             )
             text = leftover[1]
         place, marker = _split_marker(text, source)
-        if named := re.fullmatch(r"([\w.-]+(?:\[.*\])?) *@ *(\./\S*|file:(?!//)\S*)", place):
+        if named := re.fullmatch(r"([\w.-]+(?:\[.*\])?) *@ *([./~]\S*|file:(?!//)\S*)", place):
             text = f"{named[1]} @ {self._to_url(named[2])}{marker}"
         elif re.fullmatch(r"(?!file:)[a-z+]+://\S+", place):
             # uv installs no repository as editable, and a checkout in src/ is of little use.

@@ -22,8 +22,8 @@ from wslcuda.target import Problem
 from wslcuda.target.state import project_files
 
 if TYPE_CHECKING:
-    from wslcuda.resolve.joint import Solver
     from wslcuda.resolve.moves import Solved
+    from wslcuda.resolve.task import Task
     from wslcuda.resolve.uv import Uv
 
 OpenUv = Callable[[], "contextlib.AbstractContextManager[Uv]"]
@@ -59,7 +59,7 @@ def solve(
     """Return the stack with all of its packages. `constraints` serve where uv cannot be asked."""
     if found := idle.find_solution(request, machine, declared):
         return describe(found, machine)
-    from wslcuda.resolve.joint import Solver
+    from wslcuda.resolve.task import Task
 
     # A project that has been installed as of some day keeps to it when its files change.
     earlier = machine.get_venv_state(machine.resolve_in_home(request.venv or "/")).get("resolution")
@@ -67,7 +67,7 @@ def solve(
     as_of = None if request.as_of == "none" else request.as_of or usual
     try:
         with open_uv() as uv:
-            solver = Solver(
+            task = Task(
                 request,
                 machine,
                 index,
@@ -76,7 +76,7 @@ def solve(
                 as_of,
                 reads_venv=not request.from_,
             )
-            solution = _solve_jointly(solver, idle.hash_declared(declared))
+            solution = _solve_jointly(task, idle.hash_declared(declared))
     except Problem as problem:
         may_guess = request.offline or request.from_ or request.wheel or request.verb == "pick"
         is_about_pypi = problem.code in _NO_NETWORK and problem.message.startswith("PyPI")
@@ -115,50 +115,48 @@ def describe(solution: Solution, machine: Machine) -> Solution:
     return replace(solution, stack=stack, warnings=warnings)
 
 
-def _solve_jointly(solver: "Solver", key: str) -> Solution | None:
+def _solve_jointly(task: "Task", key: str) -> Solution | None:
     """Return the solution, or None if the machine rules out every torch whatever the lines."""
     from wslcuda.resolve import refusal, report
     from wslcuda.resolve.clash import Clash
 
-    request = solver.request
+    request = task.request
     try:
-        return report.build_solution(solver, *_solve_lines(solver), key)
+        return report.build_solution(task, *_solve_lines(task), key)
     except Clash as found:
-        if solver.as_of and not request.as_of and not found.problem:
+        if task.as_of and not request.as_of and not found.problem:
             with contextlib.suppress(Clash):
-                undated = replace(solver, as_of=None)
+                undated = replace(task, as_of=None)
                 solution = report.build_solution(undated, *_solve_lines(undated), key)
-                warning = f"As of {solver.as_of}, the project has no solution, so no date holds."
+                warning = f"As of {task.as_of}, the project has no solution, so no date holds."
                 return replace(solution, warnings=[*solution.warnings, warning])
         # A project's series follows its files, and not what they once asked for.
         is_installed = (
-            solver.machine.get_venv_state(solver.machine.resolve_in_home(request.venv or "/"))[
-                "state"
-            ]
+            task.machine.get_venv_state(task.machine.resolve_in_home(request.venv or "/"))["state"]
             == "venv"
         )
         if (
             request.path
             and is_installed
             and not request.cuda
-            and (solved := refusal.solve_in_other_series(solver))
+            and (solved := refusal.solve_in_other_series(task))
         ):
-            return report.build_solution(solver, *solved, key)
-        if problem := refusal.build_problem(solver, found):
+            return report.build_solution(task, *solved, key)
+        if problem := refusal.build_problem(task, found):
             raise problem from None
         return None
 
 
-def _solve_lines(solver: "Solver") -> "Solved":
+def _solve_lines(task: "Task") -> "Solved":
     from wslcuda.resolve import moves
     from wslcuda.resolve.clash import Clash
 
     try:
-        return moves.solve(solver, lines.Moves())
+        return moves.solve(task, lines.Moves())
     except Clash:
-        if not solver.request.relax:
+        if not task.request.relax:
             raise
-    return moves.relax(solver, lines.Moves())
+    return moves.relax(task, lines.Moves())
 
 
 def _drop_pypi(declared: Declared, uv: "Uv") -> Declared:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from wslcuda.catalog import torch
 from wslcuda.inputs import specs
+from wslcuda.resolve import joint
 from wslcuda.resolve.clash import Clash
-from wslcuda.resolve.joint import Outcome, Solver
+from wslcuda.resolve.joint import Outcome
 from wslcuda.resolve.lines import Moves
+from wslcuda.resolve.task import Task
 from wslcuda.results import Relaxed
 from wslcuda.solve import pythons
 from wslcuda.solve.declared import Declared, Line
@@ -17,29 +19,31 @@ from wslcuda.target.envs.venv_state import MATCHED_SET
 Solved = tuple[Outcome, Moves]
 
 
-def solve(solver: Solver, moves: Moves) -> Solved:
+def solve(task: Task, moves: Moves) -> Solved:
     """Solve, with the moves that need no --relax because nothing else could be meant."""
     is_torch_lifted = moves.relaxed.keys() & set(MATCHED_SET)
     moved = replace(
-        solver,
-        declared=moves.apply(solver.declared),
+        task,
+        declared=moves.apply(task.declared),
         deferred=moves.deferred,
-        near=_find_pinned_torch(solver.declared) if is_torch_lifted else None,
+        near=_find_pinned_torch(task.declared) if is_torch_lifted else None,
     )
     try:
-        return moved.solve(is_final=lambda found: _correct(found, solver, moves) != moves), moves
+        return joint.solve(
+            moved, is_final=lambda found: _correct(found, task, moves) != moves
+        ), moves
     except Clash as found:
-        corrected = _correct(found, solver, moves)
+        corrected = _correct(found, task, moves)
         if corrected == moves:
             raise
-    return solve(solver, corrected)
+    return solve(task, corrected)
 
 
-def relax(solver: Solver, moves: Moves) -> Solved:
+def relax(task: Task, moves: Moves) -> Solved:
     """Lift the pins of each clash until none is left, and then put back all that can stay."""
     while True:
         try:
-            outcome, moves = _solve_with_wheels(solver, moves)
+            outcome, moves = _solve_with_wheels(task, moves)
             break
         except Clash as found:
             pinned = [line for line in found.lines if line.name and specs.parse(line).specifier]
@@ -50,13 +54,13 @@ def relax(solver: Solver, moves: Moves) -> Solved:
     # Either the project's Python stays, or it is the one pin that moves for many.
     others = sorted(set(moves.relaxed) - {"python"}, key=lambda name: (name in MATCHED_SET, name))
     orders = [["python", *others], [*others, "python"]] if "python" in moves.relaxed else [others]
-    results = [_restore_each(solver, (outcome, moves), order) for order in orders]
+    results = [_restore_each(task, (outcome, moves), order) for order in orders]
     return min(results, key=lambda solved: len(solved[1].relaxed))
 
 
-def list_relaxed(solver: Solver, outcome: Outcome, moves: Moves) -> list[Relaxed]:
+def list_relaxed(task: Task, outcome: Outcome, moves: Moves) -> list[Relaxed]:
     """List the lifted pins that the outcome misses."""
-    stack, declared, system = outcome.solution.stack, solver.declared, solver.machine.system
+    stack, declared, system = outcome.solution.stack, task.declared, task.machine.system
     versions = outcome.answer["versions"] | stack.packages | {"python": str(stack.python)}
     relaxed = {}
     for line in [*declared.lines, *declared.constraints, *declared.pythons]:
@@ -72,34 +76,34 @@ def list_relaxed(solver: Solver, outcome: Outcome, moves: Moves) -> list[Relaxed
     return list(relaxed.values())
 
 
-def _restore_each(solver: Solver, solved: Solved, names: Iterable[str]) -> Solved:
+def _restore_each(task: Task, solved: Solved, names: Iterable[str]) -> Solved:
     for name in names:
         try:
-            attempt = _solve_with_wheels(solver, solved[1].restore(name))
+            attempt = _solve_with_wheels(task, solved[1].restore(name))
         except Clash:
             continue
         solved = attempt
     return solved
 
 
-def _solve_with_wheels(solver: Solver, moves: Moves) -> Solved:
+def _solve_with_wheels(task: Task, moves: Moves) -> Solved:
     """Solve, and count a pin as a clash if it has wheels, but only for other Pythons."""
-    outcome, moves = solve(solver, moves)
-    builds = set(outcome.answer["builds"]) - {*moves.relaxed, *solver.declared.no_binary}
+    outcome, moves = solve(task, moves)
+    builds = set(outcome.answer["builds"]) - {*moves.relaxed, *task.declared.no_binary}
     lines = [
-        line for line in solver.declared.lines if line.name in builds and specs.has_ceiling(line)
+        line for line in task.declared.lines if line.name in builds and specs.has_ceiling(line)
     ]
-    versions = pythons.list_obtainable(solver.request, solver.machine, None)
+    versions = pythons.list_obtainable(task.request, task.machine, None)
     stale = [
         line
         for line in lines
         if any(
             answer["versions"] and not answer["builds"]
-            for answer in solver.ask_about_wheels([line], versions)
+            for answer in task.ask_about_wheels([line], versions)
         )
     ]
     if stale:
-        raise Clash([*stale, *solver.declared.pythons], "it has no wheel for a matching Python")
+        raise Clash([*stale, *task.declared.pythons], "it has no wheel for a matching Python")
     return outcome, moves
 
 
@@ -121,8 +125,8 @@ def _explain(lines: list[Line], found: Clash) -> dict[str, str]:
     return reasons
 
 
-def _correct(found: Clash, solver: Solver, moves: Moves) -> Moves:
-    declared = solver.declared
+def _correct(found: Clash, task: Task, moves: Moves) -> Moves:
+    declared = task.declared
     lines = [
         line for line in found.lines if line.name and line.name not in (*MATCHED_SET, "python")
     ]
@@ -138,7 +142,7 @@ def _correct(found: Clash, solver: Solver, moves: Moves) -> Moves:
     is_torchs = declared.torch_index and any("+cu" in line.text for line in lines)
     if found.is_absence and (declared.indexes or is_torchs):
         return replace(moves, deferred=moves.deferred + names)
-    for cap in torch.list_caps("0", solver.machine.system.platform):
+    for cap in torch.list_caps("0", task.machine.system.platform):
         name, _, limit = cap.partition("<")
         is_above = any(
             line.name == name and not line.is_typed and _find_floor(line) >= parse_version(limit)

@@ -8,25 +8,25 @@ from wslcuda.catalog import torch
 from wslcuda.machine.model import Record
 from wslcuda.resolve import moves
 from wslcuda.resolve.clash import Clash
-from wslcuda.resolve.joint import Solver
 from wslcuda.resolve.lines import Moves
 from wslcuda.resolve.moves import Solved
+from wslcuda.resolve.task import Task
 from wslcuda.results import Stack
 from wslcuda.target import Problem
 
 
-def solve_in_other_series(solver: Solver) -> Solved | None:
+def solve_in_other_series(task: Task) -> Solved | None:
     """Solve for the same environment, with the series that a new one would get."""
-    stack = _solve_afresh(solver, keeps_cuda=False)
+    stack = _solve_afresh(task, keeps_cuda=False)
     if stack is None:
         return None
-    return _try(replace(solver, request=replace(solver.request, cuda=stack.cuda)))
+    return _try(replace(task, request=replace(task.request, cuda=stack.cuda)))
 
 
-def build_problem(solver: Solver, found: Clash) -> Problem | None:
+def build_problem(task: Task, found: Clash) -> Problem | None:
     """Return the refusal, or None if the machine or a flag is at fault, and no line."""
-    request = solver.request
-    hints = [f"Try: {command}"] if (command := _suggest_flags(solver)) else []
+    request = task.request
+    hints = [f"Try: {command}"] if (command := _suggest_flags(task)) else []
     evidence = found.list_evidence()
     if found.problem:
         evidence = [
@@ -34,7 +34,7 @@ def build_problem(solver: Solver, found: Clash) -> Problem | None:
             *(str(line) for line in found.lines if line.text != line.name),
         ]
     try:
-        relaxed = [] if request.relax else moves.list_relaxed(solver, *moves.relax(solver, Moves()))
+        relaxed = [] if request.relax else moves.list_relaxed(task, *moves.relax(task, Moves()))
     except Clash:
         relaxed = []
     if relaxed:
@@ -46,13 +46,13 @@ def build_problem(solver: Solver, found: Clash) -> Problem | None:
     if found.problem:
         problem = found.problem
         return Problem(problem.code, problem.message, evidence, "\n".join(hints)) if hints else None
-    hint = "\n".join(hints) or _suggest_without(solver, found)
+    hint = "\n".join(hints) or _suggest_without(task, found)
     return Problem("no-solution", "the further packages cannot be installed", evidence, hint)
 
 
-def _suggest_flags(solver: Solver) -> str | None:
+def _suggest_flags(task: Task) -> str | None:
     """Return a command that keeps every pin, where a flag or an earlier run is in their way."""
-    request, machine = solver.request, solver.machine
+    request, machine = task.request, task.machine
     if not (
         request.python
         or request.cuda
@@ -61,7 +61,7 @@ def _suggest_flags(solver: Solver) -> str | None:
         or machine.record.cuda
     ):
         return None
-    stack = _solve_afresh(solver, keeps_cuda=True) or _solve_afresh(solver, keeps_cuda=False)
+    stack = _solve_afresh(task, keeps_cuda=True) or _solve_afresh(task, keeps_cuda=False)
     if stack is None:
         return None
     is_taken = machine.get_venv_state(stack.venv or "")["state"] != "absent"
@@ -75,7 +75,7 @@ def _suggest_flags(solver: Solver) -> str | None:
         replace(changed, venv=f"{stack.venv}-new") if is_taken else changed,
     ]
     for step in steps:
-        if _try(replace(solver, request=step)):
+        if _try(replace(task, request=step)):
             names = ("cuda", "python", "torch", "venv")
             changes = {name: getattr(step, name) for name in names}
             return request.format_command(
@@ -88,23 +88,23 @@ def _suggest_flags(solver: Solver) -> str | None:
     return None
 
 
-def _solve_afresh(solver: Solver, keeps_cuda: bool) -> Stack | None:
+def _solve_afresh(task: Task, keeps_cuda: bool) -> Stack | None:
     """Solve as on a machine with no environment, and without --python and --torch."""
-    request, machine = solver.request, solver.machine
+    request, machine = task.request, task.machine
     bare = msgspec.structs.replace(
         machine, record=Record(), evidence=machine.evidence | {"environments": []}
     )
     free = replace(request, python=None, torch=None, cuda=request.cuda if keeps_cuda else None)
-    solved = _try(replace(solver, request=free, machine=bare))
+    solved = _try(replace(task, request=free, machine=bare))
     return solved[0].solution.stack if solved else None
 
 
-def _suggest_without(solver: Solver, found: Clash) -> str:
-    request = solver.request
+def _suggest_without(task: Task, found: Clash) -> str:
+    request = task.request
     if found.lines and all(line.is_typed for line in found.lines):
-        lines = [line for line in solver.declared.lines if line not in found.lines]
-        declared = msgspec.structs.replace(solver.declared, lines=lines)
-        if _try(replace(solver, declared=declared)):
+        lines = [line for line in task.declared.lines if line not in found.lines]
+        declared = msgspec.structs.replace(task.declared, lines=lines)
+        if _try(replace(task, declared=declared)):
             dropped = {line.text for line in found.lines}
             rest = tuple(spec for spec in request.with_ if " ".join(spec.split()) not in dropped)
             return "Check the name and the version. Without it, try: " + request.format_command(
@@ -113,8 +113,8 @@ def _suggest_without(solver: Solver, found: Clash) -> str:
     return "Check the name and the version. If another index has it, name that in the file."
 
 
-def _try(solver: Solver) -> Solved | None:
+def _try(task: Task) -> Solved | None:
     try:
-        return moves.solve(solver, Moves())
+        return moves.solve(task, Moves())
     except Clash:
         return None

@@ -8,8 +8,9 @@ import msgspec
 from wslcuda.catalog import packages
 from wslcuda.inputs import requirement_pins, specs
 from wslcuda.resolve import fallbacks, lines, moves
-from wslcuda.resolve.joint import Outcome, Solver
+from wslcuda.resolve.joint import Outcome
 from wslcuda.resolve.lines import Moves
+from wslcuda.resolve.task import Task
 from wslcuda.results import Stack
 from wslcuda.solve.declared import Line
 from wslcuda.solve.resolution import Resolution
@@ -19,8 +20,8 @@ from wslcuda.target.envs.venv_options import ResolutionNote
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
 
-def build_solution(solver: Solver, outcome: Outcome, moved: Moves, key: str) -> Solution:
-    solution, machine = outcome.solution, solver.machine
+def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solution:
+    solution, machine = outcome.solution, task.machine
     named = [
         line
         for line in solution.inputs.declared.lines
@@ -28,7 +29,7 @@ def build_solution(solver: Solver, outcome: Outcome, moved: Moves, key: str) -> 
         and line.is_from_index
         and line.name not in MATCHED_SET
     ]
-    answer = fallbacks.raise_floors(solver.uv, outcome.question, outcome.answer, named)
+    answer = fallbacks.raise_floors(task.uv, outcome.question, outcome.answer, named)
     outcome = replace(outcome, answer=answer)
     state = machine.get_venv_state(solution.stack.venv or "")
     installed = state.get("packages", {})
@@ -39,21 +40,21 @@ def build_solution(solver: Solver, outcome: Outcome, moved: Moves, key: str) -> 
     staying = {name: version for name, version in installed.items() if name not in MATCHED_SET}
     stack = msgspec.structs.replace(
         solution.stack,
-        files=solver.declared.files,
+        files=task.declared.files,
         requested=lines.list_requested(solution, machine),
         resolved=dict(sorted((staying | pins | files | solution.stack.packages).items())),
         builds=[name for name in answer["builds"] if installed.get(name) != pins.get(name)],
-        relaxed=moves.list_relaxed(solver, outcome, moved),
-        as_of=solver.as_of,
+        relaxed=moves.list_relaxed(task, outcome, moved),
+        as_of=task.as_of,
     )
     if not outcome.is_exact:  # This build may pin others than the ones that uv chose.
         own = requirement_pins.TORCHS_LIBRARIES
         pins = {name: pins[name] for name in pins if not (own.fullmatch(name) or "triton" in name)}
     note: ResolutionNote | None = None
-    if solver.request.path or solver.as_of or moved != Moves():
+    if task.request.path or task.as_of or moved != Moves():
         note = {
             "key": key,
-            "as_of": solver.as_of,
+            "as_of": task.as_of,
             "relaxed": msgspec.to_builtins(stack.relaxed),
             "left_out": list(moved.left_out),
             "names": sorted(pins),
@@ -71,42 +72,42 @@ def build_solution(solver: Solver, outcome: Outcome, moved: Moves, key: str) -> 
     solution = add_warnings(replace(solution, stack=stack, resolution=resolution), machine)
     warnings = [
         *solution.warnings,
-        *_warn_of_date(solver, outcome),
-        *_warn_of_versions(solver, outcome, stack),
+        *_warn_of_date(task, outcome),
+        *_warn_of_versions(task, outcome, stack),
         *_warn_of_gaps(outcome, unresolved),
     ]
     return replace(solution, warnings=warnings)
 
 
-def _warn_of_date(solver: Solver, outcome: Outcome) -> Iterator[str]:
-    if solver.as_of and solver.as_of == solver.declared.last_commit != solver.request.as_of:
+def _warn_of_date(task: Task, outcome: Outcome) -> Iterator[str]:
+    if task.as_of and task.as_of == task.declared.last_commit != task.request.as_of:
         yield (
-            f"The last commit is from {solver.as_of}, so unpinned packages are taken as they were "
+            f"The last commit is from {task.as_of}, so unpinned packages are taken as they were "
             "then. --as-of none turns that off."
         )
     own = requirement_pins.TORCHS_LIBRARIES
     if newer := [name for name in outcome.answer["undated"] if not own.fullmatch(name)]:
-        yield f"These had to be newer than {solver.as_of}: {', '.join(sorted(newer))}."
+        yield f"These had to be newer than {task.as_of}: {', '.join(sorted(newer))}."
 
 
-def _warn_of_versions(solver: Solver, outcome: Outcome, stack: Stack) -> Iterator[str]:
-    request, version = solver.request, stack.packages["torch"]
+def _warn_of_versions(task: Task, outcome: Outcome, stack: Stack) -> Iterator[str]:
+    request, version = task.request, stack.packages["torch"]
     if not request.relax:
         yield from (f"{pin.why}, so {pin.name} {pin.got} is taken." for pin in stack.relaxed)
-    if not solver.declared.indexes:  # Such an index is there to give another build.
+    if not task.declared.indexes:  # Such an index is there to give another build.
         for reason in outcome.unsuited:
             yield f"{reason}, so beside torch {version} it will not use the GPU."
     choice, constraints = outcome.solution.choice, outcome.solution.constraints
     is_held = (choice and choice.is_kept) or constraints.torch or request.cuda
-    installed = solver.machine.get_venv_state(stack.venv or "").get("packages", {})
+    installed = task.machine.get_venv_state(stack.venv or "").get("packages", {})
     followers = set(packages.load_corrections().built_for_pypi_torch) - set(installed)
-    for line in solver.list_lines(constraints) if is_held else ():
+    for line in task.list_lines(constraints) if is_held else ():
         if line.name in followers & set(stack.resolved) and not specs.has_ceiling(line):
             yield (
                 f"{line.name} {stack.resolved[str(line.name)]} is the newest for torch {version}; "
                 "one for another torch may be newer."
             )
-    if solver.declared.locked and request.verb == "up":
+    if task.declared.locked and request.verb == "up":
         yield "This differs from uv.lock's own install, which uv sync and uv run would put back."
 
 

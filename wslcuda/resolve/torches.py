@@ -1,5 +1,6 @@
 """Describe to uv the builds of torch that can be had, and judge which of them a package can use."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from wslcuda.catalog import cuda, packages, torch
@@ -11,6 +12,7 @@ from wslcuda.solve.queries import Query
 from wslcuda.solve.solver import Solution
 from wslcuda.target.base.system import parse_version
 
+TRITONS = {"triton", "pytorch-triton"}
 _FIRST_WITH_CUDNN_9 = (2, 4)
 
 
@@ -103,11 +105,35 @@ def describe(sets: Iterable[Mapping[str, str]], platform: str) -> dict[str, list
             partners.setdefault(f"{name}=={torch.strip_variant(versions[name])}", []).append(
                 version
             )
+    described |= _describe_tritons([pin.partition("==")[2] for pin in described])
     for pin, torches in partners.items():
         oldest, newest = min(torches, key=parse_version), max(torches, key=parse_version)
         own = ["numpy", "pillow"] if pin.startswith("torchvision") else []
         described[pin] = [f"torch>={oldest},<={newest}", *own]
     return described
+
+
+def keep_limits(described: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Leave out the requirements that any recent version meets: they choose no torch."""
+    return {
+        pin: [line for line in lines if re.search(r"==|~=|<", line.partition(";")[0])]
+        for pin, lines in described.items()
+    }
+
+
+def list_triton_requirements(version: str) -> list[str]:
+    release = packages.load_releases().get(torch.strip_variant(version))
+    return [line for line in (release.requires if release else []) if line.startswith("triton")]
+
+
+def _describe_tritons(versions: list[str]) -> dict[str, list[str]]:
+    """Describe the tritons that these pin. They come from torch's index, so PyPI may lack them."""
+    pins = [
+        re.findall(r"^triton==([\d.]+)(?:;|$)", " ".join(list_triton_requirements(version)))
+        for version in versions
+    ]
+    # Beside a torch that pins none exactly, a package may ask for another.
+    return {f"triton=={pin[0]}": [] for pin in pins} if all(pins) else {}
 
 
 def list_unsuited(build: Build, versions: Mapping[str, str], platform: str) -> list[str]:

@@ -88,7 +88,7 @@ def build_question(python: str, system: System, declared: Declared, as_of: str |
     pinned = [
         line.name for line in declared.lines if line.name and "==" in line.text.partition(";")[0]
     ]
-    undated = [*pinned, "certifi", "pip", "torch", "torchaudio", "torchvision"]
+    undated = [*pinned, "certifi", "pip", "torch", "torchaudio", "torchvision", "triton"]
     return {
         "python": specs.format_full_version(python),
         "platform": _format_platform(system),

@@ -17,7 +17,7 @@ class Line(Struct, frozen=True):
 
     @property
     def is_from_index(self) -> bool:
-        return bool(self.name) and "://" not in self.text.partition(";")[0]
+        return bool(self.name) and "@" not in self.text.partition(";")[0]
 
     @property
     def is_typed(self) -> bool:

@@ -220,7 +220,8 @@ class _Compiler(Uv):
             "dependencies = " + json.dumps(pins),
         ]
         lines += ["[tool.uv.sources]"]
-        lines += [pin.partition("==")[0] + ' = { index = "wslcuda" }' for pin in pins]
+        names = sorted({re.split(r"[^\w-]", pin)[0] for pin in pins})
+        lines += [name + ' = { index = "wslcuda" }' for name in names]
         lines += ["[[tool.uv.index]]", "explicit = true", *self._describe_index(index)]
         return self._write("project/pyproject.toml", lines)
 

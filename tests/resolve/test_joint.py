@@ -71,7 +71,7 @@ def test_a_companion_that_a_package_needs_comes_too(pick):
 
 @pytest.mark.parametrize(
     ("driver", "vllm", "torch"),
-    [("580", "0.28.0", "2.13.0+cu130"), ("570", "0.11.0", "2.8.0+cu128")],
+    [("580", "0.36.0", "2.14.0+cu130"), ("570", "0.11.0", "2.8.0+cu128")],
 )
 def test_vllm_is_the_newest_that_runs_here_and_has_its_own_torch(pick, driver, vllm, torch):
     stack = pick(with_="vllm", driver=driver).stack
@@ -81,7 +81,7 @@ def test_vllm_is_the_newest_that_runs_here_and_has_its_own_torch(pick, driver, v
 def test_no_loose_old_release_stands_in_for_one_that_cannot_be_had(pick):
     error = pick(with_="vllm", torch="2.4.1").error
     assert error.code == "no-solution"
-    assert "--torch 2.13.0" in error.hint
+    assert "--torch 2.14.0" in error.hint
 
 
 def test_a_named_package_does_not_fall_back_for_a_dependencys_sake(pick):

@@ -40,6 +40,8 @@ class Corrections(Struct, frozen=True):
     floors: dict[str, str]
     """Before these, a package pinned no torch, so a resolver falls back to it."""
     first_patches: list[FirstPatch]
+    stable_companions: dict[str, str]
+    """The oldest torch of each companion that goes with several."""
     system_libraries: list[SystemLibrary]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from wslcuda.catalog import torch
+from wslcuda.catalog import packages, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.inputs import specs
 from wslcuda.resolve import clash, torches
@@ -124,6 +124,10 @@ def _resolve_openly(
         sets = [sets[0] | start.stack.packages]
     question = task.build_full_question(start, ["torch"], limits)
     given = torches.keep_limits(torches.describe(sets, task.machine.system.platform))
+    followers = packages.load_corrections().built_for_pypi_torch
+    is_kept = start.choice and start.choice.is_kept and builds == [start.choice.build]
+    if not is_kept and any(line.name in followers for line in task.declared.lines):
+        given |= torches.describe_stable_companions()  # They pin the newest that goes with theirs.
     [answer] = task.uv.ask(question | {"given": given})
     _require_solved(task, answer, start, torches.format_span(builds))
     release = answer["versions"].get("torch")
@@ -137,13 +141,21 @@ def _settle(task: Task, start: Solution, chosen: _Chosen) -> Solution:
     names = start.constraints.packages
     needed = [name for name in MATCHED_SET if name in chosen.versions]
     is_same = torches.identify(start.choice.build) in map(torches.identify, chosen.builds)
-    if is_same and set(needed) <= set(start.stack.packages):
+    usual = chosen.builds[0].list_packages("")
+    companions = {
+        name: chosen.versions[name]
+        for name in needed
+        if f"{name}=={chosen.versions[name]}" in packages.load_corrections().stable_companions
+        and not torch.is_match(usual.get(name, ""), chosen.versions[name])
+    }
+    if is_same and not companions and set(needed) <= set(start.stack.packages):
         return start
     if names or is_same:
         names = tuple(name for name in MATCHED_SET if name in (*start.stack.packages, *needed))
     constraints = replace(
         start.inputs.pin("python", start.inputs.python or start.stack.python, "the solver"),
         allowed_builds=frozenset(map(torches.identify, chosen.builds)),
+        companions=companions,
         packages=names,
     )
     try:

@@ -22,7 +22,7 @@ def list_starts(task: Task) -> Iterator[Solution]:
             raise
     if usual:
         is_there = task.machine.get_venv_state(usual.stack.venv or "")["state"] == "venv"
-        if is_there or _count_builds(task, [usual]) == [0]:
+        if is_there or (not task.near and _count_builds(task, [usual]) == [0]):
             yield usual
             yield from _sort_by_wheels(task, _choose_for_other_pythons(task, usual))
             return
@@ -50,7 +50,11 @@ def _choose_for_other_pythons(task: Task, usual: Solution | None) -> list[Soluti
 
 def _sort_by_wheels(task: Task, starts: list[Solution]) -> list[Solution]:
     counts = _count_builds(task, starts) if len(starts) > 1 else [0] * len(starts)
-    return [starts[place] for place in sorted(range(len(starts)), key=counts.__getitem__)]
+    distances = [
+        torches.measure_distance(start, task.near) if task.near else () for start in starts
+    ]
+    order = sorted(range(len(starts)), key=lambda place: (counts[place], distances[place]))
+    return [starts[place] for place in order]
 
 
 def _count_builds(task: Task, starts: list[Solution]) -> list[float]:

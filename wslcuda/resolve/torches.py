@@ -113,6 +113,17 @@ def describe(sets: Iterable[Mapping[str, str]], platform: str) -> dict[str, list
     return described
 
 
+def describe_stable_companions() -> dict[str, list[str]]:
+    stable = packages.load_corrections().stable_companions
+    return {pin: [f"torch>={oldest}"] for pin, oldest in stable.items()}
+
+
+def measure_distance(start: Solution, near: str) -> tuple[int, ...]:
+    """Return the nearest release that fits with that solution's Python. Lower is nearer."""
+    fitting = _list_fitting(start)
+    return _select_nearest(fitting, parse_version(near))[0].release[:2] if fitting else ()
+
+
 def keep_limits(described: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """Leave out the requirements that any recent version meets: they choose no torch."""
     return {

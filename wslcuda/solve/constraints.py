@@ -60,6 +60,8 @@ class Constraints:
     declared: Declared = field(default_factory=Declared)
     allowed_builds: frozenset[tuple[str, str]] | None = None
     """Each version and variant of torch that the further packages can go with, if they limit it."""
+    companions: dict[str, str] = field(default_factory=dict)
+    """The versions that those packages pin, in place of the ones that came out with that torch."""
     additions: tuple[str, ...] = ()
     """The requirements other than torch and its companions."""
     wheel_files: dict[str, WheelFile] = field(default_factory=dict)

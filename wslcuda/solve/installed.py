@@ -38,7 +38,10 @@ def keep_if_fitting(query: Query, state: VenvState) -> Choice | None:
     build, python = nearest.to_pypi_build() if is_from_pypi else nearest, state["python"]
     known = build.list_packages(python) if is_listed and python in nearest.pythons else {}
     packages = _add_companions(query, state, known, needs_vision=bool(nearest.torchvision))
-    if packages is None:
+    if packages is None or not all(
+        torch.is_match(packages.get(name, ""), pinned)
+        for name, pinned in constraints.companions.items()
+    ):
         return None
     if not is_listed:
         build = replace(build, torch=version, variant=variant, unconfirmed=("kernels",))

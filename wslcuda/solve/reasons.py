@@ -27,6 +27,8 @@ def list_reasons(solution: Solution) -> list[str]:
         kind = "best build of the version asked for"
     else:
         kind = "newest nightly" if torch.is_nightly(build.torch) else "newest release"
+    if query.constraints.allowed_builds:
+        scope += " and goes with the further packages"
     headline = f"torch {build.name} is the {kind} that fits{scope}."
     return [headline, *_explain_gpus(build, query), *_explain_system(choice, query)]
 
@@ -48,7 +50,9 @@ def _explain_gpus(build: Build, query: Query) -> Iterator[str]:
 def _explain_system(choice: Choice, query: Query) -> Iterator[str]:
     build, machine = choice.build, query.machine
     if query.request.format != "libtorch":
-        if query.python:
+        if query.python and query.constraints.declared.lines and not query.request.python:
+            why = "suits the further packages"
+        elif query.python:
             why = "was asked for"
         elif choice.python == machine.default_python:
             why = "is the machine's own"

@@ -55,7 +55,7 @@ def choose(query: Query) -> Choice:
 def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
     """List the catalog's builds in scope. One without a torchvision has to be asked for."""
     builds = [
-        _take_first_patches(build, query.constraints)
+        _replace_companions(build, query.constraints)
         for build in torch.load_builds(query.platform)
         if build.variant in variants
         and torch.is_match(build.torch, query.version)
@@ -66,22 +66,25 @@ def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
     return builds
 
 
-def _take_first_patches(build: Build, constraints: Constraints) -> Build:
-    """Return the build with the companions that came out with it, where the limits pin those."""
-    if not constraints.limits:
+def _replace_companions(build: Build, constraints: Constraints) -> Build:
+    """Return the build with the other companions that go with it, where those are pinned."""
+    if not (constraints.limits or constraints.companions):
         return build
+    usual, others = build.list_packages(""), dict(constraints.companions)
     for patch in load_corrections().first_patches:
-        limit, usual = constraints.limits.get(patch.name), getattr(build, patch.name) or ""
-        is_pinned = limit and re.search(
-            rf"==\s*{re.escape(patch.version)}\b", limit.specifier or ""
-        )
-        if is_pinned and torch.strip_variant(usual) == patch.in_place_of:
-            first = usual.replace(patch.in_place_of, patch.version)
-            is_vision = patch.name == "torchvision"
-            build = (
-                replace(build, torchvision=first) if is_vision else replace(build, torchaudio=first)
-            )
-    return build
+        limit = constraints.limits.get(patch.name)
+        is_pinned = limit and re.search(rf"=={re.escape(patch.version)}\b", limit.specifier or "")
+        if is_pinned and torch.strip_variant(usual.get(patch.name, "")) == patch.in_place_of:
+            others[patch.name] = patch.version
+    for name in others.keys() & usual.keys():
+        usual[name] = re.sub(r"^[^+]+", others[name], usual[name])
+    unconfirmed = [*build.unconfirmed, "files"] if constraints.companions else build.unconfirmed
+    return replace(
+        build,
+        torchvision=usual.get("torchvision"),
+        torchaudio=usual.get("torchaudio"),
+        unconfirmed=tuple(dict.fromkeys(unconfirmed)),
+    )
 
 
 def _search(query: Query) -> Choice:

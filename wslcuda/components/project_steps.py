@@ -1,6 +1,5 @@
 """Plan what a project's packages bring with them: indexes, builds and the system's libraries."""
 
-from wslcuda.catalog import packages
 from wslcuda.components import steps
 from wslcuda.components.base import Goal
 from wslcuda.results import Step
@@ -49,6 +48,8 @@ def list_missing_libraries(goal: Goal) -> dict[str, str]:
     """Return apt's packages that the project's need and the host lacks, each with who needs it."""
     if not (goal.machine.system.apt and goal.constraints.additions):
         return {}
+    from wslcuda.catalog import packages
+
     installed = goal.machine.evidence["dpkg"]["installed"]
     names = {*goal.stack.resolved, *goal.stack.requested}
     has_t64 = any(name.endswith("t64") for name in installed)

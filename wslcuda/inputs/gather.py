@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wslcuda.catalog import cuda, torch
-from wslcuda.inputs import locked, uv_project
 from wslcuda.machine.model import Machine
 from wslcuda.results import UsageError
 from wslcuda.settings import values
@@ -62,6 +61,8 @@ def gather_constraints(
         )
         constraints = in_uv_project or _add_packages(constraints, request, machine, declared)
     if request.lock:
+        from wslcuda.inputs import locked
+
         constraints = locked.add_lock(constraints, request, machine, request.lock)
     return constraints
 
@@ -70,6 +71,8 @@ def _add_uv_project(
     constraints: Constraints, request: Request, machine: Machine, declared: Declared
 ) -> Constraints | None:
     """Return the constraints for a project that is left to uv. At PATH, only a right one is."""
+    from wslcuda.inputs import uv_project
+
     if request.libtorch or (request.path and not declared.locked):
         return None
     folder = Path(machine.resolve_in_home(request.path)) if request.path else _get_current_folder()
@@ -85,7 +88,7 @@ def _add_packages(
 ) -> Constraints:
     if request.names_packages or request.wheel:
         # These import packaging, which is slow.
-        from wslcuda.inputs import requirement_pins, wheel_pins
+        from wslcuda.inputs import locked, requirement_pins, wheel_pins
 
         if request.lock and request.path:
             declared = locked.hold_against_lock(declared, request, machine, request.lock)

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field, replace
 
 from wslcuda.catalog import torch
-from wslcuda.catalog.packages import load_corrections
 from wslcuda.catalog.torch import Build
 from wslcuda.solve import filters, listing
 from wslcuda.solve.constraints import Constraints
@@ -70,6 +69,8 @@ def _replace_companions(build: Build, constraints: Constraints) -> Build:
     """Return the build with the other companions that go with it, where those are pinned."""
     if not (constraints.limits or constraints.companions):
         return build
+    from wslcuda.catalog.packages import load_corrections
+
     usual, others = build.list_packages(""), dict(constraints.companions)
     for patch in load_corrections().first_patches:
         limit = constraints.limits.get(patch.name)

@@ -68,6 +68,7 @@ def no_own_settings(request, monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(("WSLCUDA_", "XDG_", "SUDO_", "VIRTUAL_ENV", "CONDA_PREFIX")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("WSLCUDA_ADDON_MIRROR", "none")  # No test asks a real host.
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 

@@ -81,6 +81,12 @@ options:
       C(allows_prereleases), C(without_dependencies) and C(note).
     type: dict
     default: {}
+  addons:
+    description: How to get the packages that are compiled against torch. Its keys are C(build)
+      (auto, never or always), C(sources) (the version of each package that PyPI has no wheel
+      of) and C(prebuilt) (by package, a wheel's C(host), C(url), C(version) and C(sha256)).
+    type: dict
+    default: {}
   conda_channel:
     description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
     type: str
@@ -126,6 +132,7 @@ OPTIONS = {
     "files": {"type": "dict", "default": {}},
     "additions": {"type": "list", "elements": "str", "default": []},
     "resolution": {"type": "dict", "default": {}},
+    "addons": {"type": "dict", "default": {}},
     "conda_channel": {"type": "str"},
     "installer": {"type": "str", "choices": ["uv", "pip"]},
     **network.OPTION,

@@ -195,6 +195,7 @@ class Host:
             "cuda_key": signing.fingerprint(key),
             "torch_mirror": url + "/torch/whl",
             "python_mirror": url + "/python/downloads.json",
+            "addon_mirror": "none",
         }
 
     def argv(self, script, user=USER, terminal=False):

@@ -3,6 +3,8 @@
 from wslcuda.components import steps
 from wslcuda.components.base import Goal
 from wslcuda.results import Step
+from wslcuda.target.addons import known
+from wslcuda.target.addons.addon_options import Addons, Prebuilt
 from wslcuda.target.envs.venv_options import Resolution
 
 
@@ -32,6 +34,18 @@ def build_resolution(goal: Goal) -> Resolution:
     return resolution
 
 
+def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Addons:
+    """Return the role's variable. `following` has wheels for add-ons that are installed."""
+    solved, addons = goal.solution.resolution, Addons()
+    if goal.request.build not in (None, "auto"):
+        addons["build"] = str(goal.request.build)
+    if solved and solved.sources:
+        addons["sources"] = solved.sources
+    if wheels := (following or {}) | (solved.prebuilt if solved else {}):
+        addons["prebuilt"] = wheels
+    return addons
+
+
 def list_steps(goal: Goal) -> list[Step]:
     indexes = (
         Step("torch", "use index", [index.url], f"beside PyPI, as {index.source} says")
@@ -40,7 +54,8 @@ def list_steps(goal: Goal) -> list[Step]:
     note = "from source, which runs their code"
     if goal.constraints.declared.indexes:
         note += ", unless the project's index has wheels"
-    builds = [f"{name} {goal.stack.resolved[name]}" for name in goal.stack.builds]
+    unknown = (name for name in goal.stack.builds if name not in known.ADDONS)
+    builds = [f"{name} {goal.stack.resolved[name]}" for name in unknown]
     return steps.drop_empty(*indexes, Step("torch", "build", builds, note))
 
 

@@ -19,6 +19,7 @@ from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
+from wslcuda.target.addons.addon_options import Addons
 from wslcuda.target.envs import extra_packages, venv_state
 from wslcuda.target.envs.venv_options import DownloadOptions, Resolution, Target
 from wslcuda.target.envs.venv_state import Drift
@@ -32,6 +33,7 @@ class _OptionalVariables(TypedDict, total=False):
     uv: str
     cuda_home: str | None
     resolution: Resolution
+    addons: Addons
     conda_channel: str | None
 
 
@@ -116,6 +118,8 @@ def _build_variables(goal: Goal) -> TorchVariables:
         variables["cuda_home"] = goal.cuda_home_in_home
     if resolution := project_steps.build_resolution(goal):
         variables["resolution"] = resolution
+    if addons := project_steps.build_addons(goal):
+        variables["addons"] = addons
     if old_python.is_needed(python):
         variables["conda_channel"] = store_folders.choose_channel("torch", goal, None).url
     if request.lock:
@@ -164,8 +168,11 @@ def _build_options(variables: TorchVariables, goal: Goal) -> _UvOptions:
 
 def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Link) -> Change:
     """Return the change where packages are to be installed, and refuse what cannot be had."""
-    from wslcuda.components import pip_packages
+    from wslcuda.components import addons, pip_packages
 
+    compiled = addons.plan(goal, drift, link)
+    if compiled.prebuilt:
+        variables["addons"] = project_steps.build_addons(goal, compiled.prebuilt)
     prefers_pip = variables["installer"] == "pip"
     mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
     variables = _add_installer(variables, mirror.url, link)
@@ -192,10 +199,16 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
         steps=[
             *_list_steps(variables, goal.machine, drift),
             *(project_steps.list_steps(goal) if drift.additions else []),
+            *compiled.steps,
             *mirror.steps,
             *replacements,
         ],
-        warnings=[*mirror.warnings, *warnings, *project_steps.warn_of_libraries(goal)],
+        warnings=[
+            *mirror.warnings,
+            *compiled.warnings,
+            *warnings,
+            *project_steps.warn_of_libraries(goal),
+        ],
         downloads=_list_downloads(goal.machine, options, drift),
         disk_needs=disk_needs,
         prefetch=options if installs_wheels and is_plain else None,

@@ -117,17 +117,20 @@ def describe(solution: Solution, machine: Machine) -> Solution:
 
 def _solve_jointly(task: "Task", key: str) -> Solution | None:
     """Return the solution, or None if the machine rules out every torch whatever the lines."""
-    from wslcuda.resolve import refusal, report
+    from wslcuda.resolve import addons, refusal, report
     from wslcuda.resolve.clash import Clash
+
+    def solve_lines(task: "Task") -> Solution:
+        return report.build_solution(task, *_solve_lines(task), key)
 
     request = task.request
     try:
-        return report.build_solution(task, *_solve_lines(task), key)
+        return addons.serve(task, solve_lines(task), solve_lines)
     except Clash as found:
         if task.as_of and not request.as_of and not found.problem:
             with contextlib.suppress(Clash):
                 undated = replace(task, as_of=None)
-                solution = report.build_solution(undated, *_solve_lines(undated), key)
+                solution = addons.serve(undated, solve_lines(undated), solve_lines)
                 warning = f"As of {task.as_of}, the project has no solution, so no date holds."
                 return replace(solution, warnings=[*solution.warnings, warning])
         # A project's series follows its files, and not what they once asked for.
@@ -141,22 +144,23 @@ def _solve_jointly(task: "Task", key: str) -> Solution | None:
             and not request.cuda
             and (solved := refusal.solve_in_other_series(task))
         ):
-            return report.build_solution(task, *solved, key)
+            return addons.serve(task, report.build_solution(task, *solved, key), solve_lines)
         if problem := refusal.build_problem(task, found):
             raise problem from None
         return None
 
 
 def _solve_lines(task: "Task") -> "Solved":
-    from wslcuda.resolve import moves
+    from wslcuda.resolve import addons, moves
     from wslcuda.resolve.clash import Clash
 
+    needed = lines.Moves(deferred=addons.list_absent(task.declared))
     try:
-        return moves.solve(task, lines.Moves())
+        return moves.solve(task, needed)
     except Clash:
         if not task.request.relax:
             raise
-    return moves.relax(task, lines.Moves())
+    return moves.relax(task, needed)
 
 
 def _drop_pypi(declared: Declared, uv: "Uv") -> Declared:

@@ -18,6 +18,7 @@ from wslcuda.solve.stack import add_warnings
 from wslcuda.target import Problem
 from wslcuda.target.base import files
 from wslcuda.target.envs import extra_packages
+from wslcuda.target.envs.states import VenvState
 from wslcuda.target.envs.venv_options import ResolutionNote
 
 
@@ -66,6 +67,7 @@ def _check(
         solution.choice
         and solution.choice.is_kept
         and stack.packages.items() <= installed.items()
+        and not (request.build == "always" and _has_published_addons(state))
         and not extra_packages.list_unmet_specs(state, constraints.additions)
         and (not note or (note == state.get("resolution") and set(note["names"]) <= set(installed)))
         and all(
@@ -84,3 +86,9 @@ def _check(
         as_of=note["as_of"] if note else None,
     )
     return add_warnings(replace(solution, stack=stack, resolution=Resolution(note=note)), machine)
+
+
+def _has_published_addons(state: VenvState) -> bool:
+    from wslcuda.target.addons import known
+
+    return any(map(known.is_buildable, state.get("packages", {}).keys() - state.get("addons", {})))

@@ -16,6 +16,7 @@ from wslcuda.solve.declared import Line
 from wslcuda.solve.resolution import Resolution
 from wslcuda.solve.solver import Solution
 from wslcuda.solve.stack import add_warnings
+from wslcuda.target.envs import resolution_note
 from wslcuda.target.envs.venv_options import ResolutionNote
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
@@ -43,7 +44,11 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
         files=task.declared.files,
         requested=lines.list_requested(solution, machine),
         resolved=dict(sorted((staying | pins | files | solution.stack.packages).items())),
-        builds=[name for name in answer["builds"] if installed.get(name) != pins.get(name)],
+        builds=[
+            name
+            for name in answer["builds"]
+            if not resolution_note.meets(installed.get(name, ""), answer["versions"][name])
+        ],
         relaxed=moves.list_relaxed(task, outcome, moved),
         as_of=task.as_of,
     )

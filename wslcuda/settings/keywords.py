@@ -40,6 +40,8 @@ class _ForUpAndPick(_ForEveryVerb, total=False):
     extra: str | Sequence[str] | None
     as_of: str | date | None
     relax: bool | None
+    build: str | None
+    addon_mirror: str | Sequence[str] | None
     libtorch_debug: bool | None
     pypi_mirror: str | None
     proxy: str | None

@@ -113,6 +113,28 @@ def parse_url(value: object) -> str:
     return url
 
 
+def parse_addon_mirrors(value: object) -> tuple[str, ...]:
+    """Return each as HOST=URL, HOST=none or none. A variable holds several, between spaces."""
+    return tuple(
+        _parse_addon_mirror(word) for given in parse_texts(value) for word in given.split()
+    )
+
+
+def _parse_addon_mirror(given: str) -> str:
+    from wslcuda.target.addons.hosts import HOSTS
+
+    if given.lower() == "none":
+        return "none"
+    host, _, place = given.partition("=")
+    if host.lower() not in HOSTS or not place:
+        raise ValueError(f"expected none or HOST=URL, where HOST is one of {', '.join(HOSTS)}")
+    url = "none" if place.lower() == "none" else parse_url(place)
+    whole = type(url)(f"{host.lower()}={url}")
+    if isinstance(whole, UrlWithLogin) and isinstance(url, UrlWithLogin):
+        whole.login = url.login
+    return whole
+
+
 def parse_cuda_mirror(value: object) -> str:
     url = parse_url(value)
     if isinstance(url, UrlWithLogin) and not all(re.fullmatch(r"\S+", part) for part in url.login):

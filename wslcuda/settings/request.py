@@ -307,6 +307,14 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
+    build: str | None = _declare(
+        None,
+        values.parse_build,
+        PACKAGES,
+        "When add-ons such as flash-attn are compiled. Default: auto, if no prebuilt wheel fits.",
+        "auto|never|always",
+        verbs=UP + PICK,
+    )
     wheel: tuple[str, ...] = _declare(
         (),
         locations.parse_wheels,
@@ -406,6 +414,15 @@ class Request:
         MIRRORS,
         "Stands for conda-forge, where a toolkit, gcc or Python's headers come from there.",
         "URL",
+    )
+    addon_mirror: tuple[str, ...] = _declare(
+        (),
+        locations.parse_addon_mirrors,
+        MIRRORS,
+        "Stands for a host of prebuilt add-ons. extra=URL adds an index; none asks none. Repeats.",
+        "HOST=URL|none",
+        repeats=True,
+        verbs=UP + PICK,
     )
     proxy: str | None = _declare(
         None,

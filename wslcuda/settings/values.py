@@ -104,6 +104,10 @@ def parse_installer(value: object) -> str:
     return require_match(value, "uv|pip", "uv or pip").group().lower()
 
 
+def parse_build(value: object) -> str:
+    return require_match(value, "auto|never|always", "auto, never or always").group().lower()
+
+
 def parse_toolkit_source(value: object) -> str:
     expected = "pypi, conda-forge or nvidia"
     return require_match(value, "pypi|conda-forge|nvidia", expected).group().lower()

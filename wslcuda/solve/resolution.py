@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from wslcuda.solve.declared import Line
+from wslcuda.target.addons.addon_options import Prebuilt
 from wslcuda.target.envs.venv_options import ResolutionNote
 
 
@@ -13,5 +14,8 @@ class Resolution(Struct, frozen=True, kw_only=True):
     """The packages that the stack's date does not hold for."""
     unresolved: list[Line] = []
     """The lines that only a URL, a folder or an index of the files' own can answer."""
+    sources: dict[str, str] = {}
+    """The version of each package that is to come from a prebuilt wheel or from its source."""
+    prebuilt: dict[str, Prebuilt] = {}
     note: ResolutionNote | None = None
     """What the environment keeps, so that the next run needs no resolver."""

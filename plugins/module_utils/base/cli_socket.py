@@ -14,7 +14,8 @@ from .typed import TypedDict
 
 VARIABLE = "_WSLCUDA_WATCHER"
 PREFETCH_LABEL = "fetching ahead"
-LABELS = ("downloading", "installing", "removing", "waiting for apt", PREFETCH_LABEL)
+BUILD_LABEL = "building"
+LABELS = ("downloading", "installing", "removing", "waiting for apt", PREFETCH_LABEL, BUILD_LABEL)
 # In place of the socket, where the work runs in the CLI's own process. False means stop.
 in_process: List[Callable[[str], bool]] = []
 

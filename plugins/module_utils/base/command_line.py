@@ -10,14 +10,17 @@ from . import shell
 
 def split_logins(arguments: Sequence[str]) -> Tuple[List[str], Dict[str, str]]:
     """Return the arguments without logins, and variables that hold those URLs with them."""
-    plain, variables = list(arguments), {}
+    plain = list(arguments)
+    variables: Dict[str, str] = {}
     for index, (before, word) in enumerate(zip(["", *arguments], arguments)):
         flag, _, value = word.partition("=") if word.startswith("--") else (before, "", word)
         if (
             re.fullmatch("--([a-z]+-mirror|proxy|local-installer|wheel)", flag)
             and shell.redact(value) != value
         ):
-            variables["WSLCUDA_" + flag[2:].upper().replace("-", "_")] = value
+            name = "WSLCUDA_" + flag[2:].upper().replace("-", "_")
+            is_further = flag == "--addon-mirror" and name in variables
+            variables[name] = f"{variables[name]} {value}" if is_further else value
             plain[index] = shell.redact(word)
     return plain, variables
 

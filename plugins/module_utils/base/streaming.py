@@ -1,9 +1,11 @@
 """Run an installer that may take long, and stop it when the CLI asks."""
 
+import contextlib
 import os
 import queue
 import re
 import select
+import signal
 import struct
 import subprocess
 import threading
@@ -20,11 +22,12 @@ def run(
     argv: Sequence[str],
     env: Mapping[str, str],
     is_progress: Optional[Callable[[str], bool]] = None,
+    follow: Optional[Callable[[str], None]] = None,
 ) -> shell.Result:
     """Run a program and return its output, stopping it if the CLI cancels.
 
     With `is_progress` the program writes to a terminal, and the lines that this accepts are left
-    out of the output.
+    out of the output. `follow` is for a build: it gets each line, and no compiler outlives a stop.
     """
     cli_socket.raise_if_cancelled()
     reader, writer = _open_terminal() if is_progress and os.name == "posix" else os.pipe()
@@ -33,11 +36,17 @@ def run(
     with open(reader, "rb", 0) as output:
         try:
             process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=writer, stderr=writer, env=env, cwd="/"
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=writer,
+                stderr=writer,
+                env=env,
+                cwd="/",
+                start_new_session=bool(follow),
             )
         finally:
             os.close(writer)
-        with process:
+        with process, _stop_session_on_error(process) if follow else contextlib.ExitStack():
             for line in _read_lines(output):
                 cli_socket.raise_if_cancelled(process)
                 if time.monotonic() - started > shell.LARGE_DOWNLOAD_S:
@@ -47,11 +56,26 @@ def run(
                     )
                 if line.strip() and not (is_progress and is_progress(line)):
                     kept.append(line.rstrip() + "\n")
+                    if follow:
+                        follow(line.rstrip())
     cli_socket.raise_if_cancelled()
     if process.returncode < 0:
         name = os.path.basename(argv[0])
         kept.append(f"error: {name} was killed by signal {-process.returncode}\n")
     return shell.Result(process.returncode, shell.redact("".join(kept)), "")
+
+
+@contextlib.contextmanager
+def _stop_session_on_error(leader: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """Kill by session, because ninja gives each compiler a process group of its own."""
+    try:
+        yield
+    except BaseException:
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):
+                if os.getsid(int(name)) == leader.pid:
+                    os.killpg(os.getpgid(int(name)), signal.SIGKILL)
+        raise
 
 
 def _open_terminal() -> Sequence[int]:

@@ -1,23 +1,20 @@
 """Give the build of a source archive the toolkit and the compiler of its environment."""
 
 import os
-import re
 import shutil
 from typing import Dict
 
-from ..base import files, shell
+from ..addons import jobs
+from ..base import shell
 from . import venv_files
 from .venv_options import Target
-
-# One CUDA file of a torch extension takes over a gigabyte, and real ones several.
-_BYTES_A_JOB = 4 << 30
 
 
 def build_variables(wanted: Target) -> Dict[str, str]:
     """Return what to add to the caller's variables. Their own values stand, as on activation."""
     folders, variables = venv_files.build_activation(wanted)
     path = os.pathsep.join([*folders, os.environ.get("PATH", shell.SYSTEM_PATH)])
-    defaults = {**variables, "MAX_JOBS": str(_count_jobs())}
+    defaults = {**variables, "MAX_JOBS": str(jobs.count(None, jobs.observe()))}
     if "CUDA_HOME" in variables:  # Or a build that sees no GPU is silently for the CPU.
         defaults["FORCE_CUDA"] = "1"
     if os.name == "posix" and not shutil.which("make", path=path):
@@ -31,9 +28,3 @@ def build_variables(wanted: Target) -> Dict[str, str]:
         name = venv_files.INCLUDE_PATH
         added[name] = f"{os.environ[name]}:{variables[name]}"
     return {**added, "PATH": path}
-
-
-def _count_jobs() -> int:
-    available = re.search(r"MemAvailable: +(\d+)", files.read_text("/proc/meminfo") or "")
-    by_memory = int(available.group(1)) * 1024 // _BYTES_A_JOB if available else 2
-    return max(1, min(os.cpu_count() or 1, by_memory))

@@ -44,5 +44,10 @@ def list_unmet_pins(state: VenvState, wanted: Contents) -> List[str]:
     return [
         f"{name}=={version}"
         for name, version in sorted(pins.items())
-        if installed.get(name, "" if name in had else version).lower() != version.lower()
+        if not meets(installed.get(name, "" if name in had else version), version)
     ]
+
+
+def meets(installed: str, pin: str) -> bool:
+    """Compare as == does: a build with a label, such as 2.8.3+cu12, meets a pin without one."""
+    return pin.lower() in (installed.lower(), installed.lower().partition("+")[0])

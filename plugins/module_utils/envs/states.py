@@ -5,6 +5,7 @@ The types are apart from the code that fills them, which few runs need for conda
 
 from typing import Dict, List, Optional
 
+from ..addons.addon_options import AddonState
 from ..base.typed import TypedDict
 from .venv_options import ResolutionNote
 
@@ -44,6 +45,7 @@ class VenvState(_VenvState, total=False):
     unhooked: List[str]  # The files that lack our lines.
     compiler_links: Dict[str, Optional[str]]
     resolution: ResolutionNote
+    addons: Dict[str, AddonState]  # Those that were built or chosen for its torch.
     # The probe adds these.
     project: Optional[str]
     is_emulated: Optional[bool]

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from typing import List
+from typing import List, Optional
 
 from ..apt import dpkg
 from ..base import distributions, files, layout, path_lock, system
@@ -53,10 +53,11 @@ def converge(options: Options, check: bool) -> Changes:
             wanted["toolchain"] = _observe_toolchain(wanted, owner)  # Now it has a Python.
     try:
         with path_lock.hold(path):
-            if drift.additions and wanted["toolchain"]["compilers"]:
+            may_build = drift.additions or drift.addons or wanted.get("addons")
+            if may_build and wanted["toolchain"]["compilers"]:
                 _write_compiler_links(wanted)  # A source archive's build finds them on PATH.
             if drift.needs_uv:
-                log += _install(installer, wanted, owner)
+                log += _install(installer, wanted, owner, options["pypi_mirror"])
             elif drift.links:
                 venv_install.link_libraries(path)
             _write_files(wanted)
@@ -106,22 +107,27 @@ def _observe_toolchain(wanted: Contents, owner: Account) -> Toolchain:
 def _list_added(path: str, drift: venv_state.Drift) -> List[str]:
     added = [path] if drift.create else []
     added += [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
-    added += [*drift.extras, *drift.additions]
+    added += [*drift.extras, *drift.additions, *drift.addons]
     if drift.is_cut_short:
         added.append("the rest of an install that was cut short")
     return [*added, *drift.links, *drift.files]
 
 
-def _install(installer: installer_choice.Installer, wanted: Target, owner: Account) -> str:
+def _install(
+    installer: installer_choice.Installer, wanted: Target, owner: Account, mirror: Optional[str]
+) -> str:
     try:
-        return venv_install.install(installer, wanted, owner)
+        return venv_install.install(installer, wanted, owner, mirror)
     except venv_install.AdditionsFailed:
         _write_files(wanted)
         raise
 
 
 def _require_plain(wanted: Options) -> None:
-    pins = wanted.get("resolution", {}).get("pins", {})
+    pins = {
+        **wanted.get("resolution", {}).get("pins", {}),
+        **wanted.get("addons", {}).get("sources", {}),
+    }
     extra_packages.require_plain(
         [*wanted["additions"], *map("{0[0]}=={0[1]}".format, pins.items())]
     )

@@ -17,6 +17,7 @@ from ..state import journal
 from ..state.journal_schema import CreatedEnvironment, InstallChanges
 from ..toolchain import old_python
 from . import build_environment, edits, extra_packages, venv_backup, venv_files, venv_state
+from .addon_install import AddonInstall
 from .venv_backup import Backup
 from .venv_options import Target
 
@@ -54,7 +55,9 @@ class AdditionsFailed(Problem):
     """The further packages failed, and the environment's first torch stays."""
 
 
-def install(installer: Installer, wanted: Target, owner: Account) -> str:
+def install(
+    installer: Installer, wanted: Target, owner: Account, pypi_mirror: Optional[str] = None
+) -> str:
     path = wanted["path"]
     killed = venv_backup.read_interrupted_run(path)
     if killed is not None:
@@ -69,11 +72,14 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
         log = _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
         # If the additions fail, a first torch stays. One that replaced another is rolled back.
-        keeps_torch = bool(drift.additions) and "torch" not in state["packages"]
+        has_more = bool(drift.additions or drift.addons or wanted.get("addons", {}).get("sources"))
+        keeps_torch = has_more and "torch" not in state["packages"]
         try:
             with backup.checkpoint() if keeps_torch else contextlib.ExitStack():
-                if drift.additions:
-                    log += _add(installer, wanted, provided)
+                if has_more:
+                    addons = AddonInstall(installer, wanted, state, owner["home"], pypi_mirror)
+                    specs = addons.install_all(drift.addons)
+                    log += addons.log + _add(installer, wanted, specs, provided)
                     _require_planned_set(wanted)
         except Problem as problem:
             if not keeps_torch:
@@ -90,12 +96,19 @@ def install(installer: Installer, wanted: Target, owner: Account) -> str:
     return log
 
 
-def _add(installer: Installer, wanted: Target, provided: List[str]) -> str:
-    """Install the further packages, and then the folders whose requirements were among them."""
+def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: List[str]) -> str:
+    """Install the further packages, and then the folders whose requirements were among them.
+
+    `named` has what to ask for in place of each add-on's spec. Those are installed by now.
+    """
     resolution, constraints = wanted.get("resolution", {}), venv_files.list_constraints(wanted)
     installer.set_variables(build_environment.build_variables(wanted))
-    last = resolution.get("without_dependencies", [])
-    specs = [spec for spec in [*provided, *wanted["additions"]] if spec not in last]
+    folders = resolution.get("without_dependencies", [])
+    last = [spec for spec in folders if spec not in named]
+    asked = dict.fromkeys([*provided, *wanted["additions"], *named])
+    specs = [named.get(spec, spec) for spec in asked if spec not in folders]
+    if not (specs or last):
+        return ""
     # Only as a requirement does torch hold its own CUDA libraries. pip would want its hash.
     if not (isinstance(installer, Pip) and any(" --hash" in spec for spec in specs)):
         specs += [pin for pin in constraints if "==" in pin]
@@ -140,7 +153,9 @@ def _install(
     replaced = [name for name, (_, new) in drift.packages.items() if new]
     log = ""
     if wanted.get("wheels"):
-        log += installer.install_exactly(wanted["wheels"], wanted["index_url"], replaced)
+        built = wanted.get("addons", {}).get("sources", {})
+        wheels = {name: wheel for name, wheel in wanted["wheels"].items() if name not in built}
+        log += installer.install_exactly(wheels, wanted["index_url"], replaced)
     else:
         extras = wanted["extras"] if drift.is_cut_short else drift.extras
         if extras:

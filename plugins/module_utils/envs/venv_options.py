@@ -2,6 +2,7 @@
 
 from typing import Dict, List, Optional
 
+from ..addons.addon_options import Addons
 from ..base.typed import TypedDict
 from ..installers.installer_options import InstallerOptions, LockedWheel, Sources, WheelFile
 from ..toolchain.selection import Toolchain
@@ -30,6 +31,7 @@ class Resolution(Sources, total=False):
 
 class _Optional(TypedDict, total=False):
     resolution: Resolution
+    addons: Addons
     conda_channel: Optional[str]
     wheels: Dict[str, LockedWheel]
     cuda_home: Optional[str]  # By default the system's toolkit of that series.

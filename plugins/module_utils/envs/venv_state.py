@@ -7,6 +7,7 @@ import re
 import shlex
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
+from ..addons import addon_notes
 from ..base import distributions, files, layout, system
 from ..base.problem import Problem
 from ..base.system import parse_version
@@ -28,10 +29,11 @@ class Drift(NamedTuple):
     files: List[str]
     links: List[str]
     is_cut_short: bool
+    addons: Dict[str, str]  # Why each has to be made again.
 
     @property
     def needs_uv(self) -> bool:
-        missing = self.packages or self.extras or self.additions
+        missing = self.packages or self.extras or self.additions or self.addons
         return bool(self.create or missing or self.is_cut_short)
 
 
@@ -54,6 +56,9 @@ def observe(path: str) -> VenvState:
     note = resolution_note.read(path)
     if note:
         state["resolution"] = note
+    addons = addon_notes.observe(path)
+    if addons:
+        state["addons"] = addons
     return {
         **state,
         "python": python,
@@ -145,7 +150,23 @@ def find_drift(state: VenvState, wanted: Target) -> Drift:
         is_cut_short=state.get("is_cut_short", False),
         files=_list_outdated_files(state, wanted) if exists else [],
         links=state.get("missing_links", []),
+        addons=_find_stale_addons(state, wanted),
     )
+
+
+def _find_stale_addons(state: VenvState, wanted: Target) -> Dict[str, str]:
+    addons, torch = wanted.get("addons", {}), wanted["packages"].get("torch", "")
+    build = addons.get("build", "auto")
+    reasons: Dict[str, Optional[str]] = {
+        name: "it is a prebuilt wheel"
+        for name in addons.get("sources", {})
+        if build == "always" and name in state.get("packages", {})
+    }
+    for name, addon in state.get("addons", {}).items():
+        reasons[name] = addon_notes.find_staleness(
+            addon, torch, wanted["cuda"], wanted["arch_list"], build
+        )
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def find_missing_wheels(state: VenvState, wanted: Contents) -> Dict[str, str]:
@@ -153,7 +174,8 @@ def find_missing_wheels(state: VenvState, wanted: Contents) -> Dict[str, str]:
     return {
         name: wheel["version"]
         for name, wheel in sorted(wanted["wheels"].items())
-        if name not in MATCHED_SET and state.get("packages", {}).get(name) != wheel["version"]
+        if name not in MATCHED_SET
+        and not resolution_note.meets(state.get("packages", {}).get(name, ""), wheel["version"])
     }
 
 

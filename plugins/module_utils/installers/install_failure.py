@@ -64,6 +64,6 @@ def _choose_hint(build: List[str], python: str) -> Optional[str]:
     if not any("No module named 'torch'" in line for line in build):
         return None
     return (
-        "Its build imports torch, which an isolated build lacks. Run up without it, then: "
-        f"{python} -m pip install --no-build-isolation PACKAGE"
+        "Its build imports torch, which an isolated build lacks. Name it with --with, as an "
+        f"ordinary user. Or run: {python} -m pip install --no-build-isolation PACKAGE"
     )

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
-from typing import Dict, Iterator, List, Optional, Sequence
+from typing import Callable, Dict, Iterator, List, Optional, Sequence
 
 from ..base import files, layout, shell, streaming, tempfiles
 from ..base.problem import Problem
@@ -19,6 +19,8 @@ _IGNORED_VARIABLES = re.compile(
 )
 # Or pip takes an installed 2.0.1+cpu for the wanted 2.0.1.
 _FORCE_REINSTALL = ["--force-reinstall", "--no-deps"]
+# pip's cache, like uv's, would hand a wheel to an environment with another torch.
+_WITH_THIS_TORCH = ["--no-deps", "--no-build-isolation", "--use-pep517", "--no-cache-dir"]
 
 
 class Pip:
@@ -80,17 +82,45 @@ class Pip:
         """Install further packages. pip knows no date, so only the held versions keep to it."""
         sources = sources or {}
         # As a flag: an older pip hands the variable on to an isolated build.
-        flags = ["--constraint", write_lines(constraints)]
-        flags += ["--extra-index-url=" + url for url in sources.get("indexes", [])]
-        flags += ["--find-links=" + url for url in sources.get("find_links", [])]
-        flags += ["--no-binary=" + name for name in sources.get("no_binary", [])]
-        if sources.get("allows_prereleases"):
-            flags.append("--pre")
+        flags = ["--constraint", write_lines(constraints), *_build_source_flags(sources)]
         if not with_dependencies:
             flags.append("--no-deps")
         if names_other_servers(specs, sources):
             self._env.update(network.build_netrc_without_default(self._pypi))
         return self._install(specs, flags, {})
+
+    def install_wheel(self, path: str, pin: str) -> str:
+        """Install one file by its pin, so that no record of the environment names its path."""
+        flags = ["--no-deps", "--no-index", "--find-links", os.path.dirname(path)]
+        arguments = ["install", "--progress-bar", "off", "--no-compile", *flags, "--", pin]
+        return self._run_pip(arguments, "could not install " + pin, {})
+
+    def install_into(self, folder: str, specs: Sequence[str], constraints: Sequence[str]) -> None:
+        arguments = ["install", "--target", folder, "--constraint", write_lines(constraints)]
+        arguments += ["--no-compile", "-r", write_lines(specs)]
+        self._run_pip(arguments, "could not install what the build needs: " + ", ".join(specs), {})
+
+    def download(self, spec: str, sources: Sources, folder: str, variables: Dict[str, str]) -> None:
+        """Download one package. A source stays unpacked in TMPDIR."""
+        if names_other_servers([spec], sources):
+            variables = {**variables, **network.build_netrc_without_default(self._pypi)}
+        arguments = ["download", *_WITH_THIS_TORCH, "--no-clean", "--dest", folder]
+        arguments += [*_build_source_flags(sources), "-r", write_lines([spec])]
+        self._run_pip(arguments, "could not download " + shell.redact(spec), variables)
+
+    def build(
+        self,
+        source: str,
+        output: Optional[str],
+        variables: Dict[str, str],
+        follow: Callable[[str], None],
+    ) -> shell.Result:
+        """Build a wheel into `output`. Without one, install the source as editable."""
+        verb = ["wheel", "--wheel-dir", output] if output else ["install"]
+        arguments = [*verb, "-v", *_WITH_THIS_TORCH, *([] if output else ["-e"]), source]
+        env = {**self._env, **self._build_variables(), **variables}
+        with self._provide_pip() as pip:
+            return streaming.run([*self._python, *pip, "--no-input", *arguments], env, None, follow)
 
     def install_exactly(
         self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
@@ -126,15 +156,17 @@ class Pip:
         return self._run_pip(arguments, "could not install " + ", ".join(specs[:5]), sources)
 
     def _run_pip(self, arguments: List[str], failure: str, sources: Dict[str, str]) -> str:
+        with self._provide_pip() as pip:
+            argv = [*self._python, *pip, "--no-input", *arguments]
+            return self._run(argv, _join_sources(self._build_variables(), sources), failure)
+
+    def _build_variables(self) -> Dict[str, str]:
         # In place of the environment's own, which pin the torch that is being replaced.
         env = {"PIP_CONSTRAINT": layout.to_url(write_lines([]))}
         config = files.read_text(f"{self.root}/{layout.get_pip_conf(self.root)}") or ""
         if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", config):  # Not yet mended.
             env["PIP_BUILD_CONSTRAINT"] = env["PIP_CONSTRAINT"]
-        env.update(index_config.build_pip_variables(self._pypi))
-        with self._provide_pip() as pip:
-            argv = [*self._python, *pip, "--no-input", *arguments]
-            return self._run(argv, _join_sources(env, sources), failure)
+        return {**env, **index_config.build_pip_variables(self._pypi)}
 
     @contextlib.contextmanager
     def _provide_pip(self) -> Iterator[List[str]]:
@@ -162,6 +194,13 @@ class Pip:
                 failure, log, self._python[0], shell.find_error_lines(log)
             )
         return log
+
+
+def _build_source_flags(sources: Sources) -> List[str]:
+    flags = ["--extra-index-url=" + url for url in sources.get("indexes", [])]
+    flags += ["--find-links=" + url for url in sources.get("find_links", [])]
+    flags += ["--no-binary=" + name for name in sources.get("no_binary", [])]
+    return [*flags, "--pre"] if sources.get("allows_prereleases") else flags
 
 
 def _select_by_name(requirements: Sequence[str], names: Sequence[str]) -> List[str]:

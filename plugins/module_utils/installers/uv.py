@@ -140,6 +140,12 @@ class Uv:
                     raise
                 arguments += remedy
 
+    def install_wheel(self, path: str, pin: str) -> str:
+        """Install one file by its pin. uv's cache would take it for any other of that name."""
+        arguments = ["pip", "install", "--python", layout.get_python(self.root), "--no-deps"]
+        arguments += ["--no-cache", "--no-index", "--find-links", os.path.dirname(path), "--", pin]
+        return self._run_streaming(arguments, None, "could not install " + pin)
+
     def _find_remedy(self, log: str, sources: Sources, constraints: Sequence[str]) -> List[str]:
         """Return the further arguments with which a failed install may succeed."""
         too_new = install_failure.list_too_new(log) if sources.get("as_of") else []
@@ -150,10 +156,11 @@ class Uv:
             return ["--build-constraints=" + older] if system.IS_LINUX else []
         installed = list(distributions.list_installed(self.root))
         name = build_remedies.find_undeclared_build(log, installed)
-        if name is None:
+        if name is None or (system.IS_LINUX and os.geteuid() == 0):
             return []
         # uv keeps a wheel under its build's settings, so no other torch ever gets this one.
-        mark = "wslcuda=" + files.hash_bytes(files.encode(" ".join([self.root, *constraints])))
+        inputs = [self.root, *constraints, self._env.get("TORCH_CUDA_ARCH_LIST", "")]
+        mark = "wslcuda=" + files.hash_bytes(files.encode(" ".join(inputs)))
         if name:
             return [
                 f"--no-build-isolation-package={name}",

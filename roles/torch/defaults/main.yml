@@ -11,3 +11,4 @@ torch_wheels: {}
 torch_files: {}
 torch_additions: []
 torch_resolution: {}
+torch_addons: {}

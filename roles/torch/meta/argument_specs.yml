@@ -75,6 +75,11 @@ argument_specs:
           environment takes it.
         type: dict
         default: {}
+      torch_addons:
+        description: How to get the packages that are compiled against torch, as the module environment
+          takes it. By default each is built.
+        type: dict
+        default: {}
       torch_conda_channel:
         description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
         type: str

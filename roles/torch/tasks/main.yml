@@ -18,6 +18,7 @@
     files: "{{ torch_files }}"
     additions: "{{ torch_additions }}"
     resolution: "{{ torch_resolution }}"
+    addons: "{{ torch_addons }}"
     conda_channel: "{{ torch_conda_channel | default(omit, true) }}"
     installer: "{{ torch_installer | default(omit, true) }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"

@@ -1,0 +1,113 @@
+"""Read what a package's source needs in order to build, without running any of it."""
+
+import os
+import re
+from typing import List, NamedTuple, Optional
+
+from ..base import as_user, distributions, files, system
+from ..base.typed import TypedDict
+from . import folders, known
+
+_IMPORT = re.compile(r"(?m)(?:^|[;:])\s*(?:from +([\w.]+) +import|import +([\w., ]+))")
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_REQUIRES = re.compile(
+    rf"(?ms)^\[build-system\](?:(?!^\[).)*?^\s*requires *= *\[((?:{_STRING}|#[^\n]*|[\s,])*)\]"
+)
+_MAX_MODULES = 50
+
+
+class Tree(NamedTuple):
+    folder: str
+    name: Optional[str]  # Where it is written out.
+    build_requires: List[str]
+    is_addon: bool
+    compiled_files: int
+    needs_nvcc: bool
+
+
+class FolderFacts(TypedDict):
+    name: Optional[str]
+    compiled_files: int
+    needs_nvcc: bool
+    source: str
+
+
+def read(folder: str, url: str = "") -> Tree:
+    """Read the source in `folder`, which came from `url`."""
+    name = _find_name(folder) or known.find_by_url(url or folder)
+    requires = _parse_build_requires(_read(folder + "/pyproject.toml"))
+    cmake = _read(folder + "/CMakeLists.txt")
+    is_addon = (
+        name in known.ADDONS
+        or "torch" in map(parse_name, requires)
+        or _imports_torch(folder)
+        or bool(re.search(r"(?i)find_package *\( *torch\b", cmake))
+    )
+    paths = folders.walk(folder) if is_addon else ()
+    compiled = [path for path in paths if path.endswith((".cu", ".cpp", ".cc"))]
+    needs_nvcc = known.get(name).has_kernels and any(path.endswith(".cu") for path in compiled)
+    requires += ["cmake"] if cmake else []
+    return Tree(folder, name, requires, is_addon, len(compiled), needs_nvcc)
+
+
+def observe_folder(spec: str, user: Optional[str]) -> Optional[FolderFacts]:
+    """Describe the folder that a spec names, if it holds an add-on. `user` reads it."""
+
+    def observe() -> Optional[FolderFacts]:
+        tree = read(str(folders.parse_path(spec)))
+        if not tree.is_addon:
+            return None
+        source = folders.hash_sources(tree.folder, spec.startswith("-e "))
+        return {
+            "name": tree.name,
+            "compiled_files": tree.compiled_files,
+            "needs_nvcc": tree.needs_nvcc,
+            "source": source,
+        }
+
+    return as_user.call(system.find_owner(user), observe)
+
+
+def parse_name(requirement: str) -> str:
+    return distributions.normalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
+def _read(path: str) -> str:
+    return (files.read_bytes(path) or b"").decode("utf-8-sig", "replace")
+
+
+def _find_name(folder: str) -> Optional[str]:
+    patterns = {
+        "PKG-INFO": r"(?m)^Name: *([\w.-]+)",
+        "pyproject.toml": r"""(?ms)^\[project\](?:(?!^\[).)*?^name *= *["']([\w.-]+)""",
+        "setup.py": r"""(?s)\bsetup\(\s*name *= *["']([\w.-]+)["']\s*[,)]""",
+    }
+    for file, pattern in patterns.items():
+        match = re.search(pattern, _read(f"{folder}/{file}"))
+        if match:
+            return distributions.normalize_name(match.group(1))
+    return None
+
+
+def _parse_build_requires(pyproject: str) -> List[str]:
+    """Read that one array. A host's Python may be older than tomllib."""
+    match = _REQUIRES.search(pyproject)
+    words = re.findall(rf"#[^\n]*|{_STRING}", match.group(1)) if match else []
+    return [word[1:-1] for word in words if re.match("""["'][A-Za-z0-9]""", word)]
+
+
+def _imports_torch(folder: str) -> bool:
+    """Tell whether setup.py imports torch, itself or through a module beside it."""
+    paths = [folder + "/setup.py"]
+    for path in paths:  # It grows meanwhile.
+        text = _read(path)
+        lists = (first or rest for first, rest in _IMPORT.findall(text))
+        modules = [part.split()[0] for each in lists for part in each.split(",") if part.strip()]
+        if any(module.partition(".")[0] == "torch" for module in modules):
+            return True
+        for module in modules:
+            start = os.path.dirname(path) if module.startswith(".") else folder
+            stem = f"{start}/{module.strip('.').replace('.', '/')}"
+            own = filter(os.path.isfile, (stem + ".py", stem + "/__init__.py"))
+            paths += [each for each in own if each not in paths and len(paths) < _MAX_MODULES]
+    return False

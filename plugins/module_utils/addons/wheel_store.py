@@ -1,0 +1,75 @@
+"""Keep each built wheel in its owner's cache, under all that it depends on."""
+
+import glob
+import json
+import os
+import shutil
+from typing import Dict, List, Optional
+
+from ..base import as_user, files, notes, system
+from ..base.typed import TypedDict
+
+_NOTE = "build.json"
+
+
+class Settings(TypedDict):
+    """These are the inputs that a plan can tell before torch is installed."""
+
+    source: str  # NAME==VERSION, a commit, or a folder's hash.
+    torch: str
+    cuda: str
+    python: str
+    arch_list: List[str]
+
+
+class Inputs(Settings):
+    origin: List[str]
+    torch_build: str  # The hash of its version.py, which names the commit.
+    is_cxx11: bool
+    nvcc: str
+    system: str
+    variables: Dict[str, str]
+
+
+def get_root(home: str) -> str:
+    return home + "/.cache/wslcuda/wheels"
+
+
+def get_folder(home: str, inputs: Inputs) -> str:
+    key = files.hash_bytes(json.dumps(inputs, sort_keys=True).encode())
+    return f"{get_root(home)}/{key[:32]}"
+
+
+def find(folder: str) -> Optional[str]:
+    """Return the folder's wheel, if it is as it was built."""
+    wheels = glob.glob(glob.escape(folder) + "/*.whl")
+    note = notes.read(f"{folder}/{_NOTE}", "build")
+    if len(wheels) == 1 and isinstance(note, dict):
+        return wheels[0] if note.get("sha256") == files.hash_file(wheels[0]) else None
+    return None
+
+
+def add(folder: str, wheel: str, inputs: Inputs) -> str:
+    """Move a wheel in, and return its new path. The note comes last, so a kill leaves a miss."""
+    shutil.rmtree(folder, ignore_errors=True)
+    os.makedirs(folder)
+    path = f"{folder}/{os.path.basename(wheel)}"
+    shutil.move(wheel, path)
+    notes.write(f"{folder}/{_NOTE}", "build", {**inputs, "sha256": files.hash_file(path)})
+    return path
+
+
+def list_stored(wanted: List[Settings], user: Optional[str]) -> List[bool]:
+    """Tell for each of these whether the store of `user` has such a wheel."""
+    owner = system.find_owner(user)
+
+    def look() -> List[bool]:
+        paths = glob.glob(f"{glob.escape(get_root(owner['home']))}/*/{_NOTE}")
+        stored = [note for note in (notes.read(path, "build") for path in paths) if note]
+        return [any(_has_settings(note, settings) for note in stored) for settings in wanted]
+
+    return as_user.call(owner, look)
+
+
+def _has_settings(note: object, settings: Settings) -> bool:
+    return isinstance(note, dict) and all(note.get(key) == v for key, v in settings.items())

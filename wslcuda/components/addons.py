@@ -1,0 +1,186 @@
+"""Plan each compiled add-on: a prebuilt wheel, the wheel of an earlier build, or a build."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wslcuda.components import python_headers
+from wslcuda.components.base import Goal
+from wslcuda.hosts.link import Link
+from wslcuda.results import Step
+from wslcuda.solve import addon_limits, prebuilt
+from wslcuda.target import Problem
+from wslcuda.target.addons import (
+    addon_notes,
+    builder,
+    folders,
+    inspection,
+    jobs,
+    known,
+    labels,
+    listing,
+    source_tree,
+    wheel_store,
+)
+from wslcuda.target.addons.addon_options import Prebuilt
+from wslcuda.target.envs import extra_packages
+from wslcuda.target.envs.venv_state import Drift
+
+
+class AddonPlan(NamedTuple):
+    steps: list[Step]
+    warnings: list[str]
+    prebuilt: dict[str, Prebuilt]
+    """The wheels for add-ons that are there already, and have to follow torch."""
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    title: str
+    key: str | None = None
+    """What the store knows it by. A URL's is not known before the download."""
+    compiled_files: int = 0
+    needs_nvcc: bool = True
+
+
+def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
+    """Return the steps, or refuse a build that cannot succeed."""
+    solved = goal.solution.resolution
+    following, warnings = _find_following_wheels(goal, drift, link)
+    wheels = following | (solved.prebuilt if solved else {})
+    steps = [
+        Step(
+            "torch",
+            "install",
+            [f"{name} {wheel['version']}"],
+            _add_reason(f"prebuilt, from {prebuilt.describe_host(wheel)}", drift, name),
+        )
+        for name, wheel in wheels.items()
+    ]
+    sources = [source for source in _list_sources(goal, drift, link) if source.name not in wheels]
+    for source, is_stored in zip(sources, _list_stored(goal, sources, link), strict=True):
+        if is_stored:
+            action, note = "install", "from an earlier build for this torch"
+        else:
+            warnings += _require_buildable(goal, source)
+            action, note = "build", _describe_build(goal, source, link)
+        steps.append(Step("torch", action, [source.title], _add_reason(note, drift, source.name)))
+    return AddonPlan(steps, warnings, following)
+
+
+def _find_following_wheels(
+    goal: Goal, drift: Drift, link: Link
+) -> tuple[dict[str, Prebuilt], list[str]]:
+    if link.is_replay or goal.request.lock:
+        return {}, []
+    finder = prebuilt.Finder(
+        goal.request, goal.machine, lambda urls: link.call(listing.fetch_all, urls=urls)
+    )
+    wheels = {}
+    for name, version in _list_stale_releases(goal, drift).items():
+        if wheel := finder.find_wheel(name, version, goal.stack):
+            wheels[name] = wheel
+    return wheels, finder.warn_of_failures()
+
+
+def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
+    """List the stale add-ons from an index that stay at their version."""
+    state, solved = goal.machine.get_venv_state(str(goal.stack.venv)), goal.solution.resolution
+    return {
+        name: labels.strip_label(state["packages"][name])
+        for name in drift.addons
+        if name in state.get("addons", {})
+        and state["addons"][name]["origin"] == "index"
+        and not (solved and name in solved.sources)
+    }
+
+
+def _list_sources(goal: Goal, drift: Drift, link: Link) -> list[_Source]:
+    """List the add-ons that come as source. An unknown archive is read only after consent."""
+    planned = {n: goal.stack.resolved[n] for n in goal.stack.builds if n in known.ADDONS}
+    sources = {
+        name: _Source(
+            name, f"{name} {version}", f"{name}=={version}", 0, known.get(name).has_kernels
+        )
+        for name, version in (_list_stale_releases(goal, drift) | planned).items()
+    }
+    noted = goal.machine.get_venv_state(str(goal.stack.venv)).get("addons", {})
+    stale = {noted[name]["spec_hash"]: name for name in drift.addons if name in noted}
+    for spec in goal.constraints.additions:
+        stale_name = stale.get(addon_notes.hash_spec(spec))
+        is_due = "://" in spec and (stale_name or spec in drift.additions)
+        if source := _read_spec(goal, spec, stale_name, link) if is_due else None:
+            sources[source.name] = source
+    return [*sources.values(), *(_Source(n, n) for n in drift.addons if n not in sources)]
+
+
+def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _Source | None:
+    path = folders.parse_path(spec)
+    if path and not link.is_replay:
+        facts = link.call(source_tree.observe_folder, spec=spec, user=goal.machine.owner.name)
+        if facts:
+            name = stale_name or facts["name"] or path.rpartition("/")[2]
+            key = None if spec.startswith("-e ") else facts["source"]
+            title = f"{name} ({path})"
+            return _Source(name, title, key, facts["compiled_files"], facts["needs_nvcc"])
+    named = extra_packages.parse_name(spec) or known.find_by_url(spec)
+    if path or ".whl" in spec or named is None or named not in known.ADDONS:
+        return None
+    return _Source(named, named, needs_nvcc=known.get(named).has_kernels)
+
+
+def _list_stored(goal: Goal, sources: list[_Source], link: Link) -> list[bool]:
+    if link.is_replay or not any(source.key for source in sources):
+        return [False] * len(sources)
+    wanted: list[wheel_store.Settings] = [
+        {
+            "source": source.key or "",
+            "torch": goal.stack.packages["torch"],
+            "cuda": str(goal.stack.cuda),
+            "python": str(goal.stack.python),
+            "arch_list": goal.solution.arch_list,
+        }
+        for source in sources
+    ]
+    return link.call(wheel_store.list_stored, wanted=wanted, user=goal.machine.owner.name)
+
+
+def _require_buildable(goal: Goal, source: _Source) -> list[str]:
+    name, request = source.name, goal.request
+    if not source.key:  # The solver has seen to those whose version is known.
+        addon_limits.require_supported({name: None}, goal.solution.arch_list)
+    if request.build == "never":
+        raise Problem(
+            "no-prebuilt-wheel",
+            f"{name} has to be built, and --build is never",
+            [f"No prebuilt wheel fits torch {goal.stack.packages['torch']}."],
+            hint=f"To build it, run: {request.format_command(build='auto')}",
+        )
+    if source.key and "==" in source.key and not known.get(name).is_on_pypi:
+        raise Problem(
+            "no-prebuilt-wheel",
+            f"no prebuilt wheel of {source.title} fits torch {goal.stack.packages['torch']}",
+            hint=f"To build it, ask for '{prebuilt.format_repository(name)}'.",
+        )
+    if goal.machine.owner.name == "root":
+        raise builder.build_root_problem(name)
+    if source.needs_nvcc and not goal.will_have_nvcc:
+        raise builder.build_toolkit_problem(name)
+    if python_headers.lacks_headers(goal) and goal.constraints.no_build_deps:
+        return [f"{name} needs Python's headers to build, which --no-build-deps leaves out."]
+    return []
+
+
+def _describe_build(goal: Goal, source: _Source, link: Link) -> str:
+    arch_list = goal.solution.arch_list
+    note = f"for {inspection.format_gpus(arch_list)}" if arch_list else "from source"
+    if link.is_replay:
+        return note
+    count = jobs.count(source.name, link.call(jobs.observe))
+    minutes = jobs.estimate_minutes(source.name, source.compiled_files, len(arch_list), count)
+    time = f"{minutes} min" if minutes < 100 else f"{round(minutes / 60)} hours"
+    return f"{note}, roughly {time} with {count} job{'s' if count > 1 else ''}"
+
+
+def _add_reason(note: str, drift: Drift, name: str) -> str:
+    return f"{note}; {drift.addons[name]}" if name in drift.addons else note

@@ -15,6 +15,7 @@ RELOCK = "To take what can be had now, run wslcuda lock, or leave out --locked."
 _Word = Annotated[str, Meta(pattern=r"\A[\w.-]{0,40}\Z")]
 _AptName = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9+.-]*[a-z0-9+]\Z")]
 _AptVersions = dict[_AptName, Annotated[str, Meta(pattern=r"\A[0-9][A-Za-z0-9.+~:-]*\Z")]]
+_Name = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")]
 _Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 
@@ -39,6 +40,19 @@ class HomeToolkit(Struct, frozen=True):
     packages: Annotated[_Packages, Meta(min_length=1)]
 
 
+class Addon(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """This is a package that is built from source, or comes prebuilt from beyond PyPI."""
+
+    origin: Literal["index", "folder", "url"]
+    source: Annotated[str, Meta(pattern=r"\A[\w.+!=-]*\Z")] = ""
+    """NAME==VERSION, a commit, or the sha256 of the folder or the prebuilt wheel."""
+    host: _Word | None = None
+    file: Annotated[str, Meta(pattern=r"\A[\w.+!-]*\Z")] = ""
+    arch_list: list[str] = []
+    variables: dict[str, str] = {}
+    """A record of the build. No run takes these from a lock, which anyone may have written."""
+
+
 class Platform(Struct, frozen=True):
     distro: _Word
     version: _Word
@@ -59,11 +73,12 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     build_deps: _AptVersions | None
     python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")] | None
     torch_from: Literal["index", "pypi"] | None
-    wheels: dict[Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")], Wheel]
+    wheels: dict[_Name, Wheel]
     slim: bool = False
     home_toolkit: HomeToolkit | None = None
     compiler: _Packages | None = None
     python_headers: _Packages | None = None
+    addons: dict[_Name, Addon] = {}
 
     def __post_init__(self) -> None:
         # Root installs these.
@@ -73,6 +88,9 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise ValueError(f"{name} is no part of CUDA {self.cuda}")
         if len({"torch" in self.wheels, bool(self.python), bool(self.torch_from)}) > 1:
             raise ValueError("an environment needs its torch, python and torch_from")
+        for name, addon in self.addons.items():
+            if addon.origin == "index" and name not in self.wheels:
+                raise ValueError(f"the add-on {name} has no version")
         if self.toolkit is None and not (self.python or self.home_toolkit):
             raise ValueError("it locks nothing")
 

@@ -37,6 +37,12 @@ def failing(name, said):
     return {"python": {"import_errors": {name: said}}}
 
 
+def scatter(*kernels, ptx=(), mismatch=None):
+    report = {"version": "2.1.2", "is_ours": False, "needs_kernels": True, "links_torch": True}
+    report |= {"mismatch": mismatch, "kernels": list(kernels), "ptx": list(ptx)}
+    return {"addons": {"torch-scatter": report}}
+
+
 def sources(*texts, keyrings=KEYS):
     names = ("cuda-wsl-ubuntu-x86_64.list", "old.list")
     files = {LISTS + name: text for name, text in zip(names, texts, strict=False)}
@@ -241,6 +247,7 @@ MACHINES = {
         failing("flash-attn", "undefined symbol: _ZN3c105Error"),
         failing("flash-attn", "No module named 'einops'"),
     ),
+    "extension-lacks-kernels": (scatter(), scatter("7.0", "8.0", "8.6")),
     "extension-lacks-cuda-build": (bitsandbytes(118, 121), bitsandbytes(117, 121)),
     "stub-libcuda": (
         on_path("/cuda/lib64/stubs", "libcuda.so", "libcuda.so.1"),
@@ -394,3 +401,14 @@ def test_an_environment_that_has_its_toolkit_only_needs_activating():
     assert found.fix == f"source {VENV}/bin/activate"
     [found] = findings(host={"environments": [tied | {"toolkit": None}]}, nvcc_on_path=None)
     assert found.fix == f"wslcuda up --cuda 11.7 --venv {VENV} --no-system"
+
+
+def test_an_addon_for_other_gpus_is_found_unless_the_driver_can_compile_it():
+    assert codes(**scatter("7.5", "9.0")) == ["extension-lacks-kernels"]
+    assert codes(**scatter("7.5", ptx=["7.5"])) == []
+
+
+def test_an_addon_for_another_torch_is_found_without_an_import():
+    (finding,) = findings(**scatter("8.6", mismatch="_scatter_cuda.so links CUDA 11"))
+    assert finding.code == "extension-abi-mismatch"
+    assert finding.fix.endswith(f"--venv {VENV} --with torch-scatter")

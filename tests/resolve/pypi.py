@@ -48,6 +48,11 @@ RELEASES = [
     ("gradio==4.44.1", "2024-09-30", None, ["pillow<11"]),
     ("imageio==2.37.0", "2025-01-20", None, ["pillow>=8.3.2"]),
     ("fvcore==0.1.5", "2022-12-21", "", ["einops<0.5"]),
+    ("flash-attn==2.7.4.post1", "2025-01-29", "", ["torch", "einops"]),
+    ("flash-attn==2.8.3", "2025-08-15", "", ["torch", "einops"]),
+    ("torch-scatter==2.1.2", "2023-10-06", "", []),
+    ("xformers==0.0.35", "2026-02-20", None, ["torch>=2.10"]),
+    ("xformers==0.0.36", "2026-10-01", None, ["torch>=2.10"]),
 ]
 _PLAIN = ["pip==24.0", "ninja==1.10", "wheel==0.37", "pillow==9.2", "six==1.16.0"]
 
@@ -117,7 +122,7 @@ class Server(http.server.ThreadingHTTPServer):
         files = {
             f"{stem}-{tag}.whl": wheel for tag in (["py3-none-any"] if minors is None else tags)
         }
-        if name in ("numpy", "scikit-learn", "fvcore"):
+        if name in ("numpy", "scikit-learn") or minors == "":
             files[stem + ".tar.gz"] = _build_source_archive(
                 stem, name, version, requires, self.trace
             )

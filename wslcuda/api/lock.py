@@ -13,7 +13,7 @@ from wslcuda.api.common import (
     require_one_host,
     serialize_events,
 )
-from wslcuda.components import cuda, home_toolkit, venv
+from wslcuda.components import cuda, home_toolkit, locked_addons, venv
 from wslcuda.engine import connect, fleet, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -87,15 +87,18 @@ def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
         if packages
     }
     is_slim = _is_slim(plan)
+    wheels = _pin_wheels(plan, link, warnings)
+    addons = locked_addons.describe(plan.goal, wheels)
     content = Lock(
-        format=2 if pins or is_slim else 1,
+        format=2 if pins or is_slim or addons else 1,
         platform=locked.read_platform(plan.machine),
         cuda=solution.series,
         toolkit=None if solution.constraints.no_system else _pin_toolkit(plan),
         build_deps=_pin_build_deps(plan),
         python=stack.python,
         torch_from=("index" if stack.index_url else "pypi") if stack.python else None,
-        wheels=_pin_wheels(plan, link, warnings),
+        wheels=wheels | locked_addons.pin_absent(addons, wheels),
+        addons=addons,
         slim=is_slim,
         home_toolkit=_pin_home_toolkit(plan, pins.get("home_toolkit")),
         compiler=pins.get("compiler"),
@@ -106,7 +109,7 @@ def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
         warnings.append("The toolkit here came from no package, so only its series is locked.")
     if plan.request.cudnn or plan.request.extra_toolkits:
         warnings.append("cuDNN and further toolkits are not locked.")
-    if any(step.action == "install" for step in plan.steps):
+    if any(step.action in ("install", "build") for step in plan.steps):
         warnings.append("Not all of this is installed here yet; wslcuda up --locked installs it.")
     return content
 
@@ -120,7 +123,9 @@ def _require_lockable(plan: Work, link: Link) -> Plan:
     stack, constraints = plan.solution.stack, plan.solution.constraints
     # With PATH, the project's own files bring those beside the lock.
     has_urls = not plan.request.path and any(
-        "@" in spec or not extra_packages.parse_name(spec) for spec in constraints.additions
+        ("@" in spec or not extra_packages.parse_name(spec))
+        and not locked_addons.covers(plan.goal, spec)
+        for spec in constraints.additions
     )
     if stack.conda or stack.libtorch or constraints.wheel_files or has_urls or not stack.cuda:
         message = "a lock holds a CUDA stack from indexes: no conda, libtorch, wheel files or URLs"
@@ -130,13 +135,16 @@ def _require_lockable(plan: Work, link: Link) -> Plan:
     return plan
 
 
-def _render_pylock(plan: Plan, link: Link, warnings: list[str]) -> str:
+def _render_pylock(plan: Plan, link: Link, warnings: list[str], has_addons: bool = False) -> str:
     from wslcuda.components import pip_packages
     from wslcuda.resolve import export
 
     if not plan.solution.stack.venv:
         raise Problem("bad-setting", "a pylock.toml holds an environment, and this stack has none")
-    if left := export.list_unlockable(plan.solution):
+    left = export.list_unlockable(plan.solution)
+    if left := [
+        item for item in left if not (has_addons and locked_addons.covers(plan.goal, item))
+    ]:
         warnings.append(
             f"These come from a URL or a project's index, and are not locked: {', '.join(left)}."
         )
@@ -201,9 +209,10 @@ def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]
     if plan.solution.inputs.additions:
         from wslcuda.resolve import export
 
-        wheels = export.parse_wheels(_render_pylock(plan, link, warnings))
-        installed = plan.machine.get_venv_state(str(plan.goal.stack.venv)).get("packages", {})
-        _warn_of_others(sorted(set(installed) - set(wheels)), warnings)
+        wheels = export.parse_wheels(_render_pylock(plan, link, warnings, has_addons=True))
+        state = plan.machine.get_venv_state(str(plan.goal.stack.venv))
+        installed = state.get("packages", {})
+        _warn_of_others(sorted(set(installed) - {*wheels, *state.get("addons", {})}), warnings)
         return wheels
     options = venv.build_uv_options(plan.goal, link)
     resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)

@@ -95,6 +95,7 @@ def _run_checks(case: Case, link: Link) -> list[Check]:
         "arch_list": sorted(arch_list),
         "gpu": not request.no_gpu_check,
         "extension": request.extension,
+        "all_addons": True,
         "model": request.model,
     }
     return msgspec.convert(

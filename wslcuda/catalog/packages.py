@@ -39,6 +39,8 @@ class Corrections(Struct, frozen=True):
     built_for_pypi_torch: list[str]
     floors: dict[str, str]
     """Before these, a package pinned no torch, so a resolver falls back to it."""
+    last_whole: dict[str, str]
+    """After these, PyPI's wheel installs and imports, but lacks what people install it for."""
     first_patches: list[FirstPatch]
     stable_companions: dict[str, str]
     """The oldest torch of each companion that goes with several."""

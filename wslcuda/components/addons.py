@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wslcuda.components import python_headers
+from wslcuda.components import locked_addons, python_headers
 from wslcuda.components.base import Goal
 from wslcuda.hosts.link import Link
 from wslcuda.results import Step
@@ -22,7 +22,7 @@ from wslcuda.target.addons import (
     wheel_store,
 )
 from wslcuda.target.addons.addon_options import Prebuilt
-from wslcuda.target.envs import extra_packages
+from wslcuda.target.envs import extra_packages, resolution_note
 from wslcuda.target.envs.venv_state import Drift
 
 
@@ -30,7 +30,7 @@ class AddonPlan(NamedTuple):
     steps: list[Step]
     warnings: list[str]
     prebuilt: dict[str, Prebuilt]
-    """The wheels for add-ons that are there already, and have to follow torch."""
+    """The wheels of a lock's add-ons, and of installed ones that have to follow torch."""
 
 
 @dataclass(frozen=True)
@@ -65,22 +65,48 @@ def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
             warnings += _require_buildable(goal, source)
             action, note = "build", _describe_build(goal, source, link)
         steps.append(Step("torch", action, [source.title], _add_reason(note, drift, source.name)))
-    return AddonPlan(steps, warnings, following)
+    return AddonPlan(steps, [*warnings, *_warn_of_lock(goal, sources)], following)
 
 
 def _find_following_wheels(
     goal: Goal, drift: Drift, link: Link
 ) -> tuple[dict[str, Prebuilt], list[str]]:
-    if link.is_replay or goal.request.lock:
+    if link.is_replay:
         return {}, []
     finder = prebuilt.Finder(
         goal.request, goal.machine, lambda urls: link.call(listing.fetch_all, urls=urls)
     )
-    wheels = {}
-    for name, version in _list_stale_releases(goal, drift).items():
-        if wheel := finder.find_wheel(name, version, goal.stack):
-            wheels[name] = wheel
+    lock = goal.request.lock
+    wheels: dict[str, Prebuilt] = {}
+    for name, version in (_list_stale_releases(goal, drift) | _list_locked(goal, drift)).items():
+        if not (lock and name in lock.addons):
+            wheel = finder.find_wheel(name, version, goal.stack)
+        elif lock.addons[name].host:
+            wheel = locked_addons.find_wheel(goal, name, lock.addons[name], version, finder)
+        else:
+            continue
+        wheels |= {name: wheel} if wheel else {}
     return wheels, finder.warn_of_failures()
+
+
+def _list_locked(goal: Goal, drift: Drift) -> dict[str, str]:
+    """List the lock's add-ons that this run has to bring."""
+    sources = locked_addons.list_sources(goal.request.lock) if goal.request.lock else {}
+    installed = goal.machine.get_venv_state(str(goal.stack.venv)).get("packages", {})
+    return {
+        name: version
+        for name, version in sources.items()
+        if name in drift.addons or not resolution_note.meets(installed.get(name, ""), version)
+    }
+
+
+def _warn_of_lock(goal: Goal, sources: list[_Source]) -> list[str]:
+    locked = goal.request.lock.addons if goal.request.lock else {}
+    return [
+        f"The source of {source.title} is not the one that was locked."
+        for source in sources
+        if source.name in locked and source.key not in (None, locked[source.name].source)
+    ]
 
 
 def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
@@ -97,7 +123,8 @@ def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
 
 def _list_sources(goal: Goal, drift: Drift, link: Link) -> list[_Source]:
     """List the add-ons that come as source. An unknown archive is read only after consent."""
-    planned = {n: goal.stack.resolved[n] for n in goal.stack.builds if n in known.ADDONS}
+    builds = {name: goal.stack.resolved[name] for name in goal.stack.builds}
+    planned = {n: v for n, v in (builds | _list_locked(goal, drift)).items() if n in known.ADDONS}
     sources = {
         name: _Source(
             name, f"{name} {version}", f"{name}=={version}", 0, known.get(name).has_kernels

@@ -35,12 +35,16 @@ def build_resolution(goal: Goal) -> Resolution:
 
 
 def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Addons:
-    """Return the role's variable. `following` has wheels for add-ons that are installed."""
+    """Return the role's variable. `following` has the wheels that no resolver was asked for."""
     solved, addons = goal.solution.resolution, Addons()
     if goal.request.build not in (None, "auto"):
         addons["build"] = str(goal.request.build)
     if solved and solved.sources:
         addons["sources"] = solved.sources
+    if goal.request.lock and goal.request.lock.addons:
+        from wslcuda.components import locked_addons
+
+        addons["sources"] = locked_addons.list_sources(goal.request.lock)
     if wheels := (following or {}) | (solved.prebuilt if solved else {}):
         addons["prebuilt"] = wheels
     return addons

@@ -188,7 +188,8 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
         resolves_torch = replaces_torch
         if replaces_torch and options["index_url"] and "torch" not in options["files"]:
             disk_needs, resolves_torch = _inspect_torch_wheel(goal, options, index)
-        _require_downloads(goal.machine, options, resolves_torch, link)
+        addon_names = list(variables.get("addons", {}).get("sources", {}))
+        _require_downloads(goal.machine, options, resolves_torch, link, addon_names)
     replacements, warnings = _plan_replacements(
         goal.machine, options, replaces_torch, resolves_torch, link if index else None
     )
@@ -229,8 +230,9 @@ def _inspect_torch_wheel(
 
 
 def _require_downloads(
-    machine: Machine, options: DownloadOptions, resolves_torch: bool, link: Link
+    machine: Machine, options: DownloadOptions, resolves_torch: bool, link: Link, addons: list[str]
 ) -> None:
+    """Refuse what no index has. A lock's `addons` are looked for elsewhere."""
     from wslcuda.target.envs import preflight, wheel_lock
 
     owner = machine.owner.name
@@ -243,7 +245,8 @@ def _require_downloads(
     )
     installed = machine.get_venv_state(options["path"]).get("packages", {})
     locked = options.get("wheels", {})
-    if names := [name for name in locked if installed.get(name) != locked[name]["version"]]:
+    new = [name for name in locked if installed.get(name) != locked[name]["version"]]
+    if names := [name for name in new if name not in addons]:
         link.call(wheel_lock.require_obtainable, wanted=options, user=owner, names=names)
 
 

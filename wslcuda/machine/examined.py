@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from wslcuda.target.addons.inspection import Report
+
 _Version = Annotated[str, Meta(pattern=r"\A[0-9]{1,4}\.[0-9]{1,3}t?\Z")]
 
 
@@ -54,6 +56,8 @@ class Diagnostics(Struct, frozen=True, kw_only=True):
     is_activated: bool = True
     uv_project: str | None = None
     index_variants: list[str] = []
+    addons: dict[str, Report] = {}
+    """What the libraries of each compiled add-on are built for."""
 
     cu_init: int | None = None
     """What the driver's cuInit returns."""

@@ -8,6 +8,7 @@ from wslcuda.inputs import specs
 from wslcuda.machine.model import Machine
 from wslcuda.solve.declared import Declared, Line
 from wslcuda.solve.solver import Solution
+from wslcuda.target.envs.states import VenvState
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,14 @@ def list_requested(solution: Solution, machine: Machine) -> list[str]:
         line.name for line in lines if line.name and specs.applies(line, python, machine.system)
     )
     return list(dict.fromkeys(names))
+
+
+def list_published_versions(
+    state: VenvState, versions: dict[str, str] | None = None
+) -> dict[str, str]:
+    """Return these versions, or the installed ones, less the labels of the add-ons' builds."""
+    noted = state.get("addons", {})
+    return {
+        name: version.partition("+")[0] if name in noted else version
+        for name, version in (state.get("packages", {}) if versions is None else versions).items()
+    }

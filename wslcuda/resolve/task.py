@@ -8,6 +8,7 @@ from wslcuda.inputs import specs
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Machine
 from wslcuda.resolve.clash import Clash
+from wslcuda.resolve.lines import list_published_versions
 from wslcuda.resolve.uv import Uv, build_question
 from wslcuda.settings.request import Request
 from wslcuda.solve import listing, solver
@@ -74,6 +75,12 @@ class Task:
         held = {line.name for line in lines if specs.has_ceiling(line)}
         unheld = {line.name for line in lines} - held
         floors = [name + floor for name, floor in corrections.floors.items() if name in unheld]
+        ceilings = [
+            f"{name}<={last}"
+            for name, last in corrections.last_whole.items()
+            if name in unheld
+            and all(specs.is_met_by(line, {name: last}) for line in lines if line.name == name)
+        ]
         own = [
             line
             for line in self.declared.constraints
@@ -81,12 +88,13 @@ class Task:
         ]
         elsewhere = {line.name for line in self.declared.lines if not line.is_from_index}
         excluded = {*filter(None, elsewhere), *self.deferred, *solution.inputs.wheel_files}
-        installed = self.machine.get_venv_state(solution.stack.venv or "").get("packages", {})
+        installed = list_published_versions(self.machine.get_venv_state(solution.stack.venv or ""))
         return self._build_question(str(solution.stack.python)) | {
             "requirements": [*(extra_packages.strip_hashes(line.text) for line in lines), *more],
             "constraints": [
                 *(extra_packages.strip_hashes(line.text) for line in own),
                 *([] if self.as_of else floors),
+                *ceilings,
                 *limits,
             ],
             "excluded": sorted(excluded - set(MATCHED_SET)),

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from wslcuda.target import Problem
 from wslcuda.target.addons import known
 from wslcuda.target.addons.inspection import format_gpus
-from wslcuda.target.base.system import parse_version
 
 
 def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) -> list[str]:
@@ -15,7 +14,8 @@ def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) 
         limit = known.find_limit(name, version)
         if limit is None:
             continue
-        too_old = [cap for cap in arch_list if parse_version(cap) < parse_version(limit.capability)]
+        supported = known.list_supported(name, version, arch_list)
+        too_old = [capability for capability in arch_list if capability not in supported]
         needs = f"{name} {version or ''}".strip() + f" needs {format_gpus([limit.capability])}"
         if too_old and too_old == arch_list:
             earlier = "" if limit.since == "0" else f" '{name}<{limit.since}' goes further back."

@@ -25,7 +25,7 @@ class Finder:
 
         GitHub has no list, so it is asked for `version` alone.
         """
-        if self._request.offline or self._request.build == "always" or not stack.cuda:
+        if self._request.build == "always" or not stack.cuda:
             return []
         platform = self._describe_platform(stack)
         pages = {
@@ -57,7 +57,7 @@ class Finder:
         given = self._request.addon_mirror
         usual = {host: each.url for host, each in hosts.HOSTS.items()}
         usual["pytorch"] = stack.index_url or ""
-        roots = {} if "none" in given else usual
+        roots = {} if "none" in given or self._request.offline else usual
         roots |= {host: url for host, _, url in (item.partition("=") for item in given)}
         chosen = ((host, roots.get(host, "")) for host in ("extra", *known.get(name).hosts))
         return {host: root.rstrip("/") for host, root in chosen if root not in ("", "none")}

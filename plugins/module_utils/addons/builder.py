@@ -45,15 +45,21 @@ class Setting(NamedTuple):
     log_folder: str
 
 
-def choose_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
-    """Return the variables that decide what is built. A package's own give way to the user's."""
+def list_usual_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
+    """Return the variables that decide what is built."""
     numbers = [arch.replace(".", "") for arch in arch_list]
     majors = dict.fromkeys(number[:-1] + "0" for number in numbers)
     words = {"archs": ";".join(numbers), "majors": ";".join(majors)}
     own = {key: value.format(**words) for key, value in (known.get(name).variables or {}).items()}
-    users = {key: os.environ[key] for key in (*own, *_COMPILER_FLAGS) if key in os.environ}
     gpus = {"TORCH_CUDA_ARCH_LIST": ";".join(arch_list), "CUDAARCHS": words["archs"]}
-    return {**own, **users, "FORCE_CUDA": "1", **(gpus if arch_list else {})}
+    return {**own, "FORCE_CUDA": "1", **(gpus if arch_list else {})}
+
+
+def choose_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
+    """Add the user's compiler flags, and let their values replace a package's own switches."""
+    keys = (*(known.get(name).variables or {}), *_COMPILER_FLAGS)
+    users = {key: os.environ[key] for key in keys if key in os.environ}
+    return {**list_usual_switches(name, arch_list), **users}
 
 
 def build(

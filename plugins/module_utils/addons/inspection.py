@@ -106,7 +106,18 @@ def list_unserved(kernels: Sequence[str], capabilities: Sequence[str]) -> List[s
     ]
 
 
-def can_compile_ptx(report: Report, capabilities: Sequence[str]) -> bool:
+def find_lack(report: Report, capabilities: Sequence[str]) -> Optional[str]:
+    """Return why the package has no code for one of the GPUs, if it should have."""
+    if not (report["kernels"] or report["ptx"]):
+        return "it was built without CUDA" if report["needs_kernels"] else None
+    unserved = list_unserved(report["kernels"], capabilities)
+    if not unserved or _can_compile_ptx(report, unserved):
+        return None
+    held = format_gpus(report["kernels"] or report["ptx"])
+    return f"it holds kernels for {held}, and none for {format_gpus(unserved)}"
+
+
+def _can_compile_ptx(report: Report, capabilities: Sequence[str]) -> bool:
     """Tell whether the driver can make kernels for all these GPUs at first use."""
     oldest = min(map(parse_version, report["ptx"]), default=None)
     return oldest is not None and all(oldest <= parse_version(each) for each in capabilities)

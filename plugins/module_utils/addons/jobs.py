@@ -44,14 +44,15 @@ def read_cgroup_limit(root: str) -> Optional[int]:
 
 
 def count(name: Optional[str], resources: Resources) -> int:
+    if not known.get(name).is_parallel:
+        return 1
     by_memory = resources["free_bytes"] // (known.get(name).gigabytes << 30)
     return resources["max_jobs"] or max(1, min(resources["processors"], by_memory))
 
 
 def estimate_minutes(name: Optional[str], compiled_files: int, gpus: int, jobs: int) -> int:
     """Guess a build's time. Each further GPU repeats the kernels, but not the host's code."""
-    addon = known.get(name)
-    minutes: float = addon.minutes
+    minutes: float = known.get(name).minutes
     if compiled_files and name not in known.ADDONS:
         minutes, jobs = compiled_files * _SECONDS_A_FILE / 60, min(jobs, compiled_files)
-    return max(1, round(minutes * (1 + max(gpus, 1)) / 2 / (jobs if addon.is_parallel else 1)))
+    return max(1, round(minutes * (1 + max(gpus, 1)) / 2 / jobs))

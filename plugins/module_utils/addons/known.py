@@ -5,7 +5,7 @@ Only flash-attn's memory is its makers' figure, and only torch-scatter's minutes
 """
 
 import re
-from typing import Dict, NamedTuple, Optional, Tuple
+from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..base import distributions
 from ..base.system import parse_version
@@ -151,3 +151,9 @@ def is_buildable(name: str) -> bool:
     """Tell whether PyPI has its source, with kernels to compile."""
     addon = get(name)
     return bool(addon.hosts) and addon.has_kernels and addon.is_on_pypi
+
+
+def list_supported(name: str, version: Optional[str], capabilities: List[str]) -> List[str]:
+    limit = find_limit(name, version)
+    oldest = parse_version(limit.capability) if limit else ()
+    return [capability for capability in capabilities if parse_version(capability) >= oldest]

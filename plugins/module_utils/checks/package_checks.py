@@ -11,6 +11,8 @@ from .torch_checks import CheckResult, Failed, NotRun, run_check
 
 _LIMIT_S = 600
 _IMPORT = "import importlib, sys; importlib.import_module(sys.argv[1])"
+# A bare extension module finds torch's libraries only once they are loaded.
+_LACKS_TORCH = r"lib(c10|torch)\w*\.so: cannot open"
 # Wheels ship these by accident.
 _STRAY = re.compile(r"(tests?|docs?|examples?|benchmarks?|scripts?|setup|build|tools)(\.|$)|_")
 _NEEDS_A_GPU = (
@@ -85,15 +87,22 @@ def _import(
     if module is None:
         raise NotRun(f"{package.version} has no module of its own")
     result = shell.run([*python, "-c", _IMPORT, module], env, _LIMIT_S)
+    if result.status and re.search(_LACKS_TORCH, result.err):
+        result = shell.run([*python, "-c", "import torch; " + _IMPORT, module], env, _LIMIT_S)
     if result.status == 0:
         return package.version + (
             "" if distributions.normalize_name(module) == name else f", as {module}"
         )
-    errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\b.*", result.err)
-    reason = (errors or result.err.splitlines() or [f"Python ended with {result.status}"])[-1][:300]
+    reason = find_reason(result)
     if not has_gpu and re.search(_NEEDS_A_GPU, reason):
         raise NotRun("it needs a GPU, and GPU checks are off")
     raise Failed(reason + _suggest_remedy(reason, result.err))
+
+
+def find_reason(result: shell.Result) -> str:
+    """Return the last exception of a Python that has failed."""
+    errors: List[str] = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\b.*", result.err)
+    return (errors or result.err.splitlines() or [f"Python ended with {result.status}"])[-1][:300]
 
 
 def _suggest_remedy(reason: str, output: str) -> str:
@@ -110,7 +119,7 @@ def _require_consistent(
 ) -> str:
     if "pip" not in installed:
         raise NotRun("there is no pip")
-    needed = _list_needed(installed, [*names, "torch"])
+    needed = list_needed(installed, [*names, "torch"])
     result = shell.run([*python, "-m", "pip", "check"], env, _LIMIT_S)
     if result.status not in (0, 1) or "Traceback" in result.err:
         raise NotRun("this pip cannot check them")
@@ -125,7 +134,7 @@ def _require_consistent(
     return f"{len(needed)} packages, by pip check"
 
 
-def _list_needed(installed: Dict[str, Distribution], names: List[str]) -> Set[str]:
+def list_needed(installed: Dict[str, Distribution], names: List[str]) -> Set[str]:
     """Return those packages with all that they need. The user's others are not ours to judge."""
     waiting = list(names)
     for name in waiting:  # It grows meanwhile.

@@ -6,12 +6,13 @@ import shutil
 import tempfile
 from typing import Dict, List, Optional, cast
 
-from ..base import layout, shell, system, tempfiles
+from ..addons import addon_notes, known
+from ..base import distributions, layout, shell, system, tempfiles
 from ..base.typed import TypedDict
 from ..envs import conda, interpreter, venv_files
 from ..nvidia import toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
-from . import check_runner, library_checks, package_checks
+from . import addon_checks, check_runner, library_checks, package_checks
 from .library_checks import run_command
 from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
 
@@ -218,4 +219,16 @@ def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[Chec
     )
     if wanted.get("imports"):
         results += package_checks.run(python, venv, wanted["imports"], wanted["gpu"], env)
+    if system.IS_LINUX and not wanted.get("mps"):
+        results += addon_checks.run(python, venv, wanted, env, _list_to_inspect(wanted, venv))
     return results
+
+
+def _list_to_inspect(wanted: Wanted, venv: str) -> List[str]:
+    """List what was asked for or built. The user's other packages are not ours to judge."""
+    installed = distributions.list_installed(venv)
+    if wanted.get("all_addons"):
+        return list(installed)
+    asked = [*wanted.get("imports", []), *addon_notes.read_all(venv)]
+    needed = package_checks.list_needed(installed, asked)
+    return [*asked, *needed.intersection(known.ADDONS)]

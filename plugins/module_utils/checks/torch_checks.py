@@ -66,6 +66,7 @@ class Wanted(Stack, total=False):
     variables: Dict[str, str]
     # These ask for the slow checks.
     extension: bool
+    all_addons: bool
     model: Optional[str]
     build_folder: str
     deadline: float  # For all checks, by the monotonic clock.

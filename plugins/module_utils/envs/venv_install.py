@@ -79,7 +79,8 @@ def install(
                 if has_more:
                     addons = AddonInstall(installer, wanted, state, owner["home"], pypi_mirror)
                     specs = addons.install_all(drift.addons)
-                    log += addons.log + _add(installer, wanted, specs, provided)
+                    log += addons.log + _install_locked_sources(installer, wanted)
+                    log += _add(installer, wanted, specs, provided)
                     _require_planned_set(wanted)
         except Problem as problem:
             if not keeps_torch:
@@ -94,6 +95,15 @@ def install(
     if drift.additions:
         extra_packages.write_note(path, wanted["additions"])
     return log
+
+
+def _install_locked_sources(installer: Installer, wanted: Target) -> str:
+    """Install those of a lock's source archives that have turned out to be no add-ons."""
+    if not (wanted.get("wheels") and wanted.get("addons", {}).get("sources")):
+        return ""
+    missing = venv_state.find_missing_wheels(venv_state.observe(wanted["path"]), wanted)
+    wheels = {name: wanted["wheels"][name] for name in missing}
+    return installer.install_exactly(wheels, wanted["index_url"], []) if wheels else ""
 
 
 def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: List[str]) -> str:

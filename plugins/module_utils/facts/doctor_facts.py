@@ -4,6 +4,7 @@ import os
 import re
 from typing import Dict, List, Optional
 
+from ..addons import inspection
 from ..base import as_user, background, files, system
 from ..base.typed import TypedDict
 from ..envs import interpreter, interpreter_probe
@@ -16,6 +17,7 @@ class Examination(host_facts.HostFacts, total=False):
     uv_project: Optional[str]
     is_activated: bool
     index_variants: List[str]
+    addons: Dict[str, inspection.Report]
 
 
 class DoctorFacts(TypedDict):
@@ -47,7 +49,7 @@ def observe(
         name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ
     }
     variables = answer.get("variables", inherited) if answer else inherited
-    project = _find_uv_project(folder)
+    project, prefix = _find_uv_project(folder), answer.get("prefix", "") if answer else ""
     examination: Examination = {
         **host_facts.observe_kernel(facts),
         **host_facts.observe_resources(),
@@ -58,8 +60,9 @@ def observe(
         "python": answer,
         "variables": variables,
         "uv_project": project,
-        "is_activated": _is_activated(answer.get("prefix", "") if answer else ""),
+        "is_activated": _is_activated(prefix),
         "index_variants": _list_index_variants(project, folder),
+        "addons": inspection.inspect_installed(prefix) if prefix and system.IS_LINUX else {},
     }
     return {"evidence": facts, "examination": examination}
 

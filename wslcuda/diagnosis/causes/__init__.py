@@ -2,6 +2,7 @@
 
 from wslcuda.diagnosis.cause import Cause
 from wslcuda.diagnosis.causes import (
+    addons,
     apt,
     building,
     companions,
@@ -27,6 +28,7 @@ SUBJECTS = {
         ("Installing torch", installing),
         ("torch", torch),
         ("torch's companions", companions),
+        ("Compiled add-ons", addons),
         ("Library paths", libraries),
         ("Toolkit", toolkit),
         ("Building", building),

@@ -11,16 +11,16 @@ from wslcuda.diagnosis.causes.torch import REINSTALL
 from wslcuda.diagnosis.log import Log
 from wslcuda.target.base.system import parse_version
 
-_OTHER_TORCH = (
+OTHER_TORCH = (
     r"undefined symbol:? ?_+z\w{0,12}(?:c10|2at|5torch)"
     r"|symbol not found:? _+(?:z\w{0,12}(?:c10|2at|5torch)|(?:aoti_)?torch_)"
     r"|undefined symbol: (?:aoti_)?torch_"
 )
-_OLD_RUNTIME = r"libcudart\.so\.\d+(?:\.\d)?: cannot open|libtorch_cuda\w*\.so: cannot open"
+OLD_RUNTIME = r"libcudart\.so\.\d+(?:\.\d)?: cannot open|libtorch_cuda\w*\.so: cannot open"
 _ABSENT_LIBRARY = (
     r"lib(?:cudnn|cublas|cufft|cusparse|cupti|nccl)\w*\.so\S*(?: cannot open| not found in)"
 )
-_FLASH_AND_OTHERS = (
+FLASH_AND_OTHERS = (
     r"flash_attn|xformers|mmcv|torch_(?:scatter|sparse|cluster)|detectron2|vllm|deepspeed|apex"
 )
 
@@ -57,7 +57,7 @@ def _detect_mismatch(case: Case, name: str) -> Detection | None:
     return Detection(f"{name} {version} {why}", fix)
 
 
-def _judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
+def judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
     """Judge by the library that the message is about, if the text names one."""
     if log.find(rf"(?:{pattern})\S{{0,120}}(?:\.so|\.py|\.pyd|\.dylib)"):
         return 0.6, ""
@@ -67,9 +67,7 @@ def _judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
 def _judge_torchvision(log: Log) -> Verdict:
     is_plain = log.find(r"torchvision(?:::| were| \S+ requires)|custom c\+\+ ops")
     return (
-        None
-        if is_plain
-        else _judge_by_library(log, "torchvision", "torchaudio|" + _FLASH_AND_OTHERS)
+        None if is_plain else judge_by_library(log, "torchvision", "torchaudio|" + FLASH_AND_OTHERS)
     )
 
 
@@ -84,8 +82,8 @@ def _judge_torchvision(log: Log) -> Verdict:
         r"torchvision were compiled with different cuda|torchvision \S+ requires torch=="
         r"|partially initialized module 'torchvision'",
         LogPattern("failed to load image python extension", 0.9),
-        LogPattern(_OTHER_TORCH, 0.4),
-        LogPattern(_OLD_RUNTIME, 0.3),
+        LogPattern(OTHER_TORCH, 0.4),
+        LogPattern(OLD_RUNTIME, 0.3),
     ],
     judge=_judge_torchvision,
 )
@@ -98,7 +96,7 @@ def _judge_torchaudio(log: Log) -> Verdict:
         return None
     # torchaudio was the first to use torch's stable interface.
     otherwise = (0.2, "") if log.find("torch_library_impl") else None
-    return _judge_by_library(log, "torchaudio", "torchvision|" + _FLASH_AND_OTHERS) or otherwise
+    return judge_by_library(log, "torchaudio", "torchvision|" + FLASH_AND_OTHERS) or otherwise
 
 
 @Cause(
@@ -109,8 +107,8 @@ def _judge_torchaudio(log: Log) -> Verdict:
     patterns=[
         r"torchaudio were compiled with different cuda|torchaudio \S+ requires torch=="
         r"|could not load this library: \S+torchaudio",
-        LogPattern(_OTHER_TORCH, 0.45),
-        LogPattern(_OLD_RUNTIME, 0.45),
+        LogPattern(OTHER_TORCH, 0.45),
+        LogPattern(OLD_RUNTIME, 0.45),
     ],
     judge=_judge_torchaudio,
 )
@@ -217,71 +215,3 @@ def nvidia_wheel_missing(case: Case) -> Detection | None:
         if error
         else None
     )
-
-
-@Cause(
-    "extension-abi-mismatch",
-    "An extension was compiled against another torch",
-    tell="the library in the message is neither torch's, torchvision's nor torchaudio's.",
-    remedy=(
-        "# Build it against this torch, or take its wheel for exactly this torch and C++ ABI:\n"
-        "python -m pip install --force-reinstall --no-deps --no-build-isolation --no-binary :all: "
-        "PACKAGE"
-    ),
-    patterns=[LogPattern(_OTHER_TORCH, 0.5), LogPattern(_OLD_RUNTIME, 0.35)],
-    judge=lambda log: _judge_by_library(log, _FLASH_AND_OTHERS, "torchvision|torchaudio"),
-)
-def extension_abi_mismatch(case: Case) -> Detection | None:
-    names = [
-        name
-        for name in case.python.import_errors
-        if name not in ("torch", "torchvision", "torchaudio")
-        and case.find_import_error(name, "undefined symbol|cannot open shared object")
-    ]
-    if not names:
-        return None
-    arguments = [
-        "install",
-        "--force-reinstall",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-binary",
-        ":all:",
-    ]
-    return Detection(
-        f"The import of {names[0]} says: {case.find_import_error(names[0])}",
-        fixes.format_pip(case, *arguments, *names),
-    )
-
-
-@Cause(
-    "extension-lacks-cuda-build",
-    "bitsandbytes has no library for this torch's CUDA",
-    tell="its folder has no libbitsandbytes_cudaXYZ.so for torch.version.cuda.",
-    remedy=(
-        "python -m pip install --upgrade bitsandbytes\n"
-        "# Or name one of the same major that it has, as in: export BNB_CUDA_VERSION=130"
-    ),
-    patterns=[
-        r"configured cuda binary not found|could not find the bitsandbytes cuda binary"
-        r"|libbitsandbytes_cuda\d+\S* (?:not found|cannot open)"
-        r"|required library version not found: libbitsandbytes"
-    ],
-)
-def extension_lacks_cuda_build(case: Case) -> Detection | None:
-    built = sorted(
-        match[1]
-        for name in case.python.libraries
-        if (match := re.fullmatch(r"libbitsandbytes_cuda(\d+)\.so", name))
-    )
-    for_torch = (case.torch_cuda or "").replace(".", "")
-    sought = case.facts.variables.get("BNB_CUDA_VERSION") or for_torch
-    if not (built and for_torch) or sought in built:
-        return None
-    same_major = [build for build in built if build[:-1] == for_torch[:-1]]
-    fix = (
-        fixes.suggest_variable(case, "BNB_CUDA_VERSION", same_major[-1])
-        if same_major
-        else fixes.format_pip(case, "install", "--upgrade", "bitsandbytes")
-    )
-    return Detection(f"It looks for {sought}, and has {', '.join(built)}.", fix, "warning")

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from benchmarks import choosing, downloads, idle, installing, measuring, projects
+from benchmarks import addons, choosing, downloads, idle, installing, measuring, projects
 
 _GROUPS = {
     "pick": choosing,
@@ -12,6 +12,7 @@ _GROUPS = {
     "install": installing,
     "download": downloads,
     "project": projects,
+    "addon": addons,
 }
 
 

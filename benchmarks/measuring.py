@@ -49,7 +49,7 @@ def time_script(host: Host, script: str) -> float:
         start=$EPOCHREALTIME; set +e; (set -e; {script}) </dev/null >/tmp/timed 2>&1; status=$?
         echo $start $EPOCHREALTIME; [ $status = 0 ] || {{ tail -n 30 /tmp/timed >&2; exit 1; }}
     """
-    start, end = map(float, host.run(timed).split())
+    start, end = map(float, host.run(timed, timeout=2 * 3600).split())
     return end - start
 
 

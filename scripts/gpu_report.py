@@ -30,7 +30,8 @@ LIMIT_S = 570
 _CHECKS_END_S = 540
 _FORMAT = 1
 _RUN = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "run")
-_UP_SETTINGS = ("cuda", "torch", "torch-mirror", "pypi-mirror", "python-mirror", "proxy", "ca-file")
+_MIRRORS = ("torch-mirror", "pypi-mirror", "python-mirror", "addon-mirror")
+_UP_SETTINGS = ("cuda", "torch", "with", *_MIRRORS, "proxy", "ca-file")
 # The user's mirrors and logins, which are only read.
 _LINKED_FROM_HOME = (".config/pip", ".config/uv", ".pip", ".netrc")
 # Each of these could send a write out of the temporary folder.
@@ -136,7 +137,8 @@ def _examine(options: argparse.Namespace, report: _Report, deadline: float) -> N
         evidence = [answers["query"].strip()] if answers else ["There is no nvidia-smi."]
         raise Problem("no-gpu", "no NVIDIA GPU was found", evidence)
     capabilities = re.findall(r"(?m), *(\d+\.\d)$", "\n".join(rows))
-    python = None if options.cuda or options.torch else _describe(options.python or sys.executable)
+    asks_for_new = options.cuda or options.torch or getattr(options, "with")
+    python = None if asks_for_new else _describe(options.python or sys.executable)
     if options.python and not python:
         raise Problem("bad-setting", f"{options.python} has no torch, or a new one was asked for")
     python = python or _install(options, report)
@@ -153,6 +155,7 @@ def _examine(options: argparse.Namespace, report: _Report, deadline: float) -> N
         "gpu": True,
         "mps": False,
         "deadline": deadline,
+        "all_addons": True,
         "devices": [] if capabilities else list(range(len(rows))),
     }
     # Apart from torch's, since a machine's nvcc need not be of the same CUDA.

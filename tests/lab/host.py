@@ -218,8 +218,8 @@ class Host:
             timeout=1500,
         )
 
-    def run(self, script, user=USER, stdin=""):
-        return cache.run(*self.argv(script, user), input=stdin, timeout=1500)
+    def run(self, script, user=USER, stdin="", timeout=1500):
+        return cache.run(*self.argv(script, user), input=stdin, timeout=timeout)
 
     def root(self, script):
         return self.run(script, "root")

@@ -2,6 +2,7 @@
 
 # A rough mean for the tests of each file. Any order is correct: these only shorten a run.
 _SECONDS = {
+    "test_addons": 110,
     "test_conda": 60,
     "test_hosts": 55,
     "test_installed": 50,

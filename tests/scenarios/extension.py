@@ -35,6 +35,18 @@ void launch(float *values, int count, cudaStream_t stream) {
     twice<<<1, count, 0, stream>>>(values);
 }
 """
+# It calls into torch, but includes so little of it that it compiles in seconds.
+_SMALL_BINDING = """\
+#include <Python.h>
+#include <c10/core/DeviceType.h>
+#define ANSWER 1
+static PyObject *answer(PyObject *, PyObject *) {
+    return PyLong_FromLong(c10::isValidDeviceType(c10::DeviceType::CUDA) ? ANSWER : 0);
+}
+static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS}, {}};
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "twice", nullptr, -1, methods};
+PyMODINIT_FUNC PyInit_twice() { return PyModule_Create(&module); }
+"""
 _CMAKE = """\
 cmake_minimum_required(VERSION 3.24)
 project(check LANGUAGES CXX CUDA)
@@ -58,6 +70,13 @@ def write(host, folder=f"{HOME}/twice", libraries=("cublas", "cusparse")):
     setup = _SETUP.replace("LIBRARIES", repr(list(libraries)))
     for name, text in {"setup.py": setup, "binding.cpp": _BINDING, "kernel.cu": _KERNEL}.items():
         host.write(f"{folder}/{name}", text, USER)
+
+
+def write_small(host, name):
+    setup = _SETUP.replace("LIBRARIES", "[]")
+    files = {"setup.py": setup, "binding.cpp": _SMALL_BINDING, "kernel.cu": _KERNEL}
+    for file, text in files.items():
+        host.write(f"{HOME}/{name}/{file}", text.replace("twice", name), USER)
 
 
 def build_and_import(host, venv, **how):

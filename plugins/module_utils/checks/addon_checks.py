@@ -1,6 +1,8 @@
 """Check compiled add-ons: by their libraries alone, and with a GPU, by one real call."""
 
 import inspect
+import math
+import time
 from functools import partial
 from typing import Dict, List, Optional
 
@@ -86,7 +88,10 @@ def _call(
     device = capabilities.index(max(supported, key=parse_version)) if supported else 0
     env = {**env, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
     env["CUDA_VISIBLE_DEVICES"] = str(wanted["devices"][device] if wanted["devices"] else device)
-    result = shell.run([*python, "-c", _CALLS, name, "cuda"], env, _LIMIT_S)
+    seconds = min(_LIMIT_S, wanted.get("deadline", math.inf) - time.monotonic())
+    if seconds <= 0:
+        raise NotRun("time was up")
+    result = shell.run([*python, "-c", _CALLS, name, "cuda"], env, seconds)
     if result.status:
         raise Failed(package_checks.find_reason(result))
     return result.out.splitlines()[-1]

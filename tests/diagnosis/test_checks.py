@@ -247,7 +247,7 @@ MACHINES = {
         failing("flash-attn", "undefined symbol: _ZN3c105Error"),
         failing("flash-attn", "No module named 'einops'"),
     ),
-    "extension-lacks-kernels": (scatter(), scatter("7.0", "8.0", "8.6")),
+    "extension-lacks-gpu-kernels": (scatter(), scatter("7.0", "8.0", "8.6")),
     "extension-lacks-cuda-build": (bitsandbytes(118, 121), bitsandbytes(117, 121)),
     "stub-libcuda": (
         on_path("/cuda/lib64/stubs", "libcuda.so", "libcuda.so.1"),
@@ -404,7 +404,7 @@ def test_an_environment_that_has_its_toolkit_only_needs_activating():
 
 
 def test_an_addon_for_other_gpus_is_found_unless_the_driver_can_compile_it():
-    assert codes(**scatter("7.5", "9.0")) == ["extension-lacks-kernels"]
+    assert codes(**scatter("7.5", "9.0")) == ["extension-lacks-gpu-kernels"]
     assert codes(**scatter("7.5", ptx=["7.5"])) == []
 
 

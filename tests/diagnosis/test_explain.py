@@ -153,7 +153,7 @@ TEXTS = [
     ),
     ("conda-mkl-too-new", "libtorch_cpu.so: undefined symbol: iJIT_IsProfilingActive"),
     ("mixed-nvidia-wheels", "libtorch_cuda.so: undefined symbol: ncclCommRegister"),
-    ("extension-lacks-kernels", "RuntimeError: Not compiled with GPU support"),
+    ("extension-lacks-gpu-kernels", "RuntimeError: Not compiled with GPU support"),
     (
         "extension-abi-mismatch",
         f"{SITE}/mmcv/_ext.cpython-312.so: undefined symbol: _ZN2at6Tensor7is_cudaEv",

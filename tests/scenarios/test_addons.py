@@ -99,7 +99,7 @@ def test_another_gpu_is_found_by_doctor_and_built_for_by_up(host, name):
     up(host, name, f"--with ./{name}")
     host.set_gpu(H100)
     findings = wslcuda(host, f"doctor --no-gpu-check --venv ./{name}.venv", 1)["findings"]
-    assert "extension-lacks-kernels" in [finding["code"] for finding in findings]
+    assert "extension-lacks-gpu-kernels" in [finding["code"] for finding in findings]
     assert get_detail(up(host, name), f"{name} has kernels") == "for sm_90"
 
 

@@ -64,7 +64,7 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
 
 
 @Cause(
-    "extension-lacks-kernels",
+    "extension-lacks-gpu-kernels",
     "An extension was compiled without CUDA, or for other GPUs",
     tell="torch itself works on the GPU, and only the extension's functions fail.",
     remedy=(
@@ -72,7 +72,7 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
     ),
     patterns=[r"runtimeerror: not compiled with (?:gpu|cuda) support"],
 )
-def extension_lacks_kernels(case: Case) -> Detection | None:
+def extension_lacks_gpu_kernels(case: Case) -> Detection | None:
     gpus = [gpu.capability for gpu in case.machine.gpus if gpu.capability]
     reasons = {
         name: f"{name} {report['version']}: {lack}."

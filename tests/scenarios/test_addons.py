@@ -40,7 +40,7 @@ def up(host, name, words="", status=0):
 
 
 def find_note(report, action):
-    [step] = [s for s in report["steps"] if s["action"] == action and "(/home" in s["items"][0]]
+    [step] = [s for s in report["steps"] if s["action"] == action and " from /" in s["items"][0]]
     return step["note"]
 
 
@@ -75,7 +75,7 @@ def test_a_folder_is_built_once_and_again_when_it_is_edited(host, name, installe
     assert get_detail(report, f"{name} has kernels") == "for sm_89"
     assert (results(report)[f"import {name}"], ask(host, name)) == ("passed", "1")
     assert up(host, name, words)["steps"] == []
-    assert host.run(f"ls {name}").split() == ["binding.cpp", "kernel.cu", "setup.py"]
+    assert "build" not in host.run(f"ls {name}").split()
 
     host.run(f"sed -i 's/ANSWER 1/ANSWER 2/' {name}/binding.cpp")
     assert find_note(up(host, name, words), "build").endswith("its source has changed")

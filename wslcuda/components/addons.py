@@ -148,7 +148,7 @@ def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _So
         if facts:
             name = stale_name or facts["name"] or path.rpartition("/")[2]
             key = None if spec.startswith("-e ") else facts["source"]
-            title = f"{name} ({path})"
+            title = f"{name} from {path}"
             return _Source(name, title, key, facts["compiled_files"], facts["needs_nvcc"])
     named = extra_packages.parse_name(spec) or known.find_by_url(spec)
     if path or ".whl" in spec or named is None or named not in known.ADDONS:

@@ -110,7 +110,7 @@ ADDONS = {
     ),
     "sglang": Addon(has_kernels=False, limit=Limit("7.5", "transformers runs on any GPU")),
     "torch-cluster": _PYG._replace(minutes=10, repository="rusty1s/pytorch_cluster"),
-    "torch-scatter": _PYG._replace(minutes=6, repository="rusty1s/pytorch_scatter"),
+    "torch-scatter": _PYG._replace(minutes=9, repository="rusty1s/pytorch_scatter"),
     "torch-sparse": _PYG._replace(minutes=15, repository="rusty1s/pytorch_sparse"),
     "torch-spline-conv": _PYG._replace(repository="rusty1s/pytorch_spline_conv"),
     "vllm": Addon(

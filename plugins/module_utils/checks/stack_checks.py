@@ -217,18 +217,21 @@ def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[Chec
     results = check_runner.run(
         python, {**wanted, "variables": {}, "build_folder": folder}, env, folder
     )
-    if wanted.get("imports"):
-        results += package_checks.run(python, venv, wanted["imports"], wanted["gpu"], env)
+    # A folder or URL has no name until it is built.
+    asked = list(dict.fromkeys([*wanted.get("imports", []), *addon_notes.read_all(venv)]))
+    if asked:
+        results += package_checks.run(python, venv, asked, wanted["gpu"], env)
     if system.IS_LINUX and not wanted.get("mps"):
-        results += addon_checks.run(python, venv, wanted, env, _list_to_inspect(wanted, venv))
+        results += addon_checks.run(
+            python, venv, wanted, env, _list_to_inspect(wanted, venv, asked)
+        )
     return results
 
 
-def _list_to_inspect(wanted: Wanted, venv: str) -> List[str]:
+def _list_to_inspect(wanted: Wanted, venv: str, asked: List[str]) -> List[str]:
     """List what was asked for or built. The user's other packages are not ours to judge."""
     installed = distributions.list_installed(venv)
     if wanted.get("all_addons"):
         return list(installed)
-    asked = [*wanted.get("imports", []), *addon_notes.read_all(venv)]
     needed = package_checks.list_needed(installed, asked)
     return [*asked, *needed.intersection(known.ADDONS)]

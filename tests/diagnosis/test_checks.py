@@ -43,6 +43,20 @@ def scatter(*kernels, ptx=(), mismatch=None):
     return {"addons": {"torch-scatter": report}}
 
 
+def beside(name, version, *needed, **facts):
+    neighbour = {"version": version, "needed": list(needed), "lacks_links": False}
+    return {"neighbours": {name: neighbour}} | facts
+
+
+def on_drive(free):
+    return {"windows": {"drive": {"letter": "D:", "free_bytes": free << 30, "is_guess": False}}}
+
+
+def memory(gigabytes, of, asked=0):
+    sizes = {"vm_memory_bytes": gigabytes, "memory_bytes": of, "config_memory_bytes": asked}
+    return {"windows": {name: size << 30 for name, size in sizes.items()}}
+
+
 def sources(*texts, keyrings=KEYS):
     names = ("cuda-wsl-ubuntu-x86_64.list", "old.list")
     files = {LISTS + name: text for name, text in zip(names, texts, strict=False)}
@@ -248,6 +262,33 @@ MACHINES = {
         failing("flash-attn", "No module named 'einops'"),
     ),
     "extension-lacks-gpu-kernels": (scatter(), scatter("7.0", "8.0", "8.6")),
+    "neighbour-needs-other-cuda": (
+        beside("onnxruntime-gpu", "1.26.0", "libcublas.so.12"),
+        beside(
+            "onnxruntime-gpu", "1.26.0", "libcublas.so.12", system_libraries=["libcublas.so.12"]
+        ),
+    ),
+    "neighbour-needs-other-cudnn": (
+        beside("ctranslate2", "4.4.0", system_libraries=["libcublas.so.12", "libcudnn.so.9"]),
+        beside("ctranslate2", "4.5.0", system_libraries=["libcublas.so.12", "libcudnn.so.9"]),
+    ),
+    "wsl-too-old": (
+        {"system": {"kernel": "5.4.72-microsoft-standard-WSL2"}, "smi": DOWN},
+        {"system": {"kernel": "5.4.72-microsoft-standard-WSL2"}},
+    ),
+    "wsl-gpu-turned-off": (
+        {"windows": {"gpu_off_in": "/etc/wsl.conf"}, "smi": DOWN},
+        {"windows": {"gpu_off_in": "/etc/wsl.conf"}},
+    ),
+    "wsl-drive-full": (on_drive(free=2), on_drive(free=60)),
+    "wslconfig-not-in-effect": (memory(16, of=32, asked=24), memory(31, of=32, asked=48)),
+    "wsl-out-of-memory": (memory(8, of=16), memory(8, of=16, asked=8)),
+    "environment-on-windows-drive": ({"windows": {"on_drives": [VENV]}}, {}),
+    "windows-tools-on-path": (
+        {"windows": {"on_drives": ["/mnt/c/msys64/bin/cmake"]}},
+        {"windows": {"on_drives": [VENV + "/bin/ninja"]}},
+    ),
+    "next-boot-lacks-driver": ({"kernel_without_driver": "6.8.0-60-generic"}, {}),
     "extension-lacks-cuda-build": (bitsandbytes(118, 121), bitsandbytes(117, 121)),
     "stub-libcuda": (
         on_path("/cuda/lib64/stubs", "libcuda.so", "libcuda.so.1"),

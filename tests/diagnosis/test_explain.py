@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wslcuda
+from tests.diagnosis import test_structure
 from wslcuda.diagnosis import explaining
 from wslcuda.diagnosis.causes import CAUSES
 
@@ -224,7 +225,7 @@ def test_the_likeliest_cause_alone_and_in_a_long_log(code, text):
 
 def test_every_cause_with_a_message_is_tested():
     having = {code for code, cause in CAUSES.items() if cause.patterns}
-    assert {code for code, _ in TEXTS} == having - NEVER_FIRST
+    assert {code for code, _ in [*TEXTS, *test_structure.TEXTS]} == having - NEVER_FIRST
     assert set(codes("WSL2: No CUDA GPUs are available")) >= NEVER_FIRST
 
 

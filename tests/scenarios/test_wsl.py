@@ -52,7 +52,7 @@ def test_the_windows_drive_counts_and_not_the_virtual_disk(host):
     words = f"--cuda 11.7 {QUICKLY}"
     with faults.small_disk(host, "/mnt/c", "1m"):
         assert "drive C: has" in " ".join(wslcuda(host, f"plan {words}")["warnings"])
-        distros = json.dumps([{"DistributionName": "Lab", "BasePath": "C:/wsl"}])
+        distros = json.dumps({"Distros": [{"DistributionName": "Lab", "BasePath": "C:/wsl"}]})
         host.write(POWERSHELL, f"#!/bin/sh\n[ $(id -u) != 0 ] && echo '{distros}'\n")
         host.root(f"chmod 777 {POWERSHELL}")
         for caller in ("env", "sudo"):
@@ -82,3 +82,14 @@ def test_a_series_that_wsl_ubuntu_lacks_is_borrowed_without_its_driver(host):
     )
     refused(host, f"up --yes --cuda 12.2 --torch none {QUICKLY}", "no-such-cuda-toolkit")
     assert host.run(f"ls -A {HOME}/.venvs 2>/dev/null || true") == ""
+
+
+def test_doctor_reads_the_windows_side_in_one_call_and_changes_nothing_there(host):
+    said = json.dumps({"Distros": [], "Profile": "C:\\Users\\me", "Memory": 1 << 42})
+    host.write(POWERSHELL, f"#!/bin/sh\necho >> /tmp/calls; cat <<'END'\n{said}\nEND\n")
+    host.write("/mnt/c/Users/me/.wslconfig", "[wsl2]\r\nmemory=2TB\r\n")
+    host.root(f"chmod 755 {POWERSHELL}; chmod -R a+rX /mnt/c")
+    findings = wslcuda(host, "doctor --no-gpu-check")["findings"]
+    [finding] = [each for each in findings if each["code"] == "wslconfig-not-in-effect"]
+    assert "changed after WSL started" in finding["evidence"]
+    assert host.run("cat /tmp/calls") == "\n"

@@ -52,9 +52,9 @@ def test_cudnn_9_needs_none(tmp_path):
 )
 def test_which_drive_holds_the_distro(said, letter, monkeypatch):
     monkeypatch.setenv("WSL_DISTRO_NAME", "Lab")
-    answer = shell.Result(0, "\ufeff" + json.dumps(said) + "\n", "")
+    answer = shell.Result(0, "\ufeff" + json.dumps({"Distros": said}) + "\n", "")
     monkeypatch.setattr(windows, "run", lambda _: answer)
-    assert windows._ask_for_drive() == letter
+    assert windows.ask().letter == letter
 
 
 @pytest.mark.promise("Under WSL, a full Windows drive")

@@ -14,6 +14,7 @@ from wslcuda.machine import model, scrubbing, snapshot
 from wslcuda.machine.examined import Diagnostics
 from wslcuda.results import Environment, HostExamined, HostFindings
 from wslcuda.settings.request import Request
+from wslcuda.target.addons import known
 from wslcuda.target.envs import venv_state
 from wslcuda.target.facts import doctor_facts
 
@@ -77,7 +78,19 @@ def save_snapshot(case: Case, link: Link, path: str | os.PathLike[str], warnings
     theirs = [link.greeting["hostname"], link.greeting["user"]]
     names = [*ours, *theirs, link.get_variable("host") or ""]
     content = scrubbing.scrub_snapshot(
-        case.machine.evidence, msgspec.to_builtins(case.facts), names
+        case.machine.evidence, msgspec.to_builtins(_hide_own_addons(case.facts)), names
     )
     document = {"format": snapshot.FORMAT, **content}
     return stored.write(path, document, warnings=warnings)
+
+
+def _hide_own_addons(facts: Diagnostics) -> Diagnostics:
+    """Number the add-ons that are not well known. Their names may be a company's secret."""
+    addons = {}
+    for number, (name, report) in enumerate(facts.addons.items(), 1):
+        if name in known.ADDONS:
+            addons[name] = report
+        else:
+            mismatch = report["mismatch"] and "it is built for another torch or CUDA"
+            addons[f"add-on-{number}"] = report | {"mismatch": mismatch}
+    return msgspec.structs.replace(facts, addons=addons)

@@ -95,10 +95,10 @@ def _explain(given: str, as_json: bool) -> int:
     if not findings and text is given and _LIKE_A_FILE.fullmatch(given):
         raise UsageError(f"--explain: there is no file {given}, and no such message is known")
     title = "The likely causes, the likeliest first:" if findings[1:] else "The likely cause:"
-    unknown = [
-        "wslcuda does not know this message. To examine the machine itself, run:",
-        output.adapt_commands("  wslcuda doctor"),
-    ]
+    from wslcuda.diagnosis import explaining
+
+    recognized = explaining.recognize(text)
+    unknown = finding_views.format_unknown(recognized)
     lines = (
         [title, "", *finding_views.format_findings(findings, numbered=True)[:-1]]
         if findings
@@ -106,7 +106,6 @@ def _explain(given: str, as_json: bool) -> int:
     )
     click.echo("\n".join(lines), err=as_json)
     if as_json:
-        output.print_json(
-            {"schema": SCHEMA, "findings": msgspec.to_builtins(findings), "error": None}
-        )
+        document = {"schema": SCHEMA, "findings": findings, "recognized": recognized, "error": None}
+        output.print_json(msgspec.to_builtins(document))
     return 0

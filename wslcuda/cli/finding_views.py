@@ -1,7 +1,13 @@
 """Format findings as lines of text. A fix is never wrapped, so that it can be pasted."""
 
+import shlex
+from typing import TYPE_CHECKING
+
 from wslcuda.cli.output import adapt_commands, pluralize, style, wrap
 from wslcuda.results import Finding
+
+if TYPE_CHECKING:
+    from wslcuda.diagnosis.explaining import Recognized
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
 
@@ -42,3 +48,20 @@ def format_count(findings: list[Finding]) -> str:
     if len(findings) - severities.count("info") > 1:
         line += " Mend the first, then run doctor again."
     return line
+
+
+def format_unknown(recognized: "Recognized") -> list[str]:
+    """Say what a text shows though its cause is unknown, and what to run next."""
+    labels = {
+        "It comes from": recognized.package,
+        "It wants": recognized.library,
+        "It ran in": recognized.python,
+        "Its torch is": recognized.torch,
+    }
+    python = ["--python", recognized.python] if recognized.python else []
+    return [
+        "wslcuda does not know this message.",
+        *(f"  {label} {value}" for label, value in labels.items() if value),
+        "To examine the machine itself, run:",
+        adapt_commands("  " + shlex.join(["wslcuda", "doctor", *python])),
+    ]

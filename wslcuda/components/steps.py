@@ -43,8 +43,13 @@ def list_repository_steps(
 
 def list_cudnn_link_steps(role: str, state: "Destination") -> list[Step]:
     """List the links that the installed cuDNN lacks. An install makes its own."""
-    note = f"in {state['path']}; without them cuDNN 8 aborts"
-    return drop_empty(Step(role, "link", state.get("missing_links", []), note))
+    links, where = state.get("missing_links", []), f"in {state['path']}; without them"
+    to_cublas = [link for link in links if "libcublas" in link]
+    others = [link for link in links if link not in to_cublas]
+    return drop_empty(
+        Step(role, "link", others, f"{where} cuDNN 8 aborts"),
+        Step(role, "link", to_cublas, f"{where} CTranslate2 finds no cuBLAS"),
+    )
 
 
 def warn_of_apt_lock(dpkg: "DpkgState") -> list[str]:

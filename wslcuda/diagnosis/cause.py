@@ -44,6 +44,8 @@ class Cause:
     severity: Severity = "error"
     patterns: Sequence[str | LogPattern] = ()
     judge: Callable[[Log], Verdict] | None = None
+    advise: Callable[[Log], str | None] | None = None
+    """Returns a remedy from what the log names, in place of the general one."""
     explains: Sequence[str] = ()
     """The codes of its symptoms."""
     check: Callable[[Case], Detection | None] | None = None

@@ -38,7 +38,7 @@ def _list_applicable_causes(case: Case) -> list[Cause]:
     """Leave out what another run may be in the middle of changing."""
     if not case.machine.is_busy:
         return list(CAUSES.values())
-    steady = ["Setting up", "WSL", "Driver"]
+    steady = ["Setting up", "WSL", "WSL's Windows side", "Driver"]
     if not case.is_half_made:
         steady = [title for title in SUBJECTS if title not in ("apt", "Toolkit", "Building")]
     return [cause for title in steady for cause in SUBJECTS[title]]

@@ -3,6 +3,9 @@
 import re
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from wslcuda.diagnosis import pasting, tailoring
 from wslcuda.diagnosis.cause import Cause, LogPattern
 from wslcuda.diagnosis.causes import CAUSES
 from wslcuda.diagnosis.log import Log
@@ -16,6 +19,13 @@ _NOTHING_MORE = re.compile(r"(?:\W|\d|bash|zsh|error|core dumped){0,40}")
 _AROUND = 60
 
 
+class Recognized(Struct, frozen=True):
+    package: str | None
+    library: str | None
+    python: str | None
+    torch: str | None
+
+
 class _Candidate(NamedTuple):
     weight: float
     cause: Cause
@@ -25,14 +35,9 @@ class _Candidate(NamedTuple):
 
 def explain_text(text: str) -> list[Finding]:
     """Return the causes that the text points to, the likeliest first."""
-    if len(text) > MOST_CHARACTERS:
-        raise UsageError(
-            f"the text is longer than {MOST_CHARACTERS >> 20} MiB", "Give its end alone."
-        )
-    log = Log(shell.redact(text))
-    matches: dict[str, re.Match[str] | None] = {}
-    matched = (_match_cause(cause, log, matches) for cause in CAUSES.values())
-    candidates = sorted(filter(None, matched), key=_rank)
+    weighed = [(_list_candidates(log), log) for log in _read(text)]
+    # Where wrapped lines can be joined in two ways, the one that makes more sense counts.
+    candidates, log = max(weighed, key=lambda pair: [each.weight for each in pair[0][:1]])
     # A passage that has one certain cause needs no guesses.
     certain = [candidate.span for candidate in candidates if candidate.weight >= 1]
     likely = [
@@ -43,21 +48,40 @@ def explain_text(text: str) -> list[Finding]:
     return [_build_finding(candidate, log) for candidate in likely[:_MOST_FINDINGS]]
 
 
+def recognize(text: str) -> Recognized:
+    """Return what can be told of a text, also where its cause is unknown."""
+    log = _read(text)[0]
+    return Recognized(
+        package=log.package,
+        library=log.library.file if log.library else None,
+        python=log.interpreter.path if log.interpreter else None,
+        torch=log.torch,
+    )
+
+
+def _read(text: str) -> list[Log]:
+    if len(text) > MOST_CHARACTERS:
+        raise UsageError(
+            f"the text is longer than {MOST_CHARACTERS >> 20} MiB", "Give its end alone."
+        )
+    return [Log(shell.redact(reading)) for reading in pasting.list_readings(shell.redact(text))]
+
+
+def _list_candidates(log: Log) -> list[_Candidate]:
+    return sorted(filter(None, (_match_cause(cause, log) for cause in CAUSES.values())), key=_rank)
+
+
 def _rank(candidate: _Candidate) -> tuple[bool, float]:
     # A notice that is printed on the way is not what failed.
     is_notice = candidate.cause.severity == "info" and candidate.weight <= 1
     return is_notice, -candidate.weight
 
 
-def _match_cause(
-    cause: Cause, log: Log, matches: dict[str, re.Match[str] | None]
-) -> _Candidate | None:
-    """Weigh a cause by its heaviest pattern that matches. `matches` caches shared patterns."""
+def _match_cause(cause: Cause, log: Log) -> _Candidate | None:
+    """Weigh a cause by its heaviest pattern that matches."""
     patterns = (LogPattern(known) if isinstance(known, str) else known for known in cause.patterns)
     for known in sorted(patterns, key=lambda known: -known.weight):
-        if known.pattern not in matches:
-            matches[known.pattern] = re.search(known.pattern, log.text)
-        match = matches[known.pattern]
+        match = log.search(known.pattern)
         if match and _is_in_context(known, match, log):
             verdict = cause.judge(log) if cause.judge else None
             bonus, why = verdict or (0, "")
@@ -67,7 +91,7 @@ def _match_cause(
 
 
 def _is_in_context(known: LogPattern, match: re.Match[str], log: Log) -> bool:
-    if known.context is None or re.search(known.context, log.text):
+    if known.context is None or log.search(known.context):
         return True
     return bool(_NOTHING_MORE.fullmatch(log.text[: match.start()] + log.text[match.end() :]))
 
@@ -82,4 +106,6 @@ def _build_finding(candidate: _Candidate, log: Log) -> Finding:
     ]
     tell = f"To tell: {cause.tell}" if candidate.weight < 1 else ""
     evidence = " ".join(filter(None, [f'The text says "{quoted[:300]}".', candidate.why, tell]))
-    return Finding(cause.code, cause.severity, cause.summary, evidence, cause.remedy)
+    return Finding(
+        cause.code, cause.severity, cause.summary, evidence, tailoring.tailor(cause, log)
+    )

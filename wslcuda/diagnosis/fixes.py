@@ -24,12 +24,21 @@ class _Preference(NamedTuple):
     cuda: str | None
 
 
-def format_up(case: Case, **settings: object) -> str:
+class UpCommand(str):
+    """A fix that is one `up` and nothing else, so that `doctor --fix` can apply it."""
+
+    settings: dict[str, object]
+
+
+def format_up(case: Case, **settings: object) -> UpCommand:
     """Return an `up` command for the same host, with the settings that were typed."""
     only_for_doctor = ("venv", "python", "from_", "timeout")
     for_up = list_settings("up")
     dropped = [name for name in case.request.typed if name in only_for_doctor or name not in for_up]
-    return case.request.format_command(**{"verb": "up", **dict.fromkeys(dropped), **settings})
+    changes = {"verb": "up", **dict.fromkeys(dropped), **settings}
+    command = UpCommand(case.request.format_command(**changes))
+    command.settings = {name: value for name, value in settings.items() if value is not None}
+    return command
 
 
 def format_pip(case: Case, *arguments: str) -> str:
@@ -77,6 +86,13 @@ def suggest_torch(case: Case) -> str:
         return "\n".join([head, formats.render_project_lines(solution), "# Then run: uv sync"])
     return "\n".join(
         format_pip(case, *arguments) for arguments in formats.list_pip_commands(solution)
+    )
+
+
+def suggest_packages(case: Case, *specs: str) -> str:
+    """Suggest an `up` that adds these to a venv, and keeps its torch."""
+    return format_up(
+        case, venv=case.python.prefix, cuda=case.torch_cuda, with_=specs, no_system=True
     )
 
 

@@ -1,33 +1,54 @@
-"""Read a pasted error or log, and the versions that it names."""
+"""Read a pasted error or log, and the packages, libraries and versions that it names."""
 
 import re
 from functools import cached_property
 
 from wslcuda.catalog import gpus, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.diagnosis import parties
 
 _VERSION = r"(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?(?:\.dev\d{8})?(?:\+(?:cu\d{2,3}|cpu))?)"
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
-# Terminals draw boxes around errors, and editors curl their quotes.
-_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d`\u2502\u2503", "''\"\"'  ")
 
 
 class Log:
     def __init__(self, text: str) -> None:
-        words = _ESCAPE.sub("", text).translate(_PLAIN).split()
+        words = text.split()
         # A pattern would try each place in a very long word against all the rest of it.
         self.shown = " ".join(
             word if len(word) < 400 else word[:200] + word[-200:] for word in words
         )
         # Only ASCII is lowered, so that places in the two agree.
         self.text = self.shown.encode(errors="replace").lower().decode()
+        self._matches: dict[str, re.Match[str] | None] = {}
 
     def find(self, pattern: str) -> str | None:
         """Return the first match's first non-empty group, or else the whole match."""
-        match = re.search(pattern, self.text)
+        match = self.search(pattern)
         if match is None:
             return None
         return next((group for group in match.groups() if group), match.group())
+
+    def search(self, pattern: str) -> re.Match[str] | None:
+        """Search the text, once for each pattern."""
+        if pattern not in self._matches:
+            self._matches[pattern] = re.search(pattern, self.text)
+        return self._matches[pattern]
+
+    @cached_property
+    def library(self) -> parties.Library | None:
+        """Return the library of CUDA's that could not be loaded."""
+        match = self.search(parties.MISSING_LIBRARY)
+        return parties.parse_library(self.shown[match.start() : match.end()]) if match else None
+
+    @cached_property
+    def package(self) -> str | None:
+        """Return the package that has failed."""
+        match = self.search(parties.MISSING_LIBRARY)
+        return parties.find_package(self.text, match.start() if match else None)
+
+    @cached_property
+    def interpreter(self) -> parties.Interpreter | None:
+        return parties.find_interpreter(self.shown)
 
     @cached_property
     def torch(self) -> str | None:

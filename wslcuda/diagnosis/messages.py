@@ -18,7 +18,7 @@ _NO_WHEEL = (
     r"doesn't have a source distribution or wheel for the current platform"
     r"|is not a supported wheel on this platform"
 )
-_NO_DEVICE = (
+NO_DEVICE = (
     r"no cuda-capable device|cuda_error_no_device|cudaerrornodevice|no cuda gpus are available"
     f"|found no nvidia driver|{NOT_AVAILABLE}"
 )
@@ -41,7 +41,7 @@ def match_no_wheel(weight: float) -> LogPattern:
 
 
 def match_no_device(weight: float) -> LogPattern:
-    return LogPattern(_NO_DEVICE, weight)
+    return LogPattern(NO_DEVICE, weight)
 
 
 def match_no_driver(weight: float) -> LogPattern:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from wslcuda.target.addons.inspection import Report
+from wslcuda.target.base.windows import Drive
+from wslcuda.target.envs.neighbours import Neighbour
 
 _Version = Annotated[str, Meta(pattern=r"\A[0-9]{1,4}\.[0-9]{1,3}t?\Z")]
 
@@ -48,6 +50,19 @@ class Nvcc(Struct, frozen=True):
     """Whether that gcc brings glibc's headers, as conda-forge's does."""
 
 
+class WindowsSide(Struct, frozen=True, kw_only=True):
+    drive: Drive | None = None
+    """The one that holds the distro's disk."""
+    memory_bytes: int | None = None
+    vm_memory_bytes: int = 1 << 40
+    config_memory_bytes: int | None = None
+    config_error: str | None = None
+    is_config_newer: bool = False
+    gpu_off_in: str | None = None
+    on_drives: list[str] = []
+    """Those of the environment and the build tools that lie on a Windows drive."""
+
+
 class Diagnostics(Struct, frozen=True, kw_only=True):
     python: Interpreter | None = None
     variables: dict[str, str] = {}
@@ -58,6 +73,9 @@ class Diagnostics(Struct, frozen=True, kw_only=True):
     index_variants: list[str] = []
     addons: dict[str, Report] = {}
     """What the libraries of each compiled add-on are built for."""
+    neighbours: dict[str, Neighbour] = {}
+    system_libraries: list[str] = []
+    """CUDA's libraries that the loader finds by itself. They are listed only for neighbours."""
 
     cu_init: int | None = None
     """What the driver's cuInit returns."""
@@ -67,9 +85,11 @@ class Diagnostics(Struct, frozen=True, kw_only=True):
     has_smi_on_path: bool = True
     wsl_libcuda: Literal["link", "copy"] | None = None
     driver_models: list[str] = []
+    windows: WindowsSide = WindowsSide()
 
     modules: list[str] = []
     has_kernel_headers: bool = True
+    kernel_without_driver: str | None = None
     rejects_own_modules: bool = False
     runs_fabric_manager: bool = False
 

@@ -17,7 +17,7 @@ class _Destination(TypedDict):
 
 
 class Destination(_Destination, total=False):
-    missing_links: List[str]  # Those that cuDNN 8 needs.
+    missing_links: List[str]  # Those that cuDNN 8 and CTranslate2 need.
 
 
 class PythonEnvironment(Destination, total=False):

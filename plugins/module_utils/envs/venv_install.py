@@ -16,7 +16,15 @@ from ..nvidia import cudnn_links
 from ..state import journal
 from ..state.journal_schema import CreatedEnvironment, InstallChanges
 from ..toolchain import old_python
-from . import build_environment, edits, extra_packages, venv_backup, venv_files, venv_state
+from . import (
+    build_environment,
+    edits,
+    extra_packages,
+    neighbours,
+    venv_backup,
+    venv_files,
+    venv_state,
+)
 from .addon_install import AddonInstall
 from .venv_backup import Backup
 from .venv_options import Target
@@ -90,6 +98,7 @@ def install(
                 problem.code, problem.message, evidence, problem.hint, problem.log
             )
         cudnn_links.create(path)
+        neighbours.create_links(path)
     if failure:
         raise failure
     if drift.additions:
@@ -146,6 +155,7 @@ def link_libraries(venv: str) -> None:
     """Make cuDNN's missing links as an install does, so that undo takes them back alike."""
     with _roll_back_on_failure(venv, None):
         cudnn_links.create(venv)
+        neighbours.create_links(venv)
 
 
 def _install(

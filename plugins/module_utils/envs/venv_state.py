@@ -14,7 +14,7 @@ from ..base.system import parse_version
 from ..installers import pythons, wheel_names
 from ..nvidia import compiler, cudnn_links
 from ..toolchain import store
-from . import extra_packages, resolution_note, venv_backup, venv_files
+from . import extra_packages, neighbours, resolution_note, venv_backup, venv_files
 from .states import VenvState
 from .venv_options import Contents, Target
 
@@ -75,7 +75,9 @@ def observe(path: str) -> VenvState:
             for name in venv_files.list_owned_paths(path, python)
         },
         "unhooked": sorted(render_shared_files(path)),
-        "missing_links": sorted(cudnn_links.find_missing(path)),
+        "missing_links": sorted(
+            [*cudnn_links.find_missing(path), *neighbours.find_missing_links(path)]
+        ),
         "compiler_links": {
             name: files.read_link(f"{path}/{venv_files.COMPILERS}/{name}")
             for name in compiler.build_links(0)

@@ -7,8 +7,8 @@ from typing import Dict, List, Optional
 from ..addons import inspection
 from ..base import as_user, background, files, system
 from ..base.typed import TypedDict
-from ..envs import interpreter, interpreter_probe
-from . import host_facts, probe
+from ..envs import interpreter, interpreter_probe, neighbours
+from . import host_facts, probe, windows_side
 
 
 class Examination(host_facts.HostFacts, total=False):
@@ -18,6 +18,9 @@ class Examination(host_facts.HostFacts, total=False):
     is_activated: bool
     index_variants: List[str]
     addons: Dict[str, inspection.Report]
+    neighbours: Dict[str, neighbours.Neighbour]
+    system_libraries: List[str]
+    windows: windows_side.WindowsSide
 
 
 class DoctorFacts(TypedDict):
@@ -44,12 +47,20 @@ def observe(
     system.become(owner)  # What follows runs the user's own programs.
     driver = background.start(host_facts.observe_cuda_driver, interpreter.build_user_environment())
     wsl = background.start(host_facts.observe_wsl, facts)
+    side = background.start(windows_side.observe) if facts["system"]["wsl"] else None
     answer = interpreter.query(program, steps, patience_s) if program else None
     inherited = {
         name: os.environ[name] for name in interpreter_probe.VARIABLES if name in os.environ
     }
     variables = answer.get("variables", inherited) if answer else inherited
     project, prefix = _find_uv_project(folder), answer.get("prefix", "") if answer else ""
+    is_linux = bool(prefix) and system.IS_LINUX
+    beside = neighbours.observe(prefix) if is_linux else {}
+    windows: windows_side.WindowsSide = {}
+    if side:
+        mounts = files.read_text("/proc/self/mountinfo") or ""
+        on_drives = windows_side.list_on_drives(prefix, variables.get("PATH", ""), mounts)
+        windows = {**side(), "on_drives": on_drives}
     examination: Examination = {
         **host_facts.observe_kernel(facts),
         **host_facts.observe_resources(),
@@ -62,7 +73,10 @@ def observe(
         "uv_project": project,
         "is_activated": _is_activated(prefix),
         "index_variants": _list_index_variants(project, folder),
-        "addons": inspection.inspect_installed(prefix) if prefix and system.IS_LINUX else {},
+        "addons": inspection.inspect_installed(prefix) if is_linux else {},
+        "neighbours": beside,
+        "system_libraries": neighbours.list_system_libraries(prefix) if beside else [],
+        "windows": windows,
     }
     return {"evidence": facts, "examination": examination}
 

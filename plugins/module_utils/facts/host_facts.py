@@ -48,6 +48,7 @@ class HostFacts(TypedDict, total=False):
 
     modules: List[str]
     has_kernel_headers: bool
+    kernel_without_driver: Optional[str]
     rejects_own_modules: bool
     runs_fabric_manager: bool
 
@@ -87,12 +88,28 @@ def observe_kernel(facts: Facts) -> HostFacts:
     return {
         "modules": modules,
         "has_kernel_headers": os.path.isdir(f"/lib/modules/{facts['system']['kernel']}/build"),
+        "kernel_without_driver": find_kernel_without_driver("", facts["system"]["kernel"])
+        if is_bare
+        else None,
         "rejects_own_modules": is_bare
         and "nvidia" not in modules
         and driver_state.needs_signed_modules(),
         "runs_fabric_manager": facts["driver"]["has_nvswitch"]
         and any(name.startswith("nv-fabricmanage") for name in names),
     }
+
+
+def find_kernel_without_driver(root: str, running: str) -> Optional[str]:
+    """Return the kernel that boots next, if the running one has NVIDIA's module and it has none."""
+
+    def has_module(kernel: str) -> bool:
+        listed = files.read_text(f"{root}/lib/modules/{kernel}/modules.dep") or ""
+        return bool(re.search(r"(?m)/nvidia(-current(-open)?|-tesla[\w-]*)?\.ko[.\w]*:", listed))
+
+    images = glob.glob(glob.escape(root) + "/boot/vmlinuz-[0-9]*")
+    kernels = [path.rpartition("vmlinuz-")[2] for path in images]
+    newest = max(kernels, key=lambda name: list(map(int, re.findall(r"\d+", name))), default=None)
+    return newest if newest and has_module(running) and not has_module(newest) else None
 
 
 def observe_wsl(facts: Facts) -> HostFacts:

@@ -32,7 +32,7 @@ def find_missing(root: str) -> Dict[str, str]:
 def create(root: str) -> None:
     for path, target in find_missing(root).items():
         files.link(f"{root}/{path}", target)
-        _add_to_record(root, path)
+        add_to_record(root, path, f"{posixpath.dirname(path)}/{_CUDNN}")
 
 
 def _list_cudnn_folders(root: str) -> List[str]:
@@ -56,12 +56,11 @@ def _list_needed_links(folder: str) -> Dict[str, str]:
     return links
 
 
-def _add_to_record(root: str, path: str) -> None:
-    """List a link among its wheel's files, or an uninstall would leave an importable folder."""
-    cudnn = f"{posixpath.dirname(path)}/{_CUDNN}"
+def add_to_record(root: str, path: str, sibling: str) -> None:
+    """List a link among the files of `sibling`'s wheel, or an uninstall would leave its folder."""
     for package in distributions.list_installed(root).values():
         paths = package.list_paths()
-        if cudnn in paths and path not in paths:
+        if sibling in paths and path not in paths:
             record = f"{root}/{package.folder}/RECORD"
             row = posixpath.relpath(path, posixpath.dirname(package.folder)) + ",,\n"
             listing = (files.read_text(record) or "").rstrip("\r\n") + "\n"

@@ -6,14 +6,17 @@ from wslcuda.diagnosis.causes import (
     apt,
     building,
     companions,
+    containers,
     driver,
     installing,
     libraries,
+    neighbours,
     python,
     running,
     setting_up,
     toolkit,
     torch,
+    windows_side,
     wsl,
 )
 
@@ -21,7 +24,9 @@ SUBJECTS = {
     title: [value for value in vars(module).values() if isinstance(value, Cause)]
     for title, module in (
         ("WSL", wsl),
+        ("WSL's Windows side", windows_side),
         ("Driver", driver),
+        ("Containers", containers),
         ("apt", apt),
         ("Setting up", setting_up),
         ("Python", python),
@@ -29,6 +34,7 @@ SUBJECTS = {
         ("torch", torch),
         ("torch's companions", companions),
         ("Compiled add-ons", addons),
+        ("Packages beside torch", neighbours),
         ("Library paths", libraries),
         ("Toolkit", toolkit),
         ("Building", building),

@@ -2,18 +2,23 @@
 
 import re
 
-from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis import fixes, messages, parties
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
+from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.causes.companions import (
     FLASH_AND_OTHERS,
     OLD_RUNTIME,
     OTHER_TORCH,
     judge_by_library,
 )
+from wslcuda.diagnosis.log import Log
 from wslcuda.solve.prebuilt import format_repository
 from wslcuda.target.addons import inspection, known
 
+_NOT_COMPILED = (
+    r"(?:error: |detectron2 is )not compiled with (?:gpu|cuda) support"
+    r"|implementation for device cuda:\d+ not found|xformers wasn't buil[dt] with cuda support"
+)
 _FROM_SOURCE = ("--force-reinstall", "--no-deps", "--no-build-isolation", "--no-binary", ":all:")
 
 
@@ -36,6 +41,21 @@ def _suggest_rebuild(case: Case, names: list[str], build: str | None = None) -> 
     return "\n".join(lines)
 
 
+def _judge_abi(log: Log) -> Verdict:
+    if log.package in parties.NEIGHBOURS and not log.find(OTHER_TORCH):
+        return RULED_OUT
+    return judge_by_library(log, FLASH_AND_OTHERS, "torchvision|torchaudio")
+
+
+def _judge_kernels(log: Log) -> Verdict:
+    name = log.find(rf"(?:{FLASH_AND_OTHERS}|flash-att\w+|bitsandbytes|sageattn|gsplat|mamba_ssm)")
+    if log.find(r"compatible with the current pytorch|which is of cuda capability"):
+        return RULED_OUT
+    if name:
+        return 0.6, f"It comes from {name}, and not from torch."
+    return None if log.find(_NOT_COMPILED) else RULED_OUT
+
+
 @Cause(
     "extension-abi-mismatch",
     "An extension was compiled against another torch",
@@ -46,7 +66,7 @@ def _suggest_rebuild(case: Case, names: list[str], build: str | None = None) -> 
         "PACKAGE"
     ),
     patterns=[LogPattern(OTHER_TORCH, 0.5), LogPattern(OLD_RUNTIME, 0.35)],
-    judge=lambda log: judge_by_library(log, FLASH_AND_OTHERS, "torchvision|torchaudio"),
+    judge=_judge_abi,
 )
 def extension_abi_mismatch(case: Case) -> Detection | None:
     reasons = {
@@ -70,7 +90,18 @@ def extension_abi_mismatch(case: Case) -> Detection | None:
     remedy=(
         "python -m pip uninstall PACKAGE\nwslcuda up --venv VENV --with PACKAGE --build always"
     ),
-    patterns=[r"runtimeerror: not compiled with (?:gpu|cuda) support"],
+    patterns=[
+        _NOT_COMPILED,
+        messages.match_no_kernel(0.55),
+        LogPattern(
+            r"cuda error ?\(.{0,300}\.(?:h|cuh?):\d+\): ?invalid ?"
+            r"(?:argument|device function)|error: invalid device function"
+            r"|requires device with capability [<>=]+ \(\d+, \d\) but your gpu has capability "
+            r"\(\d+, \d\) \(too new",
+            0.4,
+        ),
+    ],
+    judge=_judge_kernels,
 )
 def extension_lacks_gpu_kernels(case: Case) -> Detection | None:
     gpus = [gpu.capability for gpu in case.machine.gpus if gpu.capability]

@@ -2,7 +2,8 @@
 
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
-from wslcuda.diagnosis.cause import Cause, Detection
+from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
+from wslcuda.diagnosis.log import Log
 from wslcuda.sizes import format_size
 
 _BUILD_CONTEXT = r"nvcc|ninja|cc1plus|cicc|building wheel|\.cu\b|make(?:\[\d+\])?: \*\*\*"
@@ -83,3 +84,76 @@ def build_out_of_memory(case: Case) -> Detection | None:
         "of memory and swap."
     )
     return Detection(evidence, fixes.suggest_variable(case, "MAX_JOBS", str(jobs)), "info")
+
+
+def _advise_on_isolation(log: Log) -> str | None:
+    name = log.find(
+        r"failed to build '([a-z][\w.-]*)|/pip-install-\w+/([a-z][a-z0-9.-]*)_[0-9a-f]{32}"
+        r"|collecting ([a-z][\w.-]*)(?!.{0,2000}collecting )"
+    )
+    return build_isolation_hides_torch.remedy.replace("PACKAGE", name) if name else None
+
+
+build_isolation_hides_torch = Cause(
+    "build-isolation-hides-torch",
+    "A package imports torch to build, and the installer builds it where there is none",
+    tell="import torch works, and the traceback runs through a temporary build environment.",
+    remedy=(
+        "python -m pip install --no-build-isolation PACKAGE\n"
+        "# Or get it prebuilt, or built for this GPU alone:\n"
+        "wslcuda up --venv PATH --with PACKAGE"
+    ),
+    patterns=[
+        LogPattern(
+            r"no module named '?torch(?![\w.])|(?:py)?torch (?:must be|is not) installed",
+            1.2,
+            r"requirements to build (?:wheel|editable)|pip-build-env|build_meta|builds-v\d"
+            r"|get_requires_for_build|egg_info did not run|build backend returned|pep 517",
+        )
+    ],
+    advise=_advise_on_isolation,
+)
+
+linker_cannot_find_libcuda = Cause(
+    "linker-cannot-find-libcuda",
+    "A build links the driver's library by a name that only a toolkit's stubs or WSL's folder has",
+    tell="ldconfig -p lists libcuda.so.1, and the linker looks for libcuda.so.",
+    remedy=(
+        'export LIBRARY_PATH="/usr/lib/wsl/lib:${CUDA_HOME:-/usr/local/cuda}/lib64/stubs"\n'
+        "# For triton, name the folder that has a libcuda.so:\n"
+        "export TRITON_LIBCUDA_PATH=FOLDER\n"
+        "# Never put the stubs into LD_LIBRARY_PATH."
+    ),
+    patterns=[
+        r"(?:cannot find|unable to find library|library not found(?: for)?:?) "
+        r"-l:?(?:lib)?cuda\b(?!rt)"
+        r"|libcuda\.so (?:cannot|can't|could not|not) (?:be )?found",
+        LogPattern(r"libcuda\.so\.1, needed by \S+ not found|cuda_cuda_library-notfound", 0.95),
+        LogPattern(r"'-lcuda'.{0,600}returned non-zero exit status", 0.6),
+    ],
+)
+
+msvc_too_new = Cause(
+    "msvc-too-new",
+    "This nvcc does not accept this Visual Studio",
+    tell="cl prints 19.40 or later, and nvcc is before CUDA 12.4.",
+    remedy=(
+        "# Install CUDA 12.4 or later, with a torch for it. Or add the toolset v14.39 in the\n"
+        "# Visual Studio Installer, and build in a prompt that was opened with:\n"
+        "#   vcvars64.bat -vcvars_ver=14.39"
+    ),
+    patterns=[r"unsupported microsoft visual studio version|error stl1002: unexpected compiler"],
+)
+
+msvc_missing = Cause(
+    "msvc-missing",
+    "A build on Windows finds no C++ compiler",
+    tell="where cl finds nothing in that prompt.",
+    remedy=(
+        "# Install Visual Studio's build tools for C++, and build in its x64 Native Tools prompt."
+    ),
+    patterns=[
+        r"cannot find compiler 'cl\.exe'|error checking compiler version for cl\b"
+        r"|microsoft visual c\+\+ 14\.\d+ (?:or greater )?is required"
+    ],
+)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from wslcuda.catalog import cuda, torch
-from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis import fixes, parties
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
 from wslcuda.diagnosis.causes.torch import REINSTALL
@@ -55,6 +55,10 @@ def _detect_mismatch(case: Case, name: str) -> Detection | None:
         fixes.suggest_torch(case) if why.startswith("is ") else fixes.suggest_reinstall(case, name)
     )
     return Detection(f"{name} {version} {why}", fix)
+
+
+def rule_out_for_neighbours(log: Log) -> Verdict:
+    return RULED_OUT if log.package in parties.NEIGHBOURS else None
 
 
 def judge_by_library(log: Log, pattern: str, others: str) -> Verdict:
@@ -170,6 +174,8 @@ def conda_mkl_too_new(case: Case) -> Detection | None:
         "python -m pip list | grep ^nvidia-"
     ),
     patterns=[
+        # A newer torch has filled in a field that the older NCCL reads as another.
+        r"invalid config \w+ attribute value -2147483648",
         LogPattern(r"undefined symbol:? ?nccl\w+", 0.8),
         LogPattern(r"undefined symbol:? ?(?:__nvjitlink|cudnn|cublas)\w+", 0.4),
     ],
@@ -204,8 +210,9 @@ def mixed_nvidia_wheels(case: Case) -> Detection | None:
     "nvidia-wheel-missing",
     "A CUDA library that should have come with torch is missing",
     tell="torch was installed with --no-deps, or one of the nvidia-* packages was removed.",
-    remedy=f"python -m pip uninstall torch\n{REINSTALL}",
+    remedy="# This adds what torch lacks, and keeps torch itself:\npython -m pip install torch",
     patterns=[LogPattern(_ABSENT_LIBRARY, 0.7)],
+    judge=rule_out_for_neighbours,
     explains=("torch-import-fails",),
 )
 def nvidia_wheel_missing(case: Case) -> Detection | None:

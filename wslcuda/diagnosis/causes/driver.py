@@ -340,3 +340,24 @@ def no_gpu(case: Case) -> Detection | None:
         f"{evidence} The PCI bus has no card of NVIDIA's.",
         "# For a torch without CUDA:\nwslcuda pick --cpu",
     )
+
+
+@Cause(
+    "next-boot-lacks-driver",
+    "The newest kernel has no NVIDIA module, so the next reboot loses the GPU",
+    tell="modinfo -k VERSION nvidia fails for the newest kernel in /boot.",
+    remedy="sudo apt-get install linux-headers-VERSION\nsudo dkms autoinstall -k VERSION",
+    severity="warning",
+)
+def next_boot_lacks_driver(case: Case) -> Detection | None:
+    kernel, running = case.facts.kernel_without_driver, case.machine.system.kernel or ""
+    if not kernel:
+        return None
+    signed = [
+        name.removesuffix(running) + kernel
+        for name in case.dpkg["installed"]
+        if name.startswith("linux-modules-nvidia-") and name.endswith(running)
+    ]
+    by_dkms = next_boot_lacks_driver.remedy.replace("VERSION", shlex.quote(kernel))
+    fix = shlex.join(["sudo", "apt-get", "install", *signed]) if signed else by_dkms
+    return Detection(f"{running} runs and has one; {kernel} has none.", fix)

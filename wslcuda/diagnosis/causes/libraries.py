@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 
-from wslcuda.diagnosis import fixes
+from wslcuda.diagnosis import fixes, parties
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
 
@@ -70,6 +70,7 @@ def stub_libcuda(case: Case) -> Detection | None:
             0.4,
         ),
     ],
+    judge=lambda log: (-0.5, "") if log.package in parties.NEIGHBOURS else None,
     explains=("torch-import-fails", "cuda-unavailable"),
 )
 def ld_library_path_shadows_bundled_libs(case: Case) -> Detection | None:

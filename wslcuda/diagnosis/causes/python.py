@@ -217,20 +217,47 @@ def pep_668(case: Case) -> Detection | None:
 
 @Cause(
     "windows-msvc-runtime-missing",
-    "One of torch's DLLs needs a Microsoft runtime that is not installed",
-    tell="the import fails with WinError 126 for a DLL in torch\\lib.",
+    "One of torch's DLLs needs a Microsoft runtime that is missing or too old",
+    tell="the import fails with WinError 126 or 1114 for a DLL in torch\\lib.",
     remedy=(
         "# In Windows:\n"
         "#   winget install Microsoft.VCRedist.2015+.x64\n"
         "# torch 2.4.0 also needs libomp140, from the MSVC v143 build tools; 2.4.1 does not."
     ),
     patterns=[
-        r"winerror 126\b.{0,300}torch\\+lib\\+\w+\.dll"
+        r"winerror (?:126|1114)\b.{0,300}torch\\+lib\\+\w+\.dll"
         r"|microsoft visual c\+\+ redistributable is not installed",
         LogPattern(r"(?:libomp140\S*|vcruntime140\w*|msvcp140)\.dll", 0.9, "torch"),
     ],
     explains=("torch-import-fails",),
 )
 def windows_msvc_runtime_missing(case: Case) -> Detection | None:
-    error = case.find_import_error("torch", r"WinError 126")
+    error = case.find_import_error("torch", r"WinError (126|1114)")
     return Detection(f"The import says: {error}") if error else None
+
+
+def _judge_activation(log: Log) -> Verdict:
+    sign = log.find(
+        r"(?:conda|mamba|source|activate|module)\W{0,2} (?:command )?not found"
+        r"|command not found: (?:conda|mamba)|activate\W{0,2} no such file"
+        r"|run 'conda init' before|not been properly configured to use 'conda activate"
+        r"|could not find conda environment|'conda' is not recognized"
+    )
+    if sign:
+        return 0.9, "The activation before it has failed."
+    return (0.2, "") if log.find(r"slurm|sbatch|\bcron\b|\bsudo python|ipykernel") else RULED_OUT
+
+
+environment_not_active = Cause(
+    "environment-not-active",
+    "Another Python ran than the environment's",
+    tell='python -c "import sys; print(sys.prefix)", in the same place, names another folder.',
+    remedy=(
+        "# Jobs, cron and sudo read no start-up file, so name that Python by its path:\n"
+        "VENV/bin/python SCRIPT\n"
+        "# For a notebook:\n"
+        "wslcuda up --venv PATH --kernel"
+    ),
+    patterns=[LogPattern(r"no module named '?torch(?![\w.])", 0.6)],
+    judge=_judge_activation,
+)

@@ -50,3 +50,26 @@ nccl_fails = Cause(
         LogPattern(r"nccl(?:unhandledcuda|system)error|nccl error in|all-reduce on gpus: ", 0.7),
     ],
 )
+
+
+gpu_out_of_memory = Cause(
+    "gpu-out-of-memory",
+    "The work needs more memory than the GPU has free",
+    tell="nvidia-smi shows the memory full, by this process or by another.",
+    remedy=(
+        "# Nothing is wrong with the install. Use smaller batches, float16, or checkpointing.\n"
+        "nvidia-smi\n"
+        "# If much is reserved but unallocated:\n"
+        "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
+    ),
+    patterns=[
+        r"cuda out of memory|torch\.(?:cuda\.)?outofmemoryerror|cudamalloc failed: out of memory"
+        r"|oom when allocating tensor|resource_exhausted: out of memory"
+        r"|cuda failed with error out of memory|out of memory allocating [\d,]+ bytes",
+        LogPattern(
+            r"cuda (?:runtime )?error(?: \(?2\)?)? ?: out of memory|cuda_error_out_of_memory"
+            r"|cudaerrormemoryallocation|cu(?:blas|dnn)_status_alloc_failed",
+            0.8,
+        ),
+    ],
+)

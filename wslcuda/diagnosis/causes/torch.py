@@ -178,7 +178,7 @@ def gpu_too_old_for_wheel(case: Case) -> Detection | None:
     tell="python -m pip list lacks it; perhaps another environment is meant.",
     remedy="wslcuda up",
     severity="warning",
-    patterns=[r"no module named 'torch'"],
+    patterns=[r"no module named '?torch(?![\w.])"],
 )
 def torch_missing(case: Case) -> Detection | None:
     if not case.lacks_torch:

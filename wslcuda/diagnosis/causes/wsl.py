@@ -92,6 +92,9 @@ def ld_library_path_hides_wsl_driver(case: Case) -> Detection | None:
     severity="warning",
     patterns=[
         r"libcuda\.so: cannot open shared object",
+        LogPattern(
+            r"(?:failed to|could not|unable to) (?:dlopen|load|open) '?libcuda\.so(?!\.)", 0.9
+        ),
         # Unless it goes on to name another library.
         LogPattern(r"could not load library libcudnn_\w+\.so(?![\d.]* error: lib(?!cuda\.))", 0.6),
     ],
@@ -111,18 +114,6 @@ def wsl_libcuda_so_not_found(case: Case) -> Detection | None:
         f"libcuda.so does not load, and {cudnn} may need it for a convolution.",
         f"ln -s {WSL_LIB}/libcuda.so.1 {link}",
     )
-
-
-wsl_drive_full = Cause(
-    "wsl-drive-full",
-    "The Windows drive that holds this distro's disk is full",
-    tell="df -h /mnt/c shows no room, whatever df -h / says.",
-    remedy=f"{IN_WINDOWS} free some space on that drive, then:\n#   wsl --shutdown",
-    patterns=[
-        LogPattern(r"input/output error|read-only file system", 0.5, r"dpkg|\bapt\b|\bpip|\bwsl")
-    ],
-    judge=prefer_wsl,
-)
 
 
 @Cause(

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from wslcuda.api.clean import clean
     from wslcuda.api.doctor import doctor, explain
+    from wslcuda.api.fix import fix
     from wslcuda.api.lock import lock
     from wslcuda.api.pick import pick
+    from wslcuda.api.remove import remove
     from wslcuda.api.status import observe, status
     from wslcuda.api.undo import undo
     from wslcuda.api.up import plan, up
@@ -36,13 +39,16 @@ __all__ = [
     "Stack",
     "Step",
     "UsageError",
+    "clean",
     "doctor",
     "env",
     "explain",
+    "fix",
     "lock",
     "observe",
     "pick",
     "plan",
+    "remove",
     "status",
     "undo",
     "up",
@@ -59,6 +65,9 @@ _VERBS = {
     "doctor": ("doctor", "explain"),
     "verify": ("verify",),
     "pick": ("pick",),
+    "fix": ("fix",),
+    "remove": ("remove",),
+    "clean": ("clean",),
 }
 
 

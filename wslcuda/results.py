@@ -183,9 +183,24 @@ class HostLock(Host, kw_only=True):
     lock_file: str | None = None
 
 
+class HostFixes(HostFindings, kw_only=True):
+    fixed: list[str] = []
+    """The codes of the findings that are gone."""
+    runs: list[HostReport] = []
+
+
+class DiskUse(Struct, frozen=True):
+    kind: Literal["environment", "toolkit", "compiler", "cache"]
+    path: str
+    bytes: int
+    shared_bytes: int
+    """Those of `bytes` that are hard links to files elsewhere, as into uv's cache."""
+
+
 class HostStatus(Host, kw_only=True):
     toolkits: list[Toolkit] = []
     environments: list[Environment] = []
+    disk: list[DiskUse] = []
 
 
 HostT = TypeVar("HostT", bound=Host)

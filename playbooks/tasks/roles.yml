@@ -12,6 +12,18 @@
     name: wslcuda.gpu.undo
   when: "'undo' in __wslcuda_roles"
 
+- name: Removing the toolkit
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.remove_toolkit
+  when: "'remove_toolkit' in __wslcuda_roles"
+
+- name: Cleaning the system's folders
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.clean
+  when: "'clean' in __wslcuda_roles"
+
 - name: Removing conflicts
   tags: always
   ansible.builtin.include_role:
@@ -54,6 +66,12 @@
     name: wslcuda.gpu.build_deps
   when: "'build_deps' in __wslcuda_roles"
 
+- name: Giving containers the GPU
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.container_toolkit
+  when: "'container_toolkit' in __wslcuda_roles"
+
 - name: Installing the toolkit into the home
   tags: always
   ansible.builtin.include_role:
@@ -77,6 +95,12 @@
   ansible.builtin.include_role:
     name: wslcuda.gpu.torch
   when: "'torch' in __wslcuda_roles"
+
+- name: Registering the kernel
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.jupyter_kernel
+  when: "'jupyter_kernel' in __wslcuda_roles"
 
 - name: Installing torch with conda
   tags: always

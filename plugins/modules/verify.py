@@ -52,6 +52,12 @@ options:
     type: list
     elements: str
     default: []
+  containers:
+    description: The engines, of docker and podman, in whose container cuInit is called.
+    type: list
+    elements: str
+    choices: [docker, podman]
+    default: []
   capabilities:
     description: The compute capability of each GPU.
     type: list
@@ -96,6 +102,12 @@ OPTIONS = {
     "venv": {"type": "str"},
     "packages": {"type": "dict", "default": {}},
     "imports": {"type": "list", "elements": "str", "default": []},
+    "containers": {
+        "type": "list",
+        "elements": "str",
+        "choices": ["docker", "podman"],
+        "default": [],
+    },
     "capabilities": {"type": "list", "elements": "str", "default": []},
     "cuda_home": {"type": "str"},
     "arch_list": {"type": "list", "elements": "str", "default": []},

@@ -1,6 +1,6 @@
 """Report what is on a machine: the verbs `status` and `observe`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from wslcuda.api.common import (
     ANOTHER_RUN,
@@ -13,9 +13,11 @@ from wslcuda.api.common import (
 from wslcuda.engine import connect, fleet
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
+from wslcuda.hosts.link import Link
 from wslcuda.machine import nvidia_smi
 from wslcuda.machine.model import Machine
 from wslcuda.results import (
+    DiskUse,
     Emit,
     Host,
     HostStatus,
@@ -56,11 +58,12 @@ def status(
     vault_password: str | None = None,
     **settings: "Unpack[Settings]",
 ) -> Report[HostStatus]:
-    """Report the driver, the GPUs, the toolkits and the environments."""
+    """Report the driver, the GPUs, the toolkits and the environments, and their sizes."""
 
     def look(host: FleetHost[HostStatus]) -> None:
         report, machine = host.report, observe_host(host)
         report.toolkits, report.environments = machine.toolkits, machine.environments
+        report.disk = [] if host.link.is_replay else _measure(machine, host.link)
         if machine.is_busy:
             report.warnings.append(ANOTHER_RUN)
         if machine.record.damaged:
@@ -82,3 +85,18 @@ def status(
         connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
         fleet.run_on_all(hosts, look, emit)
     return Report([host.report for host in hosts])
+
+
+def _measure(machine: Machine, link: Link) -> list[DiskUse]:
+    from wslcuda.target.space import cleaning, usage
+
+    user = machine.owner.name
+    toolkits = [toolkit.path for toolkit in machine.toolkits]
+    kinds: dict[str, Literal["environment", "toolkit", "compiler", "cache"]] = {
+        **dict.fromkeys((each.path for each in machine.environments), "environment"),
+        **dict.fromkeys((folder["path"] for folder in machine.toolchains), "compiler"),
+        **dict.fromkeys((path for path in toolkits if path != "/usr"), "toolkit"),
+        **dict.fromkeys(link.call(cleaning.list_caches, user=user), "cache"),
+    }
+    sizes = link.call(usage.measure_each, paths=list(kinds), user=user)
+    return [DiskUse(kinds[path], path, **size) for path, size in sizes.items() if size["bytes"]]

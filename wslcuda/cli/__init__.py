@@ -17,6 +17,7 @@ _VERBS = {
     "Install": ("up", "plan", "pick", "lock", "undo"),
     "Look and mend": ("status", "doctor", "verify"),
     "Switch": ("use", "env"),
+    "Give space back": ("remove", "clean"),
 }
 
 

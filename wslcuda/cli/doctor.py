@@ -10,7 +10,7 @@ import msgspec
 
 import wslcuda
 from wslcuda import stored
-from wslcuda.cli import finding_views, fleet_views, options, output, views
+from wslcuda.cli import finding_views, fleet_views, options, output, prompts, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import SCHEMA, HostFindings, UsageError
 from wslcuda.settings.request import list_settings
@@ -36,18 +36,32 @@ _LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
 )
 @click.option("--explain", metavar="TEXT|FILE|-", help="Rank the causes of an error or a log.")
 @click.option("--save", metavar="FILE", help="Write a snapshot, without names or secrets.")
+@click.option("--fix", is_flag=True, help="Plan, ask for and apply the fixes that up can make.")
+@click.option("-y", "--yes", is_flag=True, help="With --fix, do not ask.")
 def command(
-    explain: str | None, save: str | None, as_json: bool, **settings: "Unpack[DoctorFlags]"
+    explain: str | None,
+    save: str | None,
+    fix: bool,
+    yes: bool,
+    as_json: bool,
+    **settings: "Unpack[DoctorFlags]",
 ) -> int:
-    """Name what is wrong, and the command that mends it. Changes nothing and needs no sudo.
+    """Name what is wrong, and the command that mends it. Only --fix changes anything.
 
     \b
     Examples:
       wslcuda doctor
+      wslcuda doctor --fix
       wslcuda doctor --venv ~/paper/.venv --save snapshot.json
       wslcuda doctor --explain "Torch not compiled with CUDA enabled"
       pip install flash-attn 2>&1 | wslcuda doctor --explain -
     """
+    if fix and (explain is not None or save):
+        raise UsageError(
+            "--fix acts only on what it finds itself, so it takes no --explain or --save"
+        )
+    if fix:
+        return _fix(yes, as_json, settings)
     if explain is not None:
         if save or settings["from_"] or settings["host"] or settings["inventory"]:
             raise UsageError("--explain reads no machine, so it takes no --save, --from, -H or -i")
@@ -63,6 +77,26 @@ def command(
         if save:
             lines.append(f"Wrote {save}. Read it before you share it.")
         display.print_lines(lines)
+    if as_json:
+        output.print_json(report.as_json())
+    return report.exit_status
+
+
+def _fix(yes: bool, as_json: bool, settings: "DoctorFlags") -> int:
+    with Display(as_json, settings["sudo_password"]) as display:
+        report = wslcuda.fix(yes=yes, confirm=prompts.confirm_plan, on_event=display, **settings)
+    host = report.hosts[0]
+    output.print_host_error(host, host.runs[-1].log if host.runs else None)
+    if host.system:
+        lines = [""] if host.runs else [*views.format_examined_host(host), ""]
+        if host.fixed:
+            lines.append(output.style(f"Mended: {', '.join(host.fixed)}.", "green", bold=True))
+        if changes := sum(run.changed for run in host.runs):
+            times = f", {changes} times" if changes > 1 else ""
+            lines += [output.adapt_commands(f"To take it back: wslcuda undo{times}"), ""]
+        if host.findings:
+            lines += ["This is left for you:", "", *finding_views.format_findings(host.findings)]
+        display.print_lines([*lines, finding_views.format_count(host.findings)])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status

@@ -7,8 +7,9 @@ import click
 import wslcuda
 from wslcuda.cli import fleet_views, options, output, views
 from wslcuda.cli.progress import Display
-from wslcuda.results import Environment, HostStatus, Toolkit
+from wslcuda.results import DiskUse, Environment, HostStatus, Toolkit
 from wslcuda.settings.request import HOSTS, SETTINGS, list_settings
+from wslcuda.sizes import format_size
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,7 +30,7 @@ _SETTINGS = [
     params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
 )
 def command(as_json: bool, **settings: "Unpack[Flags]") -> int:
-    """Show the GPUs, and the CUDA of the driver, each toolkit and each torch.
+    """Show the GPUs, the CUDA of the driver, each toolkit and each torch, and their sizes.
 
     \b
     Examples:
@@ -58,8 +59,14 @@ def _format_host(host: HostStatus) -> list[str]:
         views.format_field("Driver", _format_driver(host)),
         *(views.format_field("Toolkit", text) for text in toolkits),
         *(views.format_field("Torch", text) for text in environments),
+        *(views.format_field("Disk", _format_disk(use)) for use in host.disk),
         *views.format_warnings(host.warnings),
     ]
+
+
+def _format_disk(use: DiskUse) -> str:
+    shared = f", {format_size(use.shared_bytes)} of it shared" if use.shared_bytes >= 10**6 else ""
+    return f"{format_size(use.bytes):>7} {use.kind:<11} {use.path}{shared}"
 
 
 def _format_driver(host: HostStatus) -> str:

@@ -73,6 +73,7 @@ class ExtraChecks(TypedDict, total=False):
     """These are the verify role's variables that only a plan can tell."""
 
     cudnn: int
+    containers: list[str]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
         "torch": variables["venv"] or variables["conda"],
         "the further packages": variables.get("imports"),
         "libtorch": variables["libtorch"],
+        "a container": variables.get("containers"),
         "each GPU": variables["gpu"],
     }
     why = None if before.has_changes else "they have not passed with this stack, driver and GPUs"
@@ -112,6 +113,7 @@ def _build_proofs(goal: Goal, variables: VerifyVariables) -> dict[str, str]:
     parts = list(variables["extra_toolkits"])
     if variables.get("cudnn"):
         parts.append(f"cudnn {variables['cudnn']}")
+    parts += variables.get("containers", [])
     if variables["libtorch"]:
         parts.append(f"libtorch {variables['libtorch']}")
     key = get_proof_key(goal.stack)

@@ -31,7 +31,8 @@ class Work:
 
     @property
     def needs_root(self) -> bool:
-        return any(registry.BY_NAME[step.role].needs_root for step in self.steps)
+        roles = (registry.BY_NAME.get(step.role) for step in self.steps)
+        return any(role.needs_root for role in roles if role)
 
     def finish(self, link: Link, report: HostReport) -> None:
         """Do what is left once the roles have succeeded."""

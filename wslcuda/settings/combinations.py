@@ -8,7 +8,7 @@ from wslcuda.settings import values
 from wslcuda.settings.request import Request, format_flag
 from wslcuda.target.apt import package_names
 
-_NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda")
+_NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda", "docker")
 # Each setting, and those that cannot go with it.
 _EXCLUDED = {
     "conda": (
@@ -20,8 +20,10 @@ _EXCLUDED = {
         "cudnn",
         "local_installer",
         "install_driver",
+        "kernel",
+        "docker",
     ),
-    "no_system": ("cudnn", "local_installer"),
+    "no_system": ("cudnn", "local_installer", "docker"),
     "rootless": _NOT_IN_A_HOME,
     "toolkit_from": _NOT_IN_A_HOME,
     "locked": ("wheel", "libtorch"),
@@ -40,7 +42,7 @@ def find_outranked(typed: list[str]) -> set[str]:
 
 
 def reconcile(request: Request) -> Request:
-    request = _reconcile_local_installer(_reconcile_routes(request))
+    request = _reconcile_local_installer(_reconcile_tools(_reconcile_routes(request)))
     if request.torch == "latest":
         is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)
         request = replace(request, torch="any", upgrade=is_upgrade)
@@ -82,13 +84,22 @@ def _reconcile_routes(request: Request) -> Request:
     if request.path and request.verb == "up" and not (request.venv or request.conda):
         request = replace(request, venv=request.path.rstrip("/") + "/.venv")
     has_environment = request.torch != "none" and request.needs_python
-    for name in ("path", "with_", "requirement", "wheel", "conda"):
+    for name in ("path", "with_", "requirement", "wheel", "conda", "kernel"):
         if name in request.typed and not has_environment:
             raise UsageError(f"{format_flag(name)} needs an environment, and this request has none")
     if request.conda and "/" in (request.python or ""):
         raise UsageError("--conda takes --python as a version, not as a path")
     no_system = (request.no_system and not request.rootless) or bool(request.conda)
     return replace(request, no_system=no_system)
+
+
+def _reconcile_tools(request: Request) -> Request:
+    if "restart_docker" in request.typed and not request.docker:
+        raise UsageError("--restart-docker needs --docker")
+    has_environment = request.torch != "none" and request.needs_python
+    if request.kernel and has_environment and "ipykernel" not in request.with_:
+        return replace(request, with_=(*request.with_, "ipykernel"))
+    return request
 
 
 def _reconcile_rootless(request: Request) -> Request:

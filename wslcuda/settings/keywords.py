@@ -69,6 +69,9 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     upgrade: bool | None
     slim: bool | None
     toolkit_from: Literal["pypi", "conda-forge", "nvidia"] | None
+    docker: bool | None
+    restart_docker: bool | None
+    kernel: bool | None
     cudnn: bool | _Version | None
     local_installer: bool | _Path | None
     local_installer_sha256: str | None
@@ -81,6 +84,7 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     cuda_key: str | None
     python_mirror: str | None
     conda_mirror: str | None
+    container_mirror: str | None
     serial: int | None
     max_fail: int | None
     forks: int | None

@@ -227,6 +227,12 @@ class Request:
         "12, NVIDIA's archives for 11.",
         "pypi|conda-forge|nvidia",
     )
+    docker: bool = _declare_switch(
+        TOOLKIT, "Also give Docker's and Podman's containers the GPU.", needs_apt=True
+    )
+    restart_docker: bool = _declare_switch(
+        TOOLKIT, "With --docker, restart it even under the containers that the plan names."
+    )
     cudnn: str | None = _declare(
         None,
         values.parse_cudnn,
@@ -307,6 +313,7 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
+    kernel: bool = _declare_switch(PACKAGES, "Also register the environment as a Jupyter kernel.")
     build: str | None = _declare(
         None,
         values.parse_build,
@@ -413,6 +420,13 @@ class Request:
         locations.parse_url,
         MIRRORS,
         "Stands for conda-forge, where a toolkit, gcc or Python's headers come from there.",
+        "URL",
+    )
+    container_mirror: str | None = _declare(
+        None,
+        locations.parse_cuda_mirror,
+        MIRRORS,
+        "Stands for NVIDIA's .../libnvidia-container. --cuda-key names its key too.",
         "URL",
     )
     addon_mirror: tuple[str, ...] = _declare(

@@ -68,6 +68,7 @@ class Options(Stack):
     libtorch: Optional[str]
     conda: Optional[str]
     imports: List[str]
+    containers: List[str]
 
 
 class Result(TypedDict, total=False):
@@ -122,6 +123,10 @@ def run(wanted: Wanted) -> List[CheckResult]:
         results += library_checks.run(wanted, _build_environment(wanted), folder)
         if wanted["venv"]:
             results += _run_environment_checks(wanted, wanted["venv"], folder)
+        if wanted.get("containers"):
+            from . import container_checks  # It needs ctypes, which not every Python has.
+
+            results += container_checks.run(wanted["containers"], wanted["gpu"], folder)
         return results
 
 

@@ -60,6 +60,7 @@ class Wanted(Stack, total=False):
     libtorch: Optional[str]
     conda: Optional[str]
     imports: List[str]
+    containers: List[str]
     # These describe an environment that is not ours.
     python: Optional[str]
     cuda_home: Optional[str]

@@ -211,6 +211,7 @@ def _unhook_edited_files(venv: str, restoration: backups.Restoration) -> Dict[st
 
 def _apply(venv: str, backup: Backup, plan: _UndoPlan) -> None:
     noted = backup.part.read()
+    _remove_kernels([path for path in plan.files.removed if not path.startswith(venv + "/")])
     if plan.deletes_all:
         for name in os.listdir(venv):
             backups.delete(f"{venv}/{name}")
@@ -221,7 +222,7 @@ def _apply(venv: str, backup: Backup, plan: _UndoPlan) -> None:
         backup.finalize()
         backup.mark_installing()
         backup.restore(plan.paths)
-    for path in plan.files.removed:
+    for path in filter(os.path.lexists, plan.files.removed):
         os.unlink(path)
     for path in plan.files.restored:
         backups.restore(path, noted["files"][path])
@@ -233,3 +234,11 @@ def _apply(venv: str, backup: Backup, plan: _UndoPlan) -> None:
     for folder in (os.path.dirname(backup.part.folder), f"{venv}/{venv_files.COMPILERS}"):
         with contextlib.suppress(OSError):
             os.rmdir(folder)
+
+
+def _remove_kernels(paths: List[str]) -> None:
+    """Remove the only files of a run that lie outside its environment, each with its folder."""
+    for path in paths:
+        os.unlink(path)
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.dirname(path))

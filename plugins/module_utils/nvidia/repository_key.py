@@ -18,6 +18,7 @@ from .system_facts import SystemFacts
 
 _TIMEOUT_S = 30
 _MAX_BYTES = 1 << 20
+_MIRRORED = {"--cuda-mirror": "compute/cuda/repos", "--container-mirror": "libnvidia-container"}
 
 
 class Options(TypedDict):
@@ -64,12 +65,18 @@ def fetch(repo: Repository) -> bytes:
 
 def fetch_pinned(folder_url: str, fingerprint: str, usual_fingerprint: str) -> bytes:
     """Return the pinned key alone, as a binary keyring. Any other key in the file is dropped."""
+    urls = _list_key_urls(folder_url, [fingerprint, usual_fingerprint])
+    return fetch_from(urls, fingerprint, "--cuda-mirror")
+
+
+def fetch_from(urls: List[str], fingerprint: str, flag: str) -> bytes:
+    """Return the pinned key from the first of `urls` that has it. `flag` names their mirror."""
     others: List[str] = []
-    for url in _list_key_urls(folder_url, [fingerprint, usual_fingerprint]):
-        content = _download(url)
+    for url in urls:
+        content = _download(url, flag)
         if re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", content):
             message = "a web page answers in place of the repository's key"
-            hint = "It may be a login page of the network or the proxy. Or check --cuda-mirror."
+            hint = f"It may be a login page of the network or the proxy. Or check {flag}."
             raise Problem("mirror-unreachable", message, [url], hint)
         try:
             keys = openpgp.read_keys(content)
@@ -83,8 +90,8 @@ def fetch_pinned(folder_url: str, fingerprint: str, usual_fingerprint: str) -> b
     if not others:
         raise Problem(
             "mirror-unreachable",
-            f"there is no signing key at {folder_url}",
-            hint="Check --cuda-mirror: it stands for .../compute/cuda/repos.",
+            f"there is no signing key at {urls[0].rpartition('/')[0]}/",
+            hint=f"Check {flag}: it stands for .../{_MIRRORED[flag]}.",
         )
     raise Problem(
         "wrong-key",
@@ -135,7 +142,7 @@ def _list_key_urls(folder_url: str, fingerprints: Sequence[str]) -> List[str]:
     return [f"{folder_url}{name}.pub" for name in names]
 
 
-def _download(url: str) -> bytes:
+def _download(url: str, flag: str) -> bytes:
     """Return the file's content, which is empty if the server has no such file."""
     try:
         deadline = http_client.Deadline(_TIMEOUT_S)
@@ -150,7 +157,7 @@ def _download(url: str) -> bytes:
         reason = getattr(error, "reason", error)
         if getattr(error, "code", None) in (403, 404) or isinstance(reason, FileNotFoundError):
             return b""
-        hint = "Check the network, or name a mirror with --cuda-mirror."
+        hint = f"Check the network, or name a mirror with {flag}."
         raise http_client.explain_failure(
             "the CUDA repository does not answer", url, error, hint
         ) from None

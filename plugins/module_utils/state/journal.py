@@ -120,6 +120,19 @@ def find_last_run(owner: Optional[str] = None) -> Optional[LastRun]:
     return None
 
 
+def read_runs() -> List[LastRun]:
+    """Return the caller's runs, oldest first."""
+    folder = _find_callers_folder()
+    return [
+        {
+            **_open_run_part(folder, run).read(),
+            "name": run,
+            "has_system_part": open_system_part(run).exists,
+        }
+        for run in list_runs(folder)
+    ]
+
+
 def retire(run: str) -> None:
     _open_run_part(_find_callers_folder(), _require_run_name(run)).discard()
 

@@ -3,6 +3,7 @@
 verify_toolkit: true
 verify_packages: {}
 verify_imports: []
+verify_containers: []
 verify_capabilities: []
 verify_arch_list: []
 verify_gpu: true

@@ -25,6 +25,11 @@ argument_specs:
         type: list
         elements: str
         default: []
+      verify_containers:
+        description: The engines, of docker and podman, in whose container cuInit is called.
+        type: list
+        elements: str
+        default: []
       verify_capabilities:
         description: The compute capability of each GPU.
         type: list

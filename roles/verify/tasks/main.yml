@@ -21,6 +21,7 @@
     venv: "{{ verify_venv | default(omit, true) }}"
     packages: "{{ verify_packages }}"
     imports: "{{ verify_imports }}"
+    containers: "{{ verify_containers }}"
     capabilities: "{{ verify_capabilities }}"
     arch_list: "{{ verify_arch_list }}"
     gpu: "{{ verify_gpu }}"

@@ -9,7 +9,7 @@ container_toolkit_missing = Cause(
     "container-toolkit-missing",
     "Docker or Podman has no NVIDIA container toolkit, or has not been told of it",
     tell="nvidia-smi works on the host, and no container with a GPU starts.",
-    remedy="wslcuda up --docker",
+    remedy="wslcuda up --docker --torch none --slim",
     patterns=[
         r"could not select device driver .{0,20} ?with capabilities:? \[+(?:\w+ ){0,3}gpu"
         r"|failed to discover gpu vendor from cdi|unresolvable cdi devices nvidia\.com"
@@ -24,7 +24,10 @@ container_toolkit_too_old = Cause(
     "container-toolkit-too-old",
     "The container toolkit is older than the Windows driver, and leaves one of its libraries out",
     tell="nvidia-smi works in the container, and nvidia-ctk --version is below 1.14.4.",
-    remedy="# With Docker Desktop, update that to 4.31 or later instead.\nwslcuda up --docker",
+    remedy=(
+        "# With Docker Desktop, update that to 4.31 or later instead.\n"
+        "wslcuda up --docker --torch none --slim"
+    ),
     patterns=[
         r"(?:cudagetdevicecount|cuinit|failed to initialize cuda).{0,200}named symbol not found"
         r"|cuinit.{0,40}cuda_error_not_found",

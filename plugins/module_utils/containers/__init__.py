@@ -1,0 +1,1 @@
+"""Give Docker's and Podman's containers the GPU, and prove it."""

@@ -1,0 +1,1 @@
+"""Measure what wslcuda has put on the disk, and give that space back."""

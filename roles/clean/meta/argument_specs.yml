@@ -1,0 +1,12 @@
+---
+argument_specs:
+  main:
+    short_description: Give back the space of NVIDIA's downloaded debs and of old backups
+    description:
+      - A run whose backups are gone can no longer be undone.
+    options:
+      clean_runs:
+        description: The runs whose backups go, by their names in the journal.
+        type: list
+        elements: str
+        default: []

@@ -1,0 +1,112 @@
+"""Give back the space of caches, downloads and old backups: the verb `clean`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from wslcuda.api.common import build_report_factory, observe_host, serialize_events
+from wslcuda.components.steps import drop_empty
+from wslcuda.engine import connect, fleet, workflow
+from wslcuda.engine.connect import Password
+from wslcuda.engine.fleet import FleetHost
+from wslcuda.engine.work import Work, choose_module_python
+from wslcuda.engine.workflow import Consent
+from wslcuda.hosts.link import Link
+from wslcuda.machine.model import Machine
+from wslcuda.results import Emit, HostReport, Report, Step
+from wslcuda.settings.request import Request
+from wslcuda.settings.sources import Config
+from wslcuda.sizes import format_size
+from wslcuda.target import Problem
+from wslcuda.target.space import cleaning, usage
+from wslcuda.target.space.cleaning import OldRun
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import Settings
+
+
+@dataclass(frozen=True)
+class Cleaning(Work):
+    caches: list[str]
+    runs: list[OldRun]
+
+    def finish(self, link: Link, report: HostReport) -> None:
+        busy = link.call(cleaning.clean_home, caches=self.caches, runs=self.runs)
+        report.warnings += [f"{path} stays, because uv is at work in it." for path in busy]
+        report.changed = True
+
+
+def clean(
+    *,
+    last_too: bool = False,
+    yes: bool = False,
+    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    dry_run: bool = False,
+    config: Config = None,
+    on_event: Emit | None = None,
+    sudo_password: Password = None,
+    vault_password: str | None = None,
+    **settings: "Unpack[Settings]",
+) -> Report[HostReport]:
+    """Delete the caller's caches, NVIDIA's downloaded debs, and the backups of earlier runs.
+
+    The last run can still be undone, unless `last_too`.
+    """
+    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+
+    def plan_host(host: FleetHost[HostReport]) -> Work:
+        return _plan(host.request, observe_host(host), host.link, last_too)
+
+    with fleet.open_hosts(
+        {**settings, "user": None}, config, "up", build_report_factory(HostReport), vault_password
+    ) as hosts:
+        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
+        if dry_run:
+            return workflow.plan_hosts(hosts, plan_host, emit)[0]
+        return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
+
+
+def _plan(request: Request, machine: Machine, link: Link, last_too: bool) -> Cleaning:
+    if link.is_replay:
+        raise Problem("bad-setting", "clean needs the machine itself, not a snapshot")
+    sizes = link.call(
+        usage.measure_each, paths=link.call(cleaning.list_caches, user=None), user=None
+    )
+    caches = [path for path, size in sizes.items() if size["bytes"]]
+    runs = link.call(cleaning.list_runs)[: None if last_too else -1]
+    steps = [
+        Step("remove", "delete", [path], _describe_cache(path, sizes[path])) for path in caches
+    ]
+    steps += [
+        Step("remove", "give up", [_describe_run(run)], _describe_backups(run)) for run in runs
+    ]
+    has_root = machine.system.apt and not (request.no_system or machine.record.rootless)
+    debs = link.call(cleaning.measure_debs) if has_root else 0
+    system_runs = [run["name"] for run in runs if run["has_system_part"] and has_root]
+    backups = f"the system's backups of {len(system_runs)} of those runs"
+    system = drop_empty(
+        Step("clean", "delete", ["NVIDIA's downloaded debs"] if debs else [], format_size(debs)),
+        Step("clean", "delete", [backups] if system_runs else [], "with each file that they saved"),
+    )
+    roles = {"clean": {"runs": system_runs}} if system else {}
+    python = choose_module_python(machine, link) if system else None
+    return Cleaning(request, machine, None, roles, steps + system, [], python, caches, runs)
+
+
+def _describe_cache(path: str, size: usage.Size) -> str:
+    note = format_size(size["bytes"] - size["shared_bytes"])
+    if path.endswith("/wheels"):
+        return f"{note}; the next environment builds its add-ons again"
+    if size["shared_bytes"]:
+        return f"{note}; {format_size(size['shared_bytes'])} more stay, in environments"
+    return note
+
+
+def _describe_run(run: OldRun) -> str:
+    return f"undo of the run of {run['started']}"
+
+
+def _describe_backups(run: OldRun) -> str | None:
+    return f"{format_size(run['bytes'])} in {run['venv']}" if run["venv"] else None

@@ -1,0 +1,35 @@
+"""Plan the Jupyter kernel of the environment."""
+
+from collections.abc import Mapping
+
+from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.hosts.link import Link
+from wslcuda.results import Emit, Step
+
+
+def is_requested(goal: Goal) -> bool:
+    return goal.request.kernel and bool(goal.stack.venv)
+
+
+def build_variables(goal: Goal) -> RoleVariables:
+    return {"jupyter_kernel": {"venv": goal.stack.venv, "user": goal.machine.owner.name}}
+
+
+def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+    from wslcuda.target.envs import jupyter_kernel
+
+    venv, note = str(goal.stack.venv), None
+    if not link.is_replay:
+        state = link.call(jupyter_kernel.observe, venv=venv, user=goal.machine.owner.name)
+        if state["is_current"] and not before.has_changes:
+            return Change(build_variables(goal))
+        note = "in " + state["path"].rpartition("/")[0]
+    title = f"the kernel {jupyter_kernel.get_title(venv)} (wslcuda)"
+    return Change(build_variables(goal), [Step("jupyter_kernel", "register", [title], note)])
+
+
+def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
+    from wslcuda.target.envs import jupyter_kernel
+
+    options: jupyter_kernel.Options = {"venv": str(variables["venv"])}
+    return link.call(jupyter_kernel.converge, options=options, check=False)

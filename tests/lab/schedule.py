@@ -4,6 +4,7 @@
 _SECONDS = {
     "test_addons": 110,
     "test_conda": 60,
+    "test_containers": 100,
     "test_hosts": 55,
     "test_installed": 50,
     "test_molecule": 80,
@@ -16,6 +17,7 @@ _SECONDS = {
     "test_rootless": 40,
     "test_ssh": 7,
     "test_taking_turns": 180,
+    "test_upkeep": 45,
     "test_windows": 70,
 }
 _SECONDS_IN_A_CONTAINER, _SECONDS_OUTSIDE = 20, 0.15

@@ -41,7 +41,8 @@ def _call(engine: str, has_gpu: bool, folder: str) -> str:
     if result.status and "permission denied" in result.err.lower() and engine == "docker":
         raise NotRun("this user may not use Docker; run it with sudo, or join the group docker")
     if result.status == 0:
-        flags = ["--rm", "--network=none", "--env", "PYTHONHOME=" + sys.base_prefix]
+        # It uses no network, and the host's needs no helper where Podman is rootless.
+        flags = ["--rm", "--network=host", "--env", "PYTHONHOME=" + sys.base_prefix]
         python = [os.path.realpath(sys.executable), "-S", "-c", _CU_INIT]
         try:
             result = shell.run(

@@ -129,21 +129,32 @@ def _list_held(case: Case, name: str) -> set[str]:
 
 
 def _detect(case: Case, about_cudnn: bool) -> Detection | None:
+    lacking = {}
     for name, neighbour in case.facts.neighbours.items():
         held = _list_held(case, name)
-        lacking = [file for file in _list_needed(name, neighbour) if file not in held]
-        of_cuda = [file for file in lacking if "cudnn" not in file]
-        if lacking and about_cudnn != bool(of_cuda):
-            ours = f" torch is for CUDA {case.torch_cuda}, and stays." if case.torch_cuda else ""
-            evidence = (
-                f"{name} {neighbour['version']} needs {', '.join(lacking)}, "
-                f"which it will not find here.{ours}"
-            )
-            return Detection(evidence, _suggest(case, name, lacking))
-    return None
+        files = [file for file in _list_needed(name, neighbour) if file not in held]
+        if files and about_cudnn == all("cudnn" in file for file in files):
+            lacking[name] = files
+    if not lacking:
+        return None
+    evidence = [
+        f"{name} {case.facts.neighbours[name]['version']} needs {', '.join(files)}, "
+        "which it will not find here."
+        for name, files in lacking.items()
+    ]
+    evidence += [f"torch is for CUDA {case.torch_cuda}, and stays."] if case.torch_cuda else []
+    specs = {name: _choose_spec(case, name, files) for name, files in lacking.items()}
+    if not (chosen := list(filter(None, specs.values()))):
+        fix = "\n".join(_suggest(case, name) for name in lacking)
+    elif fixes.can_up_repair(case) and case.torch_cuda:
+        fix = fixes.suggest_packages(case, *chosen)
+    else:
+        fix = fixes.format_pip(case, "install", *chosen)
+    return Detection(" ".join(evidence), fix)
 
 
-def _suggest(case: Case, name: str, lacking: list[str]) -> str:
+def _choose_spec(case: Case, name: str, lacking: list[str]) -> str | None:
+    """Return its release for this torch, or else the one wheel that it lacks."""
     major = cuda.parse_major(case.torch_cuda) if case.torch_cuda else None
     fitting = [
         name + need.versions
@@ -151,17 +162,15 @@ def _suggest(case: Case, name: str, lacking: list[str]) -> str:
         if (need.name, need.cuda) == (name, major)
         and (not need.cudnn or f"libcudnn.so.{need.cudnn}" in case.python.libraries)
     ]
-    if not fitting and name in LINKED:
-        cublas = [file for file in lacking if file.startswith("libcublas.")]
-        newest = [n for n in packages.load_corrections().needs if n.name == name][-1]
-        fitting = [f"nvidia-cublas-cu{newest.cuda}"]
-        is_enough = lacking == cublas == [f"libcublas.so.{newest.cuda}"]
-        if not is_enough:  # The newest needs no cuDNN, but `up` would hold it against torch.
-            return fixes.format_pip(case, "install", name + newest.versions, *fitting)
-    if fitting and fixes.can_up_repair(case) and case.torch_cuda:
-        return fixes.suggest_packages(case, fitting[-1])
-    if fitting:
-        return fixes.format_pip(case, "install", fitting[-1])
+    if name in LINKED and len(lacking) == 1 and lacking[0].startswith("libcublas."):
+        return "nvidia-cublas-cu" + lacking[0].rpartition(".")[2]
+    return fitting[-1] if fitting else None
+
+
+def _suggest(case: Case, name: str) -> str:
+    major = cuda.parse_major(case.torch_cuda) if case.torch_cuda else None
+    if name in LINKED:  # Its newest needs only cuBLAS.
+        return fixes.format_pip(case, "install", "--upgrade", name)
     family = name.partition("-cuda")[0]
     if family == "cupy" and major:
         install = fixes.format_pip(case, "install", f"cupy-cuda{major}x")

@@ -130,7 +130,7 @@ def test_what_cannot_run_on_the_gpu_is_refused_before_any_host_is_asked(
 
 
 def test_xformers_keeps_its_attention_unless_a_later_one_is_asked_for(pick):
-    assert pick("xformers", torch_mirror="pypi").stack.resolved["xformers"] == "0.0.35"
+    assert pick("xformers", torch="2.10.0", cuda="12.8").stack.resolved["xformers"] == "0.0.35"
     assert pick("xformers>0.0.35", torch_mirror="pypi").stack.resolved["xformers"] == "0.0.36"
 
 
@@ -145,3 +145,10 @@ def test_the_logins_of_several_mirrors_leave_the_arguments():
     plain, variables = command_line.split_logins(given)
     assert "@" not in "".join(plain)
     assert variables == {"WSLCUDA_ADDON_MIRROR": "pyg=http://a:b@x/1 meta=http://c:d@x/2"}
+
+
+def test_pypis_xformers_gets_its_cuda_or_else_is_not_taken(pick):
+    assert pick("xformers", torch_mirror="pypi").stack.cuda.startswith("12.")
+    held = pick("xformers", torch="2.14.0", cuda="13.0")
+    assert held.stack.builds == ["xformers"]
+    assert any("needs CUDA 12, so for torch" in warning for warning in held.warnings)

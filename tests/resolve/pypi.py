@@ -51,6 +51,7 @@ RELEASES = [
     ("flash-attn==2.7.4.post1", "2025-01-29", "", ["torch", "einops"]),
     ("flash-attn==2.8.3", "2025-08-15", "", ["torch", "einops"]),
     ("torch-scatter==2.1.2", "2023-10-06", "", []),
+    ("xformers==0.0.34", "2026-01-23", None, ["torch==2.10.0"]),
     ("xformers==0.0.35", "2026-02-20", None, ["torch>=2.10"]),
     ("xformers==0.0.36", "2026-10-01", None, ["torch>=2.10"]),
 ]

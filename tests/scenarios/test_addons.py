@@ -8,7 +8,7 @@ import pytest
 from tests.lab import states
 from tests.lab.host import H100, HOME, RTX_4070, USER
 from tests.scenarios import extension
-from tests.scenarios.cli import items, python, refused, results, settled, wslcuda
+from tests.scenarios.cli import items, refused, results, settled, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
@@ -49,7 +49,8 @@ def get_detail(report, check):
 
 
 def ask(host, name, venv=None):
-    return python(host, f"import torch, {name}; print({name}.answer())", f"{venv or name}.venv")
+    code = f"import torch, {name}; print({name}.answer())"
+    return host.run(f"{venv or name}.venv/bin/python -I -c '{code}'").strip()
 
 
 def test_torch_scatter_builds_from_pypis_source_for_this_gpu_alone(host):

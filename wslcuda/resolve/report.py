@@ -16,6 +16,7 @@ from wslcuda.solve.declared import Line
 from wslcuda.solve.resolution import Resolution
 from wslcuda.solve.solver import Solution
 from wslcuda.solve.stack import add_warnings
+from wslcuda.target.addons import known
 from wslcuda.target.envs import resolution_note
 from wslcuda.target.envs.venv_options import ResolutionNote
 from wslcuda.target.envs.venv_state import MATCHED_SET
@@ -46,7 +47,7 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
         resolved=dict(sorted((staying | pins | files | solution.stack.packages).items())),
         builds=[
             name
-            for name in answer["builds"]
+            for name in dict.fromkeys([*answer["builds"], *_list_unsuited_addons(task, outcome)])
             if not resolution_note.meets(installed.get(name, ""), answer["versions"][name])
         ],
         relaxed=moves.list_relaxed(task, outcome, moved),
@@ -84,6 +85,12 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
     return replace(solution, warnings=warnings)
 
 
+def _list_unsuited_addons(task: Task, outcome: Outcome) -> list[str]:
+    """List the add-ons whose wheel on PyPI is for another CUDA, and will not do."""
+    named = () if task.declared.indexes else (reason.split()[1] for reason in outcome.unsuited)
+    return list(filter(known.is_buildable, named))
+
+
 def _warn_of_date(task: Task, outcome: Outcome) -> Iterator[str]:
     if task.as_of and task.as_of == task.declared.last_commit != task.request.as_of:
         yield (
@@ -96,15 +103,18 @@ def _warn_of_date(task: Task, outcome: Outcome) -> Iterator[str]:
 
 
 def _warn_of_versions(task: Task, outcome: Outcome, stack: Stack) -> Iterator[str]:
-    request, version = task.request, stack.packages["torch"]
+    request, version, venv = task.request, stack.packages["torch"], stack.venv or ""
     if not request.relax:
         yield from (f"{pin.why}, so {pin.name} {pin.got} is taken." for pin in stack.relaxed)
     if not task.declared.indexes:  # Such an index is there to give another build.
         for reason in outcome.unsuited:
-            yield f"{reason}, so beside torch {version} it will not use the GPU."
+            if reason.split()[1] in stack.builds:
+                yield f"{reason}, so for torch {version} it comes from another host, or is built."
+            elif reason.split()[1] not in task.machine.get_venv_state(venv).get("addons", {}):
+                yield f"{reason}, so beside torch {version} it will not use the GPU."
     choice, constraints = outcome.solution.choice, outcome.solution.constraints
     is_held = (choice and choice.is_kept) or constraints.torch or request.cuda
-    installed = task.machine.get_venv_state(stack.venv or "").get("packages", {})
+    installed = task.machine.get_venv_state(venv).get("packages", {})
     followers = set(packages.load_corrections().built_for_pypi_torch) - set(installed)
     for line in task.list_lines(constraints) if is_held else ():
         if line.name in followers & set(stack.resolved) and not specs.has_ceiling(line):

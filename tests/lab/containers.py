@@ -19,7 +19,12 @@ DAEMON_JSON = {
     "default-runtime": "lab",
     "runtimes": {"lab": {"path": "/usr/local/bin/lab-crun"}},
 }
-_CRUN = '#!/bin/sh\nexec crun --cgroup-manager=disabled "$@"\n'
+# Nor may it set a network up, so its containers get none of their own.
+_CRUN = """\
+#!/bin/sh
+[ ! -f config.json ] || sed -i 's/{"type":"network"},//; s/"sysctl":{[^}]*},//' config.json
+exec crun --cgroup-manager=disabled "$@"
+"""
 _STORAGE = """\
 [storage]
 driver = "vfs"

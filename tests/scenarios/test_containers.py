@@ -18,7 +18,7 @@ print(json.dumps(container_checks.run(["docker", "podman"], True, tempfile.mkdte
 """
 SLEEPER = """
     tar -C / -ch bin/sleep $(ldd /bin/sleep | grep -o '/[^ ]*') | docker import - sleeper
-    docker run --detach --network host --name training sleeper /bin/sleep 3000
+    docker run --detach --name training sleeper /bin/sleep 3000
 """
 
 

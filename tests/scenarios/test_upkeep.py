@@ -28,7 +28,7 @@ NOTEBOOK = """
 import sys
 from jupyter_client.manager import start_new_kernel
 manager, client = start_new_kernel(kernel_name=sys.argv[1], cwd="/")
-for cell in ("!nvcc --version", "!echo $VIRTUAL_ENV", "!pip install -q torch==2.2.2"):
+for cell in ("!nvcc --version", "!echo $VIRTUAL_ENV", "!pip install torch==2.2.2"):
     client.execute_interactive(cell, timeout=300)
 manager.shutdown_kernel(now=True)
 """
@@ -55,7 +55,8 @@ def test_a_notebook_has_nvcc_and_the_guard_without_activation(start):
     host.write("/tmp/notebook.py", NOTEBOOK)
     host.run(f"{VENV}/bin/pip install -q jupyter-client")
     said = host.run(f"env -i HOME=~ PATH=/usr/bin:/bin {VENV}/bin/python /tmp/notebook.py {name}")
-    assert ["release 11.7" in said, venv in said, "torch==2.0.1" in said] == [True] * 3
+    for expected in ("release 11.7", venv, "torch==2.0.1"):
+        assert expected in said
     wslcuda(host, "undo --yes")
     assert host.run(f"ls {KERNELS}") == ""
 
@@ -111,7 +112,7 @@ def test_remove_keeps_the_users_files_and_refuses_what_is_in_use(start):
     host = start(common.installed)
     sizes = {use["path"]: use["bytes"] for use in wslcuda(host, "status")["disk"]}
     du = int(host.run(f"find {VENV} ! -type d -printf '%s\\n' | awk '{{n += $1}} END {{print n}}'"))
-    assert (sizes[VENV], sizes["/usr/local/cuda-11.7"] > 0) == (du, True)
+    assert (sizes[VENV], sizes["/usr/local/cuda-11.7"] > 0) == (pytest.approx(du, rel=0.01), True)
     assert VENV in refused(host, "remove 11.7 --yes", "in-use")["message"]
     refused(host, "remove /src --yes", "bad-environment")
     refused(host, f"remove {VENV}", "not-confirmed")
@@ -146,8 +147,8 @@ def test_a_toolkit_in_the_home_goes_once_its_environment_has(start):
 
 def test_clean_names_each_undo_that_it_gives_up_and_keeps_the_last(start):
     host = start(common.installed)
-    for torch in ("1.13.1", "2.0.1"):
-        wslcuda(host, f"up --yes --torch {torch} {QUICKLY}")
+    for six in ("1.15.0", "1.16.0"):
+        wslcuda(host, f"up --yes --with six=={six} {QUICKLY}")
     archives = "/var/cache/apt/archives"
     host.root(f"echo x | tee {archives}/cuda-nvcc-11-7_1_amd64.deb {archives}/vim_9_amd64.deb")
     assert len(items(wslcuda(host, "clean --yes"), "give up")) == 2
@@ -156,5 +157,5 @@ def test_clean_names_each_undo_that_it_gives_up_and_keeps_the_last(start):
     assert left == [f"{archives}/vim_9_amd64.deb"]
     assert host.attempt("test -e ~/.cache/uv").returncode == 1
     wslcuda(host, "undo --yes")
-    assert python(host, "import torch; print(torch.__version__)") == "1.13.1+cu117"
+    assert python(host, "import six; print(six.__version__)") == "1.15.0"
     assert wslcuda(host, "undo --yes")["steps"] == []

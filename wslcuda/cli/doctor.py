@@ -87,7 +87,7 @@ def _fix(yes: bool, as_json: bool, settings: "DoctorFlags") -> int:
         report = wslcuda.fix(yes=yes, confirm=prompts.confirm_plan, on_event=display, **settings)
     host = report.hosts[0]
     output.print_host_error(host, host.runs[-1].log if host.runs else None)
-    if host.system:
+    if host.system and not (host.error and host.error.code == "not-confirmed"):
         lines = [""] if host.runs else [*views.format_examined_host(host), ""]
         if host.fixed:
             lines.append(output.style(f"Mended: {', '.join(host.fixed)}.", "green", bold=True))
@@ -95,7 +95,9 @@ def _fix(yes: bool, as_json: bool, settings: "DoctorFlags") -> int:
             times = f", {changes} times" if changes > 1 else ""
             lines += [output.adapt_commands(f"To take it back: wslcuda undo{times}"), ""]
         if host.findings:
-            lines += ["This is left for you:", "", *finding_views.format_findings(host.findings)]
+            is_left = any(finding.severity != "info" for finding in host.findings)
+            lines += ["This is left for you:", ""] if is_left else []
+            lines += finding_views.format_findings(host.findings)
         display.print_lines([*lines, finding_views.format_count(host.findings)])
     if as_json:
         output.print_json(report.as_json())

@@ -18,7 +18,7 @@ def diagnose(case: Case) -> list[Finding]:
             detection.severity or cause.severity,
             cause.summary,
             detection.evidence,
-            _add_remote_note(detection.fix or cause.remedy, case),
+            _add_remote_note(str(detection.fix or cause.remedy), case),
         )
         for cause in _list_applicable_causes(case)
         if cause.check and (detection := cause.check(case))

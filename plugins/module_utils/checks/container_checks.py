@@ -15,7 +15,11 @@ from ..base import shell
 from .torch_checks import CheckResult, Failed, NotRun, run_check
 
 _LIMIT_S = 120
-_GPU_FLAGS = {"docker": ["--gpus", "all"], "podman": ["--device", "nvidia.com/gpu=all"]}
+_GPU_FLAGS = {
+    "docker": ["--gpus", "all"],
+    # It uses no network, and the host's needs no helper where Podman is rootless.
+    "podman": ["--device", "nvidia.com/gpu=all", "--network=host"],
+}
 _CU_INIT = (
     "import _ctypes as c; init = c.dlsym(c.dlopen('libcuda.so.1'), 'cuInit'); "
     "print('cuInit', c.call_function(init, (0,)))"
@@ -41,8 +45,7 @@ def _call(engine: str, has_gpu: bool, folder: str) -> str:
     if result.status and "permission denied" in result.err.lower() and engine == "docker":
         raise NotRun("this user may not use Docker; run it with sudo, or join the group docker")
     if result.status == 0:
-        # It uses no network, and the host's needs no helper where Podman is rootless.
-        flags = ["--rm", "--network=host", "--env", "PYTHONHOME=" + sys.base_prefix]
+        flags = ["--rm", "--env", "PYTHONHOME=" + sys.base_prefix]
         python = [os.path.realpath(sys.executable), "-S", "-c", _CU_INIT]
         try:
             result = shell.run(

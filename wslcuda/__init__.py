@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from wslcuda.api.bundle import bundle
     from wslcuda.api.clean import clean
     from wslcuda.api.doctor import doctor, explain
     from wslcuda.api.fix import fix
@@ -39,6 +40,7 @@ __all__ = [
     "Stack",
     "Step",
     "UsageError",
+    "bundle",
     "clean",
     "doctor",
     "env",
@@ -65,6 +67,7 @@ _VERBS = {
     "doctor": ("doctor", "explain"),
     "verify": ("verify",),
     "pick": ("pick",),
+    "bundle": ("bundle",),
     "fix": ("fix",),
     "remove": ("remove",),
     "clean": ("clean",),

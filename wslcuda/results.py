@@ -183,6 +183,13 @@ class HostLock(Host, kw_only=True):
     lock_file: str | None = None
 
 
+class HostBundle(Host, kw_only=True):
+    stack: Stack | None = None
+    bundle: str | None = None
+    bytes: int = 0
+    sha256: str | None = None
+
+
 class HostFixes(HostFindings, kw_only=True):
     fixed: list[str] = []
     """The codes of the findings that are gone."""

@@ -76,13 +76,21 @@ class Host:
 
     @classmethod
     def start(
-        cls, debian=12, wsl=True, gpu=RTX_4070, key="sha1", name=None, cuda=None, copy_of=None
+        cls,
+        debian=12,
+        wsl=True,
+        gpu=RTX_4070,
+        key="sha1",
+        name=None,
+        cuda=None,
+        copy_of=None,
+        network="host",
     ):
         """Return a bare host, which gets its packages from Debian's own servers."""
         host = cls(name)
         with host._stopping_on_error():
             root = [IMAGE] if IMAGE else ["--rootfs", f"{copy_of or images.debian(debian)}:O"]
-            host._create(root, wsl, {"/lab/cuda": cuda} if cuda else {})
+            host._create(root, wsl, {"/lab/cuda": cuda} if cuda else {}, network)
             if copy_of:
                 host.root(_HIDE_CONTAINER + "mkdir -p /run/WSL")
                 return host
@@ -117,7 +125,7 @@ class Host:
             self.stop()
             raise
 
-    def _create(self, root, wsl, mounts):
+    def _create(self, root, wsl, mounts, network="host"):
         mounts = {
             "/src": cache.CHECKOUT,
             "/lab/cuda": cuda_repository.folder(),
@@ -129,7 +137,7 @@ class Host:
         self._id = cache.run(
             *PODMAN,
             *("run", "--detach", "--rm", "--name", self.name, "--timeout", _LIFETIME_S),
-            *("--network", "host", "--hostname", "localhost"),
+            *("--network", network, "--hostname", "localhost"),
             *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
             *("--cap-add", "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE"),
             *("--security-opt", "unmask=ALL", "--security-opt", "apparmor=unconfined"),

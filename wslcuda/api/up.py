@@ -1,6 +1,7 @@
 """Plan an install, or make it: the verbs `plan` and `up`."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from wslcuda.api.common import (
@@ -12,19 +13,24 @@ from wslcuda.api.common import (
 from wslcuda.engine import connect, fleet, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work
+from wslcuda.engine.work import Plan, Work
 from wslcuda.engine.workflow import Consent
+from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.index import SharedIndexes
 from wslcuda.results import (
     Emit,
+    Error,
     HostReport,
     Report,
+    UsageError,
 )
 from wslcuda.settings.sources import Config
+from wslcuda.target import Problem
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from wslcuda.bundles.archive import Bundle
     from wslcuda.settings.keywords import Settings
 
 
@@ -40,21 +46,15 @@ def plan(
 
     It changes nothing, and needs root only for another user's environment.
     """
-    emit = serialize_events(on_event)
-    indexes = SharedIndexes()
+    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    with _connect(settings, config, vault_password, sudo, emit, False) as (hosts, planner):
 
-    def plan_beside_others(host: FleetHost[HostReport]) -> Work:
-        work = planning.plan(
-            host.request, observe_host(host, sees_places=True), host.link, emit, indexes
-        )
-        if work.machine.is_busy:
-            work.warnings.append(ANOTHER_RUN)
-        return work
+        def plan_beside_others(host: FleetHost[HostReport]) -> Work | None:
+            work = planner(host)
+            if work and work.machine.is_busy:
+                work.warnings.append(ANOTHER_RUN)
+            return work
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
         return workflow.plan_hosts(hosts, plan_beside_others, emit)[0]
 
 
@@ -73,16 +73,69 @@ def up(
     Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
     emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, sudo, emit, takes_lock=True)
-        consent = Consent(yes, confirm, sudo)
-        return workflow.plan_and_apply(hosts, _build_planner(emit), consent, emit)
+    with _connect(settings, config, vault_password, sudo, emit, True) as (hosts, planner):
+        return workflow.plan_and_apply(hosts, planner, Consent(yes, confirm, sudo), emit)
 
 
-def _build_planner(emit: Emit) -> workflow.Planner:
+@contextlib.contextmanager
+def _connect(
+    settings: "Settings",
+    config: Config,
+    vault_password: str | None,
+    sudo: SudoPrompt,
+    emit: Emit,
+    takes_lock: bool,
+) -> Iterator[tuple[workflow.FleetHosts, workflow.Planner]]:
+    """Yield the connected hosts, each with its way to the downloads, and what plans for one."""
+    with contextlib.ExitStack() as stack:
+
+        def open_hosts(given: Mapping[str, object]) -> workflow.FleetHosts:
+            new_report = build_report_factory(HostReport)
+            return stack.enter_context(
+                fleet.open_hosts(given, config, "up", new_report, vault_password)
+            )
+
+        hosts, bundle = open_hosts(settings), None
+        if any(host.request.bundle for host in hosts):
+            bundle = _open_bundle(hosts, stack)
+        if bundle:
+            typed = {name: value for name, value in settings.items() if value not in (None, ())}
+            hosts = open_hosts(bundle.list_settings() | typed)
+        connect.connect(hosts, sudo, emit, takes_lock)
+        if bundle or any(host.request.via_controller for host in hosts):
+            from wslcuda.engine import relaying
+
+            stack.enter_context(relaying.serve(hosts, bundle, emit))
+        yield hosts, _build_planner(emit, bundle)
+
+
+def _open_bundle(hosts: workflow.FleetHosts, stack: contextlib.ExitStack) -> "Bundle | None":
+    """Return the checked bundle, or make its refusal that of every host."""
+    from wslcuda.bundles.archive import Bundle
+
+    request = hosts[0].request
+    if len({host.request.bundle for host in hosts}) > 1:
+        raise UsageError("--bundle: one run takes one bundle", "Choose its hosts with --limit.")
+    try:
+        return stack.enter_context(
+            contextlib.closing(Bundle(str(request.bundle), request.bundle_sha256))
+        )
+    except Problem as problem:
+        for host in hosts:
+            host.report.result, host.report.error = "refused", Error.from_problem(problem)
+        return None
+
+
+def _build_planner(emit: Emit, bundle: "Bundle | None") -> workflow.Planner:
     indexes = SharedIndexes()
-    return lambda host: planning.plan(
-        host.request, observe_host(host, sees_places=True), host.link, emit, indexes
-    )
+
+    def plan_host(host: FleetHost[HostReport]) -> Work:
+        machine = observe_host(host, sees_places=True)
+        if bundle:
+            bundle.require_fit(machine)
+        work = planning.plan(host.request, machine, host.link, emit, indexes)
+        if bundle and isinstance(work, Plan):
+            bundle.require_debs(each for change in work.changes for each in change.downloads)
+        return work
+
+    return plan_host

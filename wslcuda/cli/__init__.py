@@ -14,7 +14,7 @@ from wslcuda.results import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, Error, Us
 from wslcuda.target.base import command_line, failure_hints, shell
 
 _VERBS = {
-    "Install": ("up", "plan", "pick", "lock", "undo"),
+    "Install": ("up", "plan", "pick", "lock", "bundle", "undo"),
     "Look and mend": ("status", "doctor", "verify"),
     "Switch": ("use", "env"),
     "Give space back": ("remove", "clean"),

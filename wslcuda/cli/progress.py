@@ -27,6 +27,8 @@ _STAGE_TITLES = {
     "resolve": "Asking conda what it would do",
     "solve": "Resolving the packages",
     "choose": "Choosing the downloads",
+    "collect": "Downloading",
+    "pack": "Writing the bundle",
     "reboot": "Rebooting",
 }
 # What a host's row says once that stage has ended.

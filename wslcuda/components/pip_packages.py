@@ -158,3 +158,19 @@ def _is_same_version(old: str, new: str) -> bool:
         return Version(old) == Version(new)
     except InvalidVersion:
         return old == new
+
+
+def find_default_index(link: Link) -> str:
+    """Return the mirror that uv or pip is set up with on this machine, or else uv's own index."""
+    from wslcuda.resolve.uv import open_uv
+
+    if found := _read_index_config(None, "", False, link)["mirror"]:
+        return found[0]
+    options: InstallerOptions = {
+        "installer": "uv",
+        "uv": find_own_uv(link),
+        "pypi_mirror": None,
+        "python_mirror": None,
+    }
+    with open_uv(link, options, None, None) as uv:
+        return uv.find_default_index()

@@ -90,3 +90,15 @@ def _classify(url: str | None) -> Literal["wheel", "tar", "conda"]:
 def estimate_disk_need(path: str, goal: Goal, packages: Sequence[Package]) -> DiskNeed:
     disk = "/usr" if path.startswith(SYSTEM + "/") else goal.machine.owner.home
     return DiskNeed(disk, _UNPACKED_RATIO * sum(package["size"] for package in packages))
+
+
+def find_default_channel(link: Link) -> str:
+    """Return conda-forge, or the caller's mirror of it, whose login the link is then given."""
+    from wslcuda.inputs import condarc
+    from wslcuda.target.toolchain import micromamba
+
+    mirror, _ = condarc.find_mirror(link.call(micromamba.read_settings))
+    if mirror is None:
+        return condarc.get_default_channel()
+    link.network = network.Network.decode(link.network).add_mirror(mirror.login, "").encode()
+    return mirror.url

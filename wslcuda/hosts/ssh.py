@@ -20,6 +20,7 @@ from wslcuda.target import Problem
 
 if TYPE_CHECKING:
     from wslcuda.hosts.fabric_channel import Connection
+    from wslcuda.hosts.tunnel import Tunnel
 
 _SSH_FAILED = 255
 _NOT_FOUND = 127
@@ -85,6 +86,12 @@ class SshLink(SessionLink):
             fabric.close()
         if known_route:
             known_route.close()
+
+    def open_tunnel(self, our_port: int) -> "Tunnel":
+        from wslcuda.hosts.tunnel import Tunnel
+
+        assert self._route is not None
+        return Tunnel(self._route, our_port)
 
     def _start_master(self) -> None:
         """Open the connection that Ansible will share, since it would not wait its turn."""

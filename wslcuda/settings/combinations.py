@@ -27,6 +27,18 @@ _EXCLUDED = {
     "rootless": _NOT_IN_A_HOME,
     "toolkit_from": _NOT_IN_A_HOME,
     "locked": ("wheel", "libtorch"),
+    "via_controller": ("conda", "libtorch"),
+    "bundle": (
+        "conda",
+        "libtorch",
+        "cudnn",
+        "docker",
+        "install_driver",
+        "local_installer",
+        "locked",
+        "upgrade",
+        "via_controller",
+    ),
     "no_build_deps": ("build_deps",),
 }
 
@@ -96,6 +108,8 @@ def _reconcile_routes(request: Request) -> Request:
 def _reconcile_tools(request: Request) -> Request:
     if "restart_docker" in request.typed and not request.docker:
         raise UsageError("--restart-docker needs --docker")
+    if request.bundle_sha256 and not request.bundle:
+        raise UsageError("--bundle-sha256 needs --bundle")
     has_environment = request.torch != "none" and request.needs_python
     if request.kernel and has_environment and "ipykernel" not in request.with_:
         return replace(request, with_=(*request.with_, "ipykernel"))

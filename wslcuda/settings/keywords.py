@@ -85,6 +85,9 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     python_mirror: str | None
     conda_mirror: str | None
     container_mirror: str | None
+    via_controller: bool | None
+    bundle: _Path | None
+    bundle_sha256: str | None
     serial: int | None
     max_fail: int | None
     forks: int | None

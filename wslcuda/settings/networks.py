@@ -14,7 +14,9 @@ from wslcuda.target.net import network
 
 def build_local_network(request: Request) -> network.Network:
     """Return the settings for reading the index, without a stored proxy that may be a host's."""
-    is_for_here = "proxy" in request.typed or not (request.host or request.inventory)
+    is_for_here = (
+        request.before_relay or "proxy" in request.typed or not (request.host or request.inventory)
+    )
     ambient = network.read_ambient()
     proxies = _choose_proxies(request, ambient["proxies"]) if is_for_here else None
     return _build_network(request, proxies, ambient["certificates"])

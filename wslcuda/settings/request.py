@@ -438,6 +438,23 @@ class Request:
         repeats=True,
         verbs=UP + PICK,
     )
+    via_controller: bool = _declare_switch(
+        MIRRORS, "Download here, once for all hosts, and pass the files on over SSH."
+    )
+    bundle: str | None = _declare(
+        None,
+        locations.parse_local_path,
+        MIRRORS,
+        "Install the stack of this file from wslcuda bundle, with no network.",
+        "FILE",
+    )
+    bundle_sha256: str | None = _declare(
+        None,
+        values.parse_sha256,
+        MIRRORS,
+        "The hash that the bundle must have, as wslcuda bundle printed it.",
+        "HASH",
+    )
     proxy: str | None = _declare(
         None,
         locations.parse_proxy,
@@ -569,6 +586,8 @@ class Request:
     )
 
     verb: Verb = "up"
+    before_relay: "Request | None" = None
+    """The request as it was given, where its mirrors have become the relay's."""
     typed: tuple[str, ...] = ()
     """The settings that were given directly. A suggested command repeats them."""
     logins: tuple[tuple[str, str, str], ...] = field(default=(), repr=False)
@@ -599,6 +618,8 @@ class Request:
 
         None drops a setting. `verb` and `extra_toolkits` can be changed too.
         """
+        if self.before_relay:  # The relay's URLs end with this run.
+            return self.before_relay.format_command(**changes)
         given = {name: getattr(self, name) for name in self.typed} | changes
         if given.get("cuda") and "cuda" in self.typed:
             others = list_values(given.get("extra_toolkits", self.extra_toolkits))

@@ -73,3 +73,10 @@ def list_stored(wanted: List[Settings], user: Optional[str]) -> List[bool]:
 
 def _has_settings(note: object, settings: Settings) -> bool:
     return isinstance(note, dict) and all(note.get(key) == v for key, v in settings.items())
+
+
+def find_by_settings(settings: Settings, home: str) -> Optional[str]:
+    for path in sorted(glob.glob(f"{glob.escape(get_root(home))}/*/{_NOTE}")):
+        if _has_settings(notes.read(path, "build"), settings):
+            return find(os.path.dirname(path))
+    return None

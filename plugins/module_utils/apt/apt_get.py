@@ -160,6 +160,10 @@ class Apt:
             flags.append("--allow-downgrades")
         return self._simulate(["install", "--yes", *flags, "--", *words])
 
+    def print_uris(self, names: Sequence[str]) -> str:
+        words = ["install", "--print-uris", "--yes", "--", *require_package_names(names)]
+        return self._run("apt-get", *words).out
+
     def install(self, names: Sequence[str], reinstall: bool = False) -> str:
         """Install packages without removing any, and return the log."""
         flags = ["--no-remove", "--reinstall"] if reinstall else ["--no-remove"]

@@ -17,6 +17,7 @@ from ..addons import (
     known,
     labels,
     prebuilt,
+    shared_builds,
     source_tree,
     wheel_store,
 )
@@ -205,14 +206,17 @@ class AddonInstall:
         with path_lock.hold(folder + ".lock"):  # Another environment may be building it.
             wheel = wheel_store.find(folder)
             if wheel is None:
-                built = builder.build(self._prepare(tree), tree, inputs["variables"], work)
+                setting, switches = self._prepare(tree), inputs["variables"]
+                built = shared_builds.obtain(
+                    os.path.basename(folder),
+                    work,
+                    lambda: str(builder.build(setting, tree, switches, work)),
+                )
                 # A setup.py may write a version.py, which is no edit of the user's.
                 if is_local and compiled == folders.hash_sources(tree.folder, is_editable=True):
                     source = folders.hash_sources(tree.folder, is_editable=False)
                     inputs = self._describe(one, source, tree.name)
-                wheel = wheel_store.add(
-                    wheel_store.get_folder(self._home, inputs), str(built), inputs
-                )
+                wheel = wheel_store.add(wheel_store.get_folder(self._home, inputs), built, inputs)
         return _Made(wheel, source, None, inputs["variables"])
 
     def _build_in_place(self, tree: Tree, work: str) -> _Made:

@@ -39,6 +39,9 @@ _BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
 _SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 
 
+PYTHON_RELEASES = "https://github.com/astral-sh/python-build-standalone/releases/download"
+
+
 class Uv:
     """This runs uv for the environment at `root`."""
 
@@ -74,6 +77,8 @@ class Uv:
             self._env["UV_DEFAULT_INDEX"] = insert_login(options["pypi_mirror"])
         if options["python_mirror"]:
             self._env["UV_PYTHON_DOWNLOADS_JSON_URL"] = insert_login(options["python_mirror"])
+        elif network.get_active().relay:
+            self._env["UV_PYTHON_INSTALL_MIRROR"] = network.get_active().route(PYTHON_RELEASES)
 
     def create(self, python: str) -> str:
         """Create the environment. `python` is a path, or a version for uv to provide."""
@@ -275,11 +280,14 @@ class Uv:
             )
 
     def find_python_url(self, version: str) -> Optional[str]:
+        return self.find_python(version)[1] or None
+
+    def find_python(self, version: str) -> Tuple[str, str]:
         arguments = ["python", "list", "--only-downloads", "--output-format", "json", version]
         result = shell.require(
             self._query(arguments), "mirror-unreachable", "uv cannot list its Pythons"
         )
-        return next((str(download["url"]) for download in json.loads(result.out)), None)
+        return next(((each["key"], each["url"]) for each in json.loads(result.out)), ("", ""))
 
     def _build_python_arguments(self) -> List[str]:
         return ["--python-version", self._python.rstrip("t")]
@@ -420,3 +428,8 @@ class DownloadProgress:
             left += self._sizes[name] - float(done) * _SCALE[done_unit]
         total = sum(self._sizes.values())
         return (1 - left / total, int(total)) if bars and total else None
+
+
+def find_python(options: InstallerOptions, version: str) -> Tuple[str, str]:
+    """Return uv's own name for the Python that it would download, and its URL."""
+    return Uv(str(options["uv"]), "/", options).find_python(version)

@@ -37,7 +37,7 @@ def open_url(
     deadline = deadline or Deadline(DEADLINE_S)
     # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
     headers = {"User-Agent": "wslcuda", **(headers or {})}
-    request = urllib.request.Request(url, headers=headers, method=method)
+    request = urllib.request.Request(settings.route(url), headers=headers, method=method)
     handlers: List[urllib.request.BaseHandler] = [
         _LoginHandler(settings),
         _ProxyHandler(settings),

@@ -32,10 +32,19 @@ class Ambient(TypedDict):
     certificates: List[str]
 
 
+class Relay(TypedDict):
+    """This is the controller's server, which stands for all others. It is also the HTTP proxy."""
+
+    url: str
+    token: str  # For sharing built add-ons.
+    is_bundle: bool
+
+
 class Network(NamedTuple):
     proxies: Optional[Dict[str, str]] = None  # None leaves the environment's in place.
     certificates: str = ""  # Trusted beside the system's.
     logins: Tuple[Tuple[str, str, str], ...] = ()  # Each a URL, a user and a password.
+    relay: Optional[Relay] = None
 
     def encode(self) -> str:
         return base64.b64encode(json.dumps(self).encode()).decode()
@@ -62,10 +71,21 @@ class Network(NamedTuple):
         best = max(same_server, key=lambda login: len(login[0]) if url.startswith(login[0]) else 0)
         return best[1:]
 
+    def route(self, url: str) -> str:
+        """Return the URL under which the relay has that one, if there is a relay."""
+        is_remote = self.relay and re.match("https?://", url)
+        if not (self.relay and is_remote) or url.startswith(self.relay["url"] + "/"):
+            return url
+        return format_relayed(self.relay["url"], url)
+
     def insert_login(self, url: str) -> str:
         login = self.find_login(url)
         userinfo = ":".join(quote(part, safe="") for part in login or ())
         return url.replace("://", f"://{userinfo}@", 1) if login else url
+
+
+def format_relayed(relay_url: str, url: str) -> str:
+    return f"{relay_url}/get/{url.replace('://', '/', 1)}"
 
 
 def read_proxies(variables: Mapping[str, str]) -> Dict[str, str]:
@@ -224,6 +244,11 @@ def build_ca_variables() -> Dict[str, str]:
 def build_apt_settings() -> List[str]:
     path = write_ca_bundle()
     settings = ["Acquire::https::CaInfo=" + path] if path else []
+    relay = get_active().relay
+    if relay:
+        from . import apt_relay
+
+        return apt_relay.build_settings(relay, os.environ["http_proxy"])
     lines = [
         f"machine {url} login {user} password {password}\n"
         for url, user, password in get_active().logins

@@ -44,9 +44,13 @@ class Options(TypedDict):
 
 def resolve(series: str, channel: Optional[str], pins: Pins) -> List[Package]:
     """Return the packages of the compiler for that series on this host. It changes nothing."""
-    private = compiler.require_private(series, system.observe())
+    return micromamba.resolve(channel, list_specs(series, system.observe()), pins)
+
+
+def list_specs(series: str, host: system.SystemInfo) -> List[str]:
+    private = compiler.require_private(series, host)
     sysroot = f"sysroot_{micromamba.get_subdir()}={private.sysroot}"
-    return micromamba.resolve(channel, [f"gxx={private.major}", sysroot, "binutils"], pins)
+    return [f"gxx={private.major}", sysroot, "binutils"]
 
 
 def run_task(options: Options, check: bool) -> Changes:

@@ -28,15 +28,19 @@ class _Unpacker(Uv):
         return ["pip", "install", "--no-build", "--target", self.root, *python]
 
 
+def format_requirement(series: str, with_libraries: bool) -> str:
+    extras = ",".join([*_EXTRAS, *(_LIBRARIES if with_libraries else ())])
+    return f"cuda-toolkit[{extras}]=={series}.*"
+
+
 def resolve(
     program: str, options: InstallerOptions, series: str, with_libraries: bool, pins: Pins
 ) -> List[Package]:
-    extras = ",".join([*_EXTRAS, *(_LIBRARIES if with_libraries else ())])
     specs = [f"{name}=={pin['version']}" for name, pin in pins.items()]
     uv = Uv(program, "/", options, _ANY_PYTHON)
     try:
         wheels = uv.compile(
-            specs or [f"cuda-toolkit[{extras}]=={series}.*"],
+            specs or [format_requirement(series, with_libraries)],
             None,
             {},
             with_dependencies=not pins,

@@ -1,0 +1,59 @@
+"""Share a built wheel among the hosts of one run, through the controller."""
+
+import contextlib
+import os
+import shutil
+import urllib.request
+from typing import Callable, Optional
+from urllib.parse import quote
+
+from ..base import cli_socket
+from ..net import http_client, network
+from . import labels
+
+_SILENCE_S = 60
+_BUSY, _YOURS = 202, 204
+
+
+def obtain(key: str, work: str, build: Callable[[], str]) -> str:
+    """Return the wheel that another host has built for this key, or else build and offer it."""
+    relay = network.get_active().relay
+    if not relay or relay["is_bundle"]:
+        return build()
+    url = f"{relay['url']}/builds/{key}"
+    with contextlib.suppress(*http_client.FAILURES):
+        wheel = _await_turn(url, relay["token"], work)
+        if wheel:
+            return wheel
+    try:
+        wheel = build()
+    except BaseException:
+        _send("DELETE", url, relay["token"], None)
+        raise
+    _send("PUT", f"{url}/{quote(os.path.basename(wheel))}", relay["token"], wheel)
+    return wheel
+
+
+def _await_turn(url: str, token: str, work: str) -> Optional[str]:
+    """Return the wheel, or None once it is this host's turn. The controller holds each answer."""
+    while True:
+        cli_socket.raise_if_cancelled()
+        request = urllib.request.Request(url, headers={"X-Token": token})
+        with urllib.request.build_opener().open(request, timeout=_SILENCE_S) as response:
+            name = os.path.basename(response.headers.get("X-File", ""))
+            if response.status == _BUSY:
+                continue
+            if response.status == _YOURS or not labels.parse(name):
+                return None
+            with open(f"{work}/{name}", "wb") as file:
+                shutil.copyfileobj(response, file)
+                is_whole = file.tell() == int(response.headers["Content-Length"])
+            return file.name if is_whole else None
+
+
+def _send(method: str, url: str, token: str, path: Optional[str]) -> None:
+    """Tell the controller. If that fails, the other hosts build for themselves."""
+    with contextlib.suppress(*http_client.FAILURES), open(path or os.devnull, "rb") as body:
+        headers = {"X-Token": token, "Content-Length": str(os.fstat(body.fileno()).st_size)}
+        request = urllib.request.Request(url, body, headers, method=method)
+        urllib.request.build_opener().open(request, timeout=_SILENCE_S).close()

@@ -1,0 +1,74 @@
+"""Have apt fetch through the relay, while its sources keep their real URLs.
+
+A proxy cannot see into HTTPS, so apt gets a method that renames each URL for its own HTTP method.
+Every signature and hash is checked as ever.
+"""
+
+import atexit
+import functools
+import os
+import sys
+import tempfile
+from typing import TYPE_CHECKING, List
+
+from ..base import tempfiles
+
+if TYPE_CHECKING:
+    from .network import Relay
+
+# Its second line is a command to sh, and a mere string to Python.
+_METHOD = """\
+#!/bin/sh
+'exec' {python!a} '-I' "$0"
+import re, subprocess, sys, threading
+PREFIX = {prefix!a}.encode()
+http = subprocess.Popen(["/usr/lib/apt/methods/http"], 0, None, subprocess.PIPE, subprocess.PIPE)
+def ask():
+    for line in sys.stdin.buffer:
+        if not line.startswith(b"Proxy: "):
+            http.stdin.write(re.sub(rb"^URI: (https?)://(?:[^/]*@)?", remember, line))
+    http.stdin.close()
+def remember(match):
+    renamed = b"URI: " + PREFIX + match.group(1) + b"/"
+    asked[renamed + match.string[match.end() :]] = match.string
+    return renamed
+asked = dict()
+threading.Thread(target=ask, daemon=True).start()
+for line in iter(http.stdout.readline, b""):
+    sys.stdout.buffer.write(asked.get(line, line))
+    sys.stdout.buffer.flush()
+"""
+_UNNEEDED = ("deb::CNF", "deb::DEP-11", "deb::DEP-11-icons-small", "deb::DEP-11-icons")
+
+
+def build_settings(relay: "Relay", proxy: str) -> List[str]:
+    method = _write_method(relay["url"] + "/get/")
+    settings = [
+        *(f"Dir::Bin::Methods::{scheme}={method}" for scheme in ("http", "https")),
+        f"Acquire::http::Proxy::127.0.0.1={proxy}",
+        "Acquire::EnableSrvRecords=false",
+    ]
+    if not relay["is_bundle"]:
+        return settings
+    # A bundle has the lists of packages alone, under their plain names, and as old as itself.
+    unneeded = (*_UNNEEDED, "deb::Contents-deb", "deb-src::Sources")
+    return [
+        *settings,
+        *(f"Acquire::IndexTargets::{target}::DefaultEnabled=false" for target in unneeded),
+        "Acquire::Languages=none",
+        "Acquire::By-Hash=no",
+        "Acquire::PDiffs=false",
+        "Acquire::Check-Valid-Until=false",
+        "Acquire::Retries=0",
+        "APT::Get::List-Cleanup=false",
+    ]
+
+
+@functools.lru_cache(maxsize=None)
+def _write_method(prefix: str) -> str:
+    descriptor, path = tempfile.mkstemp(prefix="wslcuda-method-", dir=tempfiles.find_runnable())
+    with open(descriptor, "w", encoding="ascii") as file:
+        file.write(_METHOD.format(python=sys.executable, prefix=prefix))
+    os.chmod(path, 0o755)
+    atexit.register(os.unlink, path)
+    return path

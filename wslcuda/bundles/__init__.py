@@ -1,0 +1,1 @@
+"""Write all that a host needs into one file, and serve a run from it."""

@@ -1,0 +1,222 @@
+"""Open a bundle, check every byte of it, and serve its files. Nothing of it is unpacked."""
+
+import hashlib
+import html
+import json
+import os
+import re
+import tarfile
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+from urllib.parse import quote, unquote
+
+import msgspec
+from packaging.utils import canonicalize_name
+
+from wslcuda.bundles import manifest
+from wslcuda.bundles.manifest import Manifest
+from wslcuda.components.base import Download
+from wslcuda.inputs import locked
+from wslcuda.machine.model import Machine
+from wslcuda.relay import content
+from wslcuda.relay.content import CHUNK_BYTES, Absent, Content
+from wslcuda.results import UsageError
+from wslcuda.settings.request import Request
+from wslcuda.target import Problem
+from wslcuda.target.base import files, user_files
+from wslcuda.target.base.problem import shorten
+from wslcuda.target.base.system import parse_version
+
+_ROOT = "http://bundle.invalid"
+_MAX_MANIFEST_BYTES = 16 << 20
+_PYTHON = re.compile(r"python/(cpython-(\d+)\.(\d+)\.(\d+)(\+freethreaded)?-linux-(\w+)-gnu)/.*")
+_COPY_AGAIN = "Copy it again, or make it anew with wslcuda bundle."
+
+
+class Bundle:
+    def __init__(self, path: str, sha256: str | None) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._file = _open(path)
+        try:
+            self.manifest, self._offsets = self._read_index()
+            self._require_intact(sha256)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def list_settings(self) -> dict[str, object]:
+        settings = msgspec.structs.asdict(self.manifest.settings)
+        if settings["torch"] == "none":
+            settings["packages"] = settings["nightly"] = None
+        named = {name: value for name, value in settings.items() if value}
+        return {**named, "as_of": "none", "addon_mirror": "none"}
+
+    def name_mirrors(self, request: Request) -> Request:
+        return replace(
+            request,
+            torch_mirror="pypi" if self.manifest.is_torch_from_pypi else _ROOT + "/whl",
+            pypi_mirror=_ROOT + "/simple",
+            python_mirror=_ROOT + "/pythons.json",
+            conda_mirror=_ROOT + "/conda",
+        )
+
+    def require_fit(self, machine: Machine) -> None:
+        theirs, ours, glibc = (
+            self.manifest.platform,
+            locked.read_platform(machine),
+            machine.system.glibc,
+        )
+        if theirs.arch != ours.arch or not glibc:
+            why = f"It is for Linux on {theirs.arch}, and this host is {machine.system}."
+        elif self.manifest.debs and theirs != ours:
+            why = f"Its debs are for {theirs}, and this host is {ours}."
+        elif parse_version(glibc) < parse_version(self.manifest.glibc or "0"):
+            why = f"Its wheels are for glibc {self.manifest.glibc}, and this host has {glibc}."
+        else:
+            return
+        raise _build_misfit([why])
+
+    def require_debs(self, downloads: Iterable[Download]) -> None:
+        lacking = [
+            f"{each.name} {each.version}"
+            for each in downloads
+            if each.kind == "deb" and each.version not in self.manifest.debs.get(each.name, [])
+        ]
+        if lacking:
+            raise _build_misfit([f"apt needs {', '.join(shorten(lacking))}, which it lacks."])
+
+    def allow(self, url: str) -> None:
+        """Do nothing: no request reaches a server."""
+
+    def open(self, url: str, accept: str) -> Content:
+        """Return the file whose name the URL ends in, so that it stands for any mirror."""
+        path = unquote(url.partition("?")[0])
+        if page := re.fullmatch(rf"{_ROOT}/(?:simple|whl(?:/nightly)?/\w+)/([\w.-]+)/?", path):
+            return self._list_wheels(canonicalize_name(page[1]))
+        if path == _ROOT + "/pythons.json":
+            return self._list_pythons()
+        parts = path.split("/")[3:]
+        for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+            for name in (tail, "mirror/" + tail):
+                if name in self._offsets:
+                    return Content(self.manifest.files[name].size, partial(self._read, name))
+        # Told that a source has no Release file, apt would drop what it knows of it.
+        is_foreign = path.endswith("/InRelease") and not self._open_quietly(url[:-9] + "Release")
+        raise Absent(503 if is_foreign else 404)
+
+    def _open_quietly(self, url: str) -> Content | None:
+        try:
+            return self.open(url, "")
+        except Absent:
+            return None
+
+    def _read(self, name: str, offset: int, count: int) -> bytes:
+        with self._lock:
+            self._file.seek(self._offsets[name] + offset)
+            return self._file.read(min(count, self.manifest.files[name].size - offset))
+
+    def _list_wheels(self, project: str) -> Content:
+        folder = f"wheels/{project}/"
+        links = [
+            f'<a href="./{quote(name)}#sha256={file.sha256}">{html.escape(name[len(folder) :])}</a>'
+            for name, file in self.manifest.files.items()
+            if name.startswith(folder)
+        ]
+        if not links:
+            raise Absent
+        return content.from_bytes("\n".join(links).encode(), "text/html")
+
+    def _list_pythons(self) -> Content:
+        """Return the list of downloads in the form that uv reads."""
+        entries = {
+            match[1]: {
+                "name": "cpython",
+                "arch": {"family": match[6], "variant": None},
+                "os": "linux",
+                "libc": "gnu",
+                **dict(
+                    zip(("major", "minor", "patch"), map(int, match.group(2, 3, 4)), strict=True)
+                ),
+                "prerelease": "",
+                "url": f"{_ROOT}/{quote(match[0])}",
+                "sha256": self.manifest.files[match[0]].sha256,
+                "variant": "freethreaded" if match[5] else None,
+            }
+            for match in filter(None, map(_PYTHON.fullmatch, self.manifest.files))
+        }
+        return content.from_bytes(json.dumps(entries).encode(), "application/json")
+
+    def _read_index(self) -> tuple[Manifest, dict[str, int]]:
+        try:
+            with tarfile.open(fileobj=self._file, mode="r:") as archive:
+                first = archive.next()
+                if not (
+                    first and first.name == manifest.NAME and first.size <= _MAX_MANIFEST_BYTES
+                ):
+                    raise self._refuse("it does not begin with a manifest")
+                listed = self._parse(self._file.read(first.size))
+                members = archive.getmembers()[1:]
+        except tarfile.TarError as error:
+            raise self._refuse(f"it is cut off, or no bundle at all: {error}") from None
+        for member in members:
+            file = listed.files.get(member.name)
+            if not (file and member.isreg() and not member.issparse() and member.size == file.size):
+                raise self._refuse(f"{member.name!r} is not as its manifest lists it")
+        offsets = {member.name: member.offset_data for member in members}
+        if len(members) != len(offsets) or len(offsets) != len(listed.files):
+            raise self._refuse("it is cut off, or holds a file twice")
+        return listed, offsets
+
+    def _parse(self, raw: bytes) -> Manifest:
+        try:
+            fields = msgspec.json.decode(raw, type=dict[str, object])
+            if isinstance(number := fields.get("format"), int) and number > manifest.FORMAT:
+                message = f"{self._path} was written by a newer wslcuda (format {number})"
+                raise Problem("newer-format", message, hint="Start the wslcuda that it holds.")
+            return msgspec.convert(fields, Manifest)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise self._refuse(f"its manifest is wrong: {error}") from None
+
+    def _require_intact(self, sha256: str | None) -> None:
+        if sha256:  # That covers the manifest, and with it every file.
+            actual = self._hash(0, os.fstat(self._file.fileno()).st_size)
+            if actual != sha256:
+                raise self._refuse(f"its sha256 is {actual}, not {sha256}")
+            return
+        for name, file in self.manifest.files.items():
+            if self._hash(self._offsets[name], file.size) != file.sha256:
+                raise self._refuse(f"{name} has been altered")
+
+    def _hash(self, offset: int, left: int) -> str:
+        digest = hashlib.sha256()
+        self._file.seek(offset)
+        while left and (chunk := self._file.read(min(left, CHUNK_BYTES))):
+            digest.update(chunk)
+            left -= len(chunk)
+        return digest.hexdigest()
+
+    def _refuse(self, why: str) -> Problem:
+        return Problem("bad-bundle", f"{self._path} cannot be used: {why}", hint=_COPY_AGAIN)
+
+
+def _open(path: str) -> BinaryIO:
+    try:
+        user_files.call(_try_open, path)  # Under sudo, with the user's own rights.
+        return files.open_regular(path)
+    except OSError as error:
+        raise UsageError(f"--bundle: {path} cannot be read: {error.strerror or error}") from None
+
+
+def _build_misfit(evidence: list[str]) -> Problem:
+    hint = "Make one for this host: run doctor --save FILE here, and bundle --from FILE there."
+    return Problem("bundle-does-not-fit", "the bundle is not for this host", evidence, hint)
+
+
+def _try_open(path: str) -> None:
+    files.open_regular(path).close()

@@ -1,0 +1,61 @@
+"""Stand for the real servers: fetch for the hosts, and point each index's links at the relay."""
+
+import html
+import re
+from pathlib import Path
+from urllib.parse import urljoin
+
+from wslcuda.relay import content
+from wslcuda.relay.content import Absent, Content
+from wslcuda.relay.store import Download, Store
+from wslcuda.target.net import network
+
+_MAX_PAGE_BYTES = 64 << 20
+_LINK = re.compile(r"""(href=["']|"url": ?")([^"']+)""")
+# An index of Python packages, or uv's list of Pythons.
+_PAGE = re.compile(r"/$|\.html$|(?<!repodata)\.json$")
+# A host's own apt sources may be on any server.
+_OF_APT = re.compile(r"/dists/|\.deb$|/(InRelease|Release(\.gpg)?|Packages(\.\w+)?)$")
+
+
+class Upstream:
+    def __init__(self, store: Store) -> None:
+        self._store, self._servers = store, set[str]()
+        self._served: dict[str, Download] = {}
+        self.relay_url = ""
+
+    def allow(self, url: str) -> None:
+        self._servers.add(_get_server(url))
+
+    def open(self, url: str, accept: str) -> Content:
+        if _get_server(url) not in self._servers and not _OF_APT.search(url):
+            raise Absent(403)
+        is_page = bool(_PAGE.search(url))
+        download = self._served[url] = self._store.open(url, accept if is_page else "")
+        if not is_page or download.size > _MAX_PAGE_BYTES:
+            return Content(download.size, download.read)
+        download.finish()
+        page = self._rewrite(download.path.read_text("utf-8", "replace"), download.note.final_url)
+        return content.from_bytes(page.encode(), download.note.kind)
+
+    def list_served(self) -> dict[str, Path]:
+        """Return each whole file that has been asked for, by its URL."""
+        return {url: each.path for url, each in self._served.items() if each.note.sha256}
+
+    def _rewrite(self, page: str, base: str) -> str:
+        def rewrite(match: re.Match[str]) -> str:
+            is_html = match[1].startswith("href")
+            url = urljoin(
+                base, html.unescape(match[2]) if is_html else match[2].replace("\\/", "/")
+            )
+            if not url.startswith(("http://", "https://")):
+                return match[0]
+            self.allow(url)
+            relayed = network.format_relayed(self.relay_url, url)
+            return match[1] + (html.escape(relayed) if is_html else relayed)
+
+        return _LINK.sub(rewrite, page)
+
+
+def _get_server(url: str) -> str:
+    return "/".join(url.split("/")[:3])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from wslcuda.api.fix import fix
     from wslcuda.api.lock import lock
     from wslcuda.api.pick import pick
+    from wslcuda.api.pick_fleet import pick_fleet
     from wslcuda.api.remove import remove
     from wslcuda.api.status import observe, status
     from wslcuda.api.undo import undo
@@ -49,6 +50,7 @@ __all__ = [
     "lock",
     "observe",
     "pick",
+    "pick_fleet",
     "plan",
     "remove",
     "status",
@@ -68,6 +70,7 @@ _VERBS = {
     "verify": ("verify",),
     "pick": ("pick",),
     "bundle": ("bundle",),
+    "pick_fleet": ("pick_fleet",),
     "fix": ("fix",),
     "remove": ("remove",),
     "clean": ("clean",),

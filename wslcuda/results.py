@@ -237,6 +237,21 @@ class Report(Struct, Generic[HostT]):
         return {"schema": SCHEMA, "hosts": msgspec.to_builtins(self.hosts), "error": None}
 
 
+class Group(Struct, frozen=True):
+    cuda: str
+    torch: str
+    hosts: list[str]
+    reasons: list[str]
+    """Why these hosts cannot have each other group's stack."""
+
+
+class FleetPick(Report[Host]):
+    groups: list[Group]
+
+    def as_json(self) -> dict[str, Any]:
+        return {**super().as_json(), "groups": msgspec.to_builtins(self.groups)}
+
+
 class PassedOver(Struct, frozen=True):
     torch: str
     variant: str
@@ -302,3 +317,7 @@ class Event(Struct, frozen=True):
 
 
 Emit = Callable[[Event], None]
+
+
+class SeveralHosts(UsageError):
+    """A verb that takes one host was given several."""

@@ -10,6 +10,7 @@ _SECONDS = {
     "test_molecule": 80,
     "test_native": 30,
     "test_newcomer": 7,
+    "test_offline": 240,
     "test_private_compiler": 120,
     "test_project": 35,
     "test_readme": 70,

@@ -10,7 +10,7 @@ from wslcuda.results import (
     Emit,
     Event,
     HostT,
-    UsageError,
+    SeveralHosts,
 )
 from wslcuda.target import Problem
 
@@ -23,7 +23,7 @@ def build_report_factory(kind: type[HostT]) -> Callable[[str], HostT]:
 
 def require_one_host(hosts: list[FleetHost[HostT]]) -> FleetHost[HostT]:
     if len(hosts) > 1:
-        raise UsageError(f"this takes one host, not {len(hosts)}", "Narrow it with -l.")
+        raise SeveralHosts(f"this takes one host, not {len(hosts)}", "Narrow it with -l.")
     return hosts[0]
 
 

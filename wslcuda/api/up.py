@@ -136,6 +136,10 @@ def _build_planner(emit: Emit, bundle: "Bundle | None") -> workflow.Planner:
         work = planning.plan(host.request, machine, host.link, emit, indexes)
         if bundle and isinstance(work, Plan):
             bundle.require_debs(each for change in work.changes for each in change.downloads)
+        if host.request.before_relay:
+            from wslcuda.engine import relaying
+
+            return relaying.name_real_sources(work)
         return work
 
     return plan_host

@@ -17,7 +17,7 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from wslcuda.bundles import manifest
-from wslcuda.bundles.manifest import Manifest
+from wslcuda.bundles.manifest import BUNDLE_URL, Manifest
 from wslcuda.components.base import Download
 from wslcuda.inputs import locked
 from wslcuda.machine.model import Machine
@@ -30,7 +30,6 @@ from wslcuda.target.base import files, user_files
 from wslcuda.target.base.problem import shorten
 from wslcuda.target.base.system import parse_version
 
-_ROOT = "http://bundle.invalid"
 _MAX_MANIFEST_BYTES = 16 << 20
 _PYTHON = re.compile(r"python/(cpython-(\d+)\.(\d+)\.(\d+)(\+freethreaded)?-linux-(\w+)-gnu)/.*")
 _COPY_AGAIN = "Copy it again, or make it anew with wslcuda bundle."
@@ -60,10 +59,10 @@ class Bundle:
     def name_mirrors(self, request: Request) -> Request:
         return replace(
             request,
-            torch_mirror="pypi" if self.manifest.is_torch_from_pypi else _ROOT + "/whl",
-            pypi_mirror=_ROOT + "/simple",
-            python_mirror=_ROOT + "/pythons.json",
-            conda_mirror=_ROOT + "/conda",
+            torch_mirror="pypi" if self.manifest.is_torch_from_pypi else BUNDLE_URL + "/whl",
+            pypi_mirror=BUNDLE_URL + "/simple",
+            python_mirror=BUNDLE_URL + "/pythons.json",
+            conda_mirror=BUNDLE_URL + "/conda",
         )
 
     def require_fit(self, machine: Machine) -> None:
@@ -96,10 +95,10 @@ class Bundle:
 
     def open(self, url: str, accept: str) -> Content:
         """Return the file whose name the URL ends in, so that it stands for any mirror."""
-        path = unquote(url.partition("?")[0])
-        if page := re.fullmatch(rf"{_ROOT}/(?:simple|whl(?:/nightly)?/\w+)/([\w.-]+)/?", path):
+        path = unquote(url.partition("?")[0]).replace("/./", "/")
+        if page := re.fullmatch(rf"{BUNDLE_URL}/(?:simple|whl(?:/nightly)?/\w+)/([\w.-]+)/?", path):
             return self._list_wheels(canonicalize_name(page[1]))
-        if path == _ROOT + "/pythons.json":
+        if path == BUNDLE_URL + "/pythons.json":
             return self._list_pythons()
         parts = path.split("/")[3:]
         for tail in ("/".join(parts[start:]) for start in range(len(parts))):
@@ -144,7 +143,7 @@ class Bundle:
                     zip(("major", "minor", "patch"), map(int, match.group(2, 3, 4)), strict=True)
                 ),
                 "prerelease": "",
-                "url": f"{_ROOT}/{quote(match[0])}",
+                "url": f"{BUNDLE_URL}/{quote(match[0])}",
                 "sha256": self.manifest.files[match[0]].sha256,
                 "variant": "freethreaded" if match[5] else None,
             }

@@ -9,6 +9,8 @@ from wslcuda.lockfile import Platform
 NAME = "manifest.json"
 START = "start-wslcuda"
 FORMAT: Final = 1
+BUNDLE_URL = "http://bundle.invalid"
+"""The indexes of a bundle are under this name, which no server has."""
 
 # No part begins with a dot, so none leads upwards.
 _PART = r"[\w+~%!=@:-][\w+~%!=@:.-]*"

@@ -6,7 +6,7 @@ import click
 
 import wslcuda
 from wslcuda.cli import options, output, views
-from wslcuda.results import PassedOver, Pick
+from wslcuda.results import PassedOver, Pick, SeveralHosts
 from wslcuda.settings.request import list_settings
 
 if TYPE_CHECKING:
@@ -21,17 +21,28 @@ if TYPE_CHECKING:
     params=[options.build_path_argument(), *options.build_setting_options(list_settings("pick"))],
 )
 @click.option("--why", is_flag=True, help="Also show each newer build, and why it was passed over.")
-def command(why: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
+@click.option("--group-vars", is_flag=True, help="With -i, print the groups as an inventory.")
+def command(why: bool, group_vars: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
     """Say which torch fits this machine or a described one, and how to install it.
+
+    For several hosts, group them by the fewest stacks that serve them all.
 
     \b
     Examples:
       wslcuda pick --why
+      wslcuda pick -i inventory
       wslcuda pick --with vllm --gpu "RTX 4090"
       wslcuda pick --gpu "GTX 1060" --driver 580 --os windows --python 3.12
       wslcuda pick --cuda 11.7 --format requirements > requirements.txt
     """
-    result = wslcuda.pick(**settings)
+    try:
+        result = None if group_vars else wslcuda.pick(**settings)
+    except SeveralHosts:
+        result = None
+    if result is None:
+        from wslcuda.cli import pick_fleet
+
+        return pick_fleet.show(settings, group_vars, as_json)
     if result.error:
         output.print_error(result.error)
     elif settings["format"] and not as_json:

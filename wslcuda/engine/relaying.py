@@ -1,18 +1,23 @@
 """Point the hosts' downloads at the controller, for --via-controller and --bundle."""
 
 import contextlib
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import msgspec
+
+from wslcuda.bundles.manifest import BUNDLE_URL
 from wslcuda.engine import fleet
 from wslcuda.engine.fleet import FleetHost
+from wslcuda.engine.work import Work
 from wslcuda.hosts.link import Link
 from wslcuda.relay.server import Server
 from wslcuda.relay.store import Store
 from wslcuda.relay.upstream import Upstream
-from wslcuda.results import Emit, HostT
+from wslcuda.results import Emit, HostT, Step
 from wslcuda.settings import networks
 from wslcuda.settings.request import Request
 from wslcuda.target import Problem
@@ -118,3 +123,20 @@ def _find_own_mirrors(request: Request) -> tuple[Request, Network]:
     pypi = request.pypi_mirror or pip_packages.find_default_index(link)
     conda = request.conda_mirror or store_folders.find_default_channel(link)
     return replace(request, pypi_mirror=pypi, conda_mirror=conda), Network.decode(link.network)
+
+
+def name_real_sources(work: Work) -> Work:
+    """Return the work with each URL in its steps and stack as the user knows it."""
+
+    def rename(text: str) -> str:
+        text = re.sub(r"http://127\.0\.0\.1:\d+/get/(https?)/", r"\1://", text)
+        return re.sub(re.escape(BUNDLE_URL) + r"[\w/.-]*", "the bundle", text)
+
+    steps = [
+        Step(step.role, step.action, list(map(rename, step.items)), step.note and rename(step.note))
+        for step in work.steps
+    ]
+    stack = work.stack
+    if stack and stack.index_url:
+        stack = msgspec.structs.replace(stack, index_url=rename(stack.index_url))
+    return replace(work, steps=steps, stack=stack)

@@ -114,7 +114,13 @@ class Download:
 
     def _pump(self) -> None:
         """Receive one more chunk. A connection that has dropped is taken up again."""
-        http_client.retry(self._receive, _TRIES, 0.5, lambda error: not hasattr(error, "code"))
+        before = self._received
+
+        def advance() -> None:
+            while self._received <= before and not self.note.sha256:
+                self._receive()
+
+        http_client.retry(advance, _TRIES, 0.5, lambda error: not hasattr(error, "code"))
 
     def _receive(self) -> None:
         if self._response is None:

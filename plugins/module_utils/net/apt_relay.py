@@ -4,8 +4,6 @@ A proxy cannot see into HTTPS, so apt gets a method that renames each URL for it
 Every signature and hash is checked as ever.
 """
 
-import atexit
-import functools
 import os
 import sys
 import tempfile
@@ -41,8 +39,7 @@ for line in iter(http.stdout.readline, b""):
 _UNNEEDED = ("deb::CNF", "deb::DEP-11", "deb::DEP-11-icons-small", "deb::DEP-11-icons")
 
 
-def build_settings(relay: "Relay", proxy: str) -> List[str]:
-    method = _write_method(relay["url"] + "/get/")
+def build_settings(relay: "Relay", method: str, proxy: str) -> List[str]:
     settings = [
         *(f"Dir::Bin::Methods::{scheme}={method}" for scheme in ("http", "https")),
         f"Acquire::http::Proxy::127.0.0.1={proxy}",
@@ -64,11 +61,9 @@ def build_settings(relay: "Relay", proxy: str) -> List[str]:
     ]
 
 
-@functools.lru_cache(maxsize=None)
-def _write_method(prefix: str) -> str:
+def write_method(relay: "Relay") -> str:
     descriptor, path = tempfile.mkstemp(prefix="wslcuda-method-", dir=tempfiles.find_runnable())
     with open(descriptor, "w", encoding="ascii") as file:
-        file.write(_METHOD.format(python=sys.executable, prefix=prefix))
+        file.write(_METHOD.format(python=sys.executable, prefix=relay["url"] + "/get/"))
     os.chmod(path, 0o755)
-    atexit.register(os.unlink, path)
     return path

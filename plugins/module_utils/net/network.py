@@ -11,6 +11,7 @@ import json
 import os
 import re
 import tempfile
+import threading
 from typing import IO, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import quote, urlsplit
 
@@ -182,6 +183,8 @@ def inherit_from_sudo() -> None:
 class _Active:
     network: Optional[Network] = None
     bundle: Optional[IO[str]] = None
+    apt_method: Optional[str] = None
+    lock = threading.Lock()
 
 
 def get_active() -> Network:
@@ -212,7 +215,9 @@ def activate(encoded: Optional[str]) -> Iterator[None]:
     finally:
         if _Active.bundle:
             _Active.bundle.close()
-        _Active.network = _Active.bundle = None
+        if _Active.apt_method:
+            os.unlink(_Active.apt_method)
+        _Active.network = _Active.bundle = _Active.apt_method = None
 
 
 def write_ca_bundle() -> Optional[str]:
@@ -248,7 +253,9 @@ def build_apt_settings() -> List[str]:
     if relay:
         from . import apt_relay
 
-        return apt_relay.build_settings(relay, os.environ["http_proxy"])
+        with _Active.lock:  # apt is asked from several threads.
+            _Active.apt_method = _Active.apt_method or apt_relay.write_method(relay)
+        return apt_relay.build_settings(relay, _Active.apt_method, os.environ["http_proxy"])
     lines = [
         f"machine {url} login {user} password {password}\n"
         for url, user, password in get_active().logins

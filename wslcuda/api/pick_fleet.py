@@ -1,0 +1,42 @@
+"""Group a fleet's hosts by the fewest stacks that serve them all: `pick -i`."""
+
+from typing import TYPE_CHECKING
+
+from wslcuda.api import pick_machine
+from wslcuda.api.common import build_report_factory, ignore
+from wslcuda.engine import fleet
+from wslcuda.engine.fleet import FleetHost
+from wslcuda.inputs.gather import gather_constraints, read_declared
+from wslcuda.results import FleetPick, Host, UsageError
+from wslcuda.settings.sources import Config
+from wslcuda.solve import grouping
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from wslcuda.settings.keywords import PickSettings
+
+
+def pick_fleet(
+    *, config: Config = None, vault_password: str | None = None, **settings: "Unpack[PickSettings]"
+) -> FleetPick:
+    """Return the fewest builds of torch that serve every host, each with its hosts."""
+    options: dict[str, grouping.Options] = {}
+
+    def look(host: FleetHost[Host]) -> None:
+        request = host.request
+        if request.nightly or request.cpu or request.format:
+            raise UsageError("for several hosts, pick takes no --nightly, --cpu or --format")
+        machine = pick_machine.find_machine(request, host.link)
+        machine.fill_report(host.report)
+        constraints = gather_constraints(request, machine, declared=read_declared(request))
+        if constraints.additions:
+            host.report.warnings.append("The further packages count only by their pins of torch.")
+        options[host.link.name] = grouping.list_options(request, constraints, machine)
+
+    with fleet.open_hosts(
+        settings, config, "pick", build_report_factory(Host), vault_password
+    ) as hosts:
+        fleet.run_on_all(hosts, look, ignore)
+    in_order = {host.link.name: options[host.link.name] for host in hosts if host.is_ok}
+    return FleetPick([host.report for host in hosts], grouping.group(in_order))

@@ -18,6 +18,7 @@ build_ignore:
   - .*
   - benchmarks
   - dist
+  - execution-environment.yml
   - molecule
   - pyproject.toml
   - constraints.txt

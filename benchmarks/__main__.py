@@ -4,7 +4,17 @@ import os
 
 import click
 
-from benchmarks import addons, choosing, downloads, idle, installing, measuring, projects
+from benchmarks import (
+    addons,
+    choosing,
+    downloads,
+    explaining,
+    idle,
+    installing,
+    measuring,
+    projects,
+    relaying,
+)
 
 _GROUPS = {
     "pick": choosing,
@@ -13,6 +23,8 @@ _GROUPS = {
     "download": downloads,
     "project": projects,
     "addon": addons,
+    "explain": explaining,
+    "relay": relaying,
 }
 
 

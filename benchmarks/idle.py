@@ -55,7 +55,7 @@ def measure(rounds: int) -> Iterator[Result]:
 def _measure_idle(work: str, host: Host, ours: str, inventory: str, rounds: int) -> Result:
     theirs = f"{ANSIBLE} -i {inventory}.json wslcuda.gpu.site | grep 'changed=0 .*failed=0'"
     mine, other = measure_medians(host, [f"{ours} | grep 'Nothing to do'", theirs], 2 * rounds + 1)
-    return Result(work, mine, other, 1 / 15)
+    return Result(work, mine, other, 0.04)
 
 
 def _measure_fleet(here: Host, rounds: int) -> Iterator[Result]:

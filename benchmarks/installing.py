@@ -51,8 +51,14 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
         by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
-    floor = f"The floor is {sent / mirror.BYTES_PER_S:.0f} s: {sent / 1e6:.0f} MB at 50 MB/s."
-    yield Result("First up to import torch", first, by_hand, 0.8, note=floor)
+    with _start_bare_host(url) as host:
+        host.run(f"{up.replace(' up --yes', ' bundle -o stack.tar')}; rm -r ~/.cache/wslcuda/files")
+        bundled = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
+        from_bundle = time_script(host, f"{bundled}; {_IMPORT.format('a')}")
+    floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."
+    yield Result("First up to import torch", first, by_hand, 0.55)
+    yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.5, note=floor)
+    yield Result("up --bundle, against a first up", from_bundle, first, 0.8)
     yield Result("A second environment", second, by_pip, 1 / 3)
     yield Result("doctor", doctor, collect, 0.5)
 

@@ -46,6 +46,7 @@ def test_a_roles_generated_files_are_current(role):
 def test_the_planner_sets_only_variables_that_the_roles_declare():
     request = sources.gather(
         {"cuda": "11.7", "cudnn": True, "local_installer": True, "venv": "~/v", "libtorch": "~/l"}
+        | {"docker": True, "kernel": True}
     )
     solution = solve_request(request, machine())
     solution = replace(solution, conda={"specs": [], "unlink": []})
@@ -59,7 +60,7 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     in_home = planning.build_variables(Goal(rootless, bare))
     for role, values in in_home.items():
         roles[role] = {**roles.get(role, {}), **values}
-    others = ["dpkg_repair", "undo", "cuda_default"]
+    others = ["dpkg_repair", "undo", "cuda_default", "remove_toolkit", "clean"]
     assert sorted([*roles, *others]) == sorted(registry.BY_NAME) == ROLES
     for role, values in roles.items():
         assert {f"{role}_{name}" for name in values} <= set(read_options(role))

@@ -18,5 +18,6 @@ def test_each_verb_names_its_settings_as_typed_keywords(verb):
         getattr(wslcuda, verb), localns=vars(keywords) | {"Unpack": Unpack}
     )
     [settings] = typing.get_args(hints["settings"])
-    kind = {"pick": "pick", "doctor": "doctor", "verify": "doctor"}.get(verb, "up")
+    is_doctors = verb in ("doctor", "fix", "verify")
+    kind = "pick" if verb.startswith("pick") else "doctor" if is_doctors else "up"
     assert set(list_settings(kind)) <= {*typing.get_type_hints(settings), *hints}

@@ -1,17 +1,14 @@
 """Bundles and --via-controller, for hosts that have a loopback interface and no other."""
 
 import contextlib
-import json
 import shlex
-import subprocess
-import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.lab import cache, cuda_repository, server, signing, torch_index
-from tests.lab.host import HOME, PODMAN, USER, Host
+from tests.lab import cache, signing
+from tests.lab.host import HOME, Host
+from tests.lab.isolated import Fleet, finish, start_isolated
 from tests.scenarios import extension
 from tests.scenarios.cli import fingerprint, items, python, refused, results, settled, wslcuda
 
@@ -20,15 +17,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 START = {"program": "./start-wslcuda"}
 UP = "up --bundle stack.tar --no-gpu-check"
 REAL = "--torch-mirror pypi --packages torch"
-
-
-def start_isolated(**options):
-    host = Host.start(network="none", **options)
-    host.root("pkill -f 'server[.]py'; test -z \"$(ls /var/lib/apt/lists | grep _)\"")
-    # Only its key is the lab's. Its sources and mirrors are the real ones, which it cannot reach.
-    settings = {"cuda_key": signing.fingerprint("sha1")}
-    host.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings), USER)
-    return host
 
 
 def carry(source, destination, name):
@@ -94,53 +82,6 @@ def test_a_rootless_one_brings_the_toolkit_the_compiler_and_a_built_addon(maker)
         assert {results(report)[name] for name in checks} == {"passed"}
 
 
-class Fleet:
-    """This machine is the controller, and reaches each host's sshd through podman alone."""
-
-    def __init__(self, folder, hosts):
-        self.folder, self.sent = folder, []
-        (folder / "cuda").symlink_to(cuda_repository.folder())
-        (folder / "torch").symlink_to(torch_index.folder())
-        self._server = server.listen(str(folder))
-        listed = {}
-        for name, host in hosts.items():
-            (folder / name).mkdir()
-            variables = host.start_ssh(folder / name)
-            proxy = shlex.join([*PODMAN, "exec", "-i", host.name, "/usr/sbin/sshd", "-i"])
-            variables["ansible_ssh_common_args"] += " -o " + shlex.quote("ProxyCommand=" + proxy)
-            listed[name] = variables
-        (folder / "hosts.json").write_text(json.dumps({"all": {"hosts": listed}}))
-
-    @contextlib.contextmanager
-    def serve(self):
-        sent, base = self.sent, server.Handler
-
-        class Counting(base):
-            def copyfile(self, source, outputfile):
-                sent.append(self.path)
-                super().copyfile(source, outputfile)
-
-            def log_message(self, *_):
-                pass
-
-        self._server.RequestHandlerClass = lambda *args: Counting(*args, directory=self.folder)
-        with ThreadPoolExecutor(1) as pool, self._server:
-            pool.submit(self._server.serve_forever, 0.05)
-            try:
-                yield f"http://127.0.0.1:{self._server.server_port}"
-            finally:
-                self._server.shutdown()
-
-    def start_up(self, words):
-        common = f"up -i {self.folder}/hosts.json --via-controller --yes --no-gpu-check --json"
-        argv = [sys.executable, "-m", "wslcuda", *shlex.split(f"{common} {words}")]
-        return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
-
-
-def finish(process):
-    return {host["name"]: host for host in json.loads(process.communicate(timeout=900)[0])["hosts"]}
-
-
 def test_a_fleet_converges_through_the_controller_though_a_host_dies_in_a_copy(tmp_path):
     with contextlib.ExitStack() as stack:
         hosts = {name: stack.enter_context(start_isolated()) for name in "abc"}
@@ -159,10 +100,10 @@ def test_a_fleet_converges_through_the_controller_though_a_host_dies_in_a_copy(t
         first = finish(process)
         assert [first[name]["result"] == "ok" for name in "abc"] == [True, True, False]
 
-        second = finish(fleet.start_up(words))
+        second = fleet.up(words)
         assert [second[name]["changed"] for name in "abc"] == [False, False, True]
         assert results(second["c"])["import torch"] == "passed"
-        files = [path for path in fleet.sent if path.endswith((".deb", ".whl"))]
+        files = [path for path, _ in fleet.sent if path.endswith((".deb", ".whl"))]
         assert len(files) == len(set(files)) > 20
 
 
@@ -172,7 +113,7 @@ def test_an_addon_is_built_on_one_host_for_all(tmp_path):
         for host in hosts.values():
             extension.write_small(host, "mine")
         words = f"--rootless --cuda 13.0 {REAL} --with {HOME}/mine"
-        reports = finish(Fleet(tmp_path, hosts).start_up(words))
+        reports = Fleet(tmp_path, hosts).up(words)
         assert [results(reports[name])["mine has kernels"] for name in "ab"] == ["passed"] * 2
         logs = [host.attempt("ls .cache/wslcuda/logs").stdout for host in hosts.values()]
         assert sorted(logs) == ["", "build-mine.log\n"]

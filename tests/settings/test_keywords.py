@@ -41,6 +41,8 @@ TEXTS = {
     "arch": "arm64",
     "cuda_key": "A" * 40,
     "local_installer_sha256": "a" * 64,
+    "bundle_sha256": "a" * 64,
+    "addon_mirror": "none",
 }
 NUMBERS = {"cuda": 12, "torch": 2, "install_driver": 580, "driver": 551, "cudnn": 8}
 

@@ -171,5 +171,5 @@ def test_any_value_is_read_or_refused_by_name(name, value):
     try:
         outcome = sources.gather({name: value}, verb=SETTINGS[name].verbs[0]).typed
     except UsageError as error:
-        outcome = (str(error).partition(":")[0].strip("-").replace("-", "_"),)
+        outcome = (str(error).partition(":")[0].strip("-").replace("-", "_").lower(),)
     assert outcome in ((name,), (name.rstrip("_"),))

@@ -24,6 +24,7 @@ from wslcuda.components.base import Goal
 from wslcuda.engine import connect, fleet, planning, relaying
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
+from wslcuda.hosts.in_process import InProcessLink
 from wslcuda.hosts.link import Link
 from wslcuda.hosts.local import LocalLink
 from wslcuda.inputs import locked
@@ -84,7 +85,9 @@ def bundle(
                     "bad-setting", f"a bundle cannot hold what {format_flag(name)} installs"
                 )
         machine = _make_bare(observe_host(host))
-        goal = planning.solve_goal(request, machine, _refuse_driver, link=host.link, emit=emit)
+        # Another host may have no network, so this machine resolves for it.
+        here = host.link if host.link.is_local else InProcessLink(host.link.name, {})
+        goal = planning.solve_goal(request, machine, _refuse_driver, link=here, emit=emit)
         system.require_same_kind(goal)
         report.stack, report.warnings = goal.stack, [*report.warnings, *goal.solution.warnings]
         with tempfile.TemporaryDirectory(prefix="wslcuda-") as scratch:
@@ -168,8 +171,6 @@ def _collect_python(
     goal: Goal, request: Request, store: Store, scratch: Path, warnings: list[str]
 ) -> tuple[Contents, list[str]]:
     """Collect wslcuda, every wheel, and each Python that the host lacks."""
-    from wslcuda.hosts.in_process import InProcessLink
-
     link, machine, python = InProcessLink("localhost", {}), goal.machine, goal.stack.python
     with pip_packages.open_resolver(request, machine, link, lambda _: None) as uv:
         fetcher = Fetcher(uv, store, machine.system)

@@ -10,6 +10,7 @@ import wslcuda
 from wslcuda.cli import options, output, prompts, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostBundle
+from wslcuda.settings.request import HOSTS, SETTINGS, list_settings
 from wslcuda.sizes import format_size
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _SETTINGS = [
     *("build_deps", "from_", "gpu", "driver", "no_gpu_check", "cuda_mirror", "cuda_key"),
     *("torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror", "addon_mirror", "proxy"),
     "ca_file",
+    *(name for name in list_settings("pick") if SETTINGS[name].group == HOSTS),
 ]
 
 

@@ -30,7 +30,7 @@ _SETTINGS = [
     params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
 )
 def command(as_json: bool, **settings: "Unpack[Flags]") -> int:
-    """Show the GPUs, the CUDA of the driver, each toolkit and each torch, and their sizes.
+    """Show the GPUs, the driver, each toolkit and each torch, and their sizes.
 
     \b
     Examples:

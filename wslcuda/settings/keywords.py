@@ -40,7 +40,7 @@ class _ForUpAndPick(_ForEveryVerb, total=False):
     extra: str | Sequence[str] | None
     as_of: str | date | None
     relax: bool | None
-    build: str | None
+    build: Literal["auto", "never", "always"] | None
     addon_mirror: str | Sequence[str] | None
     libtorch_debug: bool | None
     pypi_mirror: str | None

@@ -48,7 +48,8 @@ class Network(NamedTuple):
     relay: Optional[Relay] = None
 
     def encode(self) -> str:
-        return base64.b64encode(json.dumps(self).encode()).decode()
+        fields = self if self.relay else self[:-1]
+        return base64.b64encode(json.dumps(fields).encode()).decode()
 
     @staticmethod
     def decode(encoded: str) -> "Network":

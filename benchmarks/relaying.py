@@ -1,0 +1,27 @@
+"""Count the bytes that the mirrors send for eight hosts with --via-controller, and for one."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measuring import Result
+from tests.lab import cache
+from tests.lab.isolated import Fleet, start_isolated
+
+
+def measure(rounds: int) -> Iterator[Result]:
+    yield Result("Bytes for 8 hosts, against one's", _count(8) / 1e6, _count(1) / 1e6, 1.05, "MB")
+
+
+def _count(size: int) -> int:
+    """Count what the lab's index of torch sends. PyPI's files take the same way."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache.ROOT)))
+        hosts = {f"host{number}": stack.enter_context(start_isolated()) for number in range(size)}
+        fleet = Fleet(folder, hosts)
+        url = stack.enter_context(fleet.serve())
+        reports = fleet.up(f"--cuda 11.7 --no-system --no-verify --torch-mirror {url}/torch/whl")
+        if any(report["result"] != "ok" for report in reports.values()):
+            raise RuntimeError(reports)
+        return sum(size for _, size in fleet.sent)

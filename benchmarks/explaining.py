@@ -9,7 +9,7 @@ from benchmarks.measuring import Result
 from wslcuda.diagnosis.explaining import MOST_CHARACTERS
 
 _LINES = (
-    'app-1  |   File "/srv/.venv/lib/python3.12/site-packages/torch/nn/modules/module.py", line {}\n'
+    'app-1  |   File "/srv/v/lib/python3.12/site-packages/torch/nn/modules/module.py", line {}\n'
     "app-1  | step {}: could not load the checkpoint, so cuda:0 starts anew\n"
 )
 

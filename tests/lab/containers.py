@@ -22,7 +22,8 @@ DAEMON_JSON = {
 # Nor may it set a network up, so its containers get none of their own.
 _CRUN = """\
 #!/bin/sh
-[ ! -f config.json ] || sed -i 's/{"type":"network"},//; s/"sysctl":{[^}]*},//' config.json
+[ ! -f config.json ] ||
+    sed -i 's/{"type":"network"},//; s/"sysctl":{[^}]*},//; s/"CAP_NET_RAW",//g' config.json
 exec crun --cgroup-manager=disabled "$@"
 """
 _STORAGE = """\

@@ -139,7 +139,7 @@ class Host:
             *("run", "--detach", "--rm", "--name", self.name, "--timeout", _LIFETIME_S),
             *("--network", network, "--hostname", "localhost"),
             *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
-            *("--cap-add", "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE"),
+            *("--cap-add", "SYS_ADMIN,SYS_PTRACE,AUDIT_WRITE,MKNOD"),
             *("--security-opt", "unmask=ALL", "--security-opt", "apparmor=unconfined"),
             *(["--device", "/dev/null:/dev/dxg"] if wsl else []),
             *(f"--volume={source}:{place}:ro" for place, source in mounts.items()),

@@ -173,8 +173,9 @@ def test_a_prebuilt_wheel_is_installed_locked_and_passed_over_for_another_gpu(ho
     assert "no kernels for sm_90" in error["evidence"][0]
 
 
-def test_real_wheels_are_solved_together_and_one_for_another_torch_is_caught(host, name):
-    words = "--with xformers --with bitsandbytes --with vllm --torch-mirror pypi --rootless"
+def test_real_wheels_are_solved_together_and_one_for_another_torch_is_caught(start):
+    host, name = start(states.wsl), "serving"
+    words = "--with xformers --with bitsandbytes --with vllm --torch-mirror pypi --no-system"
     report = settled(host, f"up --no-gpu-check --venv ./{name}.venv {words}")
     for package in ("xformers", "bitsandbytes", "vllm"):
         assert results(report)[f"{package} fits torch"] == "passed"

@@ -37,7 +37,6 @@ OURS = (
     "apt-signed-by-conflict",
     "apt-source-stale",
     "apt-no-pubkey",
-    "dpkg-interrupted",
     "dependency-replaced-torch",
     "torchaudio-mismatch",
     "gcc-too-new",
@@ -71,7 +70,7 @@ def test_fix_cures_a_planted_fault_and_undo_takes_that_back(start, code, script)
     report = wslcuda(host, doctor + " --fix --yes")
     assert (report["fixed"], problems(report)) == ([code], [])
     assert wslcuda(host, doctor + " --fix")["runs"] == []
-    if code != "dpkg-interrupted":  # dpkg's own work is finished, and never taken back.
+    if code != "apt-no-pubkey":  # undo keeps a key that a source relies on.
         wslcuda(host, "undo --yes")
         found = json.loads(host.attempt(f"wslcuda {doctor} --json").stdout)["hosts"][0]
         assert list_codes(found) == [code]

@@ -152,3 +152,10 @@ def test_pypis_xformers_gets_its_cuda_or_else_is_not_taken(pick):
     held = pick("xformers", torch="2.14.0", cuda="13.0")
     assert held.stack.builds == ["xformers"]
     assert any("needs CUDA 12, so for torch" in warning for warning in held.warnings)
+
+
+def test_the_commands_to_paste_name_the_wheel_or_build_against_torch(pick, host):
+    fixed = {"torch": "2.8.0", "cuda": "12.8"}
+    assert pick("flash-attn", **fixed).text.endswith("--no-build-isolation flash-attn==2.8.3")
+    add_flash_attn(host, "2.8")
+    assert f"pip install {host.url}/artifacts/flash_attn-2.8.3" in pick("flash-attn", **fixed).text

@@ -115,8 +115,9 @@ def test_a_range_is_served(origin, relay, span, part):
 
 def test_an_indexs_links_lead_through_the_relay_and_no_other_server_is_asked(origin, relay):
     other = origin.url.replace("127.0.0.1", "localhost")
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        DIRECT.open(relay(other + "/big.whl"))
+    for path in ("/big.whl", "/dists/stable/InRelease"):
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            DIRECT.open(relay(other + path))
     origin.files["/a/"] = f'<a href="/big.whl#sha256=1"> <a href="{other}/big.whl">'.encode()
     page = DIRECT.open(relay(origin.url + "/a/")).read().decode()
     links = [relay(origin.url + "/big.whl#sha256=1"), relay(other + "/big.whl")]

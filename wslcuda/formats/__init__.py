@@ -10,6 +10,7 @@ from wslcuda.formats import conda
 from wslcuda.results import Stack
 from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
+from wslcuda.target.addons import known
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.installers import torch_index
 
@@ -43,17 +44,26 @@ class _WheelContext(TypedDict):
 def list_pip_commands(solution: Solution) -> list[list[str]]:
     """List the arguments of each pip command that installs the stack."""
     context = _build_wheel_context(solution)
+    further = _list_further_pins(solution)
+    compiled = [name for name in further if name in solution.stack.builds and name in known.ADDONS]
     steps = (
         (["uninstall", "-y"], context["to_uninstall"]),
         (["install"], context["from_pypi"]),
         (["install"], context["pins"] + context["index"]),
-        (["install"], _list_further_pins(solution.stack)),
+        (["install"], [pin for name, pin in further.items() if name not in compiled]),
+        (["install", "--no-build-isolation"], [further[name] for name in compiled]),
     )
     return [verb + words for verb, words in steps if words]
 
 
-def _list_further_pins(stack: Stack) -> list[str]:
-    return [f"{name}=={stack.resolved[name]}" for name in stack.requested if name in stack.resolved]
+def _list_further_pins(solution: Solution) -> dict[str, str]:
+    """Return the pin of each further package, or the URL of its prebuilt wheel."""
+    stack, wheels = solution.stack, solution.resolution.prebuilt if solution.resolution else {}
+    return {
+        name: wheels[name]["url"] if name in wheels else f"{name}=={stack.resolved[name]}"
+        for name in stack.requested
+        if name in stack.resolved
+    }
 
 
 def render(name: str, solution: Solution) -> str:

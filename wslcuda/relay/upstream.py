@@ -3,18 +3,18 @@
 import html
 import re
 from pathlib import Path
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from wslcuda.relay import content
 from wslcuda.relay.content import Absent, Content
 from wslcuda.relay.store import Download, Store
+from wslcuda.settings import networks
 from wslcuda.target.net import network
 
 _MAX_PAGE_BYTES = 64 << 20
 _LINK = re.compile(r"""(href=["']|"url": ?")([^"']+)""")
 # An index of Python packages, or uv's list of Pythons.
 _PAGE = re.compile(r"/$|\.html$|(?<!repodata)\.json$")
-# A host's own apt sources may be on any server.
 _OF_APT = re.compile(r"/dists/|\.deb$|/(InRelease|Release(\.gpg)?|Packages(\.\w+)?)$")
 
 
@@ -28,7 +28,7 @@ class Upstream:
         self._servers.add(_get_server(url))
 
     def open(self, url: str, accept: str) -> Content:
-        if _get_server(url) not in self._servers and not _OF_APT.search(url):
+        if _get_server(url) not in self._servers and not _may_be_apts(url):
             raise Absent(403)
         is_page = bool(_PAGE.search(url))
         download = self._served[url] = self._store.open(url, accept if is_page else "")
@@ -55,6 +55,13 @@ class Upstream:
             return match[1] + (html.escape(relayed) if is_html else relayed)
 
         return _LINK.sub(rewrite, page)
+
+
+def _may_be_apts(url: str) -> bool:
+    """Tell whether a host's own sources may name it. None names the controller's loopback."""
+    host = urlsplit(url).hostname or ""
+    is_near = networks.is_loopback(host) or host.startswith(("169.254.", "fe80:"))
+    return bool(_OF_APT.search(url)) and not is_near
 
 
 def _get_server(url: str) -> str:

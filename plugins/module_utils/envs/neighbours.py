@@ -6,7 +6,6 @@ import posixpath
 import re
 from typing import Dict, List
 
-from ..addons import libraries
 from ..base import distributions, files, shell, system
 from ..base.distributions import Distribution
 from ..base.typed import TypedDict
@@ -75,6 +74,8 @@ def _list_needed(name: str, package: Distribution) -> List[str]:
         stems = {"cuda": "libcublas", "cudnn": "libcudnn"}
         found = re.findall(r"'(cuda|cudnn)_version'\W+(\d+)", info)
         return [f"{stems[kind]}.so.{major}" for kind, major in found]
+    from ..addons import libraries  # Every probe loads this file, and few have a neighbour.
+
     paths = sorted(filter(_LINKS_CUDA.search, package.list_paths()))
     read = (libraries.read(f"{package.root}/{path}", with_kernels=False) for path in paths)
     needed = (file for library in read if library for file in library.needed)

@@ -5,16 +5,16 @@ import os
 import re
 from typing import List, Optional, Set, Tuple
 
-from ..base import distributions, layout, path_lock, system
+from ..base import distributions, files, layout, path_lock, system
 from ..base.problem import Problem, shorten
 from ..base.typed import TypedDict
-from ..envs import edits, jupyter_kernel
+from ..envs import edits, jupyter_kernel, venv_files
 from ..toolchain import store
 from . import usage
 
 # What venv, uv, Python and wslcuda write, and no RECORD lists.
 _SCAFFOLDING = re.compile(
-    r"\.gitignore|\.lock|CACHEDIR\.TAG|lib64|pyvenv\.cfg|pip\.(conf|ini)|wslcuda/.*"
+    r"\.lock|CACHEDIR\.TAG|lib64|pyvenv\.cfg|wslcuda/.*"
     r"|(bin|Scripts)/(pythonw?[\d.t]*(\.exe)?|(de)?[Aa]ctivate[\w.]*|pydoc\.bat)"
     r"|.*/site-packages/(_virtualenv|_wslcuda_environment)\.(py|pth)"
     r"|.*/__pycache__/.*\.pyc|.*\.dist-info/.*"
@@ -76,12 +76,23 @@ def _sort_files(path: str) -> Tuple[Set[str], Set[str]]:
         made_at = os.path.getmtime(f"{path}/{store.NOTE}")
         ours = {f for f in present if os.path.islink(f) or os.lstat(f).st_mtime <= made_at}
         return ours, present - ours
+    if not os.path.exists(path + "/pyvenv.cfg"):  # Something else is now where one was.
+        return set(), present
     packages = list(distributions.list_installed(path).values())
     listed = {name for package in packages for name in package.list_paths()}
     listed -= set(edits.find(packages))
+    listed.update(_list_unedited_settings(path))
     ours = {
         file
         for file in present
         if file[len(path) + 1 :] in listed or _SCAFFOLDING.fullmatch(file[len(path) + 1 :])
     }
     return ours, present - ours
+
+
+def _list_unedited_settings(venv: str) -> List[str]:
+    pip_conf = layout.get_pip_conf(venv)
+    unguarded = venv_files.unguard_pip_conf(files.read_text(f"{venv}/{pip_conf}") or "")
+    ignored = (files.read_text(venv + "/.gitignore") or "").splitlines()
+    is_ours = {pip_conf: "=" not in unguarded, ".gitignore": ignored[-1:] == ["*"]}
+    return [name for name in is_ours if is_ours[name]]

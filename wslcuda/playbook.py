@@ -63,6 +63,8 @@ def _read_request(inventory_variables: Mapping[str, object]) -> Request:
         raise Problem("bad-setting", "wslcuda_conda needs wslcuda up -i; or use the role conda")
     if request.relax or request.as_of not in (None, "none"):
         raise Problem("bad-setting", "wslcuda_relax and wslcuda_as_of need wslcuda up -i")
+    if request.bundle or request.via_controller:
+        raise Problem("bad-setting", "wslcuda_bundle and wslcuda_via_controller need wslcuda up -i")
     return request
 
 

@@ -21,9 +21,11 @@ from wslcuda.target.toolchain.home_toolkit import resolve as resolve_toolkit
 from wslcuda.target.toolchain.host_compiler import list_specs
 from wslcuda.target.toolchain.store import Package
 
-# What stays of a URL on any mirror: from a repository's own root, or its last two folders.
-_TAIL = re.compile(
-    r"(?:dists|pool)/.*|(?:linux-\w+|noarch)/[^/]+|redistrib_[^/]+|[^/]+/[^/]+/[^/]+$"
+# What stays of a URL on any mirror: of a distro's, of conda's or an archive's, and of NVIDIA's.
+_TAILS = (
+    r"/((?:dists|pool)/.*)",
+    r"/((?:linux-\w+/|noarch/|redistrib_)[^/]+)$",
+    r"/([^/]+/[^/]+/[^/]+)$",
 )
 
 
@@ -108,8 +110,9 @@ def name_files(paths: dict[str, Path]) -> Contents:
     """Name each file by the part of its URL that every mirror has."""
     contents: Contents = {}
     for url, path in paths.items():
-        if tail := _TAIL.search(unquote(url).replace("/./", "/").partition("://")[2]):
-            contents.setdefault("mirror/" + tail.group(), path)
+        plain = unquote(url).replace("/./", "/")
+        for tail in [match[1] for pattern in _TAILS if (match := re.search(pattern, plain))][:1]:
+            contents.setdefault("mirror/" + tail, path)
     return contents
 
 

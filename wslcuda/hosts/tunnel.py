@@ -11,13 +11,15 @@ from wslcuda.target import Problem
 
 _OPTIONS = (
     "ControlPath=none",
-    "ExitOnForwardFailure=yes",
+    "ClearAllForwardings=no",
+    "ExitOnForwardFailure=no",  # A forward in the user's own settings may be taken.
     "ServerAliveInterval=5",
     "ServerAliveCountMax=3",
     "BatchMode=yes",
     "LogLevel=INFO",
 )
 _RETRIES = 5
+_READY = "wslcuda-ready"
 
 
 class Tunnel:
@@ -44,7 +46,7 @@ class Tunnel:
         # cat ends with its input, so the tunnel never outlives a controller that is killed.
         argv = ["ssh", *options, *self._route.arguments, "-R", forward, "--", self._route.address]
         self._process = subprocess.Popen(
-            [*argv, "cat"],
+            [*argv, f"sh -c 'echo {_READY} >&2; exec cat'"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -57,10 +59,13 @@ class Tunnel:
     def _open(self) -> None:
         process, said = self._start(), []
         for line in process.stderr or ():
-            if match := re.search(r"Allocated port (\d+)", line):
+            if match := re.search(rf"Allocated port (\d+) .*:{self._our_port}\b", line):
                 self.port = int(match[1])
                 return
+            if _READY in line:  # sshd has answered the forward by now.
+                break
             said.append(line.strip())
+        process.terminate()
         process.communicate()
         hint = "It needs a login by key, and AllowTcpForwarding remote in the host's sshd_config."
         raise Problem("no-tunnel", "ssh cannot forward a port from this host", said[-3:], hint)
@@ -69,8 +74,9 @@ class Tunnel:
         failures = 0
         while self._process and failures < _RETRIES:
             started_at = time.monotonic()
-            for _ in self._process.stderr or ():
-                pass
+            for line in self._process.stderr or ():
+                if f"forwarding failed for listen port {self.port}" in line:
+                    self._process.terminate()  # The dropped session still holds it.
             self._process.communicate()
             failures = failures + 1 if time.monotonic() - started_at < 30 else 1
             time.sleep(0 if self._is_closed else (failures - 1) * 2)

@@ -619,7 +619,12 @@ class Request:
         None drops a setting. `verb` and `extra_toolkits` can be changed too.
         """
         if self.before_relay:  # The relay's URLs end with this run.
-            return self.before_relay.format_command(**changes)
+            given_mirrors = {
+                name: getattr(self.before_relay, name)
+                for name, value in changes.items()
+                if name.endswith("_mirror") and value == getattr(self, name)
+            }
+            return self.before_relay.format_command(**changes | given_mirrors)
         given = {name: getattr(self, name) for name in self.typed} | changes
         if given.get("cuda") and "cuda" in self.typed:
             others = list_values(given.get("extra_toolkits", self.extra_toolkits))

@@ -11,7 +11,7 @@ from tests.lab import cache
 from tests.lab.controller import Controller
 from tests.lab.host import HOME, USER, Host
 
-_FLEET, _FEW = 30, 3
+_CROWD, _FLEET, _FEW = 250, 30, 3
 # No checks on either side: an idle `up` runs none, and the playbook would.
 _SETTINGS = {"cuda": "11.7", "no_gpu_check": True, "no_verify": True}
 _PEAK_KB = (
@@ -49,6 +49,9 @@ def measure(rounds: int) -> Iterator[Result]:
             here.add(f"h{number}", stack.enter_context(Host.start(copy_of=root)))
         for count in (_FLEET, _FEW):
             _write_inventory(here, f"fleet{count}", {f"h{n}": {} for n in range(count)}, variables)
+        # Each name has a connection and a process of its own, on one of the fleet's containers.
+        crowd = {f"n{n}": {"ansible_host": f"h{n % _FLEET}"} for n in range(_CROWD)}
+        _write_inventory(here, f"fleet{_CROWD}", crowd, variables)
         yield from _measure_fleet(here, rounds)
 
 
@@ -59,13 +62,18 @@ def _measure_idle(work: str, host: Host, ours: str, inventory: str, rounds: int)
 
 
 def _measure_fleet(here: Host, rounds: int) -> Iterator[Result]:
-    many, few = (f"{WSLCUDA} plan --check -i fleet{count}.json" for count in (_FLEET, _FEW))
+    crowd, many, few = (
+        f"{WSLCUDA} plan --check -i fleet{count}.json" for count in (_CROWD, _FLEET, _FEW)
+    )
     played = f"{ANSIBLE} -i fleet{_FLEET}.json wslcuda.gpu.site --check --forks {_FLEET}"
     theirs = f"[ $({played} | grep -c 'changed=0 .*unreachable=0 .*failed=0') = {_FLEET} ]"
-    ours, ours_few, other = measure_medians(here, [many, few, theirs], rounds)
+    ours_crowd, ours, ours_few, other = measure_medians(here, [crowd, many, few, theirs], rounds)
     yield Result(f"plan --check on {_FLEET} SSH hosts", ours, other, 1 / 15)
     yield Result(f"  per host, against that at {_FEW} hosts", ours / _FLEET, ours_few / _FEW, 1)
-    peak = int(here.run(f"{_PEAK_KB} {many}")) / 1000
+    yield Result(
+        f"{_CROWD} hosts, per host, against {_FLEET}", ours_crowd / _CROWD, ours / _FLEET, 1
+    )
+    peak = int(here.run(f"{_PEAK_KB} {crowd}")) / 1000
     yield Result("  the controller's peak, against 300", peak, 300, 1, "MB")
 
 

@@ -33,7 +33,8 @@ def measure(rounds: int) -> Iterator[Result]:
 
 def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
     # PyPI's mirror is in pip.conf, which both sides read.
-    up = f"{WSLCUDA} up --yes --cuda 11.7 --no-gpu-check --torch-mirror {url}/whl"
+    stack = f"--cuda 11.7 --cuda-mirror {url}/cuda --torch-mirror {url}/whl"
+    up = f"{WSLCUDA} up --yes --no-gpu-check {stack}"
     with _start_bare_host(url) as host:
         before = server.sent
         first = time_script(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
@@ -45,14 +46,14 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
             host, [f". a/bin/activate; {script}" for script in scripts], 5
         )
     with _start_bare_host(url) as host:
-        system = f"{_GUIDE} system {host.url}/cuda"
+        system = f"{_GUIDE} system {url}/cuda"
         by_hand = time_script(host, f"{system}; {_GUIDE} wheels a {url}/whl; {_IMPORT.format('a')}")
         before = server.sent
         by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
     with _start_bare_host(url) as host:
-        host.run(f"{up.replace(' up --yes', ' bundle -o stack.tar')}; rm -r ~/.cache/wslcuda/files")
+        host.run(f"{WSLCUDA} bundle -o stack.tar {stack}; rm -r ~/.cache/wslcuda/files")
         bundled = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
         from_bundle = time_script(host, f"{bundled}; {_IMPORT.format('a')}")
     floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."

@@ -1,4 +1,4 @@
-"""A loopback mirror of real wheels and Debian's packages, with one bandwidth for all requests.
+"""A loopback mirror of wheels, a toolkit and Debian's packages, with one bandwidth for all.
 
 To apt it is a proxy that keeps what it has once fetched.
 """
@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
-from benchmarks import indexes
+from benchmarks import indexes, toolkit
 
 BYTES_PER_S = 50_000_000
 _CHUNK = 1 << 20
@@ -26,6 +26,7 @@ class Mirror(ThreadingHTTPServer):
     def __init__(self, kept: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.index, self.kept, self.sent = indexes.folder(), kept, 0
+        self.toolkit = toolkit.folder()
         self._turn, self._free_at = threading.Lock(), 0.0
 
     def take_turn(self, size: int) -> None:
@@ -76,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _find_in_index(self) -> Path:
         name = unquote(self.path).strip("/").replace("..", "")
+        if name.startswith("cuda/"):
+            return self.server.toolkit / name.removeprefix("cuda/")
         return self.server.index / name / ("index.html" if self.path.endswith("/") else "")
 
     def _fetch_from_debian(self) -> Path:

@@ -39,6 +39,7 @@ class Package:
     files: dict = field(default_factory=dict)
     scripts: dict = field(default_factory=dict)
     conflicts: list = field(default_factory=list)
+    compression: str = "none"
 
 
 def toolkit(series, native):

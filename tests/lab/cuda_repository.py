@@ -119,5 +119,7 @@ def build_deb(package, destination):
                 (tree / path).write_text(content)
                 (tree / path).chmod(0o755 if content.startswith("#!") else 0o644)
         deb = destination / f"{package.name}_{package.version}_amd64.deb"
-        cache.run("dpkg-deb", "--root-owner-group", "-Znone", "--build", tree, deb)
+        cache.run(
+            "dpkg-deb", "--root-owner-group", f"-Z{package.compression}", "--build", tree, deb
+        )
     return deb

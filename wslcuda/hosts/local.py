@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 
+from wslcuda.hosts import bootstrap
 from wslcuda.hosts.session import Process, Session
 from wslcuda.hosts.session_link import SessionLink
 
@@ -24,4 +25,6 @@ class LocalLink(SessionLink):
         return {"ansible_connection": "local"}
 
     def _start(self, argv: list[str], preface: str) -> Session:
-        return Session(Process(argv), self.patience_s, preface)
+        is_root = os.geteuid() == 0 or bool(self._sessions)  # A second one runs under sudo.
+        script = "" if is_root else bootstrap.build_from_files()
+        return Session(Process(argv), self.patience_s, preface, script)

@@ -1,6 +1,5 @@
 """Send the target code to a host's Python, then call it. `rpc.server` is the other end."""
 
-import base64
 import contextlib
 import io
 import json
@@ -9,13 +8,11 @@ import shlex
 import subprocess
 import threading
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import TYPE_CHECKING, Protocol, cast
 
-from wslcuda.collection import TARGET_CODE
+from wslcuda.hosts import bootstrap
 from wslcuda.hosts.link import unwrap_reply
 from wslcuda.target.base import shell, tempfiles
 
@@ -32,30 +29,6 @@ _LOADER = (
     f"import json,sys;len(sys.stdin.readline())=={len(_FIRST_LINE) + 1} or sys.exit({INPUT_EATEN});"
     "exec(json.loads(sys.stdin.readline()))"
 )
-# From memory: a file would be closed to a call that has given up root.
-_BOOTSTRAP = """\
-import base64, zlib
-from importlib.machinery import ModuleSpec
-if sys.version_info < (3, 6):
-    sys.exit("wslcuda needs Python 3.6 or later on a host; this is " + sys.version.split()[0])
-sources = json.loads(zlib.decompress(base64.b64decode({code!r})).decode())
-class Importer:
-    def find_spec(self, name, path=None, target=None):
-        if name in sources:
-            origin = "/dev/null/" + name.replace(".", "/") + ".py"
-            spec = ModuleSpec(name, self, origin=origin, is_package=name.count(".") < 2)
-            spec.has_location = True
-            return spec
-    def create_module(self, spec):
-        return None
-    def exec_module(self, module):
-        exec(compile(sources[module.__name__], module.__file__, "exec"), vars(module))
-    def get_source(self, name):
-        return sources[name]
-sys.meta_path.insert(0, Importer())
-from wslcuda_target.rpc import server
-server.serve(json.loads({once!a}))
-"""
 
 
 def build_command(python: str) -> list[str]:
@@ -70,7 +43,7 @@ def frame_script(script: str) -> str:
 
 def build_bootstrap(once: "Request | None" = None) -> str:
     """Return the loader's input that starts the server, or answers the one request `once`."""
-    return frame_script(_BOOTSTRAP.format(code=_pack_target_code(), once=json.dumps(once)))
+    return frame_script(bootstrap.build_from_memory(once))
 
 
 class SessionEnded(Exception):
@@ -127,10 +100,13 @@ class Process:
 
 
 class Session:
-    def __init__(self, channel: Channel, patience_s: float | None, preface: str = "") -> None:
+    def __init__(
+        self, channel: Channel, patience_s: float | None, preface: str = "", script: str = ""
+    ) -> None:
         """Start the server over `channel`, after sending sudo's `preface`.
 
-        `patience_s` bounds how long it may be silent: it sends a heartbeat each second.
+        `patience_s` bounds how long it may be silent: it sends a heartbeat each second. Without
+        a `script` that starts it, the code is sent along.
         """
         self._channel, self._patience_s = channel, patience_s
         self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
@@ -141,9 +117,8 @@ class Session:
         self._was_greeted = False
         self.on_progress: Callable[[str], None] = lambda _: None
         threading.Thread(target=self._read, daemon=True).start()
-        threading.Thread(
-            target=self._write, args=[preface + build_bootstrap()], daemon=True
-        ).start()
+        text = preface + (frame_script(script) if script else build_bootstrap())
+        threading.Thread(target=self._write, args=[text], daemon=True).start()
         self.greeting = cast("Greeting", self._await_reply(None))
         self._was_greeted = True
 
@@ -201,12 +176,3 @@ class Session:
 def _close_quietly(pipe: io.IOBase) -> None:
     with contextlib.suppress(OSError):
         pipe.close()
-
-
-@cache
-def _pack_target_code() -> str:
-    sources = {}
-    for path in TARGET_CODE.rglob("*.py"):
-        name = ".".join(["wslcuda_target", *path.relative_to(TARGET_CODE).with_suffix("").parts])
-        sources[name.removesuffix(".__init__")] = path.read_text("utf-8")
-    return base64.b64encode(zlib.compress(json.dumps(sources).encode(), 1)).decode()

@@ -16,6 +16,13 @@ from . import folders, known, labels, libraries
 from .libraries import Library
 
 _LIMIT_S = 120
+_LOADERS = ("/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1")
+_TRACE_BESIDE_TORCH = {
+    "LD_TRACE_LOADED_OBJECTS": "1",
+    "LD_BIND_NOW": "1",
+    "LD_WARN": "1",
+    "LD_PRELOAD": "libtorch.so:libtorch_python.so",
+}
 _SHARED = re.compile(r"\.so(\.\d+)*$")
 # Those of c10::, at::, torch:: and caffe2::, and of torch's stable C interface.
 _TORCH_SYMBOL = re.compile(r"_Z[A-Z]*(3c10|2at|5torch|6caffe2)|(aoti_)?torch_|THP")
@@ -173,10 +180,9 @@ def _find_mismatch(library: Library, torch: Torch) -> Optional[str]:
         return None
     # glibc's loader, which knows how an import would bind each symbol.
     env = shell.build_environment({"LD_LIBRARY_PATH": ":".join(torch.list_library_folders())})
-    preloaded = [f"{torch.site}/torch/lib/libtorch{part}.so" for part in ("", "_python")]
-    output = _trace(library.path, env)
-    if _list_undefined(output):  # An import finds all of torch loaded, linked or not.
-        output = _trace(library.path, env, list(filter(os.path.exists, preloaded)))
+    output = shell.run(["ldd", "-r", library.path], env, _LIMIT_S).text
+    if _list_undefined(output):
+        output = _trace_beside_torch(library.path, env) or output
     absent = re.findall(r"(?m)^\s*(lib(?:torch|c10)\S*) => not found", output)
     if absent:
         return f"{file} needs {absent[0]}, which torch {torch.version} lacks"
@@ -189,10 +195,16 @@ def _find_mismatch(library: Library, torch: Torch) -> Optional[str]:
     return None
 
 
-def _trace(path: str, env: Dict[str, str], preloaded: Sequence[str] = ()) -> str:
-    """Return what `ldd -r` says."""
-    env = {**env, "LD_PRELOAD": ":".join(preloaded)} if preloaded else env
-    return shell.run(["ldd", "-r", path], env, _LIMIT_S).text
+def _trace_beside_torch(path: str, env: Dict[str, str]) -> Optional[str]:
+    """Return what `ldd -r` would say with all of torch loaded, as it is for an import.
+
+    This asks the loader itself: ldd is a script, whose own shell would load torch.
+    """
+    for loader in filter(os.path.exists, _LOADERS):
+        result = shell.run([loader, path], {**env, **_TRACE_BESIDE_TORCH}, _LIMIT_S)
+        if result.status == 0:
+            return result.text
+    return None
 
 
 def _list_undefined(output: str) -> List[str]:

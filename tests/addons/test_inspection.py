@@ -19,8 +19,9 @@ def compile_library(path, source, *flags):
         ("gone", "ext.so needs a symbol that torch 2.10.0 lacks, such as _ZN3c104goneEv"),
     ],
 )
-def test_a_symbol_is_sought_in_all_of_torch(tmp_path, function, mismatch):
-    site = tmp_path / "my site"
+@pytest.mark.parametrize("name", ["site", "my site"])
+def test_a_symbol_is_sought_in_all_of_torch(tmp_path, name, function, mismatch):
+    site = tmp_path / name
     folder = site / "torch/lib"
     folder.mkdir(parents=True)
     compile_library(folder / "libtorch.so", "namespace c10 { void linked() {} }")

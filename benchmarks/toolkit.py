@@ -19,7 +19,7 @@ def folder() -> Path:
     def build(root: Path) -> None:
         [wheel] = indexes.folder().glob("whl/cu117/torch-*.whl")
         with tempfile.TemporaryDirectory(dir=cache.ROOT) as name, zipfile.ZipFile(wheel) as archive:
-            archive.extractall(name, filter(_LIBRARY.match, archive.namelist()))
+            archive.extractall(name, [path for path in archive.namelist() if _LIBRARY.match(path)])
             packages = list(cuda_packages.toolkit("11.7", native=False))
             for package in packages:
                 if package.name in _HEAVY:

@@ -1,5 +1,6 @@
 """Gather `doctor`'s facts from a host, judge them, and save them as a snapshot."""
 
+import importlib
 import os
 import socket
 import sys
@@ -7,7 +8,6 @@ import sys
 import msgspec
 
 from wslcuda import stored
-from wslcuda.diagnosis import doctor
 from wslcuda.diagnosis.case import Case
 from wslcuda.hosts.link import Link
 from wslcuda.machine import model, scrubbing, snapshot
@@ -15,6 +15,7 @@ from wslcuda.machine.examined import Diagnostics
 from wslcuda.results import Environment, HostExamined, HostFindings
 from wslcuda.settings.request import Request
 from wslcuda.target.addons import known
+from wslcuda.target.base import background
 from wslcuda.target.envs import venv_state
 from wslcuda.target.facts import doctor_facts
 
@@ -64,7 +65,14 @@ def diagnose(request: Request, link: Link, report: HostFindings, may_be_brief: b
 
     torch is imported after all if a brief look finds an error, or cannot know its kernels.
     """
-    case = examine(request, link, report, imports=True, briefly=may_be_brief)
+    # The causes are slow to import, so that is done while the host loads torch.
+    await_causes = background.start(importlib.import_module, "wslcuda.diagnosis.doctor")
+    try:
+        case = examine(request, link, report, imports=True, briefly=may_be_brief)
+    finally:
+        await_causes()
+    from wslcuda.diagnosis import doctor
+
     report.findings = doctor.diagnose(case)
     is_clean = all(finding.severity != "error" for finding in report.findings)
     if case.python.was_brief and not (is_clean and case.is_catalogued):

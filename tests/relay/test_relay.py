@@ -40,6 +40,12 @@ class Origin(http.server.BaseHTTPRequestHandler):
         server.sent += len(part)
         self.wfile.write(part)
 
+    def do_HEAD(self):
+        body = self.server.files.get(self.path)
+        self.send_response(405 if self.server.refuses_head else 200 if body else 404)
+        self.send_header("Content-Length", str(len(body or "")))
+        self.end_headers()
+
     def log_message(self, *_):
         pass
 
@@ -49,6 +55,7 @@ def origin():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Origin) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.files, server.cuts, server.sent = {"/big.whl": BODY}, [], 0
+        server.refuses_head = False
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -84,6 +91,24 @@ def test_eight_clients_cost_one_download_and_no_memory_of_its_size(origin, relay
     tracemalloc.stop()
     assert (digests, origin.sent) == ({hashlib.sha256(BODY).hexdigest()}, len(BODY))
     assert peak < len(BODY)
+
+
+def ask_size(url):
+    with DIRECT.open(urllib.request.Request(url, method="HEAD")) as response:
+        return int(response.headers["Content-Length"])
+
+
+def test_asking_for_a_size_fetches_nothing(origin, relay):
+    assert (ask_size(relay(origin.url + "/big.whl")), origin.sent) == (len(BODY), 0)
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        ask_size(relay(origin.url + "/other.whl"))
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        ask_size(relay(origin.url.replace("127.0.0.1", "localhost") + "/big.whl"))
+
+
+def test_a_size_is_told_though_the_server_refuses_head(origin, relay):
+    origin.refuses_head = True
+    assert ask_size(relay(origin.url + "/big.whl")) == len(BODY)
 
 
 def test_a_dropped_download_resumes_in_this_run_or_the_next(origin, new_store):

@@ -106,8 +106,6 @@ def test_a_fleet_converges_through_the_controller_though_a_host_dies_in_a_copy(t
         assert results(second["c"])["import torch"] == "passed"
         assert "/get/" not in json.dumps([first, second])
         files = [path for path, _ in fleet.sent if path.endswith((".deb", ".whl"))]
-        # Each run asks whether this one exists, and none reads it.
-        files = [path for path in files if "cp310" not in path]
         assert len(files) == len(set(files)) > 20
 
 

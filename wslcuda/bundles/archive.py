@@ -109,6 +109,9 @@ class Bundle:
         is_foreign = path.endswith("/InRelease") and not self._open_quietly(url[:-9] + "Release")
         raise Absent(503 if is_foreign else 404)
 
+    def probe(self, url: str, accept: str) -> Content:
+        return self.open(url, accept)
+
     def _open_quietly(self, url: str) -> Content | None:
         try:
             return self.open(url, "")

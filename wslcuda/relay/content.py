@@ -28,6 +28,9 @@ class Absent(Exception):
 class Source(Protocol):
     def open(self, url: str, accept: str) -> Content: ...
 
+    def probe(self, url: str, accept: str) -> Content:
+        """Answer a HEAD request: nothing will be read of the result."""
+
     def allow(self, url: str) -> None:
         """Let hosts ask for anything on that URL's server."""
 

@@ -51,7 +51,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         try:
             if not re.match("https?://", url):
                 raise Absent
-            self._send(self.server.source.open(url, self.headers.get("Accept", "")))
+            source = self.server.source
+            ask = source.probe if self.command == "HEAD" else source.open
+            self._send(ask(url, self.headers.get("Accept", "")))
         except Absent as absent:
             self._send_empty(absent.status)
 

@@ -1,5 +1,6 @@
 """Fetch each URL once, keep it by its sha256, and let many read it while it arrives."""
 
+import contextlib
 import http.client
 import threading
 from pathlib import Path
@@ -150,6 +151,7 @@ class Store:
         self._network = network
         self._root = root or Path.home() / ".cache/wslcuda/files"
         self._downloads: dict[tuple[str, str], Download] = {}
+        self._sizes: dict[str, int] = {}
 
     def open(self, url: str, accept: str = "") -> Download:
         """Return the download, which has begun, or raise Absent with the server's status."""
@@ -161,6 +163,13 @@ class Store:
         except http_client.FAILURES as error:
             raise Absent(getattr(error, "code", 502)) from error
         return download
+
+    def fetch_size(self, url: str) -> int:
+        """Return a file's size without beginning its download, or 0 if the server does not say."""
+        if url not in self._sizes:
+            with contextlib.suppress(*http_client.FAILURES):
+                self._sizes[url] = http_client.fetch_size(self._network, url, _SILENCE_S, "HEAD")
+        return self._sizes.get(url, 0)
 
     def fetch(self, url: str, sha256: str | None = None) -> Path:
         """Return the whole file, or raise a Problem."""

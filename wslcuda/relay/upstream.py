@@ -28,8 +28,7 @@ class Upstream:
         self._servers.add(_get_server(url))
 
     def open(self, url: str, accept: str) -> Content:
-        if _get_server(url) not in self._servers and not _may_be_apts(url):
-            raise Absent(403)
+        self._check_allowed(url)
         is_page = bool(_PAGE.search(url))
         download = self._served[url] = self._store.open(url, accept if is_page else "")
         if not is_page or download.size > _MAX_PAGE_BYTES:
@@ -38,9 +37,19 @@ class Upstream:
         page = self._rewrite(download.path.read_text("utf-8", "replace"), download.note.final_url)
         return content.from_bytes(page.encode(), download.note.kind)
 
+    def probe(self, url: str, accept: str) -> Content:
+        self._check_allowed(url)
+        # A page's size changes with its links, and some servers refuse HEAD.
+        size = 0 if _PAGE.search(url) else self._store.fetch_size(url)
+        return Content(size, lambda offset, count: b"") if size else self.open(url, accept)
+
     def list_served(self) -> dict[str, Path]:
         """Return each whole file that has been asked for, by its URL."""
         return {url: each.path for url, each in self._served.items() if each.note.sha256}
+
+    def _check_allowed(self, url: str) -> None:
+        if _get_server(url) not in self._servers and not _may_be_apts(url):
+            raise Absent(403)
 
     def _rewrite(self, page: str, base: str) -> str:
         def rewrite(match: re.Match[str]) -> str:

@@ -55,7 +55,10 @@ class ReplayedLink(Link):
         return {"ansible_connection": "local" if self.is_local else "ssh"}
 
     def watch(self, on_progress):
-        return "" if self.is_direct else "wslcuda-socket"
+        if self.is_direct:
+            return ""
+        on_progress('{"label": "installing", "fraction": 0, "size": null}')  # As dpkg's first word.
+        return "wslcuda-socket"
 
     def close(self):
         pass

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda.components import driver
-from wslcuda.engine import connect, host_record, planning, resume_unit, run_playbook
+from wslcuda.engine import connect, host_record, planning, prefetching, resume_unit, run_playbook
 from wslcuda.engine.ansible_events import EventHandler
-from wslcuda.engine.run_playbook import Prefetch
 from wslcuda.engine.work import Plan, Work, build_extra_vars
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import Emit, Event, Finding, HostReport
@@ -55,7 +54,7 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     roles = {role: variables for role, variables in plan.roles.items() if role in active}
     if not roles:
         return
-    extra_vars, prefetch = build_extra_vars(roles), _choose_prefetch(plan)
+    extra_vars, prefetch = build_extra_vars(roles), prefetching.choose(plan)
     outcome = _play("site.yml", extra_vars, plan, link, emit, report, run_name, prefetch)
     report.checks = outcome.checks
     if outcome.checks and not outcome.error:
@@ -115,15 +114,6 @@ def _drop_reboot_warning(report: HostReport) -> None:
     report.warnings = [warning for warning in report.warnings if warning != driver.REBOOT_DUE]
 
 
-def _choose_prefetch(plan: Plan) -> Prefetch | None:
-    """Return the wheels to fetch while apt works, if apt has anything to download before them."""
-    kinds = {download.kind for change in plan.changes for download in change.downloads}
-    options = next((change.prefetch for change in plan.changes if change.prefetch), None)
-    if options and kinds & {"deb", "installer"}:
-        return Prefetch(options, plan.machine.owner.name)
-    return None
-
-
 def _begin_journal(work: Work, link: Link) -> str:
     """Open a run in the host's journal, and return its name."""
     run: RunPlan = {
@@ -143,7 +133,7 @@ def _play(
     emit: Emit,
     report: HostReport,
     run_name: str = "",
-    prefetch: Prefetch | None = None,
+    prefetch: prefetching.Prefetch | None = None,
 ) -> EventHandler:
     report.log = report.log or str(run_playbook.create_log(link.name))
     extra_vars = {**extra_vars, "ansible_python_interpreter": work.module_python}

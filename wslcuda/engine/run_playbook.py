@@ -4,36 +4,28 @@ Ctrl-C never kills Ansible, whose workers would outlive it, and dpkg with them. 
 progress socket instead: downloads stop at once, dpkg finishes, and no further module starts.
 """
 
-import contextlib
 import io
 import json
 import os
 import re
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import platformdirs
 
+from wslcuda.engine import prefetching
 from wslcuda.engine.ansible_events import EventHandler
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Error, Event
 from wslcuda.runner import launch
-from wslcuda.target import Problem
-from wslcuda.target.base import background, cli_socket
-from wslcuda.target.envs import prefetch
-from wslcuda.target.envs.venv_options import DownloadOptions
+from wslcuda.target.base import cli_socket
 from wslcuda.target.state import journal
 
 _DAYS_KEPT = 30
-
-
-class Prefetch(NamedTuple):
-    options: DownloadOptions
-    user: str
 
 
 def create_log(host: str) -> Path:
@@ -69,15 +61,18 @@ def run(
     log: str,
     emit: Emit,
     run_name: str,
-    wheels: Prefetch | None = None,
+    wheels: prefetching.Prefetch | None = None,
 ) -> EventHandler:
     """Run the playbook, and fetch `wheels` meanwhile. `run_name` is the journal's, or empty."""
+    unpacking = threading.Event()
 
     def emit_for_host(event: Event) -> None:
         emit(msgspec.structs.replace(event, host=link.name))
 
     def on_progress(text: str) -> None:
         progress = _parse_progress(text)
+        if progress and progress[0] == "installing":
+            unpacking.set()
         if progress and (progress[0] != cli_socket.PREFETCH_LABEL or handler.role == "torch"):
             emit_for_host(Event("advanced", handler.role, *progress))
 
@@ -99,7 +94,7 @@ def run(
 
             succeeded = run_direct.play(extra_vars, link, handler.handle)
         else:
-            with _prefetch_wheels(wheels, link, handler.write):
+            with prefetching.fetch_meanwhile(wheels, link, unpacking, handler.write):
                 succeeded = launch.play(
                     playbook, link.build_access(), {**extra_vars, **internal}, handler.handle
                 )
@@ -109,26 +104,6 @@ def run(
             handler.error = Error("connection-lost", "the host lost its connection to wslcuda")
         handler.finish(succeeded)
         return handler
-
-
-@contextlib.contextmanager
-def _prefetch_wheels(
-    wheels: Prefetch | None, link: Link, log: Callable[[str], None]
-) -> Iterator[None]:
-    name = link.environment[cli_socket.VARIABLE]
-    if not (wheels and name):
-        yield
-        return
-    wait = background.start(
-        lambda: link.call(prefetch.run, wanted=wheels.options, user=wheels.user, watcher_name=name)
-    )
-    try:
-        yield
-    finally:
-        link.unwatch()
-        with contextlib.suppress(Problem):  # The roles have met the same.
-            if reasons := wait():
-                log("\n  ".join(["The wheels were not fetched ahead of their turn:", *reasons]))
 
 
 def _parse_progress(text: str) -> tuple[str, float, int | None] | None:

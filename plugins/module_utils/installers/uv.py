@@ -20,7 +20,7 @@ from ..base import (
 )
 from ..base.problem import Problem
 from ..net import network
-from . import build_remedies, index_config, install_failure, torch_index
+from . import build_remedies, index_config, install_failure, torch_index, uv_progress
 from .installer_options import InstallerOptions, LockedWheel, Sources
 
 # Any of these could make uv install something other than the plan showed, or unverified.
@@ -33,12 +33,6 @@ _ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 # Both indexes are trusted, and torch's has stale versions of what it mirrors.
 _NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
 _LOOK_AHEAD_S = 60
-_AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
-_SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-_BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
-_SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
-
-
 PYTHON_RELEASES = "https://github.com/astral-sh/python-build-standalone/releases/download"
 
 
@@ -346,13 +340,13 @@ class Uv:
             return self._query(arguments, "\n".join(requirements), index, limit_s)
 
     def _run_streaming(self, arguments: List[str], index: Optional[str], failure: str) -> str:
-        downloads = DownloadProgress()
+        downloads = uv_progress.DownloadProgress()
 
         def is_progress(line: str) -> bool:
             progress = downloads.read(line)
             if progress:
                 cli_socket.report(self._label, *progress)
-            return bool(progress or _SPINNER.match(line))
+            return bool(progress or uv_progress.SPINNER.match(line))
 
         argv = [*self._build_argv(index), "--color", "auto", *arguments]
         status, log, _ = streaming.run(argv, self._build_environment(index), is_progress)
@@ -411,23 +405,6 @@ def format_hashed_pins(wheels: Dict[str, LockedWheel]) -> List[str]:
         " --hash=sha256:".join([f"{name}=={wheel['version']}", *wheel["sha256"]])
         for name, wheel in wheels.items()
     ]
-
-
-class DownloadProgress:
-    """This adds up uv's progress bars. uv draws them as one line, and drops the finished ones."""
-
-    def __init__(self) -> None:
-        self._sizes: Dict[str, float] = {}
-
-    def read(self, line: str) -> Optional[Tuple[float, int]]:
-        """Return the fraction done and the total bytes, if `line` has bars."""
-        left = 0.0
-        bars = _BAR.findall(line)
-        for name, done, done_unit, size, size_unit in bars:
-            self._sizes[name] = float(size) * _SCALE[size_unit]
-            left += self._sizes[name] - float(done) * _SCALE[done_unit]
-        total = sum(self._sizes.values())
-        return (1 - left / total, int(total)) if bars and total else None
 
 
 def find_python(options: InstallerOptions, version: str) -> Tuple[str, str]:

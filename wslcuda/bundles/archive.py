@@ -8,6 +8,7 @@ import re
 import tarfile
 import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -31,6 +32,7 @@ from wslcuda.target.base.problem import shorten
 from wslcuda.target.base.system import parse_version
 
 _MAX_MANIFEST_BYTES = 16 << 20
+_HASHING_THREADS = 4
 _PYTHON = re.compile(r"python/(cpython-(\d+)\.(\d+)\.(\d+)(\+freethreaded)?-linux-(\w+)-gnu)/.*")
 _COPY_AGAIN = "Copy it again, or make it anew with wslcuda bundle."
 
@@ -119,9 +121,13 @@ class Bundle:
             return None
 
     def _read(self, name: str, offset: int, count: int) -> bytes:
+        left = self.manifest.files[name].size - offset
+        return self._read_at(self._offsets[name] + offset, min(count, left))
+
+    def _read_at(self, offset: int, count: int) -> bytes:
         with self._lock:
-            self._file.seek(self._offsets[name] + offset)
-            return self._file.read(min(count, self.manifest.files[name].size - offset))
+            self._file.seek(offset)
+            return self._file.read(count)
 
     def _list_wheels(self, project: str) -> Content:
         folder = f"wheels/{project}/"
@@ -191,16 +197,24 @@ class Bundle:
             if actual != sha256:
                 raise self._refuse(f"its sha256 is {actual}, not {sha256}")
             return
-        for name, file in self.manifest.files.items():
-            if self._hash(self._offsets[name], file.size) != file.sha256:
-                raise self._refuse(f"{name} has been altered")
+        listed = self.manifest.files
+        largest_first = sorted(listed, key=lambda name: -listed[name].size)
+        pool = ThreadPoolExecutor(_HASHING_THREADS)
+        try:
+            hashes = pool.map(self._hash_file, largest_first)
+            for name, actual in zip(largest_first, hashes, strict=True):
+                if actual != listed[name].sha256:
+                    raise self._refuse(f"{name} has been altered")
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no gigabytes.
 
-    def _hash(self, offset: int, left: int) -> str:
-        digest = hashlib.sha256()
-        self._file.seek(offset)
-        while left and (chunk := self._file.read(min(left, CHUNK_BYTES))):
-            digest.update(chunk)
-            left -= len(chunk)
+    def _hash_file(self, name: str) -> str:
+        return self._hash(self._offsets[name], self.manifest.files[name].size)
+
+    def _hash(self, start: int, size: int) -> str:
+        digest, end = hashlib.sha256(), start + size
+        for offset in range(start, end, CHUNK_BYTES):
+            digest.update(self._read_at(offset, min(end - offset, CHUNK_BYTES)))
         return digest.hexdigest()
 
     def _refuse(self, why: str) -> Problem:

@@ -37,6 +37,8 @@ REAL_SERVERS = os.environ.get("LAB_REAL_SERVERS") == "1"
 PODMAN = ["podman", "--runtime", "runc"]
 # No container outlives a test run that was killed by more than this.
 _LIFETIME_S = 3 * 3600
+# Building torch-scatter on a share of two slow cores takes half an hour.
+_COMMAND_LIMIT_S = 3600
 
 _ADD_USER = f"""
 useradd --create-home --shell /bin/bash {USER}
@@ -223,10 +225,10 @@ class Host:
             input=stdin,
             capture_output=True,
             errors="replace",
-            timeout=1500,
+            timeout=_COMMAND_LIMIT_S,
         )
 
-    def run(self, script, user=USER, stdin="", timeout=1500):
+    def run(self, script, user=USER, stdin="", timeout=_COMMAND_LIMIT_S):
         return cache.run(*self.argv(script, user), input=stdin, timeout=timeout)
 
     def root(self, script):

@@ -18,9 +18,11 @@ options:
 
 additional_build_files:
   - {src: pyproject.toml, dest: wslcuda}
+  - {src: constraints.txt, dest: wslcuda}
   - {src: README.md, dest: wslcuda}
   - {src: LICENSE, dest: wslcuda}
   - {src: galaxy.yml, dest: wslcuda}
+  - {src: run, dest: wslcuda}
   - {src: meta, dest: wslcuda/meta}
   - {src: playbooks, dest: wslcuda/playbooks}
   - {src: plugins, dest: wslcuda/plugins}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 import yaml
 
@@ -94,3 +95,10 @@ def test_all_tasks_of_a_role_have_its_name_and_a_group_as_tags(role):
         if role == "host_compiler"
         else len(tags & {(role,), *groups}) == len(tags) == 1
     )
+
+
+def test_the_execution_environment_gets_every_file_of_the_wheel():
+    definition = yaml.safe_load((ROOT / "execution-environment.yml").read_text())
+    copied = {each["src"] for each in definition["additional_build_files"]}
+    project = msgspec.toml.decode((ROOT / "pyproject.toml").read_bytes())
+    assert set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]) <= copied

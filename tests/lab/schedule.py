@@ -5,6 +5,7 @@ _SECONDS = {
     "test_addons": 110,
     "test_conda": 60,
     "test_containers": 100,
+    "test_execution_environment": 200,
     "test_hosts": 55,
     "test_installed": 50,
     "test_molecule": 80,

@@ -1,6 +1,7 @@
 """Time the first `up`, a second environment, and `doctor`, with real cu117 wheels."""
 
 import contextlib
+import re
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
     with _start_bare_host(url) as host:
         before = server.sent
         first = time_script(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
-        sent = server.sent - before
+        sent, steps = server.sent - before, _read_steps(host)
         second = time_script(host, f"{up} --venv ~/b; {_IMPORT.format('b')}")
         # collect_env runs pip and nvcc, so the environment is activated for both.
         scripts = [f"{WSLCUDA} doctor --no-gpu-check", "python -m torch.utils.collect_env"]
@@ -56,12 +57,19 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
         host.run(f"{WSLCUDA} bundle -o stack.tar {stack}; rm -r ~/.cache/wslcuda/files")
         bundled = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
         from_bundle = time_script(host, f"{bundled}; {_IMPORT.format('a')}")
+        bundles_steps = _read_steps(host)
     floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."
-    yield Result("First up to import torch", first, by_hand, 0.55)
+    yield Result("First up to import torch", first, by_hand, 0.55, note=steps)
     yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.5, note=floor)
-    yield Result("up --bundle, against a first up", from_bundle, first, 0.8)
+    yield Result("up --bundle, against a first up", from_bundle, first, 0.8, note=bundles_steps)
     yield Result("A second environment", second, by_pip, 1 / 3)
     yield Result("doctor", doctor, collect, 0.5)
+
+
+def _read_steps(host: Host) -> str:
+    """Return the seconds of each step, as the `up` that was timed last has printed them."""
+    steps = re.findall(r"(?m)^ +ok +(.+?) +(\d+) s$", host.run("cat /tmp/timed"))
+    return "; ".join(f"{title}: {seconds} s" for title, seconds in steps)
 
 
 @contextlib.contextmanager

@@ -124,7 +124,7 @@ def test_an_hgx_b200_gets_fabric_manager_and_its_subnet_manager():
         assert "ib_umad" in host.run("cat /etc/modules-load.d/wslcuda-nvlink.conf")
 
 
-def test_a_shared_box_and_a_distro_without_apt():
+def test_a_shared_box():
     with states.linux.start().set_gpu(GTX_1060) as host:
         host.require_password()
         host.root(
@@ -143,17 +143,12 @@ def test_a_shared_box_and_a_distro_without_apt():
         error = refused(
             host, f"up --yes --cuda 13.2 --gpu sm_86 {ALONE} {flags(host)}", "no-sudo", user="bob"
         )
-        assert "--no-system" in error["hint"]
+        # Without torch, there is no environment that --no-system could offer.
+        assert ("--rootless" in error["hint"], "--no-system" in error["hint"]) == (True, False)
         refused(host, "plan --user alice", "no-sudo", user="bob")
         assert (fingerprint(host), host.root(others)) == before
         again = wslcuda(host, f"up {QUICKLY} {flags(host)}", user="alice")
         assert (again["stack"], again["steps"]) == (gift["stack"], [])
-
-        host.pretend_to_be("fedora", "43")
-        host.root("mkdir /gone; mv /usr/bin/apt* /usr/bin/dpkg* /gone")
-        hint = refused(host, "up --yes --cuda 11.7 --no-gpu-check", "unsupported-system")["hint"]
-        report = wslcuda(host, hint.removeprefix("Try: wslcuda ") + " --yes")
-        assert results(report)["import torch"] == "passed"
 
 
 def test_the_driver_of_a_pascal_box_with_its_refusals_and_no_reboot():

@@ -156,6 +156,15 @@ def test_without_sudo_the_refusal_offers_rootless(start):
     assert "wslcuda up --cuda 11.7 --no-build-deps --rootless --no-gpu-check" in hint
 
 
+def test_a_distro_without_apt_is_offered_a_command_that_works(start):
+    host = start(states.without_sudo)
+    host.pretend_to_be("fedora", "43")
+    host.root("mkdir /gone; mv /usr/bin/apt* /usr/bin/dpkg* /gone")
+    hint = refused(host, f"{UP} --yes --cuda 11.7", "unsupported-system")["hint"]
+    report = wslcuda(host, hint.removeprefix("Try: wslcuda ") + " --yes")
+    assert {results(report)[name] for name in ("nvcc compiles", "import torch")} == {"passed"}
+
+
 def test_what_only_root_can_mend_comes_with_a_line_for_the_admin(start):
     host = start(with_gcc)
     host.apt_install("libcuda1")

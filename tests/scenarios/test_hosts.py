@@ -189,7 +189,8 @@ def test_with_no_flags_up_installs_what_pick_names_and_then_keeps_it():
     with states.wsl.start() as host:
         picked = json.loads(host.run("/src/run pick --json"))["stack"]
         report = wslcuda(host, f"up --yes {QUICKLY}")
-        assert picked | {"venv": report["stack"]["venv"]} == report["stack"]
+        places = {"venv": report["stack"]["venv"], "cuda_home": "/usr/local/cuda-13.2"}
+        assert picked | places == report["stack"]
         assert (picked["cuda"], picked["packages"]["torch"]) == ("13.2", "2.15.0+cu132")
         host.run("rm -r ~/.local/state/wslcuda")
         assert roles(wslcuda(host, f"plan {QUICKLY}")) == ["verify"]

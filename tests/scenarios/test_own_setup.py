@@ -66,11 +66,10 @@ def test_a_further_package_builds_with_tools_newer_than_the_environments(host):
     host.run(f"{VENV}/bin/pip uninstall -qy modern")
 
 
-def test_uv_builds_a_setup_py_that_imports_torch_and_pip_says_how(host):
-    report = wslcuda(host, f"up --yes {ALONE} --installer pip --with {HOME}/ext", 1)
-    assert report["error"]["evidence"][-1] == "ModuleNotFoundError: No module named 'torch'"
-    assert ("--no-build-isolation" in report["error"]["hint"], report["findings"]) == (True, [])
-    settled(host, f"up {ALONE} --with {HOME}/ext")
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_a_setup_py_that_imports_torch_builds(host, installer):
+    settled(host, f"up {ALONE} --installer {installer} --with {HOME}/ext")
+    assert python(host, "from importlib.metadata import version; print(version('ext'))") == "1"
 
 
 @pytest.mark.parametrize("installer", ["uv", "pip"])

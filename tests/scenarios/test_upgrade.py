@@ -1,8 +1,11 @@
 """What an earlier release left on a host is read, kept and undone by this one."""
 
+import json
+
 import pytest
 
 from tests.lab import cache, states
+from tests.lab.host import HOME, USER
 from tests.scenarios.cli import QUICKLY, VENV, system_state, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -20,6 +23,9 @@ def install_with(release, host, tmp_path):
     )
     host.copy_in(archive, "/tmp/release.tar")
     host.run("mkdir release; tar -xf /tmp/release.tar -C release")
+    settings = host.settings()
+    del settings["addon_mirror"]  # It is younger than these releases, which refuse it.
+    host.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings), USER)
     assert wslcuda(host, f"{UP} --yes", program="release/run")["checks"]
     wslcuda(host, f"lock {QUICKLY}", program="release/run")
 

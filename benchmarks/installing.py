@@ -53,17 +53,23 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
         by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
-    with _start_bare_host(url) as host:
-        host.run(f"{WSLCUDA} bundle -o stack.tar {stack}; rm -r ~/.cache/wslcuda/files")
-        bundled = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
-        from_bundle = time_script(host, f"{bundled}; {_IMPORT.format('a')}")
-        bundles_steps = _read_steps(host)
+    from_bundle, bundles_steps = _time_bundle(url, stack)
     floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."
     yield Result("First up to import torch", first, by_hand, 0.55, note=steps)
     yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.5, note=floor)
     yield Result("up --bundle, against a first up", from_bundle, first, 0.8, note=bundles_steps)
     yield Result("A second environment", second, by_pip, 1 / 3)
     yield Result("doctor", doctor, collect, 0.5)
+
+
+def _time_bundle(url: str, stack: str) -> tuple[float, str]:
+    """Return the seconds of `up --bundle`, and of its steps. Making the bundle is not timed."""
+    with _start_bare_host(url) as host:
+        # A bundle holds wslcuda's own requirements, which the mirror's PyPI lacks.
+        host.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
+        host.run(f"{WSLCUDA} bundle -o stack.tar {stack}; rm -r ~/.cache/wslcuda/files")
+        up = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
+        return time_script(host, f"{up}; {_IMPORT.format('a')}"), _read_steps(host)
 
 
 def _read_steps(host: Host) -> str:

@@ -16,6 +16,7 @@ from wslcuda.components.base import Goal
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.settings.request import list_settings
+from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 SET_117 = {"torch": "2.0.1+cu117", "torchvision": "0.15.2+cu117", "torchaudio": "2.0.2+cu117"}
@@ -39,6 +40,15 @@ def test_the_main_job():
     [warning] = solution.warnings
     assert warning.endswith("To avoid that, use: wslcuda up --cuda 11.8")
     assert solve(machine(gpus=["3080"]), cuda="11.7").warnings == []
+
+
+def test_no_other_stack_is_suggested_from_a_bundle():
+    solution = solve(machine(), cuda="11.7", bundle="stack.tar")
+    [warning] = solution.warnings
+    assert warning.endswith("11.8 mends it.")
+    assert advice.format_rootless_command(solution) is None
+    refusal = catch_refusal(machine(gpus=["H100"]), cuda="11.7", bundle="stack.tar")
+    assert "bundle --from FILE" in refusal.hint
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from wslcuda.relay import content
 from wslcuda.relay.content import CHUNK_BYTES, Absent, Content
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
+from wslcuda.solve import advice
 from wslcuda.target import Problem
 from wslcuda.target.base import files, user_files
 from wslcuda.target.base.problem import shorten
@@ -230,8 +231,8 @@ def _open(path: str) -> BinaryIO:
 
 
 def _build_misfit(evidence: list[str]) -> Problem:
-    hint = "Make one for this host: run doctor --save FILE here, and bundle --from FILE there."
-    return Problem("bundle-does-not-fit", "the bundle is not for this host", evidence, hint)
+    message = "the bundle is not for this host"
+    return Problem("bundle-does-not-fit", message, evidence, advice.ANOTHER_BUNDLE)
 
 
 def _try_open(path: str) -> None:

@@ -21,6 +21,9 @@ from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import known_limits
 from wslcuda.target.toolchain import sources
 
+ANOTHER_BUNDLE = (
+    "Make a bundle for this host: run doctor --save FILE here, and bundle --from FILE there."
+)
 _SUGGESTED = "a suggested flag"
 
 
@@ -48,6 +51,8 @@ def suggest(
     request: Request, constraints: Constraints, machine: Machine, index: Index | None
 ) -> str | None:
     """Return the hint for a request that was refused."""
+    if request.bundle:  # It holds one stack, so no flag can choose another.
+        return ANOTHER_BUNDLE
     # The catalog speaks for the public index, but not for a mirror.
     mirror = index if constraints.index_mirror else None
     return _Adviser(request, constraints, machine, mirror).suggest()
@@ -62,7 +67,8 @@ def suggest_after_apt_error(code: str, solution: Solution) -> str | None:
 
 def format_rootless_command(solution: Solution) -> str | None:
     """Return the command for the same stack without root, if there is such a toolkit."""
-    if not sources.has_series("nvidia", solution.stack.cuda or "") or solution.request.lock:
+    is_fixed = solution.request.lock or solution.request.bundle
+    if is_fixed or not sources.has_series("nvidia", solution.stack.cuda or ""):
         return None
     dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
     return solution.format_command(rootless=True, extra_toolkits=(), **dropped)
@@ -107,6 +113,7 @@ class _Adviser:
         request, constraints = self.request, self.constraints
         if (
             request.lock
+            or request.bundle
             or constraints.limits
             or constraints.allowed_builds
             or constraints.wheel_files

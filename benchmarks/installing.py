@@ -3,6 +3,7 @@
 import contextlib
 import re
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,8 +24,13 @@ def measure(rounds: int) -> Iterator[Result]:
         with servers.running(server) as url:
             with _start_bare_host(url) as host:  # So that the mirror has Debian's packages.
                 host.run(f"{_GUIDE} download {host.url}/cuda")
-            each_round = [list(_measure_round(server, url)) for _ in range(rounds)]
-    for same in zip(*each_round, strict=True):
+            by_work: dict[str, list[Result]] = {}
+            for number in range(1, rounds + 1):
+                for result in _measure_round(server, url):
+                    by_work.setdefault(result.work, []).append(result)
+                    # A round is long, so a later failure must not take its figures along.
+                    print(f"round {number}: {result}", file=sys.stderr)
+    for same in by_work.values():
         ours, theirs = (
             statistics.median(getattr(result, side) for result in same)
             for side in ("ours", "theirs")
@@ -53,20 +59,20 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
         by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
         if server.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
-    from_bundle, bundles_steps = _time_bundle(url, stack)
     floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."
     yield Result("First up to import torch", first, by_hand, 0.55, note=steps)
     yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.5, note=floor)
-    yield Result("up --bundle, against a first up", from_bundle, first, 0.8, note=bundles_steps)
     yield Result("A second environment", second, by_pip, 1 / 3)
     yield Result("doctor", doctor, collect, 0.5)
+    from_bundle, bundles_steps = _time_bundle(url, stack)
+    yield Result("up --bundle, against a first up", from_bundle, first, 0.8, note=bundles_steps)
 
 
 def _time_bundle(url: str, stack: str) -> tuple[float, str]:
     """Return the seconds of `up --bundle`, and of its steps. Making the bundle is not timed."""
     with _start_bare_host(url) as host:
         # A bundle holds wslcuda's own requirements, which the mirror's PyPI lacks.
-        host.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
+        host.use_real_pypi()
         host.run(f"{WSLCUDA} bundle -o stack.tar {stack}; rm -r ~/.cache/wslcuda/files")
         up = f"{WSLCUDA} up --yes --no-gpu-check --bundle stack.tar --venv ~/a"
         return time_script(host, f"{up}; {_IMPORT.format('a')}"), _read_steps(host)
@@ -75,6 +81,8 @@ def _time_bundle(url: str, stack: str) -> tuple[float, str]:
 def _read_steps(host: Host) -> str:
     """Return the seconds of each step, as the `up` that was timed last has printed them."""
     steps = re.findall(r"(?m)^ +ok +(.+?) +(\d+) s$", host.run("cat /tmp/timed"))
+    if not steps:
+        raise RuntimeError("up has printed no step with its seconds")
     return "; ".join(f"{title}: {seconds} s" for title, seconds in steps)
 
 

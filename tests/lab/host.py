@@ -162,7 +162,7 @@ class Host:
             "/usr/local/share/ca-certificates/lab.crt",
         ):
             self.write(path, bundle)
-        self.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
+        self.use_real_pypi()
         if REAL_SERVERS:
             return
         # Whatever a test leaves in the sources, apt's requests for NVIDIA end at our own server.
@@ -171,7 +171,10 @@ class Host:
             for scheme in ("http", "https")
         ]
         self.write("/etc/apt/apt.conf.d/lab", "".join(proxies))
-        self.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(self.settings(key)), USER)
+        self.write_settings(self.settings(key))
+
+    def use_real_pypi(self):
+        self.write("/etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
 
     def add_driver(self, wsl, gpu=RTX_4070):
         """Install the stand-ins for nvidia-smi and, under WSL, for Windows' driver."""
@@ -209,7 +212,7 @@ class Host:
         }
 
     def argv(self, script, user=USER, terminal=False):
-        home = "/root" if user == "root" else f"/home/{user}"
+        home = _get_home(user)
         command = ["--env", f"HOME={home}", self._id or self.name, "bash", "-ec", script]
         if self._overlay and not terminal:
             # runc alone takes a fifth of podman's time, but knows users only by number.
@@ -239,6 +242,10 @@ class Host:
             f"mkdir -p {shlex.quote(os.path.dirname(path))}; cat > {shlex.quote(path)}", user, text
         )
 
+    def write_settings(self, settings, user=USER):
+        path = f"{_get_home(user)}/.config/wslcuda/wslcuda.yml"
+        self.write(path, json.dumps(settings), user)
+
     def copy_in(self, source, place, user=USER):
         cache.run("podman", "cp", source, f"{self.name}:{place}")
         self.root(f"chown -R {user}: {shlex.quote(place)}")
@@ -255,7 +262,7 @@ class Host:
         self.root("chmod 755 /usr/local/bin/wslcuda")
         settings = self.settings() | {"cuda_mirror": self.url + "/compute/cuda/repos"}
         quickly = {"no_gpu_check": True, "no_build_deps": True}
-        self.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings | quickly), USER)
+        self.write_settings(settings | quickly)
         return self
 
     def apt_install(self, packages):
@@ -326,3 +333,7 @@ class Host:
             "ansible_python_interpreter": "/usr/bin/python3",
             "ansible_pipelining": True,
         }
+
+
+def _get_home(user):
+    return "/root" if user == "root" else f"/home/{user}"

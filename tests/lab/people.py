@@ -1,7 +1,5 @@
 """Several people on one lab host, who share one installed wslcuda."""
 
-import json
-
 from tests.lab.host import HOME
 
 PROGRAM = "/usr/local/bin/wslcuda"
@@ -13,13 +11,12 @@ def move_in(host, *names):
     python = host.run(f"echo {HOME}/.cache/wslcuda/run-*/bin/python").strip()
     host.write(PROGRAM, f'#!/bin/sh\nexec {python} -I -m wslcuda "$@"\n')
     host.root(f"chmod 755 {PROGRAM}")
-    settings = json.dumps(host.settings() | {"no_gpu_check": True, "no_build_deps": True})
+    settings = host.settings() | {"no_gpu_check": True, "no_build_deps": True}
     for name in names:
         host.root(f"""
             useradd --create-home --shell /bin/bash {name}
             echo '{name} ALL=(ALL) NOPASSWD: ALL' >> /etc/sudoers.d/lab
         """)
     for name in ("dev", "root", *names):
-        home = "/root" if name == "root" else f"/home/{name}"
-        host.write(f"{home}/.config/wslcuda/wslcuda.yml", settings, name)
+        host.write_settings(settings, name)
     return host

@@ -1,7 +1,5 @@
 """CUDA 11 and 12 on a distro whose own gcc or glibc cannot serve them, and --slim."""
 
-import json
-
 import pytest
 
 from tests.lab import real_nvcc, states
@@ -44,7 +42,7 @@ def test_real_nvcc_11_8_builds_on_debian_13_with_a_downloaded_python():
 def test_real_nvcc_12_builds_on_debian_13_whose_apt_rejects_nvidias_key():
     with Host.start(debian=13) as host:
         settings = {name: url for name, url in host.settings().items() if name != "cuda_key"}
-        host.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings), USER)
+        host.write_settings(settings)
         report = settled(host, f"up --cuda 12.6 --torch 2.7.1 --build-deps python {REAL_TORCH}")
         assert roles(report) == ["build_deps", "home_toolkit", "host_compiler", "torch", "verify"]
         assert any("rejects the key" in warning for warning in report["warnings"])

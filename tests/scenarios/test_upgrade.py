@@ -1,11 +1,8 @@
 """What an earlier release left on a host is read, kept and undone by this one."""
 
-import json
-
 import pytest
 
 from tests.lab import cache, states
-from tests.lab.host import HOME, USER
 from tests.scenarios.cli import QUICKLY, VENV, system_state, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -25,7 +22,7 @@ def install_with(release, host, tmp_path):
     host.run("mkdir release; tar -xf /tmp/release.tar -C release")
     settings = host.settings()
     del settings["addon_mirror"]  # It is younger than these releases, which refuse it.
-    host.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings), USER)
+    host.write_settings(settings)
     assert wslcuda(host, f"{UP} --yes", program="release/run")["checks"]
     wslcuda(host, f"lock {QUICKLY}", program="release/run")
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _METHOD = """\
 #!/bin/sh
 'exec' {python!a} '-I' "$0"
-import re, subprocess, sys, threading
+import os, re, signal, subprocess, sys, threading
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # That is how apt ends a method.
 PREFIX = {prefix!a}.encode()
 http = subprocess.Popen(["/usr/lib/apt/methods/http"], 0, None, subprocess.PIPE, subprocess.PIPE)
 def ask():
@@ -35,6 +36,7 @@ threading.Thread(target=ask, daemon=True).start()
 for line in iter(http.stdout.readline, b""):
     sys.stdout.buffer.write(asked.get(line, line))
     sys.stdout.buffer.flush()
+os._exit(http.wait())  # Python cannot shut down while a thread reads its input.
 """
 _UNNEEDED = ("deb::CNF", "deb::DEP-11", "deb::DEP-11-icons-small", "deb::DEP-11-icons")
 

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab import cuda_repository, server, signing, torch_index
-from tests.lab.host import HOME, PODMAN, USER, Host
+from tests.lab.host import PODMAN, Host
 
 
 def start_isolated(**options):
@@ -17,7 +17,7 @@ def start_isolated(**options):
     host.root("pkill -f 'server[.]py'; test -z \"$(ls /var/lib/apt/lists | grep _)\"")
     # Only its key is the lab's. Its sources and mirrors are the real ones, which it cannot reach.
     settings = {"cuda_key": signing.fingerprint("sha1")}
-    host.write(f"{HOME}/.config/wslcuda/wslcuda.yml", json.dumps(settings), USER)
+    host.write_settings(settings)
     return host
 
 
@@ -39,11 +39,12 @@ class Fleet:
         (folder / "hosts.json").write_text(json.dumps({"all": {"hosts": listed}}))
 
     @contextlib.contextmanager
-    def serve(self):
+    def serve(self, before_sending=lambda path: None):
         sent, base = self.sent, server.Handler
 
         class Counting(base):
             def copyfile(self, source, outputfile):
+                before_sending(self.path)
                 super().copyfile(source, outputfile)
                 sent.append((self.path, source.tell()))
 

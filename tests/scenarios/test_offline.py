@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import re
 import shlex
 import time
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,13 @@ def deliver(maker, host, words):
     carry(maker, host, "stack.tar")
     host.run("tar -xf stack.tar start-wslcuda")
     return report
+
+
+def format_stack(url):
+    return (
+        f"--cuda 11.7 --no-build-deps --cuda-mirror {url}/cuda --torch-mirror {url}/torch/whl "
+        f"--cuda-key {signing.fingerprint('sha1')}"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +96,7 @@ def test_a_fleet_converges_through_the_controller_though_a_host_dies_in_a_copy(t
     with contextlib.ExitStack() as stack:
         hosts = {name: stack.enter_context(start_isolated()) for name in "abc"}
         fleet = Fleet(tmp_path, hosts)
-        url = stack.enter_context(fleet.serve())
-        words = (
-            f"--cuda 11.7 --no-build-deps --cuda-mirror {url}/cuda --torch-mirror {url}/torch/whl "
-            f"--cuda-key {signing.fingerprint('sha1')}"
-        )
+        words = format_stack(stack.enter_context(fleet.serve()))
         process = fleet.start_up(words)
         copying = "ls /var/cache/apt/archives/*.deb"
         while hosts["c"].attempt(copying, "root").returncode:
@@ -107,6 +112,37 @@ def test_a_fleet_converges_through_the_controller_though_a_host_dies_in_a_copy(t
         assert "/get/" not in json.dumps([first, second])
         files = [path for path, _ in fleet.sent if path.endswith((".deb", ".whl"))]
         assert len(files) == len(set(files)) > 20
+
+
+@pytest.mark.parametrize(
+    ("file", "flags"), [(r"/cuda-nvcc-.*\.deb", ""), (r"/torch-.*\.whl", "--no-system")]
+)
+def test_up_goes_on_when_the_tunnel_drops_in_a_download(tmp_path, file, flags):
+    with start_isolated() as host:
+        fleet, dropped = Fleet(tmp_path, {"a": host}), []
+
+        def drop_tunnel(path):
+            if re.search(file + "$", path) and not dropped:
+                host.root("kill -9 $(ps -o ppid= -C cat)")  # The tunnel's session runs cat.
+                dropped.append(path)
+
+        with fleet.serve(drop_tunnel) as url:
+            report = fleet.up(f"{format_stack(url)} {flags}")["a"]
+        assert report["result"] == "ok", report["error"]
+        assert (len(dropped), results(report)["import torch"]) == (1, "passed")
+        assert "Traceback" not in Path(report["log"]).read_text()
+
+
+def test_a_host_that_forbids_forwarding_is_refused_with_the_setting_that_it_needs(tmp_path):
+    with start_isolated() as host:
+        host.write("/etc/ssh/sshd_config.d/strict.conf", "AllowTcpForwarding no\n")
+        fleet = Fleet(tmp_path, {"a": host})
+        before = fingerprint(host)
+        with fleet.serve() as url:
+            report = fleet.up(format_stack(url))["a"]
+        assert (report["result"], report["error"]["code"]) == ("refused", "no-tunnel")
+        assert "AllowTcpForwarding" in report["error"]["hint"]
+        assert fingerprint(host) == before
 
 
 def test_an_addon_is_built_on_one_host_for_all(tmp_path):

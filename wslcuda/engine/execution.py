@@ -27,6 +27,7 @@ _ERRORS_WITHOUT_A_CAUSE = (
     "task-failed",
     "verify-failed",
 )
+_MAX_RESUMPTIONS = 3
 _REBOOTING = (
     "This machine reboots in a minute, and then runs the checks on its GPUs. "
     "See them with: journalctl -u wslcuda-resume"
@@ -51,17 +52,40 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     active = {step.role for step in plan.steps if step.action != "reboot"}
     run_name = _begin_journal(plan, link) if active - {"verify"} else ""
     record = host_record.remember(plan, link)
-    roles = {role: variables for role, variables in plan.roles.items() if role in active}
+    roles = [role for role in plan.roles if role in active]
     if not roles:
         return
-    extra_vars, prefetch = build_extra_vars(roles), prefetching.choose(plan)
-    outcome = _play("site.yml", extra_vars, plan, link, emit, report, run_name, prefetch)
+    outcome = _play_resuming(roles, plan, link, emit, report, run_name)
     report.checks = outcome.checks
     if outcome.checks and not outcome.error:
         try:
             host_record.store_proofs(record, plan, link)
         except Problem as problem:
             report.warnings.append(f"The passed checks could not be recorded: {problem.message}")
+
+
+def _play_resuming(
+    roles: list[str], plan: Plan, link: Link, emit: Emit, report: HostReport, run_name: str
+) -> EventHandler:
+    """Run the roles, and go on from the one that failed if the tunnel has dropped meanwhile.
+
+    The programs' own retries are not enough: apt never again tries a port that has refused it.
+    """
+    tunnel, prefetch, resumptions = link.tunnel, prefetching.choose(plan), 0
+    while True:
+        drops = tunnel.drops if tunnel else 0
+        extra_vars = build_extra_vars({role: plan.roles[role] for role in roles})
+        outcome = _play("site.yml", extra_vars, plan, link, emit, report, run_name, prefetch)
+        roles = roles[roles.index(outcome.role) :] if outcome.role in roles else []
+        may_resume = report.result == "failed" and roles and resumptions < _MAX_RESUMPTIONS
+        if link.is_stopped or not (may_resume and tunnel and tunnel.drops > drops):
+            return outcome
+        if not tunnel.wait_until_open():
+            report.warnings.append("The tunnel to the host dropped, and could not be opened again.")
+            return outcome
+        report.warnings.append(f"The tunnel to the host dropped, so {roles[0]} was run again.")
+        report.result, report.error, report.findings = "ok", None, []
+        resumptions += 1
 
 
 def _check_new_driver(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:

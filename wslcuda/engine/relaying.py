@@ -70,7 +70,7 @@ def attach(link: Link, server: Server, is_bundle: bool, stack: contextlib.ExitSt
 
     token, port = secrets.token_hex(), server.server_port
     if isinstance(link, SshLink):
-        tunnel = stack.enter_context(contextlib.closing(link.open_tunnel(port)))
+        link.tunnel = tunnel = stack.enter_context(contextlib.closing(link.open_tunnel(port)))
         port = tunnel.port
         server.builds.add_host(token, tunnel.is_alive)
     elif not (link.is_local or link.is_replay):

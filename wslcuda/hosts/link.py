@@ -11,6 +11,7 @@ from wslcuda.runner.launch import Access
 from wslcuda.target import Problem
 
 if TYPE_CHECKING:
+    from wslcuda.hosts.tunnel import Tunnel
     from wslcuda.target.rpc.dispatch import Reply
     from wslcuda.target.rpc.server import Greeting, Request
 
@@ -61,6 +62,8 @@ class Link(ABC):
         """The encoded network settings, for each call and role that downloads."""
         self.environment: dict[str, str] = {}
         """The environment variables that the roles run with."""
+        self.tunnel: Tunnel | None = None
+        """The way by which the host downloads from the controller, if it does."""
 
     @property
     def shares_loopback(self) -> bool:

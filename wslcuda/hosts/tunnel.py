@@ -25,7 +25,8 @@ _READY = "wslcuda-ready"
 class Tunnel:
     def __init__(self, route: Route, our_port: int) -> None:
         self._route, self._our_port, self._is_closed = route, our_port, False
-        self.port = 0
+        self.port = self.drops = 0
+        self._is_open = threading.Event()
         self._process: subprocess.Popen[str] | None = None
         logins.log_in_throttled(route.first_hop, self._open)
         self._keeper = threading.Thread(target=self._keep_open, daemon=True)
@@ -33,6 +34,13 @@ class Tunnel:
 
     def is_alive(self) -> bool:
         return self._keeper.is_alive()
+
+    def wait_until_open(self) -> bool:
+        """Wait while it is being opened again, and tell whether that has succeeded."""
+        while self.is_alive():
+            if self._is_open.wait(0.2):
+                return True
+        return False
 
     def close(self) -> None:
         self._is_closed = True
@@ -72,14 +80,19 @@ class Tunnel:
 
     def _keep_open(self) -> None:
         failures = 0
-        while self._process and failures < _RETRIES:
+        while self._process:
             started_at = time.monotonic()
             for line in self._process.stderr or ():
                 if f"forwarding failed for listen port {self.port}" in line:
                     self._process.terminate()  # The dropped session still holds it.
+                    break
+                if _READY in line:
+                    self._is_open.set()
+            self._is_open.clear()
+            self.drops += 1
             self._process.communicate()
             failures = failures + 1 if time.monotonic() - started_at < 30 else 1
             time.sleep(0 if self._is_closed else (failures - 1) * 2)
-            if self._is_closed:
+            if self._is_closed or failures > _RETRIES:
                 return
             self._start()

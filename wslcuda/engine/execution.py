@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from wslcuda.components import driver
+from wslcuda.components import driver, registry
 from wslcuda.engine import connect, host_record, planning, prefetching, resume_unit, run_playbook
 from wslcuda.engine.ansible_events import EventHandler
 from wslcuda.engine.work import Plan, Work, build_extra_vars
@@ -52,7 +52,7 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     active = {step.role for step in plan.steps if step.action != "reboot"}
     run_name = _begin_journal(plan, link) if active - {"verify"} else ""
     record = host_record.remember(plan, link)
-    roles = [role for role in plan.roles if role in active]
+    roles = [role for role in registry.BY_NAME if role in active and role in plan.roles]
     if not roles:
         return
     outcome = _play_resuming(roles, plan, link, emit, report, run_name)

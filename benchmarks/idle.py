@@ -2,9 +2,7 @@
 
 import contextlib
 import json
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.measuring import ANSIBLE, WSLCUDA, Result, install, measure_medians
 from tests.lab import cache
@@ -43,7 +41,7 @@ def measure(rounds: int) -> Iterator[Result]:
             "up with nothing to do, SSH", here, f"{ours} -H h0 {flags}", "one", rounds
         )
 
-        root = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache.ROOT)))
+        root = stack.enter_context(cache.temporary_folder())
         first.copy_out(root)
         for number in range(1, _FLEET):
             here.add(f"h{number}", stack.enter_context(Host.start(copy_of=root)))

@@ -4,9 +4,7 @@ import contextlib
 import re
 import statistics
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks import mirror
 from benchmarks.measuring import WSLCUDA, Result, install, measure_medians, time_script
@@ -19,8 +17,8 @@ _IMPORT = "{}/bin/python -c 'import torch'"
 
 
 def measure(rounds: int) -> Iterator[Result]:
-    with tempfile.TemporaryDirectory(dir=cache.ROOT) as kept:
-        server = mirror.Mirror(Path(kept))
+    with cache.temporary_folder() as kept:
+        server = mirror.Mirror(kept)
         with servers.running(server) as url:
             with _start_bare_host(url) as host:  # So that the mirror has Debian's packages.
                 host.run(f"{_GUIDE} download {host.url}/cuda")

@@ -1,9 +1,7 @@
 """Count the bytes that the mirrors send for eight hosts with --via-controller, and for one."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.measuring import Result
 from tests.lab import cache
@@ -17,7 +15,7 @@ def measure(rounds: int) -> Iterator[Result]:
 def _count(size: int) -> int:
     """Count what the lab's index of torch sends. PyPI's files take the same way."""
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache.ROOT)))
+        folder = stack.enter_context(cache.temporary_folder())
         hosts = {f"host{number}": stack.enter_context(start_isolated()) for number in range(size)}
         fleet = Fleet(folder, hosts)
         url = stack.enter_context(fleet.serve())

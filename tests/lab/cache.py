@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 LAB = Path(__file__).resolve().parent
@@ -17,6 +18,14 @@ def locked(path):
     with open(path, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@contextlib.contextmanager
+def temporary_folder():
+    """Yield a folder on the cache's disk, since /tmp may be too small or held in memory."""
+    ROOT.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=ROOT) as name:
+        yield Path(name)
 
 
 def cached(name, build, *recipes):

@@ -1,6 +1,7 @@
 """Count the bytes that the mirrors send for eight hosts with --via-controller, and for one."""
 
 import contextlib
+import statistics
 from collections.abc import Iterator
 
 from benchmarks.measuring import Result
@@ -9,7 +10,8 @@ from tests.lab.isolated import Fleet, start_isolated
 
 
 def measure(rounds: int) -> Iterator[Result]:
-    yield Result("Bytes for 8 hosts, against one's", _count(8) / 1e6, _count(1) / 1e6, 1.05, "MB")
+    many, one = (statistics.median(_count(size) / 1e6 for _ in range(rounds)) for size in (8, 1))
+    yield Result("Bytes for 8 hosts, against one's", many, one, 1.05, "MB")
 
 
 def _count(size: int) -> int:

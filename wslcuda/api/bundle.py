@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 from urllib.parse import unquote
@@ -78,6 +79,7 @@ def bundle(
     _require_writable(path)
 
     def write(host: FleetHost[HostBundle]) -> None:
+        host.request = replace(host.request, bundle_output=os.fspath(output))
         request, report = host.request, host.report
         for name in NOT_BUNDLED:
             if getattr(request, name):

@@ -10,7 +10,7 @@ import wslcuda
 from wslcuda.cli import options, output, prompts, views
 from wslcuda.cli.progress import Display
 from wslcuda.results import HostBundle
-from wslcuda.settings.request import HOSTS, SETTINGS, list_settings
+from wslcuda.settings.request import list_bundle_settings
 from wslcuda.sizes import format_size
 
 if TYPE_CHECKING:
@@ -18,20 +18,11 @@ if TYPE_CHECKING:
 
     from wslcuda.cli.flags import Flags
 
-_SETTINGS = [
-    *("cuda", "torch", "nightly", "python", "packages", "with_", "requirement", "extra", "as_of"),
-    *("relax", "kernel", "no_system", "rootless", "toolkit_from", "slim", "no_build_deps"),
-    *("build_deps", "from_", "gpu", "driver", "no_gpu_check", "cuda_mirror", "cuda_key"),
-    *("torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror", "addon_mirror", "proxy"),
-    "ca_file",
-    *(name for name in list_settings("pick") if SETTINGS[name].group == HOSTS),
-]
-
 
 @click.command(
     "bundle",
     cls=options.GroupedCommand,
-    params=[options.build_path_argument(), *options.build_setting_options(_SETTINGS)],
+    params=[options.build_path_argument(), *options.build_setting_options(list_bundle_settings())],
 )
 @click.option("-o", "--output", "file", metavar="FILE", required=True, help="The file to write.")
 def command(file: str, as_json: bool, **settings: "Unpack[Flags]") -> int:

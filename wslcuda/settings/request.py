@@ -586,6 +586,8 @@ class Request:
     )
 
     verb: Verb = "up"
+    bundle_output: str | None = None
+    """The file that `bundle` writes, for which it solves as `up` does."""
     before_relay: "Request | None" = None
     """The request as it was given, where its mirrors have become the relay's."""
     typed: tuple[str, ...] = ()
@@ -629,10 +631,13 @@ class Request:
         if given.get("cuda") and "cuda" in self.typed:
             others = list_values(given.get("extra_toolkits", self.extra_toolkits))
             given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
-        words = ["wslcuda", str(given.get("verb", self.verb))]
-        for name in SETTINGS:
-            words += _format_words(name, given.get(name))
-        return shlex.join(words)
+        flags = {name: _format_words(name, given.get(name)) for name in SETTINGS}
+        verb = [str(given.get("verb", self.verb))]
+        used = {name for name in flags if flags[name]}
+        # What no bundle holds, such as a driver, is still for `up` on that host.
+        if self.bundle_output and "verb" not in given and used <= {"path", *list_bundle_settings()}:
+            verb = ["bundle", "-o", self.bundle_output]
+        return shlex.join(["wslcuda", *verb, *(word for words in flags.values() for word in words)])
 
 
 SETTINGS: dict[str, Setting] = {
@@ -642,6 +647,18 @@ SETTINGS: dict[str, Setting] = {
 
 def list_settings(verb: Verb) -> list[str]:
     return [name for name, setting in SETTINGS.items() if verb in setting.verbs]
+
+
+def list_bundle_settings() -> list[str]:
+    """List the settings of `up` that `bundle` has flags for."""
+    return [
+        *("cuda", "torch", "nightly", "python", "packages", "with_", "requirement", "extra"),
+        *("as_of", "relax", "kernel", "no_system", "rootless", "toolkit_from", "slim"),
+        *("no_build_deps", "build_deps", "from_", "gpu", "driver", "no_gpu_check", "cuda_mirror"),
+        *("cuda_key", "torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror"),
+        *("addon_mirror", "proxy", "ca_file"),
+        *(name for name in list_settings("pick") if SETTINGS[name].group == HOSTS),
+    ]
 
 
 def format_flag(name: str) -> str:

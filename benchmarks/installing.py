@@ -33,7 +33,8 @@ def measure(rounds: int) -> Iterator[Result]:
             statistics.median(getattr(result, side) for result in same)
             for side in ("ours", "theirs")
         )
-        yield Result(same[0].work, ours, theirs, same[0].most, note=same[0].note)
+        middle = sorted(same, key=lambda result: result.ours)[len(same) // 2]
+        yield Result(middle.work, ours, theirs, middle.most, note=middle.note)
 
 
 def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:

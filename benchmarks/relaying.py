@@ -2,6 +2,7 @@
 
 import contextlib
 import statistics
+import subprocess
 from collections.abc import Iterator
 
 from benchmarks.measuring import Result
@@ -21,7 +22,8 @@ def _count(size: int) -> int:
         hosts = {f"host{number}": stack.enter_context(start_isolated()) for number in range(size)}
         fleet = Fleet(folder, hosts)
         url = stack.enter_context(fleet.serve())
-        reports = fleet.up(f"--cuda 11.7 --no-system --no-verify --torch-mirror {url}/torch/whl")
+        words = f"--cuda 11.7 --no-system --no-verify --torch-mirror {url}/torch/whl"
+        reports = fleet.up(words, stderr=subprocess.DEVNULL)  # Its plans would bury the table.
         if any(report["result"] != "ok" for report in reports.values()):
             raise RuntimeError(reports)
         return sum(size for _, size in fleet.sent)

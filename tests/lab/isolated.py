@@ -59,14 +59,16 @@ class Fleet:
             finally:
                 self._server.shutdown()
 
-    def start_up(self, words):
+    def start_up(self, words, stderr=None):
         common = f"up -i {self.folder}/hosts.json --via-controller --yes --no-gpu-check --json"
         argv = [sys.executable, "-m", "wslcuda", *shlex.split(f"{common} {words}")]
         env = os.environ | {"HOME": str(self.folder), "WSLCUDA_ADDON_MIRROR": "none"}
-        return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=env)
+        return subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, env=env
+        )
 
-    def up(self, words):
-        return finish(self.start_up(words))
+    def up(self, words, stderr=None):
+        return finish(self.start_up(words, stderr))
 
 
 def finish(process):

@@ -4,10 +4,12 @@ import base64
 import json
 import sys
 import zlib
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
 from wslcuda.collection import TARGET_CODE
+from wslcuda.target.base import background
 
 if TYPE_CHECKING:
     from wslcuda.target.rpc.server import Request
@@ -49,7 +51,8 @@ server.serve(json.loads({once!a}))
 
 def build_from_memory(once: "Request | None") -> str:
     """Return a script that holds the code. With `once`, it answers that request and ends."""
-    return _REQUIRE_VERSION + _FROM_MEMORY.format(code=_pack_target_code(), once=json.dumps(once))
+    wait_for_code = start_packing()
+    return _REQUIRE_VERSION + _FROM_MEMORY.format(code=wait_for_code(), once=json.dumps(once))
 
 
 def build_from_files() -> str:
@@ -62,6 +65,11 @@ def build_from_files() -> str:
 
 
 @cache
+def start_packing() -> Callable[[], str]:
+    """Pack the code in the background, once for all hosts. Return a function that waits for it."""
+    return background.start(_pack_target_code)
+
+
 def _pack_target_code() -> str:
     sources = {}
     for path in TARGET_CODE.rglob("*.py"):

@@ -10,7 +10,7 @@ import re
 import shlex
 from typing import TYPE_CHECKING
 
-from wslcuda.hosts import logins, route
+from wslcuda.hosts import bootstrap, logins, route
 from wslcuda.hosts.link import Variables
 from wslcuda.hosts.route import Route
 from wslcuda.hosts.session import INPUT_EATEN, Process, Session, SessionEnded
@@ -120,6 +120,7 @@ class SshLink(SessionLink):
         from wslcuda.hosts import fabric_channel
 
         assert self._route is not None
+        bootstrap.start_packing()  # Beside the login: it would slow the import above.
         known = self._route.read_known_keys()
         # Windows has no sh for a ProxyCommand, and takes no socket for a program's input.
         if known and not (os.name == "nt" and self._route.build_proxy_command()):

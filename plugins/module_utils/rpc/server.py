@@ -90,6 +90,7 @@ def serve(once: Optional[Request] = None) -> None:
         send({"result": build_greeting()})
         for request in server.read_requests():
             server.handle(request)
+    os._exit(0)  # The CLI waits for our end, and Python's teardown is slow.
 
 
 def _answer(request: Request) -> Reply:

@@ -81,17 +81,22 @@ def test_keys_are_checked_whatever_ssh_config_says_and_for_a_jump_too(controller
         assert list(codes(fleet(controller, words, 1)).values()) == [None, "changed-host-key"] * 2
 
 
-def test_ansible_checks_the_key_for_itself(controller, box):
-    """The key changes between the plan and the change."""
+@pytest.mark.parametrize("delay_s", [0, 0.5])
+def test_ansible_checks_the_key_for_itself(controller, box, delay_s):
+    """The key changes after the plan. Ansible drops the message of an ssh that is slow to end."""
+    slow = f'#!/bin/sh\n/usr/bin/ssh "$@"; status=$?; exec <&-; sleep {delay_s}; exit $status\n'
+    controller.write("/tmp/slow/ssh", slow, "dev")
+    controller.run("chmod +x /tmp/slow/ssh")
+    path = "PATH=/tmp/slow:$PATH " if delay_s else ""
     terminal = in_terminal(
-        controller, f"/src/run up -H box --no-system --no-gpu-check {flags(box)}"
+        controller, f"{path}/src/run up -H box --no-system --no-gpu-check {flags(box)}"
     )
     terminal.expect_exact("Go ahead?")
     controller.run(f'echo "[127.0.0.1]:{box.port} $(cat ~/.ssh/lab.pub)" > ~/.ssh/known_hosts')
     assert wslcuda(box, "up --yes", 3)["error"]["code"] == "already-running"
     terminal.sendline("y")
     terminal.expect(pexpect.EOF)
-    assert "[changed-host-key]" in terminal.before
+    assert "[changed-host-key]" in terminal.before, terminal.before[-600:]
     assert box.attempt("ls ~/.venvs").returncode != 0
 
 

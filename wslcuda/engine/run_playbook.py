@@ -102,8 +102,15 @@ def run(
             handler.error = Error("interrupted", "interrupted", hint="Run it again to carry on.")
         elif handler.error and handler.error.code == "interrupted":
             handler.error = Error("connection-lost", "the host lost its connection to wslcuda")
+        elif _has_lost_its_cause(handler.error) and (problem := link.find_login_problem()):
+            handler.error = Error.from_problem(problem)
         handler.finish(succeeded)
         return handler
+
+
+def _has_lost_its_cause(error: Error | None) -> bool:
+    """Return whether Ansible reports a broken pipe in place of the message of a slow ssh."""
+    return bool(error and error.code == "connection-lost" and "Errno 32" in str(error.evidence))
 
 
 def _parse_progress(text: str) -> tuple[str, float, int | None] | None:

@@ -113,6 +113,10 @@ class Link(ABC):
     def prepare_connection(self) -> dict[str, object]:
         """Return the variables with which Ansible connects to this host."""
 
+    def find_login_problem(self) -> Problem | None:
+        """Log in as Ansible would, and return what stands in the way, if that can be told."""
+        return None
+
     @abstractmethod
     def open(self) -> None: ...
 

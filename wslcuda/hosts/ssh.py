@@ -79,6 +79,15 @@ class SshLink(SessionLink):
             "ansible_ssh_transfer_method": "piped",
         }
 
+    def find_login_problem(self) -> Problem | None:
+        assert self._route is not None
+        try:
+            logins.log_in_throttled(self._route.first_hop, self._start_master)
+        except Problem as problem:
+            # This ssh was not given the password.
+            return None if self.login_password and problem.code == "login-refused" else problem
+        return None
+
     def close(self) -> None:
         super().close()
         fabric, known_route, self._fabric = self._fabric, self._route, None

@@ -4,7 +4,6 @@ Fabric connects only to a host whose key is known. OpenSSH has the last word on 
 certificates, and the logins that Fabric lacks.
 """
 
-import contextlib
 import os
 import re
 import shlex
@@ -66,8 +65,7 @@ class SshLink(SessionLink):
     def prepare_connection(self) -> dict[str, object]:
         assert self._route is not None
         if self._route.build_proxy_command() and not self.login_password:
-            with contextlib.suppress(Problem):  # Ansible will meet the same, and report it.
-                logins.log_in_throttled(self._route.first_hop, self._start_master)
+            self.find_login_problem()  # This starts the master. Ansible will report any problem.
         arguments = self._route.build_ansible_arguments()
         if self.login_password:
             arguments = ["-o", "BatchMode=no", *arguments]

@@ -9,6 +9,7 @@ import pytest
 
 import wslcuda
 from wslcuda.bundles.archive import Bundle
+from wslcuda.relay.content import Wish
 
 SAMPLE = Path(__file__).parents[1] / "stored/samples/bundle-1.manifest.json"
 WHEEL = "wheels/six/six-1.17.0-py3-none-any.whl"
@@ -44,9 +45,9 @@ def move(name):
 def test_the_first_format_opens_and_serves_its_index():
     write()
     bundle = Bundle("stack.tar", None)
-    page = bundle.open("http://bundle.invalid/simple/Six/", "")
+    page = bundle.open(Wish("http://bundle.invalid/simple/Six/"))
     link = page.read(0, page.size).decode().split('"')[1].partition("#")[0]
-    assert bundle.open("http://bundle.invalid/simple/six/" + link, "").read(0, 99) == b"six"
+    assert bundle.open(Wish("http://bundle.invalid/simple/six/" + link)).read(0, 99) == b"six"
     assert bundle.list_settings()["with_"] == ["six==1.17.0"]
     bundle.close()
 

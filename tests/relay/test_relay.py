@@ -1,17 +1,22 @@
 """The relay between clients and a server of the test's own."""
 
+import base64
+import contextlib
 import functools
 import hashlib
 import http.server
 import os
+import re
+import socket
 import threading
 import tracemalloc
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
-from wslcuda.target.net import network
+from wslcuda.target.net import apt_relay, network
 
 from wslcuda.relay.builds import Builds
 from wslcuda.relay.server import Server
@@ -23,9 +28,21 @@ BODY = os.urandom(1 << 20) * 24
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def basic(login):
+    return "Basic " + base64.b64encode(login.encode()).decode()
+
+
 class Origin(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         server, body = self.server, self.server.files.get(self.path)
+        server.logins[self.path] = self.headers["Authorization"]
+        if body and (span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")):
+            part = body[int(span[1]) : int(span[2]) + 1]
+            self.send_response(206)
+            self.send_header("Content-Length", str(len(part)))
+            self.end_headers()
+            self.wfile.write(part)
+            return
         etag = body and hashlib.sha256(body[:99]).hexdigest()
         if body is None or self.headers["If-None-Match"] == etag:
             self.send_error(404 if body is None else 304)
@@ -55,7 +72,7 @@ def origin():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Origin) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.files, server.cuts, server.sent = {"/big.whl": BODY}, [], 0
-        server.refuses_head = False
+        server.refuses_head, server.logins = False, {}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -67,12 +84,27 @@ def new_store(tmp_path):
 
 
 @pytest.fixture
-def relay(origin, new_store):
+def upstream(new_store):
     upstream = Upstream(new_store())
-    upstream.allow(origin.url)
     with Server(upstream) as server:
         upstream.relay_url = server.url
-        yield functools.partial(network.format_relayed, server.url)
+        DIRECT.addheaders = [("Proxy-Authorization", basic("me:" + server.issue_token()))]
+        yield upstream
+
+
+@pytest.fixture
+def relay(origin, upstream):
+    upstream.allow(origin.url)
+    return functools.partial(network.format_relayed, upstream.relay_url)
+
+
+def ask(upstream, url, method="GET", **headers):
+    relayed = network.format_relayed(upstream.relay_url, url)
+    try:
+        with DIRECT.open(urllib.request.Request(relayed, None, headers, method=method)) as answer:
+            return answer.status
+    except urllib.error.HTTPError as error:
+        return error.code
 
 
 def hash_url(url):
@@ -113,8 +145,11 @@ def test_a_size_is_told_though_the_server_refuses_head(origin, relay):
 
 def test_a_dropped_download_resumes_in_this_run_or_the_next(origin, new_store):
     origin.cuts = [9 << 20] * 5
-    with pytest.raises(Problem, match="a download failed"):
-        new_store().fetch(origin.url + "/big.whl")
+    with (
+        pytest.raises(Problem, match="a download failed"),
+        contextlib.closing(new_store()) as store,
+    ):
+        store.fetch(origin.url + "/big.whl")
     origin.cuts = [15 << 20]
     assert new_store().fetch(origin.url + "/big.whl").read_bytes() == BODY
     assert origin.sent < len(BODY) + 99
@@ -159,3 +194,83 @@ def test_one_host_builds_and_another_takes_over_only_if_it_dies(tmp_path):
     assert [builds.claim("key", name, 0) for name in "bc"] == [True, False]
     builds.release("key", tmp_path / "x.whl")
     assert builds.claim("key", "c", 0) == tmp_path / "x.whl"
+
+
+@pytest.mark.parametrize("method", ["GET", "HEAD", "PUT", "DELETE"])
+@pytest.mark.parametrize("login", [None, "me:wrong", "me:"])
+def test_every_request_needs_a_token(origin, upstream, relay, method, login):
+    DIRECT.addheaders = [("Proxy-Authorization", basic(login))] if login else []
+    assert (ask(upstream, origin.url + "/big.whl", method), origin.logins) == (403, {})
+
+
+@pytest.mark.promise("Contact an index that a file names")
+def test_a_login_goes_only_with_a_mirrors_own_urls(origin, upstream, tmp_path):
+    other = origin.url.replace("127.0.0.1", "localhost")
+    logins = "machine 127.0.0.1 login me password a\nmachine localhost login me password b\n"
+    (tmp_path / ".netrc").write_text(logins)
+    page = f'<a href="/files/a.whl"></a><a href="{other}/linked.whl"></a>'.encode()
+    paths = ("/files/a.whl", "/files/b.whl", "/linked.whl", "/hr/pay.txt", "/simple-not/x")
+    origin.files = {"/simple/a/": page} | dict.fromkeys(paths, b"x")
+    upstream.allow(origin.url + "/simple")
+    with mock.patch.dict(os.environ, NETRC=str(tmp_path / ".netrc")):
+        for url in (origin.url + "/simple/a/", origin.url + paths[0], other + "/linked.whl"):
+            assert ask(upstream, url) == 200
+        for path in (
+            *("/hr/pay.txt", "/hr/pay.txt?/dists/", "/hr/pay.deb", "/files/b.whl", "/simple-not/x"),
+            *("/simple/../hr/pay.txt", "/simple/%2e%2e/hr/pay.txt", "/simple/..%2fhr/pay.txt"),
+        ):
+            assert [ask(upstream, server + path) for server in (origin.url, other)] == [403, 403]
+    mine = basic("me:a")
+    assert origin.logins == {"/simple/a/": mine, "/files/a.whl": mine, "/linked.whl": None}
+
+
+def test_a_hosts_apt_source_gets_the_hosts_login_and_never_the_controllers(
+    origin, upstream, tmp_path
+):
+    (tmp_path / ".netrc").write_text("machine 127.0.0.1 login me password a\n")
+    origin.files = dict.fromkeys(["/esm/InRelease", "/esm/a.deb", "/other/a.deb"], b"x")
+    upstream.allow_apt_source(origin.url + "/esm/")
+    assert ask(upstream, origin.url + "/esm/a.deb") == 403  # It is the controller's loopback.
+    with (
+        mock.patch("wslcuda.relay.upstream._is_near", return_value=False),
+        mock.patch.dict(os.environ, NETRC=str(tmp_path / ".netrc")),
+    ):
+        upstream.allow_apt_source(origin.url + "/esm/")
+        assert ask(upstream, origin.url + "/esm/InRelease") == 200
+        assert ask(upstream, origin.url + "/esm/a.deb", Authorization=basic("bearer:t")) == 200
+        assert ask(upstream, origin.url + "/other/a.deb") == 403
+    assert origin.logins == {"/esm/InRelease": None, "/esm/a.deb": basic("bearer:t")}
+
+
+def test_apts_logins_follow_its_renamed_urls():
+    conf = "machine esm.example/apps/ login bearer password t\nmachine\thttp://h:81\nlogin a\n"
+    assert apt_relay.reroute_logins(conf, "R").split() == [
+        *("machine", "R/get/https/esm.example/apps/", "login", "bearer", "password", "t"),
+        *("machine", "R/get/http/h:81/", "login", "a"),
+    ]
+
+
+def test_a_wheels_end_comes_without_the_rest(origin, new_store):
+    file = new_store().open(origin.url + "/big.whl")
+    assert file.read(len(BODY) - 9, 9) == BODY[-9:]
+    assert file.path.stat().st_size == 0
+
+
+def test_two_runs_that_fetch_one_file_at_once_both_get_it(origin, new_store, tmp_path):
+    files = [new_store().open(origin.url + "/big.whl") for _ in range(2)]
+    for offset in range(0, len(BODY), 1 << 20):
+        assert {file.read(offset, 1) for file in files} == {BODY[offset : offset + 1]}
+    assert {file.finish() for file in files} == {hashlib.sha256(BODY).hexdigest()}
+    assert [path.suffix for path in (tmp_path / "files/urls").iterdir()] == [".json"]
+
+
+@pytest.mark.parametrize("sha256", [None, hashlib.sha256(BODY).hexdigest()], ids=bool)
+def test_a_kept_file_that_is_damaged_is_fetched_again(origin, new_store, sha256):
+    new_store().fetch(origin.url + "/big.whl", sha256).write_bytes(b"")
+    assert new_store().fetch(origin.url + "/big.whl", sha256).read_bytes() == BODY
+
+
+def test_one_failed_name_lookup_is_tried_again(origin, new_store):
+    answers = [socket.gaierror(-3, "Temporary failure"), mock.DEFAULT]
+    with mock.patch("socket.getaddrinfo", wraps=socket.getaddrinfo, side_effect=answers):
+        assert new_store().fetch(origin.url + "/big.whl").read_bytes() == BODY

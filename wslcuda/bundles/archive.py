@@ -23,7 +23,7 @@ from wslcuda.components.base import Download
 from wslcuda.inputs import locked
 from wslcuda.machine.model import Machine
 from wslcuda.relay import content
-from wslcuda.relay.content import CHUNK_BYTES, Absent, Content
+from wslcuda.relay.content import CHUNK_BYTES, Absent, Content, Wish
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
@@ -96,8 +96,9 @@ class Bundle:
     def allow(self, url: str) -> None:
         """Do nothing: no request reaches a server."""
 
-    def open(self, url: str, accept: str) -> Content:
+    def open(self, wish: Wish) -> Content:
         """Return the file whose name the URL ends in, so that it stands for any mirror."""
+        url = wish.url
         path = unquote(url.partition("?")[0]).replace("/./", "/")
         if page := re.fullmatch(rf"{BUNDLE_URL}/(?:simple|whl(?:/nightly)?/\w+)/([\w.-]+)/?", path):
             return self._list_wheels(canonicalize_name(page[1]))
@@ -112,12 +113,12 @@ class Bundle:
         is_foreign = path.endswith("/InRelease") and not self._open_quietly(url[:-9] + "Release")
         raise Absent(503 if is_foreign else 404)
 
-    def probe(self, url: str, accept: str) -> Content:
-        return self.open(url, accept)
+    def probe(self, wish: Wish) -> Content:
+        return self.open(wish)
 
     def _open_quietly(self, url: str) -> Content | None:
         try:
-            return self.open(url, "")
+            return self.open(Wish(url))
         except Absent:
             return None
 

@@ -28,7 +28,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """These are the settings of `up` that give the bundle's stack."""
 
     cuda: _Version
-    torch: _Version | Literal["none"]
+    torch: Annotated[str, Meta(pattern=r"\A([0-9][\w.+]*|none)\Z")]
     python: _Version | None
     packages: list[str]
     with_: list[_Pin]

@@ -23,8 +23,7 @@ def write(path: str, listed: Manifest, contents: Contents) -> str:
     """Write the bundle, and return its sha256. The same contents give the same bytes."""
     encoded = msgspec.json.format(msgspec.json.encode(listed), indent=1)
     msgspec.json.decode(encoded, type=Manifest)  # What no run could read is not written.
-    partial = path + ".part"
-    Path(partial).unlink(missing_ok=True)
+    partial = files.name_partial_file(path)
     try:
         with open(partial, "xb") as output, tarfile.open(fileobj=output, mode="w") as archive:
             archive.copybufsize = 1 << 20  # type: ignore[attr-defined]

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -26,6 +25,8 @@ from wslcuda.target.net.network import Network
 
 if TYPE_CHECKING:
     from wslcuda.bundles.archive import Bundle
+
+_USER = "wslcuda"
 
 
 @contextlib.contextmanager
@@ -67,20 +68,26 @@ def serve(hosts: list[FleetHost[HostT]], bundle: "Bundle | None", emit: Emit) ->
 def attach(link: Link, server: Server, is_bundle: bool, stack: contextlib.ExitStack) -> None:
     """Make the relay the host's only way out. It gets no login: the controller has those."""
     from wslcuda.hosts.ssh import SshLink
+    from wslcuda.target.apt import apt_sources
 
-    token, port = secrets.token_hex(), server.server_port
+    token, port = server.issue_token(), server.server_port
     if isinstance(link, SshLink):
         link.tunnel = tunnel = stack.enter_context(contextlib.closing(link.open_tunnel(port)))
         port = tunnel.port
         server.builds.add_host(token, tunnel.is_alive)
     elif not (link.is_local or link.is_replay):
         raise Problem("bad-setting", "only a host that is reached over SSH can use the controller")
-    relay: network.Relay = {"url": server.url, "token": token, "is_bundle": is_bundle}
-    link.network = Network({"http_proxy": f"http://127.0.0.1:{port}"}, relay=relay).encode()
+    relay: network.Relay = {"url": server.url, "is_bundle": is_bundle}
+    proxy = f"http://{_USER}:{token}@127.0.0.1:{port}"
+    link.network = Network({"http_proxy": proxy}, relay=relay).encode()
+    if isinstance(server.source, Upstream) and not link.is_replay:
+        for url in link.call(apt_sources.list_servers):
+            server.source.allow_apt_source(url)
 
 
 def reroute(request: Request, server: Server) -> Request:
     """Return the request with the relay's URL for each mirror that no file on the host keeps."""
+    from wslcuda.target.addons import known
     from wslcuda.target.addons.hosts import HOSTS
     from wslcuda.target.containers import container_toolkit
     from wslcuda.target.installers import torch_index, uv
@@ -93,10 +100,13 @@ def reroute(request: Request, server: Server) -> Request:
         return network.format_relayed(server.url, url)
 
     for url in (
-        request.cuda_mirror or repository.DEFAULT_MIRROR,
+        # NVIDIA's archives and local installers lie beside its repositories.
+        (request.cuda_mirror or repository.DEFAULT_MIRROR).removesuffix("/repos"),
         request.container_mirror or container_toolkit.DEFAULT_MIRROR,
         uv.PYTHON_RELEASES,
-        *(host.url for host in HOSTS.values()),
+        *(host.url for name, host in HOSTS.items() if name != "github"),
+        # Not all of GitHub, for which the controller may have a login.
+        *(f"{HOSTS['github'].url}/{each.repository}/releases" for each in known.ADDONS.values()),
         *(mirror.partition("=")[2] for mirror in request.addon_mirror),
         *request.wheel,
         request.local_installer,
@@ -109,6 +119,7 @@ def reroute(request: Request, server: Server) -> Request:
         python_mirror=route(request.python_mirror),
         conda_mirror=route(request.conda_mirror),
         proxy="none",
+        logins=((server.url, _USER, server.issue_token()), *request.logins),
         before_relay=request,
     )
 

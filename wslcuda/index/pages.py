@@ -1,7 +1,6 @@
 """Read an index's project pages and its wheels' metadata."""
 
 import email.parser
-import html
 import re
 from urllib.parse import urldefrag, urljoin
 
@@ -9,10 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wslcuda.catalog import wheel_names
 from wslcuda.solve.listing import Wheel
-
-# Not html.parser: it takes ten times as long, and a nightly page has 10,000 links.
-_LINK = re.compile(r"""<a\s[^<>]{0,4096}>""", re.IGNORECASE)
-_HREF = re.compile(r"""\bhref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+from wslcuda.target.net import pages
 
 
 def is_project_page(text: str, project: str) -> bool:
@@ -25,9 +21,8 @@ def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
     """List the page's wheels for `platform`."""
     platform_suffix = re.compile(rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl$")
     wheels = []
-    for link in _LINK.finditer(text):
-        target = _HREF.search(link.group())
-        href = html.unescape(target.group(1)).partition("#")[0] if target else ""
+    for link in _list_links(text):
+        href = link.target.partition("#")[0]
         if not href.endswith(".whl") or not platform_suffix.search(href[-80:]):
             continue
         try:
@@ -36,19 +31,25 @@ def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
             continue
         if needs := name.match_platform(platform):
             python, min_platform = needs
-            has_metadata = bool(re.search("data-(core|dist-info)-metadata", link.group()))
             wheels.append(
                 Wheel(
                     name.project,
                     name.version,
                     python,
                     address,
-                    has_metadata,
+                    link.has_metadata,
                     min_platform,
                     name.python_tags,
                 )
             )
     return wheels
+
+
+def _list_links(text: str) -> list[pages.Link]:
+    try:
+        return list(pages.list_links(text))
+    except ValueError:
+        return []
 
 
 def parse_torch_requirement(metadata: bytes) -> str:

@@ -19,10 +19,6 @@ MAX_PAGE_BYTES = 64 << 20
 MAX_WHEEL_BYTES = 256 << 20
 
 
-class _TooLarge(ValueError):
-    pass
-
-
 class Client:
     def __init__(self, settings: network.Network) -> None:
         self._network = settings
@@ -45,9 +41,7 @@ class Client:
 
     def _read(self, url: str, max_bytes: int) -> bytes | None:
         try:
-            deadline = http_client.Deadline(DEADLINE_S)
-            with http_client.open_url(self._network, url, SILENCE_S, deadline=deadline) as response:
-                return _read_body(response, max_bytes)
+            return http_client.fetch(self._network, url, max_bytes, SILENCE_S, DEADLINE_S).body
         except urllib.error.HTTPError as error:
             with error:
                 if error.code in (404, 410) or (error.code == 403 and self._is_missing(error, url)):
@@ -75,18 +69,6 @@ class Client:
         return name if asked is None else "--proxy"
 
 
-def _read_body(response: http.client.HTTPResponse, max_bytes: int) -> bytes:
-    body = bytearray()
-    announced = int(response.headers.get("Content-Length", 0))
-    while max(announced, len(body)) <= max_bytes:
-        if not (chunk := response.read1(1 << 20)):
-            if len(body) < announced:
-                raise ConnectionResetError("the answer was cut short")
-            return bytes(body)
-        body += chunk
-    raise _TooLarge(f"the answer is larger than {max_bytes >> 20} MiB")
-
-
 def _is_transient(error: Exception) -> bool:
     if isinstance(error, urllib.error.HTTPError):
         return error.code >= 500 or error.code == 429
@@ -97,7 +79,7 @@ def _is_transient(error: Exception) -> bool:
 def _explain_error(error: Exception, url: str, flag: str, proxy: str | None) -> Problem:
     status = error.code if isinstance(error, urllib.error.HTTPError) else None
     cause = error.reason if isinstance(error, urllib.error.URLError) and not status else error
-    if isinstance(cause, _TooLarge):
+    if isinstance(cause, http_client.TooLarge):
         message = "something other than the index answers"
         return Problem(UNREACHABLE, message, [f"{url}: {cause}"], f"Check {flag}.")
     if isinstance(cause, ssl.SSLError):

@@ -25,14 +25,24 @@ class Absent(Exception):
         self.status = status
 
 
-class Source(Protocol):
-    def open(self, url: str, accept: str) -> Content: ...
+@dataclass(frozen=True)
+class Wish:
+    """This is what a host has asked for."""
 
-    def probe(self, url: str, accept: str) -> Content:
+    url: str
+    accept: str = ""
+    login: tuple[str, str] | None = None
+    """The host's own, as apt sends it for one of its sources."""
+
+
+class Source(Protocol):
+    def open(self, wish: Wish) -> Content: ...
+
+    def probe(self, wish: Wish) -> Content:
         """Answer a HEAD request: nothing will be read of the result."""
 
     def allow(self, url: str) -> None:
-        """Let hosts ask for anything on that URL's server."""
+        """Let hosts ask for anything under a mirror's URL."""
 
 
 def from_bytes(data: bytes, kind: str) -> Content:

@@ -1,8 +1,10 @@
 """Serve a source on loopback, as a mirror of everything and as the hosts' HTTP proxy."""
 
+import base64
 import contextlib
 import http.server
 import re
+import secrets
 import shutil
 import tempfile
 import threading
@@ -11,14 +13,17 @@ from urllib.parse import unquote
 
 from wslcuda.relay import content
 from wslcuda.relay.builds import Builds
-from wslcuda.relay.content import CHUNK_BYTES, Absent, Content, Source
+from wslcuda.relay.content import CHUNK_BYTES, Absent, Content, Source, Wish
 from wslcuda.target.net import http_client
 
 _PATIENCE_S = 20
 
 
 class Server(http.server.ThreadingHTTPServer):
-    """It has `https://host/path` at /get/https/host/path."""
+    """It has `https://host/path` at /get/https/host/path.
+
+    Every user of a machine can reach its loopback, so each request needs a token as its password.
+    """
 
     request_queue_size = 256
 
@@ -26,7 +31,12 @@ class Server(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.source, self.url = source, f"http://127.0.0.1:{self.server_port}"
         self.builds = Builds(Path(tempfile.mkdtemp(prefix="wslcuda-builds-")))
+        self.tokens: list[str] = []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def issue_token(self) -> str:
+        self.tokens.append(token := secrets.token_hex())
+        return token
 
     def __exit__(self, *_: object) -> None:
         self.shutdown()
@@ -42,6 +52,27 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Server
 
+    def parse_request(self) -> bool:
+        """Turn away a request without a token, whatever its method."""
+        if not super().parse_request():
+            return False
+        as_proxy, direct = map(self._read_login, ("Proxy-Authorization", "Authorization"))
+        self._token = (as_proxy or direct or ("", ""))[1]
+        self._hosts_login = direct if as_proxy else None
+        if any(
+            secrets.compare_digest(self._token.encode(), t.encode()) for t in self.server.tokens
+        ):
+            return True
+        self.send_error(403)
+        return False
+
+    def _read_login(self, header: str) -> tuple[str, str] | None:
+        with contextlib.suppress(ValueError):
+            encoded = self.headers.get(header, "").removeprefix("Basic ")
+            user, password = base64.b64decode(encoded).decode().split(":", 1)
+            return user, password
+        return None
+
     def do_GET(self) -> None:
         path = self.path.removeprefix(self.server.url)
         if build := self._parse_build():
@@ -53,7 +84,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 raise Absent
             source = self.server.source
             ask = source.probe if self.command == "HEAD" else source.open
-            self._send(ask(url, self.headers.get("Accept", "")))
+            self._send(ask(Wish(url, self.headers.get("Accept", ""), self._hosts_login)))
         except Absent as absent:
             self._send_empty(absent.status)
 
@@ -84,10 +115,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def _parse_build(self) -> re.Match[str] | None:
         path = unquote(self.path.removeprefix(self.server.url))
         match = re.fullmatch(r"/builds/(\w+)(?:/([\w.+!-]+\.whl))?", path)
-        return match if self.server.builds.knows(self.headers.get("X-Token", "")) else None
+        return match if self.server.builds.knows(self._token) else None
 
     def _answer_claim(self, key: str) -> None:
-        answer = self.server.builds.claim(key, self.headers["X-Token"], _PATIENCE_S)
+        answer = self.server.builds.claim(key, self._token, _PATIENCE_S)
         if isinstance(answer, Path):
             self._send(content.from_file(answer), {"X-File": answer.name})
         else:

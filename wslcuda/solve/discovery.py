@@ -86,7 +86,7 @@ class Finder(Struct, frozen=True):
         for version in versions:
             nearest = torch.find_nearest(version, view.variant, view.platform)
             vision, is_vision_sure = self._find_companion("torchvision", version)
-            if nearest is None or vision is None:
+            if nearest is None or (vision is None and view.needs_vision):
                 continue
             audio, is_audio_sure = self._find_companion("torchaudio", version)
             minimums = [

@@ -67,6 +67,12 @@ class IndexView(Struct, frozen=True):
     platform: str
     platform_version: str | None = None
     """The machine's glibc or macOS, if it is known."""
+    wants_vision: bool = True
+
+    @property
+    def needs_vision(self) -> bool:
+        """Whether a torch counts only with its torchvision. A bundle may hold torch alone."""
+        return self.wants_vision or bool(self.list_wheels("torchvision"))
 
     def list_wheels(self, project: str) -> list[Wheel]:
         wheels = self.index.list_wheels(self.url, project)
@@ -93,7 +99,7 @@ class IndexView(Struct, frozen=True):
             {*build.pythons, *tagged}, key=lambda python: (parse_version(python), python)
         )
         pythons = self.list_pythons("torch", build.torch, known)
-        if build.torchvision:
+        if build.torchvision and self.needs_vision:
             pythons = self.list_pythons("torchvision", build.torchvision, pythons)
         with_audio = self.list_pythons("torchaudio", build.torchaudio, pythons)
         no_audio = tuple(

@@ -183,7 +183,8 @@ def _fetch_builds(query: Query, known: list[Build], variants: set[str]) -> list[
     index.gather(urls.values())
     builds = [build for build in known if build.variant not in variants]
     for variant, url in urls.items():
-        view = IndexView(index, url, variant, query.platform, platform_version)
+        wants_vision = "torchvision" in (query.constraints.packages or ["torchvision"])
+        view = IndexView(index, url, variant, query.platform, platform_version, wants_vision)
         finder = Finder(view, may_guess=query.request.verb == "pick")
         if query.nightly:
             builds += finder.list_nightlies(query.version)

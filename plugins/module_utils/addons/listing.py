@@ -1,24 +1,19 @@
 """Read the wheels that a page links to, as HTML or as the JSON of PEP 691."""
 
-import html
-import json
 import re
 from typing import Dict, List, Optional, Tuple
 from urllib.parse import urljoin, urlsplit
 
-from ..base import background, files
+from ..base import background
 from ..base.typed import TypedDict
 from ..installers import wheel_names
-from ..net import http_client, network
+from ..net import http_client, network, pages
 from . import labels
 from .addon_options import Platform, Prebuilt
 
 _SILENCE_S = 10
 _MAX_PAGE_BYTES = 32 << 20
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.9, */*;q=0.1"}
-_HREF = re.compile(r"""(?i)<a\s[^<>]{0,4096}?\bhref\s*=\s*["']?([^"'\s>]+)""")
-# S3 answers 403 for what it lacks.
-_ABSENT = (403, 404)
 
 
 class Listing(TypedDict):
@@ -34,15 +29,9 @@ def fetch_all(urls: List[str]) -> Dict[str, Listing]:
 def fetch(url: str) -> Listing:
     """Read a page. A wheel's own URL lists that wheel, if it is there."""
     try:
-        with http_client.open_url(network.get_active(), url, _SILENCE_S, "GET", _ACCEPT) as page:
-            if url.endswith(".whl"):
-                is_file = page.read(2) == b"PK"  # A login page also comes with status 200.
-                return {"links": [url] if is_file else [], "failure": None}
-            text = files.read_at_most(page, _MAX_PAGE_BYTES).decode("utf-8-sig", "replace")
-            base = page.geturl()
-        links = [urljoin(base, link) for link in _parse(text)]
+        links = _probe_wheel(url) if url.endswith(".whl") else _fetch_links(url)
     except http_client.FAILURES as error:
-        if getattr(error, "code", None) in _ABSENT:
+        if http_client.is_absent(error):
             return {"links": [], "failure": None}
         return {
             "links": [],
@@ -51,6 +40,22 @@ def fetch(url: str) -> Listing:
     schemes = ("http", "https", urlsplit(url).scheme)
     wheels = (link for link in links if link.partition("#")[0].endswith(".whl"))
     return {"links": [link for link in wheels if urlsplit(link).scheme in schemes], "failure": None}
+
+
+def _probe_wheel(url: str) -> List[str]:
+    with http_client.open_url(network.get_active(), url, _SILENCE_S) as response:
+        return [url] if response.read(2) == b"PK" else []  # A login page also has status 200.
+
+
+def _fetch_links(url: str) -> List[str]:
+    page = http_client.fetch(
+        network.get_active(), url, _MAX_PAGE_BYTES, _SILENCE_S, headers=_ACCEPT
+    )
+    try:
+        links = pages.list_links(page.body.decode("utf-8-sig", "replace"))
+        return [urljoin(page.url, link.target) for link in links]
+    except ValueError:
+        raise OSError("its answer is no list of files") from None
 
 
 def select_fitting(links: List[str], host: str, name: str, platform: Platform) -> List[Prebuilt]:
@@ -68,15 +73,3 @@ def _split_hash(link: str) -> Tuple[str, Optional[str]]:
     url, _, fragment = link.partition("#")
     match = re.fullmatch(r"sha256=([0-9a-f]{64})", fragment.lower())
     return url, match.group(1) if match else None
-
-
-def _parse(text: str) -> List[str]:
-    if not text.lstrip().startswith("{"):
-        return [html.unescape(link) for link in _HREF.findall(text)]
-    try:
-        return [
-            f"{file['url'].partition('#')[0]}#sha256={file['hashes'].get('sha256', '')}"
-            for file in json.loads(text)["files"]
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise OSError("its answer is no list of files") from None

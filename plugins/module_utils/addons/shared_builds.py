@@ -7,7 +7,7 @@ import urllib.request
 from typing import Callable, Optional
 from urllib.parse import quote
 
-from ..base import cli_socket
+from ..base import cli_socket, shell
 from ..net import http_client, network
 from . import labels
 
@@ -22,24 +22,26 @@ def obtain(key: str, work: str, build: Callable[[], str]) -> str:
         return build()
     url = f"{relay['url']}/builds/{key}"
     with contextlib.suppress(*http_client.FAILURES):
-        wheel = _await_turn(url, relay["token"], work)
+        wheel = _await_turn(url, work)
         if wheel:
             return wheel
     try:
         wheel = build()
     except BaseException:
-        _send("DELETE", url, relay["token"], None)
+        _send("DELETE", url, None)
         raise
-    _send("PUT", f"{url}/{quote(os.path.basename(wheel))}", relay["token"], wheel)
+    _send("PUT", f"{url}/{quote(os.path.basename(wheel))}", wheel)
     return wheel
 
 
-def _await_turn(url: str, token: str, work: str) -> Optional[str]:
+def _await_turn(url: str, work: str) -> Optional[str]:
     """Return the wheel, or None once it is this host's turn. The controller holds each answer."""
     while True:
         cli_socket.raise_if_cancelled()
-        request = urllib.request.Request(url, headers={"X-Token": token})
-        with urllib.request.build_opener().open(request, timeout=_SILENCE_S) as response:
+        patience = http_client.Deadline(shell.LARGE_DOWNLOAD_S)
+        with http_client.open_url(
+            network.get_active(), url, _SILENCE_S, deadline=patience
+        ) as response:
             name = os.path.basename(response.headers.get("X-File", ""))
             if response.status == _BUSY:
                 continue
@@ -51,9 +53,9 @@ def _await_turn(url: str, token: str, work: str) -> Optional[str]:
             return file.name if is_whole else None
 
 
-def _send(method: str, url: str, token: str, path: Optional[str]) -> None:
+def _send(method: str, url: str, path: Optional[str]) -> None:
     """Tell the controller. If that fails, the other hosts build for themselves."""
     with contextlib.suppress(*http_client.FAILURES), open(path or os.devnull, "rb") as body:
-        headers = {"X-Token": token, "Content-Length": str(os.fstat(body.fileno()).st_size)}
+        headers = {"Content-Length": str(os.fstat(body.fileno()).st_size)}
         request = urllib.request.Request(url, body, headers, method=method)
         urllib.request.build_opener().open(request, timeout=_SILENCE_S).close()

@@ -97,6 +97,16 @@ def observe() -> Sources:
     }
 
 
+def list_servers() -> List[str]:
+    """List the URLs that the sources fetch from, without logins. A source may name a list."""
+    entries = (parse(path, files.read_text(path) or "") for path in list_source_files())
+    uris = [entry["uri"] for listed in entries for entry in listed]
+    for uri in list(uris):
+        if uri.startswith("mirror+file:"):
+            uris += (files.read_text(uri[len("mirror+file:") :]) or "").split()
+    return sorted({shell.redact(uri) for uri in uris if re.match("https?://", uri)})
+
+
 def _is_missing_folder(uri: str) -> bool:
     folder = re.sub("^file:/+", "/", uri)
     return folder.startswith("/") and not os.path.isdir(folder)

@@ -49,9 +49,12 @@ def read_at_most(file: BinaryIO, most_bytes: int) -> bytes:
     for chunk in iter(lambda: file.read(1 << 16), b""):
         content += chunk
         if len(content) > most_bytes:
-            limit = f"{most_bytes >> 20} MiB" if most_bytes >> 20 else f"{most_bytes >> 10} KiB"
-            raise OSError(errno.EFBIG, "it is larger than " + limit)
+            raise OSError(errno.EFBIG, "it is larger than " + format_limit(most_bytes))
     return bytes(content)
+
+
+def format_limit(most_bytes: int) -> str:
+    return f"{most_bytes >> 20} MiB" if most_bytes >> 20 else f"{most_bytes >> 10} KiB"
 
 
 def read_regular(path: str, most_bytes: int = MAX_BYTES) -> bytes:

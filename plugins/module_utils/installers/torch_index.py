@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Callable, List, NamedTuple, Optional
+from typing import Callable, List, NamedTuple
 
 from ..net import network
 
@@ -47,11 +47,10 @@ def locate_from_host(url: str) -> Location:
     def read(location: Location) -> str:
         page = location.get_page_url("torch") + ("index.html" if url.startswith("file:") else "")
         try:
-            with http_client.open_url(network.get_active(), page, 30) as response:
-                return response.read(_MAX_BYTES).decode("utf-8", "replace")
+            answer = http_client.fetch(network.get_active(), page, _MAX_BYTES)
+            return answer.body.decode("utf-8", "replace")
         except http_client.FAILURES as error:
-            reason: Optional[object] = getattr(error, "reason", None)
-            if hasattr(error, "code") or isinstance(reason, FileNotFoundError):
+            if hasattr(error, "code") or http_client.is_absent(error):
                 return ""
             raise
 

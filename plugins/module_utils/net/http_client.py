@@ -2,15 +2,16 @@
 
 import base64
 import contextlib
+import functools
 import http.client
 import netrc
 import ssl
 import time
 import urllib.request
-from typing import IO, Callable, Dict, List, Mapping, Optional, Tuple, TypeVar
+from typing import IO, Callable, Dict, List, Mapping, NamedTuple, Optional, Tuple, TypeVar
 from urllib.parse import urlsplit
 
-from ..base import failure_hints
+from ..base import failure_hints, files
 from ..base.problem import Problem
 from . import network
 from .deadline import Deadline as Deadline
@@ -20,6 +21,50 @@ FAILURES = (OSError, ValueError, http.client.HTTPException)
 DEADLINE_S = 60
 
 T = TypeVar("T")
+FindLogin = Callable[[str], Optional[Tuple[str, str]]]
+
+
+class Answer(NamedTuple):
+    body: bytes
+    url: str  # After any redirect.
+    status: int
+
+
+class TooLarge(ValueError):
+    pass
+
+
+def fetch(
+    settings: Network,
+    url: str,
+    most_bytes: int,
+    silence_s: float = 30,
+    limit_s: Optional[float] = None,
+    headers: Optional[Mapping[str, str]] = None,
+    logins: Optional[FindLogin] = None,
+) -> Answer:
+    """Return the whole of a small answer, or raise one of the FAILURES."""
+    deadline = Deadline(limit_s or DEADLINE_S)
+    with open_url(settings, url, silence_s, "GET", headers, deadline, logins) as response:
+        body, announced = bytearray(), int(response.headers.get("Content-Length") or 0)
+        while max(announced, len(body)) <= most_bytes:
+            chunk = response.read1(1 << 20)
+            if not chunk:
+                require_whole(len(body), announced)
+                return Answer(bytes(body), response.geturl(), response.status)
+            body += chunk
+    raise TooLarge(f"the answer is larger than {files.format_limit(most_bytes)}")
+
+
+def require_whole(received: int, announced: int) -> None:
+    if received < announced:
+        raise ConnectionResetError("the answer was cut short")
+
+
+def is_absent(error: Exception) -> bool:
+    """Tell whether a failure means that there is no such file. S3 says so with a 403."""
+    is_no_file = isinstance(getattr(error, "reason", None), FileNotFoundError)
+    return is_no_file or getattr(error, "code", None) in (403, 404, 410)
 
 
 def open_url(
@@ -29,17 +74,19 @@ def open_url(
     method: str = "GET",
     headers: Optional[Mapping[str, str]] = None,
     deadline: Optional[Deadline] = None,
+    logins: Optional[FindLogin] = None,
 ) -> http.client.HTTPResponse:
     """Send a request and return the response.
 
     `timeout` bounds each silence, and `deadline` the whole, redirects and body included.
+    `logins` takes the place of the mirrors' logins and of netrc, for each redirect too.
     """
     deadline = deadline or Deadline(DEADLINE_S)
     # Some CDNs turn urllib's own name away with a 403, which would read as "missing".
     headers = {"User-Agent": "wslcuda", **(headers or {})}
     request = urllib.request.Request(settings.route(url), headers=headers, method=method)
     handlers: List[urllib.request.BaseHandler] = [
-        _LoginHandler(settings),
+        _LoginHandler(logins or functools.partial(find_login, settings)),
         _ProxyHandler(settings),
         _RedirectHandler(),
     ]
@@ -49,9 +96,11 @@ def open_url(
     return response
 
 
-def fetch_size(settings: Network, url: str, timeout: float, method: str) -> int:
+def fetch_size(
+    settings: Network, url: str, timeout: float, method: str, logins: Optional[FindLogin] = None
+) -> int:
     """Return the size of what is at `url` without reading it, or 0 if the server does not say."""
-    with open_url(settings, url, timeout, method) as response:
+    with open_url(settings, url, timeout, method, logins=logins) as response:
         return int(response.headers.get("Content-Length") or 0)
 
 
@@ -82,12 +131,16 @@ def bypasses_proxy(settings: Network, url: str) -> bool:
     return bool(is_named) or network.is_in_no_proxy_range(parts.hostname or "", exceptions)
 
 
+def find_login(settings: Network, url: str) -> Optional[Tuple[str, str]]:
+    return settings.find_login(url) or _find_netrc_login(url)
+
+
 class _LoginHandler(urllib.request.BaseHandler):
-    def __init__(self, settings: Network) -> None:
-        self._network = settings
+    def __init__(self, logins: FindLogin) -> None:
+        self._logins = logins
 
     def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        login = self._network.find_login(request.full_url) or _find_netrc_login(request.full_url)
+        login = self._logins(request.full_url)
         if login:
             token = base64.b64encode(":".join(login).encode()).decode()
             request.add_unredirected_header("Authorization", "Basic " + token)
@@ -157,6 +210,7 @@ def explain_failure(message: str, url: str, error: Exception, hint: Optional[str
     """Turn one of the FAILURES into a Problem, with the hint for its cause if that is known."""
     reason: object = error if hasattr(error, "code") else getattr(error, "reason", error)
     # A URL that is wrong is quoted in its error, and may be the proxy's, with a password.
-    if isinstance(error, (ValueError, http.client.InvalidURL)) and not isinstance(error, OSError):
+    is_no_url = isinstance(error, (ValueError, http.client.InvalidURL))
+    if is_no_url and not isinstance(error, (OSError, TooLarge)):
         reason = "it or the proxy's is no URL"
     return failure_hints.explain(Problem("mirror-unreachable", message, [f"{url}: {reason}"], hint))

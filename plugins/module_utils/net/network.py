@@ -34,10 +34,12 @@ class Ambient(TypedDict):
 
 
 class Relay(TypedDict):
-    """This is the controller's server, which stands for all others. It is also the HTTP proxy."""
+    """This is the controller's server, which stands for all others. It is also the HTTP proxy.
+
+    Its token is that proxy's password, so it travels as any proxy's does.
+    """
 
     url: str
-    token: str  # For sharing built add-ons.
     is_bundle: bool
 
 
@@ -256,7 +258,7 @@ def build_apt_settings() -> List[str]:
 
         with _Active.lock:  # apt is asked from several threads.
             _Active.apt_method = _Active.apt_method or apt_relay.write_method(relay)
-        return apt_relay.build_settings(relay, _Active.apt_method, os.environ["http_proxy"])
+        return apt_relay.build_settings(relay, _Active.apt_method)
     lines = [
         f"machine {url} login {user} password {password}\n"
         for url, user, password in get_active().logins

@@ -89,7 +89,8 @@ def _find_local_file(installer: Installer) -> str:
 
 
 def _require_installer(installer: Installer, series: Optional[str], path: str) -> str:
-    downloader.require_hash(path, installer["sha256"], installer["source"])
+    if installer["sha256"]:
+        downloader.require_hash(files.hash_file(path), installer["sha256"], installer["source"])
     result = shell.run(["dpkg-deb", "--field", path, "Package"])
     actual = package_names.parse_installer_series(result.out.strip())
     if actual != series:

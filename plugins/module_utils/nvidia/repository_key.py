@@ -145,17 +145,9 @@ def _list_key_urls(folder_url: str, fingerprints: Sequence[str]) -> List[str]:
 def _download(url: str, flag: str) -> bytes:
     """Return the file's content, which is empty if the server has no such file."""
     try:
-        deadline = http_client.Deadline(_TIMEOUT_S)
-        with http_client.open_url(
-            network.get_active(), url, _TIMEOUT_S, deadline=deadline
-        ) as response:
-            content = bytes(response.read(_MAX_BYTES))
-            if len(content) < min(int(response.headers.get("Content-Length", 0)), _MAX_BYTES):
-                raise ConnectionResetError("the answer was cut short")
-            return content
+        return http_client.fetch(network.get_active(), url, _MAX_BYTES, _TIMEOUT_S, _TIMEOUT_S).body
     except http_client.FAILURES as error:
-        reason = getattr(error, "reason", error)
-        if getattr(error, "code", None) in (403, 404) or isinstance(reason, FileNotFoundError):
+        if http_client.is_absent(error):
             return b""
         hint = f"Check the network, or name a mirror with {flag}."
         raise http_client.explain_failure(

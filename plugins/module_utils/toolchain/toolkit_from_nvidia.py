@@ -6,7 +6,6 @@ import platform
 import re
 from typing import List, Optional
 
-from ..base import files
 from ..base.problem import Problem
 from ..net import http_client, network
 from ..nvidia import repository
@@ -99,11 +98,9 @@ def unpack(packages: List[Package], staged: Staging) -> None:
 
 def _fetch_manifest(url: str) -> Optional[bytes]:
     try:
-        with http_client.open_url(network.get_active(), url, 30) as response:
-            return files.read_at_most(response, _MAX_MANIFEST_BYTES)
+        return http_client.fetch(network.get_active(), url, _MAX_MANIFEST_BYTES).body
     except http_client.FAILURES as error:
-        reason = getattr(error, "reason", None)
-        if getattr(error, "code", None) in (403, 404) or isinstance(reason, FileNotFoundError):
+        if http_client.is_absent(error):
             return None
         hint = "Check the network, or name a mirror with --cuda-mirror."
         raise http_client.explain_failure(

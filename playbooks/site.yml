@@ -19,6 +19,16 @@
       when: __wslcuda_from_cli is not defined
 
     - name: Run the roles that the stack calls for
-      ansible.builtin.import_tasks: tasks/roles.yml
       vars:
         cuda_toolkit_avoid: "{{ purge_result.packages | default([]) }}"
+      block:
+        - name: Run them in order
+          ansible.builtin.import_tasks: tasks/roles.yml
+      always:
+        - name: End the journal's run
+          tags: always
+          wslcuda.gpu.journal:
+            plan: "{{ __wslcuda_plan }}"
+            end: "{{ __wslcuda_journal.run }}"
+          become: "{{ wslcuda_user is defined }}"
+          when: __wslcuda_from_cli is not defined

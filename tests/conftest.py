@@ -69,6 +69,7 @@ def no_own_settings(request, monkeypatch, tmp_path):
         if name.startswith(("WSLCUDA_", "XDG_", "SUDO_", "VIRTUAL_ENV", "CONDA_PREFIX")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("WSLCUDA_ADDON_MIRROR", "none")  # No test asks a real host.
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path))  # pip's extra indexes may be set there.
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 

@@ -30,8 +30,10 @@ def home(tmp_path_factory):
     shutil.copytree(ROOT / "meta", collection / "meta")
     write_yaml(
         collection / "playbooks/tasks/solve.yml",
-        [{"ansible.builtin.set_fact": {"__wslcuda_roles": list(TAGS)}}],
+        [{"ansible.builtin.set_fact": {"__wslcuda_roles": list(TAGS), "__wslcuda_from_cli": True}}],
     )
+    (collection / "plugins/modules").mkdir(parents=True)
+    shutil.copy(ROOT / "plugins/modules/journal.py", collection / "plugins/modules")
     for role, tags in TAGS.items():
         write_yaml(
             collection / "roles" / role / "tasks/main.yml",

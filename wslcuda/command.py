@@ -12,10 +12,12 @@ def main() -> None:
     gc.set_threshold(100_000)
     statuses: list[int] = []
     atexit.register(_exit_quickly, statuses)  # First, so that it runs last.
-    from wslcuda import cli
-
     try:
+        from wslcuda import cli
+
         cli.main()
+    except KeyboardInterrupt:  # Once it is imported, the CLI reports that itself.
+        sys.exit(130)
     except SystemExit as end:
         if isinstance(end.code, int):
             statuses.append(end.code)

@@ -53,6 +53,14 @@ class Addon(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A record of the build. No run takes these from a lock, which anyone may have written."""
 
 
+class Url(Struct, frozen=True):
+    """This holds a requirement's URL to what it led to."""
+
+    name: _Name
+    exact: Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+    """A commit, or an archive's sha256."""
+
+
 class Platform(Struct, frozen=True):
     distro: _Word
     version: _Word
@@ -65,7 +73,6 @@ class Platform(Struct, frozen=True):
 
 class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: Literal[1, 2]
-    """It is 2 only where a field with a default is set, which a reader of 1 would pass over."""
     platform: Platform
     cuda: Annotated[str, Meta(pattern=r"\A[1-9][0-9]?\.[0-9]\Z")]
     toolkit: _AptVersions | None
@@ -79,6 +86,10 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     compiler: _Packages | None = None
     python_headers: _Packages | None = None
     addons: dict[_Name, Addon] = {}
+    urls: dict[_Word, Url] = {}
+    """By a digest of each URL."""
+    relaxed: dict[_Name, str] = {}
+    """Each pin that --relax has moved. It stays moved for as long as the files have it so."""
 
     def __post_init__(self) -> None:
         # Root installs these.

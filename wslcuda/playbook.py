@@ -10,7 +10,7 @@ from wslcuda.engine import connect, planning, work
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
-from wslcuda.results import Error
+from wslcuda.results import Error, Step
 from wslcuda.settings import sources
 from wslcuda.settings.request import Request
 from wslcuda.target import Problem
@@ -54,7 +54,10 @@ def role_variables(
                 f"{indexes[0].source} names an index, which needs the consent of wslcuda up -i"
             )
             raise Problem("bad-setting", message)
-        return work.build_extra_vars(planning.build_variables(goal))
+        roles = planning.build_variables(goal)
+        steps = [Step(role, "run role", [role]) for role in roles]
+        plan = work.build_run_plan(machine, goal.stack, steps)
+        return {**work.build_extra_vars(roles), "__wslcuda_plan": plan}
 
 
 def _read_request(inventory_variables: Mapping[str, object]) -> Request:

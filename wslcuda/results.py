@@ -25,7 +25,10 @@ class Error(Struct, frozen=True):
 
     @classmethod
     def from_problem(cls, problem: Problem) -> "Error":
-        return cls(problem.code, problem.message, problem.evidence, problem.hint)
+        message, *evidence = map(shell.redact_query, [problem.message, *problem.evidence])
+        return cls(
+            problem.code, message, evidence, problem.hint and shell.redact_query(problem.hint)
+        )
 
     @classmethod
     def from_checks(cls, checks: list["Check"], hint: str) -> "Error | None":

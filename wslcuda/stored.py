@@ -24,7 +24,10 @@ def read_bytes(path: str | os.PathLike[str], max_bytes: int, was_typed: bool = F
 
 
 def read(path: str, kind: type[T], what: str, newest_format: int, was_typed: bool = False) -> T:
-    raw = read_bytes(path, MAX_BYTES, was_typed)
+    return parse(read_bytes(path, MAX_BYTES, was_typed), path, kind, what, newest_format)
+
+
+def parse(raw: str | bytes, path: str, kind: type[T], what: str, newest_format: int) -> T:
     try:
         # json reads past a BOM, and reads UTF-16.
         content = json.loads(raw)

@@ -37,3 +37,13 @@
   loop: "{{ __wslcuda_variables | dict2items }}"
   loop_control:
     label: "{{ item.key }}"
+
+- name: Begin a run in the journal, for wslcuda undo
+  wslcuda.gpu.journal:
+    plan: "{{ __wslcuda_plan }}"
+  register: __wslcuda_journal
+
+- name: Name that run to the roles
+  ansible.builtin.set_fact:
+    __wslcuda_environment:
+      _WSLCUDA_RUN: "{{ __wslcuda_journal.run }}"

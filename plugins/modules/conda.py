@@ -36,6 +36,10 @@ options:
     type: list
     elements: str
     default: []
+  sources:
+    description: Where those come from, with the keys of the module environment's C(resolution).
+    type: dict
+    default: {}
 """
 
 RETURN = """
@@ -56,6 +60,7 @@ OPTIONS = {
     "cuda": {"type": "str", "required": True},
     "approved": {"type": "list", "elements": "str"},
     "additions": {"type": "list", "elements": "str", "default": []},
+    "sources": {"type": "dict", "default": {}},
     "pypi_mirror": {"type": "str"},
     **network.OPTION,
 }

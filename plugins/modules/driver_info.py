@@ -69,4 +69,6 @@ OPTIONS = {
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), driver.run_info_task)
+    dispatch.run_module(
+        AnsibleModule(OPTIONS, supports_check_mode=True), driver.run_info_task, only_reads=True
+    )

@@ -77,8 +77,10 @@ options:
     default: []
   resolution:
     description: What the further packages were resolved to, and where they come from.
-      Its keys are C(pins), C(indexes), C(find_links), C(as_of), C(undated), C(no_binary),
-      C(allows_prereleases), C(without_dependencies) and C(note).
+      Its keys are C(pins), C(origins), C(hashed), C(constraints), C(overrides), C(indexes),
+      C(is_lenient), C(without_pypi), C(find_links), C(as_of), C(undated), C(no_binary),
+      C(only_binary), C(config_settings), C(allows_prereleases), C(without_dependencies)
+      and C(note).
     type: dict
     default: {}
   addons:

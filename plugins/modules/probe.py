@@ -72,4 +72,4 @@ def run_task(options: Options, check: bool) -> Result:
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task)
+    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task, only_reads=True)

@@ -75,6 +75,10 @@ options:
     description: Whether to run code on the GPUs. If false, those checks are not-run.
     type: bool
     default: true
+  accepts_limits:
+    description: Whether a check that meets a known limit of this CUDA is not-run. Else it fails.
+    type: bool
+    default: true
   devices:
     description: The GPUs to run code on, as nvidia-smi numbers them. By default all.
     type: list
@@ -112,9 +116,12 @@ OPTIONS = {
     "cuda_home": {"type": "str"},
     "arch_list": {"type": "list", "elements": "str", "default": []},
     "gpu": {"type": "bool", "default": True},
+    "accepts_limits": {"type": "bool", "default": True},
     "devices": {"type": "list", "elements": "int", "default": []},
 }
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), stack_checks.converge)
+    dispatch.run_module(
+        AnsibleModule(OPTIONS, supports_check_mode=True), stack_checks.converge, only_reads=True
+    )

@@ -8,7 +8,8 @@ from wslcuda.target.base import command_line
 
 import wslcuda
 from tests.addons import hosts
-from tests.resolve.test_joint import MACHINE, pypi  # noqa: F401
+from tests.resolve.conftest import pypi  # noqa: F401
+from tests.resolve.pypi import MACHINE
 
 TAGS = "cp312-cp312-manylinux_2_24_x86_64.manylinux_2_28_x86_64.whl"
 

@@ -26,6 +26,7 @@ version = 1
 [[package]]
 name = "torch"
 version = "1.13.1+cu116"
+source = { registry = "https://download.pytorch.org/whl/cu116" }
 wheels = [{ url = "https://wheels.example/torch-1.13.1%2Bcu116-cp310-cp310-linux_x86_64.whl" }]
 """
 
@@ -126,7 +127,7 @@ def _record_inputs(session):
     record("uv-project-with-venv", f"{UP} --no-system --venv ~/env", files, "project")
     record("uv-project-lock", LOCK, files, "project")
     record("project", f"{UP} paper --no-system --as-of 2023-06-01", ["paper/requirements.txt"])
-    record("project-left-to-uv", f"{UP} project", files)
+    record("uv-project-by-path", f"{UP} project", files)
     session.write("cloned/wslcuda.yml", "cuda: 11.7\ntorch: 1.13.1\n")
     record("project-settings", f"{UP} --no-system", ["cloned/wslcuda.yml"], "cloned")
     session.write(".config/pip/pip.conf", f"[global]\nindex-url = {host.url}/torch/whl/cu117\n")

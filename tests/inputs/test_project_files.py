@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.markers import Marker
 
 from wslcuda import UsageError
-from wslcuda.inputs import poetry, project, reader, requirements_txt
+from wslcuda.inputs import poetry, project, reader, requirements_txt, specs
 from wslcuda.settings import sources
 
 REQUIREMENTS = """\
@@ -54,6 +55,11 @@ dev = ["pytest", { include-group = "lint" }]
 [tool.uv.sources]
 clip = { git = "https://example.invalid/clip", rev = "v1" }
 torch = [{ index = "cpu", marker = "sys_platform == 'darwin'" }, { index = "gpu" }]
+
+[[tool.uv.index]]
+name = "cpu"
+url = "https://download.pytorch.org/whl/cpu"
+explicit = true
 
 [[tool.uv.index]]
 name = "gpu"
@@ -141,17 +147,26 @@ def test_only_pytorchs_own_index_is_taken_for_it():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("r.txt", "--target /etc", "--target is not followed"),
+        ("r.txt", "--target /etc", "no such option: --target"),
         ("r.txt", "x @ https://me:s3cret@example.invalid/x.whl", "has a login"),
         ("r.txt", "-i https://example.invalid/${TOKEN}/simple", "neither a version nor a path"),
         ("r.txt", "Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("r.txt", "pytorch==1.13.1", "Write torch instead"),
-        ("r.txt", "torch==2.1.0 --index-url https://a.invalid/whl/cu118", "a line of its own"),
-        ("r.txt", "six --hash=sha256:ab -i https://a.invalid", "is not a requirement"),
+        (
+            "r.txt",
+            "torch==2.1.0 --index-url https://a.invalid/whl/cu118",
+            "name it with --torch-mirror",
+        ),
+        ("r.txt", "six --hash=md5:ab", "is not a requirement"),
+        ("r.txt", "Package Version\n------- ---\nsix 1.16.0", "pip freeze"),
+        ("r.txt", "# Name Version Build\nsix 1.16.0 pyhd3eb1b0_1", "conda env export"),
+        ("r.txt", "--require-hashes\nsix==1.16.0 --hash=ab", "is not a requirement"),
         ("r.txt", "-r absent.txt", "cannot read absent.txt"),
         ("r.txt", "x" * (reader.MAX_BYTES + 1), "larger than 4 MiB"),
         ("r.txt", "six\n" * 2001, "over 2000 requirements"),
-        ("e.yml", "dependencies:\n- &a [x, x]\n- [*a, *a]", "YAML alias"),
+        ("e.yml", "dependencies:\n- &a [x, x]\n- [*a, *a]", "a list within the list"),
+        ("e.yml", "dependencies:\n  python=3.10\n  pytorch=2.1.2", "with a dash"),
+        ("e.yml", "dependencies:\n- pip:\n    six\n    einops", "with a dash"),
         ("e.yml", "dependencies: " + "[" * 100, "more than 20 levels"),
         ("e.yml", "dependencies:\n- a\n b: c", "not valid YAML at line 3"),
         ("p.toml", "a = " + "[" * 100_000, "nested too deeply|not valid TOML"),
@@ -189,7 +204,7 @@ def test_a_conda_file_is_translated(save):
         "einops",
     ]
     assert (texts(declared.pythons), declared.torch_index.series) == (["python==3.8.*"], "11.7")
-    assert list(map(str, declared.only_in_conda)) == ["environment.yml, line 9: gdk-pixbuf=2.42"]
+    assert list(map(str, declared.only_in_conda)) == ["environment.yml, line 9: gdk-pixbuf==2.42"]
 
 
 @pytest.mark.parametrize(
@@ -212,6 +227,7 @@ def test_a_pyproject_gives_its_extras_groups_and_sources(save):
         "ruff",
         "timm",
         "torch==2.3.1",
+        "torch==2.3.1 ; (sys_platform == 'darwin')",
     ]
     assert declared.lines[0].source == "pyproject.toml, line 5"
     assert (texts(declared.pythons), declared.torch_index.series) == (["python>=3.9"], "11.8")
@@ -231,7 +247,16 @@ def test_poetrys_table_is_translated():
 
 @pytest.mark.parametrize(
     ("constraint", "specifier"),
-    [("^0.2.3", ">=0.2.3,<0.3"), ("^0.0.3", ">=0.0.3,<0.0.4"), ("~1", ">=1,<2"), ("1.*", "==1.*")],
+    [
+        ("^0.2.3", ">=0.2.3,<0.3"),
+        ("^0.0.3", ">=0.0.3,<0.0.4"),
+        ("~1", ">=1,<2"),
+        ("1.*", "==1.*"),
+        ("1.0.0-rc1", "==1.0.0-rc1"),
+        ("^1.0.0-beta.1", ">=1.0.0-beta.1,<2"),
+        ("~3.8 || ~3.9", ">=3.8,<3.10"),
+        ("<3.8 || >=3.10", "!=3.8.*,!=3.9.*"),
+    ],
 )
 def test_poetrys_operators_mean_what_its_manual_says(constraint, specifier):
     assert poetry.translate_version(constraint) == specifier
@@ -274,5 +299,87 @@ def test_a_sole_file_elsewhere_is_found_and_several_are_not_guessed_at():
 def test_a_folder_without_files_is_refused():
     with pytest.raises(UsageError, match="has no requirements"):
         read(path=".")
+    assert texts(read(path=".", with_="six").lines) == ["six"]
     with pytest.raises(UsageError, match="is not a folder"):
         read(path="11.7")
+
+
+CLAUSES = st.sampled_from(
+    [
+        "python_version < '3.10'",
+        "python_version >= '3.12'",
+        "sys_platform == 'linux'",
+        "'arm' not in platform_machine",
+    ]
+)
+MARKERS = st.recursive(
+    CLAUSES,
+    lambda inner: st.builds(
+        str.format, st.sampled_from(["{} and {}", "{} or {}", "({} or {})"]), inner, inner
+    ),
+    max_leaves=5,
+)
+
+
+@given(MARKERS, st.sampled_from(["3.9", "3.11", "3.12"]), st.booleans(), st.booleans())
+def test_a_negated_marker_holds_exactly_where_the_marker_does_not(marker, python, linux, arm):
+    here = {
+        "python_version": python,
+        "sys_platform": "linux" if linux else "win32",
+        "platform_machine": "arm64" if arm else "x86_64",
+    }
+    assert Marker(specs.negate(marker)).evaluate(here) != Marker(marker).evaluate(here)
+
+
+def test_poetrys_files_paths_and_included_groups_are_kept(tmp_path):
+    text = """
+        [tool.poetry.dependencies]
+        w = { file = "w-1-py3-none-any.whl" }
+        lib = { path = "/opt/lib", extras = ["gpu"] }
+        [tool.poetry.group]
+        test.dependencies = { pytest = "*" }
+        dev.include-groups = ["Test"]
+    """
+    assert texts(read({"pyproject.toml": text}, path=".", extra="dev").lines) == [
+        f"{tmp_path.as_uri()}/w-1-py3-none-any.whl",
+        "file:///opt/lib[gpu]",
+        "pytest",
+    ]
+
+
+def test_groups_go_by_their_normal_names_and_dynamic_extras_are_read():
+    text = """
+        project = { name = "p", dependencies = ["six"] }
+        dependency-groups = { Test_A = ["pytest"], dev = [{ include-group = "test-a" }] }
+        tool.setuptools.dynamic.optional-dependencies.gpu.file = "gpu.txt"
+    """
+    declared = read({"pyproject.toml": text, "gpu.txt": "timm"}, path=".", extra=["dev", "gpu"])
+    assert sorted(texts(declared.lines)) == ["pytest", "six", "timm"]
+
+
+def test_a_package_in_src_is_installed_beside_the_requirements(tmp_path):
+    project = 'project = { name = "p", version = "1" }\nbuild-system.requires = []'
+    files = {"requirements.txt": "six", "pyproject.toml": project, "src/p/__init__.py": ""}
+    assert texts(read(files, path=".").lines) == ["six", "-e " + tmp_path.as_uri()]
+
+
+def test_no_number_of_other_files_hides_the_projects_own():
+    for number in range(5000):
+        Path(f"{number}.png").touch()
+    declared = read({"requirements.txt": "torch==2.1.0", "environment.yml": ENVIRONMENT}, path=".")
+    assert declared.files == ["requirements.txt"]
+    assert "environment.yml, line 5" in declared.warnings[0]
+
+
+def test_a_freeze_from_windows_leaves_its_own_packages_there():
+    declared = read({"r.txt": "pywin32==306\nsix==1.16.0"}, requirement="r.txt")
+    assert texts(declared.lines) == ["pywin32==306 ; sys_platform == 'win32'", "six==1.16.0"]
+
+
+@pytest.mark.parametrize("spelled", [".", "-e .[dev]", "{}", "../B", "../link/", "file://{}"])
+def test_a_project_is_the_same_however_its_folder_is_spelled(spelled, tmp_path, monkeypatch):
+    (tmp_path / "B").mkdir()
+    (tmp_path / "link").symlink_to("B")
+    monkeypatch.chdir("B")
+    assert sources.gather({"with_": spelled.format(Path.cwd())}).project_root == str(Path.cwd())
+    assert sources.gather({"with_": ["../A", "six"]}).project_root is None

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 
 from wslcuda.catalog import packages
 
+MACHINE = {"gpu": "RTX 3090", "driver": "580", "distro": "ubuntu:24.04", "offline": True}
 _OLD = "2019-01-01"
 # Each release, its day, the Pythons that have a wheel (None for any), and what it requires.
 RELEASES = [
@@ -78,6 +79,20 @@ def _build_wheel(stem, about):
         }.items():
             wheel.writestr(f"{stem}.dist-info/{name}", text)
     return content.getvalue()
+
+
+def write_index(folder, *pins):
+    """Make an index of a folder, and return its URL. A pin may be followed by what it requires."""
+    for pin, *requires in map(str.split, pins):
+        name, version = pin.split("==")
+        stem = f"{name.replace('-', '_')}-{version}"
+        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel = _build_wheel(stem, about + "".join(f"Requires-Dist: {r}\n" for r in requires))
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / name / (file := f"{stem}-py3-none-any.whl")).write_bytes(wheel)
+        with (folder / name / "index.html").open("a") as page:
+            page.write(f'<a href="{file}#sha256={hashlib.sha256(wheel).hexdigest()}">{file}</a>')
+    return folder.as_uri()
 
 
 def _build_source_archive(stem, name, version, requires, trace):

@@ -7,30 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import wslcuda
-from tests.resolve import pypi as stand_in
-
-MACHINE = {"gpu": "RTX 3090", "driver": "580", "distro": "ubuntu:24.04", "offline": True}
-
-
-@pytest.fixture(scope="module")
-def pypi(tmp_path_factory):
-    with stand_in.Server(tmp_path_factory.mktemp("pypi") / "a setup.py ran") as server:
-        yield server
-        server.shutdown()
-    assert not server.trace.exists()
-
-
-@pytest.fixture
-def pick(pypi):
-    def run(text=None, name="requirements.txt", **settings):
-        if text is not None:
-            Path(name).write_text(text.replace("|", "\n"))
-            settings["path"] = "."
-        return wslcuda.pick(**MACHINE | {"pypi_mirror": pypi.url + "/simple"} | settings)
-
-    return run
-
 
 def summarize(result):
     assert result.error is None
@@ -94,9 +70,11 @@ def test_a_package_that_names_no_torch_gets_the_version_for_this_one(pick):
     assert (resolved["torchcodec"], resolved["onnxruntime-gpu"]) == ("0.5", "1.26.0")
 
 
-def test_one_that_cannot_have_its_cuda_is_warned_of(pick):
-    warnings = pick("torch==2.7.1|onnxruntime-gpu==1.18.0").warnings
-    assert any("onnxruntime-gpu 1.18.0 needs CUDA 11 and cuDNN 8" in text for text in warnings)
+def test_one_that_cannot_have_its_cuda_is_refused(pick):
+    error = pick("torch==2.7.1|onnxruntime-gpu==1.18.0").error
+    assert "onnxruntime-gpu 1.18.0 needs CUDA 11 and cuDNN 8" in str(error)
+    assert "--relax" in error.hint
+    assert pick(path=".", relax=True).error is None
 
 
 @pytest.mark.promise("Run a package's or a project's code")
@@ -188,8 +166,8 @@ def test_a_conda_file_becomes_a_venv_and_what_pypi_lacks_is_named(pick):
 @pytest.mark.promise("Contact an index that a file names")
 def test_a_files_index_is_not_asked_before_consent(pick, pypi):
     result = pick(f"--extra-index-url {pypi.url}/theirs|only-there==1|six")
-    assert result.stack.resolved["six"] == "1.16.0"
-    assert any("known only once they install: only-there" in text for text in result.warnings)
+    assert "six" not in result.stack.resolved  # That index may have its own.
+    assert any("only-there, six" in text for text in result.warnings)
     assert not [path for path in pypi.asked if path.startswith("/theirs")]
 
 

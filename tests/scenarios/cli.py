@@ -122,7 +122,7 @@ def system_state(host):
 
 
 def files_in(host, folder):
-    found = f"cd {shlex.quote(folder)}; find . -name __pycache__ -prune -o -path ./wslcuda/saved"
-    return host.run(
-        f"{found} -prune -o -path ./wslcuda/journal -prune -o -type f -exec sha256sum {{}} + | sort"
-    ).splitlines()
+    """Return each file's hash, but for the notes that only grow."""
+    notes = "-regex './wslcuda/\\(saved\\|journal\\|manifest.json\\|seen.json\\)'"
+    found = f"find . -name __pycache__ -prune -o {notes} -prune -o -type f -exec sha256sum {{}} +"
+    return host.run(f"cd {shlex.quote(folder)}; {found} | sort").splitlines()

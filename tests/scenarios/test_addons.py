@@ -184,3 +184,43 @@ def test_real_wheels_are_solved_together_and_one_for_another_torch_is_caught(sta
     host.run(f"{name}.venv/bin/pip install -q --no-deps xformers==0.0.29.post3")
     findings = wslcuda(host, f"doctor --no-gpu-check --venv ./{name}.venv", 1)["findings"]
     assert "extension-abi-mismatch" in [finding["code"] for finding in findings]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "echo '#define ANSWER 2' > {0}.common/a.h",
+        "echo '#define ANSWER 2' > {0}.elsewhere/a.tpp",
+        "export STEP=2",
+    ],
+    ids=["outside", "behind-a-link", "variable"],
+)
+def test_all_that_a_build_has_read_counts(host, name, change):
+    include = f'#include "../{name}.common/a.h"\\n#include "linked/a.tpp"\\n#include "step.h"'
+    step = (
+        "step = os.environ.get('STEP'); open('step.h', 'w').write('#define ANSWER 2' * bool(step))"
+    )
+    host.run(f"""
+        mkdir {name}.common {name}.elsewhere; touch {name}.common/a.h {name}.elsewhere/a.tpp
+        ln -s ../{name}.elsewhere {name}/linked
+        sed -i '/#define ANSWER/a {include}' {name}/binding.cpp
+        sed -i "1i import os; {step}" {name}/setup.py
+    """)
+    words = f"{UP} --venv ./{name}.venv --with ./{name}"
+    settled(host, words)
+    settled(host, words, program=f"{change.format(name)}; /src/run")
+    assert ask(host, name) == "2"
+
+
+def test_an_edit_during_the_build_is_not_taken_for_built_and_always_builds(host, name):
+    edit = (
+        f"until grep -qx cc1plus /proc/[0-9]*/comm; do sleep 0.05; done; echo 'x = 2' > {name}/a.py"
+    )
+    host.run(
+        f"echo 'x = 1' > {name}/a.py; sed -i 's/setup(/setup(py_modules=[\"a\"], /' {name}/setup.py"
+    )
+    host.run(f'timeout 600 sh -c "{edit}" >/dev/null 2>&1 &')
+    up(host, name, f"--with ./{name}")
+    settled(host, f"{UP} --venv ./{name}.venv --with ./{name}")
+    assert host.run(f"{name}.venv/bin/python -I -c 'import a; print(a.x)'") == "2\n"
+    assert items(up(host, name, f"--with ./{name} --build always"), "build")

@@ -241,7 +241,7 @@ def test_a_uv_with_another_hash_is_never_run(host):
 
 def test_a_crash_on_import_is_a_failed_check(host):
     module = f"{VENV}/lib/python3.11/site-packages/torchvision/__init__.py"
-    host.run(f"mv {module} /tmp/kept; echo 'import os; os.abort()' > {module}")
+    host.run(f"cp -p {module} /tmp/kept; sed -i '1i import os; os.abort()' {module}")
     host.root("sed -i s/596.21/597.10/ /etc/lab-gpus")  # A new driver calls for the checks again.
     checks = results(wslcuda(host, f"up --yes {QUICKLY}", 1))
     assert [name for name in checks if checks[name] == "failed"] == ["import torchvision"]

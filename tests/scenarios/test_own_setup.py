@@ -108,6 +108,16 @@ def test_a_configured_mirror_is_shown_and_used(mirrored, path, text):
     assert host.attempt("grep -r secret ~/.local/state ~/mirrored/wslcuda").returncode == 1
 
 
+def test_a_typed_mirror_is_kept_until_it_is_dropped(mirrored):
+    host, mirror = mirrored
+    typed = "--pypi-mirror " + mirror.replace("://", "://ci:secret@")
+    settled(host, f"up {ALONE} --venv ~/mirrored {typed}")
+    assert items(settled(host, f"up {ALONE} --with modern==1"), "use index") == [mirror]
+    assert host.attempt("grep -r secret ~/.local/state ~/mirrored/wslcuda").returncode == 1
+    settled(host, f"up {ALONE} --with six --pypi-mirror none")
+    assert items(wslcuda(host, f"plan {ALONE} --with toml"), "use index") == []
+
+
 def test_a_dependency_that_no_index_has_is_refused_before_any_change(mirrored):
     host, mirror = mirrored
     host.run("cp -r /lab/torch/whl /tmp/bare; rm -r /tmp/bare/cu117/triton")

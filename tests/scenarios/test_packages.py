@@ -187,7 +187,7 @@ def test_a_uv_project_gets_its_toolkit_and_the_lines_that_uv_then_follows(host):
     assert (report["stack"]["cuda"], report["stack"]["venv"]) == ("11.6", None)
     assert roles(report) == ["cuda_toolkit", "verify"]
     assert (report["pyproject"], report["sync_command"]) == (None, "uv sync")
-    assert "uv sync --project" in host.run("wslcuda up project")
+    assert "wslcuda up ." in host.run(inside + "wslcuda up")
     report = wslcuda(host, "plan --torch 1.13.1 --cuda 11.6", program=inside + "wslcuda")
     assert '"torch==1.13.1+cu116"' in report["pyproject"]
     host.write(

@@ -22,13 +22,13 @@ FILES = {
     "lib/setup.py": "import setuptools\nsetuptools.setup(name='lib', install_requires=['six'])\n",
     "lib/lib.py": "",
 }
-# It asks for a login once, as a server that is after one would.
+# It asks for a login, as a server that is after one would.
 INDEX = """\
-import http.server
+import http.server, os
 class Handler(http.server.SimpleHTTPRequestHandler):
     def send_head(self):
         print(self.path, self.headers["Authorization"], file=open("/tmp/asked", "a"))
-        return self.send_error(401) if "six" in self.path else super().send_head()
+        return self.send_error(401) if os.path.exists("/tmp/ask") else super().send_head()
 http.server.HTTPServer(("127.0.0.2", 8741), Handler).serve_forever()
 """
 
@@ -41,6 +41,7 @@ def write(host, files):
 @state(common.installed_on_path)
 def cloned(host):
     write(host, FILES)
+    host.set_gpu("596.21, 0x220410DE, NVIDIA GeForce RTX 3090, 8.6")
     return settled(host, recipe("An old project"), **INSIDE)
 
 
@@ -117,11 +118,15 @@ def test_a_files_index_needs_consent_and_gets_no_other_login(start):
         mkdir index; cd index; sed s/lib/only-there/ ../paper/lib/setup.py > setup.py
         mkdir only-there; ../paper/.venv/bin/python setup.py -q bdist_wheel -d only-there
         setsid python3 /tmp/index.py >/dev/null 2>&1 </dev/null &
-        printf -- '-i http://127.0.0.2:8741\\nonly-there\\n' >> ../paper/requirements.txt
+        cd ../paper
+        printf -- '--extra-index-url http://127.0.0.2:8741\\nonly-there\\n' >> requirements.txt
     """)
     error = refused(host, "up paper", "not-confirmed")
     assert "--yes" in error["hint"]
     assert host.attempt("test -e /tmp/asked").returncode == 1
+    host.run("touch /tmp/ask")
+    refused(host, "up paper --yes", "no-solution")
+    host.run("rm /tmp/ask")
     assert items(settled(host, "up paper"), "use index") == ["http://127.0.0.2:8741"]
     assert {line.split()[1] for line in host.run("cat /tmp/asked").splitlines()} == {"None"}
 

@@ -1,6 +1,8 @@
 """Two users and an admin take random turns on one host, and nobody's work is harmed."""
 
 import json
+import re
+import shlex
 import time
 
 import pytest
@@ -13,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.lab import faults, people, states
+from tests.lab import faults, people, redist, states
 from tests.lab.states import state
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -23,6 +25,19 @@ CALLERS = st.sampled_from(["dev", "ann", "admin for dev", "admin for ann"])
 SERIES = st.sampled_from(["11.7", "12.4"])
 EDITED = st.sampled_from(
     ["lib/python3.11/site-packages/torchaudio/__init__.py", ".gitignore", "notes.txt"]
+)
+PLACES = st.sampled_from([".venvs/*", ".local/share/wslcuda/cuda-*"])
+NAMES = st.one_of(
+    st.sampled_from(["wslcuda/a.json", "bin/activate.x", "a-1.dist-info/RECORD", "include/a.h"]),
+    st.text("ab *[\"'$\né.-", min_size=1, max_size=6).map("my".__add__),
+)
+# A file from an archive, a link and an empty folder. Each has the mark by which it is found again.
+MAKERS = st.sampled_from(
+    [
+        'echo {mark} > "$name"; touch -d 2001-01-01 "$name"',
+        'ln -s /{mark} "$name"',
+        'mkdir -p "$name/{mark}"',
+    ]
 )
 MOMENTS = st.sampled_from(
     ["pgrep -f '^/usr/bin/dpkg .*--unpack'", "ls /home/*/.venvs/*/wslcuda/installing"]
@@ -34,7 +49,7 @@ COMPILES = (
 )
 
 
-@state(states.wsl_without_gcc)
+@state(states.wsl_without_gcc, cuda=redist.folder)
 def after_the_first_turn(host):
     people.move_in(host, "ann", "admin").run("wslcuda up --yes --no-verify --cuda 11.7")
 
@@ -44,6 +59,7 @@ class SharedHost(RuleBasedStateMachine):
         super().__init__()
         self.host = None
         self.edits = {}
+        self.marks = set()
         self.installed_by_name = set()
         self.working = set()
 
@@ -58,11 +74,38 @@ class SharedHost(RuleBasedStateMachine):
             self.host.stop()
 
     @rule(caller=CALLERS, series=SERIES)
-    def up(self, caller, series):
-        self.check(self.wslcuda(caller, f"up --yes --no-verify --cuda {series}"))
+    def up(self, caller, series, flags=""):
+        self.check(self.wslcuda(caller, f"up --yes --no-verify --cuda {series} {flags}"))
         assert f"/home/{caller.split()[-1]}/.venvs/cuda-{series}" in self.working
         again = self.wslcuda(caller, "up --no-verify")
         assert (again["steps"], again["changed"]) == ([], False)
+
+    @rule(owner=OWNERS, is_slim=st.booleans())
+    def up_rootless(self, owner, is_slim):
+        """Torch needs more of a toolkit, so the one without it is replaced."""
+        words = "up --yes --no-verify --rootless --cuda 12.4 --toolkit-from nvidia"
+        self.check(self.wslcuda(owner, words + " --torch none" * is_slim))
+
+    @rule(caller=CALLERS, what=st.sampled_from(["11.7", "12.4", "VENV-11.7", "VENV-12.4"]))
+    def remove(self, caller, what):
+        what = what.replace("VENV", f"/home/{caller.split()[-1]}/.venvs/cuda")
+        self.check(self.wslcuda(caller, f"remove {what} --yes", statuses=(0, 3)))
+
+    @rule(caller=OWNERS, flags=st.sampled_from(["", "--last-too"]))
+    def clean(self, caller, flags):
+        self.check(self.wslcuda(caller, f"clean --yes {flags}"))
+
+    @rule(owner=OWNERS, place=PLACES, name=NAMES, maker=MAKERS)
+    def add_file(self, owner, place, name, maker):
+        mark = f"mark-{len(self.marks)}-of-{owner}"
+        script = f"""
+            name={shlex.quote(name)}; cd "$(ls -d {place} | tail -1)"; [ "$PWD" != ~ ]
+            [ ! -e "$name" ]; [ ! -L "$name" ]; mkdir -p "$(dirname "$name")"
+            {maker.format(mark=mark)}
+        """
+        if self.host.attempt(script, owner).returncode == 0:
+            self.marks.add(mark)
+        self.check()
 
     @rule(caller=CALLERS)
     def undo(self, caller):
@@ -130,6 +173,12 @@ class SharedHost(RuleBasedStateMachine):
         # Neither lost, nor showing up in another environment.
         expected = {f"{path}:{line}" for path, lines in self.edits.items() for line in lines}
         assert set(found.splitlines()) == expected
+        marks = self.host.root("""
+            places=$(ls -d /home/*/.venvs /home/*/.local/share/wslcuda 2>/dev/null || true)
+            find /dev/null $places -type l -printf '%l\\n' -o -type d -printf '%f\\n' \\
+                -o -type f ! -newermt 2002-01-01 -size 1 -exec cat {} +
+        """)
+        assert self.marks <= set(re.findall(r"mark-\d+-of-\w+", marks))
         assert self.installed_by_name <= self.host.packages()
         for name in ("dev", "ann", "admin"):
             assert self.host.root(f"find /home/{name} ! -user {name}") == ""

@@ -1,4 +1,4 @@
-"""What an earlier release left on a host is read, kept and undone by this one."""
+"""What a release has stored on a host is read, kept and undone by this one."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.scenarios.cli import QUICKLY, VENV, system_state, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
-FIRST_RELEASE, LAST_RELEASE = "9726d47", "4f87d5e"
+FIRST_RELEASE, LAST_RELEASE = "9726d47", "eec0711"
 # The first release cannot build the lit that torch 2.0.1 needs from PyTorch's index.
 UP = f"up --cuda 11.7 --torch 1.13.1 {QUICKLY}"
 
@@ -21,7 +21,7 @@ def install_with(release, host, tmp_path):
     host.copy_in(archive, "/tmp/release.tar")
     host.run("mkdir release; tar -xf /tmp/release.tar -C release")
     settings = host.settings()
-    del settings["addon_mirror"]  # It is younger than these releases, which refuse it.
+    del settings["addon_mirror"]  # It is younger than the first release, which refuses it.
     host.write_settings(settings)
     assert wslcuda(host, f"{UP} --yes", program="release/run")["checks"]
     wslcuda(host, f"lock {QUICKLY}", program="release/run")
@@ -37,12 +37,11 @@ def test_an_earlier_releases_run_is_read_and_undone(release, tmp_path):
         locked = wslcuda(host, f"plan --locked {QUICKLY}")
         assert remembered["stack"]["venv"] == VENV
         assert remembered["stack"]["packages"] == locked["stack"]["packages"]
-        if release == LAST_RELEASE:  # Its proof holds, so not even the checks run.
-            assert remembered["steps"] == locked["steps"] == []
-        else:  # The environment's own files have been mended since.
-            actions = {step["action"] for step in remembered["steps"] + locked["steps"]}
-            assert actions <= {"write", "link", "check"}
+        actions = {step["action"] for step in remembered["steps"] + locked["steps"]}
+        assert actions <= {"write", "link", "check"}  # The environment's own files are newer.
 
         assert wslcuda(host, "undo --yes")["changed"]
         assert system_state(host) == before
-        assert host.attempt(f"test -e {VENV}").returncode == 1
+        assert host.attempt(f"ls {VENV}/lib/*/site-packages/torch").returncode
+        # The first release noted nothing that proves the bare environment its own.
+        assert host.attempt(f"test -e {VENV}").returncode == (release == LAST_RELEASE)

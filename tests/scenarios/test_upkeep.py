@@ -148,13 +148,9 @@ def test_clean_names_each_undo_that_it_gives_up_and_keeps_the_last(start):
     host = start(common.installed)
     for six in ("1.15.0", "1.16.0"):
         wslcuda(host, f"up --yes --with six=={six} {QUICKLY}")
-    archives = "/var/cache/apt/archives"
-    host.root(f"echo x | tee {archives}/cuda-nvcc-11-7_1_amd64.deb {archives}/vim_9_amd64.deb")
     assert len(items(wslcuda(host, "clean --yes"), "give up")) == 2
     assert wslcuda(host, "clean")["steps"] == []
-    left = host.root(f"ls {archives}/[cv][ui][dm]*; ls /var/lib/wslcuda/journal").split()
-    assert left == [f"{archives}/vim_9_amd64.deb"]
-    assert host.attempt("test -e ~/.cache/uv").returncode == 1
+    assert host.root("find /var/cache/apt -name 'cuda*.deb'; ls /var/lib/wslcuda/journal") == ""
     wslcuda(host, "undo --yes")
     assert python(host, "import six; print(six.__version__)") == "1.15.0"
     assert wslcuda(host, "undo --yes")["steps"] == []

@@ -127,7 +127,7 @@ def test_new_torch_has_no_caps():
             "no-such-cuda-toolkit",
             "--rootless",
         ),
-        ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --no-gpu-check"),
+        ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --no-gpu-check --gpu A100"),
         ({"wsl": 1}, {"cuda": "11.7"}, "wsl1", "wsl --set-version DISTRO 2"),
         (
             {"environments": [environment()]},
@@ -282,3 +282,29 @@ def test_each_stack_of_up_fits_and_each_suggestion_resolves(
                 assert all(
                     cuda.find_best_target(build.kernels, gpu.capability) for gpu in host.gpus
                 )
+
+
+@pytest.mark.parametrize(
+    ("release", "settings", "variant", "accepts_limits"),
+    [
+        ("2.0.1", {}, "cu118", True),
+        ("2.0.1", {"cuda": "11.7"}, "cu117", True),
+        ("1.13.1", {}, "cu117", False),
+        ("1.13.1", {"cuda": "11.7"}, "cu117", True),
+    ],
+)
+def test_only_a_typed_cuda_keeps_a_known_limit(
+    release, settings, variant, accepts_limits, tmp_path
+):
+    (tmp_path / "e.yml").write_text(f"dependencies: [pytorch={release}, pytorch-cuda=11.7]")
+    host = machine()
+    solution = solve(host, requirement="e.yml", **settings)
+    variables = verify.build_variables(Goal(solution, host))["verify"]
+    assert (solution.stack.variant, variables.get("accepts_limits", True)) == (
+        variant,
+        accepts_limits,
+    )
+
+
+def test_up_says_so_where_it_chooses_for_no_gpu():
+    assert "Name one with --gpu" in "".join(solve(machine(gpus=[]), no_gpu_check=True).warnings)

@@ -112,6 +112,8 @@ def test_undo_takes_back_each_libtorch_while_it_is_as_it_was_unpacked(tmp_path, 
         path.touch()
         assert not take_back("2")
         path.unlink()
+    assert not take_back("2")  # An empty folder is the user's too.
+    (place / "lib/wslcuda").rmdir()
     [earlier] = place.parent.glob("lib.before-*")
     earlier.rename(tmp_path / "away")
     assert not take_back("2")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,16 +19,31 @@ WANTED = {
     "toolchain": {"cuda_home": None, "compilers": {}, "python_headers": None},
     "arch_list": [],
 }
-URL = "file:///env/wslcuda/constraints.txt"
 
 
-@pytest.mark.parametrize("theirs", ["", "/mine.txt"])
-def test_the_released_build_constraint_is_taken_out_and_the_users_own_stays(theirs):
-    released = f"[install]\nconstraint = {URL}\nbuild-constraint = {theirs}\n\t{URL}\n"
-    mended = venv_files.guard_pip_conf(released, "/env")
-    own = f"build-constraint = {theirs}\n" if theirs else ""
-    assert mended == f"[install]\nconstraint = {URL}\n{own}\n"
-    assert venv_files.guard_pip_conf(mended, "/env") == mended
+def write_owned_files(venv):
+    for name, text in venv_files.render_owned_files(WANTED | {"path": str(venv)}, "3.11").items():
+        (venv / name).parent.mkdir(parents=True, exist_ok=True)
+        (venv / name).write_text(text)
+    (venv / venv_files.UV_GUARD).chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("argv", "is_bound"),
+    [
+        (["-m", "install", "torch"], True),
+        (["/env/bin/pip3", "install", "--no-deps", "torch"], True),
+        (["pip", "install", "--ignore-installed", "--prefix", "/tmp/build", "torch"], False),
+        (["train.py", "install"], False),
+    ],
+)
+def test_the_users_own_pip_constraint_does_not_lift_the_guard(argv, is_bound, tmp_path):
+    write_owned_files(tmp_path)
+    show = f"import os, sys; sys.argv = {argv}; import {venv_files.STARTUP_MODULE}; "
+    show += "print(os.environ['PIP_CONSTRAINT'])"
+    env = {"PIP_CONSTRAINT": "/mine.txt", "PYTHONPATH": "lib/python3.11/site-packages"}
+    files = subprocess.check_output([sys.executable, "-c", show], env=env, text=True).split()
+    assert files == ["/mine.txt", *[f"{tmp_path.as_uri()}/wslcuda/constraints.txt"] * is_bound]
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
@@ -52,12 +68,12 @@ def test_uv_is_bound_only_where_it_installs_into_this_environment(shell, words, 
         folder.mkdir(parents=True)
     Path("uv").write_text('#!/bin/sh\necho "${UV_CONSTRAINT-free}"\n')
     Path("uv").chmod(0o755)
-    texts = venv_files.render_owned_files(WANTED | {"path": str(venv)}, "3.11")
-    Path("hook").write_text(texts[venv_files.ACTIVATE_HOOK])
+    write_owned_files(venv)
+    Path("install.sh").write_text(f"uv {words}")
     env = {"PATH": f"{tmp_path}:{os.defpath}", "VIRTUAL_ENV": venv}
-    script = f"set -eu; . ./hook; uv {words}; _wslcuda_restore; uv {words}"
-    during, after = subprocess.check_output([shell, "-c", script], env=env, text=True).split()
-    assert (during.endswith("/wslcuda/constraints.txt"), after) == (is_bound, "free")
+    script = f"set -eu; . 'my env/{venv_files.ACTIVATE_HOOK}'; uv {words}; sh install.sh"
+    typed, scripted = subprocess.check_output([shell, "-c", script], env=env, text=True).split()
+    assert (typed.endswith("/wslcuda/constraints.txt"), scripted) == (is_bound, typed)
 
 
 def test_a_failed_build_shows_its_last_lines_and_the_way_to_build_against_torch():

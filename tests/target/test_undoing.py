@@ -1,8 +1,8 @@
 """undo's judgement, on folders that are laid out as an environment."""
 
+import hashlib
 import json
 import os
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,8 +10,8 @@ import pytest
 from wslcuda.target.apt import dpkg, system_journal
 from wslcuda.target.apt.apt_get import Simulation
 from wslcuda.target.base import distributions, system
-from wslcuda.target.envs import edits, extra_packages, undo_environment, venv_backup
-from wslcuda.target.state import created_folders, journal
+from wslcuda.target.envs import extra_packages, hard_links, undo_environment, venv_backup
+from wslcuda.target.state import created_folders, journal, ownership
 from wslcuda.target.undo import undo_packages, undo_system
 
 from wslcuda.api import undo_steps
@@ -22,6 +22,7 @@ from wslcuda.target import Problem
 
 RUN = "1-00000000"
 SITE = "lib/python3.11/site-packages"
+EMPTY = hashlib.sha256().hexdigest()
 
 
 @pytest.fixture
@@ -31,19 +32,21 @@ def venv(tmp_path):
     return tmp_path / "v"
 
 
-def install(venv, name, more=()):
-    """With no hashes, as some wheels have it."""
+def install(venv, name, more=(), has_hashes=True):
     paths = [f"{name}.py", f"{name}-1.dist-info/INSTALLER", f"{name}-1.dist-info/RECORD", *more]
     for path in paths:
         (venv / SITE / path).parent.mkdir(parents=True, exist_ok=True)
         (venv / SITE / path).write_text("")
-    (venv / SITE / paths[2]).write_text("".join(f"{path},,\n" for path in paths))
+    rows = [f"{path},sha256={EMPTY},0\n" if has_hashes else f"{path},,\n" for path in paths]
+    rows[2] = paths[2] + ",,\n"
+    (venv / SITE / paths[2]).write_text("".join(rows))
 
 
 def begin(venv):
-    """As a run of release 0.1.0 did, which noted no digests."""
+    """As a run did before there were manifests."""
+    created = {"had_folder": False, "digests": {f"{SITE}/_virtualenv.py": EMPTY}}
     backup = venv_backup.Backup(str(venv), RUN)
-    backup.part.update(lambda content: content.update(created={"had_folder": False}))
+    backup.part.update(lambda content: content.update(created=created))
     backup.create()
     return backup
 
@@ -63,14 +66,14 @@ def test_an_older_journal_that_lacks_a_wheels_data_files_still_takes_them_back(v
     assert not simulate_undo(venv)["deletes_all"]
 
 
-def test_a_file_without_a_hash_is_told_by_its_time(venv):
+def test_a_file_that_nothing_proves_ours_stays(venv):
     backup = begin(venv)
-    install(venv, "plain")
+    install(venv, "plain", has_hashes=False)
     backup.finalize()
     venv_backup.unmark_installing(str(venv))
-    later = os.path.getmtime(backup.part.folder) + 60
-    os.utime(venv / SITE / "plain.py", (later, later))
     assert "edited, so their packages stay: plain.py." in simulate_undo(venv)["warnings"][0]
+    ownership.add_installed(str(venv), [f"{SITE}/plain.py"])
+    assert simulate_undo(venv)["deletes_all"]
 
 
 @pytest.mark.promise("What you installed into an environment between")
@@ -86,14 +89,17 @@ def test_only_compiled_and_large_files_stay_hard_links(venv, tmp_path):
     for name in names:
         (tmp_path / name).write_bytes(bytes(9 << 20) if name == "weights.bin" else b"x")
         os.link(tmp_path / name, venv / name)
-    edits.unshare(str(venv), [*names, "removed.py"])
+    hard_links.unshare(str(venv), [*names, "removed.py"])
     assert [(venv / name).stat().st_nlink for name in names] == [1, 1, 2, 2, 2]
+    assert [bool((venv / name).stat().st_mode & 0o222) for name in names] == [1, 1, 0, 0, 0]
     assert (venv / "a.py").stat().st_mtime_ns == (tmp_path / "a.py").stat().st_mtime_ns
 
 
 def test_pips_own_record_is_read_right():
     site = Path(pytest.__file__).parents[4]
-    assert edits.find([distributions.list_installed(str(site))["pytest"]]) == []
+    paths = distributions.list_installed(str(site))["pytest"].list_paths()
+    assert paths
+    assert ownership.select_unproven(str(site), paths) == []
 
 
 @pytest.mark.promise("A version that has left the archive")
@@ -188,11 +194,13 @@ def test_a_wrong_hash_that_came_with_the_wheel_is_no_edit(venv):
     for name in names:
         (venv / SITE / name).write_text("x")
     (venv / SITE / "torch-1.dist-info/RECORD").write_text(
-        "".join(f"{name},sha256=A,1\n" for name in names)
+        "".join(f"{name},sha256=A,7\n" for name in names)
     )
-    packages = distributions.list_installed(str(venv)).values()
-    assert edits.find(packages, time.time() + 60) == [f"{SITE}/torch.py"]
-    assert len(edits.find(packages, time.time() - 60)) == 3
+    paths = [f"{SITE}/{name}" for name in names]
+    ownership.add_installed(str(venv), paths)
+    assert ownership.select_unproven(str(venv), paths) == []
+    (venv / SITE / "libtorch.so").write_text("y")
+    assert ownership.select_unproven(str(venv), paths) == [f"{SITE}/libtorch.so"]
 
 
 def test_an_edit_between_a_kill_and_its_undo_stays(venv):

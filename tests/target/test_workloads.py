@@ -105,6 +105,18 @@ workloads._get_capability = lambda *_: {capability!r}
     assert (check["result"], "CUFFT_INTERNAL_ERROR" in check["detail"]) == (result, True)
 
 
+def test_a_limit_that_nobody_has_chosen_fails_its_check(run):
+    fault = """
+def rfft(*_): raise RuntimeError("cuFFT error: CUFFT_INTERNAL_ERROR")
+torch.fft.rfft, torch.version.cuda = rfft, "11.7"
+workloads._get_capability = lambda *_: "8.9"
+listing = workloads.list_checks
+workloads.list_checks = lambda wanted, kind: listing({**wanted, "accepts_limits": False}, kind)
+"""
+    [check] = run("FFT", fault=fault).values()
+    assert (check["result"], check["detail"].endswith("add --cuda 11.7")) == ("failed", True)
+
+
 def test_an_all_reduce_fails_when_one_process_does(run):
     fault = "workloads._RANK = 'import sys, time; time.sleep(600 * int(sys.argv[4])); sys.exit(3)'"
     [check] = run("all-reduce", devices=(0, 1), fault=fault).values()

@@ -30,7 +30,7 @@ from wslcuda.hosts.link import Link
 from wslcuda.hosts.local import LocalLink
 from wslcuda.inputs import locked
 from wslcuda.machine import described
-from wslcuda.machine.model import Machine
+from wslcuda.machine.model import Machine, Record, Remembered
 from wslcuda.relay.store import Store
 from wslcuda.results import Emit, Event, HostBundle, Report, UsageError
 from wslcuda.settings.request import Request, format_flag
@@ -65,13 +65,17 @@ _OWN_PYTHON = "3.11"
 def bundle(
     output: str | os.PathLike[str],
     *,
+    yes: bool = False,
     config: Config = None,
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
     **settings: "Unpack[Settings]",
 ) -> Report[HostBundle]:
-    """Write the stack that `up` would give a bare host like this one. It installs nothing."""
+    """Write the stack that `up` would give a bare host like this one. It installs nothing.
+
+    `yes` consents to asking the indexes that the project names.
+    """
     emit, path = (
         serialize_events(on_event),
         os.path.abspath(user_files.expand_home(os.fspath(output))),
@@ -80,6 +84,7 @@ def bundle(
 
     def write(host: FleetHost[HostBundle]) -> None:
         host.request = replace(host.request, bundle_output=os.fspath(output))
+        host.request = replace(host.request, index_consent="given" if yes else "ask")
         request, report = host.request, host.report
         for name in NOT_BUNDLED:
             if getattr(request, name):
@@ -127,6 +132,9 @@ def _refuse_driver(_: object) -> NoReturn:
 
 def _make_bare(machine: Machine) -> Machine:
     """Forget what earlier runs have installed, since the bundle has to hold that too."""
+    consents = {
+        path: Remembered(indexes=each.indexes) for path, each in machine.record.environments.items()
+    }
     machine = described.forget_history(machine, keeps_toolkits=False)
     evidence, dpkg = machine.evidence.copy(), machine.evidence["dpkg"]
     kept = {
@@ -136,7 +144,7 @@ def _make_bare(machine: Machine) -> Machine:
     evidence["toolchains"] = []
     own = [python for python in machine.evidence["pythons"] if python["origin"] != "uv"]
     evidence["pythons"] = own
-    return msgspec.structs.replace(machine, evidence=evidence)
+    return msgspec.structs.replace(machine, evidence=evidence, record=Record(environments=consents))
 
 
 def _collect(goal: Goal, scratch: Path, warnings: list[str]) -> tuple[Manifest, Contents]:

@@ -20,6 +20,7 @@ from wslcuda.sizes import format_size
 from wslcuda.target import Problem
 from wslcuda.target.space import cleaning, usage
 from wslcuda.target.space.cleaning import OldRun
+from wslcuda.target.state.backups import SYSTEM_ROOT
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,13 +35,14 @@ class Cleaning(Work):
 
     def finish(self, link: Link, report: HostReport) -> None:
         busy = link.call(cleaning.clean_home, caches=self.caches, runs=self.runs)
-        report.warnings += [f"{path} stays, because uv is at work in it." for path in busy]
+        report.warnings += [f"{path} stays, because a program is at work in it." for path in busy]
         report.changed = True
 
 
 def clean(
     *,
     last_too: bool = False,
+    keep_addons: bool = False,
     yes: bool = False,
     confirm: Callable[[Report[HostReport]], bool] | None = None,
     dry_run: bool = False,
@@ -50,14 +52,14 @@ def clean(
     vault_password: str | None = None,
     **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
-    """Delete the caller's caches, NVIDIA's downloaded debs, and the backups of earlier runs.
+    """Delete what wslcuda has put into caches, and the backups of the caller's earlier runs.
 
-    The last run can still be undone, unless `last_too`.
+    The last run can still be undone, unless `last_too`. `keep_addons` spares the add-ons' wheels.
     """
     emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
 
     def plan_host(host: FleetHost[HostReport]) -> Work:
-        return _plan(host.request, observe_host(host), host.link, last_too)
+        return _plan(host.request, observe_host(host), host.link, last_too, keep_addons)
 
     with fleet.open_hosts(
         {**settings, "user": None}, config, "up", build_report_factory(HostReport), vault_password
@@ -68,16 +70,18 @@ def clean(
         return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
 
 
-def _plan(request: Request, machine: Machine, link: Link, last_too: bool) -> Cleaning:
+def _plan(
+    request: Request, machine: Machine, link: Link, last_too: bool, keep_addons: bool
+) -> Cleaning:
     if link.is_replay:
         raise Problem("bad-setting", "clean needs the machine itself, not a snapshot")
-    sizes = link.call(
-        usage.measure_each, paths=link.call(cleaning.list_caches, user=None), user=None
-    )
+    sizes = link.call(cleaning.measure_caches)
     caches = [path for path, size in sizes.items() if size["bytes"]]
+    caches = [path for path in caches if not (keep_addons and _holds_addons(path))]
     runs = link.call(cleaning.list_runs)[: None if last_too else -1]
     steps = [
-        Step("remove", "delete", [path], _describe_cache(path, sizes[path])) for path in caches
+        Step("remove", "delete", [f"wslcuda's files in {path}"], _describe_cache(path, sizes[path]))
+        for path in caches
     ]
     steps += [
         Step("remove", "give up", [_describe_run(run)], _describe_backups(run)) for run in runs
@@ -87,18 +91,27 @@ def _plan(request: Request, machine: Machine, link: Link, last_too: bool) -> Cle
     system_runs = [run["name"] for run in runs if run["has_system_part"] and has_root]
     backups = f"the system's backups of {len(system_runs)} of those runs"
     system = drop_empty(
-        Step("clean", "delete", ["NVIDIA's downloaded debs"] if debs else [], format_size(debs)),
-        Step("clean", "delete", [backups] if system_runs else [], "with each file that they saved"),
+        Step("clean", "delete", ["the debs that up downloaded"] if debs else [], format_size(debs)),
+        Step(
+            "clean",
+            "delete",
+            [backups] if system_runs else [],
+            f"saved files of your own stay in {SYSTEM_ROOT}",
+        ),
     )
     roles = {"clean": {"runs": system_runs}} if system else {}
     python = choose_module_python(machine, link) if system else None
     return Cleaning(request, machine, None, roles, steps + system, [], python, caches, runs)
 
 
+def _holds_addons(cache: str) -> bool:
+    return cache.endswith("/wslcuda/" + cleaning.BUILT_ADDONS)
+
+
 def _describe_cache(path: str, size: usage.Size) -> str:
     note = format_size(size["bytes"] - size["shared_bytes"])
-    if path.endswith("/wheels"):
-        return f"{note}; the next environment builds its add-ons again"
+    if _holds_addons(path):
+        return f"{note}; the next environment builds its add-ons again, which --keep-addons spares"
     if size["shared_bytes"]:
         return f"{note}; {format_size(size['shared_bytes'])} more stay, in environments"
     return note

@@ -1,6 +1,7 @@
 """Write a lock file: the verb `lock`. It plans as `up` would, then pins the outcome."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,7 +14,7 @@ from wslcuda.api.common import (
     require_one_host,
     serialize_events,
 )
-from wslcuda.components import cuda, home_toolkit, locked_addons, venv
+from wslcuda.components import cuda, home_toolkit, locked_addons, locked_urls, venv
 from wslcuda.engine import connect, fleet, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -41,6 +42,7 @@ _WITH_DRIVER = ("cuda", "cuda-runtime", "cuda-demo-suite", "nvidia-gds")
 def lock(
     *,
     output: str | os.PathLike[str] | None = None,
+    yes: bool = False,
     config: Config = None,
     on_event: Emit | None = None,
     sudo_password: Password = None,
@@ -50,6 +52,7 @@ def lock(
     """Write one host's stack, as it is or as `up` would make it, to `output` or wslcuda.lock.
 
     An `output` named pylock.toml gets the Python packages alone, in that format.
+    `yes` consents to asking the indexes and the URLs that the project names.
     """
     emit = serialize_events(on_event)
     settings["locked"] = False
@@ -59,9 +62,10 @@ def lock(
         path = os.fspath(
             output or os.path.join(user_files.expand_home(project or ""), lockfile.NAME)
         )
-        work = planning.plan(host.request, observe_host(host, sees_places=True), host.link, emit)
+        request = replace(host.request, index_consent="given" if yes else "ask")
+        work = planning.plan(request, observe_host(host, sees_places=True), host.link, emit)
         if lockfile.is_pylock(path):
-            text = _render_pylock(_require_lockable(work, host.link), host.link, report.warnings)
+            text = _render_whole_pylock(_require_lockable(work, host.link), host.link)
             report.lock_file = stored.write_text(path, text, _is_pylock, True, report.warnings)
         else:
             content = build_lock(work, host.link, report.warnings)
@@ -86,11 +90,11 @@ def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
         for name, packages in change.pins.items()
         if packages
     }
-    is_slim = _is_slim(plan)
-    wheels = _pin_wheels(plan, link, warnings)
+    urls = locked_urls.describe(plan.goal, link)
+    wheels = _pin_wheels(plan, link, urls.needed, warnings)
     addons = locked_addons.describe(plan.goal, wheels)
     content = Lock(
-        format=2 if pins or is_slim or addons else 1,
+        format=lockfile.FORMAT,
         platform=locked.read_platform(plan.machine),
         cuda=solution.series,
         toolkit=None if solution.constraints.no_system else _pin_toolkit(plan),
@@ -99,7 +103,9 @@ def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
         torch_from=("index" if stack.index_url else "pypi") if stack.python else None,
         wheels=wheels | locked_addons.pin_absent(addons, wheels),
         addons=addons,
-        slim=is_slim,
+        slim=_is_slim(plan),
+        urls=urls.urls,
+        relaxed={pin.name: pin.wanted for pin in stack.relaxed},
         home_toolkit=_pin_home_toolkit(plan, pins.get("home_toolkit")),
         compiler=pins.get("compiler"),
         python_headers=pins.get("python_headers"),
@@ -135,21 +141,27 @@ def _require_lockable(plan: Work, link: Link) -> Plan:
     return plan
 
 
-def _render_pylock(plan: Plan, link: Link, warnings: list[str], has_addons: bool = False) -> str:
+def _render_pylock(plan: Plan, link: Link, needed: list[str]) -> str:
     from wslcuda.components import pip_packages
+    from wslcuda.resolve import export
+
+    with pip_packages.open_resolver(plan.request, plan.machine, link, ignore) as uv:
+        return export.render_pylock(plan.solution, plan.machine, uv, needed)
+
+
+def _render_whole_pylock(plan: Plan, link: Link) -> str:
+    """Return a pylock.toml that has the URLs too."""
     from wslcuda.resolve import export
 
     if not plan.solution.stack.venv:
         raise Problem("bad-setting", "a pylock.toml holds an environment, and this stack has none")
-    left = export.list_unlockable(plan.solution)
-    if left := [
-        item for item in left if not (has_addons and locked_addons.covers(plan.goal, item))
-    ]:
-        warnings.append(
-            f"These come from a URL or a project's index, and are not locked: {', '.join(left)}."
-        )
-    with pip_packages.open_resolver(plan.request, plan.machine, link, ignore) as uv:
-        return export.render_pylock(plan.solution, plan.machine, uv)
+    if hosted := [line for line in export.list_elsewhere(plan.solution) if line.is_from_index]:
+        message = f"a pylock.toml cannot hold {hosted[0].name}, which no index has"
+        raise Problem("not-lockable", message, hint=f"Leave out -o, for a {lockfile.NAME}.")
+    urls = locked_urls.describe(plan.goal, link)
+    return "\n".join(
+        [_render_pylock(plan, link, urls.needed), *map(export.format_url_entry, urls.lines)]
+    )
 
 
 def _is_pylock(content: bytes) -> bool:
@@ -203,16 +215,17 @@ def _pin_build_deps(plan: Plan) -> dict[str, str] | None:
     return {name: plan.after.packages[name] for name in names if name in plan.after.packages}
 
 
-def _pin_wheels(plan: Plan, link: Link, warnings: list[str]) -> dict[str, Wheel]:
+def _pin_wheels(plan: Plan, link: Link, needed: list[str], warnings: list[str]) -> dict[str, Wheel]:
     if not venv.is_requested(plan.goal):
         return {}
     if plan.solution.inputs.additions:
         from wslcuda.resolve import export
 
-        wheels = export.parse_wheels(_render_pylock(plan, link, warnings, has_addons=True))
+        wheels = export.parse_wheels(_render_pylock(plan, link, needed))
         state = plan.machine.get_venv_state(str(plan.goal.stack.venv))
-        installed = state.get("packages", {})
-        _warn_of_others(sorted(set(installed) - {*wheels, *state.get("addons", {})}), warnings)
+        asked = {name for met_by in state.get("additions", {}).values() for name in met_by}
+        others = set(state.get("packages", {})) - {*wheels, *state.get("addons", {}), *asked}
+        _warn_of_others(sorted(others), warnings)
         return wheels
     options = venv.build_uv_options(plan.goal, link)
     resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)

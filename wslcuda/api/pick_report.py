@@ -80,7 +80,10 @@ def _solve(
     index: LazyIndex | None,
     link: Link,
 ) -> Solution:
-    if not constraints.declared.lines or request.format == "libtorch":
+    if (
+        not (constraints.declared.lines or constraints.declared.lock)
+        or request.format == "libtorch"
+    ):
         return solve_stack(request, constraints, machine, index)
     from wslcuda.components import pip_packages
     from wslcuda.resolve import entry

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda.api.common import build_report_factory, observe_host, serialize_events
+from wslcuda.components.steps import list_keep_steps
 from wslcuda.engine import connect, fleet, host_record, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -96,12 +97,13 @@ def _plan_environment(request: Request, machine: Machine, link: Link, path: str)
         message = f"{path} is no environment or toolkit that wslcuda has set up"
         raise Problem("bad-environment", message, hint="wslcuda status lists them.")
     is_last = record.venv == path
-    after = Record(
-        None if is_last else record.cuda,
-        None if is_last else record.venv,
-        {venv: asked for venv, asked in record.environments.items() if venv != path},
-        {key: proof for key, proof in record.proofs.items() if key.partition("\n")[0] != path},
-        rootless=record.rootless,
+    after = msgspec.structs.replace(
+        record,
+        cuda=None if is_last else record.cuda,
+        venv=None if is_last else record.venv,
+        environments={venv: asked for venv, asked in record.environments.items() if venv != path},
+        proofs={key: each for key, each in record.proofs.items() if key.partition("\n")[0] != path},
+        damaged=False,
     )
     return _plan_folder(request, machine, link, path, after)
 
@@ -163,8 +165,11 @@ def _plan_folder(
     request: Request, machine: Machine, link: Link, path: str, record: Record
 ) -> Removal:
     removal = link.call(folder_removal.simulate, path=path, user=machine.owner.name)
-    note = f"{format_size(removal['freed_bytes'])} come free; undo cannot bring it back"
-    steps = [Step("remove", "delete", [path, *removal["kernels"]], note)]
-    if removal["kept"]:
-        steps.append(Step("remove", "keep", shorten(removal["kept"]), "you added or edited these"))
+    note = f"{format_size(removal['freed_bytes'])} come free"
+    if shared := removal["shared_bytes"]:
+        note += f", and {format_size(shared)} more are shared with uv's cache, which clean empties"
+    steps = [
+        Step("remove", "delete", [path, *removal["kernels"]], note + "; undo cannot bring it back"),
+        *list_keep_steps("remove", removal["kept"]),
+    ]
     return Removal(request, machine, None, {}, steps, [], None, path, record)

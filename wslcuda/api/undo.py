@@ -14,6 +14,7 @@ from wslcuda.api.common import (
     serialize_events,
 )
 from wslcuda.components import base
+from wslcuda.components.steps import list_keep_steps
 from wslcuda.engine import connect, disk_space, fleet, host_record, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -166,7 +167,7 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
                 undo_toolchain.list_unused_in_system, run=run.name, deleted=system["deleted"]
             )
         ):
-            steps.append(Step("undo", "remove folder", unused, "that run made it"))
+            steps += _list_store_steps(unused, None, link)
             role["system_toolchain"] = True
     if venv and environment:
         steps += undo_steps.list_environment_steps(environment, venv)
@@ -186,7 +187,7 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
             leaving=venv if environment and not stays_whole else None,
         )
     ):
-        steps.append(Step("undo", "remove folder", unused, "that run made it"))
+        steps += _list_store_steps(unused, run.owner, link)
         role["home_toolchain"] = True
     if len(steps) == 1:
         note = None if warnings else "it left nothing to take back"
@@ -196,3 +197,11 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
     python = choose_module_python(machine, link)
     record = host_record.remove_run(machine.record, run.record, run.stack, stays_whole)
     return Undo(request, machine, run.stack, roles, steps, warnings, python, run, record)
+
+
+def _list_store_steps(folders: list[str], user: str | None, link: Link) -> list[Step]:
+    kept = link.call(undo_toolchain.list_kept, paths=folders, user=user)
+    return [
+        Step("undo", "remove folder", folders, "that run made it"),
+        *list_keep_steps("undo", kept),
+    ]

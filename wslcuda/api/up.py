@@ -10,10 +10,11 @@ from wslcuda.api.common import (
     observe_host,
     serialize_events,
 )
+from wslcuda.components import project_steps
 from wslcuda.engine import connect, fleet, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Plan, Work
+from wslcuda.engine.work import IndexQuestion, Plan, Work
 from wslcuda.engine.workflow import Consent
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.index import SharedIndexes
@@ -25,6 +26,7 @@ from wslcuda.results import (
     UsageError,
 )
 from wslcuda.settings.sources import Config
+from wslcuda.solve.declared import NeedsConsent
 from wslcuda.target import Problem
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ if TYPE_CHECKING:
 
     from wslcuda.bundles.archive import Bundle
     from wslcuda.settings.keywords import Settings
+
+
+_PLAN_FOLLOWS = (
+    "Nothing is asked of that before you agree. The plan follows, and is asked about too."
+)
 
 
 def plan(
@@ -133,9 +140,14 @@ def _build_planner(emit: Emit, bundle: "Bundle | None") -> workflow.Planner:
         machine = observe_host(host, sees_places=True)
         if bundle:
             bundle.require_fit(machine)
-        work = planning.plan(host.request, machine, host.link, emit, indexes)
+        try:
+            work = planning.plan(host.request, machine, host.link, emit, indexes)
+        except NeedsConsent as question:
+            steps = project_steps.list_index_steps("torch", question.indexes)
+            return IndexQuestion(host.request, machine, None, {}, steps, [_PLAN_FOLLOWS], None)
         if bundle and isinstance(work, Plan):
             bundle.require_debs(each for change in work.changes for each in change.downloads)
+            work.steps[:0] = bundle.list_steps(work.steps[0].role) if work.steps else []
         if host.request.before_relay:
             from wslcuda.engine import relaying
 

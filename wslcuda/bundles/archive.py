@@ -24,7 +24,7 @@ from wslcuda.inputs import locked
 from wslcuda.machine.model import Machine
 from wslcuda.relay import content
 from wslcuda.relay.content import CHUNK_BYTES, Absent, Content, Wish
-from wslcuda.results import UsageError
+from wslcuda.results import Step, UsageError
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
 from wslcuda.target import Problem
@@ -58,6 +58,9 @@ class Bundle:
             settings["packages"] = settings["nightly"] = None
         named = {name: value for name, value in settings.items() if value}
         return {**named, "as_of": "none", "addon_mirror": "none"}
+
+    def list_steps(self, role: str) -> list[Step]:
+        return [Step(role, "use bundle", [self._path], f"its sha256 is {self._sha256}")]
 
     def name_mirrors(self, request: Request) -> Request:
         return replace(
@@ -194,19 +197,22 @@ class Bundle:
             raise self._refuse(f"its manifest is wrong: {error}") from None
 
     def _require_intact(self, sha256: str | None) -> None:
+        size = os.fstat(self._file.fileno()).st_size
         if sha256:  # That covers the manifest, and with it every file.
-            actual = self._hash(0, os.fstat(self._file.fileno()).st_size)
-            if actual != sha256:
-                raise self._refuse(f"its sha256 is {actual}, not {sha256}")
+            self._sha256 = self._hash(0, size)
+            if self._sha256 != sha256:
+                raise self._refuse(f"its sha256 is {self._sha256}, not {sha256}")
             return
         listed = self.manifest.files
         largest_first = sorted(listed, key=lambda name: -listed[name].size)
         pool = ThreadPoolExecutor(_HASHING_THREADS)
         try:
+            whole = pool.submit(self._hash, 0, size)  # For the plan, which shows it.
             hashes = pool.map(self._hash_file, largest_first)
             for name, actual in zip(largest_first, hashes, strict=True):
                 if actual != listed[name].sha256:
                     raise self._refuse(f"{name} has been altered")
+            self._sha256 = whole.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no gigabytes.
 

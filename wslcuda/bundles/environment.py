@@ -65,7 +65,11 @@ def _collect_folders(goal: Goal, warnings: list[str]) -> tuple[dict[str, Path], 
             continue
         folder = folders.parse_path(line.text)
         source = folders.hash_sources(folder, is_editable=False) if folder else None
-        path = _find_built(goal, source) if source and not line.text.startswith("-e ") else None
+        path = (
+            _find_built(goal, source, folder)
+            if source and not line.text.startswith("-e ")
+            else None
+        )
         if path and (wheel := labels.parse(path.name)):
             built[wheel.project] = path
         elif folder:
@@ -76,7 +80,7 @@ def _collect_folders(goal: Goal, warnings: list[str]) -> tuple[dict[str, Path], 
     return built, requires
 
 
-def _find_built(goal: Goal, source: str) -> Path | None:
+def _find_built(goal: Goal, source: str, folder: str | None = None) -> Path | None:
     settings: wheel_store.Settings = {
         "source": source,
         "torch": goal.stack.packages["torch"],
@@ -84,5 +88,5 @@ def _find_built(goal: Goal, source: str) -> Path | None:
         "python": str(goal.stack.python),
         "arch_list": goal.solution.arch_list,
     }
-    path = wheel_store.find_by_settings(settings, str(Path.home()))
+    path = wheel_store.find_by_settings(settings, str(Path.home()), folder)
     return Path(path) if path else None

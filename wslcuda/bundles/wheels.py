@@ -27,10 +27,12 @@ _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 class File(Struct, frozen=True):
     url: str = ""
     hashes: dict[str, str] = {}
+    path: str = ""
+    """In place of a URL, for a file of a local index."""
 
     @property
     def name(self) -> str:
-        return unquote(self.url.partition("?")[0].rpartition("/")[2])
+        return unquote((self.url or self.path).partition("?")[0].rpartition("/")[2])
 
 
 class _Package(Struct, frozen=True):
@@ -60,11 +62,11 @@ class Fetcher:
             fitting = [
                 (ranks[tag], wheel)
                 for wheel in package.wheels
-                for tag in (utils.parse_wheel_filename(wheel.name)[3] if wheel.url else ())
+                for tag in (utils.parse_wheel_filename(wheel.name)[3] if wheel.name else ())
                 if tag in ranks
             ]
             file = min(fitting, key=lambda pair: pair[0])[1] if fitting else package.sdist
-            if not (file and file.url.startswith("http")):
+            if not (file and file.name):
                 message = f"no index has a file of {package.name} {package.version} for this host"
                 raise Problem("no-solution", message)
             chosen[package.name] = file
@@ -72,7 +74,8 @@ class Fetcher:
 
     def fetch(self, chosen: dict[str, File]) -> Contents:
         def fetch_one(file: File) -> Path:
-            return self._store.fetch(file.url, file.hashes.get("sha256"))
+            url = file.url or Path(file.path).absolute().as_uri()
+            return self._store.fetch(url, file.hashes.get("sha256"))
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             paths = pool.map(fetch_one, chosen.values())

@@ -54,14 +54,17 @@ class Release(Struct, frozen=True):
 
 
 class CondaNames(Struct, frozen=True):
-    """The last three hold names and patterns, spelled as PyPI normalizes them."""
+    """These hold names and patterns, spelled as PyPI normalizes them."""
 
     on_pypi: dict[str, str]
+    """These outrank the generated table."""
     name_the_cuda: list[str]
-    python_libraries: list[str]
     with_the_stack: list[str]
     """conda's own base, which the system, the toolkit or the wheels stand in for."""
+    native: list[str]
+    """More of that base, but for the Python packages among them."""
     only_in_conda: list[str]
+    for_windows: list[str]
 
 
 @cache
@@ -78,3 +81,14 @@ def load_releases() -> dict[str, Release]:
 @cache
 def load_conda_names() -> CondaNames:
     return catalog.load("conda_names", CondaNames)
+
+
+def find_on_pypi(conda_name: str) -> str | None:
+    """Return PyPI's name for a conda package, if they are known to be one project."""
+    return load_conda_names().on_pypi.get(conda_name) or _load_conda_table().get(conda_name)
+
+
+@cache
+def _load_conda_table() -> dict[str, str]:
+    rows = map(str.split, (catalog.DATA / "conda_to_pypi.txt").read_text("utf-8").splitlines())
+    return {row[0]: row[-1] for row in rows if row[0] != "#"}

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     params=[options.build_path_argument(), *options.build_setting_options(list_bundle_settings())],
 )
 @click.option("-o", "--output", "file", metavar="FILE", required=True, help="The file to write.")
-def command(file: str, as_json: bool, **settings: "Unpack[Flags]") -> int:
+@click.option("-y", "--yes", is_flag=True, help="Ask the indexes that the project names.")
+def command(file: str, yes: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Write all that a host without a network needs into one file. Installs nothing.
 
     \b
@@ -34,7 +35,7 @@ def command(file: str, as_json: bool, **settings: "Unpack[Flags]") -> int:
       wslcuda bundle ~/paper --from snapshot.json -o paper.tar
     """
     with Display(as_json, prompts.SudoPassword(may_read_input=False)) as display:
-        report = wslcuda.bundle(file, on_event=display, **settings)
+        report = wslcuda.bundle(file, yes=yes, on_event=display, **settings)
     if report.ok:
         display.print_lines(_format_outcome(report.hosts[0]))
     else:

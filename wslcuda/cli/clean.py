@@ -32,8 +32,10 @@ _SETTINGS = [
     ],
 )
 @click.option("--last-too", is_flag=True, help="Also give up the undo of the last run.")
+@click.option("--keep-addons", is_flag=True, help="Spare the add-ons that were built or fetched.")
 def command(
     last_too: bool,
+    keep_addons: bool,
     yes: bool,
     dry_run: bool,
     verbose: bool,
@@ -52,6 +54,7 @@ def command(
     with Display(as_json, settings["sudo_password"], verbose) as display:
         report = wslcuda.clean(
             last_too=last_too,
+            keep_addons=keep_addons,
             yes=yes,
             dry_run=dry_run,
             confirm=prompts.confirm_plan,

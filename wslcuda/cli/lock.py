@@ -51,7 +51,8 @@ _SETTINGS = [name for name in list_settings("up") if name not in _ONLY_FOR_CHANG
     metavar="FILE",
     help=f"Where to write it. Default: {lockfile.NAME}, in PATH. A pylock.toml is written as one.",
 )
-def command(file: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int:
+@click.option("-y", "--yes", is_flag=True, help="Ask the indexes and URLs that the project names.")
+def command(file: str | None, yes: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Write the stack's apt versions, Python and wheel hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.
@@ -63,7 +64,7 @@ def command(file: str | None, as_json: bool, **settings: "Unpack[Flags]") -> int
       wslcuda lock . -o pylock.toml
     """
     with Display(as_json, settings["sudo_password"]) as display:
-        report = wslcuda.lock(output=file, on_event=display, **settings)
+        report = wslcuda.lock(output=file, yes=yes, on_event=display, **settings)
     [host] = report.hosts
     if host.stack and host.lock_file:
         words = ["wslcuda", "up", *filter(None, [settings.get("path")]), "--locked"]

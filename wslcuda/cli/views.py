@@ -139,13 +139,18 @@ def format_outcome(host: HostReport) -> list[str]:
         f"Done: {summarize_checks(host)}." if host.steps else "Nothing to do: no change was made."
     )
     usage = _format_usage(host.stack, host.name == LOCALHOST) if host.stack else []
-    return [style(summary, "green", bold=True), *usage, *format_project(host)]
+    is_whole = all(check.result == "passed" for check in host.checks)
+    return [
+        style(summary, "green" if is_whole else "yellow", bold=True),
+        *usage,
+        *format_project(host),
+    ]
 
 
 def format_project(host: HostReport) -> list[str]:
     if host.sync_command:
-        title = "This uv project's own torch fits this machine. Install it with:"
-        return ["", style(title, bold=True), "  " + host.sync_command]
+        title = "This uv project's own torch fits this machine. In its folder, install it with:"
+        return ["", style(title, bold=True), f"  wslcuda up .    # or: {host.sync_command}"]
     if not host.pyproject:
         return []
     title = "This is a uv project. Merge this into its pyproject.toml, then run uv sync:"

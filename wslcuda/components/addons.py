@@ -41,6 +41,7 @@ class _Source:
     """What the store knows it by. A URL's is not known before the download."""
     compiled_files: int = 0
     needs_nvcc: bool = True
+    folder: str | None = None
 
 
 def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
@@ -58,6 +59,7 @@ def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
         for name, wheel in wheels.items()
     ]
     sources = [source for source in _list_sources(goal, drift, link) if source.name not in wheels]
+    _require_locked_sources(goal, sources)
     for source, is_stored in zip(sources, _list_stored(goal, sources, link), strict=True):
         if is_stored:
             action, note = "install", "from an earlier build for this torch"
@@ -65,7 +67,7 @@ def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
             warnings += _require_buildable(goal, source)
             action, note = "build", _describe_build(goal, source, link)
         steps.append(Step("torch", action, [source.title], _add_reason(note, drift, source.name)))
-    return AddonPlan(steps, [*warnings, *_warn_of_lock(goal, sources)], following)
+    return AddonPlan(steps, warnings, following)
 
 
 def _find_following_wheels(
@@ -100,13 +102,15 @@ def _list_locked(goal: Goal, drift: Drift) -> dict[str, str]:
     }
 
 
-def _warn_of_lock(goal: Goal, sources: list[_Source]) -> list[str]:
+def _require_locked_sources(goal: Goal, sources: list[_Source]) -> None:
     locked = goal.request.lock.addons if goal.request.lock else {}
-    return [
+    differing = [
         f"The source of {source.title} is not the one that was locked."
         for source in sources
         if source.name in locked and source.key not in (None, locked[source.name].source)
     ]
+    if differing:
+        raise Problem("lock-differs", "the lock file is of another source", differing)
 
 
 def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
@@ -149,7 +153,7 @@ def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _So
             name = stale_name or facts["name"] or path.rpartition("/")[2]
             key = None if spec.startswith("-e ") else facts["source"]
             title = f"{name} from {path}"
-            return _Source(name, title, key, facts["compiled_files"], facts["needs_nvcc"])
+            return _Source(name, title, key, facts["compiled_files"], facts["needs_nvcc"], path)
     named = extra_packages.parse_name(spec) or known.find_by_url(spec)
     if path or ".whl" in spec or named is None or named not in known.ADDONS:
         return None
@@ -157,7 +161,7 @@ def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _So
 
 
 def _list_stored(goal: Goal, sources: list[_Source], link: Link) -> list[bool]:
-    if link.is_replay or not any(source.key for source in sources):
+    if link.is_replay or goal.request.build == "always" or not any(each.key for each in sources):
         return [False] * len(sources)
     wanted: list[wheel_store.Settings] = [
         {
@@ -169,7 +173,10 @@ def _list_stored(goal: Goal, sources: list[_Source], link: Link) -> list[bool]:
         }
         for source in sources
     ]
-    return link.call(wheel_store.list_stored, wanted=wanted, user=goal.machine.owner.name)
+    places = [source.folder for source in sources]
+    return link.call(
+        wheel_store.list_stored, wanted=wanted, folders=places, user=goal.machine.owner.name
+    )
 
 
 def _require_buildable(goal: Goal, source: _Source) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypedDict, cast
 
-from wslcuda.components import steps
+from wslcuda.components import project_steps, steps
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
@@ -18,7 +18,9 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
 from wslcuda.sizes import format_size
+from wslcuda.target import Problem
 from wslcuda.target.envs import extra_packages
+from wslcuda.target.envs.venv_options import Resolution
 
 if TYPE_CHECKING:
     from wslcuda.solve.conda import Resolver
@@ -32,6 +34,7 @@ class CondaVariables(TypedDict):
     cuda: str | None
     approved: list[str]
     additions: list[str]
+    sources: Resolution
     pypi_mirror: str | None
     user: str
 
@@ -54,11 +57,12 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
         from wslcuda.components import pip_packages
 
         mirror = pip_packages.choose_pypi_mirror("conda", goal, state["path"], True, link)
-        variables["pypi_mirror"], warnings = mirror.url, mirror.warnings
+        variables["pypi_mirror"] = mirror.url
         replacements = pip_packages.list_replacement_steps(
             "conda", state, variables["additions"], {}
         )
-        planned = [*mirror.steps, *planned, *replacements]
+        indexes = project_steps.list_index_steps("conda", goal.constraints.declared.indexes)
+        planned = [*indexes, *mirror.steps, *planned, *replacements]
         if state["packages"]:
             warnings.append(pip_packages.warn_of_unknown_replacements(state["path"]))
     downloads = [
@@ -110,7 +114,12 @@ def _get_state(machine: Machine) -> "CondaState":
 def _build_variables(goal: Goal) -> CondaVariables:
     transaction = goal.solution.conda
     assert transaction is not None
+    sources = project_steps.build_resolution(goal)
+    if tied := sources.get("origins"):
+        message = f"with --conda, pip installs {next(iter(tied))}, and cannot tie it to its index"
+        raise Problem("bad-setting", message, hint="Name that index with --index-url instead.")
     return {
+        "sources": sources,
         "prefix": goal.stack.conda,
         "specs": transaction["specs"],
         "cuda": goal.stack.cuda,

@@ -14,6 +14,7 @@ from wslcuda.inputs import requirements_txt
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Event, Step
 from wslcuda.settings.request import Request
+from wslcuda.solve.declared import UsersIndex
 from wslcuda.target.base import distributions
 from wslcuda.target.envs import venv_state
 from wslcuda.target.installers import index_config
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 class PypiMirror(NamedTuple):
     url: str | None
     steps: list[Step]
-    warnings: list[str]
+    has_extra_indexes: bool = False
 
 
 def choose_pypi_mirror(
@@ -37,22 +38,27 @@ def choose_pypi_mirror(
 ) -> PypiMirror:
     """Return the mirror that the request names, or else the one that uv or pip is set up with.
 
-    The link is given that mirror's login and certificates.
+    The steps name that and the user's extra indexes. The link is given their logins and CAs.
     """
-    if goal.request.pypi_mirror or link.is_replay:
-        return PypiMirror(goal.request.pypi_mirror, [], [])
+    request = goal.request
+    has_packages = (goal.constraints.additions or request.lock) and not request.bundle
+    kept = goal.machine.record.mirrors.get("pypi_mirror")
+    is_kept = kept and kept == request.pypi_mirror and "pypi_mirror" not in request.typed
+    why = "in place of PyPI, as in an earlier run; --pypi-mirror none drops it"
+    planned = [Step(role, "use index", [kept], why)] if kept and is_kept else []
+    if link.is_replay or (request.pypi_mirror and not has_packages):
+        return PypiMirror(request.pypi_mirror, planned)
     config = _read_index_config(goal.machine.owner.name, path, prefers_pip, link)
-    warnings = [
-        f"{source} also names the index {url}, which is not searched: a package of that "
-        "name would come from PyPI or its mirror. To use it, name it with --pypi-mirror."
-        for url, source in config["extra"].items()
-        if goal.constraints.additions
+    extras = config["extra"] if has_packages and not goal.constraints.declared.no_index else []
+    planned += [
+        Step(role, "use index", [extra["url"]], f"before PyPI, as {extra['source']} says")
+        for extra in extras
     ]
-    if not config["mirror"]:
-        return PypiMirror(None, [], warnings)
+    if request.pypi_mirror or not config["mirror"]:
+        return PypiMirror(request.pypi_mirror, planned, bool(extras))
     url, source, *_ = config["mirror"]
     step = Step(role, "use index", [url], f"in place of PyPI, as {source} says")
-    return PypiMirror(url, [step], warnings)
+    return PypiMirror(url, [*planned, step], bool(extras))
 
 
 @contextlib.contextmanager
@@ -68,11 +74,11 @@ def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) ->
         link, user = InProcessLink(name, {}), None
     if not link.network and link.is_local:
         link.network = networks.build_local_network(request).encode()
-    mirror = request.pypi_mirror
-    if not mirror:
-        venv = machine.resolve_in_home(request.venv) if request.venv else ""
-        found = _read_index_config(user, venv, request.installer == "pip", link)["mirror"]
-        mirror = found[0] if found else None
+    venv = machine.resolve_in_home(request.venv) if request.venv else ""
+    config = _read_index_config(user, venv, request.installer == "pip", link)
+    mirror = request.pypi_mirror or (config["mirror"][0] if config["mirror"] else None)
+    extras = [] if request.bundle else config["extra"]
+    own = [UsersIndex(extra["url"], extra["source"], extra["is_pips"]) for extra in extras]
     options: InstallerOptions = {
         "installer": "uv",
         "uv": find_own_uv(link),
@@ -84,7 +90,7 @@ def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) ->
     emit(Event("started", "solve", host=name))
     try:
         with open_uv(
-            link, options, user, cache.Cache().find_uv_folder() if keeps_cache else None
+            link, options, user, cache.Cache().find_uv_folder() if keeps_cache else None, own
         ) as uv:
             yield uv
     finally:
@@ -93,8 +99,8 @@ def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) ->
 
 def _read_index_config(user: str | None, venv: str, prefers_pip: bool, link: Link) -> IndexConfig:
     config = link.call(index_config.observe, user=user, venv=venv, prefers_pip=prefers_pip)
-    if config["mirror"]:
-        *_, login, certificates = config["mirror"]
+    secrets = [(extra["login"], extra["certificates"]) for extra in config["extra"]]
+    for login, certificates in [*secrets, *([config["mirror"][2:]] if config["mirror"] else [])]:
         link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
     return config
 
@@ -160,12 +166,13 @@ def _is_same_version(old: str, new: str) -> bool:
         return old == new
 
 
-def find_default_index(link: Link) -> str:
+def find_default_index(link: Link, named: str | None) -> str:
     """Return the mirror that uv or pip is set up with on this machine, or else uv's own index."""
     from wslcuda.resolve.uv import open_uv
 
-    if found := _read_index_config(None, "", False, link)["mirror"]:
-        return found[0]
+    found = _read_index_config(None, "", False, link)["mirror"]
+    if url := named or (found[0] if found else None):
+        return url
     options: InstallerOptions = {
         "installer": "uv",
         "uv": find_own_uv(link),

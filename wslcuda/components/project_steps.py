@@ -1,37 +1,62 @@
 """Plan what a project's packages bring with them: indexes, builds and the system's libraries."""
 
+from typing import cast
+
 from wslcuda.components import steps
 from wslcuda.components.base import Goal
 from wslcuda.results import Step
+from wslcuda.solve.declared import FileIndex, Line
 from wslcuda.target.addons import known
 from wslcuda.target.addons.addon_options import Addons, Prebuilt
+from wslcuda.target.envs import extra_packages
 from wslcuda.target.envs.venv_options import Resolution
 
 
 def build_resolution(goal: Goal) -> Resolution:
     """Return the role's variable. Only the keys that say something are in it."""
     declared, solved = goal.constraints.declared, goal.solution.resolution
-    taken = goal.constraints.additions
-    resolution: Resolution = {}
-    if indexes := [
-        index.url for index in declared.indexes if not index.is_flat
-    ] + _list_torch_index(goal):
-        resolution["indexes"] = indexes
-    if pages := [index.url for index in declared.indexes if index.is_flat]:
-        resolution["find_links"] = pages
-    if folders := [line.text for line in declared.lines if line.is_expanded and line.text in taken]:
-        resolution["without_dependencies"] = folders
-    if declared.no_binary:
-        resolution["no_binary"] = declared.no_binary
-    if declared.allows_prereleases:
-        resolution["allows_prereleases"] = True
-    if solved and solved.pins:
-        resolution["pins"] = solved.pins
-    if solved and solved.note:
-        resolution["note"] = solved.note
+    if not (declared.lines or declared.files):
+        return {}
+    from wslcuda.resolve.uv import build_sources
+
+    lines = [line for line in declared.lines if line.text in goal.constraints.additions]
+    resolution = cast(Resolution, build_sources(declared))
+    more: Resolution = {
+        "indexes": [*_list_torch_index(goal), *resolution.get("indexes", [])],
+        "without_dependencies": [line.text for line in lines if line.is_expanded],
+        "origins": _list_ties(goal) | (solved.origins if solved else {}),
+        "hashed": solved.hashed if solved and solved.pins else _list_hashed(goal),
+    }
+    if solved:
+        more |= {"pins": solved.pins, "constraints": solved.constraints, "note": solved.note}
     if solved and goal.stack.as_of:
         resolution["as_of"], resolution["undated"] = goal.stack.as_of, solved.undated
-    return resolution
+    return resolution | cast(Resolution, {key: value for key, value in more.items() if value})
+
+
+def _list_applying(goal: Goal) -> list[Line]:
+    from wslcuda.inputs import specs
+
+    python, system = goal.stack.python or "3.12", goal.machine.system
+    lines = (line for line in goal.constraints.declared.lines if line.is_from_index)
+    return [line for line in lines if specs.applies(line, python, system)]
+
+
+def _list_ties(goal: Goal) -> dict[str, str]:
+    lines = (line for line in _list_applying(goal) if line.name not in goal.stack.packages)
+    return {str(line.name): line.index for line in lines if line.index}
+
+
+def _list_hashed(goal: Goal) -> dict[str, str]:
+    """Return the hashed lines of what the stack itself installs, where uv has not been asked."""
+    from wslcuda.inputs import specs
+
+    tools = {extra_packages.parse_name(extra) for extra in goal.solution.extras}
+    return {
+        str(line.name): line.text
+        for line in _list_applying(goal)
+        if line.hashes and (line.name in tools or specs.is_met_by(line, goal.stack.packages))
+    }
 
 
 def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Addons:
@@ -51,16 +76,26 @@ def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Ad
 
 
 def list_steps(goal: Goal) -> list[Step]:
-    indexes = (
-        Step("torch", "use index", [index.url], f"beside PyPI, as {index.source} says")
-        for index in goal.constraints.declared.indexes
-    )
+    indexes = list_index_steps("torch", goal.constraints.declared.indexes)
     note = "from source, which runs their code"
-    if goal.constraints.declared.indexes:
+    if any(index.is_waiting for index in goal.constraints.declared.indexes):
         note += ", unless the project's index has wheels"
     unknown = (name for name in goal.stack.builds if name not in known.ADDONS)
     builds = [f"{name} {goal.stack.resolved[name]}" for name in unknown]
     return steps.drop_empty(*indexes, Step("torch", "build", builds, note))
+
+
+def list_index_steps(role: str, indexes: list[FileIndex]) -> list[Step]:
+    places = {
+        "extra": "before PyPI",
+        "default": "in place of PyPI",
+        "flat": "beside PyPI",
+        "explicit": "for the packages that are tied to it",
+    }
+    return [
+        Step(role, "use index", [index.url], f"{places[index.kind]}, as {index.source} says")
+        for index in indexes
+    ]
 
 
 def list_missing_libraries(goal: Goal) -> dict[str, str]:

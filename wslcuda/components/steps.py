@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from wslcuda.results import Step
 from wslcuda.sizes import format_size
+from wslcuda.target.base.problem import shorten
 from wslcuda.target.nvidia import repository
 
 if TYPE_CHECKING:
@@ -56,3 +57,8 @@ def warn_of_apt_lock(dpkg: "DpkgState") -> list[str]:
     if holder := dpkg.get("locked_by"):
         return [f"{holder} holds apt's lock; wslcuda waits for it, up to 10 minutes."]
     return []
+
+
+def list_keep_steps(role: str, paths: list[str]) -> list[Step]:
+    note = "wslcuda has no record of writing these, or they have changed since"
+    return drop_empty(Step(role, "keep", shorten(paths), note))

@@ -20,7 +20,8 @@ from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
 from wslcuda.target.addons.addon_options import Addons
-from wslcuda.target.envs import extra_packages, venv_state
+from wslcuda.target.base.problem import shorten
+from wslcuda.target.envs import damage, extra_packages, venv_state
 from wslcuda.target.envs.venv_options import DownloadOptions, Resolution, Target
 from wslcuda.target.envs.venv_state import Drift
 from wslcuda.target.installers.installer_options import LockedWheel, WheelFile
@@ -76,6 +77,22 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
         return _plan_install(goal, variables, drift, link)
     planned = _list_steps(variables, goal.machine, drift)
     return Change({"torch": variables}, planned, project_steps.warn_of_libraries(goal))
+
+
+def add_damage(goal: Goal, machine: Machine, link: Link) -> Machine | None:
+    """Return the machine with the damage in the goal's environment, if that has any."""
+    state = machine.get_venv_state(goal.stack.venv or "")
+    if state["state"] != "venv" or link.is_replay or state.get("is_cut_short"):
+        return None
+    specs = venv_state.list_specs(_build_options(_build_variables(goal), goal))
+    found = link.call(damage.observe, venv=state["path"], specs=specs, user=machine.owner.name)
+    if not (found["broken"] or found["edited"]):
+        return None
+    states = [
+        each | {"damage": found} if each["path"] == state["path"] else each
+        for each in machine.evidence["environments"]
+    ]
+    return msgspec.structs.replace(machine, evidence=machine.evidence | {"environments": states})
 
 
 def build_uv_options(goal: Goal, link: Link) -> DownloadOptions:
@@ -189,23 +206,30 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
         if replaces_torch and options["index_url"] and "torch" not in options["files"]:
             disk_needs, resolves_torch = _inspect_torch_wheel(goal, options, index)
         addon_names = list(variables.get("addons", {}).get("sources", {}))
+        # No index of a file's is asked before consent, and each hash is checked in the install.
+        if mirror.has_extra_indexes or goal.constraints.declared.indexes:
+            addon_names += options.get("wheels", {})
         _require_downloads(goal.machine, options, resolves_torch, link, addon_names)
     replacements, warnings = _plan_replacements(
         goal.machine, options, replaces_torch, resolves_torch, link if index else None
     )
     installs_wheels = drift.extras or any(new for _, new in drift.packages.values())
-    is_plain = not (options.get("wheels") or options["files"] or prefers_pip)
+    is_plain = not (
+        options.get("wheels")
+        or options["files"]
+        or prefers_pip
+        or goal.constraints.declared.limits_sources
+    )
     return Change(
         {"torch": variables},
         steps=[
             *_list_steps(variables, goal.machine, drift),
-            *(project_steps.list_steps(goal) if drift.additions else []),
+            *(project_steps.list_steps(goal) if drift.additions or drift.damage["broken"] else []),
             *compiled.steps,
             *mirror.steps,
             *replacements,
         ],
         warnings=[
-            *mirror.warnings,
             *compiled.warnings,
             *warnings,
             *project_steps.warn_of_libraries(goal),
@@ -340,6 +364,28 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
         Step("torch", "install", drift.extras),
         Step("torch", "add", added, f"to {venv}{stays}"),
         Step("torch", "remove", removals, "it is not of this set"),
+        *_list_repairs(drift),
         Step("torch", "write", drift.files, f"in {venv}"),
         *steps.list_cudnn_link_steps("torch", machine.get_venv_state(venv)),
     )
+
+
+def _list_repairs(drift: Drift) -> list[Step]:
+    def name_files(paths: list[str]) -> str:
+        return ", ".join(shorten([path.rpartition("site-packages/")[2] for path in paths], 3))
+
+    broken = drift.damage["broken"].items()
+    edited = [path for paths in drift.damage["edited"].values() for path in paths]
+    return [
+        *(
+            Step("torch", "repair", [name], f"missing or replaced: {name_files(paths) or 'all'}")
+            for name, paths in broken
+            if name not in drift.packages
+        ),
+        Step(
+            "torch",
+            "try edits",
+            [name_files(edited)] if edited else [],
+            "one stays if its package imports, and else is saved and replaced",
+        ),
+    ]

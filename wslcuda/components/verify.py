@@ -9,11 +9,14 @@ from wslcuda.components.base import Change, Expected, ExtraChecks, Goal, RoleVar
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
+from wslcuda.settings import values
 from wslcuda.solve import solver
+from wslcuda.target.checks import known_limits
 
 
 class _OptionalVariables(ExtraChecks, total=False):
     imports: list[str]
+    accepts_limits: bool
 
 
 class VerifyVariables(_OptionalVariables):
@@ -80,7 +83,9 @@ def get_proof_key(stack: Stack) -> str:
 
 def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
     stack, machine = goal.stack, goal.machine
-    imports: _OptionalVariables = {"imports": stack.requested} if stack.requested else {}
+    optional: _OptionalVariables = {"imports": stack.requested} if stack.requested else {}
+    if _has_unchosen_limit(goal):
+        optional["accepts_limits"] = False
     return {
         "cuda": stack.cuda,
         "toolkit": goal.will_have_nvcc,
@@ -97,8 +102,16 @@ def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
         "arch_list": goal.solution.arch_list,
         **machine.select_check_gpus(goal.request.no_gpu_check),
         **checks,
-        **imports,
+        **optional,
     }
+
+
+def _has_unchosen_limit(goal: Goal) -> bool:
+    """Tell whether a torch or a project has led to a CUDA with a known limit on these GPUs."""
+    request, built_for = goal.request, values.find_torch_series(f"+{goal.stack.variant}")
+    is_chosen = request.cuda or values.find_torch_series(request.torch)
+    has_limit = any(known_limits.find(built_for, gpu.capability) for gpu in goal.machine.gpus)
+    return bool(has_limit and (request.names_packages or request.torch) and not is_chosen)
 
 
 def _is_proven(goal: Goal, variables: VerifyVariables) -> bool:

@@ -1,24 +1,19 @@
 """Apply one host's plan, and see a new driver through its reboot."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import msgspec
 
 from wslcuda.components import driver, registry
 from wslcuda.engine import connect, host_record, planning, prefetching, resume_unit, run_playbook
 from wslcuda.engine.ansible_events import EventHandler
-from wslcuda.engine.work import Plan, Work, build_extra_vars
+from wslcuda.engine.work import Plan, Work, build_extra_vars, build_run_plan
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import Emit, Event, Finding, HostReport
 from wslcuda.target import Problem
 from wslcuda.target.base import host_lock
 from wslcuda.target.nvidia import driver_state
 from wslcuda.target.state import journal
-
-if TYPE_CHECKING:
-    from wslcuda.target.state.journal_schema import RunPlan
 
 _ERRORS_WITHOUT_A_CAUSE = (
     "apt-cannot-install",
@@ -57,6 +52,9 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
         return
     outcome = _play_resuming(roles, plan, link, emit, report, run_name)
     report.checks = outcome.checks
+    if not outcome.error or outcome.role == "verify":
+        with contextlib.suppress(Problem):  # The proofs meet the same, and say so.
+            record = host_record.remember_mirrors(record, plan, link)
     if outcome.checks and not outcome.error:
         try:
             host_record.store_proofs(record, plan, link)
@@ -140,13 +138,7 @@ def _drop_reboot_warning(report: HostReport) -> None:
 
 def _begin_journal(work: Work, link: Link) -> str:
     """Open a run in the host's journal, and return its name."""
-    run: RunPlan = {
-        "owner": work.machine.owner.name,
-        "stack": msgspec.to_builtins(work.stack),
-        "steps": msgspec.to_builtins(work.steps),
-        "record": msgspec.to_builtins(msgspec.structs.replace(work.machine.record, damaged=False)),
-    }
-    return link.call(journal.begin, plan=run)
+    return link.call(journal.begin, plan=build_run_plan(work.machine, work.stack, work.steps))
 
 
 def _play(

@@ -7,6 +7,7 @@ from wslcuda.engine.work import Plan
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record, Remembered
 from wslcuda.results import Stack
+from wslcuda.solve import remembered
 from wslcuda.solve.solver import Solution
 
 
@@ -15,6 +16,14 @@ def remember(plan: Plan, link: Link) -> Record:
     record = add_request(plan.machine.record, plan.solution, is_proven=not plan.steps)
     if record != plan.machine.record:
         store(record, plan.machine, link)
+    return record
+
+
+def remember_mirrors(record: Record, plan: Plan, link: Link) -> Record:
+    """Store the typed mirrors, once they have served."""
+    mirrors = remembered.update_mirrors(plan.request, plan.machine)
+    if mirrors != record.mirrors:
+        store(record := msgspec.structs.replace(record, mirrors=mirrors), plan.machine, link)
     return record
 
 
@@ -43,6 +52,7 @@ def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
             python=stack.python if constraints.python or before.python else None,
             packages=constraints.packages,
             project=solution.request.project_root or before.project,
+            indexes=_list_consents(solution) or before.indexes,
         )
     proofs = {
         key: proof
@@ -50,10 +60,22 @@ def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
         if is_proven or key.partition("\n")[0] != verify.get_proof_key(stack)
     }
     if stack.packages and not stack.venv:  # A bare `up` would not know of that place.
-        return Record(record.cuda, record.venv, environments, proofs, rootless=record.rootless)
+        return Record(
+            record.cuda, record.venv, environments, proofs, False, record.rootless, record.mirrors
+        )
     venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
     rootless = constraints.rootless or (constraints.no_system and record.rootless)
-    return Record(stack.cuda, venv, environments, proofs, rootless=rootless)
+    return Record(stack.cuda, venv, environments, proofs, False, rootless, record.mirrors)
+
+
+def _list_consents(solution: Solution) -> tuple[str, ...]:
+    """List the indexes that this run has had consent for. An idle one has asked for none."""
+    solved, indexes = solution.resolution, solution.inputs.declared.indexes
+    if not indexes or (solved and not solved.pins):
+        return ()
+    from wslcuda.inputs import holding
+
+    return tuple(holding.hash_url(index.url) for index in indexes)
 
 
 def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> Record:
@@ -69,4 +91,6 @@ def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> 
     is_last = now.venv == stack.venv if stack.venv else now.cuda == stack.cuda
     # A run that changed nothing may have chosen an environment that was there before.
     last = before if is_last or now.damaged or now.venv in before.environments else now
-    return Record(last.cuda, last.venv, environments, rootless=last.rootless)
+    return Record(
+        last.cuda, last.venv, environments, rootless=last.rootless, mirrors=before.mirrors
+    )

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from wslcuda import lockfile
-from wslcuda.components import conda, cuda, driver, registry, steps
+from wslcuda.components import conda, cuda, driver, registry, steps, venv
 from wslcuda.components.base import (
     Change,
     ChosenDriver,
@@ -23,9 +25,12 @@ from wslcuda.inputs.gather import gather_constraints, read_declared
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
+from wslcuda.solve import remembered
+from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.declared import Declared
 from wslcuda.solve.stack import solve_stack
 from wslcuda.target import Problem
+from wslcuda.target.base import shell
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -54,7 +59,7 @@ def solve_goal(
     Without a `link`, uv is not asked, so the further packages meet torch only as they install.
     """
     declared = _read_declared(request, link)
-    reads_uv_project = bool(link and (link.is_local or (link.is_replay and request.path)))
+    reads_uv_project = bool(link and link.is_local)
     constraints = gather_constraints(request, machine, reads_uv_project, declared)
     chosen = None
     if request.install_driver:
@@ -76,9 +81,24 @@ def solve_goal(
         open_uv = partial(_open_resolver, request, machine, link, emit)
         solution = entry.solve(request, machine, declared, constraints, index, open_uv)
     else:
+        if link and declared.indexes and not link.is_replay:
+            constraints = _settle_indexes(constraints, request, machine, link, emit)
         solution = solve_stack(request, constraints, machine, index, resolve_conda)
         solution = entry.describe(solution, machine)
     return Goal(solution, machine, index, chosen)
+
+
+def _settle_indexes(
+    constraints: Constraints, request: Request, machine: Machine, link: Link, emit: Emit
+) -> Constraints:
+    """Leave out PyPI's other names. No index is asked in such a plan, which is the consent."""
+    from wslcuda.resolve import consent
+
+    with _open_resolver(request, machine, link, emit) as uv:
+        given = replace(request, index_consent="given")
+        return replace(
+            constraints, declared=consent.settle(constraints.declared, given, machine, uv)
+        )
 
 
 def _read_declared(request: Request, link: Link | None) -> Declared:
@@ -114,16 +134,21 @@ def plan(
     request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = open_index
 ) -> Work:
     """Return what `up` would do: a Plan, or a Repair that has to come first."""
+    request = remembered.add_mirrors(request, machine)
+    solve = partial(
+        solve_goal,
+        request,
+        simulate_driver=lambda wanted: driver.simulate(wanted, machine, link, emit),
+        resolve_conda=conda.build_resolver(request, machine, link, emit),
+        indexes=indexes,
+        link=link,
+        emit=emit,
+    )
     try:
-        goal = solve_goal(
-            request,
-            machine,
-            simulate_driver=lambda wanted: driver.simulate(wanted, machine, link, emit),
-            resolve_conda=conda.build_resolver(request, machine, link, emit),
-            indexes=indexes,
-            link=link,
-            emit=emit,
-        )
+        goal = solve(machine)
+        # Only now is the environment known. A repair needs more than an idle solve has found out.
+        if damaged := venv.add_damage(goal, machine, link):
+            goal = solve(damaged)
         return _plan_goal(goal, link, emit)
     except DpkgInterrupted:
         return plan_repair(request, machine, link, None)
@@ -167,6 +192,9 @@ def _plan_goal(goal: Goal, link: Link, emit: Emit) -> Plan:
     if machine.record.damaged:
         warnings.append(_DAMAGED_RECORD)
     planned = [step for change in changes for step in change.steps]
+    planned = [
+        msgspec.structs.replace(step, items=list(map(shell.redact, step.items))) for step in planned
+    ]
     planned.sort(key=lambda step: list(registry.BY_NAME).index(step.role))
     return Plan(
         request=goal.request,
@@ -174,7 +202,7 @@ def _plan_goal(goal: Goal, link: Link, emit: Emit) -> Plan:
         stack=goal.stack,
         roles={role: values for change in changes for role, values in change.variables.items()},
         steps=planned,
-        warnings=warnings,
+        warnings=list(map(shell.redact, warnings)),
         module_python=choose_module_python(machine, link)
         if planned and not link.is_replay
         else None,

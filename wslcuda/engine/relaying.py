@@ -131,7 +131,7 @@ def _find_own_mirrors(request: Request) -> tuple[Request, Network]:
 
     link = InProcessLink("localhost", {})
     link.network = networks.build_local_network(replace(request, host=(), inventory=())).encode()
-    pypi = request.pypi_mirror or pip_packages.find_default_index(link)
+    pypi = pip_packages.find_default_index(link, request.pypi_mirror)
     conda = request.conda_mirror or store_folders.find_default_channel(link)
     return replace(request, pypi_mirror=pypi, conda_mirror=conda), Network.decode(link.network)
 

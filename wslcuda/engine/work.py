@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+import msgspec
 
 from wslcuda.components import registry
 from wslcuda.components.base import Change, Expected, Goal, RoleVariables
@@ -13,6 +15,9 @@ from wslcuda.results import HostReport, Stack, Step
 from wslcuda.runner import launch, module_python
 from wslcuda.settings.request import Request
 from wslcuda.solve.solver import Solution
+
+if TYPE_CHECKING:
+    from wslcuda.target.state.journal_schema import RunPlan
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,10 @@ class Plan(Work):
         return formats.render_project_lines(self.solution)
 
 
+class IndexQuestion(Work):
+    """A project's index is asked only with consent, so the real plan is made after this."""
+
+
 class Repair(Work):
     """apt can simulate nothing while dpkg is half way, so the real plan is made after this."""
 
@@ -85,3 +94,13 @@ def build_extra_vars(roles: RoleVariables) -> dict[str, object]:
         if value is not None
     }
     return {**prefixed, "__wslcuda_roles": [name for name in registry.BY_NAME if name in roles]}
+
+
+def build_run_plan(machine: Machine, stack: Stack | None, steps: list[Step]) -> "RunPlan":
+    """Return what the journal keeps of a run."""
+    return {
+        "owner": machine.owner.name,
+        "stack": msgspec.to_builtins(stack),
+        "steps": msgspec.to_builtins(steps),
+        "record": msgspec.to_builtins(msgspec.structs.replace(machine.record, damaged=False)),
+    }

@@ -1,11 +1,11 @@
 """Plan for every host, get consent and root, and apply."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wslcuda.engine import fleet, host_record
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Plan, Repair, Work
+from wslcuda.engine.work import IndexQuestion, Plan, Repair, Work
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.settings.request import SETTINGS
@@ -50,9 +50,19 @@ def plan_and_apply(
 ) -> Report[HostReport]:
     """Plan for the hosts, and change those that have steps.
 
-    A host whose dpkg has to be repaired first is then planned for, and asked about, again.
+    A host whose dpkg has to be repaired first is then planned for, and asked about, again. So is
+    one whose project names an index.
     """
+    for host in hosts:
+        host.request = replace(host.request, index_consent="given" if consent.yes else "ask")
     report, works = plan_hosts(hosts, planner, emit)
+    if asking := [host for host in hosts if isinstance(works.get(host.link.name), IndexQuestion)]:
+        if consent.confirm and consent.confirm(report):
+            for host in asking:
+                host.request, host.report.steps = replace(host.request, index_consent="given"), []
+            report, works = plan_hosts(hosts, planner, emit)
+        else:
+            consent = replace(consent, confirm=None)
     _apply(hosts, report, works, consent, emit)
     repaired = [
         host for host in hosts if host.is_ok and isinstance(works.get(host.link.name), Repair)

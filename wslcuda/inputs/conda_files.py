@@ -2,27 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda.catalog import cuda, packages
-from wslcuda.inputs import reader
+from wslcuda.inputs import ranges, reader
 from wslcuda.inputs.requirements_txt import MAX_LINES, Parser
 from wslcuda.results import UsageError
 from wslcuda.solve.declared import Declared, Line, TorchIndex
 from wslcuda.target.base import distributions
+from wslcuda.target.base.problem import shorten
 
 if TYPE_CHECKING:
     import yaml
 
-_SPEC = re.compile(
-    r"(?:[\w./-]+::)?(\w[\w.-]*?) *(?:([=<>!~ ][^ ]*?)(?:(?<=[\w*])[= ]([\w.*+]+))?)?"
-)
 _EXPLICIT = re.compile(r"\S+/(\w[\w.-]*)-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
 _MAX_EVENTS = 10 * MAX_LINES
+
+
+class _Spec(NamedTuple):
+    name: str
+    version: str
+    """As conda's own parser spells it: 1.2.* for a series, and ==1.2 for one release."""
+    build: str
+    channel: str
 
 
 def is_environment_file(text: str) -> bool:
@@ -42,10 +47,13 @@ def add_environment_file(parser: Parser, path: str, text: str) -> None:
     base = os.path.dirname(path)
     pip = Parser(parser.declared, parser.reader, os.path.join(parser.folder, base))
     pip.torch_mirror = parser.torch_mirror
-    for entry in _list_items(_compose(text, path), "dependencies"):
-        if isinstance(entry, yaml.ScalarNode):
-            _add_spec(parser.declared, entry.value, _locate(entry, path))
-        for item in _list_items(entry, "pip"):
+    entries = _list_items(_compose(text, path), "dependencies", path)
+    scalars = [entry for entry in entries if isinstance(entry, yaml.ScalarNode)]
+    _add_specs(parser.declared, [(entry.value, _locate(entry, path)) for entry in scalars], path)
+    for entry in entries:
+        if isinstance(entry, yaml.SequenceNode):
+            raise UsageError(f"{_locate(entry, path)}: that is a list within the list")
+        for item in _list_items(entry, "pip", path):
             if not isinstance(item, yaml.ScalarNode):
                 raise UsageError(f"{_locate(item, path)}: that is not a requirement")
             pip.add_line(" ".join(item.value.split()), _locate(item, path), base)
@@ -57,13 +65,16 @@ def add_environment_file(parser: Parser, path: str, text: str) -> None:
 
 def add_export(parser: Parser, path: str, text: str) -> None:
     parser.declared.files.append(path)
+    specs = []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if number > MAX_LINES:
             raise UsageError(f"{path} has over {MAX_LINES} lines")
         if line and not line.startswith(("#", "@")):
             explicit = _EXPLICIT.fullmatch(line)
-            spec = "=".join(explicit.groups()) if explicit else line
-            _add_spec(parser.declared, spec, f"{path}, line {number}")
+            specs.append(
+                ("=".join(explicit.groups()) if explicit else line, f"{path}, line {number}")
+            )
+    _add_specs(parser.declared, specs, path)
 
 
 def _compose(text: str, path: str) -> "yaml.Node | None":
@@ -79,8 +90,6 @@ def _compose(text: str, path: str) -> "yaml.Node | None":
                 raise UsageError(f"{path} is nested more than {reader.MAX_LEVELS} levels deep")
             if count > _MAX_EVENTS:
                 raise UsageError(f"{path} has over {_MAX_EVENTS} entries")
-            if isinstance(event, yaml.AliasEvent):
-                raise UsageError(f"{path} has a YAML alias", "Write out what it stands for.")
         node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -89,45 +98,87 @@ def _compose(text: str, path: str) -> "yaml.Node | None":
     return node
 
 
-def _list_items(node: "yaml.Node | None", key: str) -> "Iterator[yaml.Node]":
+def _list_items(node: "yaml.Node | None", key: str, path: str) -> "list[yaml.Node]":
     import yaml
 
+    items = []
     for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
         if name.value == key and isinstance(value, yaml.SequenceNode):
-            yield from value.value
+            items = value.value
+        elif name.value == key and value.value:
+            hint = "Begin each of its lines with a dash and a space."
+            raise UsageError(f"{_locate(value, path)}: what follows {key}: is no list", hint)
+    if len(items) > MAX_LINES:
+        raise UsageError(f"{path} has over {MAX_LINES} requirements")
+    return items
 
 
 def _locate(node: "yaml.Node", path: str) -> str:
     return f"{path}, line {node.start_mark.line + 1}"
 
 
-def _add_spec(declared: Declared, spec: str, source: str) -> None:
-    tight = re.sub(r" *([,|]|[<>!~=]=|[<>]) *| +(?==)|(?<==) +", r"\1", spec.strip()[:300])
-    match = _SPEC.fullmatch(tight)
-    if not match:
-        raise UsageError(f"{source}: {spec[:100]!r} is not a conda package's spec")
-    version, build = (match[2] or "").strip(), match[3] or ""
-    version = "=" + version if version[:1].isdigit() else version
-    name, names = distributions.normalize_name(match[1]), packages.load_conda_names()
-    for_conda = None if build == "pypi_0" else match[1].lower() + version
+def _add_specs(declared: Declared, specs: list[tuple[str, str]], path: str) -> None:
+    dropped = [name for spec, source in specs if (name := _add_spec(declared, spec, source))]
+    if named := [name for name in dropped if name != "pip"]:
+        declared.warnings.append(
+            f"{path}: the system, the toolkit and the wheels take the place of "
+            f"{', '.join(shorten(named)).replace(', And', ' and').rstrip('.')}."
+        )
+
+
+def _add_spec(declared: Declared, text: str, source: str) -> str | None:
+    """Add one of conda's specs, or return its name if that is of conda's own base."""
+    spec = _parse(text, source)
+    name, names = distributions.normalize_name(spec.name), packages.load_conda_names()
+    is_pips, on_pypi = spec.build == "pypi_0", packages.find_on_pypi(name)
+    for_conda = None if is_pips else spec.name + re.sub(r"^(?=\d)", "=", spec.version)
     if name == "python":
-        minor = re.fullmatch(r"==?(3\.\d+)[\d.*]*", version)
-        specifier = f"=={minor[1]}.*" if minor else _translate_version(version, False)
+        minor = re.fullmatch(r"(?:==)?(3\.\d+)[\d.*]*", spec.version)
+        specifier = f"=={minor[1]}.*" if minor else _translate_version(spec, declared, source)
         declared.pythons.append(Line("python" + specifier, source, name))
     elif name in names.name_the_cuda:
-        _add_series(declared, re.match(r"==?(\d+)\.(\d)", version), source)
-    elif _is_among(name, names.with_the_stack) and not _is_python_library(name, build):
-        return
-    elif for_conda and (_is_among(name, names.only_in_conda) or _is_native(name, build)):
+        in_channel = re.search(r"/label/cuda-(\d+)\.(\d)", spec.channel)
+        _add_series(declared, re.match(r"(?:==)?(\d+)\.(\d)", spec.version) or in_channel, source)
+    elif _is_base(name, is_pips, bool(on_pypi)):
+        return spec.name
+    elif for_conda and (_is_among(name, names.only_in_conda) or not on_pypi):
         declared.only_in_conda.append(Line(for_conda, source, name, for_conda))
     else:
-        on_pypi = names.on_pypi.get(name, name) if for_conda else name
-        if on_pypi == "torch":
-            _add_series(declared, re.search(r"cuda(\d\d)\.?(\d)", build), source)
-        # opencv-python adds a fourth number to OpenCV's version.
-        is_exact = bool(build) and "*" not in build and on_pypi != "opencv-python"
-        text = on_pypi + _translate_version(version, is_exact)
-        declared.lines.append(Line(text, source, on_pypi.partition("[")[0], for_conda))
+        wanted = name if is_pips else str(on_pypi)
+        if wanted == "torch":
+            _add_series(declared, re.search(r"cuda(\d\d)\.?(\d)", spec.build), source)
+        specifier = _translate_version(spec, declared, source)
+        if wanted.startswith("opencv-") and not is_pips:  # PyPI adds a fourth number.
+            specifier = re.sub(r"^(==[\d.]*\d)$", r"\1.*", specifier)
+        marker = " ; sys_platform == 'win32'" if wanted in names.for_windows else ""
+        declared.lines.append(
+            Line(wanted + specifier + marker, source, wanted.partition("[")[0], for_conda)
+        )
+    return None
+
+
+def _parse(text: str, source: str) -> _Spec:
+    import rattler
+    from rattler.exceptions import InvalidMatchSpecError
+
+    try:
+        spec = rattler.MatchSpec(text.strip()[:300])
+        name, version, build = spec.name.normalized, spec.version or "", spec.build or ""
+        if not re.fullmatch(r"\w[\w.-]*", name) or " " in build:
+            raise ValueError(name)
+    except (InvalidMatchSpecError, ValueError, AttributeError):
+        raise UsageError(f"{source}: {text[:100]!r} is not a conda package's spec") from None
+    channel = "/" + (spec.channel.name or "") if spec.channel else ""
+    return _Spec(name, "" if version == "*" else version, build, channel)
+
+
+def _is_base(name: str, is_pips: bool, is_on_pypi: bool) -> bool:
+    names = packages.load_conda_names()
+    if is_pips:
+        return name in ("pip", "certifi")
+    return _is_among(name, names.with_the_stack) or (
+        _is_among(name, names.native) and not is_on_pypi
+    )
 
 
 def _add_series(declared: Declared, match: re.Match[str] | None, source: str) -> None:
@@ -139,25 +190,15 @@ def _is_among(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _is_python_library(name: str, build: str) -> bool:
-    is_pips = build == "pypi_0" and name not in ("pip", "certifi")
-    return is_pips or name in packages.load_conda_names().python_libraries
-
-
-def _is_native(name: str, build: str) -> bool:
-    """Tell by its build that a package is not for Python. PyPI's of that name is a stranger's."""
-    is_renamed = name in packages.load_conda_names().on_pypi
-    return bool(re.fullmatch(r"h[0-9a-f]{7}_\d+", build)) and not is_renamed
-
-
-def _translate_version(version: str, is_exact: bool) -> str:
-    """Spell conda's version for pip. To conda, =1.2 takes any 1.2.x."""
-    if plain := re.fullmatch(r"(==?)(\d[\w.!+]*?)(\.?\*)?", version):
-        is_prefix = plain[3] or (plain[1] == "=" and not is_exact)
-        is_numeric = re.fullmatch(r"[\d.]+", plain[2])
-        version = f"=={plain[2]}{'.*' if is_prefix and is_numeric else ''}"
+def _translate_version(spec: _Spec, declared: Declared, source: str) -> str:
+    """Spell conda's version for pip."""
+    alternatives = [re.sub(r"(?<![^,])(?=\d)", "==", part) for part in spec.version.split("|")]
     try:
-        SpecifierSet(version)
-    except InvalidSpecifier:  # Such as 1.2|1.4, or 2023c.
+        for part in alternatives:
+            SpecifierSet(part)
+        return ranges.join(alternatives) if alternatives[1:] else alternatives[0]
+    except InvalidSpecifier:  # Such as 9e.
+        declared.warnings.append(
+            f"{source}: PyPI has no version like {spec.version}, so any {spec.name} will do."
+        )
         return ""
-    return version

@@ -42,7 +42,7 @@ def gather_constraints(
 ) -> Constraints:
     """Return the constraints of an `up`, or raise a Problem where two sources disagree.
 
-    With `reads_uv_project`, a uv project at PATH or around the current folder counts too.
+    With `reads_uv_project`, a uv project around the current folder counts, if there is no PATH.
     `python` is one to try, where the request leaves that open.
     """
     constraints = Constraints.from_request(request)
@@ -56,31 +56,26 @@ def gather_constraints(
         constraints = replace(constraints, no_system=True, rootless=True)
     if request.torch != "none":
         declared = declared or read_declared(request)
-        in_uv_project = reads_uv_project and _add_uv_project(
-            constraints, request, machine, declared
-        )
+        in_uv_project = reads_uv_project and _add_uv_project(constraints, request, machine)
         constraints = in_uv_project or _add_packages(constraints, request, machine, declared)
     if request.lock:
         from wslcuda.inputs import locked
 
+        if request.torch != "none":
+            locked.require_urls(constraints.declared, request.lock)
         constraints = locked.add_lock(constraints, request, machine, request.lock)
     return constraints
 
 
 def _add_uv_project(
-    constraints: Constraints, request: Request, machine: Machine, declared: Declared
+    constraints: Constraints, request: Request, machine: Machine
 ) -> Constraints | None:
-    """Return the constraints for a project that is left to uv. At PATH, only a right one is."""
+    """Return the constraints of the toolkit for a project whose environment is not asked for."""
     from wslcuda.inputs import uv_project
 
-    if request.libtorch or (request.path and not declared.locked):
-        return None
-    folder = Path(machine.resolve_in_home(request.path)) if request.path else _get_current_folder()
-    project = uv_project.find(folder)
+    project = None if request.libtorch or request.path else uv_project.find(_get_current_folder())
     added = uv_project.add_project(constraints, request, machine, project) if project else None
-    if not (added and added.uv_project) or (request.path and not added.sync_command):
-        return None
-    return replace(added, declared=Declared(files=declared.files))
+    return added if added and added.uv_project else None
 
 
 def _add_packages(

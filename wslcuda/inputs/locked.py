@@ -1,5 +1,6 @@
 """Constrain the stack to exactly what a lock file holds."""
 
+import re
 from dataclasses import replace
 
 import msgspec
@@ -46,7 +47,9 @@ def hold_against_lock(
     declared: Declared, request: Request, machine: Machine, lock: Lock
 ) -> Declared:
     """Return a project's lines less those that the lock overrides, or refuse a stale lock."""
-    from wslcuda.inputs import specs
+    from wslcuda.inputs import holding, specs
+
+    relaxed = holding.find_relaxed(declared)
 
     versions = {name: wheel.version for name, wheel in lock.wheels.items()}
     caps = torch.list_caps(versions.get("torch", ""), machine.system.platform)
@@ -56,22 +59,44 @@ def hold_against_lock(
         if line.is_from_index
         and specs.applies(line, lock.python or "3.12", machine.system)
         and not specs.is_met_by(line, versions)
-        and (line.name in versions or not declared.indexes)
     ]
     stale = [
         line
         for line in unmet
-        if not (line.conda or (line.name in versions and request.relax))
+        if not (line.conda or line.name in relaxed or (line.name in versions and request.relax))
         and not any(cap.startswith(f"{line.name}<") for cap in caps)
     ]
     if stale:
         evidence = [
             f"{line}; it has {versions.get(line.name or '', 'none')}." for line in stale[:5]
         ]
-        hint = lockfile.RELOCK + " If it was made with --relax, pass that too."
-        raise Problem("lock-differs", "the lock file does not meet the project's", evidence, hint)
+        message = "the lock file does not meet the project's"
+        raise Problem("lock-differs", message, evidence, lockfile.RELOCK)
     lines = [line for line in declared.lines if line not in unmet]
     return msgspec.structs.replace(declared, lines=lines, pythons=[], constraints=[])
+
+
+def require_urls(declared: Declared, lock: Lock) -> None:
+    """Refuse a URL that the lock does not hold, and a lock whose URL no file names."""
+    if not (declared.lines or lock.urls):
+        return
+    from wslcuda.inputs import holding
+
+    named = {
+        holding.hash_url(url): line for line in declared.lines if (url := holding.find_url(line))
+    }
+    differences = [
+        f"It has no commit or hash for {line}."
+        for key, line in named.items()
+        if key not in lock.urls and not re.search("@[0-9a-f]{40}|sha256[=:]", line.text)
+    ]
+    differences += [
+        f"It has {url.name} from a URL, which only a file or --with can name."
+        for key, url in lock.urls.items()
+        if key not in named
+    ]
+    if differences:
+        raise Problem("lock-differs", "the lock file has other URLs", differences, lockfile.RELOCK)
 
 
 def read_platform(machine: Machine) -> Platform:

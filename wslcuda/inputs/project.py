@@ -4,29 +4,39 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from wslcuda.inputs import conda_files, reader, specs
+from wslcuda import lockfile
+from wslcuda.inputs import conda_files, holding, lock_files, reader, specs
 from wslcuda.inputs.package import Package
 from wslcuda.inputs.reader import Reader
-from wslcuda.inputs.requirements_txt import Parser
+from wslcuda.inputs.requirements_txt import EVERY, Parser
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
 from wslcuda.solve.declared import Declared, Line
+from wslcuda.target import Problem
 from wslcuda.target.base import distributions, layout, user_files
+from wslcuda.target.envs.venv_state import MATCHED_SET
+
+if TYPE_CHECKING:
+    from wslcuda.target.state.project_files import Listing
 
 _PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 # In the order in which they are taken.
 _USUAL_FILES = (
     "uv.lock",
+    "poetry.lock",
     "requirements.txt",
     *_PACKAGE_FILES,
     "environment.yml",
     "environment.yaml",
 )
+# These lock whichever file is taken, and the first of them that is there counts.
+_LOCKS = (lockfile.NAME, "pylock.toml")
 _OTHER_FILES = r".*requirements.*\.(txt|in)|[\w.-]*(conda|env)[\w.-]*\.ya?ml"
 _FOR_SOMETHING_ELSE = r".*(?<![a-z])(dev|tests?|docs?|lint|ci|mac|macos|win|windows|cpu|rocm)\b.*"
 _MAX_FOLDERS = 50
@@ -47,21 +57,97 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     for path in map(user_files.expand_home, request.requirement):
         offered |= _add_file(parser, path, request.extra, "requirement" in request.typed)
     if listing and request.path:
-        names, parser = listing["names"], replace(parser, reader=there)
-        if names is None:
-            raise UsageError(f"{request.path} is not a folder", "A file goes with -r.")
         folder = _shorten(listing["path"]) if project_reader is None else listing["path"]
-        if not request.requirement:
-            offered |= _add_found_files(parser, folder, names, request)
-        if ".python-version" in names:
-            _add_python_version(parser, os.path.join(folder, ".python-version"))
-        declared.last_commit = listing["idle_since"]
+        parser = replace(parser, reader=there)
+        offered |= _add_project(parser, folder, listing, request)
     _require_offered(request.extra, offered)
     if project_reader or not (request.host or request.inventory):
         _expand_folders(replace(parser, reader=there))
-    declared.lines[:] = {line.text: line for line in reversed(declared.lines)}.values()
-    declared.lines.reverse()
+    return _settle(declared, request)
+
+
+def _add_project(parser: Parser, folder: str, listing: "Listing", request: Request) -> set[str]:
+    """Add the files of PATH, and return the extras that they offer."""
+    names, declared, offered = listing["names"], parser.declared, set[str]()
+    if names is None:
+        raise UsageError(f"{request.path} is not a folder", "A file goes with -r.")
+    locks = [os.path.join(folder, name) for name in _LOCKS if name in names]
+    if not request.requirement:
+        offered = _add_found_files(parser, folder, names, request, locks)
+    if listing["has_src"] and not request.requirement:
+        _add_itself(parser, folder, names)
+    # Beside a uv.lock, a pylock.toml is only its export.
+    if locks and not request.lock and not (declared.lock and lockfile.is_pylock(locks[0])):
+        declared.lock = lock_files.parse(locks[0], parser.reader.read_text(locks[0]))
+        declared.files += {locks[0]} - set(declared.files)
+    if "uv.toml" in names:
+        from wslcuda.inputs import pyproject_toml
+
+        path = os.path.join(folder, "uv.toml")
+        pyproject_toml.parse(path, parser.reader.read_text(path)).add_settings(parser)
+        declared.files.append(path)
+    if ".python-version" in names:
+        _add_python_version(parser, os.path.join(folder, ".python-version"))
+    declared.last_commit = listing["idle_since"]
+    return offered
+
+
+def _add_itself(parser: Parser, folder: str, names: list[str]) -> None:
+    """Install a package in src, whichever file has won. That file's word on a package stands."""
+    declared, own = parser.declared, layout.to_url(parser.folder)
+    if any(re.fullmatch(rf"(-e )?{re.escape(own)}(\[.*\])?", line.text) for line in declared.lines):
+        return
+    for path in (os.path.join(folder, name) for name in _PACKAGE_FILES if name in names):
+        alone = Parser(Declared(), parser.reader, parser.folder, parser.torch_mirror)
+        if path not in declared.files:
+            _add_file(alone, path, (), installs_itself=True)
+        is_package = not path.endswith(".cfg") and any(
+            own in line.text for line in alone.declared.lines
+        )
+        if is_package:
+            taken = {line.name for line in declared.lines} - {None}
+            declared.lines += [line for line in alone.declared.lines if line.name not in taken]
+            declared.indexes += alone.declared.indexes
+            declared.files += alone.declared.files
+            return
+
+
+def _settle(declared: Declared, request: Request) -> Declared:
+    """Drop what is said twice or does not count, and hold each URL to the lock."""
+    # A package that a folder, a URL or one index provides comes from nowhere else.
+    provided = {line.provides for line in declared.lines if ";" not in line.text} - {None}
+    lines = [line for line in declared.lines if not (line.is_from_index and line.name in provided)]
+    tied_first = sorted(lines, key=lambda line: line.index is None)
+    taken = {line.text: line for line in reversed(tied_first)}
+    declared.lines[:] = [taken[text] for text in dict.fromkeys(line.text for line in lines)]
+    if EVERY in declared.no_binary:  # torch and what it needs have no source.
+        named = (line.name for line in declared.lines if line.name not in MATCHED_SET)
+        declared.no_binary = sorted({*filter(None, named)} - set(declared.only_binary))
+    if declared.no_index:
+        declared.indexes = [index for index in declared.indexes if index.kind == "flat"]
+    if request.lock:
+        declared.lock = lock_files.from_own(str(request.locked), request.lock)
+    elif request.upgrade:
+        declared.lock = None
+    if declared.lock:
+        declared.lines[:] = holding.hold_urls(declared.lines, declared.lock)
+    if request.bundle:  # It holds what those indexes had, and stands for them all.
+        declared.indexes, declared.no_index = [], None
+        declared.lines[:] = [msgspec.structs.replace(line, index=None) for line in declared.lines]
+    _require_sound(declared, request)
     return declared
+
+
+def _require_sound(declared: Declared, request: Request) -> None:
+    for line in declared.lines:
+        if line.name == "torch" and line.index and not request.torch_mirror:
+            hint = "If that is a copy of PyTorch's index, name it with --torch-mirror."
+            raise UsageError(f"{line.source}: torch is tied to {line.index}", hint)
+        is_exact = line.hashes or re.search("@[0-9a-f]{40}|#sha256=", line.text)
+        if declared.requires_hashes and not (is_exact or line.is_typed or line.is_expanded):
+            evidence = [f"{line} has none.", f"{declared.requires_hashes} asks for them."]
+            hint = "uv pip compile --generate-hashes writes a file that has them all."
+            raise Problem("no-hash", "a package has no hash", evidence, hint)
 
 
 def _shorten(path: str) -> str:
@@ -70,10 +156,14 @@ def _shorten(path: str) -> str:
     return (path + "/")[len(start) : -1] if (path + "/").startswith(start) else path
 
 
-def _add_found_files(parser: Parser, folder: str, names: list[str], request: Request) -> set[str]:
+def _add_found_files(
+    parser: Parser, folder: str, names: list[str], request: Request, locks: list[str]
+) -> set[str]:
     """Add the first file that names packages, and warn of the others that disagree with it."""
     found = {name.lower(): os.path.join(folder, name) for name in names}
     usual = [found[name] for name in _USUAL_FILES if name in found]
+    if "pyproject.toml" not in found:
+        usual = [path for path in usual if not lock_files.is_lock(path)]
     others = [
         found[name]
         for name in found
@@ -86,10 +176,21 @@ def _add_found_files(parser: Parser, folder: str, names: list[str], request: Req
     chosen = next((path for path in usual if _names_packages(parser, path)), None)
     if not chosen:
         others = [path for path in others if _names_packages(parser, path)]
-        chosen = _choose_among_others(others, usual, folder, request)
+        is_bare = request.with_ and not (others or usual or locks)
+        if is_bare or (len(others) != 1 and request.lock):
+            return set()
+        chosen = (
+            locks[0]
+            if len(others) != 1 and locks
+            else _choose_among_others(others, usual, folder, request)
+        )
     offered = _add_file(parser, chosen, request.extra, installs_itself=True)
     for path in [*usual, *others][:_MAX_FOLDERS]:
-        if path not in parser.declared.files and (clash := _compare(parser, path)):
+        if (
+            path not in parser.declared.files
+            and not lock_files.is_lock(path)
+            and (clash := _compare(parser, path))
+        ):
             command = request.format_command(requirement=(path,))
             parser.declared.warnings.append(f"{clash} To go by that file, try: {command}")
     return offered
@@ -142,11 +243,8 @@ def _add_file(
     """Add a file of any format, and return the extras that it offers."""
     name, folder = os.path.basename(path).lower(), os.path.dirname(path)
     text = parser.reader.read_text(path, was_typed)
-    if name == "uv.lock":
-        parser.declared.files.append(path)
-        parser.declared.locked |= dict(re.findall(r'(?m)^name = "(.+)"\r?\nversion = "(.+)"', text))
-        path = os.path.join(folder, "pyproject.toml")
-        return _add_file(parser, path, extras, installs_itself=installs_itself)
+    if lock_files.is_lock(path):
+        return _add_lock(parser, path, text, extras, installs_itself)
     if name.endswith((".toml", ".cfg", ".py")):
         package = _add_package(parser, path, text, extras)
         if package.requires is None and not installs_itself:
@@ -156,7 +254,12 @@ def _add_file(
             url = layout.to_url(os.path.join(parser.folder, ""))
             is_expanded = package.requires is not None
             parser.declared.lines.append(
-                Line("-e " + url.rstrip("/"), path, None, None, is_expanded)
+                Line(
+                    "-e " + url.rstrip("/"),
+                    path,
+                    is_expanded=is_expanded,
+                    provides=_normalize(package.name),
+                )
             )
         return set(map(distributions.normalize_name, package.extras))
     if conda_files.is_environment_file(text):
@@ -168,6 +271,31 @@ def _add_file(
     else:
         parser.add_file(path, text)
     return set()
+
+
+def _add_lock(
+    parser: Parser, path: str, text: str, extras: Sequence[str], installs_itself: bool
+) -> set[str]:
+    """Add a lock file. uv's and Poetry's hold the versions of what pyproject.toml asks for."""
+    from wslcuda.inputs import pyproject_toml
+
+    name, folder = os.path.basename(path).lower(), os.path.dirname(path)
+    parser.declared.files.append(path)
+    parser.declared.lock = lock = lock_files.parse(path, text)
+    if name not in ("uv.lock", "poetry.lock"):
+        own = replace(parser, folder=os.path.abspath(folder))
+        for line in holding.list_own_lines(lock):
+            own.add_line(line, path)
+        return set()
+    path = os.path.join(folder, "pyproject.toml")
+    if name == "uv.lock":
+        pyproject = pyproject_toml.parse(path, parser.reader.read_text(path))
+        extras = [*extras, *pyproject.list_default_groups()]
+    return _add_file(parser, path, extras, installs_itself=installs_itself)
+
+
+def _normalize(name: str | None) -> str | None:
+    return distributions.normalize_name(name) if name else None
 
 
 def _add_package(parser: Parser, path: str, text: str, extras: Sequence[str]) -> Package:
@@ -185,11 +313,10 @@ def _add_package(parser: Parser, path: str, text: str, extras: Sequence[str]) ->
     else:
         package = setup_files.parse_setup_py(text)
     parser.declared.files.append(path)
-    for spec in _list_requirements(package, extras):
-        if pyproject:
-            own.add_line(pyproject.apply_source(spec, extras, own), pyproject.locate(spec), folder)
-        else:
-            own.add_line(spec, reader.locate(text, path, re.escape(spec)), folder)
+    wanted = _list_requirements(package, extras)
+    plain = ((spec, reader.locate(text, path, re.escape(spec))) for spec in wanted)
+    for line, source in pyproject.list_lines(wanted, extras, own) if pyproject else plain:
+        own.add_line(line, source, folder)
     if package.python:
         source = reader.locate(text, path, "requires-python", "python_requires", "^python *=")
         _add_python(parser.declared, package.python, source)
@@ -243,7 +370,9 @@ def _expand_folders(parser: Parser) -> None:
     lines = parser.declared.lines
     seen: set[str] = set()
     for place, line in enumerate(lines):  # It grows meanwhile.
-        local = re.fullmatch(r"(?:-e |[\w.-]+ @ )?file://([^\s\[#]+)(?:\[(.*)\])?", line.text)
+        local = re.fullmatch(
+            r"(?:-e |[\w.-]+ @ )?file://([^\s\[#]+)(?:\[(.*)\])?( ; .*)?", line.text
+        )
         if not local or line.is_expanded or line.text in seen or len(seen) > _MAX_FOLDERS:
             continue
         seen.add(line.text)
@@ -259,7 +388,10 @@ def _expand_folders(parser: Parser) -> None:
             extras = [extra.strip() for extra in (local[2] or "").split(",") if extra]
             text = parser.reader.read_text(path)
             trial = replace(parser, declared=Declared(), _opened=[])
-            if _add_package(trial, path, text, extras).requires is not None:
+            package = _add_package(trial, path, text, extras)
+            line = msgspec.structs.replace(line, provides=line.provides or _normalize(package.name))
+            lines[place] = line
+            if package.requires is not None and not local[3]:  # Theirs would need its marker.
                 _add_package(parser, path, text, extras)
                 lines[place] = msgspec.structs.replace(line, is_expanded=True)
                 break

@@ -1,12 +1,13 @@
 """Read a project's files, here or on the host that has the project."""
 
+import functools
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from wslcuda import stored
+from wslcuda import lockfile, stored
 from wslcuda.results import UsageError
 from wslcuda.target.base import user_files
 from wslcuda.target.state import project_files
@@ -22,27 +23,24 @@ class Reader:
     """This reads on this machine, with the rights of whoever called sudo."""
 
     def read_bytes(self, path: str, was_typed: bool) -> bytes:
-        return stored.read_bytes(path, MAX_BYTES, was_typed)
+        return stored.read_bytes(path, get_limit(path), was_typed)
 
     def list_folder(self, path: str) -> "Listing":
         return user_files.call(project_files.list_folder, user_files.expand_home(path))
+
+    def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
+        return user_files.call(project_files.find_projects, folder, patterns)
 
     def read_text(self, path: str, was_typed: bool = False) -> str:
         raw = self.read_bytes(path, was_typed)
         return raw.decode(json.detect_encoding(raw), "replace")  # PowerShell writes UTF-16.
 
 
-class HostReader(Reader):
-    def __init__(self, read: Callable[[str], bytes], list_folder: "Callable[[str], Listing]"):
-        self._read, self._list_folder = read, list_folder
-
-    def read_bytes(self, path: str, was_typed: bool) -> bytes:
-        return self._read(path)
-
-    def list_folder(self, path: str) -> "Listing":
-        return self._list_folder(path)
+def get_limit(path: str) -> int:
+    return stored.MAX_BYTES if path.endswith(".lock") or lockfile.is_pylock(path) else MAX_BYTES
 
 
+@functools.lru_cache(maxsize=8)  # A lock takes a good part of a second.
 def parse_toml(text: str, path: str) -> Mapping[str, object]:
     if sys.version_info >= (3, 11):
         import tomllib

@@ -15,6 +15,7 @@ from wslcuda.solve import filters, fit, pythons
 from wslcuda.solve.constraints import Constraint, Constraints
 from wslcuda.solve.declared import Declared, Line, TorchIndex
 from wslcuda.target import Problem
+from wslcuda.target.checks import known_limits
 from wslcuda.target.envs import venv_state
 
 # Each build of torch pins its own of these.
@@ -46,9 +47,6 @@ def add_requirements(
                 additions.append(line.text)
         elif not line.is_from_index and specs.applies(line, python, machine.system):
             wheels += _parse_wheels(str(specs.parse(line).url))
-        elif "--hash" in line.text:
-            warning = f"The file's hashes for {line.name} are not checked; its index's are."
-            constraints = constraints.add_warning(warning)
     constraints = replace(constraints, additions=tuple(additions), wheel=tuple(wheels))
     if matched := _list_matched(declared, python, machine):
         constraints = _add_matched_set(constraints, request, matched)
@@ -183,6 +181,16 @@ def _add_torch_index(
         and fit.is_driver_enough(series, machine)
         for build in builds
     )
+    limit = next(
+        filter(None, (known_limits.find(series, gpu.capability) for gpu in machine.gpus)), None
+    )
+    # The series is only the file's default, so it gives way where the release has a sound build.
+    is_mended = limit and any(
+        build.cuda == limit.mended_in for build in _list_builds(constraints, machine)
+    )
+    if runs_here and limit and is_mended and not constraints.cuda:
+        warning = f"{named.source} names CUDA {series}, with which {limit.what_fails} fail here."
+        return constraints.add_warning(warning).pin("cuda", limit.mended_in, named.source)
     if runs_here:
         return constraints.pin("cuda", series, named.source)
     why = "does not run on this machine" if builds else "has no such torch"

@@ -1,9 +1,10 @@
 """Compare, judge and loosen single requirements."""
 
+import re
 from collections.abc import Mapping
 
 import msgspec
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -18,6 +19,11 @@ _SYSTEM_MARKERS = {
     "windows": {"sys_platform": "win32", "platform_system": "Windows", "os_name": "nt"},
     "macos": {"sys_platform": "darwin", "platform_system": "Darwin", "os_name": "posix"},
 }
+
+
+# `and` binds closer than `or`, so the terms of each `or` become groups of their own.
+_OPPOSITES = {"and": "or", "or": ") and (", "(": "((", ")": "))", "in": "not in", "not in": "in"}
+_OPPOSITES |= {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">", "~=": "<"}
 
 
 def parse(line: Line) -> Requirement:
@@ -45,12 +51,13 @@ def admits_python(line: Line, python: str) -> bool:
     return any(admits(specifier, patch) for patch in patches)
 
 
-def applies(line: Line, python: str, system: System) -> bool:
+def applies(line: Line, python: str, system: System, extra: str = "") -> bool:
     """Evaluate a line's marker for the host, which may not be this machine."""
     marker = parse(line).marker if line.name and ";" in line.text else None
     arch_by_os = {"windows": "AMD64", "macos": system.platform.partition("-")[2]}
     markers = _SYSTEM_MARKERS.get(system.os, {}) | {
         "platform_machine": arch_by_os.get(system.os, system.arch),
+        "extra": extra,
         "python_version": python.rstrip("t"),
         "python_full_version": format_full_version(python),
     }
@@ -58,6 +65,19 @@ def applies(line: Line, python: str, system: System) -> bool:
         return marker is None or marker.evaluate(markers)
     except (UndefinedComparison, UndefinedEnvironmentName) as error:
         raise Problem("bad-setting", f"{line.source}: its marker cannot be read: {error}") from None
+
+
+def is_for_linux(marker: str | None) -> bool:
+    try:
+        return not marker or Marker(marker).evaluate(_SYSTEM_MARKERS["linux"])
+    except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
+        return True  # Whoever reads the line itself says what is wrong with it.
+
+
+def negate(marker: str) -> str:
+    """Return the marker that holds wherever this one does not, by De Morgan's laws."""
+    words = re.findall(r"""'[^']*'|"[^"]*"|not in|[<>=!~]+|[\w.]+|[()]""", marker)
+    return f"({' '.join(_OPPOSITES.get(word, word) for word in words)})"
 
 
 def has_ceiling(line: Line) -> bool:
@@ -77,7 +97,8 @@ def contradict(one: Line, other: Line) -> bool:
         for first, second in ((one, other), (other, one))
         if (version := find_exact_version(first))
     ]
-    return bool(verdicts) and not any(verdicts) and ";" not in one.text + other.text
+    markers = [line for line in (one, other) if ";" in line.text and not line.is_locked]
+    return bool(verdicts) and not any(verdicts) and not markers
 
 
 def loosen(line: Line) -> Line:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,8 +44,7 @@ def add_project(
     has_other_files = request.with_ or request.requirement or request.wheel or request.locked
     if is_elsewhere or has_other_files or request.conda:
         return constraints
-    venv = None if request.path and "venv" not in request.typed else constraints.venv
-    constraints = replace(constraints, uv_project=project.folder, venv=venv)
+    constraints = replace(constraints, uv_project=project.folder)
     constraints = constraints.pin("python", constraints.python or project.python, project.folder)
     if request.torch or request.nightly or request.upgrade:
         return constraints
@@ -77,9 +77,18 @@ def _choose_version(project: Project, machine: Machine) -> str:
 
     def rank(version: str) -> tuple[bool, ...]:
         has_wheel = any(re.search(tag, url) for url in project.torches[version])
-        return has_wheel, bool(_find_series(version, machine)), "+cu" in version
+        return has_wheel, *build_ranking(machine)(version)
 
     return max(project.torches, key=rank)
+
+
+def build_ranking(machine: Machine) -> Callable[[str], tuple[bool, ...]]:
+    """Return the key that puts last the locked torch which runs here, or else a CUDA build."""
+    return lambda version: (
+        bool(_find_series(version, machine)),
+        "+cu" in version,
+        "+cpu" not in version,
+    )
 
 
 def _find_series(version: str, machine: Machine) -> str | None:

@@ -78,6 +78,8 @@ class Remembered(Struct, frozen=True):
     packages: tuple[str, ...] = ()
     project: str | None = None
     """The folder of the project whose files last went into it."""
+    indexes: tuple[str, ...] = ()
+    """A digest of each index of that project's which has had consent."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -87,6 +89,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     proofs: dict[str, str] = {}
     damaged: bool = False
     rootless: bool = False
+    mirrors: dict[str, str] = {}
+    """Those that were last typed for a run with changes, by their settings and without logins."""
 
 
 class Machine(Struct, frozen=True):

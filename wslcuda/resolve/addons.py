@@ -153,7 +153,8 @@ def _list_wanted(task: Task, solution: Solution) -> Versions:
     """List what PyPI has no wheel of. One that it lacks altogether has no version yet."""
     assert solution.resolution is not None
     pins, installed = solution.resolution.pins, _get_installed(task, solution.stack)
-    absent = list_absent(task.declared)
+    absent = [name for name in known.ADDONS if not known.get(name).is_on_pypi]
+    absent = [] if any(index.is_waiting for index in task.declared.indexes) else absent
     wanted: Versions = {
         str(line.name): None
         for line in solution.resolution.unresolved
@@ -164,6 +165,8 @@ def _list_wanted(task: Task, solution: Solution) -> Versions:
         name: version
         for name, version in wanted.items()
         if name not in task.declared.no_binary and not _is_hashed(name, task.declared)
+        # No other host stands in for a project's own index.
+        if not (task.declared.without_pypi or name in solution.resolution.origins)
     }
 
 
@@ -186,11 +189,15 @@ def _add_wheels(
         builds += [n for n in pins if known.is_buildable(n) and n not in {*builds, *noted}]
     versions = {name: labels.strip_label(wheel["version"]) for name, wheel in wheels.items()}
     sources = {name: pins[name] for name in builds if name in pins} | versions
+    # A lock has the hash of such a one's source archive, whose setup.py would fetch this wheel.
+    hashed = {name: pin for name, pin in solution.resolution.hashed.items() if name not in wheels}
     resolved = dict(sorted((solution.stack.resolved | versions).items()))
     return replace(
         solution,
         stack=msgspec.structs.replace(solution.stack, builds=builds, resolved=resolved),
-        resolution=msgspec.structs.replace(solution.resolution, sources=sources, prebuilt=wheels),
+        resolution=msgspec.structs.replace(
+            solution.resolution, sources=sources, prebuilt=wheels, hashed=hashed
+        ),
         warnings=[*solution.warnings, *warnings],
     )
 

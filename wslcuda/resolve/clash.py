@@ -26,6 +26,8 @@ class Clash(Exception):
     """The solver's refusal, where no torch fits to begin with."""
     torches: str = ""
     """The releases of torch that were to be had."""
+    by: str = "uv: "
+    """What introduces the reason."""
 
     @property
     def is_about_python(self) -> bool:
@@ -43,7 +45,9 @@ class Clash(Exception):
         reason = self.reason.partition(" hint: ")[0]
         if len(reason) > _MAX_REASON:
             reason = f"{reason[: _MAX_REASON // 2]} ... {reason[-_MAX_REASON // 2 :]}"
-        evidence = [*map(str, self.lines[:8]), "uv: " + reason]
+        evidence = [*map(str, self.lines[:8]), self.by + reason]
+        if first := re.search(r"`(\S+)` was found on (https?:\S+), but not", self.reason):
+            evidence.append(f"{first[2]} has {first[1]}, so that comes from nowhere else.")
         if self.torches and re.search(r"\btorch\b(?!-)", reason):
             evidence.append(f"Of torch, {self.torches} can be had here.")
         return evidence

@@ -10,7 +10,7 @@ import msgspec
 
 from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex
-from wslcuda.inputs import reader
+from wslcuda.inputs import holding, reader
 from wslcuda.machine.model import Machine
 from wslcuda.resolve import idle, lines
 from wslcuda.settings.request import Request
@@ -31,21 +31,32 @@ _NO_RESOLVER = ("uv-unavailable", "resolver-failed")
 _NO_NETWORK = ("mirror-unreachable", "corporate-tls-proxy", "proxy-failed")
 
 
-def build_reader(request: Request, link: Link) -> reader.Reader | None:
-    """Return what reads PATH, where that is on another host or in another user's home."""
-    user = request.user
-    if not request.path or link.is_replay or (link.is_local and not user):
-        return None
+class _HostReader(reader.Reader):
+    """This reads on another host, or in another user's home."""
 
-    def read(path: str) -> bytes:
-        encoded = link.call(
-            project_files.read_for, path=path, user=user, most_bytes=reader.MAX_BYTES
+    def __init__(self, link: Link, user: str | None) -> None:
+        self._link, self._user = link, user
+
+    def read_bytes(self, path: str, was_typed: bool) -> bytes:
+        encoded = self._link.call(
+            project_files.read_for, path=path, user=self._user, most_bytes=reader.get_limit(path)
         )
         return base64.b64decode(encoded)
 
-    return reader.HostReader(
-        read, lambda path: link.call(project_files.list_folder_for, path=path, user=user)
-    )
+    def list_folder(self, path: str) -> project_files.Listing:
+        return self._link.call(project_files.list_folder_for, path=path, user=self._user)
+
+    def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
+        return self._link.call(
+            project_files.find_projects_for, folder=folder, patterns=patterns, user=self._user
+        )
+
+
+def build_reader(request: Request, link: Link) -> reader.Reader | None:
+    """Return what reads PATH, where that is on another host or in another user's home."""
+    if not request.path or link.is_replay or (link.is_local and not request.user):
+        return None
+    return _HostReader(link, request.user)
 
 
 def solve(
@@ -59,12 +70,13 @@ def solve(
     """Return the stack with all of its packages. `constraints` serve where uv cannot be asked."""
     if found := idle.find_solution(request, machine, declared):
         return describe(found, machine)
+    from wslcuda.resolve import consent
     from wslcuda.resolve.task import Task
 
     # A project that has been installed as of some day keeps to it when its files change.
     earlier = machine.get_venv_state(machine.resolve_in_home(request.venv or "/")).get("resolution")
     usual = earlier["as_of"] if earlier and request.path else declared.last_commit
-    as_of = None if request.as_of == "none" else request.as_of or usual
+    as_of = None if request.as_of == "none" else request.as_of or declared.exclude_newer or usual
     try:
         with open_uv() as uv:
             task = Task(
@@ -72,7 +84,7 @@ def solve(
                 machine,
                 index,
                 uv,
-                _drop_pypi(declared, uv),
+                consent.settle(declared, request, machine, uv),
                 as_of,
                 reads_venv=not request.from_,
             )
@@ -80,7 +92,9 @@ def solve(
     except Problem as problem:
         may_guess = request.offline or request.from_ or request.wheel or request.verb == "pick"
         is_about_pypi = problem.code in _NO_NETWORK and problem.message.startswith("PyPI")
-        if not (problem.code in _NO_RESOLVER or (is_about_pypi and may_guess)):
+        # Only the resolver holds an install to a lock.
+        is_needed = declared.lock and request.verb == "up"
+        if is_needed or not (problem.code in _NO_RESOLVER or (is_about_pypi and may_guess)):
             raise
         why = "; ".join([problem.message, *problem.evidence[:2]]).rstrip(".")
         constraints = constraints.add_warning(f"The further packages were not resolved: {why}.")
@@ -106,12 +120,8 @@ def describe(solution: Solution, machine: Machine) -> Solution:
         )
         command = request.format_command(verb="up", conda="project", **dropped)
         warnings.append(
-            f"PyPI lacks these, so they are left out: {names}. To have them, try: {command}"
+            f"These are not known on PyPI, and are left out: {names}. To have them, try: {command}"
         )
-    if request.conda:
-        warnings += [
-            f"{index.source}: with --conda, this index is not used." for index in declared.indexes
-        ]
     return replace(solution, stack=stack, warnings=warnings)
 
 
@@ -124,10 +134,20 @@ def _solve_jointly(task: "Task", key: str) -> Solution | None:
         return report.build_solution(task, *_solve_lines(task), key)
 
     request = task.request
+    if task.declared.lock:
+        # As in uv: the lock holds whole where it can, and else each version that can stay does.
+        held = replace(task, declared=holding.hold(task.declared, task.machine))
+        held = replace(held, request=replace(request, relax=False))
+        with contextlib.suppress(Clash):
+            solution = addons.serve(held, solve_lines(held), solve_lines)
+            return replace(solution, request=replace(solution.request, relax=request.relax))
+        task = replace(
+            task, near=holding.find_versions(task.declared, "3.12", task.machine).get("torch")
+        )
     try:
         return addons.serve(task, solve_lines(task), solve_lines)
     except Clash as found:
-        if task.as_of and not request.as_of and not found.problem:
+        if task.as_of and not (request.as_of or task.declared.exclude_newer or found.problem):
             with contextlib.suppress(Clash):
                 undated = replace(task, as_of=None)
                 solution = addons.serve(undated, solve_lines(undated), solve_lines)
@@ -151,25 +171,13 @@ def _solve_jointly(task: "Task", key: str) -> Solution | None:
 
 
 def _solve_lines(task: "Task") -> "Solved":
-    from wslcuda.resolve import addons, moves
+    from wslcuda.resolve import moves
     from wslcuda.resolve.clash import Clash
 
-    needed = lines.Moves(deferred=addons.list_absent(task.declared))
+    needed = moves.list_first(task)
     try:
         return moves.solve(task, needed)
     except Clash:
         if not task.request.relax:
             raise
     return moves.relax(task, needed)
-
-
-def _drop_pypi(declared: Declared, uv: "Uv") -> Declared:
-    """Leave out an index that is PyPI itself, as pipenv writes it, or the user's own mirror."""
-    if not declared.indexes:
-        return declared
-    usual = {uv.find_default_index(), uv.options["pypi_mirror"]}
-    by_url = {index.url.rstrip("/"): index for index in reversed(declared.indexes)}
-    indexes = [
-        index for url, index in reversed(by_url.items()) if index.is_flat or url not in usual
-    ]
-    return msgspec.structs.replace(declared, indexes=indexes)

@@ -1,13 +1,18 @@
 """Give a solved stack's whole set with its files' hashes, as a pylock.toml or for our own lock."""
 
+import json
+from collections.abc import Sequence
+
 import msgspec
 from msgspec import Struct
 
-from wslcuda.inputs import reader
+from wslcuda.inputs import holding, reader, specs
 from wslcuda.lockfile import Wheel
 from wslcuda.machine.model import Machine
+from wslcuda.resolve import consent
 from wslcuda.resolve.lines import list_published_versions
-from wslcuda.resolve.uv import Uv, build_question
+from wslcuda.resolve.uv import Uv, build_question, tie_to_pypi
+from wslcuda.solve.declared import Line
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 from wslcuda.target.addons import known
@@ -27,23 +32,29 @@ class _Package(Struct, frozen=True):
     sdist: _File | None = None
 
 
-def render_pylock(solution: Solution, machine: Machine, uv: Uv) -> str:
-    """Resolve once more against torch's own index, keeping to what is planned or installed."""
-    stack, declared = solution.stack, solution.inputs.declared
+def render_pylock(solution: Solution, machine: Machine, uv: Uv, needed: Sequence[str] = ()) -> str:
+    """Resolve once more against torch's own index, keeping to what is planned or installed.
+
+    `needed` is what the URLs and the folders among the lines need.
+    """
+    stack = solution.stack
+    declared = consent.settle(solution.inputs.declared, solution.request, machine, uv)
     state = machine.get_venv_state(stack.venv or "")
-    installed, left = list_published_versions(state), list_unlockable(solution)
+    installed, left = list_published_versions(state), list_elsewhere(solution)
     lines = [line for line in declared.lines if line.text in solution.inputs.additions]
+    excluded = {*filter(None, (line.name or line.provides for line in left))}
+    excluded |= {line.provides for line in lines if line.provides}
     named = [
         extra_packages.strip_hashes(line.text)
         for line in lines
-        if line.is_from_index and line.name not in left
+        if line.is_from_index and line not in left
     ]
     # What earlier runs added stays in the environment, so it is part of the stack.
     earlier = {name for met_by in state.get("additions", {}).values() for name in met_by}
     earlier -= {
         name for name, addon in state.get("addons", {}).items() if _is_beyond_pypi(name, addon)
     }
-    earlier -= {*left, *MATCHED_SET, *(line.name for line in lines)}
+    earlier -= {*excluded, *MATCHED_SET, *(line.name for line in lines)}
     is_from_indexes = all(line.is_from_index for line in lines) and not solution.request.path
     named += [
         f"{name}=={installed[name]}"
@@ -52,30 +63,51 @@ def render_pylock(solution: Solution, machine: Machine, uv: Uv) -> str:
     ]
     pins = [f"{name}=={version}" for name, version in stack.packages.items()]
     question = build_question(str(stack.python), machine.system, declared, stack.as_of)
-    question["requirements"] = [*named, *solution.extras, *([] if stack.index_url else pins)]
-    question["excluded"] = [name for name in left if extra_packages.parse_name(name) == name]
+    question["requirements"] = [
+        *named,
+        *needed,
+        *solution.extras,
+        *([] if stack.index_url else pins),
+    ]
+    question["excluded"] = sorted(excluded)
     question["preferred"] = installed | list_published_versions(state, stack.resolved)
     if stack.index_url:
         question["torch_index"], question["from_torch_index"] = stack.index_url, pins
+    else:
+        question = tie_to_pypi(question, stack.packages)
+    # xformers==0.0.22+cu118 is on torch's index alone.
+    labelled = [
+        line for line in named if "+cu" in line and stack.index_url and not declared.indexes
+    ]
+    question["from_torch_index"] += labelled
+    question["requirements"] = [line for line in question["requirements"] if line not in labelled]
     return uv.export(uv.tie_triton(question))
 
 
-def list_unlockable(solution: Solution) -> list[str]:
-    """Name what comes from a URL or a project's own index, of which a lock may name neither."""
-    lines = (
-        line for line in solution.inputs.declared.lines if line.text in solution.inputs.additions
-    )
-    unresolved = solution.resolution.unresolved if solution.resolution else []
+def list_elsewhere(solution: Solution) -> list[Line]:
+    """List the lines that no index answers: URLs, folders, and the add-ons that PyPI lacks."""
+    declared, python = solution.inputs.declared, solution.stack.python or "3.12"
+    assert solution.query is not None
     return [
-        line.name or line.text
-        for line in lines
-        if not line.is_expanded
-        and (
-            line in unresolved
-            or not (line.is_from_index and known.get(line.name).is_on_pypi)
-            or "+" in line.text
-        )
+        line
+        for line in declared.lines
+        if line.text in solution.inputs.additions
+        and specs.applies(line, python, solution.query.machine.system)
+        and not line.is_expanded
+        and not (line.is_from_index and (known.get(line.name).is_on_pypi or declared.indexes))
     ]
+
+
+def format_url_entry(line: str) -> str:
+    """Return the entry of a pylock.toml for NAME @ URL, which has its commit or its hash."""
+    name, _, url = line.partition(" @ ")
+    if git := holding.split_git(url):
+        fields = {"type": "git", "url": git[0], "commit-id": git[1], "subdirectory": git[2]}
+        place = ", ".join(f"{key} = {json.dumps(value)}" for key, value in fields.items() if value)
+        return f'[[packages]]\nname = "{name}"\nvcs = {{ {place} }}\n'
+    digest = url.rpartition("sha256=")[2]
+    place = f'url = {json.dumps(url.partition("#")[0])}, hashes = {{ sha256 = "{digest}" }}'
+    return f'[[packages]]\nname = "{name}"\narchive = {{ {place} }}\n'
 
 
 def _is_beyond_pypi(name: str, addon: AddonState) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from wslcuda.inputs import specs
+from wslcuda.inputs import holding, specs
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Machine
 from wslcuda.resolve.lines import Moves, list_requested
@@ -25,12 +25,20 @@ from wslcuda.target.envs.venv_options import ResolutionNote
 def hash_declared(declared: Declared) -> str:
     """Hash what the files ask for. A comment, or a line that has moved, changes nothing."""
     lines = [declared.lines, declared.constraints, declared.pythons]
-    asked = [
+    asked: list[object] = [
         [sorted(line.text for line in kind) for kind in lines],
         [index.url for index in declared.indexes],
-        declared.locked,
+        {},  # A lock is no part of it, and is compared with what is installed.
         declared.no_binary,
     ]
+    if declared.limits_sources or declared.config_settings:
+        asked += [
+            [index.kind for index in declared.indexes],
+            sorted(f"{line.name} {line.index}" for line in declared.lines if line.index),
+            [line.text for line in declared.overrides],
+            [bool(declared.no_index), bool(declared.requires_hashes), declared.exclude_newer],
+            [declared.only_binary, declared.config_settings],
+        ]
     return files.hash_bytes(msgspec.json.encode(asked))[:16]
 
 
@@ -43,7 +51,7 @@ def find_solution(request: Request, machine: Machine, declared: Declared) -> Sol
         is_dated_alike = request.as_of in (None, (note and note["as_of"]) or "none")
         if (
             is_dated_alike
-            and (note or not request.path)
+            and (note or not (request.path or declared.limits_sources or declared.lock))
             and (found := _check(request, machine, declared, note))
         ):
             return found
@@ -68,6 +76,8 @@ def _check(
         and solution.choice.is_kept
         and stack.packages.items() <= installed.items()
         and not (request.build == "always" and _has_published_addons(state))
+        and _is_as_locked(declared, state, machine)
+        and not _needs_sources(state)
         and not extra_packages.list_unmet_specs(state, constraints.additions)
         and (not note or (note == state.get("resolution") and set(note["names"]) <= set(installed)))
         and all(
@@ -86,6 +96,22 @@ def _check(
         as_of=note["as_of"] if note else None,
     )
     return add_warnings(replace(solution, stack=stack, resolution=Resolution(note=note)), machine)
+
+
+def _is_as_locked(declared: Declared, state: VenvState, machine: Machine) -> bool:
+    installed = state.get("packages", {})
+    excused = state["resolution"].get("unlocked", {}) if "resolution" in state else {}
+    return all(
+        excused.get(name) == version or specs.admits("==" + version, installed[name])
+        for name, version in holding.find_versions(declared, state["python"], machine).items()
+        if name in installed
+    )
+
+
+def _needs_sources(state: VenvState) -> bool:
+    """Tell whether a package may be installed again, which takes its index and its hashes."""
+    damage, note = state.get("damage"), state.get("resolution")
+    return bool(damage and (damage["broken"] or (damage["edited"] and note and "origins" in note)))
 
 
 def _has_published_addons(state: VenvState) -> bool:

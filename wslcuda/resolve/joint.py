@@ -10,6 +10,7 @@ from wslcuda.resolve import clash, torches
 from wslcuda.resolve.clash import Clash
 from wslcuda.resolve.starts import list_starts
 from wslcuda.resolve.task import Task
+from wslcuda.resolve.uv import tie_to_pypi
 from wslcuda.solve import listing, solver
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
@@ -213,7 +214,7 @@ def _build_exact_question(
     if solution.constraints.wheel_files.keys() & set(MATCHED_SET):
         return None
     if not stack.index_url:
-        return with_pins
+        return tie_to_pypi(with_pins, stack.packages)
     is_mirror = bool(solution.constraints.torch_mirror)
     if not (index and index.has_metadata(stack.index_url, stack.packages["torch"], is_mirror)):
         return None

@@ -23,7 +23,9 @@ class Moves:
         def move(lines: list[Line]) -> list[Line]:
             kept = (line for line in lines if line.name not in self.left_out)
             return [
-                specs.loosen(line) if line.is_from_index and line.name in self.relaxed else line
+                specs.loosen(line)
+                if line.is_from_index and line.name in self.relaxed and not line.is_locked
+                else line
                 for line in kept
             ]
 
@@ -32,7 +34,9 @@ class Moves:
             declared,
             lines=move(declared.lines),
             constraints=move(declared.constraints),
-            pythons=[] if "python" in self.relaxed else declared.pythons,
+            pythons=[
+                line for line in declared.pythons if line.is_locked or "python" not in self.relaxed
+            ],
             only_in_conda=[*declared.only_in_conda, *left_out],
         )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from wslcuda.catalog import torch
-from wslcuda.inputs import specs
-from wslcuda.resolve import joint
+from wslcuda.inputs import holding, specs
+from wslcuda.resolve import addons, consent, joint, origins
 from wslcuda.resolve.clash import Clash
 from wslcuda.resolve.joint import Outcome
 from wslcuda.resolve.lines import Moves
@@ -13,10 +13,17 @@ from wslcuda.resolve.task import Task
 from wslcuda.results import Relaxed
 from wslcuda.solve import pythons
 from wslcuda.solve.declared import Declared, Line
+from wslcuda.target.addons import known
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
 Solved = tuple[Outcome, Moves]
+
+
+def list_first(task: Task) -> Moves:
+    """Return the moves that are known before uv is asked."""
+    deferred = (*addons.list_absent(task.declared), *consent.list_unasked(task.declared))
+    return Moves(holding.find_relaxed(task.declared), deferred=deferred)
 
 
 def solve(task: Task, moves: Moves) -> Solved:
@@ -26,17 +33,32 @@ def solve(task: Task, moves: Moves) -> Solved:
         task,
         declared=moves.apply(task.declared),
         deferred=moves.deferred,
-        near=_find_pinned_torch(task.declared) if is_torch_lifted else None,
+        near=_find_pinned_torch(task.declared) if is_torch_lifted else task.near,
     )
+    origins.require_offered(moved)
+    moved = origins.prefer_hashed_torch(moved)
     try:
-        return joint.solve(
-            moved, is_final=lambda found: _correct(found, task, moves) != moves
-        ), moves
+        outcome = joint.solve(moved, is_final=lambda found: _correct(found, task, moves) != moves)
+        origins.require_hashed_torch(moved, outcome)
+        _require_suited(moved, outcome)
+        return outcome, moves
     except Clash as found:
         corrected = _correct(found, task, moves)
         if corrected == moves:
             raise
     return solve(task, corrected)
+
+
+def _require_suited(task: Task, outcome: Outcome) -> None:
+    """Raise a Clash for a package that could not use the GPU beside this torch."""
+    stack = outcome.solution.stack
+    noted = task.machine.get_venv_state(stack.venv or "").get("addons", {})
+    reasons = {reason.split()[1]: reason for reason in outcome.unsuited}
+    names = [name for name in reasons if not known.is_buildable(name) and name not in noted]
+    if names and not task.declared.indexes:  # Such an index is there to give another build.
+        lines = [line for line in task.declared.lines if line.name in (*names, *MATCHED_SET)]
+        why = f"{reasons[names[0]]}, so beside torch {stack.packages['torch']} it has no GPU."
+        raise Clash([line for line in lines if line.is_from_index], why, by="")
 
 
 def relax(task: Task, moves: Moves) -> Solved:
@@ -67,11 +89,12 @@ def list_relaxed(task: Task, outcome: Outcome, moves: Moves) -> list[Relaxed]:
         name = line.name or ""
         if (
             line.is_from_index
+            and not line.is_locked
             and name in moves.relaxed
             and specs.applies(line, versions["python"], system)
         ):
             wanted, got = str(specs.parse(line).specifier), versions.get(name, "any")
-            if wanted and (name == "python" or not specs.admits(wanted, got)):
+            if wanted and (name == "python" or line.hashes or not specs.admits(wanted, got)):
                 relaxed[name] = Relaxed(name, wanted, got, f"{line.source}: {moves.relaxed[name]}")
     return list(relaxed.values())
 
@@ -128,7 +151,9 @@ def _explain(lines: list[Line], found: Clash) -> dict[str, str]:
 def _correct(found: Clash, task: Task, moves: Moves) -> Moves:
     declared = task.declared
     lines = [
-        line for line in found.lines if line.name and line.name not in (*MATCHED_SET, "python")
+        line
+        for line in found.lines
+        if line.name and line.name not in (*MATCHED_SET, "python") and not line.is_locked
     ]
     names = tuple(
         str(line.name) for line in lines if line.name not in (*moves.deferred, *moves.left_out)
@@ -140,7 +165,9 @@ def _correct(found: Clash, task: Task, moves: Moves) -> Moves:
     ):
         return replace(moves, left_out=moves.left_out + names)
     is_torchs = declared.torch_index and any("+cu" in line.text for line in lines)
-    if found.is_absence and (declared.indexes or is_torchs):
+    is_unasked = any(index.is_waiting for index in declared.indexes)
+    is_hosted = not declared.without_pypi and any(not known.get(name).is_on_pypi for name in names)
+    if found.is_absence and (is_unasked or is_torchs or is_hosted):
         return replace(moves, deferred=moves.deferred + names)
     for cap in torch.list_caps("0", task.machine.system.platform):
         name, _, limit = cap.partition("<")

@@ -8,7 +8,6 @@ from wslcuda.catalog import torch
 from wslcuda.machine.model import Record
 from wslcuda.resolve import moves
 from wslcuda.resolve.clash import Clash
-from wslcuda.resolve.lines import Moves
 from wslcuda.resolve.moves import Solved
 from wslcuda.resolve.task import Task
 from wslcuda.results import Stack
@@ -34,7 +33,11 @@ def build_problem(task: Task, found: Clash) -> Problem | None:
             *(str(line) for line in found.lines if line.text != line.name),
         ]
     try:
-        relaxed = [] if request.relax else moves.list_relaxed(task, *moves.relax(task, Moves()))
+        relaxed = (
+            []
+            if request.relax
+            else moves.list_relaxed(task, *moves.relax(task, moves.list_first(task)))
+        )
     except Clash:
         relaxed = []
     if relaxed:
@@ -115,6 +118,6 @@ def _suggest_without(task: Task, found: Clash) -> str:
 
 def _try(task: Task) -> Solved | None:
     try:
-        return moves.solve(task, Moves())
+        return moves.solve(task, moves.list_first(task))
     except Clash:
         return None

@@ -6,8 +6,8 @@ from dataclasses import replace
 import msgspec
 
 from wslcuda.catalog import packages
-from wslcuda.inputs import requirement_pins, specs
-from wslcuda.resolve import fallbacks, lines, moves
+from wslcuda.inputs import holding, requirement_pins, specs
+from wslcuda.resolve import fallbacks, lines, moves, origins
 from wslcuda.resolve.joint import Outcome
 from wslcuda.resolve.lines import Moves
 from wslcuda.resolve.task import Task
@@ -16,10 +16,12 @@ from wslcuda.solve.declared import Line
 from wslcuda.solve.resolution import Resolution
 from wslcuda.solve.solver import Solution
 from wslcuda.solve.stack import add_warnings
-from wslcuda.target.addons import known
-from wslcuda.target.envs import resolution_note
+from wslcuda.target.addons import known, labels
+from wslcuda.target.base.problem import shorten
+from wslcuda.target.envs import extra_packages, resolution_note
 from wslcuda.target.envs.venv_options import ResolutionNote
 from wslcuda.target.envs.venv_state import MATCHED_SET
+from wslcuda.target.installers.resolver import Answer
 
 
 def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solution:
@@ -32,6 +34,11 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
         and line.name not in MATCHED_SET
     ]
     answer = fallbacks.raise_floors(task.uv, outcome.question, outcome.answer, named)
+    moved_task = replace(task, declared=moved.apply(task.declared), deferred=moved.deferred)
+    bonds = origins.bind(
+        moved_task, replace(outcome, answer=answer), _select_certain(outcome, answer["versions"])
+    )
+    answer = _leave_labels_open(task, answer)
     outcome = replace(outcome, answer=answer)
     state = machine.get_venv_state(solution.stack.venv or "")
     installed = state.get("packages", {})
@@ -53,18 +60,34 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
         relaxed=moves.list_relaxed(task, outcome, moved),
         as_of=task.as_of,
     )
-    if not outcome.is_exact:  # This build may pin others than the ones that uv chose.
-        own = requirement_pins.TORCHS_LIBRARIES
-        pins = {name: pins[name] for name in pins if not (own.fullmatch(name) or "triton" in name)}
-    note: ResolutionNote | None = None
-    if task.request.path or task.as_of or moved != Moves():
-        note = {
-            "key": key,
-            "as_of": task.as_of,
-            "relaxed": msgspec.to_builtins(stack.relaxed),
-            "left_out": list(moved.left_out),
-            "names": sorted(pins),
-        }
+    pins = _select_certain(outcome, pins)
+    locked = holding.find_versions(task.declared, str(stack.python), machine)
+    unlocked = {
+        name: version
+        for name, version in locked.items()
+        if name in stack.resolved and not specs.admits("==" + version, stack.resolved[name])
+    }
+    given_up = {
+        name: unlocked[name]
+        for name in unlocked
+        if name in pins | stack.packages and not holding.comes_with_torch(name)
+    }
+    origins.require_locked_versions(task, str(stack.python), given_up)
+    note: ResolutionNote = {
+        "key": key,
+        "as_of": task.as_of,
+        "relaxed": msgspec.to_builtins(stack.relaxed),
+        "left_out": list(moved.left_out),
+        "names": sorted(pins),
+    }
+    if bonds.origins:
+        note["origins"] = {name: holding.hash_url(url) for name, url in bonds.origins.items()}
+    if unlocked:
+        note["unlocked"] = unlocked
+    if task.declared.overrides:
+        note["overridden"] = sorted({str(line.name) for line in task.declared.overrides})
+    is_plain = not (task.declared.limits_sources or task.declared.lock or bonds.origins)
+    needs_note = task.request.path or task.as_of or moved != Moves() or not is_plain
     taken = set(solution.inputs.additions)
     unresolved = [
         line
@@ -74,15 +97,69 @@ def build_solution(task: Task, outcome: Outcome, moved: Moves, key: str) -> Solu
         and (not line.is_from_index or line.name in moved.deferred)
     ]
     undated = [*outcome.question.get("undated", []), *answer["undated"]]
-    resolution = Resolution(pins=pins, undated=undated, unresolved=unresolved, note=note)
+    resolution = Resolution(
+        pins=pins,
+        origins=bonds.origins,
+        hashed=bonds.hashed,
+        constraints=_list_open_constraints(moved_task, pins) if unresolved else [],
+        undated=undated,
+        unresolved=unresolved,
+        note=note if needs_note else None,
+    )
     solution = add_warnings(replace(solution, stack=stack, resolution=resolution), machine)
     warnings = [
         *solution.warnings,
         *_warn_of_date(task, outcome),
         *_warn_of_versions(task, outcome, stack),
+        *_warn_of_lock(task, stack, given_up),
         *_warn_of_gaps(outcome, unresolved),
     ]
     return replace(solution, warnings=warnings)
+
+
+def _select_certain(outcome: Outcome, versions: dict[str, str]) -> dict[str, str]:
+    """Leave out torch's own libraries where its metadata was not read: it may pin others."""
+    return {
+        name: version
+        for name, version in versions.items()
+        if outcome.is_exact or not holding.comes_with_torch(name)
+    }
+
+
+def _leave_labels_open(task: Task, answer: Answer) -> Answer:
+    """Have an add-on's label chosen for this torch. Of a project's page, uv takes the highest."""
+    lines = [*task.declared.lines, *task.declared.constraints]
+    chosen = {line.name for line in lines if "+" in extra_packages.strip_hashes(line.text)}
+    labelled = {
+        name: labels.strip_label(version)
+        for name, version in answer["versions"].items()
+        if name in known.ADDONS and "+" in version and name not in chosen
+    }
+    return answer | {
+        "versions": answer["versions"] | labelled,
+        "builds": [*answer["builds"], *labelled],
+    }
+
+
+def _list_open_constraints(task: Task, pins: dict[str, str]) -> list[str]:
+    """List the files' and the lock's word on the packages that nothing has asked for yet."""
+    declared = task.declared
+    written = [line for line in declared.constraints if not line.is_locked]
+    return [
+        line.text
+        for line in [*written, *holding.list_pins(declared, task.machine)]
+        if line.name not in (*pins, *MATCHED_SET) and not holding.comes_with_torch(str(line.name))
+    ]
+
+
+def _warn_of_lock(task: Task, stack: Stack, given_up: dict[str, str]) -> Iterator[str]:
+    if not (task.declared.lock and given_up):
+        return
+    path = task.declared.lock.path
+    moves = [f"{name} {version} -> {stack.resolved[name]}" for name, version in given_up.items()]
+    undone = " uv sync and uv run would put those back." if path.endswith("uv.lock") else ""
+    listed = ", ".join(shorten(moves)).rstrip(".")
+    yield f"Not all of {path} can be had with this machine and request: {listed}.{undone}"
 
 
 def _list_unsuited_addons(task: Task, outcome: Outcome) -> list[str]:
@@ -110,8 +187,6 @@ def _warn_of_versions(task: Task, outcome: Outcome, stack: Stack) -> Iterator[st
         for reason in outcome.unsuited:
             if reason.split()[1] in stack.builds:
                 yield f"{reason}, so for torch {version} it comes from another host, or is built."
-            elif reason.split()[1] not in task.machine.get_venv_state(venv).get("addons", {}):
-                yield f"{reason}, so beside torch {version} it will not use the GPU."
     choice, constraints = outcome.solution.choice, outcome.solution.constraints
     is_held = (choice and choice.is_kept) or constraints.torch or request.cuda
     installed = task.machine.get_venv_state(venv).get("packages", {})
@@ -122,16 +197,14 @@ def _warn_of_versions(task: Task, outcome: Outcome, stack: Stack) -> Iterator[st
                 f"{line.name} {stack.resolved[str(line.name)]} is the newest for torch {version}; "
                 "one for another torch may be newer."
             )
-    if task.declared.locked and request.verb == "up":
-        yield "This differs from uv.lock's own install, which uv sync and uv run would put back."
 
 
 def _warn_of_gaps(outcome: Outcome, unresolved: list[Line]) -> Iterator[str]:
     if unresolved:
         names = ", ".join(line.name or line.text.removeprefix("-e ") for line in unresolved)
         yield (
-            "No URL, index or setup.py of a project is touched before you agree, so what these "
-            f"need is known only once they install: {names}."
+            "No URL, index or setup.py of a project is touched before you agree, so these, and "
+            f"what they need, are not resolved yet: {names}."
         )
     if not outcome.is_exact:
         version = outcome.solution.stack.packages["torch"]

@@ -60,6 +60,8 @@ def _sort_by_wheels(task: Task, starts: list[Solution]) -> list[Solution]:
 def _count_builds(task: Task, starts: list[Solution]) -> list[float]:
     """Count, for each one's Python, the lines that are held to a version without a wheel."""
     lines = task.list_lines(starts[0].inputs)
+    named = {line.name for line in lines if ";" not in line.text}
+    lines += [line for line in task.declared.constraints if line.is_locked and line.name in named]
     if task.as_of:
         lines.append(Line("numpy", "torch", "numpy"))
     else:

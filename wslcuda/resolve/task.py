@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from wslcuda.catalog import packages
 from wslcuda.index import LazyIndex
-from wslcuda.inputs import specs
+from wslcuda.inputs import holding, specs
 from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Machine
 from wslcuda.resolve.clash import Clash
@@ -46,10 +46,16 @@ class Task:
     def ask_about_wheels(self, lines: list[Line], versions: list[str]) -> list[Answer]:
         """Ask which of the lines have no wheel, for each of these Pythons."""
         texts = [extra_packages.strip_hashes(line.text) for line in lines]
+        names = {line.name for line in lines}
         questions = (self._build_question(python) for python in versions)
         return self.uv.ask(
             *(
-                question | {"requirements": texts, "with_dependencies": False}
+                question
+                | {
+                    "requirements": texts,
+                    "with_dependencies": False,
+                    "tied": {name: url for name, url in question["tied"].items() if name in names},
+                }
                 for question in questions
             )
         )
@@ -73,6 +79,7 @@ class Task:
     ) -> Question:
         lines, corrections = self.list_lines(solution.inputs), packages.load_corrections()
         held = {line.name for line in lines if specs.has_ceiling(line)}
+        held |= {line.name for line in self.declared.constraints if line.is_locked}
         unheld = {line.name for line in lines} - held
         floors = [name + floor for name, floor in corrections.floors.items() if name in unheld]
         ceilings = [
@@ -86,10 +93,16 @@ class Task:
             for line in self.declared.constraints
             if line.is_from_index and line.name not in MATCHED_SET
         ]
-        elsewhere = {line.name for line in self.declared.lines if not line.is_from_index}
+        python, system = str(solution.stack.python), self.machine.system
+        elsewhere = {
+            line.name or line.provides
+            for line in self.declared.lines
+            if not line.is_from_index and specs.applies(line, python, system)
+        }
         excluded = {*filter(None, elsewhere), *self.deferred, *solution.inputs.wheel_files}
         installed = list_published_versions(self.machine.get_venv_state(solution.stack.venv or ""))
-        return self._build_question(str(solution.stack.python)) | {
+        locked = holding.find_versions(self.declared, python, self.machine)
+        return self._build_question(python) | {
             "requirements": [*(extra_packages.strip_hashes(line.text) for line in lines), *more],
             "constraints": [
                 *(extra_packages.strip_hashes(line.text) for line in own),
@@ -99,17 +112,20 @@ class Task:
             ],
             "excluded": sorted(excluded - set(MATCHED_SET)),
             # Their source archives pin no torch, so uv would take one to keep a newer torch.
-            "only_binary": [
+            "only_binary": self.declared.only_binary
+            + [
                 name
                 for name in corrections.built_for_pypi_torch
                 if name not in held and name not in self.declared.no_binary
             ],
             "preferred": {
                 name: version
-                for name, version in (installed | self.declared.locked).items()
+                for name, version in (installed | locked).items()
                 if name not in MATCHED_SET
             },
         }
 
     def _build_question(self, python: str) -> Question:
-        return build_question(python, self.machine.system, self.declared, self.as_of)
+        question = build_question(python, self.machine.system, self.declared, self.as_of)
+        tied = {name: url for name, url in question["tied"].items() if name not in self.deferred}
+        return question | {"tied": tied}

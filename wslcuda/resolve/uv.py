@@ -3,18 +3,20 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import specs
 from wslcuda.machine.model import System
-from wslcuda.solve.declared import Declared
+from wslcuda.solve.declared import Declared, UsersIndex
 from wslcuda.target.base.system import parse_version
+from wslcuda.target.envs.venv_state import MATCHED_SET
 from wslcuda.target.installers import resolver
-from wslcuda.target.installers.installer_options import InstallerOptions
-from wslcuda.target.installers.resolver import Answer, Question, Workspace
+from wslcuda.target.installers.installer_options import InstallerOptions, Sources
+from wslcuda.target.installers.resolver import Answer, Origin, Question, Workspace
 
 _MANYLINUX = (17, 28, *range(31, 41))
 _PLATFORMS = {
@@ -32,7 +34,9 @@ class Uv:
     options: InstallerOptions
     user: str | None
     cache: str | None
+    users_indexes: list[UsersIndex] = field(default_factory=list)
     _answers: dict[str, Answer] = field(default_factory=dict)
+    _origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -63,6 +67,19 @@ class Uv:
     def export(self, question: Question) -> str:
         return self.link.call(resolver.export, workspace=self.workspace, question=question)
 
+    def locate(self, question: Question, with_hashes: bool) -> dict[str, Origin]:
+        if not (question["requirements"] or question["from_torch_index"]):
+            return {}
+        key = json.dumps([question, with_hashes])
+        if key not in self._origins:
+            self._origins[key] = self.link.call(
+                resolver.locate,
+                workspace=self.workspace,
+                question=question,
+                with_hashes=with_hashes,
+            )
+        return self._origins[key]
+
     def find_default_index(self) -> str:
         return self.link.call(resolver.find_default_index, workspace=self.workspace)
 
@@ -72,9 +89,13 @@ class Uv:
 
 @contextlib.contextmanager
 def open_uv(
-    link: Link, options: InstallerOptions, user: str | None, cache: str | None
+    link: Link,
+    options: InstallerOptions,
+    user: str | None,
+    cache: str | None,
+    users_indexes: Sequence[UsersIndex] = (),
 ) -> Iterator[Uv]:
-    uv = Uv(link, options, user, cache)
+    uv = Uv(link, options, user, cache, list(users_indexes))
     try:
         yield uv
     finally:
@@ -88,14 +109,27 @@ def build_question(python: str, system: System, declared: Declared, as_of: str |
     pinned = [
         line.name for line in declared.lines if line.name and "==" in line.text.partition(";")[0]
     ]
+    pinned += [each.name for each in declared.lock.packages] if declared.lock else []
     undated = [*pinned, "certifi", "pip", "torch", "torchaudio", "torchvision", "triton"]
+    waiting = {index.url for index in declared.indexes if index.is_waiting}
     return {
+        # PyPI stays, for what torch needs. `origins.require_offered` sees to the rest.
+        **build_sources(declared, with_waiting=False),
+        "without_pypi": False,
+        "tied": {
+            line.name: line.index
+            for line in declared.lines
+            if line.name
+            and line.index
+            and line.index not in waiting
+            and line.name not in MATCHED_SET
+            if specs.applies(line, python, system)
+        },
         "python": specs.format_full_version(python),
         "platform": _format_platform(system),
         "requirements": [],
         "constraints": [],
         "excluded": [],
-        "only_binary": [],
         "preferred": {},
         "with_dependencies": True,
         "given": {},
@@ -103,9 +137,38 @@ def build_question(python: str, system: System, declared: Declared, as_of: str |
         "from_torch_index": [],
         "as_of": as_of,
         "undated": sorted(set(undated)) if as_of else [],
+    }
+
+
+def tie_to_pypi(question: Question, names: Iterable[str]) -> Question:
+    """Keep other indexes from answering for PyPI's own torch."""
+    has_others = question.get("indexes") or question.get("find_links")
+    return (
+        question | {"tied": question["tied"] | dict.fromkeys(names, "")} if has_others else question
+    )
+
+
+def build_sources(declared: Declared, with_waiting: bool = True) -> Sources:
+    """Say where the files have their packages come from. Only keys that say something are there."""
+    asked = [index for index in declared.indexes if with_waiting or not index.is_waiting]
+    extra, default, flat = (
+        [i.url for i in asked if i.kind == kind] for kind in ("extra", "default", "flat")
+    )
+    users = [] if declared.no_index else declared.users_indexes
+    sources: Sources = {
+        "indexes": list(dict.fromkeys([*extra, *(index.url for index in users), *default])),
+        "is_lenient": bool(users)
+        and all(index.is_pips for index in users)
+        and not (extra or default),
+        "without_pypi": bool(declared.without_pypi),
+        "find_links": flat,
         "allows_prereleases": declared.allows_prereleases,
         "no_binary": declared.no_binary,
+        "only_binary": declared.only_binary,
+        "overrides": [line.text for line in declared.overrides if line.name not in MATCHED_SET],
+        "config_settings": declared.config_settings,
     }
+    return cast(Sources, {key: value for key, value in sources.items() if value})
 
 
 def _format_platform(system: System) -> str:

@@ -1,11 +1,12 @@
 """Reconcile the settings that imply or exclude one another, before a Request is handed out."""
 
 from dataclasses import replace
+from typing import Any
 
 from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
 from wslcuda.settings import values
-from wslcuda.settings.request import Request, format_flag
+from wslcuda.settings.request import REMEMBERED_MIRRORS, Request, format_flag
 from wslcuda.target.apt import package_names
 
 _NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda", "docker")
@@ -54,6 +55,10 @@ def find_outranked(typed: list[str]) -> set[str]:
 
 
 def reconcile(request: Request) -> Request:
+    forgotten: dict[str, Any] = {
+        name: None for name in REMEMBERED_MIRRORS if getattr(request, name) == "none"
+    }
+    request = replace(request, **forgotten, forgotten_mirrors=tuple(forgotten))
     request = _reconcile_local_installer(_reconcile_tools(_reconcile_routes(request)))
     if request.torch == "latest":
         is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)

@@ -135,7 +135,15 @@ def _parse_addon_mirror(given: str) -> str:
     return whole
 
 
+def parse_mirror(value: object) -> str:
+    return "none" if parse_text(value).lower() == "none" else parse_url(value)
+
+
 def parse_cuda_mirror(value: object) -> str:
+    return "none" if parse_mirror(value) == "none" else parse_apt_url(value)
+
+
+def parse_apt_url(value: object) -> str:
     url = parse_url(value)
     if isinstance(url, UrlWithLogin) and not all(re.fullmatch(r"\S+", part) for part in url.login):
         raise ValueError("apt needs both a user and a password, and neither may hold a space")
@@ -143,7 +151,7 @@ def parse_cuda_mirror(value: object) -> str:
 
 
 def parse_torch_mirror(value: object) -> str:
-    return "pypi" if parse_text(value).lower() == "pypi" else parse_url(value)
+    return "pypi" if parse_text(value).lower() == "pypi" else parse_mirror(value)
 
 
 def parse_proxy(value: object) -> str:

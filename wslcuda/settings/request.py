@@ -402,7 +402,7 @@ class Request:
     )
     pypi_mirror: str | None = _declare(
         None,
-        locations.parse_url,
+        locations.parse_mirror,
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
@@ -410,21 +410,21 @@ class Request:
     )
     python_mirror: str | None = _declare(
         None,
-        locations.parse_url,
+        locations.parse_mirror,
         MIRRORS,
         "Stands for uv's JSON list of Python downloads.",
         "URL",
     )
     conda_mirror: str | None = _declare(
         None,
-        locations.parse_url,
+        locations.parse_mirror,
         MIRRORS,
         "Stands for conda-forge, where a toolkit, gcc or Python's headers come from there.",
         "URL",
     )
     container_mirror: str | None = _declare(
         None,
-        locations.parse_cuda_mirror,
+        locations.parse_apt_url,
         MIRRORS,
         "Stands for NVIDIA's .../libnvidia-container. --cuda-key names its key too.",
         "URL",
@@ -586,6 +586,8 @@ class Request:
     )
 
     verb: Verb = "up"
+    index_consent: Literal["given", "ask", "none"] = "none"
+    """Whether an index that a file names may be asked. `plan` and `pick` have nobody to ask."""
     bundle_output: str | None = None
     """The file that `bundle` writes, for which it solves as `up` does."""
     before_relay: "Request | None" = None
@@ -602,6 +604,8 @@ class Request:
     """The settings that ./wslcuda.yml gave."""
     project_root: str | None = None
     """The folder of the project whose files this request names."""
+    forgotten_mirrors: tuple[str, ...] = ()
+    """The settings that were given as none, so that an earlier run's mirror does not count."""
 
     @property
     def is_for_libtorch(self) -> bool:
@@ -627,7 +631,10 @@ class Request:
                 if name.endswith("_mirror") and value == getattr(self, name)
             }
             return self.before_relay.format_command(**changes | given_mirrors)
-        given = {name: getattr(self, name) for name in self.typed} | changes
+        given = {
+            name: "none" if name in self.forgotten_mirrors else getattr(self, name)
+            for name in self.typed
+        } | changes
         if given.get("cuda") and "cuda" in self.typed:
             others = list_values(given.get("extra_toolkits", self.extra_toolkits))
             given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
@@ -640,6 +647,7 @@ class Request:
         return shlex.join(["wslcuda", *verb, *(word for words in flags.values() for word in words)])
 
 
+REMEMBERED_MIRRORS = ("cuda_mirror", "torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror")
 SETTINGS: dict[str, Setting] = {
     declared.name: declared.metadata["setting"] for declared in fields(Request) if declared.metadata
 }

@@ -28,7 +28,7 @@ FILE_NAME = "wslcuda.yml"
 FILE_FORMAT = "1"
 _MAX_FILE_BYTES = 64 * 1024
 _MAX_LEVELS = 10
-_THIS_FOLDER = r"((-e|--editable)[ =]*)?\.[/\\]?(\[.*\])?"
+_FOLDER = r"(?:(?:-e|--editable)[ =]*)?(?:file://)?(.*?)(?:\[.*\])?$"
 
 Config = str | os.PathLike[str] | None
 Layer = dict[str, object]
@@ -105,7 +105,7 @@ def _add_project_root(request: Request) -> Request:
     paths += [FILE_NAME] if request.from_project_file else []
     paths += [path for path in request.requirement if not user_files.is_own_descriptor(path)]
     # Any other folder is one more package for the user's environment.
-    if any(re.fullmatch(_THIS_FOLDER, spec) for spec in request.with_):
+    if any(map(_is_this_folder, request.with_)):
         paths.append(".")
     if request.locked:
         paths.append(request.locked)
@@ -115,6 +115,13 @@ def _add_project_root(request: Request) -> Request:
 
     path, home = user_files.expand_home(paths[0]), user_files.expand_home("~")
     return replace(request, project_root=user_files.call(projects.find_root, path, home))
+
+
+def _is_this_folder(spec: str) -> bool:
+    path = user_files.expand_home(re.sub(_FOLDER, r"\1", spec, count=1))
+    return bool(re.match(r"\.|.*[/\\]", path)) and user_files.call(
+        _is_same_file, Path(path), Path()
+    )
 
 
 def _format_variable(name: str) -> str:

@@ -54,8 +54,8 @@ def _needs_gpu(request: Request, constraints: Constraints, machine: Machine) -> 
 
 def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Machine) -> Problem:
     if request.verb == "up":
-        hint = "To install without one, try: "
-        hint += constraints.format_command(request, no_gpu_check=True)
+        hint = "To install for a card elsewhere, name it, as in: "
+        hint += constraints.format_command(request, gpu=("A100",), no_gpu_check=True)
     else:
         hint = "Name one with --gpu, or for a CPU build try: "
         hint += constraints.format_command(request, cpu=True)

@@ -104,11 +104,11 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
             "This stack is not for every GPU here. Run it with CUDA_DEVICE_ORDER=PCI_BUS_ID "
             f"CUDA_VISIBLE_DEVICES={','.join(map(str, served))}."
         )
-    if request.verb == "pick":
-        if not machine.gpus:
-            yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
-        if risk := toolkits.find_install_risk(series, request, constraints, machine):
-            yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {risk}."
+    if not machine.gpus and (request.verb == "pick" or not request.cuda):
+        yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
+    is_pick = request.verb == "pick"
+    if is_pick and (risk := toolkits.find_install_risk(series, request, constraints, machine)):
+        yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {risk}."
     if request.driver:
         yield from _warn_of_described_driver(parse_version(request.driver)[0], machine)
 

@@ -3,11 +3,12 @@
 import itertools
 import re
 from dataclasses import replace
+from typing import Any
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.machine.model import Machine, Remembered
 from wslcuda.settings import values
-from wslcuda.settings.request import SETTINGS, Request
+from wslcuda.settings.request import REMEMBERED_MIRRORS, SETTINGS, Request
 from wslcuda.solve import toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
@@ -39,6 +40,32 @@ def find_series(request: Request, constraints: Constraints, machine: Machine) ->
         recorded = record.environments.get(path, Remembered()).cuda
         known = [recorded, installed if installed in cuda.load_releases() else None, *known]
     return next((series for series in known if series and cuda.is_admitted(named, series)), None)
+
+
+def add_mirrors(request: Request, machine: Machine) -> Request:
+    """Fill in the mirrors of an earlier run. Root takes no server on another user's word."""
+    if request.before_relay or not machine.owner.is_caller:
+        return request
+    given = [name for name in REMEMBERED_MIRRORS if getattr(request, name)]
+    kept: dict[str, Any] = _drop_mirrors(machine, [*given, *request.forgotten_mirrors])
+    return replace(request, **{name: kept[name] for name in kept if not getattr(request, name)})
+
+
+def update_mirrors(request: Request, machine: Machine) -> dict[str, str]:
+    """Return the mirrors to keep. A stored setting needs no keeping, and may be taken out again."""
+    if request.before_relay or not machine.owner.is_caller:
+        return machine.record.mirrors
+    typed = {name: getattr(request, name) for name in REMEMBERED_MIRRORS if name in request.typed}
+    urls = {name: url for name, url in typed.items() if url and "://" in url}
+    key = {"cuda_key": request.cuda_key} if "cuda_mirror" in urls and request.cuda_key else {}
+    return _drop_mirrors(machine, [*urls, *request.forgotten_mirrors]) | urls | key
+
+
+def _drop_mirrors(machine: Machine, dropped: list[str]) -> dict[str, str]:
+    """Return the record's mirrors without these. NVIDIA's takes its key with it."""
+    names = {*REMEMBERED_MIRRORS} - {*dropped}
+    names |= {"cuda_key"} if "cuda_mirror" in names else set()
+    return {name: value for name, value in machine.record.mirrors.items() if name in names}
 
 
 def was_rootless(request: Request, machine: Machine) -> bool:

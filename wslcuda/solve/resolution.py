@@ -10,6 +10,12 @@ from wslcuda.target.envs.venv_options import ResolutionNote
 class Resolution(Struct, frozen=True, kw_only=True):
     pins: dict[str, str] = {}
     """The versions to install, but for torch and its companions. Empty if all is there."""
+    origins: dict[str, str] = {}
+    """The index of each package that does not come from PyPI."""
+    hashed: dict[str, str] = {}
+    """The pin, with its hashes, of each package that has some."""
+    constraints: list[str] = []
+    """These hold for what the unresolved lines turn out to need."""
     undated: list[str] = []
     """The packages that the stack's date does not hold for."""
     unresolved: list[Line] = []

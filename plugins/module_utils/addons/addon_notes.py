@@ -8,7 +8,7 @@ from typing import Dict, List, Optional, Sequence
 from ..base import distributions, files, notes
 from ..base.distributions import Distribution
 from ..base.system import parse_version
-from . import folders
+from . import build_reads, folders
 from .addon_options import AddonState, Note
 
 
@@ -44,16 +44,14 @@ def hash_spec(spec: str) -> str:
 
 
 def find_staleness(
-    addon: AddonState, torch: str, cuda: Optional[str], arch_list: Sequence[str], build: str
+    addon: AddonState, torch: str, cuda: Optional[str], arch_list: Sequence[str]
 ) -> Optional[str]:
     """Return why an add-on has to be made again for this torch and these GPUs, if it has."""
     is_other_major = cuda and parse_version(cuda)[:1] != parse_version(addon["cuda"])[:1]
     if addon["torch"] != torch or is_other_major:
         return f"it was made for torch {addon['torch']} with CUDA {addon['cuda']}"
     if addon["is_changed"]:
-        return "its source has changed"
-    if addon["host"] and build == "always":
-        return "it is a prebuilt wheel"
+        return "what it was built from has changed"
     lacking = [arch for arch in arch_list if not _is_served(arch, addon["arch_list"])]
     return f"it was not made for sm_{lacking[0].replace('.', '')}" if lacking else None
 
@@ -72,6 +70,7 @@ def _read(path: str) -> Optional[Note]:
             "spec": str(stored["spec"]),
             "indexes": list(map(str, stored["indexes"])),
             "find_links": list(map(str, stored["find_links"])),
+            "without_pypi": bool(stored.get("without_pypi")),
             "host": str(stored["host"]) if stored["host"] else None,
             "file": str(stored["file"]),
             "source": str(stored["source"]),
@@ -79,6 +78,7 @@ def _read(path: str) -> Optional[Note]:
             "cuda": str(stored["cuda"]),
             "arch_list": list(map(str, stored["arch_list"])),
             "variables": {str(key): str(value) for key, value in stored["variables"].items()},
+            "reads": build_reads.parse(stored.get("reads")),
         }
     except (KeyError, TypeError, AttributeError):
         return None
@@ -99,5 +99,6 @@ def _describe(note: Note) -> AddonState:
         "arch_list": note["arch_list"],
         # The user's own flags may hold paths.
         "variables": {key: value for key, value in note["variables"].items() if "/" not in value},
-        "is_changed": now != note["source"],
+        "is_changed": now != note["source"]
+        or bool(folder and not build_reads.are_current(note["reads"], folder)),
     }

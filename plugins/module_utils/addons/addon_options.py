@@ -31,12 +31,21 @@ class Addons(TypedDict, total=False):
     prebuilt: Dict[str, Prebuilt]
 
 
+class Reads(TypedDict):
+    """This is what a build has read."""
+
+    files: Dict[str, str]  # Each one's sha256, by its path from the source's folder.
+    variables: List[str]
+    values: str  # One hash of all of theirs.
+
+
 class Note(TypedDict):
     """An add-on's .dist-info holds this, so it comes and goes with the package."""
 
     spec: str  # What to ask for, to have it again.
     indexes: List[str]
     find_links: List[str]
+    without_pypi: bool
     host: Optional[str]  # None if it was built here.
     file: str
     source: str  # The sha256 of the wheel, archive or folder, or a commit.
@@ -44,6 +53,7 @@ class Note(TypedDict):
     cuda: str
     arch_list: List[str]
     variables: Dict[str, str]
+    reads: Optional[Reads]
 
 
 class AddonState(TypedDict):

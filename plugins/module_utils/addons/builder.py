@@ -9,6 +9,7 @@ from ..base import cli_socket, distributions, files, shell, system
 from ..base.problem import Problem
 from ..installers.pip import Pip
 from . import build_log, jobs, known, source_tree
+from .build_reads import Watch
 from .source_tree import Tree
 
 # What a setup.py often imports without declaring it, by the module's name.
@@ -24,7 +25,7 @@ _USUAL_IMPORTS = {
     "yaml": "pyyaml",
 }
 # These change what a compiler makes, so a stored wheel is kept under them too.
-_COMPILER_FLAGS = (
+COMPILER_FLAGS = (
     "CFLAGS",
     "CPPFLAGS",
     "CXXFLAGS",
@@ -43,6 +44,7 @@ class Setting(NamedTuple):
     pins: Dict[str, str]
     caps: List[str]
     log_folder: str
+    config_settings: List[str]
 
 
 def list_usual_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
@@ -57,13 +59,18 @@ def list_usual_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, 
 
 def choose_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
     """Add the user's compiler flags, and let their values replace a package's own switches."""
-    keys = (*(known.get(name).variables or {}), *_COMPILER_FLAGS)
+    keys = (*(known.get(name).variables or {}), *COMPILER_FLAGS)
     users = {key: os.environ[key] for key in keys if key in os.environ}
     return {**list_usual_switches(name, arch_list), **users}
 
 
 def build(
-    setting: Setting, tree: Tree, switches: Dict[str, str], work: str, is_editable: bool = False
+    setting: Setting,
+    tree: Tree,
+    switches: Dict[str, str],
+    work: str,
+    watch: Watch,
+    is_editable: bool = False,
 ) -> Optional[str]:
     """Return the wheel, which is in `work`. An editable source is built and installed in place."""
     name = tree.name or os.path.basename(tree.folder)
@@ -84,10 +91,11 @@ def build(
         "PYTHONUNBUFFERED": "1",
         "TMPDIR": work,
     }
+    variables = watch.add_variables(variables)
     path = f"{setting.log_folder}/build-{distributions.normalize_name(name)}.log"
     while True:
         _provide(requires, setting, work + "/requires")
-        result = _run(setting.pip, tree, variables, None if is_editable else work + "/dist", path)
+        result = _run(setting, tree, variables, None if is_editable else work + "/dist", path)
         if result.status == 0:
             return next(iter(glob.glob(glob.escape(work) + "/dist/*.whl")), None)
         missing = _find_requirement(build_log.find_missing_module(result.out), setting.pins)
@@ -142,7 +150,7 @@ def _provide(requires: List[str], setting: Setting, folder: str) -> None:
 
 
 def _run(
-    pip: Pip, tree: Tree, variables: Dict[str, str], output: Optional[str], path: str
+    setting: Setting, tree: Tree, variables: Dict[str, str], output: Optional[str], path: str
 ) -> shell.Result:
     progress = build_log.Progress(tree.compiled_files)
     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -154,4 +162,4 @@ def _run(
             cli_socket.report(cli_socket.BUILD_LABEL, progress.fraction)
 
         cli_socket.report(cli_socket.BUILD_LABEL, 0)
-        return pip.build(tree.folder, output, variables, follow)
+        return setting.pip.build(tree.folder, output, variables, follow, setting.config_settings)

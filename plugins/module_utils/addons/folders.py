@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Iterator, Optional
+from typing import Dict, Iterator, Optional, Set
 from urllib.parse import unquote
 
 from ..base import files
@@ -33,7 +33,18 @@ def walk(root: str) -> Iterator[str]:
 
 
 def hash_sources(root: str, is_editable: bool) -> str:
-    """Hash what goes into a build. An editable install takes its Python files as they are."""
+    return combine(hash_each(root, is_editable))
+
+
+def combine(digests: Dict[str, str]) -> str:
+    return files.hash_bytes(files.encode("\n".join(map(" ".join, digests.items()))))
+
+
+def hash_each(root: str, is_editable: bool) -> Dict[str, str]:
+    """Hash what may go into a build. An editable install takes its Python files as they are.
+
+    A new file shows only here. What else a build turns out to read, `build_reads` records.
+    """
     paths = list(walk(root))
     packages = tuple(path[: -len("__init__.py")] for path in paths if path.endswith("/__init__.py"))
 
@@ -44,8 +55,18 @@ def hash_sources(root: str, is_editable: bool) -> str:
             return path.endswith(".py")
         return os.lstat(f"{root}/{path}").st_size <= _MAX_PACKAGE_DATA_BYTES
 
-    digests = (f"{path} {files.hash_file(f'{root}/{path}')}" for path in paths if counts(path))
-    return files.hash_bytes(files.encode("\n".join(digests)))
+    return {path: str(files.hash_file(f"{root}/{path}")) for path in paths if counts(path)}
+
+
+def hash_as_built(root: str, is_editable: bool, before: Dict[str, str], written: Set[str]) -> str:
+    """Hash the sources as a build has found them, but with what it wrote, such as a version.py.
+
+    So an edit that was made while it ran is still a change afterwards.
+    """
+    now = hash_each(root, is_editable)
+    as_built = {path: now[path] if path in written else before.get(path) for path in now}
+    gone = {path: digest for path, digest in before.items() if path not in now}
+    return combine({path: digest for path, digest in {**as_built, **gone}.items() if digest})
 
 
 def _is_source(root: str, folder: str, name: str) -> bool:

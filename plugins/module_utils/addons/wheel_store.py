@@ -8,6 +8,8 @@ from typing import Dict, List, Optional
 
 from ..base import as_user, files, notes, system
 from ..base.typed import TypedDict
+from . import build_reads
+from .addon_options import Reads
 
 _NOTE = "build.json"
 
@@ -40,33 +42,50 @@ def get_folder(home: str, inputs: Inputs) -> str:
     return f"{get_root(home)}/{key[:32]}"
 
 
-def find(folder: str) -> Optional[str]:
-    """Return the folder's wheel, if it is as it was built."""
+def find(folder: str, source: Optional[str]) -> Optional[str]:
+    """Return the folder's wheel, if it is as it was built, and `source` would give the same."""
     wheels = glob.glob(glob.escape(folder) + "/*.whl")
     note = notes.read(f"{folder}/{_NOTE}", "build")
-    if len(wheels) == 1 and isinstance(note, dict):
+    if len(wheels) == 1 and isinstance(note, dict) and _is_current(note, source):
         return wheels[0] if note.get("sha256") == files.hash_file(wheels[0]) else None
     return None
 
 
-def add(folder: str, wheel: str, inputs: Inputs) -> str:
+def find_reads(wheel: str) -> Optional[Reads]:
+    note = notes.read(f"{os.path.dirname(wheel)}/{_NOTE}", "build")
+    return build_reads.parse(note.get("reads")) if isinstance(note, dict) else None
+
+
+def _is_current(note: object, source: Optional[str]) -> bool:
+    reads = build_reads.parse(note.get("reads")) if isinstance(note, dict) else None
+    return build_reads.are_current(reads, source)
+
+
+def add(folder: str, wheel: str, inputs: Inputs, reads: Reads) -> str:
     """Move a wheel in, and return its new path. The note comes last, so a kill leaves a miss."""
     shutil.rmtree(folder, ignore_errors=True)
     os.makedirs(folder)
     path = f"{folder}/{os.path.basename(wheel)}"
     shutil.move(wheel, path)
-    notes.write(f"{folder}/{_NOTE}", "build", {**inputs, "sha256": files.hash_file(path)})
+    notes.write(
+        f"{folder}/{_NOTE}", "build", {**inputs, "reads": reads, "sha256": files.hash_file(path)}
+    )
     return path
 
 
-def list_stored(wanted: List[Settings], user: Optional[str]) -> List[bool]:
-    """Tell for each of these whether the store of `user` has such a wheel."""
+def list_stored(
+    wanted: List[Settings], folders: List[Optional[str]], user: Optional[str]
+) -> List[bool]:
+    """Tell for each of these whether the store of `user` has such a wheel of that folder."""
     owner = system.find_owner(user)
 
     def look() -> List[bool]:
         paths = glob.glob(f"{glob.escape(get_root(owner['home']))}/*/{_NOTE}")
         stored = [note for note in (notes.read(path, "build") for path in paths) if note]
-        return [any(_has_settings(note, settings) for note in stored) for settings in wanted]
+        return [
+            any(_has_settings(note, settings) and _is_current(note, folder) for note in stored)
+            for settings, folder in zip(wanted, folders)
+        ]
 
     return as_user.call(owner, look)
 
@@ -75,8 +94,7 @@ def _has_settings(note: object, settings: Settings) -> bool:
     return isinstance(note, dict) and all(note.get(key) == v for key, v in settings.items())
 
 
-def find_by_settings(settings: Settings, home: str) -> Optional[str]:
-    for path in sorted(glob.glob(f"{glob.escape(get_root(home))}/*/{_NOTE}")):
-        if _has_settings(notes.read(path, "build"), settings):
-            return find(os.path.dirname(path))
-    return None
+def find_by_settings(settings: Settings, home: str, source: Optional[str]) -> Optional[str]:
+    paths = sorted(glob.glob(f"{glob.escape(get_root(home))}/*/{_NOTE}"))
+    fitting = (path for path in paths if _has_settings(notes.read(path, "build"), settings))
+    return next(filter(None, (find(os.path.dirname(path), source) for path in fitting)), None)

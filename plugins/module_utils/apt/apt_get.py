@@ -12,7 +12,7 @@ from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..net import network
 from ..state import journal
-from . import apt_lock, dpkg, dpkg_process, system_journal
+from . import apt_lock, downloaded_debs, dpkg, dpkg_process, system_journal
 
 _SETTINGS = (
     "APT::Install-Recommends=false",
@@ -27,7 +27,6 @@ _SETTINGS = (
     "Dpkg::Options::=--force-confold",
 )
 _NO_CACHE = ("Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=")
-ARCHIVES = "/var/cache/apt/archives"
 NO_LOCKING = "Debug::NoLocking=true"
 
 
@@ -183,7 +182,8 @@ class Apt:
             "--",
             *_format_changes(names, remove),
         ]
-        log = self._run_with_progress(words, may_stop=True)
+        with downloaded_debs.recording():
+            log = self._run_with_progress(words, may_stop=True)
         cli_socket.raise_if_cancelled()
         return log
 

@@ -10,7 +10,8 @@ from typing import Dict, Iterator, List, Optional, Sequence
 from ..base import files, tempfiles
 from ..base.problem import Problem
 from . import apt_sources
-from .apt_get import ARCHIVES, NO_LOCKING, Apt
+from .apt_get import NO_LOCKING, Apt
+from .downloaded_debs import ARCHIVES
 
 # The host's hooks act on the host's files, and the other indexes only cost time.
 _CONFIG = """\

@@ -9,7 +9,8 @@ from ..base.changes import Changes
 from ..base.problem import Problem
 from ..base.typed import TypedDict
 from . import apt_lock, dpkg, dpkg_process
-from .apt_get import ARCHIVES, Apt
+from .apt_get import Apt
+from .downloaded_debs import ARCHIVES
 
 _DPKG = ("dpkg", "--force-confdef", "--force-confold")
 

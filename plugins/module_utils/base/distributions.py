@@ -5,7 +5,7 @@ import glob
 import os
 import posixpath
 import re
-from typing import Dict, List, NamedTuple, Set
+from typing import Dict, List, NamedTuple, Optional, Set
 
 from . import files, layout
 
@@ -14,37 +14,45 @@ def normalize_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+class Row(NamedTuple):
+    """This is what a RECORD says of one file."""
+
+    hash: str  # As `sha256=...`, or empty.
+    size: Optional[int]
+
+
 class Distribution(NamedTuple):
     version: str
     root: str
     folder: str  # Its .dist-info. Like every path here, it is relative to `root`.
 
     def list_paths(self) -> Set[str]:
-        return set(self.read_hashes())
+        return set(self.read_rows())
 
-    def read_hashes(self) -> Dict[str, str]:
-        """Return RECORD's hash of each of its files, as `sha256=...`; empty where it has none."""
-        return self._parse(self._read_record())
+    def read_rows(self) -> Dict[str, Row]:
+        return self.parse_rows(self._read_record())
 
     def list_paths_outside_site(self) -> Set[str]:
         """Return its scripts and data files. A wheel may put those anywhere in the environment."""
         rows = [row for row in self._read_record() if row.startswith(("..", '"..'))]
-        return set(self._parse(rows))
+        return set(self.parse_rows(rows))
 
     def _read_record(self) -> List[str]:
         return (files.read_text(f"{self.root}/{self.folder}/RECORD") or "").splitlines()
 
-    def _parse(self, lines: List[str]) -> Dict[str, str]:
+    def parse_rows(self, lines: List[str]) -> Dict[str, Row]:
         try:
-            rows = [[*row, ""] for row in csv.reader(lines) if row]
+            rows = [[*row, "", ""] for row in csv.reader(lines) if row]
         except csv.Error:
             rows = []
         site = os.path.dirname(self.folder)
         listed = {
-            posixpath.normpath(posixpath.join(site, layout.to_slashes(row[0]))): row[1]
+            posixpath.normpath(posixpath.join(site, layout.to_slashes(row[0]))): Row(
+                row[1], int(row[2]) if row[2].isdecimal() else None
+            )
             for row in rows
         }
-        return {path: digest for path, digest in listed.items() if not path.startswith(("..", "/"))}
+        return {path: row for path, row in listed.items() if not path.startswith(("..", "/"))}
 
     def is_from_url(self) -> bool:
         return os.path.exists(f"{self.root}/{self.folder}/direct_url.json")
@@ -56,16 +64,15 @@ class Distribution(NamedTuple):
             os.path.lexists(f"{self.root}/{path}") or "__pycache__" in path for path in paths
         )
 
-    def read_requirement_lines(self) -> List[str]:
-        """Return what it requires without any extra, each with its version and marker."""
+    def read_requirement_lines(self, with_extras: bool = False) -> List[str]:
+        """Return what it requires, each with its version and marker."""
         metadata = files.read_text(f"{self.root}/{self.folder}/METADATA") or ""
         lines = re.findall(r"(?m)^Requires-Dist: *(\w[^\r\n]*)", metadata)
-        return [line for line in lines if not re.search(r"\bextra *==", line)]
+        return [line for line in lines if with_extras or not re.search(r"\bextra *==", line)]
 
-    def list_requirements(self) -> List[str]:
-        return [
-            normalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.read_requirement_lines()
-        ]
+    def list_requirements(self, with_extras: bool = False) -> List[str]:
+        lines = self.read_requirement_lines(with_extras)
+        return [normalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines]
 
 
 def list_installed(root: str) -> Dict[str, Distribution]:
@@ -77,3 +84,16 @@ def list_installed(root: str) -> Dict[str, Distribution]:
             version, root, layout.to_slashes(os.path.relpath(folder, root))
         )
     return installed
+
+
+def find_dependencies(
+    names: Set[str], present: Dict[str, Distribution], with_extras: bool = False
+) -> Set[str]:
+    """Return all the packages that are there and that these need, whatever the markers."""
+    needed: Set[str] = set()
+    waiting = list(names & set(present))
+    while waiting:
+        new = (set(present[waiting.pop()].list_requirements(with_extras)) & set(present)) - needed
+        needed |= new
+        waiting += new
+    return needed

@@ -169,6 +169,16 @@ def link(path: str, target: str) -> None:
     os.symlink(target, path)
 
 
+def link_or_copy(source: str, path: str) -> None:
+    """Give a file or a link a second name. Not every file system has hard links."""
+    import shutil
+
+    try:
+        os.link(source, path, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(source, path, follow_symlinks=False)
+
+
 def find_nearest_existing(path: str) -> str:
     while not os.path.exists(path) and os.path.dirname(path) != path:
         path = os.path.dirname(path)

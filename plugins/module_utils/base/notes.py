@@ -4,7 +4,7 @@ Nothing relies on a note, so one that is absent, damaged or of another format co
 """
 
 import json
-from typing import List
+from typing import List, Mapping
 
 from . import files
 
@@ -27,4 +27,8 @@ def read_strings(path: str, key: str) -> List[str]:
 
 
 def write(path: str, key: str, value: object) -> None:
-    files.write(path, json.dumps({"format": FORMAT, key: value}).encode())
+    write_several(path, {key: value})
+
+
+def write_several(path: str, values: Mapping[str, object]) -> None:
+    files.write(path, json.dumps({"format": FORMAT, **values}).encode())

@@ -19,6 +19,9 @@ TIMED_OUT = 124
 SMALL_DOWNLOAD_S = 15 * 60
 LARGE_DOWNLOAD_S = 12 * 3600
 
+_SECRET_IN_QUERY = re.compile(
+    r"""(?i)([?&][\w-]{0,30}(?:token|sig|signature|key|secret|password|credential|auth)=)[^&#\s"'`]+"""
+)
 _ERROR_LINE = re.compile(r"^(E:|Err:|dpkg: )|error|fatal|failed|caused by|Depends:", re.IGNORECASE)
 
 
@@ -33,7 +36,15 @@ class Result(NamedTuple):
 
 
 def redact(text: str) -> str:
-    """Drop the user and password from every URL in `text`."""
+    """Drop the login from every URL in `text`, and mask a secret in its query."""
+    return redact_query(redact_login(text))
+
+
+def redact_query(text: str) -> str:
+    return _SECRET_IN_QUERY.sub(r"\1***", text)
+
+
+def redact_login(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 

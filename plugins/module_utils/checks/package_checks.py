@@ -7,6 +7,7 @@ from typing import Dict, List, Optional, Set
 
 from ..base import background, distributions, shell
 from ..base.distributions import Distribution
+from ..envs import resolution_note
 from .torch_checks import CheckResult, Failed, NotRun, run_check
 
 _LIMIT_S = 600
@@ -123,11 +124,15 @@ def _require_consistent(
     result = shell.run([*python, "-m", "pip", "check"], env, _LIMIT_S)
     if result.status not in (0, 1) or "Traceback" in result.err:
         raise NotRun("this pip cannot check them")
+    note = resolution_note.read(installed["pip"].root)
+    overridden = note.get("overridden", []) if note else []
     complaints = [
         line.rstrip(".")
         for line in result.out.splitlines()
         if re.search(" (has requirement|requires) ", line)
         and distributions.normalize_name(line.split()[0]) in needed
+        and distributions.normalize_name("".join(re.findall(r"has requirement ([\w.-]+)", line)))
+        not in overridden
     ]
     if complaints:
         raise Failed("; ".join(complaints[:3]))

@@ -69,6 +69,7 @@ class Options(Stack):
     conda: Optional[str]
     imports: List[str]
     containers: List[str]
+    accepts_limits: bool
 
 
 class Result(TypedDict, total=False):

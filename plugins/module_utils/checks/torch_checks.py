@@ -61,6 +61,7 @@ class Wanted(Stack, total=False):
     conda: Optional[str]
     imports: List[str]
     containers: List[str]
+    accepts_limits: bool
     # These describe an environment that is not ours.
     python: Optional[str]
     cuda_home: Optional[str]

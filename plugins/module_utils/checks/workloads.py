@@ -38,15 +38,16 @@ def list_checks(wanted: Wanted, kind: str = "cuda") -> Iterator[Check]:
     if not wanted["gpu"] or wanted.get("mps"):
         return
     gpus = list_gpus(wanted)
+    run = functools.partial(_run, accepts_limits=wanted.get("accepts_limits", True))
     for index, gpu in enumerate(gpus):
         for name, work in _WORKLOADS.items():
             if name != "nms" or "torchvision" in wanted["packages"]:
-                yield f"{name} on GPU {gpu}", functools.partial(_run, work, f"{kind}:{index}")
+                yield f"{name} on GPU {gpu}", functools.partial(run, work, f"{kind}:{index}")
     if len(gpus) > 1:
         yield "all-reduce on GPUs", functools.partial(all_reduce, kind, len(gpus))
 
 
-def _run(work: Callable[[Any, str], str], device: str) -> str:
+def _run(work: Callable[[Any, str], str], device: str, accepts_limits: bool) -> str:
     torch = importlib.import_module("torch")
     torch.manual_seed(0)
     # TF32 would blur the comparison. Before 1.7 there is none.
@@ -58,11 +59,12 @@ def _run(work: Callable[[Any, str], str], device: str) -> str:
         capability = _get_capability(torch, device)
         limit = known_limits.find(torch.version.cuda, capability)
         if limit and limit.error in str(error):
-            raise NotRun(
-                f"{limit.error}, a known limit of CUDA {torch.version.cuda} "
-                f"on {format_sm(capability)}; "
-                f"{limit.mended_in} has none"
-            ) from None
+            series = torch.version.cuda
+            detail = f"{limit.error}, a known limit of CUDA {series} on {format_sm(capability)}; "
+            detail += f"{limit.mended_in} has none"
+            if accepts_limits:
+                raise NotRun(detail) from None
+            raise Failed(f"{detail}. To go on with it, add --cuda {series}") from None
         raise
 
 

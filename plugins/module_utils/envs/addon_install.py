@@ -10,6 +10,7 @@ from typing import Dict, List, NamedTuple, Optional
 
 from ..addons import (
     addon_notes,
+    build_reads,
     builder,
     download,
     folders,
@@ -21,7 +22,7 @@ from ..addons import (
     source_tree,
     wheel_store,
 )
-from ..addons.addon_options import Note
+from ..addons.addon_options import Note, Reads
 from ..addons.source_tree import Tree
 from ..base import distributions, files, layout, path_lock, shell, system
 from ..base.problem import Problem
@@ -29,6 +30,7 @@ from ..installers.installer_choice import Installer
 from ..installers.installer_options import Sources
 from ..installers.pip import Pip
 from . import build_environment, extra_packages, resolution_note, venv_files
+from .bound_packages import narrow
 from .states import VenvState
 from .venv_options import Target
 
@@ -45,6 +47,7 @@ class _Made(NamedTuple):
     source: str
     host: Optional[str] = None
     variables: Optional[Dict[str, str]] = None
+    reads: Optional[Reads] = None
 
 
 class AddonInstall:
@@ -77,6 +80,7 @@ class AddonInstall:
         for name, note in addon_notes.read_all(self._wanted["path"]).items():
             if name in stale and name not in names.values():
                 sources: Sources = {"indexes": note["indexes"], "find_links": note["find_links"]}
+                sources["without_pypi"] = note["without_pypi"]
                 names.update(self._install(_parse_spec(note["spec"], sources), name))
         return self._name_requirements(names, stale)
 
@@ -84,16 +88,25 @@ class AddonInstall:
         wanted, resolution = self._wanted, self._wanted.get("resolution", {})
         installed, addons = self._before.get("packages", {}), wanted.get("addons", {})
         hashed = {extra_packages.parse_name(s): s for s in wanted["additions"] if " --hash" in s}
+        hashed.update(resolution.get("hashed", {}).items())
+        origins = resolution.get("origins", {})
         for name, wheel in wanted.get("wheels", {}).items():
             hashed[name] = " --hash=sha256:".join([f"{name}=={wheel['version']}", *wheel["sha256"]])
         listed = [
-            Wanted(hashed.get(name, f"{name}=={version}"), resolution, name, version)
+            Wanted(
+                hashed.get(name, f"{name}=={version}"),
+                narrow(resolution, origins.get(name)),
+                name,
+                version,
+            )
             for name, version in addons.get("sources", {}).items()
             if name in stale or not resolution_note.meets(installed.get(name, ""), version)
         ]
         settled = {*resolution.get("pins", {}), *addons.get("sources", {}), *wanted["files"]}
         for spec in extra_packages.list_unmet_specs(self._before, wanted["additions"]):
-            one = _parse_spec(spec, resolution)
+            one = _parse_spec(
+                spec, narrow(resolution, origins.get(extra_packages.parse_name(spec) or ""))
+            )
             is_wheel = re.search(r"\.whl(?![\w.])", spec)
             is_unresolved = one.name and one.name not in settled and one.name not in installed
             if not is_wheel and (one.name is None or (is_unresolved and one.name in known.ADDONS)):
@@ -116,6 +129,7 @@ class AddonInstall:
             "spec": spec,
             "indexes": one.sources.get("indexes", []),
             "find_links": one.sources.get("find_links", []),
+            "without_pypi": bool(one.sources.get("without_pypi")),
             "host": made.host,
             "file": os.path.basename(made.wheel or ""),
             "source": made.source,
@@ -123,6 +137,7 @@ class AddonInstall:
             "cuda": str(self._torch.cuda),
             "arch_list": self._wanted["arch_list"],
             "variables": made.variables or {},
+            "reads": made.reads,
         }
         addon_notes.write(package, note, None if one.name else _describe_origin(spec, made.source))
         return {spec: name}
@@ -156,10 +171,10 @@ class AddonInstall:
 
     def _take_source(self, one: Wanted, work: str, stale_name: Optional[str]) -> Optional[_Made]:
         """Return the stored or built wheel, or None for a package that is no add-on."""
-        if one.name and one.version:
+        if one.name and one.version and self._mode != "always":
             pin = f"{one.name}=={one.version}"
             inputs = self._describe(one, pin, one.name)
-            stored = wheel_store.find(wheel_store.get_folder(self._home, inputs))
+            stored = wheel_store.find(wheel_store.get_folder(self._home, inputs), None)
             if stored:
                 return _Made(stored, pin, None, inputs["variables"])
         folder = folders.parse_path(one.spec)
@@ -194,37 +209,46 @@ class AddonInstall:
             return None
 
     def _build(self, one: Wanted, tree: Tree, work: str) -> _Made:
-        is_local = folders.parse_path(one.spec) == tree.folder
+        local = tree.folder if folders.parse_path(one.spec) == tree.folder else None
         commit = download.find_commit(tree.folder) if "git+" in one.spec else None
-        if one.name and one.version:
-            source = f"{one.name}=={one.version}"
-        else:
-            source = commit or folders.hash_sources(tree.folder, is_editable=False)
-        compiled = folders.hash_sources(tree.folder, is_editable=True) if is_local else None
-        inputs = self._describe(one, source, tree.name)
+        pin = f"{one.name}=={one.version}" if one.name and one.version else None
+        before = {} if pin or commit else folders.hash_each(tree.folder, is_editable=False)
+        inputs = self._describe(one, pin or commit or folders.combine(before), tree.name)
         folder = wheel_store.get_folder(self._home, inputs)
         with path_lock.hold(folder + ".lock"):  # Another environment may be building it.
-            wheel = wheel_store.find(folder)
+            wheel = None if self._mode == "always" else wheel_store.find(folder, local)
             if wheel is None:
-                setting, switches = self._prepare(tree), inputs["variables"]
+                setting, watch = self._prepare(tree), build_reads.Watch(tree.folder, work)
                 built = shared_builds.obtain(
                     os.path.basename(folder),
                     work,
-                    lambda: str(builder.build(setting, tree, switches, work)),
+                    lambda: str(builder.build(setting, tree, inputs["variables"], work, watch)),
                 )
-                # A setup.py may write a version.py, which is no edit of the user's.
-                if is_local and compiled == folders.hash_sources(tree.folder, is_editable=True):
-                    source = folders.hash_sources(tree.folder, is_editable=False)
+                if local:
+                    source = folders.hash_as_built(local, False, before, watch.list_written())
                     inputs = self._describe(one, source, tree.name)
-                wheel = wheel_store.add(wheel_store.get_folder(self._home, inputs), built, inputs)
-        return _Made(wheel, source, None, inputs["variables"])
+                reads = self._finish(watch, before)
+                folder = wheel_store.get_folder(self._home, inputs)
+                wheel = wheel_store.add(folder, built, inputs, reads)
+        reads_of_wheel = wheel_store.find_reads(wheel)
+        return _Made(wheel, inputs["source"], None, inputs["variables"], reads_of_wheel)
 
     def _build_in_place(self, tree: Tree, work: str) -> _Made:
         switches = builder.choose_switches(tree.name, self._wanted["arch_list"])
-        setting = self._prepare(tree)
-        before = folders.hash_sources(tree.folder, is_editable=True)
-        builder.build(setting, tree, switches, work, is_editable=True)
-        return _Made(None, before, None, switches)
+        setting, watch = self._prepare(tree), build_reads.Watch(tree.folder, work)
+        before = folders.hash_each(tree.folder, is_editable=True)
+        builder.build(setting, tree, switches, work, watch, is_editable=True)
+        source = folders.hash_as_built(tree.folder, True, before, watch.list_written())
+        return _Made(None, source, None, switches, self._finish(watch, before))
+
+    def _finish(self, watch: build_reads.Watch, before: Dict[str, str]) -> Reads:
+        # A header that each build generates anew has its earlier build's digest.
+        earlier = (note["reads"] for note in addon_notes.read_all(self._wanted["path"]).values())
+        digests = {
+            name: digest for reads in earlier if reads for name, digest in reads["files"].items()
+        }
+        left_out = filter(None, [self._wanted["path"], self._wanted["toolchain"]["cuda_home"]])
+        return watch.finish({**digests, **before}, builder.COMPILER_FLAGS, list(left_out))
 
     def _prepare(self, tree: Tree) -> builder.Setting:
         """Return what a build needs, or refuse it."""
@@ -239,6 +263,7 @@ class AddonInstall:
             wanted.get("resolution", {}).get("pins", {}),
             venv_files.list_caps(wanted),
             self._home + "/.cache/wslcuda/logs",
+            self._list_config_settings(name),
         )
 
     def _describe(self, one: Wanted, source: str, name: Optional[str]) -> wheel_store.Inputs:
@@ -249,7 +274,7 @@ class AddonInstall:
         details = re.findall(r"sha256:\w+|subdirectory=[^&\s]+", one.spec)
         return {
             "source": source,
-            "origin": [*(places if one.name else []), *details],
+            "origin": [*(places if one.name else []), *details, *self._list_config_settings(name)],
             "torch": here["torch"],
             "cuda": here["cuda"],
             "python": here["python"],
@@ -260,6 +285,9 @@ class AddonInstall:
             "system": f"{here['arch']} glibc {here['glibc']}",
             "variables": builder.choose_switches(name, self._wanted["arch_list"]),
         }
+
+    def _list_config_settings(self, name: Optional[str]) -> List[str]:
+        return self._wanted.get("resolution", {}).get("config_settings", {}).get(name or "", [])
 
     def _read_python(self) -> str:
         return os.path.basename(os.path.dirname(self._torch.site))[len("python") :]

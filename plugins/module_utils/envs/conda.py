@@ -14,6 +14,8 @@ from ..base.changes import Changes
 from ..base.problem import Problem, require_approved
 from ..base.system import Account
 from ..base.typed import TypedDict
+from ..installers import index_config
+from ..installers.installer_options import Sources
 from ..installers.pip import Pip
 from ..net import network
 from ..nvidia import cudnn_links
@@ -43,7 +45,7 @@ _UNSOLVABLE_REASON = re.compile(
 _SOLVE_S = 1800
 _PINNED = "conda-meta/pinned"
 _GUARDED = ("pytorch", "torchvision", "torchaudio")
-_SPEC = r"[a-z0-9_][\w.-]*([=<>][\w.*<>=,!+]+)?"
+_SPEC = r"[a-z0-9_][\w.-]*([=<>][\w.*<>=,!+|]+)?"
 
 
 class Options(TypedDict):
@@ -54,6 +56,7 @@ class Options(TypedDict):
     cuda: Optional[str]
     approved: Optional[List[str]]
     additions: List[str]
+    sources: Sources
     pypi_mirror: Optional[str]
 
 
@@ -253,7 +256,10 @@ def _add_with_pip(options: Options, prefix: str) -> str:
         for name in ("torch", *_GUARDED[1:])
         if name in installed
     ]
-    log = Pip(prefix, options["pypi_mirror"]).add(options["additions"], pins)
+    sources = index_config.add_extra_indexes(
+        options["sources"], system.find_caller()["home"], prefix
+    )
+    log = Pip(prefix, options["pypi_mirror"]).add(options["additions"], pins, sources)
     extra_packages.write_note(prefix, options["additions"])
     return log
 

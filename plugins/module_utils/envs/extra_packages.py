@@ -4,22 +4,23 @@ Only an installer can tell whether a spec is met, so each is noted with the vers
 """
 
 import re
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Set
 
 from ..base import distributions, files, notes
 from ..base.problem import Problem
 from ..installers.installer_options import WheelFile
+from ..state import ownership
 from .states import PythonEnvironment
 from .venv_options import Contents
 
-_NOTE = "wslcuda/additions.json"
+NOTE = "wslcuda/additions.json"
 
 _NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~@;( ])")
 
 
 def observe(venv: str) -> Dict[str, Dict[str, str]]:
     """Return the versions that met each spec. Without them the installer is just asked again."""
-    specs = notes.read(f"{venv}/{_NOTE}", "specs")
+    specs = notes.read(f"{venv}/{NOTE}", "specs")
     if not (isinstance(specs, dict) and all(isinstance(met_by, dict) for met_by in specs.values())):
         return {}
     return {
@@ -46,6 +47,12 @@ def list_unmet_specs(state: PythonEnvironment, specs: Sequence[str]) -> List[str
         return met_by is not None and all(installed.get(name) == met_by[name] for name in met_by)
 
     return [spec for spec in specs if not is_met(spec)]
+
+
+def list_names(venv: str, specs: Sequence[str]) -> Set[str]:
+    """Return the packages that have met these specs."""
+    noted = observe(venv)
+    return {name for spec in specs for name in noted.get(_hash_spec(spec), {})}
 
 
 def find_missing_files(state: PythonEnvironment, wanted: Contents) -> Dict[str, WheelFile]:
@@ -79,7 +86,8 @@ def write_note(venv: str, specs: Sequence[str]) -> None:
         named = parse_name(spec)
         names = [named] if named else from_urls
         noted[_hash_spec(spec)] = {name: present[name].version for name in names if name in present}
-    notes.write(f"{venv}/{_NOTE}", "specs", noted)
+    notes.write(f"{venv}/{NOTE}", "specs", noted)
+    ownership.add(venv, [NOTE])
 
 
 def _hash_spec(spec: str) -> str:

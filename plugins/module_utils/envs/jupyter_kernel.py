@@ -1,6 +1,5 @@
 """Register a venv as a Jupyter kernel that has the variables of an activated shell."""
 
-import glob
 import json
 import os
 import re
@@ -10,7 +9,7 @@ from typing import List, Optional
 from ..base import as_user, files, layout, system
 from ..base.changes import Changes
 from ..base.typed import TypedDict
-from ..state import backups, journal
+from ..state import backups, journal, ownership
 from . import activation
 
 _PREFIX = "wslcuda-"
@@ -83,9 +82,19 @@ def converge(options: Options, check: bool) -> Changes:
     if not check:
         run = journal.get_current_run()
         part = journal.open_environment_part(venv, run) if run else None
-        backups.Backups(venv + "/wslcuda/saved", part).write(state["path"], render(venv))
+        backups.Backups(f"{venv}/{ownership.SAVED}", part).write(state["path"], render(venv))
+        ownership.add(venv, [state["path"]])
     return {"added": [state["path"]]}
 
 
-def list_folders(venv: str, home: str) -> List[str]:
-    return glob.glob(glob.escape(os.path.dirname(find_path(venv, home))))
+def list_folders(venv: str) -> List[str]:
+    """List the environment's unedited kernels, also from before a move, but not its original's."""
+    folders = []
+    for path in ownership.list_outside(venv):
+        if re.search(f"/kernels/{_PREFIX}[^/]*/kernel.json$", path):
+            home = os.path.dirname(
+                os.path.dirname(json.loads(files.read_text(path) or "")["argv"][0])
+            )
+            if not os.path.exists(home) or os.path.samefile(home, venv):
+                folders.append(os.path.dirname(path))
+    return folders

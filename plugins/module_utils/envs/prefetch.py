@@ -7,7 +7,7 @@ from typing import List, Optional
 from ..base import cli_socket, failure_hints, path_lock, system, windows
 from ..base.problem import Problem
 from ..base.system import Account
-from ..installers import matched_set, uv_download
+from ..installers import matched_set, uv_cache, uv_download
 from ..installers.uv import Prefetcher
 from . import venv_files
 from .venv_options import DownloadOptions
@@ -44,8 +44,9 @@ def _fetch(wanted: DownloadOptions, owner: Account) -> None:
         pins = [f"{name}=={version}" for name, version in wanted["packages"].items()]
         shutil.rmtree(uv.root, ignore_errors=True)  # A kill leaves it.
         try:
-            uv.install(wanted["extras"])
-            matched_set.install(uv, pins, venv_files.list_caps(wanted), wanted["index_url"])
+            with uv_cache.recording():
+                uv.install(wanted["extras"])
+                matched_set.install(uv, pins, venv_files.list_caps(wanted), wanted["index_url"])
         finally:
             shutil.rmtree(uv.root, ignore_errors=True)
 

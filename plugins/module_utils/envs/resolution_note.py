@@ -16,15 +16,22 @@ def read(venv: str) -> Optional[ResolutionNote]:
     if not isinstance(stored, dict):
         return None
     try:
-        return {
+        note: ResolutionNote = {
             "key": str(stored["key"]),
             "as_of": str(stored["as_of"]) if stored["as_of"] else None,
             "relaxed": [{key: str(pin[key]) for key in _RELAXED_KEYS} for pin in stored["relaxed"]],
             "left_out": list(map(str, stored["left_out"])),
             "names": list(map(str, stored["names"])),
         }
-    except (KeyError, TypeError):
+        if "origins" in stored:
+            note["origins"] = {name: str(each) for name, each in stored["origins"].items()}
+        if "unlocked" in stored:
+            note["unlocked"] = {name: str(each) for name, each in stored["unlocked"].items()}
+        if "overridden" in stored:
+            note["overridden"] = list(map(str, stored["overridden"]))
+    except (KeyError, TypeError, AttributeError):
         return None
+    return note
 
 
 def render(state: VenvState, wanted: Contents) -> Optional[str]:
@@ -41,10 +48,24 @@ def list_unmet_pins(state: VenvState, wanted: Contents) -> List[str]:
     """List the pins that the environment has another version of, or has lost."""
     pins, installed = wanted.get("resolution", {}).get("pins", {}), state.get("packages", {})
     had = state["resolution"]["names"] if "resolution" in state else []
+    moved = list_moved(state, wanted)
     return [
         f"{name}=={version}"
         for name, version in sorted(pins.items())
-        if not meets(installed.get(name, "" if name in had else version), version)
+        if name in moved or not meets(installed.get(name, "" if name in had else version), version)
+    ]
+
+
+def list_moved(state: VenvState, wanted: Contents) -> List[str]:
+    """List the installed packages that are now to come from another index than they did."""
+    note = wanted.get("resolution", {}).get("note")
+    if not note:
+        return []
+    before = state["resolution"].get("origins", {}) if "resolution" in state else {}
+    now = note.get("origins", {})
+    installed = state.get("packages", {})
+    return [
+        name for name in note["names"] if name in installed and before.get(name) != now.get(name)
     ]
 
 

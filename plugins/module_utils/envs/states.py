@@ -25,6 +25,13 @@ class PythonEnvironment(Destination, total=False):
     additions: Dict[str, Dict[str, str]]  # By a spec's hash, the versions that met it.
 
 
+class Damage(TypedDict):
+    """These are the files of each package that are not as its RECORD lists them."""
+
+    broken: Dict[str, List[str]]  # Missing or replaced.
+    edited: Dict[str, List[str]]  # And not yet seen to work.
+
+
 class _VenvState(PythonEnvironment):
     uid: int
 
@@ -46,6 +53,7 @@ class VenvState(_VenvState, total=False):
     compiler_links: Dict[str, Optional[str]]
     resolution: ResolutionNote
     addons: Dict[str, AddonState]  # Those that were built or chosen for its torch.
+    damage: Damage  # Only of the environment that `up` works on.
     # The probe adds these.
     project: Optional[str]
     is_emulated: Optional[bool]

@@ -8,9 +8,9 @@ from ..base import distributions, files, layout, path_lock, system
 from ..base.changes import Changes
 from ..base.distributions import Distribution
 from ..base.typed import TypedDict
-from ..state import backups
+from ..state import backups, ownership
 from ..state.journal_schema import InstallChanges
-from . import later_changes, venv_backup, venv_files
+from . import venv_backup, venv_files
 from .venv_backup import Backup
 
 
@@ -92,31 +92,39 @@ def _plan_undo(venv: str, backup: Backup) -> _UndoPlan:
         return _plan_no_change(venv, f"the earlier {', '.join(lost)} can no longer be had")
     others = (set(now) - set(changed)) | newer
     added = {name for name, (was, *_) in changed.items() if not was}
-    edited = later_changes.find_edited(
-        venv, backup, {name: now[name] for name in set(now) - others}
+    unproven = set(
+        ownership.sort(venv).others
+        if noted["created"]
+        else ownership.select_unproven(venv, _list_paths(now, set(now) - others))
     )
-    if (set(edited) | _find_dependencies(set(edited), now)) & (set(changed) - added):
-        return _plan_no_change(
-            venv, f"going back would undo the edits of {later_changes.format_edited(edited)}"
-        )
+    edited = _find_edited(venv, {name: now[name] for name in set(now) - others}, unproven)
+    if (set(edited) | distributions.find_dependencies(set(edited), now)) & (set(changed) - added):
+        return _plan_no_change(venv, f"going back would undo the edits of {_format_edited(edited)}")
     # Those that were there before did without them then.
     later = {
         name
         for name in others
-        if name in now and later_changes.is_installed_later(now[name], backup)
+        if name in now and now[name].version != changes.get("present", {}).get(name)
     }
-    needed = _find_dependencies(later | newer | set(edited), now) & (added - newer - set(edited))
+    needed = distributions.find_dependencies(later | newer | set(edited), now) & (
+        added - newer - set(edited)
+    )
     staying = others | needed | set(edited)
     paths = _choose_paths(backup, changes, staying, newer)
     restoration = backups.plan_restoration(noted["files"])
     unhooked = _unhook_edited_files(venv, restoration)
-    edited_base = later_changes.find_edited_base_files(venv, backup, noted)
+    created = noted["created"]
+    edited_base = {f"{venv}/{path}" for path in ownership.select_recorded(venv, unproven)}
+    edited_base -= {
+        *noted["files"],
+        *(f"{venv}/{path}" for each in edited.values() for path in each),
+    }
     warnings = [
         text.format(", ".join(sorted(names)))
         for names, text in (
             (newer, "These have been changed since, and stay as they are: {}."),
             (
-                [later_changes.format_edited(edited)] if edited else [],
+                [_format_edited(edited)] if edited else [],
                 "These were edited, so their packages stay: {}.",
             ),
             (
@@ -131,12 +139,9 @@ def _plan_undo(venv: str, backup: Backup) -> _UndoPlan:
         )
         if names
     ]
-    deletes_all = bool(noted["created"]) and not (
-        staying
-        or restoration.edited
-        or edited_base
-        or later_changes.has_foreign_files(venv, backup, noted, paths)
-    )
+    # A kill leaves files that no RECORD lists yet.
+    half_written = paths if venv_backup.read_interrupted_run(venv) is not None else set()
+    deletes_all = bool(created) and not (staying or restoration.edited or unproven - half_written)
     if noted["created"] and not deletes_all:
         warnings.append(f"{venv} stays, because more has been put into it since.")
     packages = {
@@ -145,6 +150,31 @@ def _plan_undo(venv: str, backup: Backup) -> _UndoPlan:
         if name not in staying
     }
     return _UndoPlan(deletes_all, packages, paths, restoration, unhooked, warnings)
+
+
+def _list_paths(packages: Dict[str, Distribution], names: Set[str]) -> Set[str]:
+    return {path for name in names for path in packages[name].list_paths()}
+
+
+def _find_edited(
+    venv: str, packages: Dict[str, Distribution], unproven: Set[str]
+) -> Dict[str, List[str]]:
+    """Return the edited files of each package. A file that a kill has cut short is no edit."""
+    was_killed = venv_backup.read_interrupted_run(venv) is not None
+    found = {
+        name: sorted(unproven & package.list_paths())
+        for name, package in packages.items()
+        if unproven and (not was_killed or package.is_complete())
+    }
+    return {name: paths for name, paths in found.items() if paths}
+
+
+def _format_edited(edited: Dict[str, List[str]]) -> str:
+    names = sorted(
+        path.rpartition("site-packages/")[2] for paths in edited.values() for path in paths
+    )
+    listed = ", ".join(names[:10])
+    return f"{listed} and {len(names) - 10} more" if len(names) > 10 else listed
 
 
 def _plan_no_change(venv: str, why: str) -> _UndoPlan:
@@ -182,16 +212,6 @@ def _choose_paths(
     untouched = (spared - touched) & set(changes["paths"])
     edited = {path for path in untouched if os.path.lexists(f"{backup.venv}/{path}")}
     return (set(changes["paths"]) | data) - (spared - shared) - given_up - edited
-
-
-def _find_dependencies(names: Set[str], present: Dict[str, Distribution]) -> Set[str]:
-    needed: Set[str] = set()
-    waiting = list(names)
-    while waiting:
-        new = (set(present[waiting.pop()].list_requirements()) & set(present)) - needed
-        needed |= new
-        waiting += new
-    return needed
 
 
 def _unhook_edited_files(venv: str, restoration: backups.Restoration) -> Dict[str, str]:

@@ -3,19 +3,20 @@
 import os
 import re
 import stat
-from typing import List, Optional
+from typing import List, Optional, cast
 
 from ..apt import dpkg
 from ..base import distributions, files, layout, path_lock, system
 from ..base.changes import Changes
 from ..base.problem import Problem
 from ..base.system import Account
-from ..installers import index_config, installer_choice
+from ..installers import index_config, installer_choice, uv_cache
 from ..nvidia import toolkit_state
-from ..state import backups, journal
+from ..state import backups, journal, ownership
 from ..toolchain import selection, store
 from ..toolchain.selection import Toolchain
 from . import (
+    damage,
     extra_packages,
     prefetch,
     resolution_note,
@@ -24,7 +25,8 @@ from . import (
     venv_install,
     venv_state,
 )
-from .venv_options import Contents, Options, Target
+from .states import Damage
+from .venv_options import Contents, Options, Resolution, Target
 
 
 def converge(options: Options, check: bool) -> Changes:
@@ -32,9 +34,7 @@ def converge(options: Options, check: bool) -> Changes:
     owner = system.find_caller()
     wanted = _build_target(options, owner)
     path = wanted["path"]
-    state = venv_state.observe(path)
-    venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
-    drift = venv_state.find_drift(state, wanted)
+    drift = _find_drift(wanted, may_run=not check)
     result: Changes = {
         "removed": [f"{name} {old}" for name, (old, _) in drift.packages.items() if old],
         "added": _list_added(path, drift),
@@ -47,6 +47,7 @@ def converge(options: Options, check: bool) -> Changes:
         if not options["pypi_mirror"] and options["installer"] != "pip":  # pip finds its own.
             mirror = index_config.activate_default_mirror(owner["home"], path)
             options = {**options, "pypi_mirror": mirror}
+        _add_extra_indexes(wanted, owner)
         installer = installer_choice.choose(path, options, owner["home"])
         if drift.create:
             log = venv_install.create(installer, wanted)
@@ -57,10 +58,12 @@ def converge(options: Options, check: bool) -> Changes:
             if may_build and wanted["toolchain"]["compilers"]:
                 _write_compiler_links(wanted)  # A source archive's build finds them on PATH.
             if drift.needs_uv:
-                log += _install(installer, wanted, owner, options["pypi_mirror"])
+                with uv_cache.recording():
+                    log += _install(installer, wanted, owner, options["pypi_mirror"], drift.damage)
             elif drift.links:
                 venv_install.link_libraries(path)
             _write_files(wanted)
+            damage.accept(path, [*drift.damage["broken"], *drift.damage["edited"]])
     except Problem as problem:
         run = journal.get_current_run()
         is_empty = "torch" not in distributions.list_installed(path)
@@ -69,6 +72,22 @@ def converge(options: Options, check: bool) -> Changes:
             undo_environment.converge(path, run, check=False)
         raise
     return {**result, "log": log}
+
+
+def _add_extra_indexes(wanted: Target, owner: Account) -> None:
+    if wanted["additions"] or wanted.get("wheels"):
+        resolution = wanted.get("resolution", {})
+        sources = index_config.add_extra_indexes(resolution, owner["home"], wanted["path"])
+        wanted["resolution"] = cast(Resolution, {**resolution, **sources})
+
+
+def _find_drift(wanted: Target, may_run: bool) -> venv_state.Drift:
+    state = venv_state.observe(wanted["path"])
+    venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
+    if state["state"] == "venv" and not state["is_cut_short"]:
+        found = damage.find(wanted["path"], venv_state.list_specs(wanted))
+        state["damage"] = damage.try_edits(wanted["path"], found) if may_run else found
+    return venv_state.find_drift(state, wanted)
 
 
 def _build_target(options: Options, owner: Account) -> Target:
@@ -107,17 +126,22 @@ def _observe_toolchain(wanted: Contents, owner: Account) -> Toolchain:
 def _list_added(path: str, drift: venv_state.Drift) -> List[str]:
     added = [path] if drift.create else []
     added += [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
-    added += [*drift.extras, *drift.additions, *drift.addons]
+    added += [*drift.extras, *drift.additions, *drift.addons, *drift.damage["broken"]]
+    added += [f"a note of the edits in {name}" for name in drift.damage["edited"]]
     if drift.is_cut_short:
         added.append("the rest of an install that was cut short")
     return [*added, *drift.links, *drift.files]
 
 
 def _install(
-    installer: installer_choice.Installer, wanted: Target, owner: Account, mirror: Optional[str]
+    installer: installer_choice.Installer,
+    wanted: Target,
+    owner: Account,
+    mirror: Optional[str],
+    found: Damage,
 ) -> str:
     try:
-        return venv_install.install(installer, wanted, owner, mirror)
+        return venv_install.install(installer, wanted, owner, mirror, found)
     except venv_install.AdditionsFailed:
         _write_files(wanted)
         raise
@@ -128,14 +152,10 @@ def _require_plain(wanted: Options) -> None:
         **wanted.get("resolution", {}).get("pins", {}),
         **wanted.get("addons", {}).get("sources", {}),
     }
-    extra_packages.require_plain(
-        [*wanted["additions"], *map("{0[0]}=={0[1]}".format, pins.items())]
-    )
-    path = wanted["path"]
-    without_drive = path[2:] if layout.is_windows(path) else path
-    if re.search(r"[:\x00-\x1f]", without_drive):
-        message = f"{path!r} cannot go on PATH: it has a colon or control character"
-        raise Problem("bad-setting", message)
+    resolution = wanted.get("resolution", {})
+    lines = [*resolution.get("hashed", {}).values(), *resolution.get("constraints", [])]
+    lines += [*resolution.get("overrides", []), *map("{0[0]}=={0[1]}".format, pins.items())]
+    extra_packages.require_plain([*wanted["additions"], *lines])
     for name, version in wanted["packages"].items():
         if name not in venv_state.MATCHED_SET or not re.fullmatch(r"\d[\w.+]*", str(version)):
             raise Problem(
@@ -152,18 +172,21 @@ def _write_files(wanted: Target) -> None:
     path = wanted["path"]
     state = venv_state.observe(path)
     outdated = venv_state.find_drift(state, wanted).files
-    saver = _open_backups(path)
-    for name, text in venv_files.render_owned_files(wanted, state["python"]).items():
-        if name in outdated:
-            saver.write(f"{path}/{name}", files.encode(text))
+    owned = venv_files.render_owned_files(wanted, state["python"])
+    texts = {name: text for name, text in owned.items() if name in outdated}
     note = resolution_note.render(state, wanted)
     if note:
-        saver.write(f"{path}/{resolution_note.PATH}", files.encode(note))
-    _write_compiler_links(wanted)
-    for name, text in venv_state.render_shared_files(path).items():
-        file = f"{path}/{name}"
-        mode = stat.S_IMODE(os.stat(file).st_mode) if os.path.exists(file) else 0o644
+        texts[resolution_note.PATH] = note
+    shared = venv_state.render_shared_files(path)
+    users_own = ownership.select_unproven(path, shared, with_wheels=False)
+    saver = _open_backups(path)
+    for name, text in {**texts, **shared}.items():
+        file, mode = f"{path}/{name}", 0o755 if name == venv_files.UV_GUARD else 0o644
+        if name in shared and os.path.exists(file):
+            mode = stat.S_IMODE(os.stat(file).st_mode)
         saver.write(file, files.encode(text), mode)
+    ownership.add(path, {*texts, *shared} - set(users_own))
+    _write_compiler_links(wanted)
 
 
 def _write_compiler_links(wanted: Target) -> None:
@@ -173,6 +196,7 @@ def _write_compiler_links(wanted: Target) -> None:
         link = f"{path}/{venv_files.COMPILERS}/{name}"
         if name in links and present != links[name]:
             saver.link(link, links[name])
+            ownership.add(path, [f"{venv_files.COMPILERS}/{name}"])
         elif present and name not in links:
             saver.move(link)
 
@@ -180,4 +204,4 @@ def _write_compiler_links(wanted: Target) -> None:
 def _open_backups(venv: str) -> backups.Backups:
     run = journal.get_current_run()
     part = journal.open_environment_part(venv, run) if run else None
-    return backups.Backups(venv + "/wslcuda/saved", part)
+    return backups.Backups(f"{venv}/{ownership.SAVED}", part)

@@ -7,10 +7,11 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from typing import Dict, Iterable, Iterator, Optional, Set, Tuple
 
 from ..base import distributions, files, layout
-from ..state import journal
+from ..state import backups, journal, ownership
 from ..state.journal_schema import InstallChanges
 
 # Names the run that is installing. It outlives a kill.
@@ -51,6 +52,7 @@ class Backup:
 
     def mark_installing(self) -> None:
         files.write(f"{self.venv}/{MARKER}", self._run.encode())
+        ownership.add(self.venv, [MARKER])
 
     def find_changes(self) -> InstallChanges:
         """Return the packages and paths that the install changed, as noted or else by comparing."""
@@ -65,11 +67,14 @@ class Backup:
             for name, package in [*old.items(), *new.items()]
             if package.folder in folders or (name in old) != (name in new)
         }
-        return {"packages": packages, "paths": sorted(paths)}
+        present = {name: package.version for name, package in old.items()}
+        return {"packages": packages, "paths": sorted(paths), "present": present}
 
     def finalize(self, known: Optional[InstallChanges] = None) -> None:
         """Note what the install changed, and keep only that. `known` spares a second scan."""
         changes = known or self.find_changes()
+        if not self.part.read()["install"]:
+            save_unproven(self.venv, changes["paths"], self.root)
         self.part.update(lambda content: content.update({"install": changes}))
         if not self.part.read()["created"]:
             remove_files(self.root, set(scan_files(self.root)) - set(changes["paths"]))
@@ -108,6 +113,17 @@ def _restore(root: str, venv: str, paths: Set[str]) -> None:
         _link(f"{root}/{path}", f"{venv}/{path}")
 
 
+def save_unproven(venv: str, paths: Iterable[str], tree: str) -> None:
+    """Keep a copy of each of those in `tree` that is not ours, unless `venv` still has it."""
+    folder = f"{venv}/{ownership.SAVED}/edited-{time.strftime('%Y%m%d-%H%M%S')}"
+    for path in ownership.select_unproven(venv, paths, tree):
+        source = layout.to_extended_path(f"{tree}/{path}")
+        if backups.read_state(source) != backups.read_state(f"{venv}/{path}"):
+            copy = layout.to_extended_path(f"{folder}/{path}")
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            shutil.copy2(source, copy, follow_symlinks=False)
+
+
 def read_interrupted_run(venv: str) -> Optional[str]:
     """Return the run whose install did not end, if there is one."""
     return files.read_text(f"{venv}/{MARKER}")
@@ -138,7 +154,4 @@ def _is_empty(folder: str) -> bool:
 def _link(source: str, destination: str) -> None:
     source, destination = layout.to_extended_path(source), layout.to_extended_path(destination)
     os.makedirs(os.path.dirname(destination), exist_ok=True)
-    try:
-        os.link(source, destination, follow_symlinks=False)
-    except (OSError, NotImplementedError):  # Not every file system has hard links.
-        shutil.copy2(source, destination, follow_symlinks=False)
+    files.link_or_copy(source, destination)

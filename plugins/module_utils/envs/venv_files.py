@@ -8,11 +8,13 @@ from typing import Dict, List, Optional, Tuple
 from ..base import layout
 from ..base.problem import Problem
 from ..base.system import parse_version
+from ..installers.installer_options import UNGUARDED
 from ..toolchain import selection
 from .venv_options import Pins, Target
 
 CONSTRAINTS = "wslcuda/constraints.txt"
 COMPILERS = "wslcuda/bin"
+UV_GUARD = COMPILERS + "/uv"
 ACTIVATE_HOOK = "wslcuda/activate.sh"
 # Not ours, and nor is pip's own file: we add to them.
 ACTIVATE = "bin/activate"
@@ -22,8 +24,6 @@ MARKER = "_WSLCUDA_ENVIRONMENT"
 INCLUDE_PATH = "CPATH"
 
 _TAG = "  # wslcuda"
-# pip 25.3 and later refuse this key beside --no-build-isolation, and it binds every build.
-_HARMFUL_PIP_KEY = "build-constraint"
 
 _STARTUP = '''\
 """Written by wslcuda: gives a Python that was never activated this environment's toolkit."""
@@ -48,21 +48,25 @@ def _apply():
     os.environ["PATH"] = ":".join(FOLDERS + [each for each in rest if each not in FOLDERS])
 
 
-def _free_isolated_build():
+def _guard_pip():
+    words, named = getattr(sys, "argv", []), os.environ.get("PIP_CONSTRAINT", "").split()
+    is_pip = words[:1] == ["-m"] or os.path.basename("".join(words[:1])).startswith("pip")
     # Before 26.2, the pip that fills an isolated build obeys this environment's pins too.
-    words = getattr(sys, "argv", [])
     if words[1:2] == ["install"] and "--ignore-installed" in words and "--prefix" in words:
         import configparser
 
         config = configparser.RawConfigParser()
         config.read(VENV + "/" + {pip_conf!a}, "utf-8")
-        listed = config.get("install", "constraint", fallback="").split()
+        listed = named or config.get("install", "constraint", fallback="").split()
         theirs = [each for each in listed if not each.endswith({constraints!a})]
-        os.environ.setdefault("PIP_CONSTRAINT", " ".join(theirs) or {no_pins!a})
+        os.environ["PIP_CONSTRAINT"] = " ".join(theirs) or {no_pins!a}
+    # The variable outranks pip.conf, and NVIDIA's images set it.
+    elif named and is_pip and "install" in words and {unguarded!a} not in os.environ:
+        os.environ["PIP_CONSTRAINT"] = " ".join(named + [{url!a}])
 
 
 _apply()
-_free_isolated_build()
+_guard_pip()
 '''
 _APPEND_TO_INCLUDE_PATH = """\
 _listed = [folder for folder in os.environ.get("CPATH", "").split(":") if folder]
@@ -70,34 +74,38 @@ VARIABLES["CPATH"] = os.environ["CPATH"] = ":".join(dict.fromkeys([*_listed, VAR
 """
 # uv has no settings for one environment, and an exported UV_CONSTRAINT would bind all of them.
 _UV_GUARD = """\
-_wslcuda_uv () (
-    is_install= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
-    [ -z "${{UV_SYSTEM_PYTHON-}}" ] || target=
-    for word in "$@"; do
-        case "$last $word" in
-            "pip install" | "pip sync") is_install=yes ;;
-            "-p "* | "--python "*) target=$word ;;
-            *" --python="*) target=${{word#*=}} ;;
-            *" -p"?* | *" -t"* | *" --system" | *" --target"* | *" --prefix"*) target= ;;
-        esac
-        last=$word
-    done
-    if [ -n "$is_install" ] && [ "${{target%/bin/python*}}" -ef {venv} ]; then
-        export UV_CONSTRAINT="${{UV_CONSTRAINT:+$UV_CONSTRAINT }}"{url}
-    fi
-    command uv "$@"
-)
-# Only in place of the program itself: an alias or a function of that name is the user's.
-case "$(command -v uv || true)" in
-    /*) eval 'uv () {{ _wslcuda_uv "$@"; }}'; _WSLCUDA_WRAPS_UV=yes ;;
-esac
+#!/bin/sh
+# Written by wslcuda: runs the real uv, and holds its installs here to this environment's torch.
+is_install= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
+[ -z "${{UV_SYSTEM_PYTHON-}}" ] || target=
+for word in "$@"; do
+    case "$last $word" in
+        "pip install" | "pip sync") is_install=yes ;;
+        "-p "* | "--python "*) target=$word ;;
+        *" --python="*) target=${{word#*=}} ;;
+        *" -p"?* | *" -t"* | *" --system" | *" --target"* | *" --prefix"*) target= ;;
+    esac
+    last=$word
+done
+if [ -n "$is_install" ] && [ "${{target%/bin/python*}}" -ef {venv} ]; then
+    export UV_CONSTRAINT="${{UV_CONSTRAINT:+$UV_CONSTRAINT }}"{url}
+fi
+# A script that has found this uv expects one, so wslcuda's own is the last resort.
+own=$(dirname "$(readlink -f "$(command -v wslcuda)")")
+IFS=:
+for folder in $PATH "$own" ~/.cache/wslcuda/uv-* ~/.cache/wslcuda/run-*/bin; do
+    case $folder in */{folder} | .) continue ;; esac
+    if [ -f "$folder/uv" ] && [ -x "$folder/uv" ]; then exec "$folder/uv" "$@"; fi
+done
+echo "uv: not found. To have it in this environment, run: pip install uv" >&2
+exit 127
 """
 
 
 def list_owned_paths(venv: str, python: str) -> List[str]:
     startup = f"{layout.get_site_packages(venv, python)}/{STARTUP_MODULE}"
     paths = [CONSTRAINTS, startup + ".py", startup + ".pth"]
-    return paths if layout.is_windows(venv) else [*paths, ACTIVATE_HOOK]
+    return paths if layout.is_windows(venv) else [*paths, ACTIVATE_HOOK, UV_GUARD]
 
 
 def list_constraints(wanted: Pins) -> List[str]:
@@ -137,6 +145,8 @@ def render_owned_files(wanted: Target, python: str) -> Dict[str, str]:
         pip_conf=layout.get_pip_conf(venv),
         constraints="/" + CONSTRAINTS,
         no_pins="nul" if layout.is_windows(venv) else "/dev/null",
+        unguarded=UNGUARDED,
+        url=_get_constraints_url(venv),
     )
     if INCLUDE_PATH in variables:
         startup = startup.replace("\n_apply()\n", f"\n{_APPEND_TO_INCLUDE_PATH}_apply()\n")
@@ -145,7 +155,10 @@ def render_owned_files(wanted: Target, python: str) -> Dict[str, str]:
         "\n".join([head, *list_constraints(wanted), ""]),
         startup.replace('":"', '";"') if layout.is_windows(venv) else startup,
         f"import {STARTUP_MODULE}\n",
-        _render_activate_hook(venv, folders, variables),
+        _render_activate_hook(folders, variables),
+        _UV_GUARD.format(
+            venv=shlex.quote(venv), url=shlex.quote(_get_constraints_url(venv)), folder=COMPILERS
+        ),
     )
     return dict(zip(list_owned_paths(venv, python), texts))
 
@@ -198,9 +211,7 @@ def guard_pip_conf(text: str, venv: str) -> str:
         message = f"pip cannot read {venv}/{layout.get_pip_conf(venv)} ({reason})"
         raise Problem("bad-environment", message) from None
     url = _get_constraints_url(venv)
-    build_constraints = config.get("install", _HARMFUL_PIP_KEY, fallback="").split()
-    is_guarded = url in config.get("install", "constraint", fallback="").split()
-    if is_guarded and build_constraints == _drop_our_constraints(build_constraints):
+    if url in config.get("install", "constraint", fallback="").split():
         return text
     if not config.has_section("install"):
         config.add_section("install")
@@ -209,9 +220,6 @@ def guard_pip_conf(text: str, venv: str) -> str:
         config.get("install", "constraint", fallback=for_all).split()
     )
     config.set("install", "constraint", "\n".join([*user_constraints, url]))
-    config.remove_option("install", _HARMFUL_PIP_KEY)
-    if _drop_our_constraints(build_constraints):
-        config.set("install", _HARMFUL_PIP_KEY, "\n".join(_drop_our_constraints(build_constraints)))
     written = io.StringIO()
     config.write(written)
     return written.getvalue()
@@ -220,7 +228,7 @@ def guard_pip_conf(text: str, venv: str) -> str:
 def unguard_pip_conf(text: str) -> str:
     """Return `pip.conf` without our URL, and without a key that then has no value."""
     text = re.sub(rf"[ \t]*file://\S*/{re.escape(CONSTRAINTS)}", "", text)
-    return re.sub(r"(?m)^(build-)?constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
+    return re.sub(r"(?m)^constraint *=[ \t]*\n(?![ \t]+\S)", "", text)
 
 
 def _drop_our_constraints(constraint_files: List[str]) -> List[str]:
@@ -234,9 +242,10 @@ def _get_constraints_url(venv: str) -> str:
 
 def _list_path_folders(wanted: Target) -> List[str]:
     cuda_home = wanted["toolchain"]["cuda_home"]
-    compilers = [f"{wanted['path']}/{COMPILERS}"] if wanted["toolchain"]["compilers"] else []
+    # Ours is first, so that a uv which is installed into the environment is guarded too.
+    ours = [] if layout.is_windows(wanted["path"]) else [f"{wanted['path']}/{COMPILERS}"]
     toolkit = [cuda_home + "/bin"] if cuda_home else []
-    return [layout.get_scripts_folder(wanted["path"]), *compilers, *toolkit]
+    return [*ours, layout.get_scripts_folder(wanted["path"]), *toolkit]
 
 
 def _build_variables(wanted: Target) -> Dict[str, str]:
@@ -253,7 +262,7 @@ def format_export(name: str, value: str) -> str:
     return f"export {name}={before}{shlex.quote(value)}"
 
 
-def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, str]) -> str:
+def _render_activate_hook(folders: List[str], variables: Dict[str, str]) -> str:
     lines = ["# Written by wslcuda; bin/activate loads it.", "_wslcuda_restore () {"]
     for name in variables:
         old = "_WSLCUDA_OLD_" + name
@@ -261,11 +270,7 @@ def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, st
             f'    if [ -n "${{{old}+set}}" ]; then export {name}="${old}"; unset {old}; '
             f"else unset {name}; fi"
         )
-    lines += [
-        '    if [ -n "${_WSLCUDA_WRAPS_UV-}" ]; then unset -f uv; unset _WSLCUDA_WRAPS_UV; fi',
-        "    unset -f _wslcuda_restore _wslcuda_uv",
-        "}",
-    ]
+    lines += ["    unset -f _wslcuda_restore", "}"]
     for name, value in variables.items():
         lines.append(f'if [ -n "${{{name}+set}}" ]; then _WSLCUDA_OLD_{name}="${name}"; fi')
         lines.append(format_export(name, value))
@@ -274,5 +279,4 @@ def _render_activate_hook(venv: str, folders: List[str], variables: Dict[str, st
         f'export PATH={shlex.quote(":".join(folders))}":$PATH"',
         "hash -r 2>/dev/null || true",
     ]
-    guard = _UV_GUARD.format(venv=shlex.quote(venv), url=shlex.quote(_get_constraints_url(venv)))
-    return "\n".join([*lines, guard])
+    return "\n".join([*lines, ""])

@@ -2,30 +2,37 @@
 
 import contextlib
 import os
+import re
 import shutil
 import time
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Set
 
+from ..addons import addon_notes
 from ..base import distributions, files, layout
 from ..base.problem import Problem
 from ..base.system import Account
 from ..installers import install_failure, installer_choice, matched_set, wheel_files
 from ..installers.installer_choice import Installer
+from ..installers.installer_options import Sources
 from ..installers.pip import Pip
 from ..nvidia import cudnn_links
-from ..state import journal
-from ..state.journal_schema import CreatedEnvironment, InstallChanges
+from ..state import backups, journal, ownership
+from ..state.journal_schema import CreatedEnvironment
 from ..toolchain import old_python
 from . import (
+    bound_packages,
     build_environment,
-    edits,
+    damage,
     extra_packages,
+    hard_links,
+    leftovers,
     neighbours,
     venv_backup,
     venv_files,
     venv_state,
 )
 from .addon_install import AddonInstall
+from .states import Damage
 from .venv_backup import Backup
 from .venv_options import Target
 
@@ -35,28 +42,53 @@ _WITHOUT_A_JOURNAL = "0-00000000"
 
 
 def create(installer: Installer, wanted: Target) -> str:
+    """Create the environment. Its folder is absent, empty, or has what `remove` has kept."""
     path, run = wanted["path"], journal.get_current_run()
-    had_folder = os.path.isdir(path)
+    had_folder, kept = os.path.isdir(path), set(ownership.walk(path))
     python = installer_choice.resolve_python(wanted["python"], isinstance(installer, Pip))
     if old_python.is_needed(python):
         python = old_python.ensure(python, wanted.get("conda_channel"))
     try:
-        log = installer.create(python)
+        with _saving_overwritten(path, kept) as overwritten:
+            log = installer.create(python)
     except Problem:
-        # It was absent or empty, and half an environment would be refused ever after.
-        shutil.rmtree(path, ignore_errors=True)
-        if had_folder:
-            os.makedirs(path, exist_ok=True)
+        # Half an environment would be refused ever after.
+        ownership.delete(path, set(ownership.walk(path)) - kept)
+        if not had_folder:
+            shutil.rmtree(path, ignore_errors=True)
         raise
+    ownership.add(path, (set(ownership.walk(path)) - kept) | set(overwritten))
+    leftovers.forget(path)
     if run:
-        created: CreatedEnvironment = {
-            "had_folder": had_folder,
-            "digests": edits.hash_new_environment(path),
-        }
+        created: CreatedEnvironment = {"had_folder": had_folder}
         journal.open_environment_part(path, run).update(
             lambda content: content.update({"created": created})
         )
     return log
+
+
+@contextlib.contextmanager
+def _saving_overwritten(venv: str, kept: Set[str]) -> Iterator[Dict[str, str]]:
+    """Yield what will hold the copy of each kept file that a new environment has written over."""
+    folder = f"{ownership.SAVED}/edited-{time.strftime('%Y%m%d-%H%M%S')}"
+    scaffolding = (
+        r"(bin/|Scripts/|.*/_virtualenv\.)[^/]*|pyvenv\.cfg|\.gitignore|CACHEDIR\.TAG|lib64"
+    )
+    copies = {
+        path: f"{folder}/{path}"
+        for path in kept
+        if re.fullmatch(scaffolding, path) and backups.read_state(f"{venv}/{path}") != "folder"
+    }
+    for path, copy in copies.items():
+        os.makedirs(os.path.dirname(f"{venv}/{copy}"), exist_ok=True)
+        shutil.copy2(f"{venv}/{path}", f"{venv}/{copy}", follow_symlinks=False)
+    try:
+        yield copies
+    finally:
+        for path, copy in list(copies.items()):
+            if backups.read_state(f"{venv}/{path}") == backups.read_state(f"{venv}/{copy}"):
+                ownership.delete(venv, [copies.pop(path)])
+        kept.update(copies.values())
 
 
 class AdditionsFailed(Problem):
@@ -64,30 +96,42 @@ class AdditionsFailed(Problem):
 
 
 def install(
-    installer: Installer, wanted: Target, owner: Account, pypi_mirror: Optional[str] = None
+    installer: Installer, wanted: Target, owner: Account, pypi_mirror: Optional[str], found: Damage
 ) -> str:
     path = wanted["path"]
     killed = venv_backup.read_interrupted_run(path)
     if killed is not None:
         _remove_partial_packages(path, killed)
-    state = venv_state.observe(path)
-    drift = venv_state.find_drift(state, wanted)
-    obtaining = wheel_files.obtain(extra_packages.find_missing_files(state, wanted), owner)
     failure = None
-    with obtaining as from_files, _roll_back_on_failure(path, killed) as backup:
+    with contextlib.ExitStack() as stack:
+        backup = stack.enter_context(_roll_back_on_failure(path, killed))
+        had_torch = "torch" in venv_state.observe(path)["packages"]
+        versions = stack.enter_context(_without_damaged(installer, backup, found))
+        state = venv_state.observe(path)
+        drift = venv_state.find_drift({**state, "damage": found}, wanted)
+        if found["broken"]:  # The installers find what is missing, once they are asked for all.
+            drift = drift._replace(is_cut_short=True, additions=wanted["additions"])
+        missing = extra_packages.find_missing_files(state, wanted)
+        from_files = stack.enter_context(wheel_files.obtain(missing, owner))
         provided = [line for name, line in from_files.items() if name not in wanted["packages"]]
-        installer.hold(wanted.get("resolution", {}).get("pins", {}))
-        log = _install(installer, wanted, drift, from_files, provided)
+        is_only_repair = not (drift.packages.keys() - versions.keys() or drift.addons)
+        pins = wanted.get("resolution", {}).get("pins") or (versions if is_only_repair else {})
+        installer.hold(pins)
+        changing = [*drift.packages, *extra_packages.list_unmet_specs(state, wanted["additions"])]
+        log = bound_packages.install(installer, wanted, state, changing, are_built=False)
+        log += _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
         # If the additions fail, a first torch stays. One that replaced another is rolled back.
         has_more = bool(drift.additions or drift.addons or wanted.get("addons", {}).get("sources"))
-        keeps_torch = has_more and "torch" not in state["packages"]
+        keeps_torch = has_more and not had_torch
         try:
             with backup.checkpoint() if keeps_torch else contextlib.ExitStack():
                 if has_more:
                     addons = AddonInstall(installer, wanted, state, owner["home"], pypi_mirror)
                     specs = addons.install_all(drift.addons)
                     log += addons.log + _install_locked_sources(installer, wanted)
+                    installer.set_variables(build_environment.build_variables(wanted))
+                    log += bound_packages.install(installer, wanted, state, changing, True)
                     log += _add(installer, wanted, specs, provided)
                     _require_planned_set(wanted)
         except Problem as problem:
@@ -103,7 +147,34 @@ def install(
         raise failure
     if drift.additions:
         extra_packages.write_note(path, wanted["additions"])
+        ownership.add(path, [extra_packages.NOTE])
     return log
+
+
+@contextlib.contextmanager
+def _without_damaged(
+    installer: Installer, backup: Backup, found: Damage
+) -> Iterator[Dict[str, str]]:
+    """Take the damaged packages out for the block to install again, and yield their versions.
+
+    Their edits come back afterwards, and so does a package that nothing has asked for.
+    """
+    venv, addons = backup.venv, addon_notes.read_all(backup.venv)
+    before = distributions.list_installed(venv)
+    names = [name for name in found["broken"] if name in before and name not in addons]
+    for name in names:
+        paths = (f"{venv}/{path}" for path in found["broken"][name])
+        # The backup has one link. A further one is that of uv's cache, which is damaged too.
+        if any(os.path.isfile(path) and os.stat(path).st_nlink > 2 for path in paths):
+            installer.forget(name)
+        venv_backup.remove_files(venv, before[name].list_paths())
+    yield {name: before[name].version for name in names}
+    after = distributions.list_installed(venv)
+    for name in names:
+        if name not in after:
+            backup.restore(before[name]._replace(root=backup.root).list_paths())
+        elif after[name].version == before[name].version:
+            backup.restore(found["edited"].get(name, []))
 
 
 def _install_locked_sources(installer: Installer, wanted: Target) -> str:
@@ -112,7 +183,18 @@ def _install_locked_sources(installer: Installer, wanted: Target) -> str:
         return ""
     missing = venv_state.find_missing_wheels(venv_state.observe(wanted["path"]), wanted)
     wheels = {name: wanted["wheels"][name] for name in missing}
-    return installer.install_exactly(wheels, wanted["index_url"], []) if wheels else ""
+    return (
+        installer.install_exactly(wheels, wanted["index_url"], [], _list_all_indexes(wanted))
+        if wheels
+        else ""
+    )
+
+
+def _list_all_indexes(wanted: Target) -> Sources:
+    resolution = wanted.get("resolution", {})
+    urls = [*resolution.get("origins", {}).values(), *resolution.get("indexes", [])]
+    sources: Sources = resolution
+    return {**sources, "indexes": list(dict.fromkeys(urls))}
 
 
 def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: List[str]) -> str:
@@ -121,27 +203,45 @@ def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: 
     `named` has what to ask for in place of each add-on's spec. Those are installed by now.
     """
     resolution, constraints = wanted.get("resolution", {}), venv_files.list_constraints(wanted)
-    installer.set_variables(build_environment.build_variables(wanted))
+    hashed = resolution.get("hashed", {})
     folders = resolution.get("without_dependencies", [])
     last = [spec for spec in folders if spec not in named]
     asked = dict.fromkeys([*provided, *wanted["additions"], *named])
     specs = [named.get(spec, spec) for spec in asked if spec not in folders]
     if not (specs or last):
         return ""
+    # Those have been checked, and to pip one hash would call for all.
+    specs = [
+        extra_packages.strip_hashes(spec) if extra_packages.parse_name(spec) in hashed else spec
+        for spec in specs
+    ]
     # Only as a requirement does torch hold its own CUDA libraries. pip would want its hash.
     if not (isinstance(installer, Pip) and any(" --hash" in spec for spec in specs)):
         specs += [pin for pin in constraints if "==" in pin]
+    constraints += resolution.get("constraints", [])
+    sources = _allow_building(resolution, specs)
     try:
-        log = installer.add(specs, constraints, resolution)
+        log = installer.add(specs, constraints, sources)
     except Problem as problem:
         # What a URL or a source archive needs was not known when the pins were chosen.
         if not (resolution.get("pins") and install_failure.is_unsolvable(problem)):
             raise
-        installer.hold({})
-        log = installer.add(specs, constraints, resolution)
+        bound = bound_packages.list_specs(wanted)
+        installer.hold({name: pin for name, pin in resolution["pins"].items() if name in bound})
+        log = installer.add(specs, constraints, sources)
     if last:
-        log += installer.add(last, constraints, resolution, with_dependencies=False)
+        log += installer.add(last, constraints, {**sources, "only_binary": []}, False)
     return log
+
+
+def _allow_building(sources: Sources, specs: List[str]) -> Sources:
+    """Exempt what a URL names from --only-binary, as pip does."""
+    urls = (spec for spec in specs if "://" in spec and ".whl" not in spec)
+    names = list(filter(None, map(extra_packages.parse_name, urls)))
+    is_needed = names and sources.get("only_binary")
+    return (
+        {**sources, "no_binary": [*sources.get("no_binary", []), *names]} if is_needed else sources
+    )
 
 
 def _require_planned_set(wanted: Target) -> None:
@@ -175,7 +275,9 @@ def _install(
     if wanted.get("wheels"):
         built = wanted.get("addons", {}).get("sources", {})
         wheels = {name: wheel for name, wheel in wanted["wheels"].items() if name not in built}
-        log += installer.install_exactly(wheels, wanted["index_url"], replaced)
+        log += installer.install_exactly(
+            wheels, wanted["index_url"], replaced, _list_all_indexes(wanted)
+        )
     else:
         extras = wanted["extras"] if drift.is_cut_short else drift.extras
         if extras:
@@ -184,7 +286,8 @@ def _install(
             versions = sorted(wanted["packages"].items())
             pins = [from_files.get(name, f"{name}=={version}") for name, version in versions]
             caps, index = venv_files.list_caps(wanted), wanted["index_url"]
-            log += matched_set.install(installer, pins, caps, index, replaced, provided)
+            again = set(replaced) - set(wanted.get("resolution", {}).get("hashed", {}))
+            log += matched_set.install(installer, pins, caps, index, sorted(again), provided)
     unmatched = [name for name in drift.packages if name not in replaced]
     if unmatched:
         log += installer.uninstall(unmatched)
@@ -201,8 +304,7 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
         backup.create()
         yield backup
         changes = backup.find_changes()
-        _save_replaced_edits(venv, backup, changes)
-        edits.unshare(venv, changes["paths"])
+        hard_links.unshare(venv, changes["paths"])
     except BaseException:
         backup.restore(backup.find_changes()["paths"])
         if backup.part.read()["created"]:
@@ -215,22 +317,15 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
     backup.finalize(changes)
     # A killed run or the user's own uv may have linked others. Until now the backup shared all.
     with contextlib.suppress(OSError):
-        edits.unshare(venv, venv_backup.scan_files(venv))
+        hard_links.unshare(venv, venv_backup.scan_files(venv))
+    # An edit that came back after a repair is as it was before, so it is not among the changes.
+    is_lock_ours = files.read_bytes(venv + "/.lock") == b""  # uv's.
+    ownership.add_installed(venv, [*changes["paths"], *([".lock"] if is_lock_ours else [])])
+    damage.accept(venv, changes["packages"])
     venv_backup.unmark_installing(venv)
     if not run:
         backup.part.discard()
     _delete_old_backups(venv)
-
-
-def _save_replaced_edits(venv: str, backup: Backup, changes: InstallChanges) -> None:
-    """Keep a copy of each edited file that the install has replaced."""
-    earlier = distributions.list_installed(backup.root)
-    replaced = [earlier[name] for name in changes["packages"] if name in earlier]
-    for path in set(edits.find(replaced)) & set(changes["paths"]):
-        saved = f"{venv}/wslcuda/saved/edited-{time.strftime('%Y%m%d-%H%M%S')}/{path}"
-        files.replace_with_copy(
-            layout.to_extended_path(f"{backup.root}/{path}"), layout.to_extended_path(saved)
-        )
 
 
 def _remove_partial_packages(venv: str, run: str) -> None:

@@ -13,7 +13,13 @@ class Pins(TypedDict):
     extras: List[str]
 
 
-class ResolutionNote(TypedDict):
+class _Later(TypedDict, total=False):
+    origins: Dict[str, str]  # A digest of the index of each package that is not PyPI's.
+    unlocked: Dict[str, str]  # The versions of the project's lock that could not be had.
+    overridden: List[str]
+
+
+class ResolutionNote(_Later):
     """An environment keeps this of a project's solve, so that the next run needs none."""
 
     key: str  # A hash of what the files ask for.
@@ -25,6 +31,9 @@ class ResolutionNote(TypedDict):
 
 class Resolution(Sources, total=False):
     pins: Dict[str, str]
+    origins: Dict[str, str]  # The index of each package that is to come from no other.
+    hashed: Dict[str, str]  # The pin of each package whose file has to have one of some hashes.
+    constraints: List[str]  # For what a URL or a folder turns out to need.
     without_dependencies: List[str]  # The additions whose own requirements are additions too.
     note: Optional[ResolutionNote]
 

@@ -14,8 +14,8 @@ from ..base.system import parse_version
 from ..installers import pythons, wheel_names
 from ..nvidia import compiler, cudnn_links
 from ..toolchain import store
-from . import extra_packages, neighbours, resolution_note, venv_backup, venv_files
-from .states import VenvState
+from . import extra_packages, leftovers, neighbours, resolution_note, venv_backup, venv_files
+from .states import Damage, VenvState
 from .venv_options import Contents, Target
 
 MATCHED_SET = ("torch", "torchvision", "torchaudio")
@@ -30,11 +30,12 @@ class Drift(NamedTuple):
     links: List[str]
     is_cut_short: bool
     addons: Dict[str, str]  # Why each has to be made again.
+    damage: Damage
 
     @property
     def needs_uv(self) -> bool:
         missing = self.packages or self.extras or self.additions or self.addons
-        return bool(self.create or missing or self.is_cut_short)
+        return bool(self.create or missing or self.is_cut_short or self.damage["broken"])
 
 
 def observe(path: str) -> VenvState:
@@ -109,11 +110,14 @@ def render_shared_files(path: str) -> Dict[str, str]:
 def require_usable(state: VenvState, python: Optional[str]) -> None:
     """Refuse an environment that cannot serve, since an existing one is never recreated."""
     path = state["path"]
+    require_plain_path(path)
     reasons = {
         "other": f"{path} exists and is not a virtual environment",
         "broken": f"the Python of {path} is gone",
     }
-    hint = "Name another folder with --venv, or move this one away."
+    hint = "Name another folder with --venv."
+    if state["state"] != "other":  # Which may be /usr.
+        hint = "Name another folder with --venv, or move this one away."
     if state.get("is_conda"):
         hint = "Name it with --conda instead."
     if state["state"] in reasons:
@@ -131,6 +135,16 @@ def require_usable(state: VenvState, python: Optional[str]) -> None:
     if python and state.get("python", python) != python:
         message = f"{path} has Python {state['python']}, not {python}"
         raise Problem("other-python", message, ["An environment is never recreated."], hint)
+
+
+def require_plain_path(path: str) -> None:
+    if re.search(r"[:\x00-\x1f]", path[2:] if layout.is_windows(path) else path):
+        message = f"{path!r} cannot go on PATH: it has a colon or control character"
+    elif re.search("[\udc80-\udcff]", path):
+        message = f"{path!a} is not UTF-8, which uv and pip need"
+    else:
+        return
+    raise Problem("bad-setting", message, hint="Rename it, or name another folder with --venv.")
 
 
 def find_drift(state: VenvState, wanted: Target) -> Drift:
@@ -153,12 +167,15 @@ def find_drift(state: VenvState, wanted: Target) -> Drift:
         files=_list_outdated_files(state, wanted) if exists else [],
         links=state.get("missing_links", []),
         addons=_find_stale_addons(state, wanted),
+        damage=state.get("damage") or Damage(broken={}, edited={}),
     )
 
 
 def _find_stale_addons(state: VenvState, wanted: Target) -> Dict[str, str]:
     addons, torch = wanted.get("addons", {}), wanted["packages"].get("torch", "")
     build = addons.get("build", "auto")
+    specs = list_specs(wanted)
+    asked = {*map(extra_packages.parse_name, specs), *map(addon_notes.hash_spec, specs)}
     reasons: Dict[str, Optional[str]] = {
         name: "it is a prebuilt wheel"
         for name in addons.get("sources", {})
@@ -166,9 +183,20 @@ def _find_stale_addons(state: VenvState, wanted: Target) -> Dict[str, str]:
     }
     for name, addon in state.get("addons", {}).items():
         reasons[name] = addon_notes.find_staleness(
-            addon, torch, wanted["cuda"], wanted["arch_list"], build
+            addon, torch, wanted["cuda"], wanted["arch_list"]
         )
+        if build == "always" and {name, addon["spec_hash"]} & asked:
+            reasons[name] = reasons[name] or "--build is always"
+    for name in state["damage"]["broken"] if "damage" in state else ():
+        if name in state.get("addons", {}):
+            reasons[name] = reasons[name] or "it is damaged"
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def list_specs(wanted: Contents) -> List[str]:
+    """List all that is asked for, in whichever way."""
+    named = [*wanted["packages"], *wanted["extras"], *wanted["files"], *wanted.get("wheels", {})]
+    return [*named, *wanted["additions"]]
 
 
 def find_missing_wheels(state: VenvState, wanted: Contents) -> Dict[str, str]:
@@ -198,7 +226,9 @@ def _is_met(requirement: str, installed: Dict[str, str]) -> bool:
 def _list_outdated_files(state: VenvState, wanted: Target) -> List[str]:
     texts = venv_files.render_owned_files(wanted, state["python"])
     outdated = [
-        name for name in texts if state["digests"][name] != _hash_text(texts[name], state["path"])
+        name
+        for name in texts
+        if state["digests"].get(name) != _hash_text(texts[name], state["path"])
     ]
     present = {name: target for name, target in state["compiler_links"].items() if target}
     if present != wanted["toolchain"]["compilers"]:
@@ -237,14 +267,12 @@ def _read_python_version(path: str) -> Optional[str]:
 
 
 def _classify(path: str) -> str:
-    if os.path.isfile(path + "/pyvenv.cfg"):
-        return (
-            "venv"
-            if _read_python_version(path) and os.path.exists(layout.get_python(path))
-            else "broken"
-        )
+    has_config = os.path.isfile(path + "/pyvenv.cfg")
+    if has_config and _read_python_version(path) and os.path.exists(layout.get_python(path)):
+        return "venv"
     try:
-        return "other" if os.listdir(path) else "absent"
+        is_free = not os.listdir(path) or leftovers.is_noted(path)
+        return "absent" if is_free else "broken" if has_config else "other"
     except FileNotFoundError:
         return "other" if os.path.islink(path) else "absent"
     except OSError:

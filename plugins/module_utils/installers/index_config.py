@@ -1,4 +1,4 @@
-"""Read the mirror of PyPI that the user has set up for uv or pip.
+"""Read the mirror of PyPI and the extra indexes that the user has set up for uv or pip.
 
 uv runs with a configuration of ours, so that it installs what the plan showed, and it never reads
 pip's. Left at that, a company's mirror would be passed over.
@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from ..base import files, layout, shell, system
 from ..base.typed import TypedDict
 from ..net import network
+from .installer_options import Sources
 
 # People make it their default for a while, but it stands for no PyPI.
 _PYTORCH_INDEX = re.compile(r"/whl(/nightly|/test)?(/(cu\d+|cpu|rocm[\d.]+))?/?$")
@@ -26,6 +27,7 @@ class Index(NamedTuple):
     source: str  # The variable or the file that names it.
     is_default: bool
     ca_file: Optional[str] = None
+    is_pips: bool = False
 
 
 class Mirror(NamedTuple):
@@ -35,36 +37,73 @@ class Mirror(NamedTuple):
     certificates: str
 
 
+class Extra(TypedDict):
+    url: str
+    source: str
+    is_pips: bool
+    login: Optional[Tuple[str, str, str]]
+    certificates: str
+
+
 class IndexConfig(TypedDict):
     # The fields of `Mirror`, which lose their names on the wire.
     mirror: Optional[Tuple[str, str, Optional[Tuple[str, str, str]], str]]
-    extra: Dict[str, str]  # The variable or the file that names each URL.
+    extra: List[Extra]
 
 
 def observe(user: Optional[str], venv: str, prefers_pip: bool) -> IndexConfig:
-    """Return the owner's `mirror`, if any, and the `extra` indexes that are not searched."""
+    """Return the owner's `mirror`, if any, and their `extra` indexes."""
     owner = system.find_owner(user)
     system.become(owner)
-    indexes = _list_indexes(owner["home"], venv, prefers_pip)
-    return {
-        "mirror": find(owner["home"], venv, prefers_pip),
-        "extra": {
-            shell.redact(index.url): index.source for index in indexes if not index.is_default
-        },
-    }
+    home = owner["home"]
+    return {"mirror": find(home, venv, prefers_pip), "extra": _list_extra(home, venv, prefers_pip)}
 
 
 def find(home: str, venv: Optional[str] = None, prefers_pip: bool = False) -> Optional[Mirror]:
     for index in _list_indexes(home, venv, prefers_pip):
         if index.is_default and not _PYTORCH_INDEX.search(index.url):
-            url = shell.redact(index.url).rstrip("/")
-            userinfo = re.match(r"\w+://([^/:]*):?([^/]*)@", index.url)
-            login = (
-                (url, unquote(userinfo.group(1)), unquote(userinfo.group(2))) if userinfo else None
-            )
-            certificates = network.extract_certificates(_read_text(index.ca_file or ""))
-            return Mirror(url, index.source, login, "".join(certificates))
+            return _split_login(index)
     return None
+
+
+def add_extra_indexes(sources: Sources, home: str, venv: str) -> Sources:
+    """Return the sources with the user's own extra indexes, and put their logins to use."""
+    urls, relay = list(sources.get("indexes", [])), network.get_active().relay
+    is_closed = bool(sources.get("without_pypi"))
+    if (relay and relay["is_bundle"]) or (is_closed and not urls):
+        return sources
+    extras = _list_extra(home, venv, False)
+    for extra in extras:
+        network.extend(extra["login"], extra["certificates"])
+        if extra["url"] not in (url.rstrip("/") for url in urls):
+            urls.insert(len(urls) - is_closed, extra["url"])
+    is_lenient = bool(extras) and not sources.get("indexes") and all(e["is_pips"] for e in extras)
+    return {"is_lenient": is_lenient, **sources, "indexes": urls}
+
+
+def _list_extra(home: str, venv: Optional[str], prefers_pip: bool) -> List[Extra]:
+    extras: Dict[str, Extra] = {}
+    for index in _list_indexes(home, venv, prefers_pip):
+        url, source, login, certificates = _split_login(index)
+        # pip passes over a folder that is not there.
+        is_gone = url.startswith("file://") and not os.path.isdir(unquote(url[len("file://") :]))
+        if not (index.is_default or is_gone or _PYTORCH_INDEX.search(url) or url in extras):
+            extras[url] = {
+                "url": url,
+                "source": source,
+                "is_pips": index.is_pips,
+                "login": login,
+                "certificates": certificates,
+            }
+    return list(extras.values())
+
+
+def _split_login(index: Index) -> Mirror:
+    url = shell.redact_login(index.url).rstrip("/")
+    userinfo = re.match(r"\w+://([^/:]*):?([^/]*)@", index.url)
+    login = (url, unquote(userinfo.group(1)), unquote(userinfo.group(2))) if userinfo else None
+    certificates = network.extract_certificates(_read_text(index.ca_file or ""))
+    return Mirror(url, index.source, login, "".join(certificates))
 
 
 def activate_default_mirror(home: str, venv: str) -> Optional[str]:
@@ -96,6 +135,7 @@ def _list_indexes(home: str, venv: Optional[str], prefers_pip: bool) -> List[Ind
     """List every configured index, such that the first default one is the one that counts."""
     uv_variables = _read_variables("UV_DEFAULT_INDEX UV_INDEX_URL", "UV_INDEX UV_EXTRA_INDEX_URL")
     pip_variables = _read_variables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+    pip_variables = [index._replace(is_pips=True) for index in pip_variables]
     uv_files = [index for path in _list_uv_configs(home) for index in _read_uv_toml(path)]
     pip_files = list(_read_pip_configs(_list_pip_configs(home, venv)))
     if prefers_pip:
@@ -179,12 +219,14 @@ def _read_uv_toml(path: str) -> List[Index]:
 
 
 def _read_values(key: str, toml: str) -> List[str]:
-    assigned = re.findall(rf"(?<![\w-]){key} *= *(\[[^\]]*\]|\"[^\"\n]*\"|'[^'\n]*')", toml)
+    assigned = re.findall(
+        rf"(?<![\w-]){key}[\"']?[ \t]*=[ \t]*(\[[^\]]*\]|\"[^\"\n]*\"|'[^'\n]*')", toml
+    )
     return ["".join(quoted) for value in assigned for quoted in re.findall(_TOML_TEXT, value)]
 
 
 def _is_on(key: str, toml: str) -> bool:
-    return bool(re.search(rf"\b{key} *= *true", toml))
+    return bool(re.search(rf"\b{key}[\"']?[ \t]*=[ \t]*true", toml))
 
 
 def _read_pip_configs(paths: List[str]) -> Iterator[Index]:
@@ -202,7 +244,9 @@ def _read_pip_configs(paths: List[str]) -> Iterator[Index]:
     ca_file = next((os.path.expanduser(value) for key, value, _ in settings if key == "cert"), None)
     for key, value, path in settings:
         if key in ("index-url", "extra-index-url"):
-            yield from (Index(url, path, key == "index-url", ca_file) for url in value.split())
+            yield from (
+                Index(url, path, key == "index-url", ca_file, True) for url in value.split()
+            )
 
 
 def _read_text(path: str) -> str:

@@ -1,8 +1,11 @@
 """Declare what the installers are told: where packages come from, and which wheels to take."""
 
-from typing import List, Optional
+from typing import Dict, List, Optional
 
 from ..base.typed import TypedDict
+
+# Set for wslcuda's own pip, which may replace the torch that the environment's guard holds.
+UNGUARDED = "_WSLCUDA_UNGUARDED"
 
 
 class InstallerOptions(TypedDict):
@@ -25,9 +28,15 @@ class LockedWheel(TypedDict):
 class Sources(TypedDict, total=False):
     """These say where the further packages come from, and which of their versions count."""
 
-    indexes: List[str]  # A project's own, which come before PyPI.
+    # These come before PyPI, and a package is only taken from the first that has it.
+    indexes: List[str]
+    is_lenient: bool  # Whether, as for pip, the next index may give a version that one lacks.
+    without_pypi: bool
     find_links: List[str]
     as_of: Optional[str]  # No upload after that day counts, but for the packages in `undated`.
     undated: List[str]
     allows_prereleases: bool
     no_binary: List[str]
+    only_binary: List[str]
+    overrides: List[str]
+    config_settings: Dict[str, List[str]]

@@ -3,15 +3,23 @@
 import contextlib
 import os
 import re
+import shlex
 import tempfile
 from typing import Callable, Dict, Iterator, List, Optional, Sequence
 
-from ..base import files, layout, shell, streaming, tempfiles
+from ..base import distributions, layout, shell, streaming, tempfiles
 from ..base.problem import Problem
 from ..net import network
 from . import distro_pip, index_config, install_failure, torch_index
-from .installer_options import LockedWheel, Sources
-from .uv import format_hashed_pins, names_other_servers, write_lines
+from .installer_options import UNGUARDED, LockedWheel, Sources
+from .uv import (
+    describe_failure,
+    format_hashed_pins,
+    list_format_flags,
+    names_other_servers,
+    select_places,
+    write_lines,
+)
 
 # Any of these could make pip install something other than the plan showed, or elsewhere.
 _IGNORED_VARIABLES = re.compile(
@@ -78,16 +86,21 @@ class Pip:
         constraints: Sequence[str],
         sources: Optional[Sources] = None,
         with_dependencies: bool = True,
+        reinstall: Sequence[str] = (),
     ) -> str:
         """Install further packages. pip knows no date, so only the held versions keep to it."""
         sources = sources or {}
         # As a flag: an older pip hands the variable on to an isolated build.
-        flags = ["--constraint", write_lines(constraints), *_build_source_flags(sources)]
+        plain = [line.partition(" --hash")[0] for line in constraints]  # One would need them all.
+        flags = ["--constraint", write_lines(plain), *_build_source_flags(sources)]
+        if with_dependencies and sources.get("overrides"):
+            message = "pip cannot follow the project's override-dependencies"
+            raise Problem("bad-setting", message, hint="Leave out --installer pip.")
         if not with_dependencies:
             flags.append("--no-deps")
-        if names_other_servers(specs, sources):
-            self._env.update(network.build_netrc_without_default(self._pypi))
-        return self._install(specs, flags, {})
+        log = self.uninstall(reinstall) if reinstall else ""
+        lines = [_add_config_settings(spec, sources) for spec in specs]
+        return log + self._install(lines, flags, self._build_index_variables(specs, sources))
 
     def install_wheel(self, path: str, pin: str) -> str:
         """Install one file by its pin, so that no record of the environment names its path."""
@@ -102,8 +115,7 @@ class Pip:
 
     def download(self, spec: str, sources: Sources, folder: str, variables: Dict[str, str]) -> None:
         """Download one package. A source stays unpacked in TMPDIR."""
-        if names_other_servers([spec], sources):
-            variables = {**variables, **network.build_netrc_without_default(self._pypi)}
+        variables = {**variables, **self._build_index_variables([spec], sources)}
         arguments = ["download", *_WITH_THIS_TORCH, "--no-clean", "--dest", folder]
         arguments += [*_build_source_flags(sources), "-r", write_lines([spec])]
         self._run_pip(arguments, "could not download " + shell.redact(spec), variables)
@@ -114,16 +126,22 @@ class Pip:
         output: Optional[str],
         variables: Dict[str, str],
         follow: Callable[[str], None],
+        config_settings: Sequence[str] = (),
     ) -> shell.Result:
         """Build a wheel into `output`. Without one, install the source as editable."""
         verb = ["wheel", "--wheel-dir", output] if output else ["install"]
+        verb += ["--config-settings=" + setting for setting in config_settings]
         arguments = [*verb, "-v", *_WITH_THIS_TORCH, *([] if output else ["-e"]), source]
         env = {**self._env, **self._build_variables(), **variables}
         with self._provide_pip() as pip:
             return streaming.run([*self._python, *pip, "--no-input", *arguments], env, None, follow)
 
     def install_exactly(
-        self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
+        self,
+        wheels: Dict[str, LockedWheel],
+        index: Optional[str],
+        reinstall: Sequence[str],
+        sources: Optional[Sources] = None,
     ) -> str:
         """Install these files and no others. Their hashes make it safe to take any index's."""
         arguments = [
@@ -134,13 +152,19 @@ class Pip:
             write_lines(format_hashed_pins(wheels)),
         ]
         log = self.uninstall(reinstall) if reinstall else ""
-        return log + self._run_pip(
-            arguments, "could not install the locked wheels", _extend_pypi(index)
-        )
+        places, torchs = select_places(sources or {}), _extend_pypi(index)
+        env = self._build_index_variables([], places)
+        extra = [each.get("PIP_EXTRA_INDEX_URL", "") for each in (torchs, env)]
+        env = {**torchs, **env, "PIP_EXTRA_INDEX_URL": " ".join(extra).strip()}
+        arguments += _build_source_flags(places)
+        return log + self._run_pip(arguments, "could not install the locked wheels", env)
 
     def uninstall(self, names: Sequence[str]) -> str:
         arguments = ["uninstall", "--yes", "--", *names]
         return self._run_pip(arguments, "could not remove " + ", ".join(names), {})
+
+    def forget(self, name: str) -> None:
+        """Do nothing: pip's cache shares no file with an environment."""
 
     def _install(self, specs: Sequence[str], flags: List[str], sources: Dict[str, str]) -> str:
         arguments = [
@@ -153,19 +177,27 @@ class Pip:
             "-r",
             write_lines(specs),
         ]
-        return self._run_pip(arguments, "could not install " + ", ".join(specs[:5]), sources)
+        return self._run_pip(arguments, describe_failure(specs), sources)
 
     def _run_pip(self, arguments: List[str], failure: str, sources: Dict[str, str]) -> str:
         with self._provide_pip() as pip:
             argv = [*self._python, *pip, "--no-input", *arguments]
             return self._run(argv, _join_sources(self._build_variables(), sources), failure)
 
+    def _build_index_variables(self, specs: Sequence[str], sources: Sources) -> Dict[str, str]:
+        """Name the indexes, with their logins. A space sets aside what pip.conf has."""
+        urls = list(map(network.get_active().insert_login, sources.get("indexes", [])))
+        env = {"PIP_EXTRA_INDEX_URL": " ".join(urls)} if urls else {}
+        if sources.get("without_pypi"):
+            env = {"PIP_INDEX_URL": urls[-1]} if urls else {"PIP_NO_INDEX": "true"}
+            env.update(PIP_EXTRA_INDEX_URL=" ".join(urls[:-1]) or " ", PIP_FIND_LINKS=" ")
+        if names_other_servers(specs, sources):
+            env.update(network.build_netrc_without_default(self._pypi))
+        return env
+
     def _build_variables(self) -> Dict[str, str]:
         # In place of the environment's own, which pin the torch that is being replaced.
-        env = {"PIP_CONSTRAINT": layout.to_url(write_lines([]))}
-        config = files.read_text(f"{self.root}/{layout.get_pip_conf(self.root)}") or ""
-        if re.search(r"build-constraint *=\s*\S+/wslcuda/constraints", config):  # Not yet mended.
-            env["PIP_BUILD_CONSTRAINT"] = env["PIP_CONSTRAINT"]
+        env = {"PIP_CONSTRAINT": layout.to_url(write_lines([])), UNGUARDED: "1"}
         return {**env, **index_config.build_pip_variables(self._pypi)}
 
     @contextlib.contextmanager
@@ -197,10 +229,15 @@ class Pip:
 
 
 def _build_source_flags(sources: Sources) -> List[str]:
-    flags = ["--extra-index-url=" + url for url in sources.get("indexes", [])]
-    flags += ["--find-links=" + url for url in sources.get("find_links", [])]
-    flags += ["--no-binary=" + name for name in sources.get("no_binary", [])]
+    flags = ["--find-links=" + url for url in sources.get("find_links", [])]
+    flags += list_format_flags(sources)
     return [*flags, "--pre"] if sources.get("allows_prereleases") else flags
+
+
+def _add_config_settings(spec: str, sources: Sources) -> str:
+    name = distributions.normalize_name(re.split(r"[^\w.-]", spec)[0])
+    settings = sources.get("config_settings", {}).get(name, [])
+    return spec + "".join(f" --config-settings={shlex.quote(each)}" for each in settings)
 
 
 def _select_by_name(requirements: Sequence[str], names: Sequence[str]) -> List[str]:
@@ -223,11 +260,13 @@ def _extend_pypi(index: Optional[str]) -> Dict[str, str]:
 
 
 def _join_sources(env: Dict[str, str], sources: Dict[str, str]) -> Dict[str, str]:
-    """Add torch's sources to PyPI's. Where that is a folder, torch's index is the only index."""
+    """Add further sources to PyPI's. Where that is a folder, another index is the only index."""
     if "PIP_NO_INDEX" not in env:
         return {**env, **sources}
-    index = sources.get("PIP_INDEX_URL") or sources.get("PIP_EXTRA_INDEX_URL")
+    index = sources.get("PIP_INDEX_URL") or "".join(
+        sources.get("PIP_EXTRA_INDEX_URL", "").split()[:1]
+    )
     if index:
-        return {**env, "PIP_NO_INDEX": "false", "PIP_INDEX_URL": index}
+        return {**env, **sources, "PIP_NO_INDEX": "false", "PIP_INDEX_URL": index}
     folders = [env["PIP_FIND_LINKS"], sources.get("PIP_FIND_LINKS", "")]
-    return {**env, "PIP_FIND_LINKS": " ".join(folders).strip()}
+    return {**env, **sources, "PIP_FIND_LINKS": " ".join(folders).strip()}

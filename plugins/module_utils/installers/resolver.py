@@ -21,9 +21,10 @@ from ..base import (
 )
 from ..base.problem import Problem
 from ..base.typed import TypedDict
-from . import install_failure, source_archives, uv_download
+from ..net import network
+from . import index_config, install_failure, source_archives, uv_download
 from .installer_options import InstallerOptions, Sources
-from .uv import Uv, build_source_arguments
+from .uv import ANY_INDEX, Uv, build_source_arguments
 
 _LIMIT_S = 600
 # Each round learns of at least one source archive, or of one package that is newer than the date.
@@ -42,13 +43,13 @@ class Question(Sources):
     requirements: List[str]
     constraints: List[str]
     excluded: List[str]
-    only_binary: List[str]
     preferred: Dict[str, str]
     with_dependencies: bool
     # By NAME==VERSION, the requirements of packages that no index is asked about.
     given: Dict[str, List[str]]
     torch_index: Optional[str]
     from_torch_index: List[str]
+    tied: Dict[str, str]  # The one index of each of these packages. An empty one is PyPI.
 
 
 class Answer(TypedDict):
@@ -56,6 +57,11 @@ class Answer(TypedDict):
     builds: List[str]
     undated: List[str]  # The further packages that had to be newer than the date.
     conflict: str  # uv's reasons, if there is no solution.
+
+
+class Origin(TypedDict):
+    index: str
+    sha256: List[str]  # Of each file of that version there.
 
 
 def open_workspace(
@@ -117,19 +123,47 @@ def export(workspace: Workspace, question: Question) -> str:
     return shell.redact(files.read_text(compiler.output) or "")
 
 
+def locate(workspace: Workspace, question: Question, with_hashes: bool) -> Dict[str, Origin]:
+    """Return where each of the requirements comes from, or nothing if one is nowhere."""
+    compiler = _Compiler(workspace, {**question, "with_dependencies": False, "preferred": {}})
+    compiler.output = compiler.output.replace("pylock.toml", "located.txt")
+    compiler.flags = ["--emit-index-annotation", "--no-annotate"]
+    compiler.flags += ["--generate-hashes"] if with_hashes else []
+    compiler.answer()
+    entries = re.findall(r"(?m)^([\w.-]+)==.*((?:\n .*)*)", files.read_text(compiler.output) or "")
+    return {
+        name: {
+            "index": shell.redact("".join(re.findall(r"# from (\S+)", rest)[:1])),
+            "sha256": re.findall("sha256:([0-9a-f]{64})", rest),
+        }
+        for name, rest in entries
+    }
+
+
 class _Compiler(Uv):
     def __init__(self, workspace: Workspace, question: Question) -> None:
         options = workspace["options"]
         super().__init__(str(options["uv"]), workspace["folder"] + "/guard", options)
         self._question, self._cache = question, workspace["cache"]
+        self._workspace = workspace
+        self.flags: List[str] = []
         self._folder = layout.to_slashes(tempfile.mkdtemp(dir=workspace["folder"]))
         self.output = self._folder + "/pylock.toml"
         self._env.setdefault("UV_CREDENTIALS_DIR", self._find_credentials())
         self._env.update(NO_COLOR="1", UV_NO_WRAP="1")
 
     def answer(self) -> Answer:
-        undated: List[str] = []
         inputs = self._write_inputs()
+        with self._using(self._question):
+            answer = self._answer(inputs)
+            lacking = re.search(r"was\s+found\s+on\s+(?!\S*/given\b)", answer["conflict"])
+            if lacking and self._question.get("is_lenient"):
+                limits = self._write("given.txt", _limit_to_given(self._question["given"]))
+                return self._answer([*inputs, *ANY_INDEX, "--constraints", limits])
+        return answer
+
+    def _answer(self, inputs: List[str]) -> Answer:
+        undated: List[str] = []
         for _ in range(_MAX_ROUNDS):
             known = source_archives.read_stopped(self.root)
             result = self._compile(inputs, list(known.values()), undated)
@@ -150,7 +184,10 @@ class _Compiler(Uv):
             "Failed to fetch|Request failed", result.err
         ):
             hint = "Check the network, or name a mirror with --pypi-mirror."
-            problem = Problem("mirror-unreachable", "PyPI does not answer", evidence, hint)
+            others = [*self._question.get("indexes", []), *self._question.get("find_links", [])]
+            others += filter(None, self._question["tied"].values())
+            who = next((url for url in others if url.rstrip("/") in result.err), "PyPI")
+            problem = Problem("mirror-unreachable", f"{who} does not answer", evidence, hint)
             raise failure_hints.explain(problem)
         raise Problem("resolver-failed", "uv cannot resolve the further packages", evidence)
 
@@ -176,7 +213,7 @@ class _Compiler(Uv):
         ]
         argv += ["--python", layout.get_python(self.root), "--no-build-isolation", "--no-header"]
         argv += ["--python-version", question["python"], "--python-platform", question["platform"]]
-        argv += ["--no-python-downloads", "--output-file", self.output, *inputs]
+        argv += ["--no-python-downloads", "--output-file", self.output, *inputs, *self.flags]
         argv += build_source_arguments(sources)
         env = self._build_environment(question["torch_index"])
         return shell.run(argv, env, _LIMIT_S, cwd=self.root)
@@ -198,8 +235,8 @@ class _Compiler(Uv):
             head = ['lock-version = "1.0"', 'created-by = "wslcuda"']
             self._write("pylock.toml", [*head, *preferred])
         arguments = [self._write("requirements.txt", question["requirements"])]
-        if question["torch_index"]:
-            arguments.append(self._write_torch_project(question["torch_index"]))
+        if question["torch_index"] or question["tied"]:
+            arguments.append(self._write_project())
         for flag, lines in (
             ("constraints", question["constraints"]),
             ("excludes", question["excluded"]),
@@ -208,22 +245,33 @@ class _Compiler(Uv):
                 arguments += ["--" + flag, self._write(flag + ".txt", lines)]
         if not question["with_dependencies"]:
             arguments.append("--no-deps")
-        return arguments + ["--only-binary=" + name for name in question["only_binary"]]
+        return arguments
 
-    def _write_torch_project(self, index: str) -> str:
-        """Write a project that takes torch, and nothing else, from its index. Only one can."""
-        pins = self._question["from_torch_index"]
-        lines = [
-            "[project]",
-            'name = "wslcuda"',
-            'version = "0"',
-            "dependencies = " + json.dumps(pins),
-        ]
-        lines += ["[tool.uv.sources]"]
-        names = sorted({re.split(r"[^\w-]", pin)[0] for pin in pins})
-        lines += [name + ' = { index = "wslcuda" }' for name in names]
-        lines += ["[[tool.uv.index]]", "explicit = true", *self._describe_index(index)]
-        return self._write("project/pyproject.toml", lines)
+    def _write_project(self) -> str:
+        """Write a project that ties torch and others each to one index. Only a project can."""
+        torchs, tied = self._question["torch_index"], self._question["tied"]
+        pins = self._question["from_torch_index"] if torchs else []
+        sources = {re.split(r"[^\w-]", pin)[0]: "wslcuda" for pin in pins}
+        indexes = (
+            ["[[tool.uv.index]]", "explicit = true", *self._describe_index(torchs)]
+            if torchs
+            else []
+        )
+        for number, url in enumerate(sorted(set(tied.values()))):
+            sources.update({name: f"tied{number}" for name in tied if tied[name] == url})
+            place = url or self._mirror or find_default_index(self._workspace)
+            indexes += [
+                "[[tool.uv.index]]",
+                "explicit = true",
+                *self._name_index(f"tied{number}", place),
+            ]
+            indexes += ['format = "flat"'] if index_config.is_folder_of_wheels(place) else []
+        if any(tied.values()):
+            self._env.update(network.build_netrc_without_default(self._mirror))
+        lines = ["[project]", 'name = "wslcuda"', 'version = "0"']
+        lines += ["dependencies = " + json.dumps([*pins, *tied]), "[tool.uv.sources]"]
+        lines += [f'"{name}" = {{ index = "{index}" }}' for name, index in sorted(sources.items())]
+        return self._write("project/pyproject.toml", [*lines, *indexes])
 
     def _write_wheel(self, name: str, version: str, requires: List[str]) -> None:
         os.makedirs(self._folder + "/given", exist_ok=True)
@@ -241,6 +289,15 @@ class _Compiler(Uv):
         with open(path, "w", encoding="utf-8") as file:
             file.write("\n".join([*lines, ""]))
         return path
+
+
+def _limit_to_given(given: Dict[str, List[str]]) -> List[str]:
+    """List the bounds that keep uv among the given releases, once it looks beyond an index."""
+    versions: Dict[str, List[str]] = {}
+    for pin in given:
+        versions.setdefault(pin.partition("==")[0], []).append(pin.partition("==")[2].split("+")[0])
+    key = system.parse_version
+    return [f"{name}>={min(own, key=key)},<={max(own, key=key)}" for name, own in versions.items()]
 
 
 def _parse(pylock: str) -> Answer:

@@ -1,11 +1,12 @@
 """Drive uv, the installer of wheels and Pythons."""
 
+import contextlib
 import json
 import os
 import re
 import sys
 import tempfile
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, Iterator, List, Optional, Sequence, Tuple
 
 from ..base import (
     cli_socket,
@@ -29,7 +30,7 @@ _IGNORED_VARIABLES = re.compile(
     r"|FIND_LINKS|TORCH_BACKEND|PYTHON|SYSTEM_PYTHON|(NO_)?MANAGED_PYTHON|PYTHON_PREFERENCE"
     r"|CONFIG_FILE|NO_CONFIG|VENV_\w+|REQUIRE_HASHES|NO_VERIFY_HASHES|INSECURE_HOST)"
 )
-_ANY_INDEX = ("--index-strategy", "unsafe-first-match")
+ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 # Both indexes are trusted, and torch's has stale versions of what it mirrors.
 _NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
 _LOOK_AHEAD_S = 60
@@ -79,7 +80,8 @@ class Uv:
         managed = [] if "/" in python else ["--managed-python"]
         if managed and system.is_under_rosetta():  # Or an Intel uv takes an Intel Python.
             python = f"cpython-{python}-macos-aarch64-none"
-        arguments = ["venv", "--no-project", *managed, "--python", python, "--", self.root]
+        arguments = ["venv", "--no-project", "--allow-existing", *managed, "--python", python]
+        arguments += ["--", self.root]
         return self._run_streaming(arguments, None, f"could not create {self.root}")
 
     def hold(self, pins: Dict[str, str]) -> None:
@@ -109,8 +111,9 @@ class Uv:
         self, index: str, requirements: Sequence[str], reinstall: Sequence[str] = ()
     ) -> str:
         """Install just these. A name that `index` has comes from there, never from PyPI."""
-        arguments = [*self._build_install_arguments(reinstall), "--no-deps", "--", *requirements]
-        return self._run_streaming(arguments, index, "could not install " + ", ".join(requirements))
+        arguments = [*self._build_install_arguments(reinstall), "--no-deps"]
+        arguments += ["--requirements", write_lines(requirements)]
+        return self._run_streaming(arguments, index, describe_failure(requirements))
 
     def add(
         self,
@@ -118,21 +121,26 @@ class Uv:
         constraints: Sequence[str],
         sources: Optional[Sources] = None,
         with_dependencies: bool = True,
+        reinstall: Sequence[str] = (),
     ) -> str:
         """Install further packages. `constraints` bind the environment, and no isolated build."""
         sources = sources or {}
-        arguments = [*self._build_install_arguments([]), "--constraints", write_lines(constraints)]
-        arguments += ["--requirements", write_lines(specs)]
+        arguments = self._build_install_arguments(reinstall)
+        arguments += [
+            "--constraints",
+            write_lines(constraints),
+            "--requirements",
+            write_lines(specs),
+        ]
         if not with_dependencies:
             arguments.append("--no-deps")
-        if names_other_servers(specs, sources):
-            self._env.update(network.build_netrc_without_default(self._mirror))
+        if sources.get("is_lenient"):
+            arguments += ANY_INDEX
         arguments += build_source_arguments(sources)
         while True:
             try:
-                return self._run_streaming(
-                    arguments, None, "could not install " + ", ".join(specs[:5])
-                )
+                with self._using(sources, specs):
+                    return self._run_streaming(arguments, None, describe_failure(specs))
             except Problem as problem:
                 remedy = self._find_remedy(problem.log, sources, constraints)
                 if not remedy or remedy[0] in arguments:
@@ -215,17 +223,26 @@ class Uv:
         return None if result.status else dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", result.out))
 
     def install_exactly(
-        self, wheels: Dict[str, LockedWheel], index: Optional[str], reinstall: Sequence[str]
+        self,
+        wheels: Dict[str, LockedWheel],
+        index: Optional[str],
+        reinstall: Sequence[str],
+        sources: Optional[Sources] = None,
     ) -> str:
         """Install these files and no others. Their hashes make it safe to take any index's."""
         arguments = [
             *self._build_install_arguments(reinstall),
             "--require-hashes",
             "--no-deps",
-            *_ANY_INDEX,
+            *ANY_INDEX,
         ]
         arguments += ["--requirements", write_lines(format_hashed_pins(wheels))]
-        return self._run_streaming(arguments, index, "could not install the locked wheels")
+        places = select_places(sources or {})
+        with self._using(places):
+            failure = "could not install the locked wheels"
+            return self._run_streaming(
+                [*arguments, *build_source_arguments(places)], index, failure
+            )
 
     def compile(
         self,
@@ -263,6 +280,12 @@ class Uv:
         arguments = ["pip", "uninstall", "--python", layout.get_python(self.root), "--", *names]
         return self._run_streaming(arguments, None, "could not remove " + ", ".join(names))
 
+    def forget(self, name: str) -> None:
+        """Drop a package from the cache, so that it is downloaded anew."""
+        self._run_streaming(
+            ["cache", "clean", "--force", "--", name], None, "uv's cache is damaged"
+        )
+
     def require_pypi(self) -> None:
         arguments = ["pip", "compile", "--no-deps", "--no-python-downloads", "-"]
         result = self._query(arguments, stdin="pip\n")
@@ -294,6 +317,34 @@ class Uv:
         again = [word for name in present for word in ("--reinstall-package", name)]
         held = ["--constraints", write_lines(self._held)] if self._held else []
         return ["pip", "install", "--python", layout.get_python(self.root), *again, *held]
+
+    @contextlib.contextmanager
+    def _using(self, sources: Sources, specs: Sequence[str] = ()) -> Iterator[None]:
+        """Within the block, have these indexes come before PyPI, or in its place."""
+        before, urls = (self._env, self._pypi_config), sources.get("indexes", [])
+        self._env, config = dict(self._env), []
+        if names_other_servers(specs, sources):
+            self._env.update(network.build_netrc_without_default(self._mirror))
+        for number, url in enumerate(urls):
+            config += ["[[index]]", *self._name_index(f"index{number}", url)]
+            # Few have upload times, and a date must not send uv on to PyPI for their packages.
+            config += ["exclude-newer = false"] if sources.get("is_lenient") else []
+        if sources.get("without_pypi"):
+            for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+                self._env.pop(name, None)
+            self._pypi_config = [*config, "default = true"] if urls else ["no-index = true"]
+        else:
+            self._pypi_config = [*config, *self._pypi_config]
+        try:
+            yield
+        finally:
+            self._env, self._pypi_config = before
+
+    def _name_index(self, name: str, url: str) -> List[str]:
+        """Return an index's keys, and put its login where uv looks for that of this name."""
+        variables = (f"UV_INDEX_{name.upper()}_{part}" for part in ("USERNAME", "PASSWORD"))
+        self._env.update(zip(variables, network.get_active().find_login(url) or ()))
+        return [f'name = "{name}"', "url = " + json.dumps(url)]
 
     def _build_argv(self, index: Optional[str]) -> List[str]:
         config = ["[[index]]", *self._describe_index(index)] if index else []
@@ -374,18 +425,35 @@ def names_other_servers(specs: Sequence[str], sources: Sources) -> bool:
     return bool(has_urls or sources.get("indexes") or sources.get("find_links"))
 
 
+def select_places(sources: Sources) -> Sources:
+    return {"indexes": sources.get("indexes", []), "find_links": sources.get("find_links", [])}
+
+
+def describe_failure(specs: Sequence[str]) -> str:
+    return "could not install " + ", ".join(spec.partition(" --hash")[0] for spec in specs[:5])
+
+
+def list_format_flags(sources: Sources) -> List[str]:
+    """List --only-binary and --no-binary. To pip, :all: undoes whatever has come before it."""
+    flags = [f"--only-binary={name}" for name in sources.get("only_binary", [])]
+    flags += [f"--no-binary={name}" for name in sources.get("no_binary", [])]
+    return sorted(flags, key=lambda flag: not flag.endswith(":all:"))
+
+
 def build_source_arguments(sources: Sources) -> List[str]:
-    arguments = ["--index=" + url for url in sources.get("indexes", [])]
-    arguments += ["--find-links=" + url for url in sources.get("find_links", [])]
-    if sources.get("indexes"):
-        arguments += _ANY_INDEX
+    """Return the flags for all but the indexes, whose logins go by their names in a file."""
+    arguments = ["--find-links=" + url for url in sources.get("find_links", [])]
     if sources.get("as_of"):
         arguments.append(f"--exclude-newer={sources['as_of']}T23:59:59Z")
         undated = sources.get("undated", [])
         arguments += [f"--exclude-newer-package={name}=false" for name in undated]
     if sources.get("allows_prereleases"):
         arguments.append("--prerelease=allow")
-    return arguments + ["--no-binary=" + name for name in sources.get("no_binary", [])]
+    if sources.get("overrides"):
+        arguments += ["--overrides", write_lines(sources["overrides"])]
+    for name, settings in sources.get("config_settings", {}).items():
+        arguments += [f"--config-settings-package={name}:{setting}" for setting in settings]
+    return [*arguments, *list_format_flags(sources)]
 
 
 def _is_surely_unsolvable(result: shell.Result) -> bool:

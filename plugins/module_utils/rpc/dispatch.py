@@ -1,9 +1,10 @@
 """Provide the two ways into this package: a call from the CLI, and an Ansible module."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Callable, Dict, Mapping, Optional, TypeVar, cast
 
-from ..base import cli_socket, failure_hints, tempfiles
+from ..base import cli_socket, failure_hints, host_lock, tempfiles
 from ..base.changes import Changes
 from ..base.problem import Problem, ProblemReport
 from ..base.typed import TypedDict
@@ -48,10 +49,17 @@ def answer(
         return {"problem": {**problem.to_json(), "log": problem.log[-_MAX_LOG:]}}
 
 
-def run_module(module: "Module", work: Callable[[Options, bool], Mapping[str, object]]) -> None:
+def run_module(
+    module: "Module",
+    work: Callable[[Options, bool], Mapping[str, object]],
+    only_reads: bool = False,
+) -> None:
     """End an AnsibleModule with the result of `work`, whose `added` and `removed` make the diff."""
     try:
         cli_socket.raise_if_cancelled()
+        # A CLI that watches this host holds its lock for the whole run.
+        if not (only_reads or module.check_mode or os.environ.get(cli_socket.VARIABLE)):
+            host_lock.take()
         params = dict(module.params)
         encoded_network = cast(Optional[str], params.pop("network", None))
         options = cast(Options, params)  # Ansible has held them against the argument spec.

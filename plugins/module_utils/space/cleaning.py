@@ -1,4 +1,4 @@
-"""Find and delete caches, NVIDIA's downloaded debs, and the backups of earlier runs."""
+"""Find and delete what wslcuda has put into caches, and the backups of earlier runs."""
 
 import contextlib
 import glob
@@ -6,20 +6,28 @@ import os
 import re
 import shutil
 import sys
-from typing import Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Set
 
-from ..apt import apt_lock
-from ..apt.apt_get import ARCHIVES
+from ..apt import apt_lock, downloaded_debs
 from ..base import layout, system
 from ..base.changes import Changes
+from ..base.problem import Problem
 from ..base.typed import TypedDict
-from ..state import backups, journal
-from ..state.journal_schema import FilesJournal
+from ..installers import uv_cache
+from ..state import backups, journal, ownership
 from . import usage
 
-# wslcuda itself runs from these.
-_PROGRAMS = re.compile(r"(run|dev|uv)-.*|lab|from-windows")
-_NVIDIAS = re.compile(r"cuda|libcu|libn(pp|v|ccl)|nsight|gds-|.*nvidia")
+BUILT_ADDONS = "wheels"
+# wslcuda's own caches. Their entries are named by hashes, as nobody's own files are.
+_CACHES = {
+    "downloads": r"[0-9a-f]{16}(\.zip.*)?",
+    "files": r"(sha256|urls)/([0-9a-f]{64}(\.json|\.part.*)?|\.wslcuda-[0-9a-f]{12}~.*)",
+    "index": r"[0-9a-f]{64}",
+    "logs": r"build-[a-z0-9-]+\.log",
+    "prefetch": "target",
+    "resolver": r"[a-z-]+-v\d+|\.gitignore|CACHEDIR\.TAG",
+    BUILT_ADDONS: r"[0-9a-f]{32}(\.lock)?|\.build-\w{8}",
+}
 _DOWNLOADS = "/var/cache/wslcuda"
 
 
@@ -36,19 +44,20 @@ class Options(TypedDict):
 
 
 def list_caches(user: Optional[str]) -> List[str]:
-    home = system.find_owner(user)["home"]
-    own = sorted(glob.glob(glob.escape(home) + "/.cache/wslcuda/*"))
-    paths = [path for path in own if not _PROGRAMS.fullmatch(os.path.basename(path))]
-    uv = home + ("/AppData/Local/uv/cache" if os.name == "nt" else "/.cache/uv")
-    # uvx runs a tool from there.
-    is_running_there = layout.to_slashes(sys.prefix).startswith(uv + "/")
-    return [*paths, *([uv] if os.path.isdir(uv) and not is_running_there else [])]
+    """List the folders that `clean` may take something from."""
+    owner = system.find_owner(user)
+    uv = uv_cache.find_folder() if owner["is_caller"] else owner["home"] + "/.cache/uv"
+    return list(filter(os.path.isdir, [*_list_own_caches(owner["home"]), uv]))
+
+
+def measure_caches() -> Dict[str, usage.Size]:
+    """Measure the caller's entries in each cache."""
+    system.become(system.find_owner())
+    return {cache: usage.measure(entries) for cache, entries in _list_entries().items()}
 
 
 def list_debs() -> List[str]:
-    debs = sorted(glob.glob(ARCHIVES + "/*.deb"))
-    ours = [path for path in debs if _NVIDIAS.match(os.path.basename(path))]
-    return [*ours, *sorted(glob.glob(_DOWNLOADS + "/*"))]
+    return [*downloaded_debs.list_ours(), *sorted(glob.glob(_DOWNLOADS + "/*"))]
 
 
 def measure_debs() -> int:
@@ -62,13 +71,14 @@ def list_runs() -> List[OldRun]:
     for run in journal.read_runs():
         stack = run["stack"] or {}
         venv = str(stack["venv"]) if stack.get("venv") and run["owner"] == caller else None
+        backup = _list_backups(venv, run["name"]) if venv else []
         runs.append(
             {
                 "name": run["name"],
                 "started": run["started"],
                 "venv": venv,
                 "has_system_part": run["has_system_part"],
-                "bytes": usage.measure(_list_backups(venv, run["name"]))["bytes"] if venv else 0,
+                "bytes": usage.measure(f"{venv}/{path}" for path in backup)["bytes"],
             }
         )
     return runs
@@ -79,41 +89,79 @@ def clean_home(caches: List[str], runs: List[OldRun]) -> List[str]:
     system.become(system.find_owner())
     for run in runs:
         journal.retire(run["name"])  # First, so that `undo` never meets half a run.
-        for path in _list_backups(run["venv"], run["name"]) if run["venv"] else ():
-            _delete(path)
+        paths = _list_backups(run["venv"], run["name"]) if run["venv"] else []
+        if run["venv"] and paths:
+            ownership.add(run["venv"], [])  # It takes over what only that journal proves.
+            ownership.delete(run["venv"], paths)
     busy = []
-    for path in set(caches) & set(list_caches(None)):
-        with _lock(path + "/.lock") as is_free:
-            if is_free:
-                _delete(path)
-            else:
-                busy.append(path)
+    for cache, entries in _list_entries().items():
+        with _lock(cache + "/.lock") as is_free:
+            for entry in entries if is_free and cache in caches else ():
+                _delete(entry)
+        busy += [cache] if cache in caches and not is_free else []
+    uv_cache.forget_deleted()
     return busy
 
 
 def clean_system(options: Options, check: bool) -> Changes:
-    """Do the work of the module `clean`."""
-    paths = list_debs()
+    """Do the work of the module `clean`. A saved file goes only if wslcuda had written it."""
+    paths, written = list_debs(), _list_written_by_root()
     for part in map(journal.open_system_part, options["runs"]):
         if part.exists:
-            paths += [*_list_saved(part.read(), backups.SYSTEM_ROOT), part.folder]
+            entries = part.read()["files"].values()
+            saved = (each["saved"] or "" for each in entries if each["was"] in written)
+            paths += [path for path in saved if path.startswith(backups.SYSTEM_ROOT + "/")]
+            paths.append(part.folder)
     if not check:
         apt_lock.wait()  # apt may be about to unpack one of them.
         for path in paths:
             _delete(path)
+        saved_in = backups.SYSTEM_ROOT + "/"  # Now the folders that are left empty.
+        ownership.delete(saved_in, (path[len(saved_in) :] for path in paths if saved_in in path))
     return {"removed": paths}
 
 
+def _list_written_by_root() -> Set[str]:
+    states: Set[str] = set()
+    for run in journal.list_runs(journal.SYSTEM_ROOT):
+        with contextlib.suppress(Problem):
+            for entry in journal.open_system_part(run).read()["files"].values():
+                # Of a file that was there before, a run may have changed one line alone.
+                if entry["was"] is None or entry["was"] in states:
+                    states.update(filter(None, entry["becomes"]))
+    return states
+
+
+def _list_own_caches(home: str) -> List[str]:
+    roots = dict.fromkeys([home + "/.cache", os.environ.get("XDG_CACHE_HOME") or home + "/.cache"])
+    return [f"{root}/wslcuda/{name}" for root in roots for name in _CACHES]
+
+
+def _list_entries() -> Dict[str, List[str]]:
+    """Return wslcuda's entries by their caches."""
+    entries: Dict[str, List[str]] = {}
+    for cache in filter(os.path.isdir, _list_own_caches(system.find_owner()["home"])):
+        names = os.listdir(cache)
+        for folder in {"sha256", "urls"} & set(names):
+            names += [f"{folder}/{name}" for name in os.listdir(f"{cache}/{folder}")]
+        shape = _CACHES[os.path.basename(cache)]
+        entries[cache] = [f"{cache}/{name}" for name in sorted(names) if re.fullmatch(shape, name)]
+    for entry in uv_cache.list_ours():
+        cache = re.split(r"/(?:archive|wheels|sdists|simple|git)-v\d+/", entry)[0]
+        entries.setdefault(cache, []).append(entry)
+    return entries
+
+
 def _list_backups(venv: str, run: str) -> List[str]:
+    """List a run's journal in an environment, and its copies of files that were ours."""
     part = journal.open_environment_part(venv, run)
-    return [*_list_saved(part.read(), venv + "/wslcuda/saved"), part.folder] if part.exists else []
-
-
-def _list_saved(noted: FilesJournal, root: str) -> List[str]:
-    """List the dated folders under `root` that hold a run's copies."""
-    saved = (entry["saved"] or "" for entry in noted["files"].values())
-    names = (re.match(re.escape(root) + r"/\d[\w-]*(?=/)", path) for path in saved)
-    return sorted({match.group() for match in names if match})
+    if not part.exists:
+        return []
+    saved = (layout.to_slashes(entry["saved"] or "") for entry in part.read()["files"].values())
+    paths = [path for path in saved if path.startswith(f"{venv}/{ownership.SAVED}/")]
+    paths += [f"{part.folder}/{path}" for path in ownership.walk(part.folder)]
+    inside = {path[len(venv) + 1 :] for path in paths}
+    return sorted(inside - set(ownership.select_unproven(venv, inside)))
 
 
 def _delete(path: str) -> None:
@@ -125,7 +173,7 @@ def _delete(path: str) -> None:
 
 @contextlib.contextmanager
 def _lock(path: str) -> Iterator[bool]:
-    """Yield whether no uv holds this lock of its cache, and keep any from taking it meanwhile."""
+    """Yield whether nobody holds this lock of a cache, and keep all from taking it meanwhile."""
     if sys.platform == "win32" or not os.path.isfile(path):
         yield True
         return

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import shutil
 from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 
 from ..base import as_user, files, system
@@ -39,18 +40,35 @@ def measure(paths: Iterable[str]) -> Size:
 
 
 def measure_each(paths: List[str], user: Optional[str]) -> Dict[str, Size]:
-    return as_user.call(system.find_owner(user), lambda: {path: measure([path]) for path in paths})
+    return as_user.call(
+        system.find_owner(user), lambda: {path: measure([os.path.realpath(path)]) for path in paths}
+    )
 
 
 def list_processes(folder: str) -> List[str]:
     """Name the processes that run a program from `folder`, or have loaded one of its libraries."""
-    inside, found = folder.rstrip("/") + "/", set()
+    inside, found = os.path.realpath(folder).rstrip("/") + "/", set()
     for process in glob.glob("/proc/[0-9]*"):
-        words = (files.read_text(process + "/cmdline") or "").split("\0")
-        is_user = words[0].startswith(inside) or f" {inside}" in (
-            files.read_text(process + "/maps") or ""
-        )
+        has_loaded = f" {inside}" in (files.read_text(process + "/maps") or "")
+        is_user = has_loaded or _find_program_folder(process).startswith(inside)
         if is_user and process != f"/proc/{os.getpid()}":
             name = (files.read_text(process + "/comm") or "").strip()
             found.add(f"{name if name.isprintable() else '?'} (pid {os.path.basename(process)})")
     return sorted(found)
+
+
+def _find_program_folder(process: str) -> str:
+    """Return where its shell found it. The kernel knows a venv's Python only as the system's."""
+    program = (files.read_text(process + "/cmdline") or "").partition("\0")[0]
+    if program and "/" not in program:
+        entries = (files.read_text(process + "/environ") or "").split("\0")
+        path = next((entry[5:] for entry in entries if entry.startswith("PATH=")), "")
+        program = shutil.which(program, path=path) or ""
+    with contextlib.suppress(OSError, ValueError):
+        start = "/" if program.startswith("/") else os.readlink(process + "/cwd")
+        return (
+            os.path.realpath(os.path.join(start, os.path.dirname(program))) + "/"
+            if "/" in program
+            else ""
+        )
+    return ""

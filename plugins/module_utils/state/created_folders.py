@@ -11,7 +11,7 @@ from typing import Optional
 from ..base import files, layout, system
 from ..base.changes import Changes
 from ..base.typed import TypedDict
-from . import journal
+from . import journal, ownership
 from .journal_schema import CreatedFolder
 
 # Our own notes, and what Python writes by merely running.
@@ -46,8 +46,9 @@ def note(folder: str, had_folder: bool, earlier: Optional[str] = None) -> None:
     """Note the folder in the journal. What it replaces is kept beside it, named `earlier`."""
     run = journal.get_current_run()
     if run:
+        ownership.add(folder, ownership.walk(folder))
         made: CreatedFolder = {
-            "digest": _hash_tree(folder),
+            "digest": "",
             "had_folder": had_folder,
             "earlier": earlier,
         }
@@ -85,12 +86,16 @@ def _inspect(path: str, run: str) -> FolderUndo:
         earlier = f"{os.path.dirname(path)}/{os.path.basename(made['earlier'])}"
     if earlier and not os.path.isdir(earlier):
         return {"state": "earlier-gone", "earlier": earlier}
-    state = "untouched" if _hash_tree(path) == made["digest"] else "changed"
+    if made["digest"]:
+        is_untouched = _hash_tree(path) == made["digest"]
+    else:
+        is_untouched = not ownership.sort(path, with_wheels=False).others
+    state = "untouched" if is_untouched else "changed"
     return {"state": state, "earlier": earlier, "had_folder": made["had_folder"]}
 
 
 def _hash_tree(root: str) -> str:
-    """Return a hash of each file's name, size and time."""
+    """Return a hash of each file's name, size and time, as journals had it before manifests."""
     digest = hashlib.sha256()
     for folder, subfolders, names in os.walk(root):
         ignored = _NOT_COUNTED if folder == root else _NOT_COUNTED[1:]

@@ -73,7 +73,7 @@ class Part(Generic[Content]):
 
 
 def get_current_run() -> Optional[str]:
-    """Return the run's name, or None under a playbook, which keeps no journal."""
+    """Return the run's name, or None where a role runs outside of any."""
     return os.environ.get(VARIABLE) or None
 
 

@@ -53,16 +53,20 @@ class _CreatedEnvironment(TypedDict):
 
 
 class CreatedEnvironment(_CreatedEnvironment, total=False):
-    digests: Dict[str, Optional[str]]  # Of the new environment's files. Older journals lack it.
+    digests: Dict[str, Optional[str]]  # Of its first files, in a journal from before manifests.
 
 
-class InstallChanges(TypedDict):
+class _InstallChanges(TypedDict):
     packages: Dict[str, List[Optional[str]]]  # Each one's old and new version.
     paths: List[str]
 
 
+class InstallChanges(_InstallChanges, total=False):
+    present: Dict[str, str]  # Each version before the install. Older journals lack it.
+
+
 class CreatedFolder(TypedDict):
-    digest: str
+    digest: str  # Of its files' sizes and times. Empty where it has a manifest.
     had_folder: bool
     earlier: Optional[str]
 

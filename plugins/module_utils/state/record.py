@@ -17,7 +17,8 @@ from ..base.typed import TypedDict
 FORMAT = 1
 _MAX_BYTES = 1 << 20
 _SERIES = r"\d+\.\d"
-_PATH = "([A-Za-z]:)?/.*"
+_MIRROR = r"(https?|file)://.+|[0-9A-Fa-f]{40}"  # Or the key of one.
+_PATH = "(?s)([A-Za-z]:)?/.*"
 
 
 class Remembered(TypedDict, total=False):
@@ -29,6 +30,7 @@ class Remembered(TypedDict, total=False):
     python: Optional[str]
     packages: List[str]
     project: Optional[str]
+    indexes: List[str]
 
 
 class Record(TypedDict, total=False):
@@ -36,6 +38,7 @@ class Record(TypedDict, total=False):
     cuda: Optional[str]
     venv: Optional[str]
     rootless: bool
+    mirrors: Dict[str, str]
     environments: Dict[str, Remembered]
     proofs: Dict[str, str]
     damaged: bool
@@ -50,8 +53,12 @@ def read(owner: Account) -> Record:
     return as_user.call(owner, _read, owner)
 
 
+def _build_empty() -> Record:
+    return {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
+
+
 def _read(owner: Account) -> Record:
-    empty: Record = {"format": FORMAT, "cuda": None, "venv": None, "environments": {}, "proofs": {}}
+    empty = _build_empty()
     if not os.path.exists(get_path(owner)):
         return empty
     try:
@@ -83,6 +90,8 @@ def list_environments(owner: Account, remembered: Record) -> List[str]:
 def write(user: Optional[str], content: Record) -> None:
     owner = system.find_owner(user)
     system.become(owner)
+    if not _is_well_formed({**_build_empty(), **content}):  # All that it holds would be forgotten.
+        raise Problem("internal-error", "wslcuda has a bug: it could not read this record again")
     if read(owner).get("damaged"):
         user_files.set_aside(get_path(owner), ".damaged")
     files.write(get_path(owner), json.dumps({**content, "format": FORMAT}, indent=1).encode())
@@ -97,11 +106,13 @@ def _is_well_formed(stored: Record) -> bool:
         and fits(stored["venv"], _PATH)
         and isinstance(stored.get("rootless", False), bool)
         and all(isinstance(proof, str) for proof in stored["proofs"].values())
+        and all(fits(url, _MIRROR) for url in stored.get("mirrors", {}).values())
         and all(
             fits(venv, _PATH)
             and fits(asked.get("cuda"), _SERIES)
             and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+|\+cpu)?")
             and all(fits(name, "torch[a-z]*") for name in asked.get("packages") or [])
+            and all(fits(digest, r"\w+") for digest in asked.get("indexes") or [])
             and fits(asked.get("python"), r"3\.\d+t?")
             and fits(asked.get("project"), _PATH)
             and isinstance(asked.get("nightly", False), bool)

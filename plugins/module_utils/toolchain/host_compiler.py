@@ -14,6 +14,7 @@ from ..base.changes import Changes
 from ..base.typed import TypedDict
 from ..nvidia import compiler, toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
+from ..state import backups, ownership
 from . import micromamba, staging, store
 from .staging import Staging
 from .store import Package, Pins
@@ -73,10 +74,18 @@ def run_task(options: Options, check: bool) -> Changes:
     for link, target in toolkit_state.list_wrong_links(toolkit, present, links).items():
         added.append(f"{link} -> {target}")
         if not check and options["in_home"]:
-            files.link(link, target)
+            _link_in_home(toolkit, link[len(toolkit) + 1 :], target)
         elif not check:
             system_journal.open_backups().link(link, target)
     return {"added": added}
+
+
+def _link_in_home(toolkit: str, name: str, target: str) -> None:
+    link = f"{toolkit}/{name}"
+    if ownership.select_unproven(toolkit, [name]):
+        backups.Backups(f"{toolkit}/{ownership.SAVED}", None).move(link)
+    files.link(link, target)
+    ownership.add(toolkit, [name])
 
 
 def _install(path: str, series: str, options: Options) -> None:

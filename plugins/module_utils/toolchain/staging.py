@@ -1,16 +1,18 @@
 """Fill a folder of a store out of sight, and put it in place or take it away with one rename."""
 
 import contextlib
+import filecmp
 import os
 import re
 import shutil
 import stat
+import time
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from ..base import files, notes, path_lock, system
 from ..base.problem import Problem, shorten
 from ..net import downloader
-from ..state import journal
+from ..state import journal, ownership
 from . import store
 from .store import Package, Pins
 
@@ -93,18 +95,47 @@ def install(
             "run": earlier["run"] if earlier else journal.get_current_run(),
         }
         notes.write(f"{staging.tree}/{store.NOTE}", "folder", note)
+        ownership.add(staging.tree, ownership.walk(staging.tree))
         if os.path.lexists(path):
+            _carry_over(path, staging.tree)
             os.rename(path, scratch + "/earlier")
         os.rename(staging.tree, path)
         shutil.rmtree(_get_downloads(path), ignore_errors=True)
 
 
 def remove(path: str) -> None:
-    with _open_scratch(path) as scratch:
-        os.rename(path, scratch + "/earlier")
+    """Delete what is ours in a folder, and the folder if that was all."""
     root = os.path.dirname(path)
+    with _open_scratch(path):
+        ownership.delete(path, [*ownership.sort(path).ours, store.NOTE])
+        with contextlib.suppress(OSError):
+            os.rmdir(path)
     if os.listdir(root) == [_LOCK]:
         shutil.rmtree(root)
+
+
+def _carry_over(path: str, tree: str) -> None:
+    """Give the new tree each file of the old that is not ours, or a copy if its place is taken."""
+    saved = f"{tree}/{ownership.SAVED}/edited-{time.strftime('%Y%m%d-%H%M%S')}"
+    for name in set(ownership.sort(path).others) - {store.NOTE}:
+        old, new = f"{path}/{name}", f"{tree}/{name}"
+        if os.path.lexists(new) and _is_same(old, new):
+            continue
+        parent = files.find_nearest_existing(os.path.dirname(new))
+        is_inside = os.path.realpath(parent).startswith(os.path.realpath(tree))
+        if os.path.lexists(new) or not (is_inside and os.path.isdir(parent)):
+            new = f"{saved}/{name}"
+        os.makedirs(os.path.dirname(new), exist_ok=True)
+        if os.path.isdir(old) and not os.path.islink(old):
+            os.mkdir(new)
+        else:
+            files.link_or_copy(old, new)
+
+
+def _is_same(one: str, other: str) -> bool:
+    if os.path.islink(one) or os.path.islink(other):
+        return files.read_link(one) == files.read_link(other)
+    return (os.path.isdir(one) and os.path.isdir(other)) or filecmp.cmp(one, other, shallow=False)
 
 
 def _close_to_others(tree: str) -> None:
@@ -125,14 +156,21 @@ def _open_scratch(path: str) -> Iterator[str]:
     try:
         os.makedirs(root, exist_ok=True)
         with path_lock.hold(f"{root}/{_LOCK}"):
-            shutil.rmtree(scratch, ignore_errors=True)
+            _clear(scratch, path)
             os.mkdir(scratch, 0o700)
             try:
                 yield scratch
             finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+                _clear(scratch, path)
     finally:
         os.umask(umask)
+
+
+def _clear(scratch: str, path: str) -> None:
+    """Delete the scratch folder. Between the two renames, it has all the user's files."""
+    if os.path.lexists(scratch + "/earlier") and not os.path.lexists(path):
+        os.rename(scratch + "/earlier", path)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _get_downloads(path: str) -> str:

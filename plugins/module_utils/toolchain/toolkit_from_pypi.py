@@ -6,6 +6,7 @@ import sys
 from typing import List, Sequence
 
 from ..base.problem import Problem
+from ..installers import uv_cache
 from ..installers.installer_options import InstallerOptions
 from ..installers.uv import Uv
 from . import store
@@ -68,7 +69,8 @@ def unpack(
     program: str, options: InstallerOptions, packages: List[Package], staged: Staging
 ) -> None:
     wheels = staged.scratch + "/wheels"
-    _Unpacker(program, wheels, options).install_exactly(store.build_pins(packages), None, [])
+    with uv_cache.recording():
+        _Unpacker(program, wheels, options).install_exactly(store.build_pins(packages), None, [])
     for folder in glob.glob(glob.escape(wheels) + "/nvidia/cu[0-9][0-9]"):
         os.rename(folder, staged.tree)
         os.symlink("lib", staged.tree + "/lib64")  # nvcc looks only there.

@@ -11,7 +11,7 @@ from ..base.system import Account
 from ..base.typed import TypedDict
 from ..envs import activation
 from ..nvidia import toolkit_state
-from ..state import record
+from ..state import ownership, record
 from ..toolchain import staging, store
 
 
@@ -38,6 +38,14 @@ def list_unused_in_system(run: str, deleted: Sequence[str]) -> List[str]:
         if target and toolkit_state.get_link_path(toolkit["path"], name) not in deleted
     ]
     return _drop_used(store.list_folders(store.SYSTEM), run, used)
+
+
+def list_kept(paths: List[str], user: Optional[str]) -> List[str]:
+    """List the files of these folders that will stay, because they are not provably ours."""
+    if user:
+        system.become(system.find_owner(user))
+    others = ((path, ownership.sort(path).others) for path in paths)
+    return [f"{path}/{name}" for path, names in others for name in names if name != store.NOTE]
 
 
 def run_task(options: Options, check: bool) -> Changes:

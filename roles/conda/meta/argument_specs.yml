@@ -27,6 +27,10 @@ argument_specs:
         type: list
         elements: str
         default: []
+      conda_sources:
+        description: Where those come from, with the keys of torch_resolution.
+        type: dict
+        default: {}
       conda_pypi_mirror:
         description: Stands for PyPI's simple index.
         type: str

@@ -15,6 +15,7 @@
     cuda: "{{ conda_cuda }}"
     approved: "{{ conda_approved | default(omit) }}"
     additions: "{{ conda_additions }}"
+    sources: "{{ conda_sources }}"
     pypi_mirror: "{{ conda_pypi_mirror | default(omit, true) }}"
   become: "{{ not __conda_login.owner.is_caller }}"
   become_user: "{{ __conda_login.owner.name }}"

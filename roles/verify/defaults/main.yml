@@ -8,5 +8,6 @@ verify_capabilities: []
 verify_arch_list: []
 verify_gpu: true
 verify_devices: []
+verify_accepts_limits: true
 verify_extra_toolkits: {}
 verify_mps: false

@@ -49,6 +49,10 @@ argument_specs:
         type: list
         elements: int
         default: []
+      verify_accepts_limits:
+        description: Whether a check that meets a known limit of this CUDA is not-run. Else it fails.
+        type: bool
+        default: true
       verify_user:
         description: Who owns the environment. By default the user that Ansible logs in as.
         type: str

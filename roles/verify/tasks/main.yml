@@ -25,6 +25,7 @@
     capabilities: "{{ verify_capabilities }}"
     arch_list: "{{ verify_arch_list }}"
     gpu: "{{ verify_gpu }}"
+    accepts_limits: "{{ verify_accepts_limits }}"
     devices: "{{ verify_devices }}"
   become: "{{ not __verify_login.owner.is_caller }}"
   become_user: "{{ __verify_login.owner.name }}"

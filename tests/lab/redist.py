@@ -7,9 +7,10 @@ import hashlib
 import io
 import json
 import random
+import shutil
 import tarfile
 
-from tests.lab import cache, cuda_packages
+from tests.lab import cache, cuda_packages, cuda_repository
 
 SERIES = ("11.7", "12.4")
 
@@ -22,6 +23,14 @@ def folder():
             publish(root / "redist", f"{series}.1", list_parts(series))
 
     return cache.cached("redist", build, __file__, cache.LAB / "stand_ins/nvcc")
+
+
+def beside_the_repositories():
+    def build(root):
+        for source in (cuda_repository.folder(), folder()):
+            shutil.copytree(source, root, symlinks=True, dirs_exist_ok=True)
+
+    return cache.cached("redist-and-repositories", build, cuda_repository.folder(), folder())
 
 
 def list_parts(series):

@@ -79,7 +79,7 @@ def test_a_folder_is_built_once_and_again_when_it_is_edited(host, name, installe
     assert "build" not in host.run(f"ls {name}").split()
 
     host.run(f"sed -i 's/ANSWER 1/ANSWER 2/' {name}/binding.cpp")
-    assert find_note(up(host, name, words), "build").endswith("its source has changed")
+    assert find_note(up(host, name, words), "build").endswith("what it was built from has changed")
     assert ask(host, name) == "2"
 
 

@@ -49,7 +49,7 @@ COMPILES = (
 )
 
 
-@state(states.wsl_without_gcc, cuda=redist.folder)
+@state(states.wsl_without_gcc, cuda=redist.beside_the_repositories)
 def after_the_first_turn(host):
     people.move_in(host, "ann", "admin").run("wslcuda up --yes --no-verify --cuda 11.7")
 
@@ -70,12 +70,18 @@ class SharedHost(RuleBasedStateMachine):
         self.up("dev", "11.7")
 
     def teardown(self):
-        if self.host:
-            self.host.stop()
+        """End each game as people do, by giving all the space back."""
+        if not self.host:
+            return
+        with self.host:
+            for owner in ("dev", "ann") if self.marks else ():
+                for what in ("VENV-11.7", "VENV-12.4", "12.4"):
+                    self.remove(owner, what)
+                self.clean(owner, "--last-too")
 
     @rule(caller=CALLERS, series=SERIES)
-    def up(self, caller, series, flags=""):
-        self.check(self.wslcuda(caller, f"up --yes --no-verify --cuda {series} {flags}"))
+    def up(self, caller, series):
+        self.check(self.wslcuda(caller, f"up --yes --no-verify --cuda {series}"))
         assert f"/home/{caller.split()[-1]}/.venvs/cuda-{series}" in self.working
         again = self.wslcuda(caller, "up --no-verify")
         assert (again["steps"], again["changed"]) == ([], False)
@@ -196,8 +202,9 @@ def play(number, examples, steps):
 
 
 def test_a_few_turns():
-    play(8277, examples=1, steps=7)
+    play(537, examples=1, steps=10)
 
 
-def test_many_turns():
-    play(95, examples=3, steps=16)
+@pytest.mark.parametrize("number", [1, 63])
+def test_many_turns(number):
+    play(number, examples=3, steps=16)

@@ -18,7 +18,7 @@ _SCRUBBED = [
     (r"\b(deb|security)\.debian\.org", "debian.example"),
     (r"\b(pypi|files\.pythonhosted|conda\.anaconda)\.org", "packages.example"),
     (r"/var/tmp/wslcuda-apt-\w+", "/var/tmp/wslcuda-apt"),
-    (r"/wslcuda-uv-\w{8}", "/wslcuda-uv-lab"),
+    (r"/wslcuda-uv-\w+", "/wslcuda-uv-lab"),
     (r'"lock": "[^"]*"', '"lock": "lab"'),
     (r'free_bytes": \d{10,}', f'free_bytes": {_PLENTY}'),
     (r'"(now|newest_stamp)": \d+', r'"\1": 1767225600'),

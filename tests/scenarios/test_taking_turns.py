@@ -95,7 +95,11 @@ class SharedHost(RuleBasedStateMachine):
     @rule(caller=CALLERS, what=st.sampled_from(["11.7", "12.4", "VENV-11.7", "VENV-12.4"]))
     def remove(self, caller, what):
         what = what.replace("VENV", f"/home/{caller.split()[-1]}/.venvs/cuda")
-        self.check(self.wslcuda(caller, f"remove {what} --yes", statuses=(0, 3)))
+        report = self.wslcuda(caller, f"remove {what} --yes", statuses=(0, 3))
+        if report["changed"]:  # A toolkit goes whole, whoever installed its parts.
+            suffix = what.replace(".", "-")
+            self.installed_by_name = {n for n in self.installed_by_name if not n.endswith(suffix)}
+        self.check(report)
 
     @rule(caller=OWNERS, flags=st.sampled_from(["", "--last-too"]))
     def clean(self, caller, flags):

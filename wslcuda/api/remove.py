@@ -10,7 +10,7 @@ import msgspec
 
 from wslcuda.api.common import build_report_factory, observe_host, serialize_events
 from wslcuda.components.steps import list_keep_steps
-from wslcuda.engine import connect, fleet, host_record, workflow
+from wslcuda.engine import connect, fleet, host_record, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.work import Work, choose_module_python
@@ -110,7 +110,7 @@ def _plan_environment(request: Request, machine: Machine, link: Link, path: str)
 
 def _plan_toolkit(
     request: Request, machine: Machine, link: Link, series: str, is_systems: bool
-) -> Removal:
+) -> Work:
     in_home = [each.path for each in machine.home_toolkits if each.version == series]
     if in_home and not is_systems:
         if both := [each.path for each in machine.system_toolkits if each.version == series]:
@@ -122,6 +122,9 @@ def _plan_toolkit(
         has_folder = any(each.version == series for each in machine.system_toolkits)
         hint = "Use its own bin/cuda-uninstaller." if has_folder else "wslcuda status lists them."
         raise Problem("no-such-cuda-toolkit", f"no package of CUDA {series} is here", hint=hint)
+    stack = Stack(cuda=series)
+    if machine.evidence["dpkg"]["interrupted"]:
+        return planning.plan_repair(request, machine, link, stack)
     warnings = []
     if removal["unseen"]:
         warnings.append(
@@ -132,7 +135,6 @@ def _plan_toolkit(
     steps = [Step("remove_toolkit", "remove", removal["packages"], note)]
     roles = {"remove_toolkit": {"version": series, "approved": removal["packages"]}}
     python, record = choose_module_python(machine, link), _forget(machine.record, series)
-    stack = Stack(cuda=series)
     return SystemRemoval(request, machine, stack, roles, steps, warnings, python, None, record)
 
 

@@ -10,6 +10,8 @@ from . import layout, system
 
 _ENOUGH_BYTES = 256 << 20
 _MEMORY = "/dev/shm"
+# The server's children inherit this, and so it finds their folders.
+_OF_THIS_CONNECTION = "wslcuda-uv-" + os.urandom(6).hex()
 _held: Dict[bytes, IO[bytes]] = {}
 _folders: List["tempfile.TemporaryDirectory[str]"] = []
 
@@ -36,6 +38,19 @@ def find_runnable() -> str:
     folder = find_temp_folder()
     is_noexec = system.IS_LINUX and os.statvfs(folder).f_flag & os.ST_NOEXEC
     return os.path.expanduser("~") if is_noexec else folder
+
+
+def make_workspace() -> str:
+    """Make a folder that serves several calls. It goes with the connection, at the latest."""
+    return layout.to_slashes(tempfile.mkdtemp(prefix=_OF_THIS_CONNECTION, dir=find_runnable()))
+
+
+def remove_workspaces() -> None:
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(find_runnable()):
+            is_named = entry.name.startswith(_OF_THIS_CONNECTION)
+            if is_named and entry.stat(follow_symlinks=False).st_uid == os.geteuid():
+                shutil.rmtree(entry.path, ignore_errors=True)
 
 
 def open_anonymous() -> IO[bytes]:

@@ -69,9 +69,7 @@ def open_workspace(
 ) -> Workspace:
     """Make a temporary folder with a uv. Without `cache`, closing it leaves nothing behind."""
     home = uv_download.find_trusted_home(system.find_owner(user))
-    folder = layout.to_slashes(
-        tempfile.mkdtemp(prefix="wslcuda-uv-", dir=tempfiles.find_runnable())
-    )
+    folder = tempfiles.make_workspace()
     try:
         program = uv_download.find(home, options["uv"])
         if not (program or system.IS_LINUX):

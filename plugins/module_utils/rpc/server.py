@@ -152,6 +152,7 @@ class _Server:
                 os.killpg(self._child, signal.SIGINT)
             os.close(self._from_child.pop())
             os.waitpid(self._child, 0)
+        tempfiles.remove_workspaces()
 
     def _unwatch(self) -> None:
         if self._progress_socket:

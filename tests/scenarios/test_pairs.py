@@ -6,14 +6,15 @@ import random
 
 import pytest
 
-from tests.lab import states
+from tests.lab import containers, redist, states
 from tests.lab.host import HOME, USER, Host
 from tests.lab.isolated import start_isolated
+from tests.lab.states import state
 from tests.scenarios.cli import results, settled
 from tests.scenarios.test_offline import START, carry
 from wslcuda.settings.request import SETTINGS, format_flag, list_bundle_settings, list_settings
 
-WHEEL = "/lab/torch/whl/cu117/torch/torch-2.0.1+cu117-cp311-cp311-linux_x86_64.whl"
+WHEEL = "/lab/torch/whl/cu117/torch-2.0.1+cu117-cp311-cp311-linux_x86_64.whl"
 VALUES = {
     "path": ["paper"],
     "cuda": ["11.7", "12.4"],
@@ -41,6 +42,17 @@ VALUES = {
     "gpu": ["sm_75"],
     "driver": ["535"],
     "from_": ["snapshot.json"],
+}
+# What a setting needs beside it to be accepted in the lab, unless its row has another value.
+COMPANIONS = {
+    "--nightly": ["--cuda 11.6"],
+    "--toolkit-from": ["--rootless", "--cuda 12.4"],
+    "--restart-docker": ["--docker"],
+    "--cudnn": ["--cuda 11.7"],
+    "--local-installer": ["--cuda 11.7"],
+    "--libtorch": ["--cuda 11.7"],
+    "--libtorch-debug": ["--libtorch ~/libtorch", "--cuda 11.7"],
+    "--extra": ["paper"],
 }
 # These only name a server or a host, or vouch for a file.
 PLACES = {"cuda_key", "proxy", "ca_file", "bundle", "bundle_sha256", "local_installer_sha256"}
@@ -97,15 +109,41 @@ def succeeds(host, words):
     return done.returncode == 0
 
 
+def plans(host, row):
+    flags = {words.split()[0]: words for words in row}
+    for flag in list(flags):
+        for words in COMPANIONS.get(flag, []):
+            flags.setdefault(words.split()[0], words)
+    return succeeds(host, f"plan {' '.join(flags.values())}")
+
+
+def prepare(host):
+    write_project(host)
+    host.copy_in(containers.folder(), "/lab/containers", "root")
+    host.write_settings(host.settings() | {"container_mirror": host.url + "/containers"})
+    host.run("/src/run lock --cuda 11.7 --no-gpu-check --no-build-deps")
+    host.attempt("/src/run doctor --save snapshot.json")
+    return list(list_choices(list_settings("up")))
+
+
+@state(states.wsl, cuda=redist.beside_the_repositories)
+def with_every_source(host):
+    """NVIDIA's archives are there too."""
+
+
 @pytest.mark.lab
 @pytest.mark.full
 def test_no_two_settings_end_in_an_internal_error(start):
-    host = start(states.wsl)
-    write_project(host)
-    host.run("/src/run lock --cuda 11.7 --no-gpu-check --no-build-deps")
-    host.attempt("/src/run doctor --save snapshot.json")
-    choices = list(list_choices(list_settings("up")))
-    cover(choices, lambda row: succeeds(host, f"plan {' '.join(row)}"), width=6)
+    host = start(with_every_source)
+    cover(prepare(host), lambda row: plans(host, row), width=6)
+
+
+@pytest.mark.lab
+@pytest.mark.full
+def test_nor_does_any_beside_a_driver_which_wsl_refuses(start):
+    host = start(states.linux)
+    rows = [["--install-driver auto", words] for _, words in prepare(host)]
+    assert sum(plans(host, row) for row in rows) > len(rows) / 2
 
 
 @pytest.mark.lab

@@ -146,6 +146,8 @@ def _require_sound_hosts(request: Request) -> None:
     others = request.host or request.inventory or request.os or request.distro or request.arch
     if request.from_ and (others or request.install_driver):
         raise UsageError("--from: a snapshot takes no -H, -i, --os, --distro or --install-driver")
+    if request.from_ and (request.conda or request.libtorch):
+        raise UsageError("--from: a snapshot holds nothing of --conda's or --libtorch's folder")
     if request.verb == "doctor" and request.venv and request.python:
         raise UsageError("--venv and --python each name the environment", "Give one of them.")
     if request.serial and request.no_verify and "no_verify" in request.typed:

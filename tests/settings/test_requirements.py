@@ -23,6 +23,8 @@ def test_lists_in_a_file_and_a_variable(monkeypatch):
     ("settings", "message"),
     [
         ({"conda": "a", "venv": "~/b"}, "--conda cannot go with --venv"),
+        ({"conda": "a", "from_": __file__}, "a snapshot holds nothing of --conda's"),
+        ({"libtorch": "~/b", "from_": __file__}, "a snapshot holds nothing of --conda's"),
         ({"conda": "a b"}, "an environment's name"),
         ({"cuda": ["11.7", "11.6"], "no_system": True}, "needs apt"),
         (

@@ -1,5 +1,6 @@
 """Any two settings go together, or are refused with a reason."""
 
+import functools
 import itertools
 import json
 import random
@@ -78,8 +79,8 @@ def cover(choices, attempt, width):
     shuffled = random.Random(26)
     pairs = [pair for pair in itertools.combinations(choices, 2) if pair[0][0] != pair[1][0]]
     waiting = {frozenset(pair): pair for pair in shuffled.sample(pairs, len(pairs))}
-    lonely = {choice for choice in choices if not attempt([choice[1]])}
-    clashing = set()
+    is_refused_alone = functools.cache(lambda choice: not attempt([choice[1]]))
+    lonely, clashing = set(), set()
     while waiting:
         first = next(iter(waiting))
         row = list(waiting.pop(first))
@@ -91,8 +92,10 @@ def cover(choices, attempt, width):
         if attempt([words for _, words in row]):
             for pair in itertools.combinations(row, 2):
                 waiting.pop(frozenset(pair), None)
-        elif len(row) == 2 or not attempt([words for _, words in row[:2]]):
-            clashing.add(first)
+        else:
+            lonely |= set(filter(is_refused_alone, row))
+            if len(row) == 2 or not attempt([words for _, words in row[:2]]):
+                clashing.add(first)
 
 
 def write_project(host):

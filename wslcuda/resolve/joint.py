@@ -125,6 +125,8 @@ def _resolve_openly(
         sets = [sets[0] | start.stack.packages]
     question = task.build_full_question(start, ["torch"], limits)
     given = torches.keep_limits(torches.describe(sets, task.machine.system.platform))
+    if task.request.bundle:  # It has one torch, and what that very wheel needs.
+        given = {pin: [] for pin in given}
     followers = packages.load_corrections().built_for_pypi_torch
     is_kept = start.choice and start.choice.is_kept and builds == [start.choice.build]
     if not is_kept and any(line.name in followers for line in task.declared.lines):

@@ -12,9 +12,9 @@ import click
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.index import listing
 from wslcuda.index.live import LiveIndex
 from wslcuda.results import Error
-from wslcuda.solve import listing
 from wslcuda.solve.discovery import Finder
 from wslcuda.target import Problem
 

@@ -1,7 +1,7 @@
 """Write the files that repeat what the roles and modules declare.
 
 They are each role's README.md, defaults/main.yml and meta/main.yml, the table of roles in the
-Ansible guide, and the action group in meta/runtime.yml.
+Ansible guide, the action group in meta/runtime.yml, and the files that the roles copy.
 """
 
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 import yaml
+from wslcuda.target.nvidia import driver, pins, toolkit_state
 
 ROOT = Path(__file__).resolve().parents[1]
 ROLES = ROOT / "roles"
@@ -68,12 +69,24 @@ def build_shared_files() -> dict[Path, str]:
     modules = [
         f"    - {path.stem}\n"
         for path in sorted(ROOT.glob("plugins/modules/*.py"))
-        if "network.OPTION" in path.read_text()
+        if "common.network" in path.read_text()
     ]
     return {
         guide: _replace_lines(guide, "| Role | Does | Tags |\n|---|---|---|\n", rows),
         runtime: _replace_lines(runtime, "  downloading:\n", modules),
     }
+
+
+def build_copied_files() -> dict[Path, str]:
+    """Return the files that the roles copy. A plan and `undo` know them by the same texts."""
+    texts = {
+        "cuda_repo/files/cuda-repository-pin-600": pins.PRIORITY_TEXT,
+        "cuda_toolkit/files/wslcuda.sh": toolkit_state.PROFILE_TEXT,
+        "driver/files/wslcuda-nouveau.conf": driver.NOUVEAU_TEXT,
+    }
+    for name, text in pins.list_driver_pins().items():
+        texts["cuda_repo/files/driver-pins/" + name] = text
+    return {ROLES / name: text for name, text in texts.items()}
 
 
 def _replace_lines(path: Path, head: str, lines: list[str]) -> str:
@@ -146,9 +159,13 @@ def _format_row(name: str, option: Option) -> str:
 
 
 def main() -> None:
-    for files in [build_shared_files(), *map(build_files, sorted(ROLES.iterdir()))]:
+    for files in [
+        build_shared_files(),
+        build_copied_files(),
+        *map(build_files, sorted(ROLES.iterdir())),
+    ]:
         for path, text in files.items():
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
 

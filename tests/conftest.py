@@ -25,7 +25,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also run the slow scenarios")
+    parser.addoption("--full", action="store_true", help="also run the other scenarios")
+    parser.addoption("--slow", action="store_true", help="run all, also what takes minutes each")
     parser.addoption("--shard", metavar="K/N", help="run only the Kth of N parts of like length")
 
 
@@ -42,7 +43,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(trylast=True)  # After -k and -m have chosen.
 def pytest_collection_modifyitems(config, items):
-    chosen = [item for item in items if config.getoption("--full") or "full" not in item.keywords]
+    left_out = {"slow"} if config.getoption("--full") else {"slow", "full"}
+    chosen = [
+        item
+        for item in items
+        if config.getoption("--slow") or not any(map(item.get_closest_marker, left_out))
+    ]
     if shard := config.getoption("--shard"):
         number, count = map(int, shard.split("/"))
         chosen = schedule.split(chosen, count)[number - 1]

@@ -114,7 +114,7 @@ def host(
 
 
 def machine(**traits):
-    return model.from_evidence(host(**traits))
+    return model.from_facts(host(**traits))
 
 
 def environment(

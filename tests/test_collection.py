@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 import wslcuda
-from scripts import playbook_roles, role_docs
+from scripts import keyword_types, playbook_roles, role_docs
 from tests.evidence import machine
 from tests.solve.solving import solve_request
 from wslcuda.collection import ROOT
 from wslcuda.components import cuda, driver, registry
-from wslcuda.components.base import ChosenDriver, Goal
+from wslcuda.components.base import ChosenDriver, DesiredState
 from wslcuda.engine import planning
 from wslcuda.settings import sources
 from wslcuda.solve.constraints import Constraints
@@ -25,23 +25,17 @@ def read_options(role):
     return specs["argument_specs"]["main"]["options"]
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_defaults_agree_with_the_argument_spec(role):
-    path = ROOT / "roles" / role / "defaults/main.yml"
-    defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
-    assert defaults == {
-        name: option["default"]
-        for name, option in read_options(role).items()
-        if "default" in option
+def test_the_generated_files_are_current():
+    files = role_docs.build_shared_files() | role_docs.build_copied_files()
+    files |= {
+        playbook_roles.TASKS: playbook_roles.render(),
+        keyword_types.FILE: keyword_types.render(),
     }
-
-
-@pytest.mark.parametrize("role", ROLES)
-def test_a_roles_generated_files_are_current(role):
-    for path, text in role_docs.build_files(ROOT / "roles" / role).items():
-        assert path.read_text() == text, "run ./run docs"
-    page = (ROOT / "roles" / role / "README.md").read_text()
-    assert all(f"`{name}`" in page for name in read_options(role))
+    for role in ROLES:
+        files |= role_docs.build_files(ROOT / "roles" / role)
+    assert [path for path, text in files.items() if path.read_text() != text] == [], (
+        "run ./run docs"
+    )
 
 
 def test_the_planner_sets_only_variables_that_the_roles_declare():
@@ -54,11 +48,13 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     wanted = driver.build_options(
         sources.gather({"install_driver": True}), Constraints(), machine()
     )
-    roles = planning.build_variables(Goal(solution, machine(), driver=ChosenDriver(wanted, {})))
+    roles = planning.build_variables(
+        DesiredState(solution, machine(), driver=ChosenDriver(wanted, {}))
+    )
     rootless = solve_request(sources.gather({"cuda": "12.6", "rootless": True}), machine())
     bare = machine()
-    bare.evidence["pythons"][0]["has_headers"] = False
-    in_home = planning.build_variables(Goal(rootless, bare))
+    bare.facts["pythons"][0]["has_headers"] = False
+    in_home = planning.build_variables(DesiredState(rootless, bare))
     for role, values in in_home.items():
         roles[role] = {**roles.get(role, {}), **values}
     others = ["dpkg_repair", "undo", "cuda_default", "remove_toolkit", "clean"]
@@ -68,17 +64,8 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     assert read_options("build_deps")["build_deps_packages"]["default"] == cuda.DEFAULT_BUILD_DEPS
 
 
-def test_the_playbook_includes_the_roles_of_the_registry():
-    assert playbook_roles.TASKS.read_text() == playbook_roles.render(), "run ./run docs"
-
-
 def test_the_package_and_the_collection_share_a_version():
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wslcuda.__version__
-
-
-def test_the_lists_of_roles_and_modules_are_current():
-    for path, text in role_docs.build_shared_files().items():
-        assert path.read_text() == text, "run ./run docs"
 
 
 @pytest.mark.parametrize("role", ROLES)

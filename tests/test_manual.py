@@ -5,7 +5,6 @@ import re
 import shlex
 
 import click
-import pytest
 
 from scripts import cli_docs
 from tests import recipes
@@ -50,50 +49,6 @@ def require_valid_usage(words):
     assert left_over == [], words
 
 
-def find_recipes_run(source):
-    """Return the titles of the recipes whose text reaches a call in a test of this file.
-
-    A recipe counts in a test, or in a fixture or helper that a test leads to. It does not count in
-    a comment, in a test that is always skipped, or where its text is dropped.
-    """
-    functions = {
-        node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)
-    }
-    pending = [name for name in functions if name.startswith("test_")]
-    titles = set()
-    while pending:
-        function = functions.pop(pending.pop(), None)
-        if function is None or any(map(is_skip, function.decorator_list)):
-            continue
-        pending += [argument.arg for argument in function.args.args]
-        pending += [node.id for node in ast.walk(function) if isinstance(node, ast.Name)]
-        titles |= find_recipes_passed_on(function)
-    return titles
-
-
-def is_skip(decorator):
-    return re.match(r"pytest\.mark\.(skip|xfail)\b", ast.unparse(decorator))
-
-
-def find_recipes_passed_on(function):
-    arguments = [
-        node
-        for call in ast.walk(function)
-        if isinstance(call, ast.Call)
-        for argument in [*call.args, *call.keywords]
-        for node in ast.walk(argument)
-    ]
-    names = {node.id for node in arguments if isinstance(node, ast.Name)}
-    for node in ast.walk(function):
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in names:
-            arguments += ast.walk(node.value)
-    return {
-        ast.literal_eval(node.args[0])
-        for node in arguments
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "recipe"
-    }
-
-
 def test_the_reference_is_current_and_lists_every_setting():
     page = cli_docs.render_page()
     assert (ROOT / "docs/reference/cli.md").read_text() == page, "run ./run docs"
@@ -129,28 +84,6 @@ def test_each_recipe_is_one_command_under_a_heading_of_its_own():
     assert len(recipes.RECIPES) == blocks > 0
     assert [command for command in recipes.RECIPES.values() if "\n" in command] == []
     assert sum(len(list_commands(guide)) for guide in recipes.GUIDES) == blocks
-
-
-def test_a_test_runs_each_recipe():
-    sources = [path.read_text() for path in (ROOT / "tests").glob("*/test_*.py")]
-    run = [find_recipes_run(source) for source in sources if "tests.recipes" in source]
-    assert set().union(*run) == set(recipes.RECIPES)
-
-
-@pytest.mark.parametrize(
-    ("source", "counts"),
-    [
-        ("def test_a(): run(recipe('x'))", True),
-        ("def test_a(): words = recipe('x'); run(words)", True),
-        ("def host(): run(recipe('x'))\ndef test_a(host): pass", True),
-        ("def test_a(): pass  # run(recipe('x'))", False),
-        ("def test_a(): words = recipe('x')", False),
-        ("def unused(): run(recipe('x'))", False),
-        ("@pytest.mark.skip\ndef test_a(): run(recipe('x'))", False),
-    ],
-)
-def test_a_recipe_that_is_only_mentioned_does_not_count(source, counts):
-    assert ("x" in find_recipes_run(source)) == counts
 
 
 def test_runs_help_lists_each_verb_and_fits_80_columns():

@@ -32,8 +32,7 @@ def home(tmp_path_factory):
         collection / "playbooks/tasks/solve.yml",
         [{"ansible.builtin.set_fact": {"__wslcuda_roles": list(TAGS), "__wslcuda_from_cli": True}}],
     )
-    (collection / "plugins/modules").mkdir(parents=True)
-    shutil.copy(ROOT / "plugins/modules/journal.py", collection / "plugins/modules")
+    (collection / "plugins").symlink_to(ROOT / "plugins")
     for role, tags in TAGS.items():
         write_yaml(
             collection / "roles" / role / "tasks/main.yml",

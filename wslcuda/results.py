@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from wslcuda.target import Problem
 from wslcuda.target.base import shell
+from wslcuda.target.base.problem import Code
 
 SCHEMA = 1
 LOCALHOST = "localhost"
@@ -18,7 +19,7 @@ _EXITS = {"ok": 0, "refused": EXIT_REFUSED, "failed": EXIT_FAILED, "unreachable"
 
 
 class Error(Struct, frozen=True):
-    code: str
+    code: Code
     message: str
     evidence: list[str] = []
     hint: str | None = None

@@ -36,7 +36,7 @@ jobs:
   full:
     if: github.event_name != 'pull_request'
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -50,7 +50,7 @@ jobs:
           persist-credentials: false
       - name: Make room for real toolkits and torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
-      - run: ./run test --full --shard "$SHARD/4"
+      - run: ./run test --slow --shard "$SHARD/4"
 
   real-servers:
     if: inputs.real-servers

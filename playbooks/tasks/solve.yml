@@ -4,7 +4,7 @@
     __wslcuda_names: "{{ query('ansible.builtin.varnames', '^wslcuda_') }}"
     __wslcuda_settings: "{{ dict(__wslcuda_names | zip(query('ansible.builtin.vars', *__wslcuda_names))) }}"
     __wslcuda_probed: "{{ __wslcuda_settings | wslcuda.gpu.probe_options }}"
-    __wslcuda_driver: "{{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
+    __wslcuda_driver: "{{ __wslcuda_probe.facts | wslcuda.gpu.role_variables(__wslcuda_settings) }}"
   block:
     - name: Observe the host
       wslcuda.gpu.probe:
@@ -26,10 +26,21 @@
       when: __wslcuda_driver | length > 0
       register: __wslcuda_driver_info
 
+    - name: Find out where the owner's packages come from
+      wslcuda.gpu.index_info:
+        user: "{{ __wslcuda_probed.user | default(omit, true) }}"
+        venv: "{{ __wslcuda_probed.venv | default(omit, true) }}"
+        prefers_pip: "{{ wslcuda_installer | default('') == 'pip' }}"
+      become: "{{ wslcuda_user is defined }}"
+      when: wslcuda_with is defined or wslcuda_requirement is defined
+      no_log: true
+      register: __wslcuda_indexes
+
     - name: Solve for this host
       ansible.builtin.set_fact:
         __wslcuda_variables: >-
-          {{ __wslcuda_probe.evidence | wslcuda.gpu.role_variables(__wslcuda_settings, __wslcuda_driver_info) }}
+          {{ __wslcuda_probe.facts
+             | wslcuda.gpu.role_variables(__wslcuda_settings, __wslcuda_driver_info, __wslcuda_indexes) }}
 
 - name: Set the roles' variables
   ansible.builtin.set_fact:
@@ -37,6 +48,11 @@
   loop: "{{ __wslcuda_variables | dict2items }}"
   loop_control:
     label: "{{ item.key }}"
+
+- name: Show the solver's warnings
+  ansible.builtin.debug:
+    var: __wslcuda_warnings
+  when: __wslcuda_warnings | length > 0
 
 - name: Begin a run in the journal, for wslcuda undo
   wslcuda.gpu.journal:

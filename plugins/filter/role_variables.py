@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Callable, Dict, Mapping, Optional
 
 if TYPE_CHECKING:
     from wslcuda.target.facts.probe import Facts
+    from wslcuda.target.installers.index_config import IndexConfig
     from wslcuda.target.nvidia.driver import DriverPlan
 
 DOCUMENTATION = """
@@ -11,10 +12,10 @@ name: role_variables
 short_description: Solve a host's stack and give the variables of each role
 description: Needs the wslcuda Python package beside Ansible on the controller.
 author: wslcuda maintainers
-positional: settings, driver_info
+positional: settings, driver_info, indexes
 options:
   _input:
-    description: The evidence from wslcuda.gpu.probe.
+    description: The facts from wslcuda.gpu.probe.
     type: dict
     required: true
   settings:
@@ -24,11 +25,17 @@ options:
   driver_info:
     description: The result of wslcuda.gpu.driver_info. Without it, the answer is what to ask that.
     type: dict
+  indexes:
+    description: The result of wslcuda.gpu.index_info.
+    type: dict
 """
 
 
 def role_variables(
-    evidence: "Facts", settings: Mapping[str, object], driver_info: "Optional[DriverPlan]" = None
+    facts: "Facts",
+    settings: Mapping[str, object],
+    driver_info: "Optional[DriverPlan]" = None,
+    indexes: "Optional[IndexConfig]" = None,
 ) -> Mapping[str, object]:
     try:
         from wslcuda import playbook
@@ -38,8 +45,8 @@ def role_variables(
             f"The roles alone do not. ({error})"
         ) from None
     if driver_info is None:
-        return playbook.driver_variables(evidence, settings)
-    return playbook.role_variables(evidence, settings, driver_info)
+        return playbook.driver_variables(facts, settings)
+    return playbook.role_variables(facts, settings, driver_info, indexes)
 
 
 class FilterModule:

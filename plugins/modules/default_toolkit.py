@@ -7,27 +7,12 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: default_toolkit
 short_description: Point /usr/local/cuda at a toolkit that is installed
-description:
-  - The choice is noted in C(/var/lib/wslcuda), so that later installs keep it. Needs
-    root.
-  - It serves the role C(wslcuda.gpu.cuda_default).
-extends_documentation_fragment:
-  - wslcuda.gpu.common
-  - wslcuda.gpu.common.cuda
+description: >-
+  It uses C(update-alternatives). Outside WSL a default that is there stays, unless another
+  C(is_chosen); later installs then keep that. Needs root. It serves the roles
+  C(wslcuda.gpu.cuda_toolkit) and C(wslcuda.gpu.cuda_default).
+extends_documentation_fragment: wslcuda.gpu.common
 """
-
-RETURN = """
-added:
-  description: The links that were set.
-  returned: success
-  type: list
-  elements: str
-"""
-
-OPTIONS = {
-    "cuda": {"type": "str", "required": True},
-}
-
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), toolkit.run_default_task)
+    dispatch.run_module(AnsibleModule, toolkit.link_default)

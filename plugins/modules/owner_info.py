@@ -10,28 +10,10 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: owner_info
 short_description: Tell who owns the environment, and whether Ansible runs as that user
-description:
-  - The roles become the owner only if Ansible is not logged in as that user. Changes
-    nothing.
-extends_documentation_fragment:
-  - wslcuda.gpu.common
-options:
-  user:
-    description: The user to describe. By default the one that Ansible logs in as.
-    type: str
+description: >-
+  The roles become the owner only if Ansible is not logged in as that user. Changes nothing.
+extends_documentation_fragment: wslcuda.gpu.common
 """
-
-RETURN = """
-owner:
-  description: The user's C(name), C(uid), C(gid) and C(home), and C(is_caller), which
-    is true if the module runs as that user.
-  returned: success
-  type: dict
-"""
-
-OPTIONS = {
-    "user": {"type": "str"},
-}
 
 
 class Options(TypedDict):
@@ -47,4 +29,4 @@ def run_task(options: Options, check: bool) -> Result:
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task, only_reads=True)
+    dispatch.run_module(AnsibleModule, run_task, only_reads=True)

@@ -7,32 +7,11 @@ from ..module_utils.space import toolkit_removal
 DOCUMENTATION = """
 module: remove_toolkit
 short_description: Remove one CUDA toolkit's packages
-description:
-  - Refuses a toolkit that an environment or a process uses. Needs root.
-  - It serves the role C(wslcuda.gpu.remove_toolkit).
-extends_documentation_fragment:
-  - wslcuda.gpu.common
-  - wslcuda.gpu.common.cuda
-options:
-  approved:
-    description: The packages that a plan has shown. apt may remove no others.
-    type: list
-    elements: str
+description: >-
+  Refuses a toolkit that an environment or a process uses. Needs root. It serves the role
+  C(wslcuda.gpu.remove_toolkit).
+extends_documentation_fragment: wslcuda.gpu.common
 """
-
-RETURN = """
-removed:
-  description: What has changed.
-  returned: when there is work
-  type: list
-  elements: str
-"""
-
-OPTIONS = {
-    "cuda": {"type": "str", "required": True},
-    "approved": {"type": "list", "elements": "str"},
-}
-
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), toolkit_removal.converge)
+    dispatch.run_module(AnsibleModule, toolkit_removal.converge)

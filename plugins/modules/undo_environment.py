@@ -9,37 +9,11 @@ from ..module_utils.rpc import dispatch
 DOCUMENTATION = """
 module: undo_environment
 short_description: Take back what one wslcuda up did to an environment
-description:
-  - Restores the packages and files that the environment's journal holds, and needs no
-    network. Run it as the environment's owner.
-  - It serves the role C(wslcuda.gpu.undo).
-extends_documentation_fragment:
-  - wslcuda.gpu.common
-  - wslcuda.gpu.common.run
-options:
-  path:
-    description: The full path of the environment that it changed.
-    type: str
-    required: true
+description: >-
+  Restores the packages and files that the environment's journal holds, and needs no network. Run it
+  as the environment's owner. It serves the role C(wslcuda.gpu.undo).
+extends_documentation_fragment: wslcuda.gpu.common
 """
-
-RETURN = """
-added:
-  description: The packages and files that were restored.
-  returned: when the run has a journal there
-  type: list
-  elements: str
-removed:
-  description: The packages and files that were removed, or the whole environment.
-  returned: when the run has a journal there
-  type: list
-  elements: str
-"""
-
-OPTIONS = {
-    "run": {"type": "str", "required": True},
-    "path": {"type": "str", "required": True},
-}
 
 
 class Options(TypedDict):
@@ -52,4 +26,4 @@ def run_task(options: Options, check: bool) -> Changes:
 
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), run_task)
+    dispatch.run_module(AnsibleModule, run_task)

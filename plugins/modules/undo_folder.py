@@ -7,38 +7,11 @@ from ..module_utils.state import created_folders
 DOCUMENTATION = """
 module: undo_folder
 short_description: Take back a folder that one wslcuda up made
-description:
-  - Removes a conda environment or a libtorch, and moves an earlier one back. A folder
-    in which a file has changed since is left. Run it as the folder's owner.
-  - It serves the role C(wslcuda.gpu.undo).
-extends_documentation_fragment:
-  - wslcuda.gpu.common
-  - wslcuda.gpu.common.run
-options:
-  path:
-    description: The full path of the conda environment or the libtorch that it made.
-    type: str
-    required: true
+description: >-
+  Removes a conda environment or a libtorch, and moves an earlier one back. A folder in which a file
+  has changed since is left. Run it as the folder's owner. It serves the role C(wslcuda.gpu.undo).
+extends_documentation_fragment: wslcuda.gpu.common
 """
-
-RETURN = """
-added:
-  description: The folder, if an earlier one came back.
-  returned: when there is work
-  type: list
-  elements: str
-removed:
-  description: The folder.
-  returned: when there is work
-  type: list
-  elements: str
-"""
-
-OPTIONS = {
-    "run": {"type": "str", "required": True},
-    "path": {"type": "str", "required": True},
-}
-
 
 if __name__ == "__main__":
-    dispatch.run_module(AnsibleModule(OPTIONS, supports_check_mode=True), created_folders.run_task)
+    dispatch.run_module(AnsibleModule, created_folders.run_task)

@@ -1,7 +1,7 @@
 """What is read from a source folder, and how many compilers it may have."""
 
 import pytest
-from wslcuda.target.addons import builder, folders, jobs, source_tree
+from wslcuda.target.addons import builder, folders, jobs, source_tree, wheel_store
 
 
 @pytest.fixture
@@ -96,3 +96,11 @@ def test_the_switches_name_this_machines_gpus_whatever_the_shell_has(monkeypatch
     switches = builder.choose_switches("flash-attn", ["8.6", "8.9", "12.0"])
     assert switches["TORCH_CUDA_ARCH_LIST"] == "8.6;8.9;12.0"
     assert (switches["FLASH_ATTN_CUDA_ARCHS"], switches["NVCC_THREADS"]) == ("80;120", "4")
+
+
+@pytest.mark.parametrize(
+    "change", [{"torch": "2.1.0"}, {"arch_list": ["12.0"]}, {"cuda": "11.8"}, {"python": "3.10"}]
+)
+def test_a_built_wheel_is_not_found_for_another_torch_gpu_cuda_or_python(change):
+    inputs = {"source": "a==1", "torch": "2.0.1", "cuda": "11.7", "python": "3.11", "arch_list": []}
+    assert wheel_store.get_folder("/h", inputs) != wheel_store.get_folder("/h", inputs | change)

@@ -4,12 +4,12 @@ import argparse
 import hashlib
 import json
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
-from tests.cases import replay, store
+from tests.cases import replay, store, summary
 
+_ALWAYS_THERE = ("index", "status", "output")
 _PLENTY = 100 << 30
 _PORT = (r"127\.0\.0\.1:\d+", "127.0.0.1:8000")
 # What differs between two recordings, or names the recording machine's servers.
@@ -46,38 +46,37 @@ def _hash(text):
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def compute_results(name):
-    case = store.read_case(name)
-    case.pop("expected", None)
-    with tempfile.TemporaryDirectory() as home:
-        return replay.run(case, Path(home))
+def write_with_results(session, cases):
+    """Replay the cases and store them, each with its results. Return those, uncut."""
+    replayed = {}
+    for name, case in cases.items():
+        case.pop("expected", None)
+        with tempfile.TemporaryDirectory() as home:
+            replayed[name] = replay.run(case, Path(home).resolve())
+        case["expected"] = summary.cut(f"{session}/{name}", replayed[name])
+    store.write_session(session, cases)
+    return replayed
 
 
-def update_expected(name):
-    """Rewrite a case's results, unless they differ only in an order that is not compared."""
-    results = compute_results(name)
-    if replay.format_lines(results) != replay.format_lines(store.read_case(name).get("expected")):
-        store.write_expected(name, results)
-
-
-def save(session_name, recordings):
+def save(session, recordings):
     """Replace a session's cases, and return those whose replay differs from the real run."""
-    shutil.rmtree(store.DATA / session_name, ignore_errors=True)
-    recordings = {f"{session_name}/{name}": scrub(case) for name, case in recordings.items()}
-    index = dict(store.read_index())
-    for case in recordings.values():
+    recordings = {
+        name: scrub({key: value for key, value in case.items() if value or key in _ALWAYS_THERE})
+        for name, case in recordings.items()
+    }
+    index, outcomes = dict(store.read_index()), {}
+    for name, case in recordings.items():
         answers = case.pop("index").items()
         index |= {request: answer for request, answer in answers if answer.get("status") != 403}
+        outcomes[name] = case.pop("status"), case.pop("output", None)
     store.write(store.INDEX, dict(sorted(index.items())))
     store.read_index.cache_clear()
     unfaithful = []
-    for name, case in recordings.items():
-        status, output = case.pop("status"), case.pop("output", None)
-        store.write_inputs(name, case)
-        results = compute_results(name)
-        store.write_expected(name, results)
-        assert "internal-error" not in json.dumps(results), f"{name}: {results['messages']}"
-        if output is not None:
+    for name, results in write_with_results(session, recordings).items():
+        status, output = outcomes[name]
+        if "internal-error" in json.dumps(results):
+            unfaithful.append(name)
+        elif output is not None:
             real = json.loads(replay.scrub(json.dumps(replay.parse(output))))
             if (status, real) != (results["status"], results.get("output", [])):
                 unfaithful.append(name)
@@ -88,21 +87,20 @@ def main():
     from tests.cases import recording, sessions
 
     parser = argparse.ArgumentParser(prog="python -m tests.cases.record", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(sessions.SESSIONS))
+    parser.add_argument("names", nargs="*", metavar="SESSION", help=", ".join(sessions.SESSIONS))
     parser.add_argument(
         "--expected",
         action="store_true",
-        help="keep the inputs, and start no container; NAME may also be SESSION/CASE",
+        help="keep the inputs, and start no container",
     )
     arguments = parser.parse_args()
     names = arguments.names or list(sessions.SESSIONS)
-    known = [*sessions.SESSIONS, *(store.list_cases() if arguments.expected else [])]
-    if unknown := [name for name in names if name not in known]:
+    if unknown := [name for name in names if name not in sessions.SESSIONS]:
         parser.error("there is no " + ", ".join(unknown))
     if arguments.expected:
-        for name in store.list_cases():
-            if name in names or name.partition("/")[0] in names:
-                update_expected(name)
+        for session in names:
+            own = [name for name in store.list_cases() if name.startswith(session + "/")]
+            write_with_results(session, {Path(name).name: store.read_case(name) for name in own})
         return
     unfaithful = []
     for name in names:

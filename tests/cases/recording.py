@@ -4,9 +4,9 @@ import copy
 import json
 import shlex
 
+from tests.cases.replay import SETTINGS
 from tests.lab.host import HOME, USER
 
-SETTINGS = ".config/wslcuda/wslcuda.yml"
 _TAP = "~/.cache/wslcuda/run-*/bin/python -B -m tests.cases.tap"
 
 
@@ -21,19 +21,15 @@ class Session:
         host.run("/src/run --version")
         host.root("apt-get -qq update; python3 /src/tests/cases/trim_lists.py")
 
-    def record(self, name, words, files=(), folder="", playbook=None, for_real=False):
+    def record(self, name, words, files=(), folder="", for_real=False):
         """Run `wslcuda WORDS`, and keep it as a case. Unless `for_real`, it changes nothing.
 
-        `files` are those in the home that the command reads. `playbook` are the same settings as
-        an inventory has them, without the prefix and the mirrors.
+        `files` are those in the home that the command reads.
         """
         paths = [SETTINGS, *files]
         case = {"command": f"wslcuda {words}", "folder": folder}
         case["files"] = {path: self.read(path) for path in paths}
-        if playbook is not None:
-            settings = case["files"][SETTINGS] | playbook
-            case["playbook"] = {"wslcuda_" + key: value for key, value in settings.items()}
-        order = {"playbook": None, **case, "for_real": for_real}
+        order = {**case, "for_real": for_real}
         script = f"rm -rf ~/.cache/wslcuda/index; cd ./{shlex.quote(folder)}; {_TAP}"
         case |= json.loads(self.host.run(script, stdin=json.dumps(order)))
         self.recordings[name] = case
@@ -43,7 +39,6 @@ class Session:
     def derive(self, name, original, why, words=None, **changes):
         """Keep an edited copy of another case. `why` says what was not recorded."""
         case = copy.deepcopy(self.recordings[original])
-        case.pop("playbook", None)
         case.pop("output", None)
         case |= {"derived": f"From {original}: {why}", **changes}
         if words:

@@ -13,6 +13,7 @@ from uv import find_uv_bin
 from tests.cases import seams, stand_ins, store
 
 HOME = "/home/dev"
+SETTINGS = ".config/wslcuda/wslcuda.yml"
 _DESTINATION_FACTS = ("conda", "libtorch", "wheel_files")
 _NOT_ON_THE_INDEX = {"status": 403, "reason": "Forbidden"}
 
@@ -66,8 +67,43 @@ def _names_a_destination(arguments):
 
 
 def run(case, home):
-    """Return the results, in the form of a case's `expected`. `home` is an empty folder."""
-    home = home.resolve()
+    """Return all that the command said and did. `home` is an empty folder."""
+    with _enter(case, home) as (case, hosts, asked_urls):
+        before = _read_files(home)
+        status, output, errors = seams.run_cli(shlex.split(case["command"])[1:])
+        written = {
+            path: text for path, text in _read_files(home).items() if text != before.get(path)
+        }
+    results = {
+        "status": status,
+        "output": parse(output),
+        # Those of several hosts come in any order.
+        "messages": errors.splitlines() if len(hosts) < 2 else None,
+        "written": {path: parse(text) for path, text in written.items()},
+        "asks_the_index": bool(asked_urls),
+        "calls": {name: host.calls for name, host in hosts.items() if host.calls},
+        "ansible": {name: host.plays for name, host in hosts.items() if host.plays},
+    }
+    return _drop_this_machine(results, home)
+
+
+def run_playbook(case, home):
+    """Return what site.yml works out from the same settings and facts, and what it asks uv."""
+    with _enter(case, home) as (case, hosts, _):
+        replies = case.get("replies", {})
+        first = {name: each[0].get("result") for name, each in replies.items()}
+        results = seams.run_playbook_filter(
+            case["facts"][0],
+            seams.build_inventory(shlex.split(case["command"])[2:], case["files"][SETTINGS]),
+            first.get(seams.DRIVER_SIMULATION) or {},
+            first.get(seams.INDEX_CONFIG),
+        )
+    results["calls"] = {name: host.calls for name, host in hosts.items()}
+    return _drop_this_machine(results, home)
+
+
+@contextlib.contextmanager
+def _enter(case, home):
     case = json.loads(json.dumps(case).replace(HOME, str(home)))
     hosts, asked_urls = {}, []
 
@@ -86,26 +122,10 @@ def run(case, home):
 
     links = seams.replay_links(open_host, case.get("is_direct", False))
     with _enter_home(case, home), seams.replace(links, open_url, play):
-        before = _read_files(home)
-        status, output, errors = seams.run_cli(shlex.split(case["command"])[1:])
-        written = {
-            path: text for path, text in _read_files(home).items() if text != before.get(path)
-        }
-        results = {
-            "status": status,
-            "output": parse(output),
-            # Those of several hosts come in any order.
-            "messages": errors.splitlines() if len(hosts) < 2 else None,
-            "written": {path: parse(text) for path, text in written.items()},
-            "asks_the_index": bool(asked_urls),
-            "calls": {name: host.calls for name, host in hosts.items() if host.calls},
-            "ansible": {name: host.plays for name, host in hosts.items() if host.plays},
-        }
-        if "playbook" in case:
-            [simulated] = case.get("replies", {}).get(seams.DRIVER_SIMULATION, [{}])[:1]
-            results["playbook"] = seams.run_playbook_filter(
-                case["facts"][0], case["playbook"], simulated.get("result", {})
-            )
+        yield case, hosts, asked_urls
+
+
+def _drop_this_machine(results, home):
     text = json.dumps({key: value for key, value in results.items() if value not in (None, [], {})})
     text = text.replace(find_uv_bin(), "UV").replace(os.path.abspath(sys.executable), "PYTHON")
     text = re.sub(r'"own_prefix": "[^"]*"', '"own_prefix": "PREFIX"', text)

@@ -6,6 +6,7 @@ This is the only file here that names the product's insides. The replay and the 
 import contextlib
 import io
 import json
+import re
 import signal
 import sys
 import urllib.request
@@ -15,10 +16,12 @@ from wslcuda import cli, playbook
 from wslcuda.hosts import in_process, local
 from wslcuda.hosts.link import Link
 from wslcuda.runner import launch
+from wslcuda.settings import request
 from wslcuda.target import Problem
 
 PROBES = ("facts.probe.observe", "facts.quick_facts.observe")
 DRIVER_SIMULATION = "nvidia.driver.simulate"
+INDEX_CONFIG = "installers.index_config.observe"
 SUDO_CHECK = "base.sudo.find_refusal"
 # The calls that change a host, and what they answer in a run that is not for real.
 WRITES = {
@@ -27,6 +30,8 @@ WRITES = {
     "state.journal.retire": None,
     "envs.prefetch.run": [],
     "state.record.write": None,
+    "space.folder_removal.remove": None,
+    "space.cleaning.clean_home": [],
 }
 REAL_PLAY = launch.play
 
@@ -133,11 +138,25 @@ def run_cli(words):
     raise AssertionError("the command line returned without an exit status")
 
 
-def run_playbook_filter(facts, variables, driver_info):
+def build_inventory(words, stored):
+    """Return the flags of `up` or `plan`, over the stored settings, as inventory variables."""
+    command = cli.verbs.get_command(None, "up")
+    given = command.make_context("up", words).params
+    typed = {
+        request.format_key(name): list(value) if isinstance(value, tuple) else value
+        for name, value in given.items()
+        if name in request.SETTINGS and value not in (None, ())
+    }
+    variables = {"wslcuda_" + key: value for key, value in (stored | typed).items()}
+    # An inventory takes no relative path.
+    return json.loads(re.sub(r'"([\w+.-]+\.(whl|deb))"', r'"~/\1"', json.dumps(variables)))
+
+
+def run_playbook_filter(facts, variables, driver_info, indexes):
     """Return what playbooks/site.yml gets from wslcuda.playbook, or the error."""
     try:
-        driver = playbook.driver_variables(facts, variables)
-        return {"driver": driver, "roles": playbook.role_variables(facts, variables, driver_info)}
+        playbook.driver_variables(facts, variables)
+        return {"variables": playbook.role_variables(facts, variables, driver_info, indexes)}
     except ValueError as error:
         return {"error": str(error)}
 

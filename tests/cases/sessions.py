@@ -3,12 +3,12 @@
 import copy
 
 from tests.cases import desktops
-from tests.lab import conda, cuda_packages, debris, faults, hardware, redist, signing
+from tests.cases.replay import SETTINGS
+from tests.lab import conda, containers, cuda_packages, debris, faults, hardware, redist, signing
 from tests.lab.host import GTX_1060, H100, HOME, RTX_4070, RTX_5090, Host
 
 UP = "up --yes --json --no-gpu-check --no-build-deps"
 LOCK = "lock --json --no-gpu-check --no-build-deps"
-QUICKLY = {"no_gpu_check": True, "no_build_deps": True}
 VENV = f"{HOME}/.venvs/cuda-11.7"
 WHEEL = "torch-1.13.1+cu117-cp310-cp310-linux_x86_64.whl"
 INSTALLER = "cuda-repo-wsl-ubuntu-11-6-local_11.6.0-1_amd64.deb"
@@ -44,11 +44,11 @@ def fresh(session):
 
 def _record_stacks(session):
     record, derive = session.record, session.derive
-    record("no-flags", "up --yes --json", playbook={})
+    record("no-flags", "up --yes --json")
     derive("plan", "no-flags", "the same replies.", "plan --json")
     derive("plan-check", "no-flags", "the same replies.", "plan --check --json")
     derive("not-confirmed", "no-flags", "the same replies.", "up --json")
-    record("cuda-11.7", f"{UP} --cuda 11.7", playbook=QUICKLY | {"cuda": "11.7"})
+    record("cuda-11.7", f"{UP} --cuda 11.7")
     why = "another link, with the same replies."
     derive("over-ssh", "cuda-11.7", why, f"{UP} --cuda 11.7 -H dev@gpu1")
     failure = {"code": "apt-failed", "message": "apt failed", "evidence": ["E: no"], "hint": None}
@@ -58,25 +58,21 @@ def _record_stacks(session):
     derive("two-hosts", "cuda-11.7", why, words)
     derive("rollout-stops", "role-fails", why, words)
     cases = {
-        "torch-none": ("--cuda 11.7 --torch none", {"cuda": "11.7", "torch": "none"}),
-        "no-system": ("--cuda 11.7 --no-system", {"cuda": "11.7", "no_system": True}),
-        "nightly": ("--cuda 11.6 --nightly", {"cuda": "11.6", "nightly": True}),
-        "two-toolkits": ("--cuda 11.7 --cuda 11.6", {"cuda": ["11.7", "11.6"]}),
-        "cudnn": ("--cuda 11.7 --cudnn", {"cuda": "11.7", "cudnn": True}),
-        "local-installer": (
-            "--cuda 11.7 --local-installer",
-            {"cuda": "11.7", "local_installer": True},
-        ),
-        "libtorch": ("--cuda 11.7 --libtorch ~/libtorch", None),
-        "libtorch-and-venv": ("--cuda 11.7 --no-system --libtorch ~/libtorch --venv ~/env", None),
+        "torch-none": "--cuda 11.7 --torch none",
+        "no-system": "--cuda 11.7 --no-system",
+        "nightly": "--cuda 11.6 --nightly",
+        "two-toolkits": "--cuda 11.7 --cuda 11.6",
+        "cudnn": "--cuda 11.7 --cudnn",
+        "local-installer": "--cuda 11.7 --local-installer",
+        "libtorch": "--cuda 11.7 --libtorch ~/libtorch",
+        "libtorch-and-venv": "--cuda 11.7 --no-system --libtorch ~/libtorch --venv ~/env",
         "pip-without-that-python": (
-            "--torch 1.13.1 --no-system --installer pip --packages torch --no-verify",
-            {"torch": "1.13.1", "no_system": True, "installer": "pip", "packages": "torch"},
+            "--torch 1.13.1 --no-system --installer pip --packages torch --no-verify"
         ),
-        "offline": ("--cuda 11.7 --no-system --offline", None),
+        "offline": "--cuda 11.7 --no-system --offline",
     }
-    for name, (flags, settings) in cases.items():
-        record(name, f"{UP} {flags}", playbook=settings and QUICKLY | settings)
+    for name, flags in cases.items():
+        record(name, f"{UP} {flags}")
     session.host.run(f"cp /lab/cuda/11.6.0/local_installers/{INSTALLER} .")
     record("local-installer-file", f"{UP} --torch none --local-installer {INSTALLER}")
     session.host.withhold("libtinfo5")
@@ -105,13 +101,13 @@ def _record_inputs(session):
     record, host = session.record, session.host
     session.write("paper/requirements.txt", REQUIREMENTS)
     files = ["paper/requirements.txt"]
-    settings = QUICKLY | {"requirement": [f"{HOME}/paper/requirements.txt"]}
-    record("requirements", f"{UP} -r requirements.txt", files, "paper", playbook=settings)
+    record("requirements", f"{UP} -r requirements.txt", files, "paper")
     record("requirements-against-flag", f"{UP} -r {files[0]} --torch 2.0.1", files)
     record("requirements-against-cuda", f"{UP} -r {files[0]} --cuda 11.6 --no-system", files)
-    settings = QUICKLY | {"cuda": "11.7", "no_system": True, "with": ["six==1.16.0"]}
-    record("with", f"{UP} --cuda 11.7 --no-system --with six==1.16.0", playbook=settings)
+    record("with", f"{UP} --cuda 11.7 --no-system --with six==1.16.0")
     record("with-torch-pin", f"{UP} --no-system --with torchvision==0.14.1")
+    record("with-torchdata", f"{UP} --no-system --with torchdata==0.6.1")
+    record("with-relax", f"{UP} --cuda 11.7 --no-system --with numpy==2.0.0 --relax")
     record("with-no-solution", f"{UP} --cuda 11.7 --no-system --with 'numpy>=2'")
     other = WHEEL.replace("linux_x86_64", "win_amd64")
     host.run(f"cp /lab/torch/whl/cu117/{WHEEL} .; cp {WHEEL} {other}")
@@ -156,6 +152,7 @@ def _record_refusals(session):
         "second-toolkit-too-old": "--cuda 11.7 --cuda 10.2",
         "driver-inside-wsl": "--install-driver",
         "no-conda": "--conda paper",
+        "no-container-engine": "--cuda 11.7 --docker",
         "wrong-key": f"--cuda 11.7 --cuda-key {signing.fingerprint('bystander')}",
         "installer-hash": f"--local-installer {INSTALLER} --local-installer-sha256 {'0' * 64}",
         "unknown-user": "--user nobody-here",
@@ -172,9 +169,9 @@ def _record_refusals(session):
         ("driver-too-old", RTX_4070.replace("596.21", "516.94"), "--cuda 13.2"),
     ):
         session.show_gpu(gpu)
-        record(name, f"{UP} {flags}", playbook=QUICKLY | {"cuda": "11.7"})
+        record(name, f"{UP} {flags}")
     session.show_gpu(None)
-    record("no-gpu", "up --yes --json", playbook={})
+    record("no-gpu", "up --yes --json")
     session.show_gpu(RTX_4070)
     with faults.small_disk(host, "/var/cache", "4k"):
         record("no-space", f"{UP} --cuda 11.7")
@@ -190,7 +187,7 @@ def _record_refusals(session):
         ]
     }
     host.root("echo 4.4.0-19041-Microsoft > /etc/lab-kernel")
-    record("wsl1", f"{UP} --cuda 11.7", playbook=QUICKLY)
+    record("wsl1", f"{UP} --cuda 11.7")
     host.root("echo 5.15.167.4-microsoft-standard-WSL2 > /etc/lab-kernel")
 
 
@@ -214,14 +211,13 @@ def converged(session):
     with Host.start() as host:
         session.attach(host)
         record = session.record
-        settings = QUICKLY | {"cuda": "11.7", "torch": "1.13.1"}
         record("first-up", f"{UP} --cuda 11.7 --torch 1.13.1", for_real=True)
-        record("idle", UP, playbook=settings)
+        record("idle", UP)
         words = "plan --check --json --no-gpu-check --no-build-deps"
         session.derive("idle-plan-check", "idle", "the same facts.", words)
         record("unproven-on-gpu", "up --yes --json --no-build-deps")
         record("some-headers", "up --yes --json --no-gpu-check --build-deps jpeg,python")
-        record("upgrade", f"{UP} --upgrade --torch any", playbook=QUICKLY | {"upgrade": True})
+        record("upgrade", f"{UP} --upgrade --torch any")
         record("other-series", f"{UP} --cuda 11.6")
         record("fewer-packages", f"{UP} --packages torch,torchvision")
         record("with", f"{UP} --with six==1.16.0")
@@ -242,8 +238,7 @@ def _record_locks(session):
     record, files = session.record, ["wslcuda.lock"]
     record("lock", LOCK)
     locked = "up --yes --json --no-gpu-check --locked"
-    settings = {"no_gpu_check": True, "locked": f"{HOME}/wslcuda.lock"}
-    record("locked-idle", locked, files, playbook=settings)
+    record("locked-idle", locked, files)
     record("locked-new-venv", f"{locked} --venv ~/second", files)
     record("locked-against-flag", f"{locked} --cuda 11.8", files)
     lock = session.read("wslcuda.lock")
@@ -286,7 +281,7 @@ def _record_drift(session):
     host.root(f"{APT} remove cuda-nvcc-11-7; apt-mark hold cuda-nvcc-11-7")
     record("held-package", UP)
     host.root("apt-mark unhold cuda-nvcc-11-7; apt-get -qq download hello; dpkg --unpack hello_*")
-    record("dpkg-stays-interrupted", UP, playbook=QUICKLY)
+    record("dpkg-stays-interrupted", UP)
     record("dpkg-interrupted-lock", LOCK)
     record("dpkg-interrupted-undo", "undo --dry-run --json")
     record("dpkg-repaired", UP, for_real=True)
@@ -325,8 +320,7 @@ def dirty(session):
         debris.scatter(host)
         host.root("mkdir -p /usr/local/cuda-10.2/bin; echo mine > /usr/local/cuda-10.2/bin/nvcc")
         for purge in ("conflicts", "all", "none"):
-            settings = QUICKLY | {"cuda": "11.7", "purge": purge}
-            session.record(f"purge-{purge}", f"{UP} --cuda 11.7 --purge {purge}", playbook=settings)
+            session.record(f"purge-{purge}", f"{UP} --cuda 11.7 --purge {purge}")
         host.run("/src/run doctor --save snapshot.json || true")
         words = "plan --json --from snapshot.json --cuda 11.7"
         session.record("snapshot", words, ["snapshot.json"])
@@ -340,9 +334,9 @@ def native(session):
     with Host.start(wsl=False) as host:
         session.attach(host)
         record = session.record
-        record("no-flags", "up --yes --json --no-build-deps", playbook={"no_build_deps": True})
+        record("no-flags", "up --yes --json --no-build-deps")
         record("cudnn-9", f"{UP} --cuda 12.4 --torch none --cudnn")
-        record("borrowed", f"{UP} --cuda 11.7", playbook=QUICKLY | {"cuda": "11.7"})
+        record("borrowed", f"{UP} --cuda 11.7")
         host.root("useradd --create-home alice; chmod 700 /home/alice")
         record("for-another-user", f"{UP} --cuda 12.6 --user alice")
         host.root("cp -L /etc/os-release /root")
@@ -364,7 +358,6 @@ def _derive_without_apt(session):
 def _record_driver(session):
     record, host = session.record, session.host
     words = "up --yes --json --no-build-deps --install-driver"
-    settings = {"no_build_deps": True, "install_driver": True}
     session.show_gpu(None)
     hardware.plug_in(host, GTX_1060)
     record("no-driver", "up --yes --json")
@@ -374,8 +367,8 @@ def _record_driver(session):
     host.root("umount /sys/firmware; echo 9.9 > /etc/lab-kernel")
     record("no-kernel-headers", words)
     host.root(f"echo {cuda_packages.KERNEL} > /etc/lab-kernel")
-    record("driver", words, playbook=settings, for_real=True)
-    record("driver-reboot-due", words, playbook=settings)
+    record("driver", words, for_real=True)
+    record("driver-reboot-due", words)
     record("reboot-due", "up --yes --json")
     record("driver-reboot", f"{words} --reboot")
     record("driver-undo", "undo --yes --json")
@@ -394,7 +387,7 @@ def conda_forge(session):
         program = f"{HOME}/.local/bin/micromamba"
         host.copy_in(conda.folder("micromamba=2") / "bin/micromamba", program)
         words = "up --yes --json --no-gpu-check --conda paper --cuda 12.6"
-        record("new", words, playbook={"conda": "paper"})
+        record("new", words)
         record("no-such-build", f"{words} --torch 1.13.1")
         host.run(f"{program} create -qy -p ~/old -c conda-forge python=3.11 six")
         record("existing", "up --yes --json --no-gpu-check --conda ~/old --with six==1.15.0")
@@ -417,6 +410,43 @@ def toolchain(session):
         session.record("private-compiler", f"{UP} --cuda 11.1 --torch none --slim")
 
 
+def upkeep(session):
+    """Record what mends a host and what gives its disk back."""
+    with Host.start() as host:
+        session.attach(host)
+        record = session.record
+        host.run(f"/src/run {UP} --cuda 11.7; /src/run {UP} --with six==1.16.0")
+        host.run(f"echo mine > {VENV}/notes.txt")
+        record("remove-environment", f"remove {VENV} --yes --json")
+        record("remove-not-confirmed", f"remove {VENV} --json")
+        record("remove-toolkit-in-use", "remove 11.7 --yes --json")
+        record("remove-strangers-folder", "remove /src --yes --json")
+        record("clean", "clean --yes --json")
+        record("clean-last-too", "clean --yes --json --last-too --no-system")
+        record("bundle-gpu-too-new", "bundle -o stack.tar --json --cuda 11.7 --gpu sm_120")
+        record("bundle-over-a-file", f"bundle -o {SETTINGS} --json")
+        host.root("cd /etc/apt/sources.list.d; cp cuda-wsl-ubuntu-x86_64.list copy.list")
+        record("fix-not-confirmed", "doctor --fix --json --no-gpu-check")
+        record("fix", "doctor --fix --yes --json --no-gpu-check", for_real=True)
+        host.run(f"/src/run remove {VENV} --yes")
+        record("remove-toolkit", "remove 11.7 --yes --json")
+    with Host.start() as host:
+        containers.install_engines(host)
+        session.attach(host)
+        _record_docker(session)
+
+
+def _record_docker(session):
+    record, host = session.record, session.host
+    host.copy_in(containers.folder(), "/lab/containers", "root")
+    words = f"{UP} --cuda 11.7 --torch none --docker --container-mirror {host.url}/containers"
+    host.root("usermod -aG docker dev")
+    record("docker", words)
+    host.root(containers.START_SLEEPER)
+    record("docker-under-containers", words)
+    record("docker-restarted", f"{words} --restart-docker")
+
+
 SESSIONS = {
     "fresh": fresh,
     "converged": converged,
@@ -424,4 +454,5 @@ SESSIONS = {
     "native": native,
     "conda": conda_forge,
     "toolchain": toolchain,
+    "upkeep": upkeep,
 }

@@ -1,50 +1,56 @@
-"""Read and write the case files. A large value is kept once, and cases refer to it."""
+"""Read and write the case files. A value that recurs is kept once, in a session's shared.json."""
 
+import collections
 import functools
 import json
-import textwrap
+import re
+import shutil
 from pathlib import Path
 
 DATA = Path(__file__).parent / "data"
 INDEX = DATA / "index.json"
+_SHARED = "shared.json"
+_NEVER_SHARED = ("expected", "stack", "steps")  # A case shows what it is about.
 _WIDTH = 100
-_SHARED_FROM = 900  # Characters.
-_REPEATED_FROM = 90
-_ORDERED_UP_TO = 20  # Keys. In a longer table, such as of packages, their order means nothing.
+_SHARED_FROM = 120  # Characters.
+_SHORT = 60  # Characters. Members up to this length share their lines.
 
 
 def list_cases():
     """Return the names, such as fresh/cuda-11.7."""
-    return sorted(f"{path.parent.name}/{path.stem}" for path in DATA.glob("*/*.json"))
+    paths = (path for path in DATA.glob("*/*.json") if path.name != _SHARED)
+    return sorted(f"{path.parent.name}/{path.stem}" for path in paths)
 
 
 def read_case(name):
-    case = read(DATA / f"{name}.json")
-    return _expand(case, (DATA / name).parent, case)
+    return _expand(read(DATA / f"{name}.json"), read((DATA / name).parent / _SHARED))
 
 
-def write_expected(name, expected):
-    path = DATA / f"{name}.json"
-    write(path, read(path) | {"expected": _fold_repeats(expected, ["expected"], {})})
+def write_session(session, cases):
+    """Replace a session's cases. A shared value is named after its key and its first case."""
+    counts, names, shared = collections.Counter(), {}, {}
 
+    def fold(value, key, case):
+        text = json.dumps(value)
+        if counts[text] < 2 or key in _NEVER_SHARED:
+            return fold_members(value, key, case)
+        if text not in names:
+            name = f"{case}.{re.split('[./]', key)[-1]}"
+            taken = sum(each.rstrip("'") == name for each in names.values())
+            names[text] = name + "'" * taken
+            shared[names[text]] = fold_members(value, key, case)
+        return {"$ref": f"{_SHARED}#/{names[text]}"}
 
-def write_inputs(name, case):
-    """Write a case without its results. Empty parts are left out."""
-    folder = (DATA / name).parent
-    case = {key: value for key, value in case.items() if value}
-    if "facts" in case:
-        case["facts"] = [_share(facts, folder, "facts") for facts in case["facts"]]
-    if "greeting" in case:
-        case["greeting"] = _share(case["greeting"], folder, "greeting", 0)
-    if "files" in case:
-        files = case["files"].items()
-        case["files"] = {path: _share(value, folder, "file", 0) for path, value in files}
-    if "replies" in case:
-        case["replies"] = {
-            call: [_share(reply, folder, "reply") for reply in replies]
-            for call, replies in case["replies"].items()
-        }
-    write(DATA / f"{name}.json", case)
+    def fold_members(value, key, case):
+        if isinstance(value, dict):
+            return {key: fold(member, key, case) for key, member in value.items()}
+        return [fold(member, key, case) for member in value] if isinstance(value, list) else value
+
+    _count(list(cases.values()), counts)
+    shutil.rmtree(DATA / session, ignore_errors=True)
+    for name, case in sorted(cases.items()):
+        write(DATA / session / f"{name}.json", fold_members(case, "", name))
+    write(DATA / session / _SHARED, dict(sorted(shared.items())))
 
 
 def read(path):
@@ -54,6 +60,11 @@ def read(path):
 def write(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(format_json(value) + "\n", "utf-8")
+
+
+@functools.cache
+def read_index():
+    return read(INDEX) if INDEX.exists() else {}
 
 
 def format_json(value, indent="", taken=0):
@@ -71,88 +82,33 @@ def format_json(value, indent="", taken=0):
         head + format_json(member, inner, len(head))
         for head, member in zip(heads, members, strict=True)
     ]
-    is_table = len(parts) > _ORDERED_UP_TO and all(
-        isinstance(member, str) and " " not in member for member in members
-    )
-    if is_table:
-        text = ", ".join(part.replace(" ", "\0") for part in parts)
-        lines = textwrap.wrap(text, _WIDTH - len(inner), break_on_hyphens=False)
-        body = f"\n{inner}".join(lines).replace("\0", " ")
-    else:
-        body = f",\n{inner}".join(parts)
+    lines, has_room = [], False
+    for part, member in zip(parts, members, strict=True):
+        is_prose = isinstance(member, str) and " " in member
+        is_short = len(part) <= _SHORT and not is_prose
+        if has_room and is_short and len(f"{inner}{lines[-1]}, {part},") <= _WIDTH:
+            lines[-1] += ", " + part
+        else:
+            lines.append(part)
+        has_room = is_short
+    body = f",\n{inner}".join(lines)
     return f"{ends[0]}\n{inner}{body}\n{indent}{ends[1]}"
 
 
-def _share(value, folder, kind, smallest=_SHARED_FROM):
-    size = len(json.dumps(value))
-    if size < smallest or not isinstance(value, dict):
-        return value
-    paths = sorted(folder.glob(f"shared/{kind}-*.json"))
-    changes = {path: _find_changes(read(path), value) for path in paths}
-    nearest = min(paths, key=lambda path: len(json.dumps(changes[path])), default=None)
-    if nearest is None or len(json.dumps(changes[nearest])) > size / 6:
-        nearest = folder / f"shared/{kind}-{len(paths) + 1}.json"
-        write(nearest, value)
-    reference = {"like": f"shared/{nearest.name}"}
-    if changes.get(nearest):
-        reference["except"] = changes[nearest]
-    return reference
-
-
-def _find_changes(old, new):
-    changes = {}
-    for key, value in new.items():
-        if key in old and json.dumps(old[key]) == json.dumps(value):
-            continue
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            changes[key] = _find_changes(old[key], value)
-        else:
-            changes[key] = value
-    if gone := [key for key in old if key not in new]:
-        changes["(without)"] = gone
-    if len(new) <= _ORDERED_UP_TO and list(_apply(old, changes)) != list(new):
-        changes["(order)"] = list(new)
-    return changes
-
-
-def _apply(old, changes):
-    new = {key: value for key, value in old.items() if key not in changes.get("(without)", ())}
-    for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            new[key] = _apply(old[key], value)
-        elif key not in ("(without)", "(order)"):
-            new[key] = value
-    return {key: new[key] for key in changes.get("(order)", new)}
-
-
-def _fold_repeats(value, place, seen):
-    """Replace each long value that came before by the place where it did."""
+def _count(value, counts):
     text = json.dumps(value)
-    if not isinstance(value, dict | list) or len(text) < _REPEATED_FROM:
-        return value
-    if text in seen:
-        return {"same_as": seen[text]}
-    seen[text] = " > ".join(place)
-    if isinstance(value, dict):
-        return {key: _fold_repeats(member, [*place, key], seen) for key, member in value.items()}
-    return [_fold_repeats(member, [*place, str(at)], seen) for at, member in enumerate(value)]
+    if isinstance(value, dict | list) and len(text) >= _SHARED_FROM:
+        counts[text] += 1
+        if counts[text] == 1:
+            for member in value.values() if isinstance(value, dict) else value:
+                _count(member, counts)
 
 
-def _expand(value, folder, case):
+def _expand(value, shared):
     if isinstance(value, list):
-        return [_expand(member, folder, case) for member in value]
+        return [_expand(member, shared) for member in value]
     if not isinstance(value, dict):
         return value
-    if "like" in value:
-        return _apply(read(folder / value["like"]), value.get("except", {}))
-    if "same_as" in value:
-        original = case
-        for key in value["same_as"].split(" > "):
-            original = original[int(key) if isinstance(original, list) else key]
-        return _expand(original, folder, case)
-    return {key: _expand(member, folder, case) for key, member in value.items()}
-
-
-@functools.cache
-def read_index():
-    return read(INDEX) if INDEX.exists() else {}
+    if "$ref" in value:
+        return _expand(shared[value["$ref"].partition("#/")[2]], shared)
+    return {key: _expand(member, shared) for key, member in value.items()}

@@ -1,6 +1,6 @@
 """Run one command inside a lab host, and print all that it learned from outside as JSON.
 
-The recorder starts this, with the case's command, `for_real` and `playbook` on standard input.
+The recorder starts this, with the case's command and `for_real` on standard input.
 """
 
 import io
@@ -86,11 +86,6 @@ def main():
 
     with seams.replace(seams.tap_links(tap), open_url, tap.play):
         status, output, _ = seams.run_cli(shlex.split(order["command"])[1:])
-        if order["playbook"]:  # For the pages that only it asks for.
-            [driver_info] = tap.replies.get(seams.DRIVER_SIMULATION, [{}])[:1]
-            seams.run_playbook_filter(
-                tap.facts[0], order["playbook"], driver_info.get("result", {})
-            )
     recording = {
         "greeting": tap.greeting,
         "facts": list(tap.facts.values()),

@@ -2,13 +2,13 @@
 
 from tests.evidence import machine
 from tests.solve.solving import solve
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.engine import planning
 
 
 def build_goal(host=None, **settings):
     host = host or machine()
-    return Goal(solve(host, **settings), host)
+    return DesiredState(solve(host, **settings), host)
 
 
 def build_roles(host=None, **settings):

@@ -3,10 +3,10 @@ from wslcuda.target.nvidia import driver_choice, driver_state
 
 from tests.evidence import host, machine
 from wslcuda.components import driver
-from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.runner import module_python
 from wslcuda.settings import sources
+from wslcuda.solve.pins.gather import gather_constraints
 from wslcuda.target import Problem
 
 K80, GTX_1060, RTX_3080, RTX_5090 = "0x102d", "0x1c03", "0x2206", "0x2b85"

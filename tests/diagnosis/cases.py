@@ -41,7 +41,7 @@ def case(host=None, python=None, wheels=None, smi=None, dpkg=None, system=None, 
     } | (python or {})
     usual = {"python": interpreter, "cu_init": 0, "nvcc": nvcc(), "nvcc_on_path": nvcc()}
     examination = msgspec.convert(usual | facts, Diagnostics)
-    return Case(sources.gather(settings, verb="doctor"), model.from_evidence(found), examination)
+    return Case(sources.gather(settings, verb="doctor"), model.from_facts(found), examination)
 
 
 def findings(**changes):

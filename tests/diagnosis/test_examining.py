@@ -86,7 +86,7 @@ def test_it_survives_an_nvidia_smi_that_misbehaves(script, status, gpus, monkeyp
     monkeypatch.setattr(nvidia_smi, "_SEARCH_PATH", str(tmp_path))
     monkeypatch.setattr(nvidia_smi, "_TIMEOUT_S", 1)
     answers = nvidia_smi.observe()
-    machine = model.from_evidence(evidence.host() | {"nvidia_smi": answers})
+    machine = model.from_facts(evidence.host() | {"nvidia_smi": answers})
     assert (answers["status"], [gpu.capability for gpu in machine.gpus]) == (status, gpus)
 
 
@@ -113,7 +113,7 @@ def test_names_leave_a_snapshot_wherever_they_stand():
             "sources": {"/etc/apt/sources.list.d/acme.list": source},
             "packages": ["acme-vpn", "libjpeg-dev"],
         }
-    ).machine.evidence
+    ).machine.facts
     found["owner"] |= {"name": "mkovac", "home": "/data/mkovac"}
     examination = {
         "variables": {"PATH": "/data/mkovac/bin:/mnt/c/Users/Mira Kovac/x:/scratch/mkovac_old"},

@@ -275,7 +275,6 @@ def test_a_very_long_word_hides_no_message():
     assert codes("/a:" * 500_000 + " No module named 'torch'") == ["torch-missing"]
 
 
-@pytest.mark.promise("A log for `--explain`")
 def test_an_oversized_log_is_refused():
     with pytest.raises(wslcuda.UsageError, match="longer than 8 MiB"):
         wslcuda.explain("x" * (explaining.MOST_CHARACTERS + 1))

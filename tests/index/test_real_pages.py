@@ -8,9 +8,9 @@ import pytest
 import wslcuda
 from tests import servers
 from wslcuda.catalog import torch
+from wslcuda.index.listing import IndexView
 from wslcuda.index.live import LiveIndex
 from wslcuda.solve.discovery import Finder
-from wslcuda.solve.listing import IndexView
 
 TAGS = {
     "linux-x86_64": "linux.*x86_64",

@@ -175,7 +175,6 @@ def test_only_pytorchs_own_index_is_taken_for_it():
     ],
     ids=lambda value: value[:20],
 )
-@pytest.mark.promise("Requirements |")
 def test_what_cannot_be_followed_is_named(name, text, message, monkeypatch):
     monkeypatch.setenv("TOKEN", "s3cret")
     with pytest.raises(UsageError, match=message) as raised:

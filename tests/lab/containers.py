@@ -11,6 +11,10 @@ from tests.lab.cuda_packages import Package
 
 VERSION = "1.20.0-1"
 # A lab host shares this machine's network, and may not write to cgroups.
+START_SLEEPER = """
+    tar -C / -ch bin/sleep $(ldd /bin/sleep | grep -o '/[^ ]*') | docker import - sleeper
+    docker run --detach --name training sleeper /bin/sleep 3000
+"""
 DAEMON_JSON = {
     "bridge": "none",
     "iptables": False,

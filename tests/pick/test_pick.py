@@ -110,7 +110,7 @@ def test_why_gives_each_newer_build_its_reason():
         ("--libtorch-debug", "needs --format libtorch"),
         ("--os linux --python /usr/bin/python3", "not as a path"),
         ("--os linux --format dockerfile --python 3.13t --cuda 11.7", "free-threaded"),
-        ("--format poetry", "one of pip, uv"),
+        ("--format poetry", "is not pip, uv"),
     ],
 )
 def test_bad_usage(words, message):

@@ -18,8 +18,7 @@ from unittest import mock
 import pytest
 from wslcuda.target.net import apt_relay, network
 
-from wslcuda.relay.builds import Builds
-from wslcuda.relay.server import Server
+from wslcuda.relay.server import Builds, Server
 from wslcuda.relay.store import Store
 from wslcuda.relay.upstream import Upstream
 from wslcuda.target import Problem
@@ -203,7 +202,6 @@ def test_every_request_needs_a_token(origin, upstream, relay, method, login):
     assert (ask(upstream, origin.url + "/big.whl", method), origin.logins) == (403, {})
 
 
-@pytest.mark.promise("Contact an index that a file names")
 def test_a_login_goes_only_with_a_mirrors_own_urls(origin, upstream, tmp_path):
     other = origin.url.replace("127.0.0.1", "localhost")
     logins = "machine 127.0.0.1 login me password a\nmachine localhost login me password b\n"

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests import evidence
+from wslcuda import playbook
+
 
 def summarize(result):
     assert result.error is None
@@ -77,7 +80,6 @@ def test_one_that_cannot_have_its_cuda_is_refused(pick):
     assert pick(path=".", relax=True).error is None
 
 
-@pytest.mark.promise("Run a package's or a project's code")
 def test_a_source_archive_is_resolved_and_its_setup_py_is_not_run(pick, pypi):
     stack = pick(with_="fvcore").stack
     assert (stack.builds, stack.resolved["einops"]) == (["fvcore"], "0.4.1")
@@ -163,7 +165,6 @@ def test_a_conda_file_becomes_a_venv_and_what_pypi_lacks_is_named(pick):
     assert any("ffmpeg, unheard-of=1." in text and "--conda" in text for text in result.warnings)
 
 
-@pytest.mark.promise("Contact an index that a file names")
 def test_a_files_index_is_not_asked_before_consent(pick, pypi):
     result = pick(f"--extra-index-url {pypi.url}/theirs|only-there==1|six")
     assert "six" not in result.stack.resolved  # That index may have its own.
@@ -176,3 +177,10 @@ def test_without_pypi_the_answer_says_what_it_lacks(pick, monkeypatch):
     result = pick("torch==2.4.1|six", pypi_mirror="http://127.0.0.1:1/simple")
     assert (summarize(result)[1], result.stack.resolved) == ("2.4.1+cu124", {})
     assert any("were not resolved" in text for text in result.warnings)
+
+
+def test_the_playbook_resolves_too(pypi):
+    settings = {"with": ["torchdata==0.6.1"], "pypi_mirror": pypi.url + "/simple", "offline": True}
+    inventory = {"wslcuda_" + name: value for name, value in settings.items()}
+    variables = playbook.role_variables(evidence.host(), inventory, {})
+    assert variables["torch_packages"]["torch"] == "2.0.1+cu118"

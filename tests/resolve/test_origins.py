@@ -30,7 +30,6 @@ def get_versions(result, *names):
     return [result.stack.resolved.get(name) for name in names]
 
 
-@pytest.mark.promise("Take a package from another index")
 @pytest.mark.parametrize(
     "text",
     [
@@ -67,7 +66,6 @@ def test_the_users_own_extra_index_is_searched(pick, private, file, text):
     assert get_versions(pick("six|corp-lib|einops"), *NAMES) == ["0.0.1", "0.8.0", "1.0"]
 
 
-@pytest.mark.promise("Switch off the check")
 @pytest.mark.parametrize(
     ("text", "code"),
     [

@@ -10,7 +10,7 @@ from tests.lab.host import H100, HOME, RTX_4070, USER
 from tests.scenarios import extension
 from tests.scenarios.cli import items, refused, results, settled, wslcuda
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 UP = "up --no-gpu-check --rootless --cuda 13.0 --torch-mirror pypi --packages torch"
 STORE = f"{HOME}/.cache/wslcuda/wheels"

@@ -8,7 +8,7 @@ from tests.lab.states import state
 from tests.recipes import recipe
 from tests.scenarios.cli import items, refused, results, role_alone, roles, settled, wslcuda
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 MICROMAMBA = "~/.local/bin/micromamba"
 # The real moment is too short to be hit every time.

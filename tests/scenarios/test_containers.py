@@ -16,10 +16,6 @@ import json, tempfile
 from plugins.module_utils.checks import container_checks
 print(json.dumps(container_checks.run(["docker", "podman"], True, tempfile.mkdtemp())))'
 """
-SLEEPER = """
-    tar -C / -ch bin/sleep $(ldd /bin/sleep | grep -o '/[^ ]*') | docker import - sleeper
-    docker run --detach --name training sleeper /bin/sleep 3000
-"""
 
 
 @pytest.fixture
@@ -43,7 +39,7 @@ def test_both_engines_get_the_gpu_and_no_container_is_stopped_without_consent(ho
     up = format_up(host)
     refused(host, up + " --yes", "no-container-engine")
     containers.install_engines(host)
-    host.root(SLEEPER)
+    host.root(containers.START_SLEEPER)
     before = host.root(f"cat {DAEMON_JSON}")
     assert check(host) == ["failed", "failed"]
 

@@ -10,7 +10,7 @@ from tests.lab import cache, states
 from tests.lab.host import PODMAN, Host
 from tests.scenarios.cli import python
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 LIMITS = ["--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"]
 

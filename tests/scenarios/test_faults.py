@@ -51,7 +51,6 @@ def failed(host, words, code):
     ("fault", "code"),
     [("down", "mirror-unreachable"), ("500", "mirror-unreachable"), ("tamper", "apt-no-pubkey")],
 )
-@pytest.mark.promise("A mirror that is down", "A wrong key, or")
 def test_a_repository_that_fails_at_once_is_refused(host, fault, code):
     with faults.serving(host, fault, "Release"):
         refused(host, UP, code)
@@ -86,7 +85,6 @@ def test_a_wheel_that_does_not_arrive(lacking_torchaudio, fault):
         failed(lacking_torchaudio, UP, "mirror-unreachable")
 
 
-@pytest.mark.promise("Switch off the check", "A tampered package")
 def test_a_wheel_with_another_hash_is_not_installed_whatever_uv_is_told(lacking_torchaudio):
     host = lacking_torchaudio
     host.run("cp -r /lab/torch/whl ~; sed -i 's/sha256=..../sha256=0000/' ~/whl/*/torchaudio/*html")
@@ -95,14 +93,12 @@ def test_a_wheel_with_another_hash_is_not_installed_whatever_uv_is_told(lacking_
     assert report["error"]["code"] == "wrong-hash"
 
 
-@pytest.mark.promise("A wrong key, or")
 def test_a_key_that_is_swapped_on_the_mirror(host):
     host.root("rm /usr/share/keyrings/cuda-archive-keyring.gpg")
     host.run("cp -r /lab/cuda ~; cp /keys/bystander.asc ~/cuda/wsl-ubuntu/x86_64/3bf863cc.pub")
     refused(host, f"{UP} --cuda-mirror file://{HOME}/cuda", "wrong-key")
 
 
-@pytest.mark.promise("A full disk")
 def test_a_disk_that_is_full_beforehand_or_fills_up(host):
     with faults.small_disk(host, "/var/cache", "4k"):
         refused(host, UP, "no-space")
@@ -121,14 +117,12 @@ def test_a_disk_that_fills_up_under_an_environment(installed):
     wslcuda(installed, f"{UP} --venv {VENV}")
 
 
-@pytest.mark.promise("A small `/tmp`")
 def test_a_small_tmp_is_done_without(host, lacking_torchaudio):
     with faults.small_disk(host, "/tmp", "16k"):
         report = wslcuda(host, UP.replace(" --no-verify", ""))
     assert roles(report) == ["cuda_toolkit", "torch", "verify"]
 
 
-@pytest.mark.promise("apt's lock is held")
 def test_apts_lock_is_waited_for_and_its_holder_named(host):
     holder = faults.in_background(host, "sudo " + HOLD_THE_LOCK)
     faults.wait_until(host, "test -e /run/held", holder)
@@ -156,7 +150,6 @@ def test_a_half_configured_package_of_somebody_elses(host):
     assert (roles(report), items(report, "finish")) == (["dpkg_repair", "cuda_toolkit"], ["moody"])
 
 
-@pytest.mark.promise("Install a Linux driver under WSL", "A package on hold is in the way")
 def test_a_held_package_is_named_and_keeps_its_hold(host):
     host.root("apt-get -qq -y remove cuda-nvcc-11-7; apt-mark hold cuda-nvcc-11-7")
     error = refused(host, UP, "toolkit-not-installable")
@@ -164,7 +157,6 @@ def test_a_held_package_is_named_and_keeps_its_hold(host):
     host.root("apt-mark unhold cuda-nvcc-11-7")
 
 
-@pytest.mark.promise("Another apt source is dead")
 def test_an_unrelated_source_that_is_dead_is_done_without_and_one_that_stops_apt_is_named(host):
     path = f"{debris.SOURCES}/other.list"
     host.write(path, "deb http://127.0.0.1/other\n")
@@ -174,7 +166,6 @@ def test_an_unrelated_source_that_is_dead_is_done_without_and_one_that_stops_apt
     host.root(f"rm {path}")
 
 
-@pytest.mark.promise("The clock is wrong")
 def test_a_clock_that_is_behind(host):
     host.apt_install("libfaketime")
     # A container has its machine's clock, so apt alone, which objects to it, gets another.

@@ -86,7 +86,6 @@ def lab(start):
         yield connected
 
 
-@pytest.mark.promise("Change any of that")
 def test_the_plan_gives_each_host_its_own_stack_and_changes_nothing(new_lab):
     controller, hosts = new_lab
     before = [fingerprint(host) for host in hosts.values()]

@@ -61,7 +61,6 @@ def test_debian_13_refuses_a_sha1_key_and_installs_cuda_13():
         assert wslcuda(host, f"up {QUICKLY}")["steps"] == []
 
 
-@pytest.mark.promise("Remove a package that the plan")
 def test_a_dirty_host_gets_the_removals_that_the_plan_showed_and_no_more():
     with states.wsl.start() as host:
         debris.scatter(host)

@@ -102,7 +102,6 @@ def killed_in_build_deps(host):
         pytest.param(killed_in_build_deps, "dpkg_repair", id="build_deps"),
     ],
 )
-@pytest.mark.promise("SIGKILL, a power cut")
 def test_sigkill_while_apt_is_at_work(after_kill, next_role):
     assert after_kill.result == next_role
 
@@ -123,7 +122,6 @@ def converged_after_six_kills(host):
     return wslcuda(host, "up --yes --no-gpu-check")
 
 
-@pytest.mark.promise("A torch install that is killed")
 def test_sigkill_in_torch_and_in_verify_and_a_plain_up_converges(start):
     host = start(converged_after_six_kills)
     assert roles(converged_after_six_kills.result) == ["verify"]
@@ -140,7 +138,6 @@ def test_all_those_runs_can_be_undone(start):
     assert system_state(host) == dirty.result
 
 
-@pytest.mark.promise("Kill dpkg", "Ctrl-C, SIGTERM")
 def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(start):
     host = start(dirty)
     before = faults.processes(host)
@@ -159,7 +156,6 @@ def test_ctrl_c_lets_dpkg_finish_and_leaves_nothing_running(start):
     assert roles(wslcuda(host, f"{UP} --no-build-deps"))[-2:] == ["torch", "verify"]
 
 
-@pytest.mark.promise("Ctrl-C, SIGTERM")
 def test_a_closed_terminal_lets_dpkg_finish_too(host):
     host.root("apt-get -qq -y -o Dir::Etc::sourceparts=/dev/null remove cuda-gdb-11-7")
     before = faults.processes(host)
@@ -258,7 +254,6 @@ def test_under_sudo_the_owner_fetches_wheels_while_apt_works(host):
     assert host.root("ls /dev/shm") == left_by_kills
 
 
-@pytest.mark.promise("The driver that is loaded", "A dropped SSH connection")
 def test_a_dropped_connection_and_a_kill_in_the_driver_role_and_its_undo():
     with states.wsl_controller.start() as here, states.linux.start().set_gpu(None) as box:
         hardware.plug_in(box, GTX_1060)

@@ -111,7 +111,6 @@ def test_another_host_gets_the_same_stack_though_newer_versions_are_there(start)
     assert wslcuda(second, LOCKED)["steps"] == []
 
 
-@pytest.mark.promise("Install a Linux driver under WSL")
 def test_a_wheel_that_drifted_goes_back_and_a_newer_package_is_refused(start):
     second = start(reproduced)
     second.run(f"{VENV}/bin/pip -q install --upgrade typing-extensions")

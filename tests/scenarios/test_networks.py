@@ -60,7 +60,6 @@ def test_under_sudo_the_callers_variables_still_count(here):
 
 
 @pytest.mark.parametrize("is_remote", [False, True], ids=["through sudo", "over ssh"])
-@pytest.mark.promise("Put a password")
 def test_everything_arrives_and_no_secret_shows(here, is_remote):
     with states.wsl.start() as box:
         host = box if is_remote else here

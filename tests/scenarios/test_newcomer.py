@@ -77,7 +77,6 @@ def test_what_cannot_work_is_refused_before_any_change(new_host, kernel, gpu, wo
     assert refused(new_host, f"up --yes {words}", code)["hint"]
 
 
-@pytest.mark.promise("Change anything before")
 def test_without_a_terminal_it_needs_consent_and_the_password(start):
     host = start(set_up)
     refused(host, "up --cuda 11.7 --no-system", "not-confirmed")

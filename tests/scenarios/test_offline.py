@@ -15,7 +15,7 @@ from tests.lab.isolated import Fleet, finish, start_isolated
 from tests.scenarios import extension
 from tests.scenarios.cli import fingerprint, items, python, refused, results, settled, wslcuda
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 START = {"program": "./start-wslcuda"}
 UP = "up --bundle stack.tar --no-gpu-check"

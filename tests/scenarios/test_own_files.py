@@ -37,7 +37,6 @@ def list_left(host, folder):
     )
 
 
-@pytest.mark.promise("Edit or remove a file of yours")
 @pytest.mark.parametrize("last", ["undo --yes", "remove 12.4 --yes"])
 def test_files_in_a_home_toolkit_outlive_its_repair_and_its_end(start, last):
     host = start(with_gcc)

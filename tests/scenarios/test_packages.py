@@ -241,7 +241,6 @@ def test_the_playbook_keeps_a_libtorch_that_is_present_as_up_does(start):
     assert host.run("cat libtorch/build-version") == "1.13.1+cu117\n"
 
 
-@pytest.mark.promise("A new conda environment or libtorch")
 def test_undo_brings_the_earlier_libtorch_back_and_leaves_one_that_was_changed(start):
     host = start(with_an_older_libtorch)
     assert items(wslcuda(host, "undo --yes"), "restore folder") == [f"{HOME}/libtorch"]

@@ -135,14 +135,14 @@ def with_every_source(host):
 
 
 @pytest.mark.lab
-@pytest.mark.full
+@pytest.mark.slow
 def test_no_two_settings_end_in_an_internal_error(start):
     host = start(with_every_source)
     cover(prepare(host), lambda row: plans(host, row), width=6)
 
 
 @pytest.mark.lab
-@pytest.mark.full
+@pytest.mark.slow
 def test_nor_does_any_beside_a_driver_which_wsl_refuses(start):
     host = start(states.linux)
     rows = [["--install-driver auto", words] for _, words in prepare(host)]
@@ -150,7 +150,7 @@ def test_nor_does_any_beside_a_driver_which_wsl_refuses(start):
 
 
 @pytest.mark.lab
-@pytest.mark.full
+@pytest.mark.slow
 def test_every_bundle_that_can_be_made_can_be_installed():
     def attempt(row):
         if not succeeds(maker, f"bundle -o stack.tar --yes {' '.join(row)}"):

@@ -8,7 +8,7 @@ from tests.recipes import recipe
 from tests.scenarios import extension
 from tests.scenarios.cli import QUICKLY, items, results, roles, settled, system_state, wslcuda
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 REAL_TORCH = "--torch-mirror pypi --packages torch --no-gpu-check"
 PRIVATE = "/opt/wslcuda/gcc-11/bin"

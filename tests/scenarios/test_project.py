@@ -109,7 +109,6 @@ def test_a_project_that_needs_python_3_7_gets_it(start):
     assert (report["stack"]["python"], results(report)["import scikit-learn"]) == ("3.7", "passed")
 
 
-@pytest.mark.promise("Contact an index that a file names")
 def test_a_files_index_needs_consent_and_gets_no_other_login(start):
     host = start(cloned)
     host.write("/tmp/index.py", INDEX)

@@ -8,7 +8,7 @@ from tests.lab.states import state
 from tests.scenarios import builds, cli
 from tests.scenarios.cli import QUICKLY, items, python, results, wslcuda
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 VENV = f"{HOME}/.venvs/cuda-11.8"
 LOAD_CHECKS = (

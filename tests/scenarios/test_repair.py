@@ -22,7 +22,6 @@ SITE = f"{VENV}/lib/python3.11/site-packages"
         ),
     ],
 )
-@pytest.mark.promise("A file of the environment is missing")
 def test_a_missing_or_replaced_file_is_mended(start, damage):
     host = start(common.installed)
     host.run(f"cd {SITE}; {damage}")

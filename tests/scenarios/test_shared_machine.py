@@ -45,7 +45,6 @@ def warnings(report):
     return " ".join(report["warnings"])
 
 
-@pytest.mark.promise("A toolkit that another user's")
 def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(start, host):
     assert "cuda_toolkit" not in str(in_use_by_two.result["steps"])
     before, report = start(in_use_by_two).packages(), in_use_by_ann.result
@@ -55,14 +54,12 @@ def test_undo_leaves_a_toolkit_that_another_user_has_come_to_use(start, host):
     run(host, "verify", user="ann")
 
 
-@pytest.mark.promise("Install a Linux driver under WSL")
 def test_no_linux_driver_gets_in(host):
     run(host, "up --yes --install-driver", 3)
     assert host.attempt("apt-get --simulate install nvidia-driver", "root").returncode != 0
     assert "nvidia-driver" in host.root("apt-cache madison nvidia-driver")
 
 
-@pytest.mark.promise("`--purge all` names")
 def test_purge_all_names_the_environments_that_it_would_break(host):
     words = "plan --cuda 12.4 --purge all"
     assert "environments of ann use CUDA 11.7 could not be seen" in warnings(run(host, words))
@@ -71,7 +68,6 @@ def test_purge_all_names_the_environments_that_it_would_break(host):
         assert f"CUDA 11.7 goes, and ann's {ANNS} uses it" in warnings(report)
 
 
-@pytest.mark.promise("A dependency that has been")
 def test_undo_leaves_what_was_installed_by_name_since(host):
     before = host.packages()
     run(host, "up --yes --cuda 12.4 --no-verify")
@@ -139,7 +135,6 @@ def plant_link(host):
 
 
 @pytest.mark.parametrize(("user", "program"), [("dev", "sudo wslcuda"), ("root", "wslcuda")])
-@pytest.mark.promise("No link is written through")
 def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program):
     plant_link(host)
     done = host.attempt(f"cd {HOME}/clone; {program} lock --cuda 11.7", user)
@@ -160,7 +155,6 @@ def test_lock_writes_through_no_link_that_came_with_a_clone(host, user, program)
         "status --from /etc/canary",
     ],
 )
-@pytest.mark.promise("Under sudo, your settings")
 def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
     plant_link(host)
     done = host.attempt(f"cd clone; sudo wslcuda {words}")
@@ -171,7 +165,6 @@ def test_under_sudo_a_file_is_closed_if_it_is_closed_to_the_caller(host, words):
 
 
 @pytest.mark.parametrize("plant", ["mkfifo", "truncate -s 30G", "ln -s /dev/zero"])
-@pytest.mark.promise("Another user's record")
 def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     host.run(
         f"""
@@ -186,7 +179,6 @@ def test_no_file_of_a_users_hangs_or_exhausts_the_admin(host, plant):
     assert "record of earlier runs cannot be read" in warnings(report)
 
 
-@pytest.mark.promise("Run a user's Python")
 def test_root_never_runs_a_users_python(host):
     run(host, f"up --cuda 11.7 --user bob {ALONE}", user="root")
     spy = "import os; open('/tmp/ran-as-%d' % os.getuid(), 'w')"
@@ -199,7 +191,6 @@ def test_root_never_runs_a_users_python(host):
 @pytest.mark.parametrize(
     "name", [f"{SITE}/torchaudio/__init__.py", ".gitignore", "bin/activate.fish"]
 )
-@pytest.mark.promise("An edit in one environment", "A package's file that was edited")
 def test_undo_keeps_an_edited_file(host, name):
     run(host, f"up --cuda 11.7 --venv ~/edited {ALONE}")
     # In place and with its time kept, so that only the hash can tell.
@@ -215,7 +206,6 @@ def test_undo_keeps_an_edited_file(host, name):
         assert python(host, "import torchaudio, torch; print(1)", f"{HOME}/edited") == "1"
 
 
-@pytest.mark.promise("An edited file of a package", "A package's file that was edited")
 def test_an_edit_outlasts_an_upgrade_and_keeps_undo_from_going_half_way(host):
     module = f"{SITE}/torch/__init__.py"
     run(host, f"up --cuda 11.7 --venv ~/twice {ALONE}")
@@ -251,7 +241,6 @@ def with_three_projects(host):
     return {name: run(host, FROM_FILE, program=f"cd {name}; wslcuda") for name in "cb"}
 
 
-@pytest.mark.promise("One project's files")
 def test_one_projects_file_neither_lands_in_nor_is_constrained_by_anothers_environment(start):
     host, reports = start(with_three_projects), with_three_projects.result
     assert (reports["c"]["stack"]["cuda"], reports["b"]["stack"]["venv"]) == ("12.4", VENV)
@@ -265,7 +254,6 @@ def with_requests_in_a(host):
     run(host, f"up --venv ~/for-a --with requests==2.28.2 {ALONE}")
 
 
-@pytest.mark.promise("The plan names the environment")
 def test_the_plan_names_the_environment_and_each_replacement(start):
     host = start(with_requests_in_a)
     words = "plan --no-system --with six==1.16.0"
@@ -289,7 +277,6 @@ def test_env_for_a_series_is_that_of_its_default_environment(start):
     assert run(host, "env --cuda 11.7")["variables"]["VIRTUAL_ENV"] == VENV
 
 
-@pytest.mark.promise("An environment was moved")
 def test_a_moved_environment_is_found_broken(start):
     host = start(with_requests_in_a)
     host.run("mv for-a moved; ln -s moved alias")
@@ -300,13 +287,11 @@ def test_a_moved_environment_is_found_broken(start):
     run(host, "plan --no-system --venv ~/alias")
 
 
-@pytest.mark.promise("An environment's file system")
 def test_a_noexec_file_system_is_refused(host):
     host.root("mkdir /srv/noexec; mount -t tmpfs -o noexec,mode=1777 lab /srv/noexec")
     assert "noexec" in run(host, f"up --venv /srv/noexec/v {ALONE}", 3)["error"]["message"]
 
 
-@pytest.mark.promise("A further package that fails")
 def test_a_failed_further_package_leaves_a_working_torch(host):
     host.write(f"{HOME}/broken/setup.py", "raise SystemExit('no')\n", "dev")
     words = f"up --cuda 11.7 --venv ~/extra {ALONE}"
@@ -318,7 +303,6 @@ def test_a_failed_further_package_leaves_a_working_torch(host):
     assert "Installing packages" in host.attempt(f"wslcuda {words} --with ./broken").stdout
 
 
-@pytest.mark.promise("A torch install that fails")
 def test_a_torch_that_fails_leaves_no_husk(host):
     with faults.serving(host, "tamper", "torchaudio-.*whl"):
         run(host, f"up --cuda 11.7 --venv ~/husk {ALONE}", 1, program="UV_NO_CACHE=1 wslcuda")
@@ -341,7 +325,6 @@ def test_wheel_files_serve_for_everything_and_so_does_a_folder_of_them(start, in
         assert python(host, "import torch, numpy; print(1)", f"{HOME}/{installer}-{number}") == "1"
 
 
-@pytest.mark.promise("Another `up`, `use` or `undo`")
 def test_runs_meet_politely(start):
     host = start(with_three_projects)
     slowly = f"--torch-mirror {host.url}/slow/torch/whl"

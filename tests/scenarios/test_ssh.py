@@ -63,7 +63,6 @@ def test_wsl_is_recognised_through_an_included_alias_and_by_fabric_alone(control
     )
 
 
-@pytest.mark.promise("Switch off the check")
 def test_keys_are_checked_whatever_ssh_config_says_and_for_a_jump_too(controller, box):
     lax = "StrictHostKeyChecking no\n  HostKeyAlias"
     controller.alias("new", box.port, more=f"{lax} new")

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 from tests.lab import faults, people, redist, states
 from tests.lab.states import state
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 OWNERS = st.sampled_from(["dev", "ann"])
 # Who types, and what: the admin works on the others' environments, through sudo.
 CALLERS = st.sampled_from(["dev", "ann", "admin for dev", "admin for ann"])

@@ -53,7 +53,6 @@ def test_with_no_run_there_is_nothing_to_undo(host):
     assert (report["steps"], report["changed"]) == ([], False)
 
 
-@pytest.mark.promise("Edit or remove a file of yours")
 def test_up_then_undo_returns_a_dirty_host_to_what_it_was(host):
     before = system_state(host)
     done = as_root(host, f"up --yes --cuda 11.7 --purge all {QUICKLY}")
@@ -77,7 +76,6 @@ def test_up_then_undo_returns_a_dirty_host_to_what_it_was(host):
 
 
 @pytest.mark.full
-@pytest.mark.promise("A torch install that fails")
 def test_a_failed_install_leaves_the_environment_as_it_was(start):
     host = start(with_newer_torch)
     before = files_in(host, VENV)
@@ -118,7 +116,6 @@ def test_what_the_user_added_to_the_environment_since_stays_and_works(start):
 
 
 @pytest.mark.full
-@pytest.mark.promise("An environment's packages from before")
 def test_an_environment_whose_earlier_files_are_gone_is_left_whole(host):
     for series in ("11.7", "12.4"):
         wslcuda(host, f"up --cuda {series} --venv ~/old {ALONE}")
@@ -129,7 +126,6 @@ def test_an_environment_whose_earlier_files_are_gone_is_left_whole(host):
 
 
 @pytest.mark.full
-@pytest.mark.promise("The record is damaged", "The journal is damaged")
 def test_a_damaged_or_newer_journal_stops_undo_and_not_up(host):
     wslcuda(host, f"up --cuda 11.7 --venv ~/one {ALONE}")
     host.run(f'sed -i \'s/"format": 1/"format": 2/\' {JOURNAL}/*/run.json')
@@ -143,11 +139,6 @@ def test_a_damaged_or_newer_journal_stops_undo_and_not_up(host):
 
 
 @pytest.mark.full
-@pytest.mark.promise(
-    "A purged package that no source",
-    "A file or wheel that was changed",
-    "A package that is on hold, or",
-)
 def test_what_cannot_be_had_or_was_changed_since_is_named_and_left(host):
     host.root("useradd -m bob")
     as_root(host, f"up --yes --cuda 11.7 --user bob --no-verify {QUICKLY}")

@@ -85,6 +85,7 @@ def test_fix_leaves_the_users_own_and_never_acts_on_a_log(start):
     assert fingerprint(host) == before
 
 
+@pytest.mark.slow
 def test_real_neighbours_of_another_cuda_are_named_and_mended_and_torch_stays(start):
     host, venv = start(states.without_sudo), f"{HOME}/.venvs/cuda-13.0"
     pypi = "--no-gpu-check --torch-mirror pypi"

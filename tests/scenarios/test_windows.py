@@ -8,7 +8,7 @@ from tests.recipes import recipe
 from tests.scenarios import cli
 from tests.scenarios.cli import items, results, roles
 
-pytestmark = [pytest.mark.lab, pytest.mark.full]
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 
 @state(states.Image(*wine.PACKAGES))

@@ -1,4 +1,4 @@
-"""The typed keywords agree with the declarations in request.py."""
+"""The library takes what its keywords' types allow, and names a keyword in an error."""
 
 import os
 import subprocess
@@ -12,8 +12,8 @@ import pytest
 
 import wslcuda
 from wslcuda import UsageError
-from wslcuda.settings import keywords, values
-from wslcuda.settings.request import SETTINGS, list_settings
+from wslcuda.settings import keywords
+from wslcuda.settings.request import SETTINGS
 
 BY_VERB = {
     "up": keywords.Settings,
@@ -64,16 +64,6 @@ def list_samples(name, kind):
     return [] if kind is type(None) else [samples[kind]]
 
 
-@pytest.mark.parametrize("verb", BY_VERB)
-def test_each_verb_has_exactly_its_settings_and_needs_none(verb):
-    assert BY_VERB[verb].__optional_keys__ == set(list_settings(verb))
-    assert not BY_VERB[verb].__required_keys__
-
-
-def test_use_has_the_settings_of_up_but_its_own_argument():
-    assert keywords.UseSettings.__optional_keys__ == set(list_settings("up")) - {"cuda"}
-
-
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_setting_takes_whatever_its_type_allows(name):
     setting, samples = SETTINGS[name], list_samples(name, TYPES[name])
@@ -81,10 +71,6 @@ def test_a_setting_takes_whatever_its_type_allows(name):
         assert setting.read(sample) is not None
     assert any(isinstance(sample, list) for sample in samples) == setting.repeats
     assert any(sample is True for sample in samples) == bool(setting.bare or not setting.metavar)
-
-
-def test_every_format_is_offered():
-    assert tuple(list_samples("format", TYPES["format"])) == values.FORMATS
 
 
 def test_the_types_are_not_imported_at_run_time():

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from wslcuda import UsageError
-from wslcuda.inputs import uv_project
 from wslcuda.settings import sources
+from wslcuda.solve.pins import uv_project
 
 
 def test_lists_in_a_file_and_a_variable(monkeypatch):

@@ -78,7 +78,6 @@ def test_a_cloned_project_sets_only_what_to_install(line):
     ],
     ids=lambda text: text[:20],
 )
-@pytest.mark.promise("Settings file |")
 def test_a_bad_file_is_named(text, message):
     write("wslcuda.yml", text)
     with pytest.raises(UsageError, match=message):

@@ -3,15 +3,15 @@
 import pytest
 
 from tests.evidence import machine
-from wslcuda.inputs.gather import gather_constraints
 from wslcuda.settings import sources
-from wslcuda.solve.stack import solve_stack
+from wslcuda.solve.entry import solve_wheels
+from wslcuda.solve.pins.gather import gather_constraints
 from wslcuda.target import Problem
 
 
 def solve_request(request, host, index=None):
     constraints = gather_constraints(request, host, reads_uv_project=True)
-    return solve_stack(request, constraints, host, index)
+    return solve_wheels(request, constraints, host, index)
 
 
 def solve(host=None, **settings):

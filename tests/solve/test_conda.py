@@ -9,10 +9,10 @@ from wslcuda.target.envs import conda as target_conda
 from tests import evidence
 from tests.pick.commands import run_pick
 from tests.recipes import recipe
-from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.solve import conda
+from wslcuda.solve.pins.gather import gather_constraints
 from wslcuda.target import Problem
 
 
@@ -24,7 +24,7 @@ def build_packages(build="cuda126_1", series="12.6", **more):
 
 def solve(answer, have=None, traits=None, begun=(), **settings):
     state = {"path": "/e", "state": "conda", "writable": True, "conda_packages": have or {}}
-    host = model.from_evidence(evidence.host(**traits or {}) | {"conda": state | {"begun": begun}})
+    host = model.from_facts(evidence.host(**traits or {}) | {"conda": state | {"begun": begun}})
     asked = []
 
     def ask(specs, series):
@@ -155,3 +155,11 @@ def test_a_conda_files_packages_come_from_conda_and_its_pip_lines_from_pip(tmp_p
     assert {"pytorch=2.5.1=cuda*", "python=3.11", "pytorch3d=0.7", "zarr>=2"} <= set(asked[0])
     assert {"pytorch3d=0.7.8", "zarr=3.1"} <= set(solution.conda["specs"])
     assert solution.constraints.additions == ("six",)
+
+
+@pytest.mark.parametrize(("have", "asked_for"), [("1.26.4", "numpy>=2"), ("2.1.0", "numpy=2.1.0")])
+def test_an_installed_package_is_kept_only_within_its_files_range(tmp_path, have, asked_for):
+    (tmp_path / "environment.yml").write_text("dependencies: [numpy>=2, scipy]")
+    answer = build_packages(numpy="2.1.0", scipy="1.14.0")
+    _, asked = solve(lambda _: answer, build_packages(numpy=have), path=str(tmp_path))
+    assert asked_for in asked[0]

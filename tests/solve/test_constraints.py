@@ -84,7 +84,7 @@ def test_an_unlisted_wheel_takes_only_the_companions_that_are_named():
 def test_a_files_own_word_outranks_its_name():
     path = WHEEL.format("2.0.1")
     assert solve(wheel=path).stack.variant == "cu117"
-    host = model.from_evidence(evidence.host() | {"wheel_files": {path: {"cuda": None}}})
+    host = model.from_facts(evidence.host() | {"wheel_files": {path: {"cuda": None}}})
     assert catch_refusal(host, wheel=path).code == "cpu-only-wheel"
 
 
@@ -130,7 +130,7 @@ def test_libtorch_for_windows_in_its_debug_build():
     facts = evidence.host(wsl=None, gpus=["3080"])
     facts["system"] |= {"os": "windows", "apt": False, "glibc": None}
     solution = solve(
-        model.from_evidence(facts), cuda="11.1", torch="1.8.0", libtorch="/l", libtorch_debug=True
+        model.from_facts(facts), cuda="11.1", torch="1.8.0", libtorch="/l", libtorch_debug=True
     )
     assert solution.libtorch_url.endswith(
         "/libtorch/cu111/libtorch-win-shared-with-deps-debug-1.8.0%2Bcu111.zip"
@@ -147,7 +147,7 @@ def test_libtorch_beside_pypis_wheel_has_the_variant_in_its_name():
 def test_an_nvidia_smi_that_hangs_is_the_headline():
     facts = evidence.host(gpus=[])
     facts["nvidia_smi"] |= {"status": 124, "query": "nvidia-smi gave no answer in 20 s"}
-    assert catch_refusal(model.from_evidence(facts)).message.startswith("nvidia-smi hangs")
+    assert catch_refusal(model.from_facts(facts)).message.startswith("nvidia-smi hangs")
 
 
 def test_each_constraint_names_its_source(tmp_path):

@@ -12,7 +12,7 @@ from tests.solve.solving import catch_refusal, solve, solve_request
 from wslcuda.catalog import cuda, torch
 from wslcuda.cli import up
 from wslcuda.components import verify
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.machine import model
 from wslcuda.settings import sources
 from wslcuda.settings.request import list_settings
@@ -222,7 +222,9 @@ def test_mixed_gpus_get_one_environment_each_and_only_that_gpu_is_checked():
         request = sources.gather(parse_settings(command))
         narrowed = model.apply_overrides(host, request)
         solution = solve_request(request, narrowed)
-        assert verify.build_variables(Goal(solution, narrowed))["verify"]["devices"] == [device]
+        assert verify.build_variables(DesiredState(solution, narrowed))["verify"]["devices"] == [
+            device
+        ]
         assert f"CUDA_VISIBLE_DEVICES={device}." in solution.warnings[0]
 
 
@@ -299,7 +301,7 @@ def test_only_a_typed_cuda_keeps_a_known_limit(
     (tmp_path / "e.yml").write_text(f"dependencies: [pytorch={release}, pytorch-cuda=11.7]")
     host = machine()
     solution = solve(host, requirement="e.yml", **settings)
-    variables = verify.build_variables(Goal(solution, host))["verify"]
+    variables = verify.build_variables(DesiredState(solution, host))["verify"]
     assert (solution.stack.variant, variables.get("accepts_limits", True)) == (
         variant,
         accepts_limits,

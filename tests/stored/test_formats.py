@@ -12,9 +12,9 @@ import wslcuda
 from tests.evidence import machine
 from wslcuda import UsageError, lockfile, stored
 from wslcuda.api import undo
-from wslcuda.inputs.gather import gather_constraints
 from wslcuda.machine.model import Record
 from wslcuda.settings import sources
+from wslcuda.solve.pins.gather import gather_constraints
 from wslcuda.target import Problem
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -103,7 +103,6 @@ def test_a_bad_snapshot_is_named(content, message):
         wslcuda.doctor(from_="given.json")
 
 
-@pytest.mark.promise("Settings file, lock file", "`record.json`, the journal")
 def test_a_newer_format_is_refused_as_such():
     files.write(record.get_path(HOME), sample("record-1.json", format=2))
     for read in (lambda: record.read(HOME), lambda: journal_part("system", format=2, files=0)):
@@ -125,7 +124,6 @@ def test_a_newer_format_is_refused_as_such():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-@pytest.mark.promise("Lock file, snapshot |")
 def test_a_bad_lock_file_is_named(content, message):
     with pytest.raises(UsageError, match=message):
         lock(content)

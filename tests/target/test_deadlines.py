@@ -21,7 +21,6 @@ def drip(head):
     return answer
 
 
-@pytest.mark.promise("A server that drips")
 @pytest.mark.parametrize("head", [b"HTTP/1.0 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n"])
 def test_a_server_that_drips_its_headers_or_its_body_is_given_up(monkeypatch, tmp_path, head):
     monkeypatch.setattr(repository_key, "_TIMEOUT_S", 0.3)

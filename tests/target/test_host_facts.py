@@ -3,7 +3,7 @@ import json
 import pytest
 from wslcuda.target.base import system
 from wslcuda.target.envs import venv_files
-from wslcuda.target.installers import uv_progress
+from wslcuda.target.installers import uv
 from wslcuda.target.nvidia import compiler
 from wslcuda.target.state import record
 
@@ -104,7 +104,7 @@ def test_the_guard_joins_the_users_own_constraints():
 
 
 def test_uvs_bars_add_up_and_a_finished_one_still_counts():
-    downloads = uv_progress.DownloadProgress()
+    downloads = uv.DownloadProgress()
     frame = (
         "\u2839 Preparing packages... (0/2)  numpy  ---- 0 B/512.00 MiB  torch  ---- 512.00 "
         "MiB/1.50 GiB  "

@@ -76,7 +76,6 @@ def test_a_ca_file_must_hold_a_certificate_and_never_passes_on_a_key(tmp_path):
         networks.build_local_network(request)
 
 
-@pytest.mark.promise("Index page")
 def test_an_oversized_page_is_refused_before_it_is_read():
     def announce(request):
         request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 99999999\r\n\r\n")

@@ -25,8 +25,8 @@ def set_up(tmp_path, monkeypatch):
 
 def run_purge(wsl=WSL, mode="conflicts", approved=None, check=True):
     """Purge for CUDA 12.4."""
-    evidence = host(wsl=wsl) | {"dpkg": dpkg.observe(), "sources": apt_sources.observe()}
-    return purge.converge(evidence, conflicts.find(evidence, mode, ["12.4"], None), approved, check)
+    facts = host(wsl=wsl) | {"dpkg": dpkg.observe(), "sources": apt_sources.observe()}
+    return purge.converge(facts, conflicts.find(facts, mode, ["12.4"], None), approved, check)
 
 
 REMOVALS = {

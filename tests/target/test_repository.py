@@ -40,10 +40,10 @@ def test_which_repository(distro, wsl, series, name):
 
 
 def test_on_arm_it_is_the_sbsa_tree():
-    evidence = host("debian:12", wsl=None)
-    evidence["system"]["arch"] = "aarch64"
-    assert repository.resolve(evidence, "12.6")["url"].endswith("/debian12/sbsa/")
-    assert repository.resolve(evidence, "11.7")["url"].endswith("/ubuntu2204/sbsa/")
+    facts = host("debian:12", wsl=None)
+    facts["system"]["arch"] = "aarch64"
+    assert repository.resolve(facts, "12.6")["url"].endswith("/debian12/sbsa/")
+    assert repository.resolve(facts, "11.7")["url"].endswith("/ubuntu2204/sbsa/")
 
 
 def test_a_derivative_counts_as_its_ubuntu():

@@ -10,7 +10,8 @@ import pytest
 from wslcuda.target.apt import dpkg, system_journal
 from wslcuda.target.apt.apt_get import Simulation
 from wslcuda.target.base import distributions, system
-from wslcuda.target.envs import extra_packages, hard_links, undo_environment, venv_backup
+from wslcuda.target.envs import damage, extra_packages, undo_environment, venv_backup
+from wslcuda.target.space import folder_removal
 from wslcuda.target.state import created_folders, journal, ownership
 from wslcuda.target.undo import undo_packages, undo_system
 
@@ -76,7 +77,6 @@ def test_a_file_that_nothing_proves_ours_stays(venv):
     assert simulate_undo(venv)["deletes_all"]
 
 
-@pytest.mark.promise("What you installed into an environment between")
 def test_after_a_kill_every_package_that_goes_is_named(venv):
     begin(venv)
     install(venv, "mine")
@@ -89,7 +89,7 @@ def test_only_compiled_and_large_files_stay_hard_links(venv, tmp_path):
     for name in names:
         (tmp_path / name).write_bytes(bytes(9 << 20) if name == "weights.bin" else b"x")
         os.link(tmp_path / name, venv / name)
-    hard_links.unshare(str(venv), [*names, "removed.py"])
+    damage.unshare(str(venv), [*names, "removed.py"])
     assert [(venv / name).stat().st_nlink for name in names] == [1, 1, 2, 2, 2]
     assert [bool((venv / name).stat().st_mode & 0o222) for name in names] == [1, 1, 0, 0, 0]
     assert (venv / "a.py").stat().st_mtime_ns == (tmp_path / "a.py").stat().st_mtime_ns
@@ -102,7 +102,6 @@ def test_pips_own_record_is_read_right():
     assert ownership.select_unproven(str(site), paths) == []
 
 
-@pytest.mark.promise("A version that has left the archive")
 def test_a_purged_package_comes_back_in_the_version_on_offer(monkeypatch):
     monkeypatch.setattr(dpkg, "read_versions_on_disk", lambda: {"upgraded": "2"})
     monkeypatch.setattr(system_journal, "read_automatic", set)
@@ -131,20 +130,17 @@ def test_an_older_journal_tells_an_install_by_name_unless_no_mark_was_written(
     assert undo_packages.find_claimed({name: {"was": None} for name in names}) == claimed
 
 
-@pytest.mark.promise("A default toolkit that was chosen since")
 def test_a_default_that_somebody_chose_since_is_not_the_runs():
     noted = {"packages": {}, "chosen_default": "/a", "default": {"path": "/b"}}
     assert [undo_system._is_runs_default(path, noted) for path in ("/a", "/c")] == [True, False]
 
 
-@pytest.mark.promise("A change to a conda environment that was there")
 def test_a_conda_environment_that_the_run_did_not_make_stays(venv):
     work = created_folders.simulate_undo(str(venv), RUN, system.find_owner()["name"])
     assert undo_steps.list_folder_steps(work, str(venv)) == []
     assert "stays as it is" in undo_steps.list_folder_warnings(work, str(venv), is_conda=True)[0]
 
 
-@pytest.mark.promise("A run older than your last 20")
 def test_twenty_runs_are_kept_and_one_can_be_chosen_by_its_owner():
     runs = [journal.begin({"owner": "ann" if number == 7 else "dev"}) for number in range(22)]
     assert journal.list_runs(os.path.expanduser("~/.local/state/wslcuda/journal")) == runs[2:]
@@ -154,7 +150,6 @@ def test_twenty_runs_are_kept_and_one_can_be_chosen_by_its_owner():
     )
 
 
-@pytest.mark.promise("Journal file |")
 @pytest.mark.parametrize("is_pipe", [True, False])
 def test_a_journal_that_is_a_pipe_or_too_large_is_damaged(venv, is_pipe):
     part = journal.open_environment_part(str(venv), RUN)
@@ -169,7 +164,6 @@ def test_a_journal_that_is_a_pipe_or_too_large_is_damaged(venv, is_pipe):
         part.read()
 
 
-@pytest.mark.promise("`toolkit-X.Y.json`")
 def test_a_newer_note_of_additions_is_ignored(venv):
     (venv / "wslcuda").mkdir()
     for version, count in ((1, 1), (2, 0)):
@@ -212,3 +206,17 @@ def test_an_edit_between_a_kill_and_its_undo_stays(venv):
     undo_environment.converge(str(venv), RUN, check=False)
     assert [file.name for file in (venv / SITE).glob("[eh]*.py")] == ["earlier.py"]
     assert (venv / SITE / "earlier.py").read_text() == "# mine"
+
+
+def test_remove_takes_our_files_and_leaves_an_edited_or_added_one_whatever_its_date(venv):
+    install(venv, "a", ["a_data.txt"])
+    begin(venv)
+    ownership.add(str(venv), [f"{SITE}/a.py", f"{SITE}/a_data.txt"])
+    for name in (f"{SITE}/a_data.txt", "notes.txt"):
+        (venv / name).write_text("mine")
+        os.utime(venv / name, (0, 0))
+    folder_removal.remove(str(venv), None)
+    assert [(venv / name).read_text() for name in (f"{SITE}/a_data.txt", "notes.txt")] == [
+        "mine"
+    ] * 2
+    assert not (venv / SITE / "a.py").exists()

@@ -12,10 +12,11 @@ from wslcuda.target.base import as_user, system
 from wslcuda.target.state import record
 
 from wslcuda import stored
-from wslcuda.inputs import project, uv_project
+from wslcuda.inputs import project
 from wslcuda.inputs.reader import Reader
 from wslcuda.results import UsageError
 from wslcuda.settings import sources
+from wslcuda.solve.pins import uv_project
 from wslcuda.target import Problem
 
 needs_root = pytest.mark.lab
@@ -38,7 +39,6 @@ def canary(monkeypatch):
 
 
 @needs_root
-@pytest.mark.promise("Under sudo, your settings")
 def test_under_sudo_a_clones_settings_read_nothing_of_roots(canary):
     Path("wslcuda.yml").write_text(f"requirement: {canary}")
     with pytest.raises(UsageError, match="only the rights of nobody") as raised:
@@ -58,14 +58,12 @@ def test_what_is_written_under_sudo_is_the_users_and_a_named_link_reaches_no_fur
 
 
 @needs_root
-@pytest.mark.promise("Another user's record")
 def test_a_look_at_a_users_files_that_never_ends_is_given_up(canary):
     with pytest.raises(Problem, match="files of nobody gave no answer"):
         as_user.call(system.find_owner(), time.sleep, 60, limit_s=0.2)
     assert as_user.call(system.find_owner(), os.getgroups) == [pwd.getpwnam("nobody").pw_gid]
 
 
-@pytest.mark.promise("No link is written through")
 @pytest.mark.parametrize("exists", [True, False])
 def test_a_link_is_followed_only_if_it_was_named(exists):
     if exists:
@@ -77,7 +75,6 @@ def test_a_link_is_followed_only_if_it_was_named(exists):
     assert (json.loads(Path("real").read_text()), os.readlink("wslcuda.lock")) == (LOCK, "real")
 
 
-@pytest.mark.promise("A file that `-o` or `--save` replaces", "Edit or remove a file of yours")
 def test_a_file_of_another_kind_is_saved_and_an_earlier_one_of_ours_is_not():
     warnings = []
     for text in ("import torch\n", '{"format": 1}', "", json.dumps(LOCK)):
@@ -88,7 +85,6 @@ def test_a_file_of_another_kind_is_saved_and_an_earlier_one_of_ours_is_not():
     assert [file.name in text for file, text in zip(saved, warnings, strict=True)] == [True] * 2
 
 
-@pytest.mark.promise("Only regular files are read")
 @pytest.mark.parametrize(
     "read",
     [
@@ -122,7 +118,6 @@ def test_a_pipe_in_a_uv_project_is_passed_over():
     assert uv_project.find(Path.cwd()) is None
 
 
-@pytest.mark.promise("Record |")
 @pytest.mark.parametrize("plant", [os.mkfifo, lambda path: path.write_text("{}" + " " * (1 << 20))])
 def test_a_record_that_is_a_pipe_or_too_large_is_damaged_and_kept(plant):
     owner = system.find_owner()

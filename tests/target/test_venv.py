@@ -15,9 +15,10 @@ from wslcuda.target.envs import (
     preflight,
     undo_environment,
     venv,
+    venv_files,
     venv_state,
-    wheel_lock,
 )
+from wslcuda.target.installers import resolver
 from wslcuda.target.state import journal
 
 from wslcuda.target import Problem
@@ -100,7 +101,7 @@ def test_an_install_is_guarded_and_the_second_changes_nothing(options):
     assert read_packages(options) == OLD | {"ninja": "1.0", "six": "1.0"}
     assert venv_state.observe(options["path"])["pins"] == OLD
     assert activation.read(options["path"])["variables"]["TORCH_CUDA_ARCH_LIST"] == "8.9"
-    assert converge(options, additions=["six"]) == {"added": [], "removed": []}
+    assert converge(options, additions=["six"]) == {"added": [], "removed": [], "log": ""}
 
 
 def test_undo_takes_back_an_upgrade_and_then_the_environment(options, monkeypatch):
@@ -143,17 +144,20 @@ def test_a_wheel_file_comes_before_the_index(options, tmp_path):
 
 
 def test_a_lock_installs_what_it_resolved_and_no_other_file(options):
-    wheels = wheel_lock.resolve(options | {"additions": ["six"]}, None)["wheels"]
-    wheel_lock.require_obtainable(options | {"wheels": wheels}, None, list(wheels))
+    pins = [*venv_files.list_constraints(options), "ninja", "six"]
+    question = resolver.build_question(options["python_version"], pins)
+    with resolver.borrow_workspace(options, None) as workspace:
+        wheels = resolver.hash_wheels(workspace, question | {"extra_index": options["index_url"]})
+    preflight.require_obtainable(options | {"wheels": wheels}, None, list(wheels))
     converge(options, wheels=wheels)
     assert read_packages(options) == OLD | {"ninja": "1.0", "six": "1.0"}
     wheels["six"]["sha256"] = ["0" * 64]
     with pytest.raises(Problem, match="other files than were locked"):
-        wheel_lock.require_obtainable(options | {"wheels": wheels}, None, ["six"])
+        preflight.require_obtainable(options | {"wheels": wheels}, None, ["six"])
 
 
 def test_the_preflight_predicts_versions_and_refuses_what_no_index_has(options):
     preflight.require_reachable(options, None, None, resolves_torch=True)
     assert preflight.predict_versions(options, None, {}, True) == OLD | {"ninja": "1.0"}
-    with pytest.raises(Problem, match="further packages cannot be installed"):
-        preflight.require_reachable(options | {"additions": ["six>1"]}, None, None)
+    with pytest.raises(Problem, match="dependencies cannot be installed"):
+        preflight.require_reachable(options | {"packages": {"torch": "9"}}, None, None, True)

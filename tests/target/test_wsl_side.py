@@ -57,7 +57,6 @@ def test_which_drive_holds_the_distro(said, letter, monkeypatch):
     assert windows.ask().letter == letter
 
 
-@pytest.mark.promise("Under WSL, a full Windows drive")
 def test_a_full_drive_is_refused_if_it_is_known_and_a_warning_if_it_is_guessed():
     drive = {"letter": "C:", "free_bytes": 10**9, "is_guess": True}
     assert disk_space.judge_windows_drive(drive, 10**9) == []

@@ -10,31 +10,26 @@ from urllib.parse import unquote
 
 import msgspec
 
-from wslcuda.api.common import (
-    build_report_factory,
-    observe_host,
-    require_one_host,
-    serialize_events,
-)
-from wslcuda.bundles import environment, manifest, program, system, writing
+from wslcuda.api.common import Call, observe_host
+from wslcuda.bundles import archive, environment, manifest, program, system
+from wslcuda.bundles.archive import Contents
 from wslcuda.bundles.manifest import Manifest
 from wslcuda.bundles.wheels import Fetcher
-from wslcuda.bundles.writing import Contents
-from wslcuda.components import pip_packages
-from wslcuda.components.base import Goal
-from wslcuda.engine import connect, fleet, planning, relaying
+from wslcuda.components.base import DesiredState
+from wslcuda.engine import planning, relaying
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.hosts.in_process import InProcessLink
 from wslcuda.hosts.link import Link
 from wslcuda.hosts.local import LocalLink
-from wslcuda.inputs import locked
 from wslcuda.machine import described
 from wslcuda.machine.model import Machine, Record, Remembered
 from wslcuda.relay.store import Store
 from wslcuda.results import Emit, Event, HostBundle, Report, UsageError
 from wslcuda.settings.request import Request, format_flag
 from wslcuda.settings.sources import Config
+from wslcuda.solve.joint.uv import open_resolver
+from wslcuda.solve.pins import locked
 from wslcuda.target import Problem
 from wslcuda.target.base import user_files
 from wslcuda.target.base.system import parse_version
@@ -76,10 +71,8 @@ def bundle(
 
     `yes` consents to asking the indexes that the project names.
     """
-    emit, path = (
-        serialize_events(on_event),
-        os.path.abspath(user_files.expand_home(os.fspath(output))),
-    )
+    call = Call(config, on_event, sudo_password, vault_password)
+    emit, path = call.emit, os.path.abspath(user_files.expand_home(os.fspath(output)))
     _require_writable(path)
 
     def write(host: FleetHost[HostBundle]) -> None:
@@ -102,16 +95,11 @@ def bundle(
             listed, contents = _collect(goal, Path(scratch), report.warnings)
             emit(Event("finished", "collect", host=report.name))
             emit(Event("started", "pack", host=report.name))
-            report.sha256 = writing.write(path, listed, contents)
+            report.sha256 = archive.write(path, listed, contents)
             emit(Event("finished", "pack", host=report.name))
         report.bundle, report.bytes = path, os.path.getsize(path)
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostBundle), vault_password
-    ) as hosts:
-        connect.connect([require_one_host(hosts)], connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(hosts, write, emit)
-    return Report([host.report for host in hosts])
+    return call.look(settings, HostBundle, write, takes_one_host=True)
 
 
 def _require_writable(path: str) -> None:
@@ -136,18 +124,18 @@ def _make_bare(machine: Machine) -> Machine:
         path: Remembered(indexes=each.indexes) for path, each in machine.record.environments.items()
     }
     machine = described.forget_history(machine, keeps_toolkits=False)
-    evidence, dpkg = machine.evidence.copy(), machine.evidence["dpkg"]
+    facts, dpkg = machine.facts.copy(), machine.facts["dpkg"]
     kept = {
         name: version for name, version in dpkg["installed"].items() if name not in dpkg["nvidia"]
     }
-    evidence["dpkg"] = dpkg | {"installed": kept, "nvidia": {}}
-    evidence["toolchains"] = []
-    own = [python for python in machine.evidence["pythons"] if python["origin"] != "uv"]
-    evidence["pythons"] = own
-    return msgspec.structs.replace(machine, evidence=evidence, record=Record(environments=consents))
+    facts["dpkg"] = dpkg | {"installed": kept, "nvidia": {}}
+    facts["toolchains"] = []
+    own = [python for python in machine.facts["pythons"] if python["origin"] != "uv"]
+    facts["pythons"] = own
+    return msgspec.structs.replace(machine, facts=facts, record=Record(environments=consents))
 
 
-def _collect(goal: Goal, scratch: Path, warnings: list[str]) -> tuple[Manifest, Contents]:
+def _collect(goal: DesiredState, scratch: Path, warnings: list[str]) -> tuple[Manifest, Contents]:
     with contextlib.ExitStack() as stack:
         server, upstream, store, request = stack.enter_context(
             relaying.serve_upstream(goal.request)
@@ -172,17 +160,17 @@ def _collect(goal: Goal, scratch: Path, warnings: list[str]) -> tuple[Manifest, 
         settings=_build_settings(goal, pins),
         is_torch_from_pypi=not goal.stack.index_url,
         debs=debs["debs"],
-        files=writing.describe(contents),
+        files=archive.describe(contents),
     )
     return listed, contents
 
 
 def _collect_python(
-    goal: Goal, request: Request, store: Store, scratch: Path, warnings: list[str]
+    goal: DesiredState, request: Request, store: Store, scratch: Path, warnings: list[str]
 ) -> tuple[Contents, list[str]]:
     """Collect wslcuda, every wheel, and each Python that the host lacks."""
     link, machine, python = InProcessLink("localhost", {}), goal.machine, goal.stack.python
-    with pip_packages.open_resolver(request, machine, link, lambda _: None) as uv:
+    with open_resolver(request, machine, link, lambda _: None) as uv:
         fetcher = Fetcher(uv, store, machine.system)
         options = uv.options | {"python_mirror": request.python_mirror}
         usual = machine.default_python or "0"
@@ -191,7 +179,7 @@ def _collect_python(
         contents = program.collect(fetcher, usual if is_usable else _OWN_PYTHON, own, scratch)
         contents |= system.collect_toolkit_wheels(goal, fetcher)
         wheels, pins = environment.collect(goal, fetcher, warnings) if python else ({}, [])
-    is_there = any(each["version"] == python for each in machine.evidence["pythons"])
+    is_there = any(each["version"] == python for each in machine.facts["pythons"])
     if python and not (is_there or old_python.is_needed(python)):
         contents.update([_fetch_python(python, options, link, store)])
     return contents | wheels, pins
@@ -206,7 +194,7 @@ def _fetch_python(
     return f"python/{key}/{unquote(url.rpartition('/')[2])}", store.fetch(url)
 
 
-def _build_settings(goal: Goal, pins: list[str]) -> manifest.Settings:
+def _build_settings(goal: DesiredState, pins: list[str]) -> manifest.Settings:
     request, constraints, stack = goal.request, goal.constraints, goal.stack
     return manifest.Settings(
         cuda=goal.solution.series,

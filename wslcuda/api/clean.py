@@ -1,16 +1,13 @@
 """Give back the space of caches, downloads and old backups: the verb `clean`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from wslcuda.api.common import build_report_factory, observe_host, serialize_events
+from wslcuda.api.common import Call, Confirm, observe_host
 from wslcuda.components.steps import drop_empty
-from wslcuda.engine import connect, fleet, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work, choose_module_python
-from wslcuda.engine.workflow import Consent
+from wslcuda.engine.work import Plan, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, HostReport, Report, Step
@@ -29,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Cleaning(Work):
+class Cleaning(Plan):
     caches: list[str]
     runs: list[OldRun]
 
@@ -44,7 +41,7 @@ def clean(
     last_too: bool = False,
     keep_addons: bool = False,
     yes: bool = False,
-    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    confirm: Confirm | None = None,
     dry_run: bool = False,
     config: Config = None,
     on_event: Emit | None = None,
@@ -56,18 +53,12 @@ def clean(
 
     The last run can still be undone, unless `last_too`. `keep_addons` spares the add-ons' wheels.
     """
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    call = Call(config, on_event, sudo_password, vault_password)
 
-    def plan_host(host: FleetHost[HostReport]) -> Work:
+    def plan_host(host: FleetHost[HostReport]) -> Plan:
         return _plan(host.request, observe_host(host), host.link, last_too, keep_addons)
 
-    with fleet.open_hosts(
-        {**settings, "user": None}, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
-        if dry_run:
-            return workflow.plan_hosts(hosts, plan_host, emit)[0]
-        return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
+    return call.change({**settings, "user": None}, plan_host, yes, confirm, dry_run)
 
 
 def _plan(

@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from wslcuda.api.common import build_report_factory, require_one_host, serialize_events
-from wslcuda.engine import connect, fleet
+from wslcuda.api.common import Call
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.results import (
@@ -39,25 +38,16 @@ def doctor(
 
     def judge(host: FleetHost[HostFindings]) -> None:
         report, link = host.report, host.link
-        emit(Event("started", "examine", host=report.name))
+        call.emit(Event("started", "examine", host=report.name))
         case = examine.diagnose(host.request, link, report, not (save or host.request.deep))
-        emit(Event("finished", "examine", host=report.name))
+        call.emit(Event("finished", "examine", host=report.name))
         if save:
             examine.save_snapshot(case, host.link, save, report.warnings)
         if any(finding.severity == "error" for finding in report.findings):
             report.result = "failed"
 
-    emit = serialize_events(on_event)
-    with fleet.open_hosts(
-        settings, config, "doctor", build_report_factory(HostFindings), vault_password
-    ) as hosts:
-        connect.connect(
-            [require_one_host(hosts)] if save else hosts,
-            connect.build_sudo_prompt(sudo_password),
-            emit,
-        )
-        fleet.run_on_all(hosts, judge, emit)
-    return Report([host.report for host in hosts])
+    call = Call(config, on_event, sudo_password, vault_password, "doctor")
+    return call.look(settings, HostFindings, judge, takes_one_host=bool(save))
 
 
 def explain(text: str) -> list[Finding]:

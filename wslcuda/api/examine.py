@@ -39,7 +39,7 @@ def examine(
         steps=_list_probe_steps(request, briefly) if imports else [],
         patience_s=limit_s,
     )
-    machine = model.apply_overrides(model.from_evidence(reply["evidence"]), request)
+    machine = model.apply_overrides(model.from_facts(reply["evidence"]), request)
     case = Case(request, machine, msgspec.convert(reply["examination"], Diagnostics))
     machine.fill_report(report)
     if python := case.facts.python:
@@ -86,7 +86,7 @@ def save_snapshot(case: Case, link: Link, path: str | os.PathLike[str], warnings
     theirs = [link.greeting["hostname"], link.greeting["user"]]
     names = [*ours, *theirs, link.get_variable("host") or ""]
     content = scrubbing.scrub_snapshot(
-        case.machine.evidence, msgspec.to_builtins(_hide_own_addons(case.facts)), names
+        case.machine.facts, msgspec.to_builtins(_hide_own_addons(case.facts)), names
     )
     document = {"format": snapshot.FORMAT, **content}
     return stored.write(path, document, warnings=warnings)

@@ -7,27 +7,22 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda import lockfile, stored
-from wslcuda.api.common import (
-    build_report_factory,
-    ignore,
-    observe_host,
-    require_one_host,
-    serialize_events,
-)
-from wslcuda.components import cuda, home_toolkit, locked_addons, locked_urls, venv
-from wslcuda.engine import connect, fleet, planning
+from wslcuda.api.common import Call, observe_host
+from wslcuda.components import cuda, home_toolkit, locked_addons, locked_urls
+from wslcuda.engine import planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Plan, Work
+from wslcuda.engine.work import InstallPlan, Plan
 from wslcuda.hosts.link import Link
-from wslcuda.inputs import locked
 from wslcuda.lockfile import HomeToolkit, Lock, Package, Wheel
 from wslcuda.results import Emit, HostLock, Report
 from wslcuda.settings.sources import Config
+from wslcuda.solve.joint import export
+from wslcuda.solve.joint.uv import open_resolver
+from wslcuda.solve.pins import locked
 from wslcuda.target import Problem
 from wslcuda.target.apt import package_names
-from wslcuda.target.base import user_files
-from wslcuda.target.envs import extra_packages, wheel_lock
+from wslcuda.target.base import distributions, user_files
 from wslcuda.target.nvidia import compiler
 
 if TYPE_CHECKING:
@@ -54,7 +49,7 @@ def lock(
     An `output` named pylock.toml gets the Python packages alone, in that format.
     `yes` consents to asking the indexes and the URLs that the project names.
     """
-    emit = serialize_events(on_event)
+    call = Call(config, on_event, sudo_password, vault_password)
     settings["locked"] = False
 
     def write(host: FleetHost[HostLock]) -> None:
@@ -63,7 +58,7 @@ def lock(
             output or os.path.join(user_files.expand_home(project or ""), lockfile.NAME)
         )
         request = replace(host.request, index_consent="given" if yes else "ask")
-        work = planning.plan(request, observe_host(host, sees_places=True), host.link, emit)
+        work = planning.plan(request, observe_host(host, sees_places=True), host.link, call.emit)
         if lockfile.is_pylock(path):
             text = _render_whole_pylock(_require_lockable(work, host.link), host.link)
             report.lock_file = stored.write_text(path, text, _is_pylock, True, report.warnings)
@@ -72,15 +67,10 @@ def lock(
             report.lock_file = stored.write(path, content, bool(output), report.warnings)
         report.stack = work.stack
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostLock), vault_password
-    ) as hosts:
-        connect.connect([require_one_host(hosts)], connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(hosts, write, emit)
-    return Report([host.report for host in hosts])
+    return call.look(settings, HostLock, write, takes_one_host=True)
 
 
-def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
+def build_lock(work: Plan, link: Link, warnings: list[str]) -> Lock:
     """Return the lock for a plan's outcome, and add to `warnings` what it leaves out."""
     plan = _require_lockable(work, link)
     solution, stack = plan.solution, plan.solution.stack
@@ -120,16 +110,16 @@ def build_lock(work: Work, link: Link, warnings: list[str]) -> Lock:
     return content
 
 
-def _require_lockable(plan: Work, link: Link) -> Plan:
+def _require_lockable(plan: Plan, link: Link) -> InstallPlan:
     if link.is_replay:
         raise Problem("bad-setting", "a lock needs the machine itself, not a snapshot")
-    if not isinstance(plan, Plan):
+    if not isinstance(plan, InstallPlan):
         message = "dpkg is busy, or an earlier install was cut short"
         raise Problem("dpkg-interrupted", message, hint="Try: wslcuda up")
     stack, constraints = plan.solution.stack, plan.solution.constraints
     # With PATH, the project's own files bring those beside the lock.
     has_urls = not plan.request.path and any(
-        ("@" in spec or not extra_packages.parse_name(spec))
+        ("@" in spec or not distributions.parse_name(spec))
         and not locked_addons.covers(plan.goal, spec)
         for spec in constraints.additions
     )
@@ -141,17 +131,13 @@ def _require_lockable(plan: Work, link: Link) -> Plan:
     return plan
 
 
-def _render_pylock(plan: Plan, link: Link, needed: list[str]) -> str:
-    from wslcuda.components import pip_packages
-    from wslcuda.resolve import export
-
-    with pip_packages.open_resolver(plan.request, plan.machine, link, ignore) as uv:
+def _render_pylock(plan: InstallPlan, link: Link, needed: list[str]) -> str:
+    with open_resolver(plan.request, plan.machine, link, lambda _: None) as uv:
         return export.render_pylock(plan.solution, plan.machine, uv, needed)
 
 
-def _render_whole_pylock(plan: Plan, link: Link) -> str:
+def _render_whole_pylock(plan: InstallPlan, link: Link) -> str:
     """Return a pylock.toml that has the URLs too."""
-    from wslcuda.resolve import export
 
     if not plan.solution.stack.venv:
         raise Problem("bad-setting", "a pylock.toml holds an environment, and this stack has none")
@@ -168,10 +154,10 @@ def _is_pylock(content: bytes) -> bool:
     return b'created-by = "uv"' in content
 
 
-def _pin_toolkit(plan: Plan) -> dict[str, str]:
+def _pin_toolkit(plan: InstallPlan) -> dict[str, str]:
     """Return the versions that the toolkit's packages and its g++ will have after `up`."""
     series = plan.solution.series
-    major = compiler.choose_usable(series, plan.machine.evidence["system"], plan.after.packages)
+    major = compiler.choose_usable(series, plan.machine.facts["system"], plan.after.packages)
     gcc = f"g++-{major}"
     with_driver = [package_names.add_series(stem, series) for stem in _WITH_DRIVER]
 
@@ -189,7 +175,7 @@ def _pin_toolkit(plan: Plan) -> dict[str, str]:
     }
 
 
-def _is_slim(plan: Plan) -> bool:
+def _is_slim(plan: InstallPlan) -> bool:
     """Tell whether apt's toolkit lacks its profilers and debuggers, as after --slim."""
     parts = [] if plan.solution.constraints.no_system else _pin_toolkit(plan)
     series = plan.solution.series
@@ -198,7 +184,7 @@ def _is_slim(plan: Plan) -> bool:
     return is_partial and all(map(package_names.is_needed_to_build, parts))
 
 
-def _pin_home_toolkit(plan: Plan, packages: dict[str, Package] | None) -> HomeToolkit | None:
+def _pin_home_toolkit(plan: InstallPlan, packages: dict[str, Package] | None) -> HomeToolkit | None:
     if not packages:
         return None
     pinned = {
@@ -208,34 +194,24 @@ def _pin_home_toolkit(plan: Plan, packages: dict[str, Package] | None) -> HomeTo
     return msgspec.convert(pinned, HomeToolkit)
 
 
-def _pin_build_deps(plan: Plan) -> dict[str, str] | None:
+def _pin_build_deps(plan: InstallPlan) -> dict[str, str] | None:
     names = cuda.list_build_deps(plan.goal)
     if names is None:
         return None
     return {name: plan.after.packages[name] for name in names if name in plan.after.packages}
 
 
-def _pin_wheels(plan: Plan, link: Link, needed: list[str], warnings: list[str]) -> dict[str, Wheel]:
-    if not venv.is_requested(plan.goal):
+def _pin_wheels(
+    plan: InstallPlan, link: Link, needed: list[str], warnings: list[str]
+) -> dict[str, Wheel]:
+    if not plan.goal.stack.venv:
         return {}
-    if plan.solution.inputs.additions:
-        from wslcuda.resolve import export
-
-        wheels = export.parse_wheels(_render_pylock(plan, link, needed))
-        state = plan.machine.get_venv_state(str(plan.goal.stack.venv))
-        asked = {name for met_by in state.get("additions", {}).values() for name in met_by}
-        others = set(state.get("packages", {})) - {*wheels, *state.get("addons", {}), *asked}
-        _warn_of_others(sorted(others), warnings)
-        return wheels
-    options = venv.build_uv_options(plan.goal, link)
-    resolved = link.call(wheel_lock.resolve, wanted=options, user=plan.machine.owner.name)
-    if unhashed := [name for name, wheel in resolved["wheels"].items() if not wheel["sha256"]]:
-        raise Problem("wrong-hash", "the index gives no sha256 for " + ", ".join(unhashed))
-    _warn_of_others(resolved["others"], warnings)
-    return msgspec.convert(resolved["wheels"], dict[str, Wheel])
-
-
-def _warn_of_others(others: list[str], warnings: list[str]) -> None:
-    if others:
+    wheels = export.parse_wheels(_render_pylock(plan, link, needed))
+    state = plan.machine.get_venv_state(plan.goal.stack.venv)
+    asked = {name for met_by in state.get("additions", {}).values() for name in met_by}
+    if others := sorted(
+        set(state.get("packages", {})) - {*wheels, *state.get("addons", {}), *asked}
+    ):
         listed = ", ".join(others[:10]) + (" and more" if len(others) > 10 else "")
         warnings.append(f"Your own packages in the environment are not locked: {listed}.")
+    return wheels

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 from wslcuda.api import pick_machine
-from wslcuda.api.common import build_report_factory, require_one_host
-from wslcuda.engine import fleet
+from wslcuda.api.common import Call, require_one_host
 from wslcuda.results import Host, Pick
 from wslcuda.settings.sources import Config
 from wslcuda.target.base import background
@@ -20,9 +19,8 @@ def pick(
 ) -> Pick:
     """Return the stack for one machine, real or described, with reasons and install commands."""
     result = Pick()
-    with fleet.open_hosts(
-        settings, config, "pick", build_report_factory(Host), vault_password
-    ) as hosts:
+    call = Call(config, None, None, vault_password, "pick")
+    with call.open_hosts(settings, Host) as hosts:
         host = require_one_host(hosts)
         with host.catch_problems():
             machine = background.start(pick_machine.find_machine, host.request, host.link)

@@ -3,13 +3,12 @@
 from typing import TYPE_CHECKING
 
 from wslcuda.api import pick_machine
-from wslcuda.api.common import build_report_factory, ignore
+from wslcuda.api.common import Call
 from wslcuda.engine import fleet
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.inputs.gather import gather_constraints, read_declared
 from wslcuda.results import FleetPick, Host, UsageError
 from wslcuda.settings.sources import Config
-from wslcuda.solve import grouping
+from wslcuda.solve import entry, grouping
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,14 +28,13 @@ def pick_fleet(
             raise UsageError("for several hosts, pick takes no --nightly, --cpu or --format")
         machine = pick_machine.find_machine(request, host.link)
         machine.fill_report(host.report)
-        constraints = gather_constraints(request, machine, declared=read_declared(request))
+        constraints = entry.read_constraints(request, machine, host.link)
         if constraints.additions:
             host.report.warnings.append("The further packages count only by their pins of torch.")
         options[host.link.name] = grouping.list_options(request, constraints, machine)
 
-    with fleet.open_hosts(
-        settings, config, "pick", build_report_factory(Host), vault_password
-    ) as hosts:
-        fleet.run_on_all(hosts, look, ignore)
+    call = Call(config, None, None, vault_password, "pick")
+    with call.open_hosts(settings, Host) as hosts:
+        fleet.run_on_all(hosts, look, call.emit)
     in_order = {host.link.name: options[host.link.name] for host in hosts if host.is_ok}
     return FleetPick([host.report for host in hosts], grouping.group(in_order))

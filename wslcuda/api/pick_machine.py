@@ -26,14 +26,14 @@ def find_machine(request: Request, link: Link) -> Machine:
 def _observe(link: Link, python: str | None, is_asked: bool) -> Machine:
     """Observe the host. Unless `is_asked`, `python` takes the place of its default Python."""
     link.open()
-    evidence = link.call(quick_facts.observe, python=python)
-    if not is_asked and any(entry["origin"] == "asked" for entry in evidence["pythons"]):
-        for entry in evidence["pythons"]:
+    facts = link.call(quick_facts.observe, python=python)
+    if not is_asked and any(entry["origin"] == "asked" for entry in facts["pythons"]):
+        for entry in facts["pythons"]:
             if entry["origin"] == "default":
                 entry["origin"] = "system"
             elif entry["origin"] == "asked":
                 entry["origin"] = "default"
-    return model.from_quick_facts(evidence)
+    return model.from_quick_facts(facts)
 
 
 def _find_active_python() -> str | None:

@@ -1,24 +1,20 @@
 """Fill in the result of `pick`: solve, explain, and write the commands."""
 
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 
 from wslcuda import formats
-from wslcuda.api.common import ignore
 from wslcuda.catalog import torch
 from wslcuda.hosts.link import Link
-from wslcuda.index import LazyIndex, open_index
-from wslcuda.inputs.gather import gather_constraints, read_declared
+from wslcuda.index import listing, open_index
 from wslcuda.machine import described
 from wslcuda.machine.model import Machine
 from wslcuda.results import Pick, UsageError
 from wslcuda.settings.request import Request, list_settings
-from wslcuda.solve import listing, pythons, reasons, toolkits
+from wslcuda.solve import entry, pythons, reasons, toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
-from wslcuda.solve.stack import solve_stack
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.toolchain import sources
@@ -29,13 +25,10 @@ _NOT_PASSED_TO_UP = ("gpu", "driver", "offline")
 
 def fill_pick(request: Request, machine: Machine, link: Link, result: Pick) -> None:
     """Fill in `result`, or raise the refusal."""
-    format_name, reader = request.format or "pip", None
-    if request.path:
-        from wslcuda.resolve import entry
-
-        reader = entry.build_reader(request, link)
-    declared = read_declared(request, reader)
-    constraints = gather_constraints(request, machine, declared=declared)
+    format_name, constraints = (
+        request.format or "pip",
+        entry.read_constraints(request, machine, link),
+    )
     if format_name == "dockerfile":
         python = pythons.find_requested(constraints, machine) or machine.default_python or ""
         if python.endswith("t"):
@@ -73,31 +66,14 @@ def _explain(solution: Solution, machine: Machine, format_name: str, result: Pic
         )
 
 
-def _solve(
-    request: Request,
-    constraints: Constraints,
-    machine: Machine,
-    index: LazyIndex | None,
-    link: Link,
-) -> Solution:
-    if (
-        not (constraints.declared.lines or constraints.declared.lock)
-        or request.format == "libtorch"
-    ):
-        return solve_stack(request, constraints, machine, index)
-    from wslcuda.components import pip_packages
-    from wslcuda.resolve import entry
-
-    open_uv = partial(pip_packages.open_resolver, request, machine, link, ignore)
-    return entry.solve(request, machine, constraints.declared, constraints, index, open_uv)
-
-
 def _solve_or_use_catalog(
     request: Request, constraints: Constraints, machine: Machine, link: Link
 ) -> Solution:
     """Fall back on the catalog if the index gives no answer, unless only the index could know."""
     try:
-        return _solve(request, constraints, machine, open_index(request, machine), link)
+        return entry.solve(
+            request, constraints, machine, open_index(request, machine), link, lambda _: None
+        )
     except Problem as problem:
         if problem.code not in listing.NO_ANSWER or _needs_index(request, constraints, machine):
             raise
@@ -105,7 +81,7 @@ def _solve_or_use_catalog(
         notice = f"This answer is from the catalog alone, because {why.rstrip('.')}."
         remedy = problem.hint
     try:
-        solution = _solve(request, constraints, machine, None, link)
+        solution = entry.solve(request, constraints, machine, None, link, lambda _: None)
     except Problem as refusal:
         refusal.evidence.append(notice)
         raise

@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from wslcuda.api.common import build_report_factory, observe_host, serialize_events
+from wslcuda.api.common import Call, Confirm, observe_host
 from wslcuda.components.steps import list_keep_steps
-from wslcuda.engine import connect, fleet, host_record, planning, workflow
+from wslcuda.engine import host_record, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work, choose_module_python
-from wslcuda.engine.workflow import Consent
+from wslcuda.engine.work import Plan, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
 from wslcuda.results import Emit, HostReport, Report, Stack, Step
@@ -35,7 +33,7 @@ _TOOLKIT = re.compile(r"(?:/usr/local/cuda-)?(\d{1,2}\.\d)/?")
 
 
 @dataclass(frozen=True)
-class Removal(Work):
+class Removal(Plan):
     folder: str | None
     """The one in the home that goes. It needs no role, and no root."""
     record: Record
@@ -57,7 +55,7 @@ def remove(
     what: str | os.PathLike[str],
     *,
     yes: bool = False,
-    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    confirm: Confirm | None = None,
     dry_run: bool = False,
     config: Config = None,
     on_event: Emit | None = None,
@@ -66,12 +64,12 @@ def remove(
     **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
     """Delete an environment, named by its path, or a toolkit, named by its series or path."""
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    call = Call(config, on_event, sudo_password, vault_password)
     toolkit = _TOOLKIT.fullmatch(os.fspath(what))
     if not toolkit:
         settings["venv"] = what
 
-    def plan_host(host: FleetHost[HostReport]) -> Work:
+    def plan_host(host: FleetHost[HostReport]) -> Plan:
         request, machine = host.request, observe_host(host, sees_places=True)
         if host.link.is_replay:
             raise Problem("bad-setting", "remove needs the machine itself, not a snapshot")
@@ -82,13 +80,7 @@ def remove(
             return _plan_home_toolkit(request, machine, host.link, found[0])
         return _plan_environment(request, machine, host.link, path)
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
-        if dry_run:
-            return workflow.plan_hosts(hosts, plan_host, emit)[0]
-        return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
+    return call.change(settings, plan_host, yes, confirm, dry_run)
 
 
 def _plan_environment(request: Request, machine: Machine, link: Link, path: str) -> Removal:
@@ -110,7 +102,7 @@ def _plan_environment(request: Request, machine: Machine, link: Link, path: str)
 
 def _plan_toolkit(
     request: Request, machine: Machine, link: Link, series: str, is_systems: bool
-) -> Work:
+) -> Plan:
     in_home = [each.path for each in machine.home_toolkits if each.version == series]
     if in_home and not is_systems:
         if both := [each.path for each in machine.system_toolkits if each.version == series]:
@@ -123,7 +115,7 @@ def _plan_toolkit(
         hint = "Use its own bin/cuda-uninstaller." if has_folder else "wslcuda status lists them."
         raise Problem("no-such-cuda-toolkit", f"no package of CUDA {series} is here", hint=hint)
     stack = Stack(cuda=series)
-    if machine.evidence["dpkg"]["interrupted"]:
+    if machine.facts["dpkg"]["interrupted"]:
         return planning.plan_repair(request, machine, link, stack)
     warnings = []
     if removal["unseen"]:
@@ -144,7 +136,7 @@ def _plan_home_toolkit(request: Request, machine: Machine, link: Link, series: s
     path = store.get_toolkit_path(machine.owner.home, series)
     users = [
         state["path"]
-        for state in machine.evidence["environments"]
+        for state in machine.facts["environments"]
         if state.get("toolkit")
         and path
         == link.call(activation.read, venv=state["path"], user=request.user)["variables"].get(

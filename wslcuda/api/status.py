@@ -2,15 +2,8 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from wslcuda.api.common import (
-    ANOTHER_RUN,
-    build_report_factory,
-    ignore,
-    observe_host,
-    require_one_host,
-    serialize_events,
-)
-from wslcuda.engine import connect, fleet
+from wslcuda.api.common import ANOTHER_RUN, Call, observe_host, require_one_host
+from wslcuda.engine import connect
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.hosts.link import Link
@@ -39,11 +32,10 @@ def observe(
     **settings: "Unpack[Settings]",
 ) -> Machine:
     """Return one machine as the probe sees it. It changes nothing and needs no root."""
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(Host), vault_password
-    ) as hosts:
+    call = Call(config, None, sudo_password, vault_password)
+    with call.open_hosts(settings, Host) as hosts:
         host = require_one_host(hosts)
-        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), ignore)
+        connect.connect(hosts, call.sudo, call.emit)
         if host.is_ok:
             with host.catch_problems():
                 return connect.observe(host.request, host.link)
@@ -72,19 +64,14 @@ def status(
             )
         report.warnings += [
             f"{venv['path']} was moved or copied from {venv['moved_from']}, and is broken."
-            for venv in machine.evidence["environments"]
+            for venv in machine.facts["environments"]
             if venv.get("moved_from")
         ]
         if not machine.gpus:
-            report.warnings.append(nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"]))
+            report.warnings.append(nvidia_smi.explain_missing_gpu(machine.facts["nvidia_smi"]))
 
-    emit = serialize_events(on_event)
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostStatus), vault_password
-    ) as hosts:
-        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(hosts, look, emit)
-    return Report([host.report for host in hosts])
+    call = Call(config, on_event, sudo_password, vault_password)
+    return call.look(settings, HostStatus, look)
 
 
 def _measure(machine: Machine, link: Link) -> list[DiskUse]:

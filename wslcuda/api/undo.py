@@ -1,6 +1,5 @@
 """Take back the caller's last run: the verb `undo`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypedDict
 
@@ -8,18 +7,14 @@ import msgspec
 from msgspec import Struct
 
 from wslcuda.api import undo_steps
-from wslcuda.api.common import (
-    build_report_factory,
-    observe_host,
-    serialize_events,
-)
+from wslcuda.api.common import Call, Confirm, observe_host
 from wslcuda.components import base
 from wslcuda.components.steps import list_keep_steps
-from wslcuda.engine import connect, disk_space, fleet, host_record, planning, workflow
+from wslcuda.engine import connect, disk_space, fleet, host_record, planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work, choose_module_python
-from wslcuda.engine.workflow import Consent
+from wslcuda.engine.work import Plan, choose_module_python
+from wslcuda.engine.workflow import FleetHosts
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
 from wslcuda.results import Emit, HostReport, Report, Stack, Step
@@ -63,7 +58,7 @@ class Run(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Undo(Work):
+class Undo(Plan):
     run: Run
     record: Record
     """The owner's record, as it will be."""
@@ -71,7 +66,7 @@ class Undo(Work):
     def finish(self, link: Link, report: HostReport) -> None:
         host_record.store(self.record, self.machine, link)
         link.call(journal.retire, run=self.run.name)
-        report.reboot_due = driver_state.is_reboot_due(connect.observe(self.request, link).evidence)
+        report.reboot_due = driver_state.is_reboot_due(connect.observe(self.request, link).facts)
 
 
 class UndoVariables(TypedDict, total=False):
@@ -89,7 +84,7 @@ class UndoVariables(TypedDict, total=False):
 def undo(
     *,
     yes: bool = False,
-    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    confirm: Confirm | None = None,
     dry_run: bool = False,
     config: Config = None,
     on_event: Emit | None = None,
@@ -99,7 +94,7 @@ def undo(
 ) -> Report[HostReport]:
     """Take back the caller's last `up`. It needs consent as that does, and root if that did."""
 
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    call = Call(config, on_event, sudo_password, vault_password)
     runs: dict[str, Run | None] = {}
 
     def find_run(host: FleetHost[HostReport]) -> None:
@@ -108,21 +103,17 @@ def undo(
         if run:
             host.request = adapt_request(host.request, run)
 
-    def plan_host(host: FleetHost[HostReport]) -> Work | None:
+    def plan_host(host: FleetHost[HostReport]) -> Plan | None:
         run, machine = runs[host.link.name], observe_host(host)
-        return plan_undo(host.request, run, machine, host.link, emit) if run else None
+        return plan_undo(host.request, run, machine, host.link, call.emit) if run else None
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
-        fleet.run_on_all(hosts, find_run, emit)
+    def find_runs(hosts: FleetHosts) -> None:
+        fleet.run_on_all(hosts, find_run, call.emit)
         for host in hosts:
             run = runs.get(host.link.name)
-            connect.elevate(host, sudo, is_needed=bool(run and run.has_system_part))
-        if dry_run:
-            return workflow.plan_hosts(hosts, plan_host, emit)[0]
-        return workflow.plan_and_apply(hosts, plan_host, Consent(yes, confirm, sudo), emit)
+            connect.elevate(host, call.sudo, is_needed=bool(run and run.has_system_part))
+
+    return call.change(settings, plan_host, yes, confirm, dry_run, find_runs)
 
 
 def read_last_run(link: Link, owner: str | None = None) -> Run | None:
@@ -137,7 +128,7 @@ def adapt_request(request: Request, run: Run) -> Request:
     return replace(request, user=run.owner, venv=run.stack.venv, python=None)
 
 
-def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -> Work:
+def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Emit) -> Plan:
     steps = [Step("undo", "take back", [f"the run of {run.started}"])]
     warnings: list[str] = []
     role: UndoVariables = {"run": run.name, "system": run.has_system_part, "user": run.owner}
@@ -158,7 +149,7 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
         except base.DpkgInterrupted:
             return planning.plan_repair(request, machine, link, run.stack)
         needs = base.list_apt_disk_needs(system["download_bytes"], system["disk_bytes"])
-        disk_space.require_room(machine.evidence["disks"], needs)
+        disk_space.require_room(machine.facts["disks"], needs)
         steps += undo_steps.list_system_steps(system)
         warnings += system["warnings"]
         role["approved"], role["given_up"] = system["remove"], system["given_up"]

@@ -1,23 +1,18 @@
 """Plan an install, or make it: the verbs `plan` and `up`."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from wslcuda.api.common import (
-    ANOTHER_RUN,
-    build_report_factory,
-    observe_host,
-    serialize_events,
-)
+from wslcuda.api.common import ANOTHER_RUN, Call, Confirm, observe_host
 from wslcuda.components import project_steps
-from wslcuda.engine import connect, fleet, planning, workflow
+from wslcuda.engine import connect, planning, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import IndexQuestion, Plan, Work
+from wslcuda.engine.work import IndexQuestion, InstallPlan, Plan
 from wslcuda.engine.workflow import Consent
-from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.index import SharedIndexes
+from wslcuda.inputs.declared import NeedsConsent
 from wslcuda.results import (
     Emit,
     Error,
@@ -26,7 +21,6 @@ from wslcuda.results import (
     UsageError,
 )
 from wslcuda.settings.sources import Config
-from wslcuda.solve.declared import NeedsConsent
 from wslcuda.target import Problem
 
 if TYPE_CHECKING:
@@ -53,22 +47,22 @@ def plan(
 
     It changes nothing, and needs root only for another user's environment.
     """
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
-    with _connect(settings, config, vault_password, sudo, emit, False) as (hosts, planner):
+    call = Call(config, on_event, sudo_password, vault_password)
+    with _connect(call, settings, False) as (hosts, planner):
 
-        def plan_beside_others(host: FleetHost[HostReport]) -> Work | None:
+        def plan_beside_others(host: FleetHost[HostReport]) -> Plan | None:
             work = planner(host)
             if work and work.machine.is_busy:
                 work.warnings.append(ANOTHER_RUN)
             return work
 
-        return workflow.plan_hosts(hosts, plan_beside_others, emit)[0]
+        return workflow.plan_hosts(hosts, plan_beside_others, call.emit)[0]
 
 
 def up(
     *,
     yes: bool = False,
-    confirm: Callable[[Report[HostReport]], bool] | None = None,
+    confirm: Confirm | None = None,
     config: Config = None,
     on_event: Emit | None = None,
     sudo_password: Password = None,
@@ -79,41 +73,31 @@ def up(
 
     Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
-    with _connect(settings, config, vault_password, sudo, emit, True) as (hosts, planner):
-        return workflow.plan_and_apply(hosts, planner, Consent(yes, confirm, sudo), emit)
+    call = Call(config, on_event, sudo_password, vault_password)
+    with _connect(call, settings, True) as (hosts, planner):
+        return workflow.plan_and_apply(hosts, planner, Consent(yes, confirm, call.sudo), call.emit)
 
 
 @contextlib.contextmanager
 def _connect(
+    call: Call,
     settings: "Settings",
-    config: Config,
-    vault_password: str | None,
-    sudo: SudoPrompt,
-    emit: Emit,
     takes_lock: bool,
 ) -> Iterator[tuple[workflow.FleetHosts, workflow.Planner]]:
     """Yield the connected hosts, each with its way to the downloads, and what plans for one."""
     with contextlib.ExitStack() as stack:
-
-        def open_hosts(given: Mapping[str, object]) -> workflow.FleetHosts:
-            new_report = build_report_factory(HostReport)
-            return stack.enter_context(
-                fleet.open_hosts(given, config, "up", new_report, vault_password)
-            )
-
-        hosts, bundle = open_hosts(settings), None
+        hosts, bundle = stack.enter_context(call.open_hosts(settings, HostReport)), None
         if any(host.request.bundle for host in hosts):
             bundle = _open_bundle(hosts, stack)
         if bundle:
             typed = {name: value for name, value in settings.items() if value not in (None, ())}
-            hosts = open_hosts(bundle.list_settings() | typed)
-        connect.connect(hosts, sudo, emit, takes_lock)
+            hosts = stack.enter_context(call.open_hosts(bundle.list_settings() | typed, HostReport))
+        connect.connect(hosts, call.sudo, call.emit, takes_lock)
         if bundle or any(host.request.via_controller for host in hosts):
             from wslcuda.engine import relaying
 
-            stack.enter_context(relaying.serve(hosts, bundle, emit))
-        yield hosts, _build_planner(emit, bundle)
+            stack.enter_context(relaying.serve(hosts, bundle, call.emit))
+        yield hosts, _build_planner(call.emit, bundle)
 
 
 def _open_bundle(hosts: workflow.FleetHosts, stack: contextlib.ExitStack) -> "Bundle | None":
@@ -136,7 +120,7 @@ def _open_bundle(hosts: workflow.FleetHosts, stack: contextlib.ExitStack) -> "Bu
 def _build_planner(emit: Emit, bundle: "Bundle | None") -> workflow.Planner:
     indexes = SharedIndexes()
 
-    def plan_host(host: FleetHost[HostReport]) -> Work:
+    def plan_host(host: FleetHost[HostReport]) -> Plan:
         machine = observe_host(host, sees_places=True)
         if bundle:
             bundle.require_fit(machine)
@@ -145,7 +129,7 @@ def _build_planner(emit: Emit, bundle: "Bundle | None") -> workflow.Planner:
         except NeedsConsent as question:
             steps = project_steps.list_index_steps("torch", question.indexes)
             return IndexQuestion(host.request, machine, None, {}, steps, [_PLAN_FOLLOWS], None)
-        if bundle and isinstance(work, Plan):
+        if bundle and isinstance(work, InstallPlan):
             bundle.require_debs(each for change in work.changes for each in change.downloads)
             work.steps[:0] = bundle.list_steps(work.steps[0].role) if work.steps else []
         if host.request.before_relay:

@@ -3,19 +3,11 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from wslcuda.api.common import (
-    build_report_factory,
-    ignore,
-    observe_host,
-    require_one_host,
-    serialize_events,
-)
+from wslcuda.api.common import Call, observe_host
 from wslcuda.catalog import cuda
-from wslcuda.engine import connect, fleet, workflow
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work, choose_module_python
-from wslcuda.engine.workflow import Consent
+from wslcuda.engine.work import Plan, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, HostReport, HostVariables, Report, Stack, Step, Toolkit
@@ -35,7 +27,7 @@ if TYPE_CHECKING:
     from wslcuda.settings.keywords import Settings, UseSettings
 
 
-class Switch(Work):
+class Switch(Plan):
     """Another toolkit becomes the default."""
 
     is_journaled = True
@@ -52,18 +44,12 @@ def use(
     **settings: "Unpack[UseSettings]",
 ) -> Report[HostReport]:
     """Make a toolkit that is installed the default. Each environment keeps its own."""
-    emit, sudo = serialize_events(on_event), connect.build_sudo_prompt(sudo_password)
+    call = Call(config, on_event, sudo_password, vault_password)
 
-    def plan_host(host: FleetHost[HostReport]) -> Work:
+    def plan_host(host: FleetHost[HostReport]) -> Plan:
         return plan_switch(host.request, observe_host(host), host.link)
 
-    with fleet.open_hosts(
-        {**settings, "cuda": cuda}, config, "up", build_report_factory(HostReport), vault_password
-    ) as hosts:
-        connect.connect(hosts, sudo, emit, takes_lock=not dry_run)
-        if dry_run:
-            return workflow.plan_hosts(hosts, plan_host, emit)[0]
-        return workflow.plan_and_apply(hosts, plan_host, Consent(True, None, sudo), emit)
+    return call.change({**settings, "cuda": cuda}, plan_host, True, None, dry_run)
 
 
 def env(
@@ -75,16 +61,13 @@ def env(
 ) -> Report[HostVariables]:
     """Return the variables with which an environment, or a toolkit alone, is used."""
 
+    call = Call(config, None, sudo_password, vault_password)
+
     def look(host: FleetHost[HostVariables]) -> None:
         machine = observe_host(host, sees_places=bool(host.request.conda))
         fill_variables(host.request, machine, host.link, host.report)
 
-    with fleet.open_hosts(
-        settings, config, "up", build_report_factory(HostVariables), vault_password
-    ) as hosts:
-        connect.connect([require_one_host(hosts)], connect.build_sudo_prompt(sudo_password), ignore)
-        fleet.run_on_all(hosts, look, ignore)
-    return Report([host.report for host in hosts])
+    return call.look(settings, HostVariables, look, takes_one_host=True)
 
 
 def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
@@ -93,7 +76,7 @@ def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
     if machine.system.os != "linux":
         raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
     series = _find_newest_installed(request.cuda, machine.system_toolkits, machine) or request.cuda
-    _, links = toolkit.list_default_changes(machine.evidence, series)
+    _, links = toolkit.list_default_changes(machine.facts, series)
     steps = [Step("cuda_default", "link", links)] if links else []
     roles = {"cuda_default": {"version": series}}
     python = choose_module_python(machine, link) if steps else None
@@ -110,7 +93,7 @@ def _find_newest_installed(asked: str, toolkits: list[Toolkit], machine: Machine
 def fill_variables(request: Request, machine: Machine, link: Link, report: HostVariables) -> None:
     """Report the variables of the environment that `up` would work on, or else of its toolkit."""
     constraints = Constraints.from_request(request)
-    if conda := machine.evidence.get("conda"):
+    if conda := machine.facts.get("conda"):
         constraints = replace(constraints, venv=conda["path"])
     series = remembered.find_series(request, constraints, machine)
     if not series and request.cuda:
@@ -131,7 +114,7 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         activated = link.call(activation.read, venv=venv, user=request.user)
         report.path, report.variables = activated["folders"], activated["variables"]
     elif homes and series:
-        home, facts = homes[-1 if machine.record.rootless else 0], machine.evidence
+        home, facts = homes[-1 if machine.record.rootless else 0], machine.facts
         whole = [folder["path"] for folder in machine.toolchains if folder["is_whole"]]
         compilers = selection.choose_compilers(
             series, home, facts["system"], facts["dpkg"]["installed"], whole

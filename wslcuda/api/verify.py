@@ -5,21 +5,17 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda.api import examine
-from wslcuda.api.common import (
-    build_report_factory,
-    serialize_events,
-)
+from wslcuda.api.common import Call
 from wslcuda.api.doctor import explain
 from wslcuda.catalog import cuda
 from wslcuda.diagnosis.case import Case
-from wslcuda.engine import connect, fleet
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.hosts.link import Link
 from wslcuda.results import Check, Emit, Error, Event, HostChecks, Report
 from wslcuda.settings.sources import Config
 from wslcuda.target import Problem
-from wslcuda.target.checks import environment_checks
+from wslcuda.target.checks import stack_checks
 from wslcuda.target.checks.torch_checks import Wanted
 from wslcuda.target.envs import venv_state
 
@@ -41,10 +37,10 @@ def verify(
 
     def check(host: FleetHost[HostChecks]) -> None:
         report, link = host.report, host.link
-        emit(Event("started", "check", host=report.name))
+        call.emit(Event("started", "check", host=report.name))
         case = examine.examine(host.request, link, report, imports=False)
         report.checks = _run_checks(case, link)
-        emit(Event("finished", "check", host=report.name))
+        call.emit(Event("finished", "check", host=report.name))
         hint = "For the cause, run: " + host.request.format_command(
             deep=True, extension=False, model=None
         )
@@ -56,13 +52,8 @@ def verify(
             :3
         ]
 
-    emit = serialize_events(on_event)
-    with fleet.open_hosts(
-        settings, config, "doctor", build_report_factory(HostChecks), vault_password
-    ) as hosts:
-        connect.connect(hosts, connect.build_sudo_prompt(sudo_password), emit)
-        fleet.run_on_all(hosts, check, emit)
-    return Report([host.report for host in hosts])
+    call = Call(config, on_event, sudo_password, vault_password, "doctor")
+    return call.look(settings, HostChecks, check)
 
 
 def _run_checks(case: Case, link: Link) -> list[Check]:
@@ -99,5 +90,5 @@ def _run_checks(case: Case, link: Link) -> list[Check]:
         "model": request.model,
     }
     return msgspec.convert(
-        link.call(environment_checks.run, wanted=options, user=request.user), list[Check]
+        link.call(stack_checks.run_as_owner, wanted=options, user=request.user), list[Check]
     )

@@ -1,7 +1,8 @@
-"""Open a bundle, check every byte of it, and serve its files. Nothing of it is unpacked."""
+"""Write a bundle, or open one, check every byte and serve its files. Nothing is unpacked."""
 
 import hashlib
 import html
+import io
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
@@ -18,15 +20,15 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from wslcuda.bundles import manifest
-from wslcuda.bundles.manifest import BUNDLE_URL, Manifest
+from wslcuda.bundles.manifest import BUNDLE_URL, File, Manifest
 from wslcuda.components.base import Download
-from wslcuda.inputs import locked
 from wslcuda.machine.model import Machine
 from wslcuda.relay import content
 from wslcuda.relay.content import CHUNK_BYTES, Absent, Content, Wish
 from wslcuda.results import Step, UsageError
 from wslcuda.settings.request import Request
 from wslcuda.solve import advice
+from wslcuda.solve.pins import locked
 from wslcuda.target import Problem
 from wslcuda.target.base import files, user_files
 from wslcuda.target.base.problem import shorten
@@ -36,6 +38,8 @@ _MAX_MANIFEST_BYTES = 16 << 20
 _HASHING_THREADS = 4
 _PYTHON = re.compile(r"python/(cpython-(\d+)\.(\d+)\.(\d+)(\+freethreaded)?-linux-(\w+)-gnu)/.*")
 _COPY_AGAIN = "Copy it again, or make it anew with wslcuda bundle."
+Contents = dict[str, Path]
+"""This holds where each file is now, by its name in the bundle."""
 
 
 class Bundle:
@@ -244,3 +248,35 @@ def _build_misfit(evidence: list[str]) -> Problem:
 
 def _try_open(path: str) -> None:
     files.open_regular(path).close()
+
+
+def describe(contents: Contents) -> dict[str, File]:
+    return {name: File(path.stat().st_size, _hash(path)) for name, path in contents.items()}
+
+
+def write(path: str, listed: Manifest, contents: Contents) -> str:
+    """Write the bundle, and return its sha256. The same contents give the same bytes."""
+    encoded = msgspec.json.format(msgspec.json.encode(listed), indent=1)
+    msgspec.json.decode(encoded, type=Manifest)  # What no run could read is not written.
+    partial = files.name_partial_file(path)
+    try:
+        with open(partial, "xb") as output, tarfile.open(fileobj=output, mode="w") as archive:
+            archive.copybufsize = 1 << 20  # type: ignore[attr-defined]
+            archive.addfile(_describe_member(manifest.NAME, len(encoded)), io.BytesIO(encoded))
+            for name, source in contents.items():
+                with source.open("rb") as file:
+                    archive.addfile(_describe_member(name, listed.files[name].size), file)
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    return str(files.hash_file(path))
+
+
+def _hash(path: Path) -> str:
+    return str(files.hash_file(str(path)))
+
+
+def _describe_member(name: str, size: int) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode = size, 0o755 if name == manifest.START else 0o644
+    return member

@@ -1,19 +1,21 @@
 """Collect an environment's wheels, its built add-ons, and its Python."""
 
-import re
 from pathlib import Path
 
 from wslcuda.bundles import wheels
+from wslcuda.bundles.archive import Contents
 from wslcuda.bundles.wheels import Fetcher, File
-from wslcuda.bundles.writing import Contents
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.inputs import specs
-from wslcuda.resolve import export
+from wslcuda.solve.joint import export
 from wslcuda.target.addons import folders, known, labels, source_tree, wheel_store
+from wslcuda.target.base import distributions
 from wslcuda.target.installers import uv_download
 
 
-def collect(goal: Goal, fetcher: Fetcher, warnings: list[str]) -> tuple[Contents, list[str]]:
+def collect(
+    goal: DesiredState, fetcher: Fetcher, warnings: list[str]
+) -> tuple[Contents, list[str]]:
     """Return the files, and a pin for each package that was asked for by name or by folder."""
     stack, solved, python = goal.stack, goal.solution.resolution, str(goal.stack.python)
     chosen = fetcher.choose(export.render_pylock(goal.solution, goal.machine, fetcher.uv), python)
@@ -44,7 +46,7 @@ def collect(goal: Goal, fetcher: Fetcher, warnings: list[str]) -> tuple[Contents
                 f"{name} has not been built here for this stack, so the host builds it."
             )
     # torch is in the environment by the time that anything is built against it.
-    needed = [line for line in requires if not re.match(r"(?i)torch(?![\w-])", line)]
+    needed = [line for line in requires if distributions.parse_name(line) != "torch"]
     tools = ["setuptools", "wheel", f"uv=={uv_download.VERSION}", *needed]
     preferred = {
         name: file.name.split("-")[1] for name, file in chosen.items() if name not in sources
@@ -57,7 +59,7 @@ def _format_extras(extras: set[str]) -> str:
     return f"[{','.join(sorted(extras))}]" if extras else ""
 
 
-def _collect_folders(goal: Goal, warnings: list[str]) -> tuple[dict[str, Path], list[str]]:
+def _collect_folders(goal: DesiredState, warnings: list[str]) -> tuple[dict[str, Path], list[str]]:
     """Return the built wheel of each folder that has one, and what the others are built with."""
     built, requires = {}, []
     for line in goal.constraints.declared.lines:
@@ -80,7 +82,7 @@ def _collect_folders(goal: Goal, warnings: list[str]) -> tuple[dict[str, Path], 
     return built, requires
 
 
-def _find_built(goal: Goal, source: str, folder: str | None = None) -> Path | None:
+def _find_built(goal: DesiredState, source: str, folder: str | None = None) -> Path | None:
     settings: wheel_store.Settings = {
         "source": source,
         "torch": goal.stack.packages["torch"],

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from wslcuda import collection
-from wslcuda.bundles import manifest, writing
+from wslcuda.bundles import archive, manifest
+from wslcuda.bundles.archive import Contents
 from wslcuda.bundles.wheels import Fetcher
-from wslcuda.bundles.writing import Contents
 from wslcuda.inputs import reader
 from wslcuda.target import Problem
 
@@ -30,7 +30,7 @@ def collect(fetcher: Fetcher, python: str, own_python: Path | None, scratch: Pat
         contents |= _list_files(collection.ROOT / name, f"program/wslcuda/_collection/{name}")
     if own_python:
         contents["program/python.tar"] = own_python
-    hashes = {name: file.sha256 for name, file in writing.describe(contents).items()}
+    hashes = {name: file.sha256 for name, file in archive.describe(contents).items()}
     digest = hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
     script = Path(__file__).with_name("start.txt").read_text().replace("@PROGRAM@", digest)
     (scratch / manifest.START).write_text(script)

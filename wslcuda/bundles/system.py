@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from wslcuda.bundles.archive import Contents
 from wslcuda.bundles.wheels import Fetcher
-from wslcuda.bundles.writing import Contents
 from wslcuda.components import cuda, home_toolkit, host_compiler, python_headers
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.hosts.link import Link
 from wslcuda.relay.store import Store
 from wslcuda.target import Problem
@@ -29,8 +29,8 @@ _TAILS = (
 )
 
 
-def require_same_kind(goal: Goal) -> None:
-    theirs, ours = goal.machine.evidence["system"], system.observe()
+def require_same_kind(goal: DesiredState) -> None:
+    theirs, ours = goal.machine.facts["system"], system.observe()
     if (
         not system.IS_LINUX
         or goal.machine.system.os != "linux"
@@ -49,7 +49,7 @@ def require_same_kind(goal: Goal) -> None:
         raise Problem("unsupported-system", message, hint=hint)
 
 
-def resolve_debs(goal: Goal, link: Link) -> closure.Closure:
+def resolve_debs(goal: DesiredState, link: Link) -> closure.Closure:
     if not _needs_debs(goal):
         return {"debs": {}, "urls": [], "has_gcc": False}
     wanted: closure.Wanted = {
@@ -60,10 +60,10 @@ def resolve_debs(goal: Goal, link: Link) -> closure.Closure:
         "mirror": goal.request.cuda_mirror,
         "key": goal.request.cuda_key,
     }
-    return link.call(closure.resolve, evidence=goal.machine.evidence, wanted=wanted)
+    return link.call(closure.resolve, facts=goal.machine.facts, wanted=wanted)
 
 
-def resolve_folders(goal: Goal, link: Link, channel: str, has_gcc: bool) -> list[Package]:
+def resolve_folders(goal: DesiredState, link: Link, channel: str, has_gcc: bool) -> list[Package]:
     """Return the files of the folders that wslcuda unpacks itself, but for PyPI's."""
     series, python, packages = goal.solution.series, goal.stack.python or "", []
     if home_toolkit.is_requested(goal) and home_toolkit.find_source(goal) != "pypi":
@@ -84,7 +84,7 @@ def resolve_folders(goal: Goal, link: Link, channel: str, has_gcc: bool) -> list
         host_compiler.list_series_without_gcc(goal, None) if goal.cuda_home_in_home else not has_gcc
     )
     if goal.installs_toolkit and lacks_gcc:
-        specs = list_specs(series, goal.machine.evidence["system"])
+        specs = list_specs(series, goal.machine.facts["system"])
         packages += link.call(micromamba.resolve, channel=channel, specs=specs, pins={})
     if python_headers.is_requested(goal):
         packages += link.call(headers.resolve, python=python, channel=channel, pins={})
@@ -93,7 +93,7 @@ def resolve_folders(goal: Goal, link: Link, channel: str, has_gcc: bool) -> list
     return packages
 
 
-def collect_toolkit_wheels(goal: Goal, fetcher: Fetcher) -> Contents:
+def collect_toolkit_wheels(goal: DesiredState, fetcher: Fetcher) -> Contents:
     if not (home_toolkit.is_requested(goal) and home_toolkit.find_source(goal) == "pypi"):
         return {}
     requirement = toolkit_from_pypi.format_requirement(
@@ -116,5 +116,5 @@ def name_files(paths: dict[str, Path]) -> Contents:
     return contents
 
 
-def _needs_debs(goal: Goal) -> bool:
+def _needs_debs(goal: DesiredState) -> bool:
     return not goal.constraints.no_system

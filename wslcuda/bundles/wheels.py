@@ -11,12 +11,12 @@ import msgspec
 from msgspec import Struct
 from packaging import tags, utils
 
-from wslcuda.bundles.writing import Contents
+from wslcuda.bundles.archive import Contents
 from wslcuda.inputs import reader
+from wslcuda.inputs.declared import Declared
 from wslcuda.machine.model import System
 from wslcuda.relay.store import Store
-from wslcuda.resolve.uv import Uv, build_question
-from wslcuda.solve.declared import Declared
+from wslcuda.solve.joint.uv import Uv, build_question
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 

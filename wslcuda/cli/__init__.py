@@ -21,8 +21,11 @@ _VERBS = {
 }
 
 
+_UPKEEP = ("undo", "use", "remove", "clean")
+
+
 class _Verbs(click.Group):
-    """Each verb is the `command` in the file of its name, which is imported only when needed."""
+    """A verb's file is imported only when it is needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in _VERBS.values() for name in names]
@@ -30,7 +33,8 @@ class _Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module("wslcuda.cli." + cmd_name).command
+        file, name = ("upkeep", cmd_name) if cmd_name in _UPKEEP else (cmd_name, "command")
+        command: click.Command = getattr(importlib.import_module("wslcuda.cli." + file), name)
         return command
 
     def resolve_command(

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wslcuda.components import locked_addons, python_headers
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.hosts.link import Link
 from wslcuda.results import Step
-from wslcuda.solve import addon_limits, prebuilt
+from wslcuda.solve import prebuilt
 from wslcuda.target import Problem
 from wslcuda.target.addons import (
     addon_notes,
@@ -22,7 +22,8 @@ from wslcuda.target.addons import (
     wheel_store,
 )
 from wslcuda.target.addons.addon_options import Prebuilt
-from wslcuda.target.envs import extra_packages, resolution_note
+from wslcuda.target.base import distributions
+from wslcuda.target.envs import resolution_note
 from wslcuda.target.envs.venv_state import Drift
 
 
@@ -44,7 +45,7 @@ class _Source:
     folder: str | None = None
 
 
-def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
+def plan(goal: DesiredState, drift: Drift, link: Link) -> AddonPlan:
     """Return the steps, or refuse a build that cannot succeed."""
     solved = goal.solution.resolution
     following, warnings = _find_following_wheels(goal, drift, link)
@@ -71,7 +72,7 @@ def plan(goal: Goal, drift: Drift, link: Link) -> AddonPlan:
 
 
 def _find_following_wheels(
-    goal: Goal, drift: Drift, link: Link
+    goal: DesiredState, drift: Drift, link: Link
 ) -> tuple[dict[str, Prebuilt], list[str]]:
     if link.is_replay:
         return {}, []
@@ -91,7 +92,7 @@ def _find_following_wheels(
     return wheels, finder.warn_of_failures()
 
 
-def _list_locked(goal: Goal, drift: Drift) -> dict[str, str]:
+def _list_locked(goal: DesiredState, drift: Drift) -> dict[str, str]:
     """List the lock's add-ons that this run has to bring."""
     sources = locked_addons.list_sources(goal.request.lock) if goal.request.lock else {}
     installed = goal.machine.get_venv_state(str(goal.stack.venv)).get("packages", {})
@@ -102,7 +103,7 @@ def _list_locked(goal: Goal, drift: Drift) -> dict[str, str]:
     }
 
 
-def _require_locked_sources(goal: Goal, sources: list[_Source]) -> None:
+def _require_locked_sources(goal: DesiredState, sources: list[_Source]) -> None:
     locked = goal.request.lock.addons if goal.request.lock else {}
     differing = [
         f"The source of {source.title} is not the one that was locked."
@@ -113,7 +114,7 @@ def _require_locked_sources(goal: Goal, sources: list[_Source]) -> None:
         raise Problem("lock-differs", "the lock file is of another source", differing)
 
 
-def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
+def _list_stale_releases(goal: DesiredState, drift: Drift) -> dict[str, str]:
     """List the stale add-ons from an index that stay at their version."""
     state, solved = goal.machine.get_venv_state(str(goal.stack.venv)), goal.solution.resolution
     return {
@@ -125,7 +126,7 @@ def _list_stale_releases(goal: Goal, drift: Drift) -> dict[str, str]:
     }
 
 
-def _list_sources(goal: Goal, drift: Drift, link: Link) -> list[_Source]:
+def _list_sources(goal: DesiredState, drift: Drift, link: Link) -> list[_Source]:
     """List the add-ons that come as source. An unknown archive is read only after consent."""
     builds = {name: goal.stack.resolved[name] for name in goal.stack.builds}
     planned = {n: v for n, v in (builds | _list_locked(goal, drift)).items() if n in known.ADDONS}
@@ -145,7 +146,7 @@ def _list_sources(goal: Goal, drift: Drift, link: Link) -> list[_Source]:
     return [*sources.values(), *(_Source(n, n) for n in drift.addons if n not in sources)]
 
 
-def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _Source | None:
+def _read_spec(goal: DesiredState, spec: str, stale_name: str | None, link: Link) -> _Source | None:
     path = folders.parse_path(spec)
     if path and not link.is_replay:
         facts = link.call(source_tree.observe_folder, spec=spec, user=goal.machine.owner.name)
@@ -154,13 +155,13 @@ def _read_spec(goal: Goal, spec: str, stale_name: str | None, link: Link) -> _So
             key = None if spec.startswith("-e ") else facts["source"]
             title = f"{name} from {path}"
             return _Source(name, title, key, facts["compiled_files"], facts["needs_nvcc"], path)
-    named = extra_packages.parse_name(spec) or known.find_by_url(spec)
+    named = distributions.parse_name(spec) or known.find_by_url(spec)
     if path or ".whl" in spec or named is None or named not in known.ADDONS:
         return None
     return _Source(named, named, needs_nvcc=known.get(named).has_kernels)
 
 
-def _list_stored(goal: Goal, sources: list[_Source], link: Link) -> list[bool]:
+def _list_stored(goal: DesiredState, sources: list[_Source], link: Link) -> list[bool]:
     if link.is_replay or goal.request.build == "always" or not any(each.key for each in sources):
         return [False] * len(sources)
     wanted: list[wheel_store.Settings] = [
@@ -179,10 +180,10 @@ def _list_stored(goal: Goal, sources: list[_Source], link: Link) -> list[bool]:
     )
 
 
-def _require_buildable(goal: Goal, source: _Source) -> list[str]:
+def _require_buildable(goal: DesiredState, source: _Source) -> list[str]:
     name, request = source.name, goal.request
     if not source.key:  # The solver has seen to those whose version is known.
-        addon_limits.require_supported({name: None}, goal.solution.arch_list)
+        prebuilt.require_supported({name: None}, goal.solution.arch_list)
     if request.build == "never":
         raise Problem(
             "no-prebuilt-wheel",
@@ -205,7 +206,7 @@ def _require_buildable(goal: Goal, source: _Source) -> list[str]:
     return []
 
 
-def _describe_build(goal: Goal, source: _Source, link: Link) -> str:
+def _describe_build(goal: DesiredState, source: _Source, link: Link) -> str:
     arch_list = goal.solution.arch_list
     note = f"for {inspection.format_gpus(arch_list)}" if arch_list else "from source"
     if link.is_replay:

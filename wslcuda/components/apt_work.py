@@ -157,9 +157,7 @@ def _simulate_install(work: AptWork, link: Link) -> AptWork:
 
 def _list_fallbacks(work: AptWork, problem: Problem) -> Iterator[AptWork]:
     """Yield the work with each other repository that may have the series which apt did not find."""
-    by_package = {package_names.add_series("cuda", series): series for series in work.every_series}
-    words = problem.message.split()
-    series = next((by_package[word] for word in words if word in by_package), None)
+    series = problem.details.get("series")
     if problem.code != "no-such-cuda-toolkit" or series is None or series in work.fallbacks:
         return
     system = work.facts["system"]

@@ -33,7 +33,7 @@ class ChosenDriver(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class DesiredState:
     """This is what a host is to have: the solved stack, and the driver that it was solved for."""
 
     solution: Solution
@@ -132,12 +132,12 @@ class Change:
 class Component(Protocol):
     """This is one installable thing. Each is a module of this package, named in `registry`."""
 
-    def is_requested(self, goal: Goal) -> bool: ...
+    def is_requested(self, goal: DesiredState) -> bool: ...
 
-    def build_variables(self, goal: Goal) -> RoleVariables:
+    def build_variables(self, goal: DesiredState) -> RoleVariables:
         """Return its roles' variables, without asking the host. site.yml needs no more."""
 
-    def plan(self, goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+    def plan(self, goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
         """Return what its roles would do, or raise the Problem that they would meet."""
 
 
@@ -148,7 +148,7 @@ class DpkgInterrupted(Exception):
 @contextlib.contextmanager
 def announce_simulation(machine: Machine, link: Link, emit: Emit) -> Iterator[None]:
     """Report that apt is simulating, or raise DpkgInterrupted if it cannot."""
-    if machine.evidence["dpkg"]["interrupted"]:
+    if machine.facts["dpkg"]["interrupted"]:
         raise DpkgInterrupted
     emit(Event("started", "rehearse", host=link.name))
     try:

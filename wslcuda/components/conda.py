@@ -7,24 +7,21 @@ from wslcuda.components import project_steps, steps
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
+    DesiredState,
     DiskNeed,
     Download,
     Expected,
-    Goal,
     RoleVariables,
 )
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
-from wslcuda.results import Emit, Event, Step
-from wslcuda.settings.request import Request
+from wslcuda.results import Emit, Step
 from wslcuda.sizes import format_size
 from wslcuda.target import Problem
 from wslcuda.target.envs import extra_packages
 from wslcuda.target.envs.venv_options import Resolution
 
 if TYPE_CHECKING:
-    from wslcuda.solve.conda import Resolver
-    from wslcuda.target.envs.conda import Simulation, Transaction
     from wslcuda.target.envs.states import CondaPackage, CondaState
 
 
@@ -39,15 +36,15 @@ class CondaVariables(TypedDict):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return bool(goal.solution.conda)
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return {"conda": _build_variables(goal)}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables, state = _build_variables(goal), _get_state(goal.machine)
     transaction = goal.solution.conda
     assert transaction is not None
@@ -77,28 +74,6 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     return Change({"conda": variables}, planned, warnings, downloads, [need])
 
 
-def build_resolver(request: Request, machine: Machine, link: Link, emit: Emit) -> "Resolver":
-    """Return the function through which the solver asks the host's own conda."""
-
-    def resolve(specs: list[str], series: str) -> "Simulation":
-        from wslcuda.target.envs import conda
-
-        state = _get_state(machine)
-        wanted: Transaction = {
-            "program": state["program"],
-            "prefix": state["path"],
-            "specs": specs,
-            "cuda": series,
-        }
-        emit(Event("started", "resolve", host=link.name))
-        try:
-            return link.call(conda.simulate, wanted=wanted, user=request.user)
-        finally:
-            emit(Event("finished", "resolve", host=link.name))
-
-    return resolve
-
-
 def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
     from wslcuda.target.envs import conda
 
@@ -106,12 +81,12 @@ def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, ob
 
 
 def _get_state(machine: Machine) -> "CondaState":
-    state = machine.evidence["conda"]
+    state = machine.facts["conda"]
     assert state is not None
     return state
 
 
-def _build_variables(goal: Goal) -> CondaVariables:
+def _build_variables(goal: DesiredState) -> CondaVariables:
     transaction = goal.solution.conda
     assert transaction is not None
     sources = project_steps.build_resolution(goal)
@@ -130,7 +105,7 @@ def _build_variables(goal: Goal) -> CondaVariables:
     }
 
 
-def _list_steps(goal: Goal, state: "CondaState", additions: list[str]) -> list[Step]:
+def _list_steps(goal: DesiredState, state: "CondaState", additions: list[str]) -> list[Step]:
     from wslcuda.target.envs import conda
 
     transaction = goal.solution.conda

@@ -1,10 +1,10 @@
 """Plan NVIDIA's container toolkit, Docker's runtime and Podman's CDI file."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 from wslcuda.components import base, steps
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.target import Problem
@@ -16,16 +16,21 @@ if TYPE_CHECKING:
 _ROLE = "container_toolkit"
 
 
-def is_requested(goal: Goal) -> bool:
+class ContainerToolkitVariables(TypedDict, total=False):
+    mirror: str | None
+    key: str | None
+    may_stop: list[str]
+
+
+def is_requested(goal: DesiredState) -> bool:
     return goal.request.docker
 
 
-def build_variables(goal: Goal) -> RoleVariables:
-    source = _build_source(goal)
-    return {_ROLE: {"mirror": source["mirror"], "key": source["fingerprint"]}}
+def build_variables(goal: DesiredState) -> RoleVariables:
+    return {_ROLE: _build_variables(goal)}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     from wslcuda.target.containers import container_toolkit, engines
 
     if link.is_replay:
@@ -55,8 +60,9 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
             planned.append(Step(_ROLE, "restart", ["Docker"], _describe_restart(docker)))
     elif docker:
         warnings.append("Docker does not run, so no container of its own is checked.")
+    variables: ContainerToolkitVariables = {**_build_variables(goal), "may_stop": may_stop}
     return Change(
-        {_ROLE: {**build_variables(goal)[_ROLE], "may_stop": may_stop}},
+        {_ROLE: variables},
         planned,
         warnings,
         downloads=base.list_debs(offer) if offer else [],
@@ -64,7 +70,12 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def _build_source(goal: Goal) -> "Source":
+def _build_variables(goal: DesiredState) -> ContainerToolkitVariables:
+    source = _build_source(goal)
+    return {"mirror": source["mirror"], "key": source["fingerprint"]}
+
+
+def _build_source(goal: DesiredState) -> "Source":
     mirror = goal.request.container_mirror
     return {"mirror": mirror, "fingerprint": goal.request.cuda_key if mirror else None}
 
@@ -82,7 +93,7 @@ def _list_install_steps(offer: "Offer", before: Expected) -> list[Step]:
     return steps.drop_empty(Step(_ROLE, "install", items, note))
 
 
-def _is_held(docker: "Docker", goal: Goal) -> bool:
+def _is_held(docker: "Docker", goal: DesiredState) -> bool:
     return bool(docker["running"]) and not (
         docker["has_live_restore"] or goal.request.restart_docker
     )
@@ -99,7 +110,7 @@ def _describe_restart(docker: "Docker") -> str:
     )
 
 
-def _warn_of_containers(docker: "Docker", goal: Goal) -> str:
+def _warn_of_containers(docker: "Docker", goal: DesiredState) -> str:
     names = ", ".join(docker["running"].values())
     return (
         f"Docker is not restarted, because that would stop {names}. "

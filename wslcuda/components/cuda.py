@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from wslcuda.components import apt_work, base, host_compiler, project_steps, steps
 from wslcuda.components.apt_work import AptWork
-from wslcuda.components.base import Change, Download, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Download, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.settings import networks, values
@@ -64,15 +64,15 @@ class BuildDepsVariables(TypedDict):
     versions: dict[str, str] | None
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return not goal.constraints.no_system
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return _build_variables(goal, None)
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     work, warnings = find_apt_work(goal), []
     if work.needs_apt and link.is_replay:
         work = apt_work.estimate(work)
@@ -101,9 +101,9 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def find_apt_work(goal: Goal) -> AptWork:
+def find_apt_work(goal: DesiredState) -> AptWork:
     """Return what the facts alone tell of apt's work."""
-    request, facts, installer = goal.request, goal.machine.evidence, _find_installer(goal)
+    request, facts, installer = goal.request, goal.machine.facts, _find_installer(goal)
     every_series = [goal.solution.series, *goal.stack.extra_toolkits]
     mirror, key = request.cuda_mirror, request.cuda_key
     repositories = repository.resolve_all(facts, every_series, mirror, key, bool(installer))
@@ -127,17 +127,17 @@ def find_apt_work(goal: Goal) -> AptWork:
     )
 
 
-def is_slim(goal: Goal) -> bool:
+def is_slim(goal: DesiredState) -> bool:
     return goal.request.lock.slim if goal.request.lock else goal.request.slim
 
 
-def list_build_deps(goal: Goal) -> list[str] | None:
+def list_build_deps(goal: DesiredState) -> list[str] | None:
     """List the packages of the build_deps role, or return None if it does not run."""
     variables = _build_build_deps_variables(goal)
     return [*variables["packages"], *variables["extra_packages"]] if variables else None
 
 
-def _build_variables(goal: Goal, work: AptWork | None) -> RoleVariables:
+def _build_variables(goal: DesiredState, work: AptWork | None) -> RoleVariables:
     """Return the roles' variables. With `work`, they hold the roles to what the plan showed."""
     request, installer = goal.request, _find_installer(goal)
     series, others = goal.solution.series, goal.stack.extra_toolkits
@@ -176,7 +176,7 @@ def _build_variables(goal: Goal, work: AptWork | None) -> RoleVariables:
     return roles
 
 
-def _build_build_deps_variables(goal: Goal) -> BuildDepsVariables | None:
+def _build_build_deps_variables(goal: DesiredState) -> BuildDepsVariables | None:
     if goal.constraints.no_system or goal.constraints.no_build_deps:
         return None
     groups = goal.request.build_deps
@@ -190,15 +190,15 @@ def _build_build_deps_variables(goal: Goal) -> BuildDepsVariables | None:
     return {"packages": names, "extra_packages": extra, "versions": locked}
 
 
-def _list_python_headers(goal: Goal) -> list[str]:
+def _list_python_headers(goal: DesiredState) -> list[str]:
     """List the headers of the distro's other Python, if the stack uses one. uv's have their own."""
     machine, version = goal.machine, goal.stack.python
     others = [python.version for python in machine.pythons if python.origin == "system"]
-    is_packaged = f"python{version}" in machine.evidence["dpkg"]["installed"]
+    is_packaged = f"python{version}" in machine.facts["dpkg"]["installed"]
     return [f"python{version}-dev"] if version in others and is_packaged else []
 
 
-def _find_installer(goal: Goal) -> "Installer | None":
+def _find_installer(goal: DesiredState) -> "Installer | None":
     """Return the local installer that the request names, if it names one."""
     request = goal.request
     if not request.local_installer:
@@ -215,7 +215,7 @@ def _find_installer(goal: Goal) -> "Installer | None":
     return {"source": source, "sha256": sha256}
 
 
-def _build_installer_url(goal: Goal) -> str:
+def _build_installer_url(goal: DesiredState) -> str:
     """Return the URL for the series' first release. Outside WSL the name has a driver's version."""
     if not goal.machine.system.wsl:
         message = "outside WSL, the local installer's name cannot be known"
@@ -226,7 +226,7 @@ def _build_installer_url(goal: Goal) -> str:
     return f"{server}/{series}.0/local_installers/{name}"
 
 
-def _simulate(work: AptWork, goal: Goal, link: Link) -> AptWork:
+def _simulate(work: AptWork, goal: DesiredState, link: Link) -> AptWork:
     """Have apt simulate the work, and add to its refusal what the user can do about it."""
     try:
         return apt_work.simulate(work, link)
@@ -362,7 +362,7 @@ def _describe_missing_series(work: AptWork, series: str) -> str:
     return f"The {usual} repository has no CUDA {series}"
 
 
-def _warn_of_toolkit_users(work: AptWork, goal: Goal, link: Link) -> list[str]:
+def _warn_of_toolkit_users(work: AptWork, goal: DesiredState, link: Link) -> list[str]:
     """Name the environments whose toolkit the purge takes away."""
     removed = [
         *map(package_names.parse_toolkit_series, work.removals),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wslcuda.components import base, steps
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.target.base.system import parse_version
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from wslcuda.target.nvidia.cudnn import Wanted
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return bool(goal.request.cudnn) and not goal.constraints.no_system
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return {"cudnn": _build_options(goal)}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     from wslcuda.target.nvidia import cudnn
 
     options = _build_options(goal)
-    if installed := cudnn.find_installed(goal.machine.evidence, options):
+    if installed := cudnn.find_installed(goal.machine.facts, options):
         return Change({"cudnn": options}, after=_add_check(before, installed))
     with base.announce_simulation(goal.machine, link, emit):
         offer = link.call(cudnn.simulate, wanted=options)
@@ -43,7 +43,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def _build_options(goal: Goal) -> "Wanted":
+def _build_options(goal: DesiredState) -> "Wanted":
     request = goal.request
     return {
         "cuda": goal.solution.series,

@@ -4,13 +4,13 @@ The driver limits the stack, so the engine has it chosen before it solves: `buil
 simulation, then `assume_driver`.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import msgspec
 
 from wslcuda.catalog import cuda, gpus
 from wslcuda.components import base, steps
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import Driver, Emit, Step
@@ -32,22 +32,26 @@ _FIRST_WITH_OPEN_MODULES = (7, 5)
 _FIRST_WITH_ONLY_OPEN_MODULES = (10,)
 
 
-def is_requested(goal: Goal) -> bool:
+class _Approval(TypedDict):
+    approved: list[str]
+
+
+def is_requested(goal: DesiredState) -> bool:
     return goal.driver is not None
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     assert goal.driver is not None
     return {"driver": goal.driver.wanted}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     from wslcuda.target.nvidia import driver
 
     assert goal.driver is not None
     wanted, simulation = goal.driver
     facts, choice, repository = (
-        goal.machine.evidence,
+        goal.machine.facts,
         simulation["choice"],
         simulation["repository"],
     )
@@ -65,8 +69,9 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
         files.append(driver.UMAD)
     note = f"{choice['version']}, {choice['flavour']} module; {steps.format_install_size(choice)}"
     exact = wanted | {"oldest": choice["branch"], "newest": choice["branch"]}
+    approval: _Approval = {"approved": choice["removals"]}
     return Change(
-        {"driver": {**exact, "approved": choice["removals"]}},
+        {"driver": {**exact, **approval}},
         steps=steps.drop_empty(
             *source_steps,
             Step("driver", "remove", choice["removals"]),
@@ -83,7 +88,7 @@ def add_pci_gpus(machine: Machine) -> Machine:
     """Return the machine with the GPUs of its PCI bus, where no driver reports any."""
     from wslcuda.target.nvidia import driver
 
-    driver.require_bare_metal(machine.evidence["system"])
+    driver.require_bare_metal(machine.facts["system"])
     return msgspec.structs.replace(machine, gpus=machine.gpus or machine.pci_gpus)
 
 
@@ -139,7 +144,7 @@ def simulate(wanted: "Wanted", machine: Machine, link: Link, emit: Emit) -> "Dri
 def assume_driver(machine: Machine, simulation: "DriverPlan") -> Machine:
     """Return the machine as it will be. No GPU answers until a new driver has been loaded."""
     version = simulation["version"]
-    if simulation["choice"] or driver_state.is_reboot_due(machine.evidence):
+    if simulation["choice"] or driver_state.is_reboot_due(machine.facts):
         future = Driver(version, cuda.find_newest_series(version))
         return msgspec.structs.replace(machine, driver=future, found_gpus=[])
     if not machine.found_gpus:

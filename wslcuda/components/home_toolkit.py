@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from wslcuda.components import store_folders
-from wslcuda.components.base import Change, DiskNeed, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, DiskNeed, Expected, RoleVariables
 from wslcuda.components.store_folders import Channel
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
@@ -32,18 +32,18 @@ class HomeToolkitVariables(TypedDict):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return bool(goal.installs_toolkit and goal.cuda_home_in_home)
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     variables = _build_variables(goal)
     if _get_source(variables) == "conda-forge":
         variables["conda_channel"] = store_folders.choose_channel("home_toolkit", goal, None).url
     return {"home_toolkit": variables}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables, path = _build_variables(goal), str(goal.cuda_home_in_home)
     folders = goal.machine.toolchains
     warnings = _list_admin_warnings(goal) if goal.constraints.rootless else []
@@ -78,7 +78,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def find_source(goal: Goal) -> str:
+def find_source(goal: DesiredState) -> str:
     """Return where the toolkit is from, or will be."""
     variables = _build_variables(goal)
     folders, path = goal.machine.toolchains, str(goal.cuda_home_in_home)
@@ -87,7 +87,7 @@ def find_source(goal: Goal) -> str:
     return note["source"] if note and is_kept else _get_source(variables)
 
 
-def _build_variables(goal: Goal) -> HomeToolkitVariables:
+def _build_variables(goal: DesiredState) -> HomeToolkitVariables:
     request = goal.request
     locked = request.lock.home_toolkit if request.lock else None
     return {
@@ -117,7 +117,7 @@ def _get_source(variables: HomeToolkitVariables) -> str:
     return variables["source"] or sources.choose_source(variables["version"])
 
 
-def _choose_mirror(goal: Goal, variables: HomeToolkitVariables, link: Link) -> Channel:
+def _choose_mirror(goal: DesiredState, variables: HomeToolkitVariables, link: Link) -> Channel:
     """Fill in the variables that say where the source is, and return what the plan says of that."""
     source = _get_source(variables)
     if source == "conda-forge":
@@ -126,15 +126,16 @@ def _choose_mirror(goal: Goal, variables: HomeToolkitVariables, link: Link) -> C
         return channel
     if source == "pypi":
         from wslcuda.components import pip_packages
+        from wslcuda.solve.joint import uv
 
         place = goal.stack.venv or str(goal.cuda_home_in_home)
         mirror = pip_packages.choose_pypi_mirror("home_toolkit", goal, place, False, link)
-        variables["pypi_mirror"], variables["uv"] = mirror.url, pip_packages.find_own_uv(link)
+        variables["pypi_mirror"], variables["uv"] = mirror.url, uv.find_own_uv(link)
         return Channel(mirror.url or "", mirror.steps, [])
     return Channel("", [], [])
 
 
-def _resolve(goal: Goal, variables: HomeToolkitVariables, link: Link) -> list[Package]:
+def _resolve(goal: DesiredState, variables: HomeToolkitVariables, link: Link) -> list[Package]:
     from wslcuda.target.toolchain import home_toolkit
 
     options: home_toolkit.Options = {
@@ -154,9 +155,9 @@ def _resolve(goal: Goal, variables: HomeToolkitVariables, link: Link) -> list[Pa
         raise
 
 
-def _list_admin_warnings(goal: Goal) -> list[str]:
+def _list_admin_warnings(goal: DesiredState) -> list[str]:
     """Name what this run leaves undone for want of root, each with the line for the admin."""
-    dpkg, warnings = goal.machine.evidence["dpkg"], []
+    dpkg, warnings = goal.machine.facts["dpkg"], []
     drivers = [
         name
         for name, package in dpkg["nvidia"].items()

@@ -6,7 +6,7 @@ from typing import TypedDict
 from urllib.parse import urlsplit
 
 from wslcuda.components import steps, store_folders
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.settings import networks
@@ -28,11 +28,11 @@ class HostCompilerVariables(TypedDict):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return goal.installs_toolkit
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     variables = _build_variables(goal, list_series_without_gcc(goal, None))
     if not variables["versions"]:
         return {}
@@ -40,20 +40,20 @@ def build_variables(goal: Goal) -> RoleVariables:
     return {_ROLE: variables}
 
 
-def list_series_without_gcc(goal: Goal, packages: Mapping[str, str] | None) -> list[str]:
+def list_series_without_gcc(goal: DesiredState, packages: Mapping[str, str] | None) -> list[str]:
     """List the series that no gcc among `packages` serves. None stands for apt's unknown answer."""
-    system, every_series = goal.machine.evidence["system"], _list_series(goal)
+    system, every_series = goal.machine.facts["system"], _list_series(goal)
     if packages is None and not goal.cuda_home_in_home:
         return [
             series for series in every_series if toolkits.is_sure_to_lack_gcc(series, goal.machine)
         ]
-    installed = goal.machine.evidence["dpkg"]["installed"] if packages is None else packages
+    installed = goal.machine.facts["dpkg"]["installed"] if packages is None else packages
     return [
         series for series in every_series if not compiler.choose_usable(series, system, installed)
     ]
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     without_gcc = list_series_without_gcc(goal, None if link.is_replay else before.packages)
     variables = _build_variables(goal, without_gcc)
     if not variables["versions"]:
@@ -84,14 +84,14 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def _list_series(goal: Goal) -> list[str]:
+def _list_series(goal: DesiredState) -> list[str]:
     return [goal.solution.series, *goal.stack.extra_toolkits]
 
 
-def _build_variables(goal: Goal, without_gcc: list[str]) -> HostCompilerVariables:
+def _build_variables(goal: DesiredState, without_gcc: list[str]) -> HostCompilerVariables:
     series, in_home = goal.solution.series, bool(goal.cuda_home_in_home)
     pins = store_folders.to_pins(goal.request.lock.compiler if goal.request.lock else None)
-    private = compiler.choose_private(series, goal.machine.evidence["system"])
+    private = compiler.choose_private(series, goal.machine.facts["system"])
     # A home's lock may come from a distro that takes another gcc.
     is_locked = private and "gxx" in pins and pins["gxx"]["version"].startswith(f"{private.major}.")
     return {
@@ -104,13 +104,17 @@ def _build_variables(goal: Goal, without_gcc: list[str]) -> HostCompilerVariable
     }
 
 
-def _locate_private(goal: Goal, series: str) -> str:
+def _locate_private(goal: DesiredState, series: str) -> str:
     root = store.get_root(goal.machine.owner.home) if goal.cuda_home_in_home else store.SYSTEM
-    return compiler.require_private(series, goal.machine.evidence["system"]).get_path(root)
+    return compiler.require_private(series, goal.machine.facts["system"]).get_path(root)
 
 
 def _plan_downloads(
-    goal: Goal, variables: HostCompilerVariables, missing: dict[str, str], link: Link, emit: Emit
+    goal: DesiredState,
+    variables: HostCompilerVariables,
+    missing: dict[str, str],
+    link: Link,
+    emit: Emit,
 ) -> Change:
     """Choose the packages for each of the `missing` folders, and put them into `variables`."""
     from wslcuda.target.toolchain import host_compiler
@@ -133,7 +137,7 @@ def _plan_downloads(
                     host_compiler.resolve, series=series, channel=channel.url, pins=pins
                 )
         variables["packages"][series] = packages
-        private = compiler.require_private(series, goal.machine.evidence["system"])
+        private = compiler.require_private(series, goal.machine.facts["system"])
         about = f"{_explain_need(goal, series)}; "
         about += store_folders.describe_download("conda-forge", path, packages)
         item = f"gcc {private.major} with the headers of glibc {private.sysroot}"
@@ -143,15 +147,15 @@ def _plan_downloads(
     return Change({}, planned, channel.warnings, downloads, needs)
 
 
-def _explain_need(goal: Goal, series: str) -> str:
-    system = goal.machine.evidence["system"]
+def _explain_need(goal: DesiredState, series: str) -> str:
+    system = goal.machine.facts["system"]
     if compiler.clashes_with_glibc(series, system):
         return f"nvcc {series} cannot compile against glibc {system['glibc']}"
     return f"there is no g++ here that nvcc {series} accepts"
 
 
 def _describe_new_link(
-    goal: Goal, before: Expected, series: str, private: str | None
+    goal: DesiredState, before: Expected, series: str, private: str | None
 ) -> str | None:
     machine, toolkit = goal.machine, goal.cuda_home_in_home or toolkit_state.get_home(series)
     if private:
@@ -159,10 +163,7 @@ def _describe_new_link(
     else:
         compilers = compiler.build_links(compiler.choose(series, before.packages) or 0)
     present = {
-        **{
-            found["path"]: found["compiler_links"]
-            for found in machine.evidence["toolkits"]["found"]
-        },
+        **{found["path"]: found["compiler_links"] for found in machine.facts["toolkits"]["found"]},
         **{folder["path"]: folder["compiler_links"] for folder in machine.toolchains},
         **{path: {} for path in before.new_folders},
     }

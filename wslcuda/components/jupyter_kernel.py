@@ -1,21 +1,28 @@
 """Plan the Jupyter kernel of the environment."""
 
 from collections.abc import Mapping
+from typing import TypedDict
 
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 
 
-def is_requested(goal: Goal) -> bool:
+class KernelVariables(TypedDict):
+    venv: str | None
+    user: str
+
+
+def is_requested(goal: DesiredState) -> bool:
     return goal.request.kernel and bool(goal.stack.venv)
 
 
-def build_variables(goal: Goal) -> RoleVariables:
-    return {"jupyter_kernel": {"venv": goal.stack.venv, "user": goal.machine.owner.name}}
+def build_variables(goal: DesiredState) -> RoleVariables:
+    variables: KernelVariables = {"venv": goal.stack.venv, "user": goal.machine.owner.name}
+    return {"jupyter_kernel": variables}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     from wslcuda.target.envs import jupyter_kernel
 
     venv, note = str(goal.stack.venv), None

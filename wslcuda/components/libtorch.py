@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from typing import TypedDict, cast
 
 from wslcuda.components import steps
-from wslcuda.components.base import Change, DiskNeed, Download, Expected, Goal, RoleVariables
+from wslcuda.components.base import (
+    Change,
+    DesiredState,
+    DiskNeed,
+    Download,
+    Expected,
+    RoleVariables,
+)
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.sizes import format_size
@@ -17,18 +24,18 @@ class LibtorchVariables(TypedDict):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return bool(goal.solution.libtorch_url)
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return {"libtorch": _build_variables(goal)}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     from wslcuda.target.envs import libtorch
 
-    variables, state = _build_variables(goal), goal.machine.evidence["libtorch"]
+    variables, state = _build_variables(goal), goal.machine.facts["libtorch"]
     assert state is not None
     url, path = variables["url"], state["path"]
     if libtorch.is_current(state, url, variables["refresh"]):
@@ -53,7 +60,7 @@ def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, ob
     return link.call(libtorch.converge, options=cast(libtorch.Options, variables), check=False)
 
 
-def _build_variables(goal: Goal) -> LibtorchVariables:
+def _build_variables(goal: DesiredState) -> LibtorchVariables:
     url = goal.solution.libtorch_url
     assert url is not None
     return {

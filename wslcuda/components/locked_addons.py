@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from wslcuda import lockfile
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.lockfile import Addon, Lock, Wheel
 from wslcuda.solve.prebuilt import Finder
 from wslcuda.target import Problem
@@ -16,7 +16,7 @@ from wslcuda.target.installers import wheel_names
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
-def describe(goal: Goal, wheels: dict[str, Wheel]) -> dict[str, Addon]:
+def describe(goal: DesiredState, wheels: dict[str, Wheel]) -> dict[str, Addon]:
     """Return those that are installed and stay, and those that `up` would bring."""
     solved, arch_list = goal.solution.resolution, goal.solution.arch_list
     addons = {
@@ -52,7 +52,7 @@ def pin_absent(addons: dict[str, Addon], wheels: dict[str, Wheel]) -> dict[str, 
     return pinned
 
 
-def covers(goal: Goal, spec: str) -> bool:
+def covers(goal: DesiredState, spec: str) -> bool:
     """Tell whether a lock can record this name, folder or URL as an add-on."""
     noted, solved = _list_staying(goal), goal.solution.resolution
     names = {*noted, *(solved.prebuilt if solved else ())}
@@ -69,7 +69,9 @@ def list_sources(lock: Lock) -> dict[str, str]:
     }
 
 
-def find_wheel(goal: Goal, name: str, addon: Addon, version: str, finder: Finder) -> Prebuilt:
+def find_wheel(
+    goal: DesiredState, name: str, addon: Addon, version: str, finder: Finder
+) -> Prebuilt:
     """Return the very file that was locked, at whichever host has it now."""
     for wheel in finder.list_wheels(name, version, goal.stack):
         is_same = wheel_names.parse_file_name(wheel["url"]) == addon.file
@@ -84,7 +86,7 @@ def _convert(state: AddonState) -> Addon:
     return msgspec.convert({**state, "variables": variables}, Addon)
 
 
-def _list_staying(goal: Goal) -> dict[str, AddonState]:
+def _list_staying(goal: DesiredState) -> dict[str, AddonState]:
     noted = goal.machine.get_venv_state(goal.stack.venv or "").get("addons", {})
     torch = goal.stack.packages.get("torch")
     return {name: state for name, state in noted.items() if state["torch"] == torch}

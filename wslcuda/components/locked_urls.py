@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.hosts.link import Link
-from wslcuda.inputs import holding, pyproject_toml, setup_files, specs
-from wslcuda.inputs.package import Package
+from wslcuda.inputs import locked_lines, pyproject_toml, setup_files, specs
+from wslcuda.inputs.declared import FileIndex, Line, NeedsConsent, Package
 from wslcuda.lockfile import Url
-from wslcuda.resolve import export
-from wslcuda.solve.declared import FileIndex, Line, NeedsConsent
+from wslcuda.solve.joint import export
 from wslcuda.target import Problem
 from wslcuda.target.base import distributions
 from wslcuda.target.envs import extra_packages
@@ -27,7 +26,7 @@ class LockedUrls(NamedTuple):
     """Each URL's requirement, with its commit or its hash."""
 
 
-def describe(goal: Goal, link: Link) -> LockedUrls:
+def describe(goal: DesiredState, link: Link) -> LockedUrls:
     """Go by what is installed, and else look at the URL. Refuse where only a build could tell."""
     lines = [line for line in export.list_elsewhere(goal.solution) if not line.is_from_index]
     locked, venv = LockedUrls({}, [], []), str(goal.stack.venv)
@@ -39,7 +38,7 @@ def describe(goal: Goal, link: Link) -> LockedUrls:
         spellings = [line.text, *filter(None, [line.unheld])]
         is_met = len(extra_packages.list_unmet_specs(state, spellings)) < len(spellings)
         there = _find_installed(line, installed) if is_met and not goal.request.upgrade else None
-        url = holding.find_url(line)
+        url = locked_lines.find_url(line)
         found = _take_installed(there, line) or _look_up(line, url, goal, link)
         if found is None or found["requires"] is None:
             message = f"only its build can tell what {line.name or line.text} needs"
@@ -48,8 +47,8 @@ def describe(goal: Goal, link: Link) -> LockedUrls:
         name = distributions.normalize_name(line.name or found["name"] or "unnamed")
         locked.needed.extend(_select_needed(found["requires"], line, goal))
         if url:
-            locked.urls[holding.hash_url(url)] = Url(name, found["exact"])
-            locked.lines.append(f"{name} @ {holding.pin_url(url, found['exact'])}")
+            locked.urls[locked_lines.hash_url(url)] = Url(name, found["exact"])
+            locked.lines.append(f"{name} @ {locked_lines.pin_url(url, found['exact'])}")
     return locked
 
 
@@ -66,18 +65,18 @@ def _take_installed(there: Installed | None, line: Line) -> Found | None:
     held = re.search(r"(?:@|sha256[=:])([0-9a-f]{64}|[0-9a-f]{40})\b", line.text)
     exact = held[1] if held else there and there["exact"]
     is_other = there and there["exact"] not in (None, exact)
-    if not there or is_other or not (exact or holding.find_url(line) is None):
+    if not there or is_other or not (exact or locked_lines.find_url(line) is None):
         return None
     return {"exact": exact or "", "name": there["name"], "requires": there["requires"], "texts": {}}
 
 
-def _look_up(line: Line, url: str | None, goal: Goal, link: Link) -> Found | None:
+def _look_up(line: Line, url: str | None, goal: DesiredState, link: Link) -> Found | None:
     if url is None:
         return None
     if goal.request.index_consent != "given" and not url.startswith("git+file:"):
         raise NeedsConsent([FileIndex(url, line.source)])
-    held = holding.find_url(Line(line.text, line.source)) or url
-    if not (git := holding.split_git(held)):
+    held = locked_lines.find_url(Line(line.text, line.source)) or url
+    if not (git := locked_lines.split_git(held)):
         return link.call(direct_urls.read_archive, url=url.partition("#")[0])
     found = link.call(
         direct_urls.read_repository,
@@ -110,7 +109,7 @@ def _list_extras(line: Line) -> list[str]:
     return "".join(re.findall(r"\[([\w, .-]*)\]", line.text)[:1]).replace(",", " ").split()
 
 
-def _select_needed(requires: list[str], line: Line, goal: Goal) -> list[str]:
+def _select_needed(requires: list[str], line: Line, goal: DesiredState) -> list[str]:
     """Return those that apply here and that an index answers, without their markers."""
     needed, python = [], str(goal.stack.python)
     for text in requires:

@@ -1,29 +1,21 @@
 """Plan what pip's packages need in a venv and in conda's environment alike."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from wslcuda.components import steps
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import requirements_txt
-from wslcuda.machine.model import Machine
-from wslcuda.results import Emit, Event, Step
-from wslcuda.settings.request import Request
-from wslcuda.solve.declared import UsersIndex
+from wslcuda.results import Step
+from wslcuda.solve.joint.uv import read_index_config
 from wslcuda.target.base import distributions
 from wslcuda.target.envs import venv_state
-from wslcuda.target.installers import index_config
-from wslcuda.target.installers.index_config import IndexConfig
-from wslcuda.target.installers.installer_options import InstallerOptions
-from wslcuda.target.net import network
 
 if TYPE_CHECKING:
-    from wslcuda.resolve.uv import Uv
     from wslcuda.target.envs.states import PythonEnvironment
 
 
@@ -34,7 +26,7 @@ class PypiMirror(NamedTuple):
 
 
 def choose_pypi_mirror(
-    role: str, goal: Goal, path: str, prefers_pip: bool, link: Link
+    role: str, goal: DesiredState, path: str, prefers_pip: bool, link: Link
 ) -> PypiMirror:
     """Return the mirror that the request names, or else the one that uv or pip is set up with.
 
@@ -48,7 +40,7 @@ def choose_pypi_mirror(
     planned = [Step(role, "use index", [kept], why)] if kept and is_kept else []
     if link.is_replay or (request.pypi_mirror and not has_packages):
         return PypiMirror(request.pypi_mirror, planned)
-    config = _read_index_config(goal.machine.owner.name, path, prefers_pip, link)
+    config = read_index_config(goal.machine.owner.name, path, prefers_pip, link)
     extras = config["extra"] if has_packages and not goal.constraints.declared.no_index else []
     planned += [
         Step(role, "use index", [extra["url"]], f"before PyPI, as {extra['source']} says")
@@ -59,59 +51,6 @@ def choose_pypi_mirror(
     url, source, *_ = config["mirror"]
     step = Step(role, "use index", [url], f"in place of PyPI, as {source} says")
     return PypiMirror(url, [*planned, step], bool(extras))
-
-
-@contextlib.contextmanager
-def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) -> "Iterator[Uv]":
-    """Yield the uv that resolves for this host: its own, or ours where it is only described."""
-    from wslcuda.hosts.in_process import InProcessLink
-    from wslcuda.index import cache
-    from wslcuda.resolve.uv import open_uv
-    from wslcuda.settings import networks
-
-    name, user = link.name, request.user
-    if link.is_replay or machine.system.is_described:
-        link, user = InProcessLink(name, {}), None
-    if not link.network and link.is_local:
-        link.network = networks.build_local_network(request).encode()
-    venv = machine.resolve_in_home(request.venv) if request.venv else ""
-    config = _read_index_config(user, venv, request.installer == "pip", link)
-    mirror = request.pypi_mirror or (config["mirror"][0] if config["mirror"] else None)
-    extras = [] if request.bundle else config["extra"]
-    own = [UsersIndex(extra["url"], extra["source"], extra["is_pips"]) for extra in extras]
-    options: InstallerOptions = {
-        "installer": "uv",
-        "uv": find_own_uv(link),
-        "pypi_mirror": mirror,
-        "python_mirror": None,
-    }
-    # `plan` writes nothing, and `up` nothing before consent.
-    keeps_cache = request.verb == "pick" and link.is_local and not request.refresh
-    emit(Event("started", "solve", host=name))
-    try:
-        with open_uv(
-            link, options, user, cache.Cache().find_uv_folder() if keeps_cache else None, own
-        ) as uv:
-            yield uv
-    finally:
-        emit(Event("finished", "solve", host=name))
-
-
-def _read_index_config(user: str | None, venv: str, prefers_pip: bool, link: Link) -> IndexConfig:
-    config = link.call(index_config.observe, user=user, venv=venv, prefers_pip=prefers_pip)
-    secrets = [(extra["login"], extra["certificates"]) for extra in config["extra"]]
-    for login, certificates in [*secrets, *([config["mirror"][2:]] if config["mirror"] else [])]:
-        link.network = network.Network.decode(link.network).add_mirror(login, certificates).encode()
-    return config
-
-
-def find_own_uv(link: Link) -> str | None:
-    """Return the uv that came with wslcuda, if the host is this machine."""
-    from uv import find_uv_bin
-
-    with contextlib.suppress(FileNotFoundError):
-        return find_uv_bin() if link.is_local else None
-    return None
 
 
 def list_replacement_steps(
@@ -164,20 +103,3 @@ def _is_same_version(old: str, new: str) -> bool:
         return Version(old) == Version(new)
     except InvalidVersion:
         return old == new
-
-
-def find_default_index(link: Link, named: str | None) -> str:
-    """Return the mirror that uv or pip is set up with on this machine, or else uv's own index."""
-    from wslcuda.resolve.uv import open_uv
-
-    found = _read_index_config(None, "", False, link)["mirror"]
-    if url := named or (found[0] if found else None):
-        return url
-    options: InstallerOptions = {
-        "installer": "uv",
-        "uv": find_own_uv(link),
-        "pypi_mirror": None,
-        "python_mirror": None,
-    }
-    with open_uv(link, options, None, None) as uv:
-        return uv.find_default_index()

@@ -3,21 +3,21 @@
 from typing import cast
 
 from wslcuda.components import steps
-from wslcuda.components.base import Goal
+from wslcuda.components.base import DesiredState
+from wslcuda.inputs.declared import FileIndex, Line
 from wslcuda.results import Step
-from wslcuda.solve.declared import FileIndex, Line
 from wslcuda.target.addons import known
 from wslcuda.target.addons.addon_options import Addons, Prebuilt
-from wslcuda.target.envs import extra_packages
+from wslcuda.target.base import distributions
 from wslcuda.target.envs.venv_options import Resolution
 
 
-def build_resolution(goal: Goal) -> Resolution:
+def build_resolution(goal: DesiredState) -> Resolution:
     """Return the role's variable. Only the keys that say something are in it."""
     declared, solved = goal.constraints.declared, goal.solution.resolution
     if not (declared.lines or declared.files):
         return {}
-    from wslcuda.resolve.uv import build_sources
+    from wslcuda.solve.joint.uv import build_sources
 
     lines = [line for line in declared.lines if line.text in goal.constraints.additions]
     resolution = cast(Resolution, build_sources(declared))
@@ -34,7 +34,7 @@ def build_resolution(goal: Goal) -> Resolution:
     return resolution | cast(Resolution, {key: value for key, value in more.items() if value})
 
 
-def _list_applying(goal: Goal) -> list[Line]:
+def _list_applying(goal: DesiredState) -> list[Line]:
     from wslcuda.inputs import specs
 
     python, system = goal.stack.python or "3.12", goal.machine.system
@@ -42,16 +42,16 @@ def _list_applying(goal: Goal) -> list[Line]:
     return [line for line in lines if specs.applies(line, python, system)]
 
 
-def _list_ties(goal: Goal) -> dict[str, str]:
+def _list_ties(goal: DesiredState) -> dict[str, str]:
     lines = (line for line in _list_applying(goal) if line.name not in goal.stack.packages)
     return {str(line.name): line.index for line in lines if line.index}
 
 
-def _list_hashed(goal: Goal) -> dict[str, str]:
+def _list_hashed(goal: DesiredState) -> dict[str, str]:
     """Return the hashed lines of what the stack itself installs, where uv has not been asked."""
     from wslcuda.inputs import specs
 
-    tools = {extra_packages.parse_name(extra) for extra in goal.solution.extras}
+    tools = {distributions.parse_name(extra) for extra in goal.solution.extras}
     return {
         str(line.name): line.text
         for line in _list_applying(goal)
@@ -59,7 +59,7 @@ def _list_hashed(goal: Goal) -> dict[str, str]:
     }
 
 
-def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Addons:
+def build_addons(goal: DesiredState, following: dict[str, Prebuilt] | None = None) -> Addons:
     """Return the role's variable. `following` has the wheels that no resolver was asked for."""
     solved, addons = goal.solution.resolution, Addons()
     if goal.request.build not in (None, "auto"):
@@ -75,7 +75,7 @@ def build_addons(goal: Goal, following: dict[str, Prebuilt] | None = None) -> Ad
     return addons
 
 
-def list_steps(goal: Goal) -> list[Step]:
+def list_steps(goal: DesiredState) -> list[Step]:
     indexes = list_index_steps("torch", goal.constraints.declared.indexes)
     note = "from source, which runs their code"
     if any(index.is_waiting for index in goal.constraints.declared.indexes):
@@ -98,13 +98,13 @@ def list_index_steps(role: str, indexes: list[FileIndex]) -> list[Step]:
     ]
 
 
-def list_missing_libraries(goal: Goal) -> dict[str, str]:
+def list_missing_libraries(goal: DesiredState) -> dict[str, str]:
     """Return apt's packages that the project's need and the host lacks, each with who needs it."""
     if not (goal.machine.system.apt and goal.constraints.additions):
         return {}
     from wslcuda.catalog import packages
 
-    installed = goal.machine.evidence["dpkg"]["installed"]
+    installed = goal.machine.facts["dpkg"]["installed"]
     names = {*goal.stack.resolved, *goal.stack.requested}
     has_t64 = any(name.endswith("t64") for name in installed)
     needed = {
@@ -118,7 +118,7 @@ def list_missing_libraries(goal: Goal) -> dict[str, str]:
     return {name: why for name, why in needed.items() if name not in installed}
 
 
-def warn_of_libraries(goal: Goal) -> list[str]:
+def warn_of_libraries(goal: DesiredState) -> list[str]:
     """Name those of them that this run is not going to install."""
     missing = list_missing_libraries(goal)
     if not (missing and (goal.constraints.no_system or goal.constraints.no_build_deps)):
@@ -127,7 +127,7 @@ def warn_of_libraries(goal: Goal) -> list[str]:
     return [f"{'; '.join(missing.values())}. Run this, or send it to your admin: {line}"]
 
 
-def _list_torch_index(goal: Goal) -> list[str]:
+def _list_torch_index(goal: DesiredState) -> list[str]:
     """List torch's own index, if a line such as xformers==0.0.22+cu118 can come only from there."""
     unresolved = goal.solution.resolution.unresolved if goal.solution.resolution else []
     is_needed = any(line.is_from_index and "+cu" in line.text for line in unresolved)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from wslcuda.components import store_folders
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.target.toolchain import store
@@ -21,13 +21,13 @@ class PythonHeadersVariables(TypedDict):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     groups = goal.request.build_deps or ("python",)
     is_wanted = goal.constraints.rootless and "python" in groups and not goal.request.no_build_deps
     return is_wanted and lacks_headers(goal)
 
 
-def lacks_headers(goal: Goal) -> bool:
+def lacks_headers(goal: DesiredState) -> bool:
     """Tell whether the Python that the environment has, or will be made with, has no Python.h."""
     if not goal.stack.venv:
         return False
@@ -40,16 +40,16 @@ def lacks_headers(goal: Goal) -> bool:
         python["origin"] in origins
         and python["version"] == goal.stack.python
         and not python.get("has_headers", True)
-        for python in goal.machine.evidence["pythons"]
+        for python in goal.machine.facts["pythons"]
     )
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     channel = store_folders.choose_channel(_ROLE, goal, None)
     return {_ROLE: _build_variables(goal) | {"conda_channel": channel.url}}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal)
     python, pins = variables["version"], variables["pins"]
     path = store.get_headers_path(goal.machine.owner.home, python)
@@ -78,7 +78,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     )
 
 
-def _build_variables(goal: Goal) -> PythonHeadersVariables:
+def _build_variables(goal: DesiredState) -> PythonHeadersVariables:
     lock = goal.request.lock
     return {
         "version": str(goal.stack.python),

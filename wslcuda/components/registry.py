@@ -17,7 +17,7 @@ from wslcuda.components import (
     venv,
     verify,
 )
-from wslcuda.components.base import Component, Goal
+from wslcuda.components.base import Component, DesiredState
 from wslcuda.hosts.link import Link
 
 
@@ -63,7 +63,7 @@ BY_NAME = {role.name: role for role in ROLES}
 TITLES = {role.name: role.title for role in ROLES}
 
 
-def select_components(goal: Goal) -> list[Component]:
+def select_components(goal: DesiredState) -> list[Component]:
     """Return the components that the goal calls for, in the order of their first roles."""
     components = dict.fromkeys(role.component for role in ROLES if role.component)
     return [component for component in components if component.is_requested(goal)]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from wslcuda.components.base import DiskNeed, Download, Goal
+from wslcuda.components.base import DesiredState, DiskNeed, Download
 from wslcuda.hosts.link import Link
 from wslcuda.lockfile import Package as LockedPackage
 from wslcuda.results import Emit, Event, Step
@@ -25,7 +25,7 @@ class Channel(NamedTuple):
     warnings: list[str]
 
 
-def choose_channel(role: str, goal: Goal, link: Link | None) -> Channel:
+def choose_channel(role: str, goal: DesiredState, link: Link | None) -> Channel:
     """Return conda-forge, or the mirror that the request or the caller's conda settings name.
 
     The link is given that mirror's login.
@@ -57,7 +57,7 @@ def announce_choice(link: Link, emit: Emit) -> Iterator[None]:
     emit(Event("finished", "choose", host=link.name))
 
 
-def require_usable(path: str, goal: Goal, link: Link) -> None:
+def require_usable(path: str, goal: DesiredState, link: Link) -> None:
     from wslcuda.target.toolchain import staging
 
     if not link.is_replay and not path.startswith(SYSTEM + "/"):
@@ -87,7 +87,7 @@ def _classify(url: str | None) -> Literal["wheel", "tar", "conda"]:
     return "tar" if url.endswith(".tar.xz") else "conda"
 
 
-def estimate_disk_need(path: str, goal: Goal, packages: Sequence[Package]) -> DiskNeed:
+def estimate_disk_need(path: str, goal: DesiredState, packages: Sequence[Package]) -> DiskNeed:
     disk = "/usr" if path.startswith(SYSTEM + "/") else goal.machine.owner.home
     return DiskNeed(disk, _UNPACKED_RATIO * sum(package["size"] for package in packages))
 

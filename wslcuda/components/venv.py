@@ -9,10 +9,10 @@ from wslcuda.components import project_steps, python_headers, steps, store_folde
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
+    DesiredState,
     DiskNeed,
     Download,
     Expected,
-    Goal,
     RoleVariables,
 )
 from wslcuda.hosts.link import Link
@@ -20,6 +20,7 @@ from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
 from wslcuda.target.addons.addon_options import Addons
+from wslcuda.target.base import distributions
 from wslcuda.target.base.problem import shorten
 from wslcuda.target.envs import damage, extra_packages, venv_state
 from wslcuda.target.envs.venv_options import DownloadOptions, Resolution, Target
@@ -59,15 +60,15 @@ class _UvOptions(DownloadOptions):
     user: str
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     return bool(goal.stack.venv)
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return {"torch": _build_variables(goal)}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal)
     wanted = cast(
         Target, {**_build_options(variables, goal), "toolchain": _predict_toolchain(goal, before)}
@@ -79,7 +80,7 @@ def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
     return Change({"torch": variables}, planned, project_steps.warn_of_libraries(goal))
 
 
-def add_damage(goal: Goal, machine: Machine, link: Link) -> Machine | None:
+def add_damage(goal: DesiredState, machine: Machine, link: Link) -> Machine | None:
     """Return the machine with the damage in the goal's environment, if that has any."""
     state = machine.get_venv_state(goal.stack.venv or "")
     if state["state"] != "venv" or link.is_replay or state.get("is_cut_short"):
@@ -90,19 +91,9 @@ def add_damage(goal: Goal, machine: Machine, link: Link) -> Machine | None:
         return None
     states = [
         each | {"damage": found} if each["path"] == state["path"] else each
-        for each in machine.evidence["environments"]
+        for each in machine.facts["environments"]
     ]
-    return msgspec.structs.replace(machine, evidence=machine.evidence | {"environments": states})
-
-
-def build_uv_options(goal: Goal, link: Link) -> DownloadOptions:
-    """Return the options with which uv on the host would fill the environment."""
-    from wslcuda.components import pip_packages
-
-    variables = _build_variables(goal)
-    prefers_pip = variables["installer"] == "pip"
-    mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
-    return _build_options(_add_installer(variables, mirror.url, link), goal)
+    return msgspec.structs.replace(machine, facts=machine.facts | {"environments": states})
 
 
 def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
@@ -112,7 +103,7 @@ def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, ob
     return link.call(venv.converge, options=options, check=False)
 
 
-def _build_variables(goal: Goal) -> TorchVariables:
+def _build_variables(goal: DesiredState) -> TorchVariables:
     request, stack, python = goal.request, goal.stack, goal.solution.python
     assert stack.venv is not None
     assert python is not None
@@ -144,7 +135,7 @@ def _build_variables(goal: Goal) -> TorchVariables:
     return variables
 
 
-def _predict_toolchain(goal: Goal, before: Expected) -> Toolchain:
+def _predict_toolchain(goal: DesiredState, before: Expected) -> Toolchain:
     """Return what the role will find for the environment to compile with."""
     machine, cuda_home = goal.machine, goal.stack.cuda_home
     if not cuda_home:
@@ -152,28 +143,18 @@ def _predict_toolchain(goal: Goal, before: Expected) -> Toolchain:
     whole = before.list_whole_folders(machine)
     headers = store.get_headers_path(machine.owner.home, str(goal.stack.python))
     uses_headers = headers in whole and python_headers.lacks_headers(goal)
-    new_debs = before.packages.keys() - machine.evidence["dpkg"]["installed"].keys()
+    new_debs = before.packages.keys() - machine.facts["dpkg"]["installed"].keys()
     has_got_own = f"libpython{goal.stack.python}-dev" in new_debs
     return {
         "cuda_home": cuda_home,
         "compilers": selection.choose_compilers(
-            goal.solution.series, cuda_home, machine.evidence["system"], before.packages, whole
+            goal.solution.series, cuda_home, machine.facts["system"], before.packages, whole
         ),
         "python_headers": headers if uses_headers and not has_got_own else None,
     }
 
 
-def _add_installer(variables: TorchVariables, mirror: str | None, link: Link) -> TorchVariables:
-    """Return a copy with the mirror of PyPI, and on this machine with our own uv."""
-    from wslcuda.components import pip_packages
-
-    variables = variables | {"pypi_mirror": mirror}
-    if uv := pip_packages.find_own_uv(link):
-        variables["uv"] = uv
-    return variables
-
-
-def _build_options(variables: TorchVariables, goal: Goal) -> _UvOptions:
+def _build_options(variables: TorchVariables, goal: DesiredState) -> _UvOptions:
     """Return the role's variables as the target's functions take them."""
     return {
         **variables,
@@ -183,16 +164,21 @@ def _build_options(variables: TorchVariables, goal: Goal) -> _UvOptions:
     }
 
 
-def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Link) -> Change:
+def _plan_install(
+    goal: DesiredState, variables: TorchVariables, drift: Drift, link: Link
+) -> Change:
     """Return the change where packages are to be installed, and refuse what cannot be had."""
     from wslcuda.components import addons, pip_packages
+    from wslcuda.solve.joint.uv import find_own_uv
 
     compiled = addons.plan(goal, drift, link)
     if compiled.prebuilt:
         variables["addons"] = project_steps.build_addons(goal, compiled.prebuilt)
     prefers_pip = variables["installer"] == "pip"
     mirror = pip_packages.choose_pypi_mirror("torch", goal, variables["venv"], prefers_pip, link)
-    variables = _add_installer(variables, mirror.url, link)
+    variables["pypi_mirror"] = mirror.url
+    if program := find_own_uv(link):
+        variables["uv"] = program
     if "conda_channel" in variables:
         channel = store_folders.choose_channel("torch", goal, link)
         variables["conda_channel"] = channel.url
@@ -241,14 +227,14 @@ def _plan_install(goal: Goal, variables: TorchVariables, drift: Drift, link: Lin
 
 
 def _inspect_torch_wheel(
-    goal: Goal, options: DownloadOptions, index: LazyIndex
+    goal: DesiredState, options: DownloadOptions, index: LazyIndex
 ) -> tuple[list[DiskNeed], bool]:
     """Return the room that torch needs, and whether its metadata comes without the wheel."""
     machine, url, version = goal.machine, str(options["index_url"]), options["packages"]["torch"]
     wheel = index.find_torch(url, version)
     if wheel is None:
         return [], False
-    path = options["path"] if options["path"] in machine.evidence["disks"] else machine.owner.home
+    path = options["path"] if options["path"] in machine.facts["disks"] else machine.owner.home
     is_readable = index.has_metadata(url, version, bool(goal.constraints.torch_mirror))
     return [DiskNeed(path, UNPACKED_RATIO * index.fetch_size(wheel))], is_readable
 
@@ -257,7 +243,7 @@ def _require_downloads(
     machine: Machine, options: DownloadOptions, resolves_torch: bool, link: Link, addons: list[str]
 ) -> None:
     """Refuse what no index has. A lock's `addons` are looked for elsewhere."""
-    from wslcuda.target.envs import preflight, wheel_lock
+    from wslcuda.target.envs import preflight
 
     owner = machine.owner.name
     link.call(
@@ -271,7 +257,7 @@ def _require_downloads(
     locked = options.get("wheels", {})
     new = [name for name in locked if installed.get(name) != locked[name]["version"]]
     if names := [name for name in new if name not in addons]:
-        link.call(wheel_lock.require_obtainable, wanted=options, user=owner, names=names)
+        link.call(preflight.require_obtainable, wanted=options, user=owner, names=names)
 
 
 def _plan_replacements(
@@ -306,7 +292,7 @@ def _plan_replacements(
     specs = [*options["extras"], *options["additions"]]
     replacements = pip_packages.list_replacement_steps("torch", state, specs, resolved)
     has_urls = any(
-        "@" in spec or not extra_packages.parse_name(spec) for spec in options["additions"]
+        "@" in spec or not distributions.parse_name(spec) for spec in options["additions"]
     )
     has_gaps = has_urls or options["files"] or (replaces_torch and not resolves_torch)
     if not locked and (predicted is None or has_gaps):
@@ -335,7 +321,7 @@ def _list_downloads(machine: Machine, options: DownloadOptions, drift: Drift) ->
     new = {name: version for name, version in pins.items() if installed.get(name) != version}
     downloads += [Download("wheel", name, new[name], options["pypi_mirror"]) for name in new]
     for spec in map(extra_packages.strip_hashes, [*drift.extras, *drift.additions]):
-        if extra_packages.parse_name(spec) in pins:
+        if distributions.parse_name(spec) in pins:
             continue
         downloads.append(Download("wheel", spec, source=options["pypi_mirror"]))
     return downloads

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import cast
 
-from wslcuda.components.base import Change, Expected, ExtraChecks, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, ExtraChecks, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
@@ -36,16 +36,16 @@ class VerifyVariables(_OptionalVariables):
     mps: bool
 
 
-def is_requested(goal: Goal) -> bool:
+def is_requested(goal: DesiredState) -> bool:
     has_environment = goal.stack.venv or goal.solution.conda or goal.solution.libtorch_url
     return bool(has_environment or goal.installs_toolkit) and not goal.request.no_verify
 
 
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     return {"verify": _build_variables(goal, {})}
 
 
-def plan(goal: Goal, before: Expected, link: Link, emit: Emit) -> Change:
+def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal, before.checks)
     if not before.has_changes and _is_proven(goal, variables):
         return Change({"verify": variables})
@@ -71,7 +71,7 @@ def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, ob
     return link.call(stack_checks.converge, options=options, check=False)
 
 
-def build_proofs(goal: Goal, checks: ExtraChecks) -> dict[str, str]:
+def build_proofs(goal: DesiredState, checks: ExtraChecks) -> dict[str, str]:
     """Return what the record keeps once the checks have passed."""
     return _build_proofs(goal, _build_variables(goal, checks))
 
@@ -81,7 +81,7 @@ def get_proof_key(stack: Stack) -> str:
     return stack.venv or stack.conda or stack.libtorch or f"cuda-{stack.cuda}"
 
 
-def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
+def _build_variables(goal: DesiredState, checks: ExtraChecks) -> VerifyVariables:
     stack, machine = goal.stack, goal.machine
     optional: _OptionalVariables = {"imports": stack.requested} if stack.requested else {}
     if _has_unchosen_limit(goal):
@@ -106,7 +106,7 @@ def _build_variables(goal: Goal, checks: ExtraChecks) -> VerifyVariables:
     }
 
 
-def _has_unchosen_limit(goal: Goal) -> bool:
+def _has_unchosen_limit(goal: DesiredState) -> bool:
     """Tell whether a torch or a project has led to a CUDA with a known limit on these GPUs."""
     request, built_for = goal.request, values.find_torch_series(f"+{goal.stack.variant}")
     is_chosen = request.cuda or values.find_torch_series(request.torch)
@@ -114,14 +114,14 @@ def _has_unchosen_limit(goal: Goal) -> bool:
     return bool(has_limit and (request.names_packages or request.torch) and not is_chosen)
 
 
-def _is_proven(goal: Goal, variables: VerifyVariables) -> bool:
+def _is_proven(goal: DesiredState, variables: VerifyVariables) -> bool:
     # A pass on the GPUs also answers a run that does not ask for them.
     asked, on_gpus = _build_proofs(goal, variables), _build_proofs(goal, variables | {"gpu": True})
     recorded = goal.machine.record.proofs
     return all(recorded.get(key) in (asked[key], on_gpus[key]) for key in asked)
 
 
-def _build_proofs(goal: Goal, variables: VerifyVariables) -> dict[str, str]:
+def _build_proofs(goal: DesiredState, variables: VerifyVariables) -> dict[str, str]:
     """Give each optional part its own proof, so that leaving it out needs no new one."""
     parts = list(variables["extra_toolkits"])
     if variables.get("cudnn"):

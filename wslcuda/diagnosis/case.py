@@ -82,13 +82,13 @@ class Case:
 
     @property
     def dpkg(self) -> DpkgState:
-        return self.machine.evidence["dpkg"]
+        return self.machine.facts["dpkg"]
 
     @property
     def smi(self) -> SmiOutput:
         """Return nvidia-smi's output, or an empty one if there is no nvidia-smi."""
         absent: SmiOutput = {"path": "", "status": 0, "query": "", "banner": ""}
-        return self.machine.evidence["nvidia_smi"] or absent
+        return self.machine.facts["nvidia_smi"] or absent
 
     @property
     def is_wsl2(self) -> bool:

@@ -5,18 +5,26 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from wslcuda.diagnosis import pasting, tailoring
+from wslcuda.catalog import torch
+from wslcuda.diagnosis import parties, pasting
 from wslcuda.diagnosis.cause import Cause, LogPattern
 from wslcuda.diagnosis.causes import CAUSES
+from wslcuda.diagnosis.causes.torch import REINSTALL
 from wslcuda.diagnosis.log import Log
 from wslcuda.results import Finding, UsageError
+from wslcuda.target.addons import known
 from wslcuda.target.base import shell
+from wslcuda.target.base.system import parse_version
+from wslcuda.target.checks.torch_checks import can_run_on
+from wslcuda.target.installers import torch_index
 
 MOST_CHARACTERS = 8 << 20
 _MOST_FINDINGS = 6
 # What a shell puts around a message.
 _NOTHING_MORE = re.compile(r"(?:\W|\d|bash|zsh|error|core dumped){0,40}")
 _AROUND = 60
+# An RTX 30, where the log names no GPU.
+_USUAL_GPU = "8.6"
 
 
 class Recognized(Struct, frozen=True):
@@ -79,13 +87,13 @@ def _rank(candidate: _Candidate) -> tuple[bool, float]:
 
 def _match_cause(cause: Cause, log: Log) -> _Candidate | None:
     """Weigh a cause by its heaviest pattern that matches."""
-    patterns = (LogPattern(known) if isinstance(known, str) else known for known in cause.patterns)
-    for known in sorted(patterns, key=lambda known: -known.weight):
-        match = log.search(known.pattern)
-        if match and _is_in_context(known, match, log):
+    patterns = (LogPattern(each) if isinstance(each, str) else each for each in cause.patterns)
+    for each in sorted(patterns, key=lambda each: -each.weight):
+        match = log.search(each.pattern)
+        if match and _is_in_context(each, match, log):
             verdict = cause.judge(log) if cause.judge else None
             bonus, why = verdict or (0, "")
-            weight = known.weight + bonus
+            weight = each.weight + bonus
             return _Candidate(weight, cause, match.span(), why) if weight > 0 else None
     return None
 
@@ -106,6 +114,50 @@ def _build_finding(candidate: _Candidate, log: Log) -> Finding:
     ]
     tell = f"To tell: {cause.tell}" if candidate.weight < 1 else ""
     evidence = " ".join(filter(None, [f'The text says "{quoted[:300]}".', candidate.why, tell]))
-    return Finding(
-        cause.code, cause.severity, cause.summary, evidence, tailoring.tailor(cause, log)
+    return Finding(cause.code, cause.severity, cause.summary, evidence, _tailor(cause, log))
+
+
+def _tailor(cause: Cause, log: Log) -> str:
+    remedy = (cause.advise(log) if cause.advise else None) or cause.remedy
+    if log.package in known.ADDONS:
+        remedy = remedy.replace("PACKAGE", str(log.package))
+    python = log.interpreter
+    if python is None:
+        return remedy
+    if python.venv:
+        venv = "--venv " + parties.quote_path(python.venv)
+        remedy = re.sub("--venv (PATH|VENV)", lambda _: venv, remedy)
+    elif REINSTALL in remedy and (reinstall := _format_reinstall(log)):
+        remedy = remedy.replace(REINSTALL, reinstall)
+    return re.sub(r"(?m)^python(?= -)", lambda _: python.format_command(), remedy)
+
+
+def _format_reinstall(log: Log) -> str | None:
+    """Return pip's command for the newest torch that suits what the log names."""
+    gpu = log.capability or _USUAL_GPU
+    builds = [
+        build
+        for build in torch.load_builds(torch.USUAL_PLATFORMS.get(log.os or "", "linux-x86_64"))
+        if build.torchvision
+        and not torch.is_nightly(build.torch)
+        and "existence" not in build.unconfirmed
+        and (log.python is None or log.python in build.pythons)
+        and any(can_run_on(kernel, gpu) for kernel in build.kernels)
+    ]
+    if not builds:
+        return None
+    # An unnamed GPU may be a recent one, and the oldest CUDA among equals suits most drivers.
+    build = max(
+        builds,
+        key=lambda build: (
+            log.capability or max(map(parse_version, build.kernels)),
+            parse_version(torch.strip_variant(build.torch)),
+            [-part for part in parse_version(build.cuda or "")],
+        ),
+    )
+    pins = f"torch=={build.torch} torchvision=={build.torchvision}"
+    pins += f" torchaudio=={build.torchaudio}" if build.torchaudio else ""
+    return (
+        "# wslcuda pick --format pip gives the versions for your very GPU and driver.\n"
+        f"python -m pip install {pins} --index-url {torch_index.DEFAULT_MIRROR}/{build.variant}"
     )

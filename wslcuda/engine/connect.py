@@ -1,8 +1,9 @@
 """Connect to the hosts with their network settings, and probe them, as root where needed."""
 
+import time
 from typing import TypedDict
 
-from wslcuda.engine import fleet, host_locks
+from wslcuda.engine import fleet
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.hosts.link import Link
 from wslcuda.hosts.sudo import AskPassword, SudoPrompt
@@ -11,6 +12,8 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Event, Host, HostT, Report
 from wslcuda.settings import networks
 from wslcuda.settings.request import Request
+from wslcuda.target import Problem
+from wslcuda.target.base import host_lock
 from wslcuda.target.facts import probe
 
 Password = str | AskPassword | None
@@ -18,6 +21,7 @@ Password = str | AskPassword | None
 _PROBE_S = 90
 # conda may take two minutes to say where its environments are.
 _PLACES_PROBE_S = _PROBE_S + 150
+_ASK_AGAIN_S = 1
 
 
 class ProbeOptions(TypedDict, total=False):
@@ -49,7 +53,7 @@ def connect(
             emit(Event("ended", host=host.link.name, text=host.report.result))
     fleet.run_on_all(hosts, connect_one, emit)
     if takes_lock:
-        host_locks.take_locks(hosts, emit)
+        _take_locks(hosts, emit)
     for host in hosts:
         elevate(host, sudo)
 
@@ -81,7 +85,7 @@ def observe(request: Request, link: Link, sees_places: bool = False) -> Machine:
     options = build_probe_options(request, sees_places)
     limit_s = _PLACES_PROBE_S if sees_places and names_places(request) else _PROBE_S
     facts = link.call_within(limit_s, probe.observe, **options)
-    return model.apply_overrides(model.from_evidence(facts), request)
+    return model.apply_overrides(model.from_facts(facts), request)
 
 
 def names_places(request: Request) -> bool:
@@ -95,3 +99,37 @@ def build_probe_options(request: Request, sees_places: bool) -> ProbeOptions:
         options["conda_name"], options["libtorch_path"] = request.conda, request.libtorch
         options["wheels"] = [source for source in request.wheel if not source.startswith("http")]
     return options
+
+
+def _take_locks(hosts: list[FleetHost[HostT]], emit: Emit) -> None:
+    """Every run waits in the same order of hosts, so that two never wait for each other."""
+    if not any(host.request.wait for host in hosts):
+        fleet.run_on_all(hosts, lambda host: host.link.call(host_lock.take), emit)
+        return
+    taken = set()
+    for host in sorted(hosts, key=_identify):
+        # One host under two names would wait for itself.
+        may_wait = host.request.wait and _identify(host) not in taken
+        taken.add(_identify(host))
+        fleet.run_on_all([host], lambda host: _take_lock(host, may_wait, emit), emit)  # noqa: B023
+
+
+def _identify(host: FleetHost[HostT]) -> str:
+    return str(host.link.greeting.get("lock", ""))
+
+
+def _take_lock(host: FleetHost[HostT], may_wait: bool, emit: Emit) -> None:
+    link, has_waited = host.link, False
+    while True:
+        try:
+            link.call(host_lock.take)
+            break
+        except Problem as problem:
+            if problem.code != "already-running" or not may_wait:
+                raise
+        if not has_waited:
+            emit(Event("started", "wait", host=link.name))
+            has_waited = True
+        time.sleep(_ASK_AGAIN_S)
+    if has_waited:
+        emit(Event("finished", "wait", host=link.name))

@@ -32,7 +32,7 @@ def check_windows_drive(machine: Machine, needs: Sequence[DiskNeed], link: Link)
     """Hold the needs against the Windows drive that WSL's disk is on, and return any warning."""
     if not machine.system.wsl or link.is_replay:
         return []
-    size = sum(need.size for need in needs if _is_in_distro(machine.evidence["disks"], need))
+    size = sum(need.size for need in needs if _is_in_distro(machine.facts["disks"], need))
     if not size:
         return []
     from wslcuda.target.base import windows

@@ -1,13 +1,16 @@
 """Apply one host's plan, and see a new driver through its reboot."""
 
 import contextlib
+import os
+import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
 from wslcuda.components import driver, registry
-from wslcuda.engine import connect, host_record, planning, prefetching, resume_unit, run_playbook
+from wslcuda.engine import connect, host_record, planning, prefetching, run_playbook
 from wslcuda.engine.ansible_events import EventHandler
-from wslcuda.engine.work import Plan, Work, build_extra_vars, build_run_plan
+from wslcuda.engine.work import InstallPlan, Plan, build_extra_vars, build_run_plan
 from wslcuda.hosts.link import UNREACHABLE, Link
 from wslcuda.results import Emit, Event, Finding, HostReport
 from wslcuda.target import Problem
@@ -27,11 +30,26 @@ _REBOOTING = (
     "This machine reboots in a minute, and then runs the checks on its GPUs. "
     "See them with: journalctl -u wslcuda-resume"
 )
+_RESUME_UNIT = """\
+# Written by wslcuda: runs the checks once, after the reboot for a new driver.
+[Unit]
+Description=wslcuda's checks on the new driver
+After=network.target nvidia-persistenced.service nvidia-fabricmanager.service
+
+[Service]
+Type=oneshot
+User={user}
+ExecStartPre=+/bin/rm -f /etc/systemd/system/%n /etc/systemd/system/multi-user.target.wants/%n
+ExecStart={command}
+
+[Install]
+WantedBy=multi-user.target
+"""
 
 
-def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
+def apply(work: Plan, link: Link, emit: Emit, report: HostReport) -> None:
     """Change the host as `work` says, and note the outcome in `report`."""
-    if isinstance(work, Plan):
+    if isinstance(work, InstallPlan):
         _run_roles(work, link, emit, report)
         if report.result == "ok" and any(step.role == "driver" for step in work.steps):
             _check_new_driver(work, link, emit, report)
@@ -43,7 +61,7 @@ def apply(work: Work, link: Link, emit: Emit, report: HostReport) -> None:
         work.finish(link, report)
 
 
-def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+def _run_roles(plan: InstallPlan, link: Link, emit: Emit, report: HostReport) -> None:
     active = {step.role for step in plan.steps if step.action != "reboot"}
     run_name = _begin_journal(plan, link) if active - {"verify"} else ""
     record = host_record.remember(plan, link)
@@ -63,7 +81,7 @@ def _run_roles(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
 
 
 def _play_resuming(
-    roles: list[str], plan: Plan, link: Link, emit: Emit, report: HostReport, run_name: str
+    roles: list[str], plan: InstallPlan, link: Link, emit: Emit, report: HostReport, run_name: str
 ) -> EventHandler:
     """Run the roles, and go on from the one that failed if the tunnel has dropped meanwhile.
 
@@ -86,7 +104,7 @@ def _play_resuming(
         resumptions += 1
 
 
-def _check_new_driver(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+def _check_new_driver(plan: InstallPlan, link: Link, emit: Emit, report: HostReport) -> None:
     """Reboot if that is due and allowed, and run the checks on the GPUs once they answer."""
     # The second plan is for the same stack, and neither reboots nor upgrades again.
     settled = plan.goal.constraints
@@ -94,7 +112,7 @@ def _check_new_driver(plan: Plan, link: Link, emit: Emit, report: HostReport) ->
         plan.request, cuda=settled.cuda, venv=settled.venv, reboot=False, upgrade=False
     )
     machine = connect.observe(request, link, sees_places=True)
-    report.reboot_due = driver_state.is_reboot_due(machine.evidence)
+    report.reboot_due = driver_state.is_reboot_due(machine.facts)
     if report.reboot_due and plan.request.reboot:
         _reboot(plan, link, emit, report)
         if link.is_local or report.result != "ok":
@@ -106,16 +124,16 @@ def _check_new_driver(plan: Plan, link: Link, emit: Emit, report: HostReport) ->
         return
     report.driver, report.gpus = machine.driver, machine.gpus
     checks = planning.plan(request, machine, link, emit)
-    if isinstance(checks, Plan) and {step.role for step in checks.steps} == {"verify"}:
+    if isinstance(checks, InstallPlan) and {step.role for step in checks.steps} == {"verify"}:
         _run_roles(checks, link, emit, report)
 
 
-def _reboot(plan: Plan, link: Link, emit: Emit, report: HostReport) -> None:
+def _reboot(plan: InstallPlan, link: Link, emit: Emit, report: HostReport) -> None:
     from wslcuda.target.nvidia.driver import require_idle
 
     link.call(require_idle)
     emit(Event("started", "reboot", host=link.name))
-    extra_vars = {"__wslcuda_unit": resume_unit.render(plan, link)} if link.is_local else {}
+    extra_vars = {"__wslcuda_unit": _render_resume_unit(plan, link)} if link.is_local else {}
     _play("reboot.yml", extra_vars, plan, link, emit, report)
     emit(Event("finished" if report.result == "ok" else "failed", "reboot", host=link.name))
     if report.result != "ok":
@@ -136,7 +154,7 @@ def _drop_reboot_warning(report: HostReport) -> None:
     report.warnings = [warning for warning in report.warnings if warning != driver.REBOOT_DUE]
 
 
-def _begin_journal(work: Work, link: Link) -> str:
+def _begin_journal(work: Plan, link: Link) -> str:
     """Open a run in the host's journal, and return its name."""
     return link.call(journal.begin, plan=build_run_plan(work.machine, work.stack, work.steps))
 
@@ -144,7 +162,7 @@ def _begin_journal(work: Work, link: Link) -> str:
 def _play(
     playbook: str,
     extra_vars: Mapping[str, object],
-    work: Work,
+    work: Plan,
     link: Link,
     emit: Emit,
     report: HostReport,
@@ -173,3 +191,22 @@ def _explain_failure(outcome: EventHandler) -> list[Finding]:
     if outcome.error.code == "install-failed":  # It is an isolated build that lacks torch.
         findings = [finding for finding in findings if finding.code != "torch-missing"]
     return findings[:3]
+
+
+def _render_resume_unit(plan: InstallPlan, link: Link) -> str:
+    """Return a unit for an `up` that has only the checks left, with every setting spelled out."""
+    request, stack = plan.request, plan.solution.stack
+    line = replace(request, typed=("cuda_mirror", "cuda_key", "gpu", "no_verify")).format_command(
+        cuda=stack.cuda,
+        torch=None if stack.packages else "none",
+        venv=stack.venv,
+        user=plan.machine.owner.name,
+        purge="none",
+        no_build_deps=True,
+        offline=True,
+    )
+    argv = [os.path.abspath(sys.executable), "-I", "-m", *shlex.split(line), "--yes"]
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
+    command = " ".join(f'"{word.translate(escapes)}"' for word in argv)
+    user = link.greeting["user"] if request.user in (None, link.greeting["user"]) else "root"
+    return _RESUME_UNIT.format(user=user, command=command)

@@ -3,7 +3,7 @@
 import msgspec
 
 from wslcuda.components import verify
-from wslcuda.engine.work import Plan
+from wslcuda.engine.work import InstallPlan
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record, Remembered
 from wslcuda.results import Stack
@@ -11,7 +11,7 @@ from wslcuda.solve import remembered
 from wslcuda.solve.solver import Solution
 
 
-def remember(plan: Plan, link: Link) -> Record:
+def remember(plan: InstallPlan, link: Link) -> Record:
     """Store the request. Before a change too, so that after a kill a bare `up` carries on."""
     record = add_request(plan.machine.record, plan.solution, is_proven=not plan.steps)
     if record != plan.machine.record:
@@ -19,7 +19,7 @@ def remember(plan: Plan, link: Link) -> Record:
     return record
 
 
-def remember_mirrors(record: Record, plan: Plan, link: Link) -> Record:
+def remember_mirrors(record: Record, plan: InstallPlan, link: Link) -> Record:
     """Store the typed mirrors, once they have served."""
     mirrors = remembered.update_mirrors(plan.request, plan.machine)
     if mirrors != record.mirrors:
@@ -27,7 +27,7 @@ def remember_mirrors(record: Record, plan: Plan, link: Link) -> Record:
     return record
 
 
-def store_proofs(record: Record, plan: Plan, link: Link) -> None:
+def store_proofs(record: Record, plan: InstallPlan, link: Link) -> None:
     proofs = record.proofs | verify.build_proofs(plan.goal, plan.after.checks)
     store(msgspec.structs.replace(record, proofs=proofs), plan.machine, link)
 
@@ -73,9 +73,9 @@ def _list_consents(solution: Solution) -> tuple[str, ...]:
     solved, indexes = solution.resolution, solution.inputs.declared.indexes
     if not indexes or (solved and not solved.pins):
         return ()
-    from wslcuda.inputs import holding
+    from wslcuda.inputs import locked_lines
 
-    return tuple(holding.hash_url(index.url) for index in indexes)
+    return tuple(locked_lines.hash_url(index.url) for index in indexes)
 
 
 def remove_run(now: Record, before: Record, stack: Stack, stays_whole: bool) -> Record:

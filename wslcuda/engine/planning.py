@@ -8,35 +8,27 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda import lockfile
-from wslcuda.components import conda, cuda, driver, registry, steps, venv
+from wslcuda.components import cuda, driver, registry, steps, venv
 from wslcuda.components.base import (
     Change,
     ChosenDriver,
+    DesiredState,
     DpkgInterrupted,
     Expected,
-    Goal,
     RoleVariables,
 )
 from wslcuda.engine import disk_space
-from wslcuda.engine.work import Plan, Repair, Work, choose_module_python
+from wslcuda.engine.work import InstallPlan, Plan, Repair, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex, open_index
-from wslcuda.inputs.gather import gather_constraints, read_declared
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
-from wslcuda.solve import remembered
-from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.declared import Declared
-from wslcuda.solve.stack import solve_stack
+from wslcuda.solve import entry, remembered
 from wslcuda.target import Problem
 from wslcuda.target.base import shell
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from wslcuda.resolve.uv import Uv
-    from wslcuda.solve.conda import Resolver
     from wslcuda.target.nvidia.driver import DriverPlan, Wanted
 
 Indexes = Callable[[Request, Machine], LazyIndex | None]
@@ -49,82 +41,30 @@ def solve_goal(
     request: Request,
     machine: Machine,
     simulate_driver: "Callable[[Wanted], DriverPlan]",
-    resolve_conda: "Resolver | None" = None,
+    link: Link,
     indexes: Indexes = open_index,
-    link: Link | None = None,
     emit: Emit = lambda _: None,
-) -> Goal:
-    """Gather the constraints, choose the driver if one is asked for, and solve for the stack.
-
-    Without a `link`, uv is not asked, so the further packages meet torch only as they install.
-    """
-    declared = _read_declared(request, link)
-    reads_uv_project = bool(link and link.is_local)
-    constraints = gather_constraints(request, machine, reads_uv_project, declared)
-    chosen = None
+) -> DesiredState:
+    """Solve for the stack. A driver that is asked for limits that, so it is chosen first."""
+    constraints, chosen = entry.read_constraints(request, machine, link), None
     if request.install_driver:
         machine = driver.add_pci_gpus(machine)
         wanted = driver.build_options(request, constraints, machine)
         chosen = ChosenDriver(wanted, simulate_driver(wanted))
         machine = driver.assume_driver(machine, chosen.simulation)
     index = indexes(request, machine)
-    if not (declared.lines or declared.files):
-        solution = solve_stack(request, constraints, machine, index, resolve_conda)
-        return Goal(solution, machine, index, chosen)
-    from wslcuda.resolve import entry
-
-    if (
-        link
-        and request.needs_python
-        and not (request.conda or request.lock or constraints.uv_project)
-    ):
-        open_uv = partial(_open_resolver, request, machine, link, emit)
-        solution = entry.solve(request, machine, declared, constraints, index, open_uv)
-    else:
-        if link and declared.indexes and not link.is_replay:
-            constraints = _settle_indexes(constraints, request, machine, link, emit)
-        solution = solve_stack(request, constraints, machine, index, resolve_conda)
-        solution = entry.describe(solution, machine)
-    return Goal(solution, machine, index, chosen)
+    solution = entry.solve(request, constraints, machine, index, link, emit)
+    return DesiredState(solution, machine, index, chosen)
 
 
-def _settle_indexes(
-    constraints: Constraints, request: Request, machine: Machine, link: Link, emit: Emit
-) -> Constraints:
-    """Leave out PyPI's other names. No index is asked in such a plan, which is the consent."""
-    from wslcuda.resolve import consent
-
-    with _open_resolver(request, machine, link, emit) as uv:
-        given = replace(request, index_consent="given")
-        return replace(
-            constraints, declared=consent.settle(constraints.declared, given, machine, uv)
-        )
-
-
-def _read_declared(request: Request, link: Link | None) -> Declared:
-    if not (link and request.path):
-        return read_declared(request)
-    from wslcuda.resolve import entry
-
-    return read_declared(request, entry.build_reader(request, link))
-
-
-def _open_resolver(
-    request: Request, machine: Machine, link: Link, emit: Emit
-) -> "AbstractContextManager[Uv]":
-    from wslcuda.components import pip_packages  # An idle run does without it.
-
-    return pip_packages.open_resolver(request, machine, link, emit)
-
-
-def build_variables(goal: Goal) -> RoleVariables:
+def build_variables(goal: DesiredState) -> RoleVariables:
     """Return the variables of every role, for a playbook that runs them without a plan."""
     roles = {
         role: variables
         for component in registry.select_components(goal)
         for role, variables in component.build_variables(goal).items()
     }
-    is_interrupted = cuda.is_requested(goal) and goal.machine.evidence["dpkg"]["interrupted"]
+    is_interrupted = cuda.is_requested(goal) and goal.machine.facts["dpkg"]["interrupted"]
     if is_interrupted and (goal.driver or cuda.find_apt_work(goal).needs_apt):
         roles["dpkg_repair"] = {}
     return roles
@@ -132,14 +72,13 @@ def build_variables(goal: Goal) -> RoleVariables:
 
 def plan(
     request: Request, machine: Machine, link: Link, emit: Emit, indexes: Indexes = open_index
-) -> Work:
+) -> Plan:
     """Return what `up` would do: a Plan, or a Repair that has to come first."""
     request = remembered.add_mirrors(request, machine)
     solve = partial(
         solve_goal,
         request,
         simulate_driver=lambda wanted: driver.simulate(wanted, machine, link, emit),
-        resolve_conda=conda.build_resolver(request, machine, link, emit),
         indexes=indexes,
         link=link,
         emit=emit,
@@ -153,13 +92,13 @@ def plan(
     except DpkgInterrupted:
         return plan_repair(request, machine, link, None)
     except Problem as problem:
-        if problem.code.startswith("lock-"):
+        if problem.code in ("lock-differs", "lock-expired"):
             problem.hint = problem.hint or lockfile.RELOCK
         raise
 
 
 def plan_repair(request: Request, machine: Machine, link: Link, stack: Stack | None) -> Repair:
-    dpkg = machine.evidence["dpkg"]
+    dpkg = machine.facts["dpkg"]
     removals = [name for name, aim in dpkg["unfinished"].items() if aim == "remove"]
     installs = [name for name, aim in dpkg["unfinished"].items() if aim == "install"]
     note = "the rest of the plan follows once dpkg is in order"
@@ -171,9 +110,9 @@ def plan_repair(request: Request, machine: Machine, link: Link, stack: Stack | N
     return Repair(request, machine, stack, {"dpkg_repair": {}}, planned, warnings, python)
 
 
-def _plan_goal(goal: Goal, link: Link, emit: Emit) -> Plan:
+def _plan_goal(goal: DesiredState, link: Link, emit: Emit) -> InstallPlan:
     machine = goal.machine
-    expected = Expected(machine.evidence["dpkg"]["installed"])
+    expected = Expected(machine.facts["dpkg"]["installed"])
     changes: list[Change] = []
     for component in registry.select_components(goal):
         change = component.plan(goal, expected, link, emit)
@@ -183,7 +122,7 @@ def _plan_goal(goal: Goal, link: Link, emit: Emit) -> Plan:
             expected = replace(expected, has_changes=True)
 
     needs = [need for change in changes for need in change.disk_needs]
-    disk_space.require_room(machine.evidence["disks"], needs)
+    disk_space.require_room(machine.facts["disks"], needs)
     warnings = [
         *goal.solution.warnings,
         *(warning for change in changes for warning in change.warnings),
@@ -196,7 +135,7 @@ def _plan_goal(goal: Goal, link: Link, emit: Emit) -> Plan:
         msgspec.structs.replace(step, items=list(map(shell.redact, step.items))) for step in planned
     ]
     planned.sort(key=lambda step: list(registry.BY_NAME).index(step.role))
-    return Plan(
+    return InstallPlan(
         request=goal.request,
         machine=machine,
         stack=goal.stack,

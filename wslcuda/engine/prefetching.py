@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from wslcuda.engine.work import Plan
+from wslcuda.engine.work import InstallPlan
 from wslcuda.hosts.link import Link
 from wslcuda.target import Problem
 from wslcuda.target.base import background, cli_socket
@@ -18,7 +18,7 @@ class Prefetch(NamedTuple):
     user: str
 
 
-def choose(plan: Plan) -> Prefetch | None:
+def choose(plan: InstallPlan) -> Prefetch | None:
     """Return the wheels to fetch while apt works, if apt has anything to download before them."""
     kinds = {download.kind for change in plan.changes for download in change.downloads}
     options = next((change.prefetch for change in plan.changes if change.prefetch), None)

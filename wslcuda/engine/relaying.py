@@ -11,7 +11,7 @@ import msgspec
 from wslcuda.bundles.manifest import BUNDLE_URL
 from wslcuda.engine import fleet
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import Work
+from wslcuda.engine.work import Plan
 from wslcuda.hosts.link import Link
 from wslcuda.relay.server import Server
 from wslcuda.relay.store import Store
@@ -126,17 +126,18 @@ def reroute(request: Request, server: Server) -> Request:
 
 def _find_own_mirrors(request: Request) -> tuple[Request, Network]:
     """Fill in the PyPI and the conda-forge that this machine is set up with."""
-    from wslcuda.components import pip_packages, store_folders
+    from wslcuda.components import store_folders
     from wslcuda.hosts.in_process import InProcessLink
+    from wslcuda.solve.joint.uv import find_default_index
 
     link = InProcessLink("localhost", {})
     link.network = networks.build_local_network(replace(request, host=(), inventory=())).encode()
-    pypi = pip_packages.find_default_index(link, request.pypi_mirror)
+    pypi = find_default_index(link, request.pypi_mirror)
     conda = request.conda_mirror or store_folders.find_default_channel(link)
     return replace(request, pypi_mirror=pypi, conda_mirror=conda), Network.decode(link.network)
 
 
-def name_real_sources(work: Work) -> Work:
+def name_real_sources(work: Plan) -> Plan:
     """Return the work with each URL in its steps and stack as the user knows it."""
 
     def rename(text: str) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from wslcuda.engine import execution
 from wslcuda.engine.fleet import FleetHost, WorkerPool
-from wslcuda.engine.work import Work
+from wslcuda.engine.work import Plan
 from wslcuda.hosts import interrupts
 from wslcuda.results import Emit, Error, Event, HostReport
 
 
 class Rollout:
     def __init__(
-        self, hosts: list[FleetHost[HostReport]], plans: Mapping[str, Work], emit: Emit
+        self, hosts: list[FleetHost[HostReport]], plans: Mapping[str, Plan], emit: Emit
     ) -> None:
         """Each of `hosts` has steps, and consent to apply them."""
         self._hosts, self._plans, self._emit = hosts, plans, emit

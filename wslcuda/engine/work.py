@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import msgspec
 
 from wslcuda.components import registry
-from wslcuda.components.base import Change, Expected, Goal, RoleVariables
+from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import HostReport, Stack, Step
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Work:
+class Plan:
     request: Request
     machine: Machine
     stack: Stack | None
@@ -44,10 +44,10 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Plan(Work):
+class InstallPlan(Plan):
     """This is the work of an `up`."""
 
-    goal: Goal
+    goal: DesiredState
     changes: Sequence[Change]
     after: Expected
 
@@ -69,11 +69,11 @@ class Plan(Work):
         return formats.render_project_lines(self.solution)
 
 
-class IndexQuestion(Work):
+class IndexQuestion(Plan):
     """A project's index is asked only with consent, so the real plan is made after this."""
 
 
-class Repair(Work):
+class Repair(Plan):
     """apt can simulate nothing while dpkg is half way, so the real plan is made after this."""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from wslcuda.engine import fleet, host_record
 from wslcuda.engine.fleet import FleetHost
-from wslcuda.engine.work import IndexQuestion, Plan, Repair, Work
+from wslcuda.engine.work import IndexQuestion, InstallPlan, Plan, Repair
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.settings.request import SETTINGS
@@ -13,7 +13,7 @@ from wslcuda.solve import advice
 from wslcuda.target import Problem
 
 FleetHosts = list[FleetHost[HostReport]]
-Planner = Callable[[FleetHost[HostReport]], Work | None]
+Planner = Callable[[FleetHost[HostReport]], Plan | None]
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Consent:
 
 def plan_hosts(
     hosts: FleetHosts, planner: Planner, emit: Emit
-) -> tuple[Report[HostReport], dict[str, Work]]:
-    works: dict[str, Work] = {}
+) -> tuple[Report[HostReport], dict[str, Plan]]:
+    works: dict[str, Plan] = {}
 
     def plan_one(host: FleetHost[HostReport]) -> None:
         report = host.report
@@ -34,7 +34,7 @@ def plan_hosts(
             report.stack, report.steps = work.stack, work.steps
             report.warnings = [*host.link.list_ignored_variables(), *work.warnings]
             report.gpus, works[report.name] = work.machine.gpus, work
-            if isinstance(work, Plan):
+            if isinstance(work, InstallPlan):
                 report.pyproject = work.pyproject
                 report.sync_command = work.goal.constraints.sync_command
         emit(Event("finished", "plan", host=report.name))
@@ -78,7 +78,7 @@ def plan_and_apply(
 
 
 def _forbid_second_repair(planner: Planner) -> Planner:
-    def plan_once(host: FleetHost[HostReport]) -> Work | None:
+    def plan_once(host: FleetHost[HostReport]) -> Plan | None:
         work = planner(host)
         if isinstance(work, Repair):
             hint = "Let it end, then run this again."
@@ -91,12 +91,12 @@ def _forbid_second_repair(planner: Planner) -> Planner:
 def _apply(
     hosts: FleetHosts,
     report: Report[HostReport],
-    works: dict[str, Work],
+    works: dict[str, Plan],
     consent: Consent,
     emit: Emit,
 ) -> None:
     def remember(host: FleetHost[HostReport]) -> None:
-        if isinstance(work := works.get(host.link.name), Plan):
+        if isinstance(work := works.get(host.link.name), InstallPlan):
             host_record.remember(work, host.link)
 
     busy = [host for host in hosts if host.is_ok and host.report.steps]
@@ -107,7 +107,9 @@ def _apply(
             if not is_confirmed:
                 hint = "To go ahead without being asked, pass --yes."
                 raise Problem("not-confirmed", "the plan was not confirmed", hint=hint)
-            hint_without_root = _suggest_without_root(work) if isinstance(work, Plan) else None
+            hint_without_root = (
+                _suggest_without_root(work) if isinstance(work, InstallPlan) else None
+            )
             consent.sudo.set_up_become(host.link, work.needs_root, hint_without_root)
     fleet.run_on_all([host for host in hosts if host not in busy], remember, emit)
     if ready := [host for host in busy if host.is_ok]:
@@ -116,7 +118,7 @@ def _apply(
         Rollout(ready, works, emit).run()
 
 
-def _suggest_without_root(plan: Plan) -> str | None:
+def _suggest_without_root(plan: InstallPlan) -> str | None:
     dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
     command = plan.solution.format_command(no_system=True, extra_toolkits=(), **dropped)
     lines = ["For the environment alone, try: " + command] if plan.solution.stack.packages else []

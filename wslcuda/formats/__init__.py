@@ -7,8 +7,8 @@ from typing import TypedDict
 
 from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
+from wslcuda.index import listing
 from wslcuda.results import Stack
-from wslcuda.solve import listing
 from wslcuda.solve.solver import Solution
 from wslcuda.target.addons import known
 from wslcuda.target.base.system import parse_version

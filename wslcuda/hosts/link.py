@@ -12,6 +12,7 @@ from wslcuda.target import Problem
 
 if TYPE_CHECKING:
     from wslcuda.hosts.tunnel import Tunnel
+    from wslcuda.target.installers.index_config import IndexConfig
     from wslcuda.target.rpc.dispatch import Reply
     from wslcuda.target.rpc.server import Greeting, Request
 
@@ -50,6 +51,8 @@ class Link(ABC):
     is_local = is_replay = False
     is_direct = False
     """Whether the roles' work is called without Ansible."""
+    index_config: "IndexConfig | None" = None
+    """The owner's own indexes, where those are known and the host cannot be asked."""
 
     def __init__(self, name: str, variables: Variables) -> None:
         """Keep the inventory's `variables`, of which a link reads those named ansible_*."""

@@ -13,9 +13,10 @@ from wslcuda.target import Problem
 class Replay(RootlessLink):
     is_replay = True
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str = "") -> None:
+        """Without a `path`, it stands for a host whose facts the caller has already."""
         super().__init__(path, {})
-        self._snapshot = snapshot.read(path)
+        self._snapshot = snapshot.read(path) if path else None
 
     def open(self) -> None:
         self.greeting |= {"user": "user", "is_root": True}
@@ -23,7 +24,7 @@ class Replay(RootlessLink):
     def invoke(
         self, function: str, arguments: Mapping[str, object], limit_s: float | None = None
     ) -> object:
-        content = msgspec.to_builtins(self._snapshot)
+        content = msgspec.to_builtins(self._snapshot or self._refuse())
         answers = {
             "facts.doctor_facts.observe": content,
             **dict.fromkeys(

@@ -10,6 +10,7 @@ from wslcuda.hosts import session
 from wslcuda.hosts.link import Become, Link, get_remote_name, unwrap_reply
 from wslcuda.runner import launch
 from wslcuda.target import Problem
+from wslcuda.target.base.problem import Code
 from wslcuda.target.rpc import server
 
 _NOT_PASSED_ON = ("ansible_become", "ansible_password", "ansible_ssh_pass", "ansible_sudo")
@@ -78,5 +79,5 @@ class AnsibleLink(Link):
             return unwrap_reply(json.loads("{" + answer))
         texts = (result.get("msg"), result.get("stderr"), result.get("module_stderr"))
         lines = [line for text in texts for line in str(text or "").strip().splitlines()]
-        code = "unreachable" if kind == "runner_on_unreachable" else "probe-failed"
+        code: Code = "unreachable" if kind == "runner_on_unreachable" else "probe-failed"
         raise Problem(code, "Ansible could not run wslcuda's code on the host", lines[-3:])

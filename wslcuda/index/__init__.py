@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from wslcuda.index.listing import Wheel
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
-from wslcuda.solve.listing import Wheel
 from wslcuda.target.installers import torch_index
 
 if TYPE_CHECKING:

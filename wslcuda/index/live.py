@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from wslcuda.index import pages, web
 from wslcuda.index.cache import Cache
-from wslcuda.solve.listing import PROJECTS, UNREACHABLE, Wheel
+from wslcuda.index.listing import PROJECTS, Wheel
 from wslcuda.target import Problem
 from wslcuda.target.installers import torch_index
 from wslcuda.target.net import network
@@ -106,7 +106,9 @@ class LiveIndex:
         if not pages.is_project_page(text, project):
             evidence = f"{url} is no list of {project}'s files; a proxy's login page, perhaps."
             hint = f"Open it in a browser, or name a mirror with {_FLAG}."
-            raise Problem(UNREACHABLE, "something other than the index answers", [evidence], hint)
+            raise Problem(
+                "mirror-unreachable", "something other than the index answers", [evidence], hint
+            )
         if self._cache and cached is None:
             self._cache.put(url, content)
         return text
@@ -131,7 +133,7 @@ def _extract_metadata(client: web.Client, wheel: Wheel) -> bytes:
                 return file.read(1 << 20)
     except (zipfile.BadZipFile, StopIteration, zlib.error, EOFError, RuntimeError, ValueError):
         message = f"the index lists {wheel.url}, but serves no wheel there"
-        raise Problem(UNREACHABLE, message) from None
+        raise Problem("mirror-unreachable", message) from None
 
 
 def _fetch_python_downloads(client: web.Client, mirror: str, platform: str) -> list[str]:
@@ -144,4 +146,4 @@ def _fetch_python_downloads(client: web.Client, mirror: str, platform: str) -> l
         ]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         message = f"{mirror} is not a list of Python downloads in uv's format"
-        raise Problem(UNREACHABLE, message, hint="Check --python-mirror.") from None
+        raise Problem("mirror-unreachable", message, hint="Check --python-mirror.") from None

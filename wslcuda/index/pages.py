@@ -7,7 +7,7 @@ from urllib.parse import urldefrag, urljoin
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wslcuda.catalog import wheel_names
-from wslcuda.solve.listing import Wheel
+from wslcuda.index.listing import Wheel
 from wslcuda.target.net import pages
 
 
@@ -19,9 +19,10 @@ def is_project_page(text: str, project: str) -> bool:
 
 def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
     """List the page's wheels for `platform`."""
-    platform_suffix = re.compile(rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl$")
+    suffix = rf"(?:{wheel_names.TAGS[platform]}|-any)\.whl"
+    platform_suffix = re.compile(suffix + "$")
     wheels = []
-    for link in _list_links(text):
+    for link in _list_links(text, suffix):
         href = link.target.partition("#")[0]
         if not href.endswith(".whl") or not platform_suffix.search(href[-80:]):
             continue
@@ -45,9 +46,9 @@ def parse_wheels(text: str, url: str, platform: str) -> list[Wheel]:
     return wheels
 
 
-def _list_links(text: str) -> list[pages.Link]:
+def _list_links(text: str, holding: str = "") -> list[pages.Link]:
     try:
-        return list(pages.list_links(text))
+        return list(pages.list_links(text, holding))
     except ValueError:
         return []
 

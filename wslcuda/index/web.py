@@ -6,7 +6,7 @@ import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
-from wslcuda.solve.listing import DEFAULT_MIRROR, PROXY_FAILED, TLS_FAILED, UNREACHABLE
+from wslcuda.index.listing import DEFAULT_MIRROR
 from wslcuda.target import Problem
 from wslcuda.target.base import failure_hints
 from wslcuda.target.net import http_client, network
@@ -81,20 +81,22 @@ def _explain_error(error: Exception, url: str, flag: str, proxy: str | None) -> 
     cause = error.reason if isinstance(error, urllib.error.URLError) and not status else error
     if isinstance(cause, http_client.TooLarge):
         message = "something other than the index answers"
-        return Problem(UNREACHABLE, message, [f"{url}: {cause}"], f"Check {flag}.")
+        return Problem("mirror-unreachable", message, [f"{url}: {cause}"], f"Check {flag}.")
     if isinstance(cause, ssl.SSLError):
         detail = getattr(cause, "verify_message", None) or cause.reason or cause
         hint = failure_hints.NAME_THE_CA
-        problem = Problem(TLS_FAILED, "TLS to the index failed", [f"{url}: {detail}"], hint)
+        problem = Problem(
+            "corporate-tls-proxy", "TLS to the index failed", [f"{url}: {detail}"], hint
+        )
         return failure_hints.explain(problem)
     if proxy and isinstance(cause, ValueError | http.client.InvalidURL):
-        return Problem(PROXY_FAILED, f"{proxy} is not a proxy's URL", hint=f"Check {proxy}.")
+        return Problem("proxy-failed", f"{proxy} is not a proxy's URL", hint=f"Check {proxy}.")
     evidence = [f"{url}: {cause}"]
     if status in (403, 407) or (proxy and status in (None, 502, 503, 504)):
         hint = f"Check {proxy or 'the proxy'}, or name a mirror with {flag}."
-        return Problem(PROXY_FAILED, "a proxy did not get through to the index", evidence, hint)
+        return Problem("proxy-failed", "a proxy did not get through to the index", evidence, hint)
     if status == 401:
         hint = f"Give it in {flag}, as https://USER:PASSWORD@HOST/..., or in ~/.netrc."
-        return Problem(UNREACHABLE, "the index asks for a login", evidence, hint)
+        return Problem("mirror-unreachable", "the index asks for a login", evidence, hint)
     hint = f"Check the network, or name a mirror with {flag}."
-    return Problem(UNREACHABLE, "the index does not answer", evidence, hint)
+    return Problem("mirror-unreachable", "the index does not answer", evidence, hint)

@@ -9,9 +9,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda.catalog import cuda, packages
 from wslcuda.inputs import ranges, reader
+from wslcuda.inputs.declared import Declared, Line, TorchIndex
 from wslcuda.inputs.requirements_txt import MAX_LINES, Parser
 from wslcuda.results import UsageError
-from wslcuda.solve.declared import Declared, Line, TorchIndex
 from wslcuda.target.base import distributions
 from wslcuda.target.base.problem import shorten
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from wslcuda import lockfile, stored
 from wslcuda.inputs import poetry, reader
+from wslcuda.inputs.declared import Locked, ProjectLock
 from wslcuda.results import UsageError
-from wslcuda.solve.declared import Locked, ProjectLock
 from wslcuda.target.base import distributions
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ import shlex
 from msgspec import Struct
 
 from wslcuda.inputs import ranges
-from wslcuda.inputs.package import Package
+from wslcuda.inputs.declared import Package
 from wslcuda.results import UsageError
 from wslcuda.target.base import distributions
 

@@ -11,13 +11,12 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda import lockfile
-from wslcuda.inputs import conda_files, holding, lock_files, reader, specs
-from wslcuda.inputs.package import Package
+from wslcuda.inputs import conda_files, lock_files, locked_lines, reader, specs
+from wslcuda.inputs.declared import Declared, Line, Package
 from wslcuda.inputs.reader import Reader
 from wslcuda.inputs.requirements_txt import EVERY, Parser
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
-from wslcuda.solve.declared import Declared, Line
 from wslcuda.target import Problem
 from wslcuda.target.base import distributions, layout, user_files
 from wslcuda.target.envs.venv_state import MATCHED_SET
@@ -130,7 +129,7 @@ def _settle(declared: Declared, request: Request) -> Declared:
     elif request.upgrade:
         declared.lock = None
     if declared.lock:
-        declared.lines[:] = holding.hold_urls(declared.lines, declared.lock)
+        declared.lines[:] = locked_lines.hold_urls(declared.lines, declared.lock)
     if request.bundle:  # It holds what those indexes had, and stands for them all.
         declared.indexes, declared.no_index = [], None
         declared.lines[:] = [msgspec.structs.replace(line, index=None) for line in declared.lines]
@@ -284,7 +283,7 @@ def _add_lock(
     parser.declared.lock = lock = lock_files.parse(path, text)
     if name not in ("uv.lock", "poetry.lock"):
         own = replace(parser, folder=os.path.abspath(folder))
-        for line in holding.list_own_lines(lock):
+        for line in locked_lines.list_own_lines(lock):
             own.add_line(line, path)
         return set()
     path = os.path.join(folder, "pyproject.toml")

@@ -14,13 +14,11 @@ from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wslcuda.inputs import poetry, reader, specs
-from wslcuda.inputs.package import Package
+from wslcuda.inputs.declared import Declared, Package
 from wslcuda.inputs.poetry import PoetryTable
 from wslcuda.inputs.requirements_txt import EVERY, Parser, match_torch_index
 from wslcuda.results import UsageError
-from wslcuda.solve.declared import Declared
 from wslcuda.target.base import distributions
-from wslcuda.target.envs import extra_packages
 
 
 class _Table(Struct, frozen=True, rename="kebab"):
@@ -138,7 +136,7 @@ class Pyproject:
         return poetry.add_table(package, tool.poetry) if tool.poetry else package
 
     def locate(self, spec: str) -> str:
-        name = re.escape(extra_packages.parse_name(spec) or spec).replace(r"\-", "[-_.]")
+        name = re.escape(distributions.parse_name(spec) or spec).replace(r"\-", "[-_.]")
         patterns = (rf"[\"']{re.escape(spec)}[\"']", rf"(?i:^\"?{name}\"? *=)")
         return reader.locate(self.text, self.path, *patterns)
 
@@ -155,10 +153,10 @@ class Pyproject:
         self, spec: str, root: "Pyproject", extras: Sequence[str], parser: Parser
     ) -> Iterator[str]:
         """Yield a requirement's lines: one for each source that uv has for it, and the rest."""
-        name = extra_packages.parse_name(spec)
+        name = distributions.parse_name(spec)
         overrides = self.document.tool.uv.override_dependencies
         overriding = [
-            other for other in overrides if name and extra_packages.parse_name(other) == name
+            other for other in overrides if name and distributions.parse_name(other) == name
         ]
         owner = self if any(self._list_sources(name)) else root
         sources = [

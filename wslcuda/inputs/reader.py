@@ -1,19 +1,18 @@
 """Read a project's files, here or on the host that has the project."""
 
+import base64
 import functools
 import json
 import re
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from wslcuda import lockfile, stored
+from wslcuda.hosts.link import Link
 from wslcuda.results import UsageError
+from wslcuda.settings.request import Request
 from wslcuda.target.base import user_files
 from wslcuda.target.state import project_files
-
-if TYPE_CHECKING:
-    from wslcuda.target.state.project_files import Listing
 
 MAX_BYTES = 4 << 20
 MAX_LEVELS = 20
@@ -25,7 +24,7 @@ class Reader:
     def read_bytes(self, path: str, was_typed: bool) -> bytes:
         return stored.read_bytes(path, get_limit(path), was_typed)
 
-    def list_folder(self, path: str) -> "Listing":
+    def list_folder(self, path: str) -> project_files.Listing:
         return user_files.call(project_files.list_folder, user_files.expand_home(path))
 
     def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
@@ -60,3 +59,31 @@ def locate(text: str, path: str, *patterns: str) -> str:
         if match := re.search(r"(?m)^[^#\n]*?" + pattern, text):
             return f"{path}, line {text.count(chr(10), 0, match.end()) + 1}"
     return path
+
+
+class _HostReader(Reader):
+    """This reads on another host, or in another user's home."""
+
+    def __init__(self, link: Link, user: str | None) -> None:
+        self._link, self._user = link, user
+
+    def read_bytes(self, path: str, was_typed: bool) -> bytes:
+        encoded = self._link.call(
+            project_files.read_for, path=path, user=self._user, most_bytes=get_limit(path)
+        )
+        return base64.b64decode(encoded)
+
+    def list_folder(self, path: str) -> project_files.Listing:
+        return self._link.call(project_files.list_folder_for, path=path, user=self._user)
+
+    def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
+        return self._link.call(
+            project_files.find_projects_for, folder=folder, patterns=patterns, user=self._user
+        )
+
+
+def build_reader(request: Request, link: Link) -> Reader | None:
+    """Return what reads PATH, where that is on another host or in another user's home."""
+    if not request.path or link.is_replay or (link.is_local and not request.user):
+        return None
+    return _HostReader(link, request.user)

@@ -14,9 +14,9 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wslcuda.catalog import cuda, packages
+from wslcuda.inputs.declared import Declared, FileIndex, Line, TorchIndex
 from wslcuda.inputs.reader import Reader
 from wslcuda.results import UsageError
-from wslcuda.solve.declared import Declared, FileIndex, Line, TorchIndex
 from wslcuda.target.base import distributions, layout, user_files
 from wslcuda.target.envs import extra_packages
 from wslcuda.target.installers import torch_index
@@ -188,7 +188,7 @@ class Parser:
             text = (f"{egg[1]} @ " if egg else "") + place + marker
         elif _is_path(place, is_editable):
             text = ("-e " if is_editable else "") + self._to_url(place) + marker
-        elif not extra_packages.parse_name(text):
+        elif not distributions.parse_name(text):
             raise _build_line_error(text, source)
         try:
             requirement = parse_line(text)
@@ -224,7 +224,7 @@ def match_torch_index(url: str, mirror: str | None) -> re.Match[str] | None:
 
 def parse_line(line: str) -> Requirement | None:
     """Parse the text of a Line. A bare URL or path gives None."""
-    if not extra_packages.parse_name(line):
+    if not distributions.parse_name(line):
         return None
     return Requirement(extra_packages.strip_hashes(line))
 

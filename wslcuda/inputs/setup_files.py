@@ -8,7 +8,7 @@ import warnings
 
 import msgspec
 
-from wslcuda.inputs.package import Package
+from wslcuda.inputs.declared import Package
 from wslcuda.results import UsageError
 
 _FIELDS = {

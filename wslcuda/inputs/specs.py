@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from wslcuda.inputs.declared import Line
 from wslcuda.machine.model import System
-from wslcuda.solve.declared import Line
 from wslcuda.target import Problem
 from wslcuda.target.envs import extra_packages
 

@@ -64,11 +64,11 @@ def build_machine(request: Request) -> Machine:
 
 def forget_history(observed: Machine, keeps_toolkits: bool) -> Machine:
     """Drop what earlier runs left, since `pick` says what fits whatever they installed."""
-    evidence = observed.evidence.copy()
-    evidence["environments"] = []
+    facts = observed.facts.copy()
+    facts["environments"] = []
     if not keeps_toolkits:
-        evidence["toolkits"] = _describe_no_toolkits()
-    return msgspec.structs.replace(observed, record=Record(), evidence=evidence)
+        facts["toolkits"] = _describe_no_toolkits()
+    return msgspec.structs.replace(observed, record=Record(), facts=facts)
 
 
 def _describe_no_toolkits() -> Toolkits:

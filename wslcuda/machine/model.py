@@ -102,7 +102,7 @@ class Machine(Struct, frozen=True):
     gpus: list[Gpu]
     """The GPUs to build for: the ones found, unless others were described."""
     found_gpus: list[Gpu]
-    evidence: "Facts"
+    facts: "Facts"
     """The probe's facts, for the functions that the planner shares with the roles."""
 
     @property
@@ -120,7 +120,7 @@ class Machine(Struct, frozen=True):
 
     @property
     def pci_gpus(self) -> list[Gpu]:
-        ids = self.evidence["driver"]["pci_ids"]
+        ids = self.facts["driver"]["pci_ids"]
         return [Gpu(f"PCI device 10de:{pci_id[2:]}", gpus.find_by_pci_id(pci_id)) for pci_id in ids]
 
     @property
@@ -145,7 +145,7 @@ class Machine(Struct, frozen=True):
     @property
     def toolchains(self) -> list[store.Folder]:
         """Return the folders in which wslcuda itself keeps toolkits, compilers and headers."""
-        return self.evidence.get("toolchains", [])
+        return self.facts.get("toolchains", [])
 
     @property
     def system_toolkits(self) -> list[Toolkit]:
@@ -153,11 +153,11 @@ class Machine(Struct, frozen=True):
             Toolkit(
                 version=toolkit["series"],
                 path=toolkit["path"],
-                default=toolkit["real_path"] == self.evidence["toolkits"]["default"],
+                default=toolkit["real_path"] == self.facts["toolkits"]["default"],
                 damaged=not toolkit["nvcc"]
-                or bool(toolkit_state.list_damaged_packages(self.evidence, toolkit["series"])),
+                or bool(toolkit_state.list_damaged_packages(self.facts, toolkit["series"])),
             )
-            for toolkit in self.evidence["toolkits"]["found"]
+            for toolkit in self.facts["toolkits"]["found"]
         ]
 
     @property
@@ -169,14 +169,14 @@ class Machine(Struct, frozen=True):
                 venv_state.select_matched_set(state.get("packages", {})),
                 state.get("torch_cuda"),
             )
-            for state in self.evidence["environments"]
+            for state in self.facts["environments"]
             if state["state"] in ("venv", "broken")
         ]
 
     @property
     def is_busy(self) -> bool:
         """Return whether a run holds the host's lock. That includes the caller's own run."""
-        return bool(self.evidence.get("is_busy"))
+        return bool(self.facts.get("is_busy"))
 
     def find_project(self, venv: str) -> str | None:
         remembered = self.record.environments.get(venv, Remembered()).project
@@ -194,22 +194,22 @@ class Machine(Struct, frozen=True):
 
     def fill_report(self, host: Host) -> None:
         host.system, host.driver, host.gpus = str(self.system), self.driver, self.gpus
-        host.reboot_due = driver_state.is_reboot_due(self.evidence)
+        host.reboot_due = driver_state.is_reboot_due(self.facts)
 
     def has_nvcc(self, series: str | None) -> bool:
         """Return whether that series has a toolkit of the system's that an environment can use."""
-        toolkit = toolkit_state.find(self.evidence, series or "")
+        toolkit = toolkit_state.find(self.facts, series or "")
         return bool(toolkit and toolkit["nvcc"]) and self.system.os == "linux"
 
     def resolve_in_home(self, path: str) -> str:
-        return system.expand_path(path, self.evidence["owner"])
+        return system.expand_path(path, self.facts["owner"])
 
     def get_venv_state(self, path: str) -> "VenvState":
         """Return the facts of the venv at `path`.
 
         The probe looks at each default path that exists, so any other one is absent.
         """
-        for state in self.evidence["environments"]:
+        for state in self.facts["environments"]:
             if state["path"] == path:
                 return state
         return {"path": path, "state": "absent", "uid": self.owner.uid, "writable": True}
@@ -224,27 +224,27 @@ class _Validated(Struct):
     record: Record
 
 
-def from_evidence(evidence: "Facts") -> Machine:
-    driver, found_gpus = nvidia_smi.parse(evidence["nvidia_smi"])
-    facts = msgspec.convert(evidence, _Validated)
+def from_facts(facts: "Facts") -> Machine:
+    driver, found_gpus = nvidia_smi.parse(facts["nvidia_smi"])
+    valid = msgspec.convert(facts, _Validated)
     usable = [
-        python for python in facts.pythons if not python.is_emulated or python.origin == "asked"
+        python for python in valid.pythons if not python.is_emulated or python.origin == "asked"
     ]
     return Machine(
-        system=facts.system,
-        owner=facts.owner,
+        system=valid.system,
+        owner=valid.owner,
         pythons=usable,
-        record=facts.record,
+        record=valid.record,
         driver=driver,
         gpus=found_gpus,
         found_gpus=found_gpus,
-        evidence=evidence,
+        facts=facts,
     )
 
 
 def from_quick_facts(facts: "QuickFacts") -> Machine:
     """Build a machine of which apt's sources and the disks are unknown, as `pick` needs it."""
-    return from_evidence(
+    return from_facts(
         {
             "system": facts["system"],
             "dpkg": facts["dpkg"],

@@ -24,14 +24,14 @@ _COMMON = re.compile(
 )
 
 
-def scrub_snapshot(evidence: Facts, examination: object, names: Iterable[str]) -> dict[str, object]:
+def scrub_snapshot(facts: Facts, examination: object, names: Iterable[str]) -> dict[str, object]:
     """Return a snapshot's two parts without private details. `names` are hosts' and users'."""
 
-    home = evidence["owner"]["home"].rstrip("/")
+    home = facts["owner"]["home"].rstrip("/")
     hosts: dict[str, str] = {}
-    renamed = _alias_source_files(evidence["sources"])
+    renamed = _alias_source_files(facts["sources"])
     private = {
-        part for name in [*names, evidence["owner"]["name"]] for part in (name, name.split(".")[0])
+        part for name in [*names, facts["owner"]["name"]] for part in (name, name.split(".")[0])
     }
     words = sorted(
         (word for word in private if word and not _COMMON.fullmatch(word)), key=len, reverse=True
@@ -62,7 +62,7 @@ def scrub_snapshot(evidence: Facts, examination: object, names: Iterable[str]) -
         )
         return named.sub("user", text)
 
-    dpkg = evidence["dpkg"]
+    dpkg = facts["dpkg"]
     # What else is installed may tell whose machine it is.
     relevant = (
         r"g\+\+|gcc|python3|linux-|xserver-xorg-core|xwayland|lib(jpeg|freetype|gdal|tinfo|urcu)"
@@ -73,18 +73,18 @@ def scrub_snapshot(evidence: Facts, examination: object, names: Iterable[str]) -
         for name, version in dpkg["installed"].items()
         if name in dpkg["nvidia"] or re.match(relevant, name)
     }
-    evidence = {
-        **evidence,
-        "owner": evidence["owner"] | {"name": "user"},
+    facts = {
+        **facts,
+        "owner": facts["owner"] | {"name": "user"},
         "dpkg": dpkg
         | {
             "installed": installed,
             "held": [name for name in dpkg.get("held", []) if name in installed],
         },
-        "system": evidence["system"] | {"kernel": named.sub("user", evidence["system"]["kernel"])},
+        "system": facts["system"] | {"kernel": named.sub("user", facts["system"]["kernel"])},
     }
     return {
-        "evidence": _map_strings(evidence, scrub),
+        "evidence": _map_strings(facts, scrub),
         "examination": _map_strings(examination, scrub),
     }
 

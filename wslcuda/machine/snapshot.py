@@ -24,7 +24,7 @@ class Snapshot(Struct, frozen=True):
 def read(path: str) -> Snapshot:
     snapshot = stored.read(path, Snapshot, "snapshot", FORMAT, was_typed=True)
     try:
-        model.from_evidence(msgspec.convert(snapshot.evidence, Facts))
+        model.from_facts(msgspec.convert(snapshot.evidence, Facts))
     except msgspec.ValidationError as error:
         raise UsageError(f"{path} is no snapshot: in its evidence, {str(error)[:200]}") from None
     return snapshot

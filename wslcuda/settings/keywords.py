@@ -1,15 +1,16 @@
+# Generated from request.py by ./run docs.
 """The settings as the library's keywords, typed so that an editor completes and checks them.
 
 Import this under TYPE_CHECKING only, and annotate with `**settings: "Unpack[Settings]"`.
-request.py declares each setting, and a test holds these classes to it. None means not given.
+None means not given.
 """
 
-import os
 from collections.abc import Sequence
 from datetime import date
+from os import PathLike
 from typing import Literal, TypedDict
 
-_Path = str | os.PathLike[str]
+_Path = str | PathLike[str]
 # A version that could end in a zero, such as 3.10, cannot be a float.
 _Version = str | int
 _Series = str | int | float
@@ -29,7 +30,7 @@ class _ForEveryVerb(TypedDict, total=False):
     from_: _Path | None
 
 
-class _ForUpAndPick(_ForEveryVerb, total=False):
+class _ForUseAndPick(_ForEveryVerb, total=False):
     path: _Path | None
     torch: _Version | None
     nightly: bool | None
@@ -41,23 +42,19 @@ class _ForUpAndPick(_ForEveryVerb, total=False):
     as_of: str | date | None
     relax: bool | None
     build: Literal["auto", "never", "always"] | None
-    addon_mirror: str | Sequence[str] | None
     libtorch_debug: bool | None
     pypi_mirror: str | None
+    addon_mirror: str | Sequence[str] | None
     proxy: str | None
     ca_file: _Path | None
     offline: bool | None
     driver: _Version | None
 
 
-class _ForUpAndDoctor(_ForEveryVerb, total=False):
+class UseSettings(_ForUseAndPick, total=False):
+    """The keywords of `use`, whose `cuda` is its own."""
+
     venv: _Path | None
-    no_gpu_check: bool | None
-
-
-class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
-    """The keywords of `use`, whose `cuda` is an argument of its own."""
-
     purge: Literal["conflicts", "all", "none"] | None
     no_build_deps: bool | None
     build_deps: str | Sequence[str] | None
@@ -71,14 +68,15 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
     toolkit_from: Literal["pypi", "conda-forge", "nvidia"] | None
     docker: bool | None
     restart_docker: bool | None
-    kernel: bool | None
     cudnn: bool | _Version | None
     local_installer: bool | _Path | None
     local_installer_sha256: str | None
+    kernel: bool | None
     wheel: _Path | Sequence[_Path] | None
     installer: Literal["uv", "pip"] | None
     conda: _Path | None
     libtorch: _Path | None
+    no_gpu_check: bool | None
     no_verify: bool | None
     cuda_mirror: str | None
     cuda_key: str | None
@@ -94,18 +92,18 @@ class UseSettings(_ForUpAndPick, _ForUpAndDoctor, total=False):
 
 
 class Settings(UseSettings, total=False):
-    """The keywords of `up`, `plan`, `undo`, `lock`, `env`, `status` and `observe`."""
+    """The keywords of `up`, `plan` and the other verbs."""
 
     cuda: _Series | Sequence[_Series] | None
 
 
-class PickSettings(_ForUpAndPick, total=False):
+class PickSettings(_ForUseAndPick, total=False):
     """The keywords of `pick`."""
 
     cuda: _Series | Sequence[_Series] | None
     cpu: bool | None
     refresh: bool | None
-    os: Literal["wsl2", "wsl", "linux", "windows", "macos"] | None
+    os: Literal["wsl2", "linux", "windows", "macos", "wsl"] | None
     distro: str | None
     arch: str | None
     format: (
@@ -113,9 +111,11 @@ class PickSettings(_ForUpAndPick, total=False):
     )
 
 
-class DoctorSettings(_ForUpAndDoctor, total=False):
+class DoctorSettings(_ForEveryVerb, total=False):
     """The keywords of `doctor` and `verify`."""
 
+    venv: _Path | None
+    no_gpu_check: bool | None
     deep: bool | None
     extension: bool | None
     model: str | None

@@ -68,6 +68,8 @@ def _declare(
     metavar: str | None = None,
     **traits: "Unpack[_Traits]",
 ) -> T:
+    if isinstance(read, values.OneOf):
+        metavar = metavar or "|".join(read.words)
     setting = Setting(read, group, help_text, metavar, **traits)
     return field(default=default, metadata={"setting": setting})
 
@@ -160,10 +162,9 @@ class Request:
     )
     purge: str = _declare(
         "conflicts",
-        values.parse_purge,
+        values.OneOf("conflicts", "all", "none"),
         STACK,
         "What to remove first; all also takes every other toolkit. Default: conflicts.",
-        "conflicts|all|none",
     )
     no_build_deps: bool = _declare_switch(
         STACK, "Skip the jpeg, freetype, GDAL and Python headers.", in_project=True
@@ -221,11 +222,10 @@ class Request:
     )
     toolkit_from: str | None = _declare(
         None,
-        values.parse_toolkit_source,
+        values.OneOf("pypi", "conda-forge", "nvidia"),
         TOOLKIT,
         "Where the toolkit of --rootless comes from. Default: PyPI for CUDA 13, conda-forge for "
         "12, NVIDIA's archives for 11.",
-        "pypi|conda-forge|nvidia",
     )
     docker: bool = _declare_switch(
         TOOLKIT, "Also give Docker's and Podman's containers the GPU.", needs_apt=True
@@ -316,10 +316,9 @@ class Request:
     kernel: bool = _declare_switch(PACKAGES, "Also register the environment as a Jupyter kernel.")
     build: str | None = _declare(
         None,
-        values.parse_build,
+        values.OneOf("auto", "never", "always"),
         PACKAGES,
         "When add-ons such as flash-attn are compiled. Default: auto, if no prebuilt wheel fits.",
-        "auto|never|always",
         verbs=UP + PICK,
     )
     wheel: tuple[str, ...] = _declare(
@@ -332,10 +331,9 @@ class Request:
     )
     installer: str | None = _declare(
         None,
-        values.parse_installer,
+        values.OneOf("uv", "pip"),
         PACKAGES,
         "What installs the wheels. Default: uv.",
-        "uv|pip",
     )
     conda: str | None = _declare(
         None,
@@ -552,10 +550,9 @@ class Request:
     )
     os: str | None = _declare(
         None,
-        values.parse_os,
+        values.OneOf("wsl2", "linux", "windows", "macos", wsl="wsl2"),
         MACHINE,
         "Another machine's system.",
-        "wsl2|linux|windows|macos",
         verbs=PICK,
     )
     distro: str | None = _declare(
@@ -577,7 +574,7 @@ class Request:
 
     format: str | None = _declare(
         None,
-        values.parse_format,
+        values.OneOf(*values.FORMATS),
         OUTPUT,
         "Print only what to paste: " + ", ".join(values.FORMATS) + ".",
         "NAME",

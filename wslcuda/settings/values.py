@@ -48,6 +48,21 @@ def require_match(value: object, pattern: str, expected: str) -> re.Match[str]:
     return match
 
 
+class OneOf:
+    """A reader of one of some words, in any case. `aliases` are other spellings of them."""
+
+    def __init__(self, *words: str, **aliases: str) -> None:
+        self.words, self._aliases = words, aliases
+
+    def list_spellings(self) -> list[str]:
+        return [*self.words, *self._aliases]
+
+    def __call__(self, value: object) -> str:
+        expected = ", ".join(self.words[:-1]) + " or " + self.words[-1]
+        word = require_match(value, "|".join(self.list_spellings()), expected).group().lower()
+        return self._aliases.get(word, word)
+
+
 def parse_cuda(value: object) -> str:
     major, series = r"(?:cu)?(9|1\d)(?:\.[x*])?", r"([1-9]\d?)[.-](\d\d?)(?:\.\d+)?"
     pattern = rf"(?:cuda[ -]?|v)?(?:{major}|{series})|cu([1-9]\d?)(\d)"
@@ -100,19 +115,6 @@ def refuse_float(value: object) -> None:
         )
 
 
-def parse_installer(value: object) -> str:
-    return require_match(value, "uv|pip", "uv or pip").group().lower()
-
-
-def parse_build(value: object) -> str:
-    return require_match(value, "auto|never|always", "auto, never or always").group().lower()
-
-
-def parse_toolkit_source(value: object) -> str:
-    expected = "pypi, conda-forge or nvidia"
-    return require_match(value, "pypi|conda-forge|nvidia", expected).group().lower()
-
-
 def parse_packages(value: object) -> tuple[str, ...]:
     from wslcuda.target.envs import venv_state  # Slow to import, and --help needs none of it.
 
@@ -143,12 +145,6 @@ def parse_sha256(value: object) -> str:
 
 def parse_user(value: object) -> str:
     return require_match(value, r"\w[\w.@-]*\$?", "a user name").group()
-
-
-def parse_purge(value: object) -> str:
-    return (
-        require_match(value, "conflicts|all|none", "one of conflicts, all and none").group().lower()
-    )
 
 
 def parse_switch(value: object) -> bool:
@@ -191,12 +187,6 @@ def parse_driver(value: object) -> str:
     return require_match(value, r"\d{3}(\.\d+){0,2}", "a driver version such as 551.61").group()
 
 
-def parse_os(value: object) -> str:
-    expected = "one of wsl2, linux, windows and macos"
-    name = require_match(value, "wsl2?|linux|windows|macos", expected).group().lower()
-    return "wsl2" if name == "wsl" else name
-
-
 def parse_distro(value: object) -> str:
     """Read a distro as lsb_release and /etc/os-release print it, or by its code name."""
     last_word = re.split("[: -]", parse_text(value).lower())[-1]
@@ -217,10 +207,6 @@ def parse_distro(value: object) -> str:
 def parse_arch(value: object) -> str:
     match = require_match(value, "(x86[_-]64|amd64|x64)|aarch64|arm64|sbsa", "x86_64 or aarch64")
     return "x86_64" if match.group(1) else "aarch64"
-
-
-def parse_format(value: object) -> str:
-    return require_match(value, "|".join(FORMATS), "one of " + ", ".join(FORMATS)).group().lower()
 
 
 def parse_driver_branch(value: object) -> str | None:

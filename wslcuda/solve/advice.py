@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
+from wslcuda import lockfile
 from wslcuda.catalog import cuda, torch
+from wslcuda.index import listing
+from wslcuda.index.listing import Index
 from wslcuda.machine import model
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import SETTINGS, Request
-from wslcuda.solve import fit, listing, remembered, solver, toolkits
+from wslcuda.solve import fit, remembered, solver, toolkits
 from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.listing import Index
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
+from wslcuda.target.base.problem import Code
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import known_limits
 from wslcuda.target.toolchain import sources
@@ -53,12 +56,14 @@ def suggest(
     """Return the hint for a request that was refused."""
     if request.bundle:  # It holds one stack, so no flag can choose another.
         return ANOTHER_BUNDLE
+    if request.lock:  # Likewise.
+        return lockfile.RELOCK
     # The catalog speaks for the public index, but not for a mirror.
     mirror = index if constraints.index_mirror else None
     return _Adviser(request, constraints, machine, mirror).suggest()
 
 
-def suggest_after_apt_error(code: str, solution: Solution) -> str | None:
+def suggest_after_apt_error(code: Code, solution: Solution) -> str | None:
     """Return the hint for a solution whose toolkit apt then refused, if a home can have it."""
     is_of_apt = code in ("apt-rejects-key", "toolkit-not-installable")
     command = format_rootless_command(solution) if is_of_apt else None

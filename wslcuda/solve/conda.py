@@ -1,15 +1,16 @@
-"""Choose a CUDA build of torch from conda-forge. conda's own solver is handed in."""
+"""Choose a CUDA build of torch from conda-forge. conda's own solver, on the host, does the rest."""
 
 import itertools
 import re
 from collections.abc import Callable, Iterator
 
 from wslcuda.catalog import cuda, torch
+from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
-from wslcuda.results import Stack
+from wslcuda.results import Emit, Event, Stack
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
-from wslcuda.solve import filters, fit, notes, solver, toolkits
+from wslcuda.solve import filters, fit, solver, toolkits, warning_texts
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
@@ -58,8 +59,28 @@ def solve(
     raise Problem("no-such-cuda-build", message, evidence, hint)
 
 
+def build_resolver(request: Request, machine: Machine, link: Link, emit: Emit) -> Resolver:
+    """Return the function that asks the host's own conda."""
+
+    def resolve(specs: list[str], series: str) -> conda.Simulation:
+        state = _get_state(machine)
+        wanted: conda.Transaction = {
+            "program": state["program"],
+            "prefix": state["path"],
+            "specs": specs,
+            "cuda": series,
+        }
+        emit(Event("started", "resolve", host=link.name))
+        try:
+            return link.call(conda.simulate, wanted=wanted, user=request.user)
+        finally:
+            emit(Event("finished", "resolve", host=link.name))
+
+    return resolve
+
+
 def _get_state(machine: Machine) -> CondaState:
-    state = machine.evidence["conda"]
+    state = machine.facts["conda"]
     assert state is not None, "the probe was not asked about a conda environment"
     return state
 
@@ -190,7 +211,7 @@ def _build_solution(
         if name not in versions and outcome["link"]
     ]
     if built_for != series and constraints.cuda == series and "pytorch" in outcome["link"]:
-        warnings.append(notes.describe_other_series(versions["torch"], built_for, series))
+        warnings.append(warning_texts.describe_other_series(versions["torch"], built_for, series))
     if "cuda-nvcc" not in after and not machine.has_nvcc(series) and machine.system.os == "linux":
         warnings.append(
             "conda-forge has no nvcc before CUDA 12, so CUDA extensions will not compile. For the "
@@ -215,14 +236,17 @@ def _build_solution(
 
 def _list_project_specs(constraints: Constraints, packages: Packages) -> list[str]:
     """List the specs of a conda file. One that `packages` meet is pinned to what they have."""
+    import rattler
+
     declared, specs = constraints.declared, []
     for line in [*declared.lines, *declared.only_in_conda]:
         if line.conda and line.name not in venv_state.MATCHED_SET:
-            spec = line.conda.replace("==", "=").removesuffix("*").removesuffix(".")
-            name = re.split(r"[=<>!~]", spec)[0]
-            is_range = bool(re.search(r"[<>!~|]", spec))
-            is_met = name in packages and (is_range or not conda.list_unmet([spec], packages))
-            specs.append(f"{name}={packages[name]['version']}" if is_met else spec)
+            text = line.conda.replace("==", "=").removesuffix("*").removesuffix(".")
+            spec = rattler.MatchSpec(line.conda)
+            name, wanted = spec.name.normalized, rattler.VersionSpec(spec.version or "*")
+            have = packages[name]["version"] if name in packages else None
+            is_met = have and wanted.matches(rattler.Version(have))
+            specs.append(f"{name}={have}" if is_met else text)
     return specs
 
 

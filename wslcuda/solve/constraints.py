@@ -5,8 +5,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from wslcuda.inputs.declared import Declared
 from wslcuda.settings.request import Request, format_flag
-from wslcuda.solve.declared import Declared
 from wslcuda.target.installers.installer_options import WheelFile
 
 _PINNED = ("cuda", "torch", "python")

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from wslcuda.catalog import torch
 from wslcuda.catalog.torch import Build
-from wslcuda.solve.listing import IndexView, Wheel
+from wslcuda.index.listing import IndexView, Wheel
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 

@@ -8,28 +8,30 @@ from typing import NamedTuple
 
 from wslcuda.catalog import cuda, libtorch, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.solve import fit, listing, pythons
+from wslcuda.index import listing
+from wslcuda.solve import fit, pythons
 from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.queries import Query
+from wslcuda.solve.queries import TorchQuery
 from wslcuda.target import Problem
+from wslcuda.target.base.problem import Code
 from wslcuda.target.base.system import parse_version
 
 _LAYOUTS = "--torch-mirror stands for .../whl, or names an index or a flat page that lists torch."
 
 
 class Filter(NamedTuple):
-    check: Callable[[Build, Query], str | None]
+    check: Callable[[Build, TorchQuery], str | None]
     """Returns the reason against a build, or None if it passes."""
-    build_error: Callable[[list[Build], Query], Problem]
+    build_error: Callable[[list[Build], TorchQuery], Problem]
     """Gets the builds that it removed, best first."""
 
 
-def _check_kernels(build: Build, query: Query) -> str | None:
+def _check_kernels(build: Build, query: TorchQuery) -> str | None:
     gpu = fit.find_unsupported_gpu(build.kernels, query.machine) if build.cuda else None
     return f"no kernels for {fit.format_sm(gpu.capability or '')}" if gpu else None
 
 
-def _build_kernels_error(builds: list[Build], query: Query) -> Problem:
+def _build_kernels_error(builds: list[Build], query: TorchQuery) -> Problem:
     gpus = fit.list_distinct_gpus(query.machine)
     where = "this GPU" if len(gpus) == 1 else "all these GPUs"
     message = f"no {query.subject} runs on {where}"
@@ -63,17 +65,17 @@ def _build_kernels_error(builds: list[Build], query: Query) -> Problem:
         reach = f"up to {fit.format_sm(nearest.kernels[-1])}"
     else:
         reach = "for " + ", ".join(map(fit.format_sm, nearest.kernels))
-    code = "gpu-too-new-for-wheel" if is_too_new else "gpu-too-old-for-wheel"
+    code: Code = "gpu-too-new-for-wheel" if is_too_new else "gpu-too-old-for-wheel"
     return Problem(code, message, [f"{fit.describe_gpu(gpu)}; {which} has kernels {reach}."])
 
 
-def _check_driver(build: Build, query: Query) -> str | None:
+def _check_driver(build: Build, query: TorchQuery) -> str | None:
     if not build.cuda or fit.is_driver_enough(build.cuda, query.machine):
         return None
     return f"needs driver {fit.get_minimum_driver(build.cuda, query.machine)}"
 
 
-def _build_driver_error(builds: list[Build], query: Query) -> Problem:
+def _build_driver_error(builds: list[Build], query: TorchQuery) -> Problem:
     oldest = min((build.cuda or "" for build in builds), key=parse_version)
     problem = fit.build_driver_error(query.series or oldest, query.machine)
     if not query.series:
@@ -81,51 +83,51 @@ def _build_driver_error(builds: list[Build], query: Query) -> Problem:
     return problem
 
 
-def _check_platform_version(build: Build, query: Query) -> str | None:
+def _check_platform_version(build: Build, query: TorchQuery) -> str | None:
     if fit.is_platform_new_enough(build.min_platform, query.machine):
         return None
     return f"needs {fit.name_platform(query.machine)} {build.min_platform}"
 
 
-def _build_platform_error(builds: list[Build], query: Query) -> Problem:
+def _build_platform_error(builds: list[Build], query: TorchQuery) -> Problem:
     name, version = fit.name_platform(query.machine), query.machine.system.platform_version
     nearest = min(builds, key=lambda build: parse_version(build.min_platform or ""))
     return Problem(
-        f"{name.lower()}-too-old",
+        fit.name_platform_error(query.machine),
         f"this {name} is too old for a {query.subject} that otherwise fits",
         [f"It is {version}; torch {nearest.name} needs {nearest.min_platform}."],
     )
 
 
-def _check_toolkit(build: Build, query: Query) -> str | None:
+def _check_toolkit(build: Build, query: TorchQuery) -> str | None:
     if not build.cuda or query.choose_toolkit(build):
         return None
     return _build_toolkit_error([build], query).message
 
 
-def _build_toolkit_error(builds: list[Build], query: Query) -> Problem:
+def _build_toolkit_error(builds: list[Build], query: TorchQuery) -> Problem:
     problem = query.find_toolkit_error(query.list_toolkits(builds[0])[-1])
     assert problem is not None
     return problem
 
 
-def _check_libtorch(build: Build, query: Query) -> str | None:
+def _check_libtorch(build: Build, query: TorchQuery) -> str | None:
     if not query.request.is_for_libtorch:
         return None
     return libtorch.explain_missing(build, query.platform, query.request.libtorch_debug)
 
 
-def _build_libtorch_error(builds: list[Build], query: Query) -> Problem:
+def _build_libtorch_error(builds: list[Build], query: TorchQuery) -> Problem:
     evidence = f"For {builds[0].name}: {_check_libtorch(builds[0], query)}."
     return Problem("no-such-libtorch", f"no {query.subject} that fits has this zip", [evidence])
 
 
-def _check_published(build: Build, query: Query) -> str | None:
+def _check_published(build: Build, query: TorchQuery) -> str | None:
     where = "PyPI" if query.constraints.torch_mirror == "pypi" else "the index"
     return None if build.pythons else f"not on {where}"
 
 
-def _build_unpublished_error(builds: list[Build], query: Query) -> Problem:
+def _build_unpublished_error(builds: list[Build], query: TorchQuery) -> Problem:
     mirror = query.constraints.torch_mirror
     if mirror == "pypi":
         return Problem("no-such-cuda-build", f"no {query.subject} that fits is on PyPI")
@@ -149,11 +151,11 @@ def find_unmet_constraint(versions: dict[str, str], constraints: Constraints) ->
     return None
 
 
-def _check_constraints(build: Build, query: Query) -> str | None:
+def _check_constraints(build: Build, query: TorchQuery) -> str | None:
     return find_unmet_constraint(build.list_packages(query.python or ""), query.constraints)
 
 
-def _build_constraints_error(builds: list[Build], query: Query) -> Problem:
+def _build_constraints_error(builds: list[Build], query: TorchQuery) -> Problem:
     limits = ", ".join(map(str, query.constraints.limits.values()))
     best = ", ".join(f"{name} {version}" for name, version in builds[0].list_packages("").items())
     message = f"no {query.subject} that fits meets the requirements"
@@ -162,17 +164,17 @@ def _build_constraints_error(builds: list[Build], query: Query) -> Problem:
     )
 
 
-def _check_packages(build: Build, query: Query) -> str | None:
+def _check_packages(build: Build, query: TorchQuery) -> str | None:
     is_allowed = query.constraints.allows(build.torch, build.variant)
     return None if is_allowed else "the further packages need another"
 
 
-def _build_packages_error(builds: list[Build], query: Query) -> Problem:
+def _build_packages_error(builds: list[Build], query: TorchQuery) -> Problem:
     message = f"no {query.subject} that fits goes with the further packages"
     return Problem("requirements-not-met", message)
 
 
-def _check_python(build: Build, query: Query) -> str | None:
+def _check_python(build: Build, query: TorchQuery) -> str | None:
     if query.request.libtorch and not query.constraints.venv:
         return None
     if query.python:
@@ -182,7 +184,7 @@ def _check_python(build: Build, query: Query) -> str | None:
     return "no wheel for a Python that is here or can be downloaded"
 
 
-def _build_python_error(builds: list[Build], query: Query) -> Problem:
+def _build_python_error(builds: list[Build], query: TorchQuery) -> Problem:
     minor = parse_version(query.python or "3.99")[1]
 
     def measure_distance(build: Build) -> int:
@@ -214,17 +216,19 @@ ALL = (
 )
 
 
-def find_rejecting(build: Build, query: Query, filters: tuple[Filter, ...] = ALL) -> Filter | None:
+def find_rejecting(
+    build: Build, query: TorchQuery, filters: tuple[Filter, ...] = ALL
+) -> Filter | None:
     """Return the first filter that removes `build`, if any does."""
     return next((filter_ for filter_ in filters if filter_.check(build, query)), None)
 
 
-def choose_best(builds: list[Build], query: Query) -> Build | None:
+def choose_best(builds: list[Build], query: TorchQuery) -> Build | None:
     fitting = [build for build in builds if not find_rejecting(build, query)]
     return max(fitting, key=query.rank, default=None)
 
 
-def build_refusal(builds: list[Build], query: Query) -> Problem:
+def build_refusal(builds: list[Build], query: TorchQuery) -> Problem:
     """Return the error of the filter that removed the last candidate."""
     left = sorted(builds, key=query.rank, reverse=True)
     for filter_ in ALL:

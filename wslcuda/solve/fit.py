@@ -9,6 +9,7 @@ from wslcuda.settings.request import Request
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 from wslcuda.target.base import shell
+from wslcuda.target.base.problem import Code
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.checks import torch_checks
 from wslcuda.target.nvidia import driver_state
@@ -59,7 +60,7 @@ def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Mac
     else:
         hint = "Name one with --gpu, or for a CPU build try: "
         hint += constraints.format_command(request, cpu=True)
-    output = machine.evidence["nvidia_smi"]
+    output = machine.facts["nvidia_smi"]
     evidence = [nvidia_smi.explain_missing_gpu(output)]
     if output and output.get("status") == shell.TIMED_OUT:
         hint = "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
@@ -68,7 +69,7 @@ def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Mac
         evidence.append(
             "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."
         )
-    elif driver_state.is_reboot_due(machine.evidence):
+    elif driver_state.is_reboot_due(machine.facts):
         return Problem("reboot-due", "the installed driver is not running yet", evidence, "Reboot.")
     elif machine.pci_gpus and not machine.system.container:
         evidence.append(f"There is {machine.pci_gpus[0].name}, but no driver runs it.")
@@ -120,6 +121,10 @@ def build_driver_error(series: str, machine: Machine) -> Problem:
 def name_platform(machine: Machine) -> str:
     """Name the thing whose version a wheel's platform tag limits."""
     return "macOS" if machine.system.os == "macos" else "glibc"
+
+
+def name_platform_error(machine: Machine) -> Code:
+    return "macos-too-old" if machine.system.os == "macos" else "glibc-too-old"
 
 
 def is_platform_new_enough(minimum: str | None, machine: Machine) -> bool:

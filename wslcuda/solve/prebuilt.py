@@ -1,12 +1,14 @@
-"""Find the prebuilt wheels of add-ons that fit a stack."""
+"""Find the prebuilt wheels of add-ons that fit a stack, and refuse one that no GPU can run."""
 
 from collections.abc import Callable, Mapping
 
 from wslcuda.machine.model import Machine
 from wslcuda.results import Stack
 from wslcuda.settings.request import Request
+from wslcuda.target import Problem
 from wslcuda.target.addons import hosts, known, labels, listing
 from wslcuda.target.addons.addon_options import Platform, Prebuilt
+from wslcuda.target.addons.inspection import format_gpus
 from wslcuda.target.addons.listing import Listing
 
 Fetch = Callable[[list[str]], Mapping[str, Listing]]
@@ -96,3 +98,25 @@ def format_repository(name: str) -> str:
     addon = known.get(name)
     inner = f"#subdirectory={addon.folder}" if addon.folder else ""
     return f"{name} @ git+https://github.com/{addon.repository}{inner}"
+
+
+def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) -> list[str]:
+    """Return a warning for each add-on that only some of the GPUs can run."""
+    warnings = []
+    for name, version in versions.items():
+        limit = known.find_limit(name, version)
+        if limit is None:
+            continue
+        supported = known.list_supported(name, version, arch_list)
+        too_old = [capability for capability in arch_list if capability not in supported]
+        needs = f"{name} {version or ''}".strip() + f" needs {format_gpus([limit.capability])}"
+        if too_old and too_old == arch_list:
+            earlier = "" if limit.since == "0" else f" '{name}<{limit.since}' goes further back."
+            raise Problem(
+                "addon-unsupported-gpu",
+                f"{needs} or newer, and this machine has {format_gpus(too_old)}",
+                hint=f"{limit.instead}.{earlier}",
+            )
+        if too_old:
+            warnings.append(f"{needs} or newer, so it will not run on {format_gpus(too_old)}.")
+    return warnings

@@ -2,10 +2,10 @@
 
 from wslcuda.catalog import python_tags, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.index.listing import Index
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
 from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.listing import Index
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 

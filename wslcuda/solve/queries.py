@@ -5,19 +5,19 @@ from functools import cached_property
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.index.listing import Index
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
 from wslcuda.solve import fit, pythons, toolkits
 from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.listing import Index
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import venv_state
 
 
 @dataclass(frozen=True)
-class Query:
+class TorchQuery:
     request: Request
     constraints: Constraints
     machine: Machine

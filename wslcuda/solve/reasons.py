@@ -7,8 +7,8 @@ from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.results import PassedOver
 from wslcuda.solve import filters, fit, pythons, search, toolkits
-from wslcuda.solve.queries import Query
-from wslcuda.solve.search import Choice
+from wslcuda.solve.queries import TorchQuery
+from wslcuda.solve.search import TorchChoice
 from wslcuda.solve.solver import Solution
 from wslcuda.target.base.system import parse_version
 
@@ -33,7 +33,7 @@ def list_reasons(solution: Solution) -> list[str]:
     return [headline, *_explain_gpus(build, query), *_explain_system(choice, query)]
 
 
-def _explain_gpus(build: Build, query: Query) -> Iterator[str]:
+def _explain_gpus(build: Build, query: TorchQuery) -> Iterator[str]:
     machine = query.machine
     if not build.cuda:
         if machine.system.os == "macos":
@@ -47,7 +47,7 @@ def _explain_gpus(build: Build, query: Query) -> Iterator[str]:
     yield f"CUDA {build.cuda} needs {fit.name_driver(machine)} {minimum} or later; {actual}."
 
 
-def _explain_system(choice: Choice, query: Query) -> Iterator[str]:
+def _explain_system(choice: TorchChoice, query: TorchQuery) -> Iterator[str]:
     build, machine = choice.build, query.machine
     if query.request.format != "libtorch":
         if query.python and query.constraints.declared.lines and not query.request.python:
@@ -91,7 +91,7 @@ def list_passed_over(solution: Solution) -> list[PassedOver]:
 
 
 def _explain_rejection(
-    build: Build, solution: Solution, query: Query, any_series: Query
+    build: Build, solution: Solution, query: TorchQuery, any_series: TorchQuery
 ) -> tuple[str, str]:
     """Return the code and the reason for which `build` was not chosen."""
     is_in_scope = build.variant in query.list_variants(query.series)
@@ -106,7 +106,7 @@ def _explain_rejection(
     return "preference", _explain_preference(build, solution.choice.build, query)
 
 
-def _explain_preference(build: Build, chosen: Build, query: Query) -> str:
+def _explain_preference(build: Build, chosen: Build, query: TorchQuery) -> str:
     series = query.choose_toolkit(build)
     # One for each part of `Query.rank`, in its order.
     reasons = (

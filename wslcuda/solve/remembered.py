@@ -78,7 +78,7 @@ def was_rootless(request: Request, machine: Machine) -> bool:
     venv = machine.resolve_in_home(request.venv) if request.venv else usual
     toolkit = machine.get_venv_state(venv or "").get("toolkit")
     # Where apt rejects NVIDIA's key, a run with sudo puts the toolkit into the home as well.
-    if toolkit and not machine.evidence["system"]["apt_rejects_sha1"]:
+    if toolkit and not machine.facts["system"]["apt_rejects_sha1"]:
         return toolkit.startswith(store.get_root(machine.owner.home) + "/")
     return machine.record.rootless
 

@@ -3,21 +3,24 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from wslcuda.catalog import torch
+from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
-from wslcuda.solve import filters, listing
+from wslcuda.index import listing
+from wslcuda.index.listing import IndexView
+from wslcuda.solve import filters, fit
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.discovery import Finder
-from wslcuda.solve.listing import IndexView
-from wslcuda.solve.queries import Query
+from wslcuda.solve.queries import TorchQuery
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
+from wslcuda.target.envs import venv_state
+from wslcuda.target.envs.states import VenvState
 
 _NO_RELEASE = ("no-such-cuda-build", "no-wheel-for-python")
 
 
 @dataclass(frozen=True)
-class Choice:
+class TorchChoice:
     build: Build
     python: str
     packages: dict[str, str]
@@ -30,7 +33,7 @@ class Choice:
     """Every build that was weighed, as the index has it."""
 
 
-def choose(query: Query) -> Choice:
+def choose(query: TorchQuery) -> TorchChoice:
     """Return the best build. It is a nightly if one is asked for, or if no release fits."""
     constraints = query.constraints
     if "torch" in constraints.wheel_files:
@@ -51,7 +54,7 @@ def choose(query: Query) -> Choice:
             raise no_release from None
 
 
-def list_catalog_builds(query: Query, variants: list[str]) -> list[Build]:
+def list_catalog_builds(query: TorchQuery, variants: list[str]) -> list[Build]:
     """List the catalog's builds in scope. One without a torchvision has to be asked for."""
     builds = [
         _replace_companions(build, query.constraints)
@@ -88,7 +91,7 @@ def _replace_companions(build: Build, constraints: Constraints) -> Build:
     )
 
 
-def _search(query: Query) -> Choice:
+def _search(query: TorchQuery) -> TorchChoice:
     mirror, variants = query.constraints.torch_mirror, query.list_variants(query.series)
     if query.index and mirror != "pypi":
         builds = _list_index_builds(query, variants)
@@ -108,10 +111,10 @@ def _search(query: Query) -> Choice:
     if mirror == "pypi" or (prefers_pypi and python in build.pypi):
         build, url = build.mark_confirmed("existence", "files"), None
     packages = query.select_packages(build.list_packages(python))
-    return Choice(build, python, packages, url, query.choose_toolkit(build), seen=builds)
+    return TorchChoice(build, python, packages, url, query.choose_toolkit(build), seen=builds)
 
 
-def _choose_wheel_file(query: Query) -> Choice:
+def _choose_wheel_file(query: TorchQuery) -> TorchChoice:
     """Take the wheel that was named, if it runs here, with the catalog's companions for it."""
     constraints, files = query.constraints, query.constraints.wheel_files
     version, variant = files["torch"]["version"], query.list_variants(query.series)[0]
@@ -137,33 +140,43 @@ def _choose_wheel_file(query: Query) -> Choice:
     url = None
     if set(known) - set(files) and not is_from_pypi:
         url = listing.build_index_url(constraints.torch_mirror, variant, nightly=False)
-    return Choice(build, python, query.select_packages(known), url, query.choose_toolkit(build))
+    return TorchChoice(
+        build, python, query.select_packages(known), url, query.choose_toolkit(build)
+    )
 
 
-def _list_index_builds(query: Query, variants: list[str]) -> list[Build]:
-    """Fetch the pages of the likely winner and the live variants, and the rest only if need be."""
+def _list_index_builds(query: TorchQuery, variants: list[str]) -> list[Build]:
+    """Return the builds as the index has them, having fetched as few of its pages as will do.
+
+    Each variant, such as cu118, has pages of its own, and the index may have releases that the
+    catalog lacks. A variant that cannot run on this machine is never fetched; where the catalog
+    has no build of it for this query, its latest build tells that. Of the others, only the
+    catalog's winner and those that still get releases can win, so they are fetched first. The rest
+    are fetched only if the index then turns out to lack that winner.
+    """
     known = [] if query.nightly else list_catalog_builds(query, variants)
     if query.nightly and len(variants) > 1:
         variants = _list_live_variants(query, variants, releases=3)
-    latest = {variant: torch.find_nearest(None, variant, query.platform) for variant in variants}
-    stand_ins = [replace(build, variant=variant) for variant, build in latest.items() if build]
-    viable = {
+    nearest = {variant: torch.find_nearest(None, variant, query.platform) for variant in variants}
+    latest = [replace(build, variant=variant) for variant, build in nearest.items() if build]
+    runnable = {
         build.variant
-        for build in (*known, *stand_ins)
+        for build in (*known, *latest)
         if not filters.find_rejecting(build, query, filters.MACHINE_FILTERS)
     }
-    if not viable:
-        return known or (stand_ins if query.nightly or not query.version else [])
-    likely = filters.choose_best(known, query)
-    first = viable & {*_list_live_variants(query, variants), likely.variant} if likely else viable
-    builds = _fetch_builds(query, known, first)
+    if not runnable:  # The filters will say why, from these.
+        return known or (latest if query.nightly or not query.version else [])
+    contenders = runnable
+    if catalogs_winner := filters.choose_best(known, query):
+        contenders = runnable & {*_list_live_variants(query, variants), catalogs_winner.variant}
+    builds = _fetch_builds(query, known, contenders)
     winner = filters.choose_best(builds, query)
-    if first != viable and (winner is None or winner.variant not in first):
-        return _fetch_builds(query, known, viable)
+    if contenders != runnable and (winner is None or winner.variant not in contenders):
+        return _fetch_builds(query, known, runnable)
     return builds
 
 
-def _list_live_variants(query: Query, variants: list[str], releases: int = 1) -> list[str]:
+def _list_live_variants(query: TorchQuery, variants: list[str], releases: int = 1) -> list[str]:
     """List the variants that may have something newer: those of the last releases, and later."""
     catalog = torch.load_builds(query.platform)
     recent = sorted({build.release[:2] for build in catalog})[-releases:]
@@ -172,7 +185,7 @@ def _list_live_variants(query: Query, variants: list[str], releases: int = 1) ->
     return [variant for variant in variants if variant in live or parse_version(variant) > newest]
 
 
-def _fetch_builds(query: Query, known: list[Build], variants: set[str]) -> list[Build]:
+def _fetch_builds(query: TorchQuery, known: list[Build], variants: set[str]) -> list[Build]:
     """Return `known`, with the builds of `variants` as the index has them."""
     index, platform_version = query.index, query.machine.system.platform_version
     assert index is not None
@@ -194,7 +207,7 @@ def _fetch_builds(query: Query, known: list[Build], variants: set[str]) -> list[
     return builds
 
 
-def _list_undated_nightlies(query: Query, variants: list[str]) -> list[Build]:
+def _list_undated_nightlies(query: TorchQuery, variants: list[str]) -> list[Build]:
     """List libtorch's nightlies, which are named `latest`, so that no index has to be asked."""
     if query.request.needs_python or query.version:
         raise Problem(
@@ -216,7 +229,7 @@ def _list_undated_nightlies(query: Query, variants: list[str]) -> list[Build]:
     ]
 
 
-def _build_no_build_error(query: Query, variants: list[str]) -> Problem:
+def _build_no_build_error(query: TorchQuery, variants: list[str]) -> Problem:
     if query.nightly:
         url = listing.build_index_url(query.constraints.torch_mirror, variants[0], nightly=True)
         where = url if len(variants) == 1 else url.rpartition("/")[0]
@@ -232,3 +245,65 @@ def _build_no_build_error(query: Query, variants: list[str]) -> Problem:
         there = "is only a CPU build" if same_version else "is no such release"
     evidence = [f"For {query.platform} there {there}."]
     return Problem("no-such-cuda-build", f"there is no {query.subject}", evidence)
+
+
+def keep_if_fitting(query: TorchQuery, state: VenvState) -> TorchChoice | None:
+    """Return the installed torch with its companions, if it answers the query and runs here."""
+    constraints, machine = query.constraints, query.machine
+    version, built_for = state.get("packages", {}).get("torch"), state.get("torch_cuda")
+    is_right_kind = not built_for if constraints.cpu else built_for in cuda.load_releases()
+    is_replaced = query.request.upgrade or "torch" in constraints.wheel_files
+    if is_replaced or not version or not is_right_kind:
+        return None
+    is_nightly = torch.is_nightly(version)
+    variant = cuda.format_variant(built_for) if built_for else torch.CPU
+    nearest = torch.find_nearest(version, variant, query.platform)
+    if (
+        nearest is None
+        or variant not in query.list_variants(query.series)
+        or not torch.is_match(version, query.version)
+        or not constraints.allows(version, variant)
+        or constraints.nightly not in (None, is_nightly)
+        or (built_for and fit.find_unsupported_gpu(nearest.kernels, machine))
+        or (built_for and not fit.is_driver_enough(built_for, machine))
+    ):
+        return None
+    is_listed = nearest.is_build_of(version, variant)
+    is_from_pypi = "+" not in version and (
+        not is_listed or "+" in nearest.torch or constraints.torch_mirror == "pypi"
+    )
+    build, python = nearest.to_pypi_build() if is_from_pypi else nearest, state["python"]
+    known = build.list_packages(python) if is_listed and python in nearest.pythons else {}
+    packages = _add_companions(query, state, known, needs_vision=bool(nearest.torchvision))
+    if packages is None or not all(
+        torch.is_match(packages.get(name, ""), pinned)
+        for name, pinned in constraints.companions.items()
+    ):
+        return None
+    if not is_listed:
+        build = replace(build, torch=version, variant=variant, unconfirmed=("kernels",))
+    url = None
+    if not is_from_pypi:
+        url = listing.build_index_url(constraints.index_mirror, variant, is_nightly)
+    return TorchChoice(build, python, packages, url, query.series, is_kept=True)
+
+
+def _add_companions(
+    query: TorchQuery, state: VenvState, known: dict[str, str], needs_vision: bool
+) -> dict[str, str] | None:
+    """Return the installed torch's set, or None if a companion that is needed cannot be named.
+
+    `known` is the catalog's set for that torch.
+    """
+    constraints = query.constraints
+    is_ours = state["pins"].get("torch") == state["packages"]["torch"]
+    kept = venv_state.select_matched_set(state["pins"] if is_ours else known or state["packages"])
+    asked = {*constraints.packages, *constraints.limits}
+    added = {name: version for name, version in known.items() if name in asked}
+    packages = query.select_packages(added | kept)
+    needed = () if known else constraints.packages
+    if not (is_ours or constraints.packages) and needs_vision:
+        needed = ("torchvision",)
+    if set(needed) - set(packages) or filters.find_unmet_constraint(packages, constraints):
+        return None
+    return packages

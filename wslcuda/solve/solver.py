@@ -6,23 +6,46 @@ from typing import TypedDict
 from msgspec import Struct, structs
 
 from wslcuda.catalog import cuda, libtorch, torch
+from wslcuda.index import listing
+from wslcuda.index.listing import Index
+from wslcuda.inputs.declared import Line
 from wslcuda.machine.model import Machine
 from wslcuda.results import Stack
 from wslcuda.settings.request import Request
-from wslcuda.solve import fit, installed, listing, pythons, remembered, search, toolkits
+from wslcuda.solve import fit, pythons, remembered, search, toolkits
 from wslcuda.solve.constraints import Constraints
-from wslcuda.solve.listing import Index
-from wslcuda.solve.queries import Query
-from wslcuda.solve.resolution import Resolution
-from wslcuda.solve.search import Choice
+from wslcuda.solve.queries import TorchQuery
+from wslcuda.solve.search import TorchChoice
 from wslcuda.target import Problem
+from wslcuda.target.addons.addon_options import Prebuilt
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import venv_files, venv_state
 from wslcuda.target.envs.states import CondaPackage
+from wslcuda.target.envs.venv_options import ResolutionNote
 
 # Refusals that another series would not mend.
 _ERRORS_OF_EVERY_SERIES = (*listing.NO_ANSWER, "bad-environment", "no-such-python")
 _EXTRAS = ["pip", "ninja", "numpy", "setuptools"]
+
+
+class PackageVersions(Struct, frozen=True, kw_only=True):
+    pins: dict[str, str] = {}
+    """The versions to install, but for torch and its companions. Empty if all is there."""
+    origins: dict[str, str] = {}
+    """The index of each package that does not come from PyPI."""
+    hashed: dict[str, str] = {}
+    """The pin, with its hashes, of each package that has some."""
+    constraints: list[str] = []
+    """These hold for what the unresolved lines turn out to need."""
+    undated: list[str] = []
+    """The packages that the stack's date does not hold for."""
+    unresolved: list[Line] = []
+    """The lines that only a URL, a folder or an index of the files' own can answer."""
+    sources: dict[str, str] = {}
+    """The version of each package that is to come from a prebuilt wheel or from its source."""
+    prebuilt: dict[str, Prebuilt] = {}
+    note: ResolutionNote | None = None
+    """What the environment keeps, so that the next run needs no resolver."""
 
 
 class CondaChange(TypedDict):
@@ -45,8 +68,8 @@ class Solution:
     """`inputs`, with the series, the environment and the record's answers filled in."""
     stack: Stack
     arch_list: list[str]
-    choice: Choice | None = None
-    query: Query | None = None
+    choice: TorchChoice | None = None
+    query: TorchQuery | None = None
     """What `choice` answers. Its series is None where the solver was free to choose one."""
     extras: list[str] = field(default_factory=list)
     """The packages that torch needs beside it to build extensions, with their caps."""
@@ -57,7 +80,7 @@ class Solution:
     """Whether the series was chosen because it is here already."""
     libtorch_url: str | None = None
     conda: CondaChange | None = None
-    resolution: Resolution | None = None
+    resolution: PackageVersions | None = None
 
     @property
     def series(self) -> str:
@@ -80,15 +103,15 @@ def choose_stack(
 
 def build_open_query(
     request: Request, constraints: Constraints, machine: Machine, index: Index | None
-) -> Query:
+) -> TorchQuery:
     """Return a query that leaves the series open."""
     python = pythons.find_requested(constraints, machine)
     if constraints.venv and not python:
         python = machine.get_venv_state(machine.resolve_in_home(constraints.venv)).get("python")
-    return Query(request, constraints, machine, index, python=python)
+    return TorchQuery(request, constraints, machine, index, python=python)
 
 
-def list_architectures(series: str, choice: Choice | None, machine: Machine) -> list[str]:
+def list_architectures(series: str, choice: TorchChoice | None, machine: Machine) -> list[str]:
     """List what both nvcc and the wheel's cpp_extension can compile for these GPUs."""
     targets = cuda.load_releases()[series].targets
     if choice and choice.build.cuda:
@@ -180,7 +203,7 @@ class _Solver(Struct, frozen=True):
         if series:
             toolkits.require_known(series)
         if not self.constraints.needs_venv(request):
-            query = Query(request, self.constraints, machine, self.index, series, python)
+            query = TorchQuery(request, self.constraints, machine, self.index, series, python)
             return self._build_solution(query, search.choose(query))
         settled = remembered.add_record(request, self.constraints, series, machine)
         state = machine.get_venv_state(settled.venv or "")
@@ -189,8 +212,10 @@ class _Solver(Struct, frozen=True):
         pythons.require_native(
             state["path"], bool(state.get("is_emulated")), "Name a new folder with --venv."
         )
-        query = Query(request, settled, machine, self.index, series, python or state.get("python"))
-        kept = installed.keep_if_fitting(query, state)
+        query = TorchQuery(
+            request, settled, machine, self.index, series, python or state.get("python")
+        )
+        kept = search.keep_if_fitting(query, state)
         if kept and series:
             toolkits.require(series, request, settled, machine)
         return self._build_solution(query, kept or search.choose(query))
@@ -236,7 +261,7 @@ class _Solver(Struct, frozen=True):
         """Whether --upgrade comes with a --cuda, so that an installed series has no priority."""
         return bool(self.constraints.cuda) and self.request.upgrade
 
-    def _build_solution(self, query: Query, choice: Choice) -> Solution:
+    def _build_solution(self, query: TorchQuery, choice: TorchChoice) -> Solution:
         request, settled, machine = self.request, query.constraints, self.machine
         if choice.python:
             pythons.require_fitting_wheels(choice.python, settled)
@@ -270,7 +295,7 @@ class _Solver(Struct, frozen=True):
         )
 
 
-def _build_libtorch_url(query: Query, choice: Choice) -> str:
+def _build_libtorch_url(query: TorchQuery, choice: TorchChoice) -> str:
     # The index's name for the build is needed, because PyPI's lacks the variant.
     listed = (
         build

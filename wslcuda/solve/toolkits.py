@@ -6,6 +6,7 @@ from wslcuda.settings.request import Request
 from wslcuda.solve import fit
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
+from wslcuda.target.base.problem import Code
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.nvidia import compiler, repository, toolkit_state
 from wslcuda.target.toolchain import sources, store
@@ -40,7 +41,9 @@ def find_error(
     """Return what rules this series out, if anything does."""
     targets = cuda.load_releases()[series].targets
     if gpu := fit.find_unsupported_gpu(targets, machine):
-        code = "nvcc-too-old-for-gpu" if fit.is_too_new(gpu, targets) else "gpu-too-old-for-cuda"
+        code: Code = (
+            "nvcc-too-old-for-gpu" if fit.is_too_new(gpu, targets) else "gpu-too-old-for-cuda"
+        )
         reach = f"{fit.format_sm(targets[0])} to {fit.format_sm(targets[-1])}"
         evidence = f"{fit.describe_gpu(gpu)}; CUDA {series} compiles for {reach}."
         return Problem(code, f"CUDA {series} cannot drive this GPU", [evidence])
@@ -67,7 +70,7 @@ def find_install_risk(
         return None
     if problem := _find_install_error(series, machine):
         return problem.message
-    system = machine.evidence["system"]
+    system = machine.facts["system"]
     if goes_in_home(series, request, constraints, machine):
         return None
     if repository.is_newer_than(repository.choose_name(system, series), system):
@@ -92,7 +95,7 @@ def find_detour(
 
 def is_sure_to_lack_gcc(series: str, machine: Machine) -> bool:
     """Tell whether it is known, without asking apt, that no gcc of the distro's can serve."""
-    system, installed = machine.evidence["system"], machine.evidence["dpkg"]["installed"]
+    system, installed = machine.facts["system"], machine.facts["dpkg"]["installed"]
     distro = distros.load_distros().get(f"{system['distro']}:{system['distro_version']}")
     has_none = bool(distro and not set(distro.gccs) & set(compiler.list_accepted(series)))
     return compiler.clashes_with_glibc(series, system) or (
@@ -152,14 +155,14 @@ def _uses_apt(constraints: Constraints, machine: Machine) -> bool:
 
 def _find_install_error(series: str, machine: Machine) -> Problem | None:
     try:
-        repository.choose_name(machine.evidence["system"], series)
+        repository.choose_name(machine.facts["system"], series)
     except Problem as problem:
         return problem
     return None
 
 
 def _is_key_rejected(series: str, request: Request, machine: Machine) -> bool:
-    system = machine.evidence["system"]
+    system = machine.facts["system"]
     is_key_ours = request.cuda_key is None and not machine.has_nvcc(series)
     return (
         system["apt_rejects_sha1"] and is_key_ours and not repository.has_modern_key(system, series)

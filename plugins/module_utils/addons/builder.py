@@ -8,7 +8,7 @@ from typing import Dict, List, NamedTuple, Optional
 from ..base import cli_socket, distributions, files, shell, system
 from ..base.problem import Problem
 from ..installers.pip import Pip
-from . import build_log, jobs, known, source_tree
+from . import build_log, jobs, known
 from .build_reads import Watch
 from .source_tree import Tree
 
@@ -129,8 +129,8 @@ def _select_missing(requires: List[str], setting: Setting) -> List[str]:
     return [
         requirement
         for requirement in dict.fromkeys(requires)
-        if source_tree.parse_name(requirement) not in {"torch", "torchvision", *installed}
-        or (source_tree.parse_name(requirement) == "setuptools" and requirement != "setuptools")
+        if distributions.parse_name(requirement) not in {"torch", "torchvision", *installed}
+        or (distributions.parse_name(requirement) == "setuptools" and requirement != "setuptools")
     ]
 
 

@@ -2,17 +2,13 @@
 
 import os
 import re
-from typing import List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional, Tuple
 
 from ..base import as_user, distributions, files, system
 from ..base.typed import TypedDict
 from . import folders, known
 
 _IMPORT = re.compile(r"(?m)(?:^|[;:])\s*(?:from +([\w.]+) +import|import +([\w., ]+))")
-_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
-_REQUIRES = re.compile(
-    rf"(?ms)^\[build-system\](?:(?!^\[).)*?^\s*requires *= *\[((?:{_STRING}|#[^\n]*|[\s,])*)\]"
-)
 _MAX_MODULES = 50
 
 
@@ -34,12 +30,12 @@ class FolderFacts(TypedDict):
 
 def read(folder: str, url: str = "") -> Tree:
     """Read the source in `folder`, which came from `url`."""
-    name = _find_name(folder) or known.find_by_url(url or folder)
-    requires = _parse_build_requires(_read(folder + "/pyproject.toml"))
+    name, requires = _read_pyproject(folder)
+    name = _find_name(folder, name) or known.find_by_url(url or folder)
     cmake = _read(folder + "/CMakeLists.txt")
     is_addon = (
         name in known.ADDONS
-        or "torch" in map(parse_name, requires)
+        or "torch" in map(distributions.parse_name, requires)
         or _imports_torch(folder)
         or bool(re.search(r"(?i)find_package *\( *torch\b", cmake))
     )
@@ -68,32 +64,31 @@ def observe_folder(spec: str, user: Optional[str]) -> Optional[FolderFacts]:
     return as_user.call(system.find_owner(user), observe)
 
 
-def parse_name(requirement: str) -> str:
-    return distributions.normalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
-
-
 def _read(path: str) -> str:
     return (files.read_bytes(path) or b"").decode("utf-8-sig", "replace")
 
 
-def _find_name(folder: str) -> Optional[str]:
-    patterns = {
-        "PKG-INFO": r"(?m)^Name: *([\w.-]+)",
-        "pyproject.toml": r"""(?ms)^\[project\](?:(?!^\[).)*?^name *= *["']([\w.-]+)""",
-        "setup.py": r"""(?s)\bsetup\(\s*name *= *["']([\w.-]+)["']\s*[,)]""",
-    }
-    for file, pattern in patterns.items():
-        match = re.search(pattern, _read(f"{folder}/{file}"))
-        if match:
-            return distributions.normalize_name(match.group(1))
-    return None
+def _find_name(folder: str, declared: Optional[str]) -> Optional[str]:
+    published = re.findall(r"(?m)^Name: *([\w.-]+)", _read(folder + "/PKG-INFO"))
+    given = re.findall(
+        r"""\bsetup\(\s*name *= *["']([\w.-]+)["']\s*[,)]""", _read(folder + "/setup.py")
+    )
+    return next(
+        map(distributions.normalize_name, filter(None, [*published, declared, *given])), None
+    )
 
 
-def _parse_build_requires(pyproject: str) -> List[str]:
-    """Read that one array. A host's Python may be older than tomllib."""
-    match = _REQUIRES.search(pyproject)
-    words = re.findall(rf"#[^\n]*|{_STRING}", match.group(1)) if match else []
-    return [word[1:-1] for word in words if re.match("""["'][A-Za-z0-9]""", word)]
+def _read_pyproject(folder: str) -> Tuple[Optional[str], List[str]]:
+    """Return the project's name, and what its build requires."""
+    from .. import tomli  # An idle run does without it.
+
+    try:
+        document = tomli.loads(_read(folder + "/pyproject.toml"))
+        requires = document.get("build-system", {}).get("requires", [])
+        name = str(document.get("project", {}).get("name", ""))
+        return name, [line for line in requires if distributions.parse_name(line)]
+    except (tomli.TOMLDecodeError, TypeError, AttributeError, RecursionError):
+        return None, []  # The build itself will say what is wrong with it.
 
 
 def _imports_torch(folder: str) -> bool:

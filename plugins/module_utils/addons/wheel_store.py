@@ -1,17 +1,23 @@
 """Keep each built wheel in its owner's cache, under all that it depends on."""
 
+import contextlib
 import glob
 import json
 import os
 import shutil
-from typing import Dict, List, Optional
+import urllib.request
+from typing import Callable, Dict, List, Optional
+from urllib.parse import quote
 
-from ..base import as_user, files, notes, system
+from ..base import as_user, cli_socket, files, notes, shell, system
 from ..base.typed import TypedDict
-from . import build_reads
+from ..net import http_client, network
+from . import build_reads, labels
 from .addon_options import Reads
 
 _NOTE = "build.json"
+_SILENCE_S = 60
+_BUSY, _YOURS = 202, 204
 
 
 class Settings(TypedDict):
@@ -98,3 +104,49 @@ def find_by_settings(settings: Settings, home: str, source: Optional[str]) -> Op
     paths = sorted(glob.glob(f"{glob.escape(get_root(home))}/*/{_NOTE}"))
     fitting = (path for path in paths if _has_settings(notes.read(path, "build"), settings))
     return next(filter(None, (find(os.path.dirname(path), source) for path in fitting)), None)
+
+
+def obtain_shared(key: str, work: str, build: Callable[[], str]) -> str:
+    """Return the wheel that another host has built for this key, or else build and offer it."""
+    relay = network.get_active().relay
+    if not relay or relay["is_bundle"]:
+        return build()
+    url = f"{relay['url']}/builds/{key}"
+    with contextlib.suppress(*http_client.FAILURES):
+        wheel = _await_turn(url, work)
+        if wheel:
+            return wheel
+    try:
+        wheel = build()
+    except BaseException:
+        _send("DELETE", url, None)
+        raise
+    _send("PUT", f"{url}/{quote(os.path.basename(wheel))}", wheel)
+    return wheel
+
+
+def _await_turn(url: str, work: str) -> Optional[str]:
+    """Return the wheel, or None once it is this host's turn. The controller holds each answer."""
+    while True:
+        cli_socket.raise_if_cancelled()
+        patience = http_client.Deadline(shell.LARGE_DOWNLOAD_S)
+        with http_client.open_url(
+            network.get_active(), url, _SILENCE_S, deadline=patience
+        ) as response:
+            name = os.path.basename(response.headers.get("X-File", ""))
+            if response.status == _BUSY:
+                continue
+            if response.status == _YOURS or not labels.parse(name):
+                return None
+            with open(f"{work}/{name}", "wb") as file:
+                shutil.copyfileobj(response, file)
+                is_whole = file.tell() == int(response.headers["Content-Length"])
+            return file.name if is_whole else None
+
+
+def _send(method: str, url: str, path: Optional[str]) -> None:
+    """Tell the controller. If that fails, the other hosts build for themselves."""
+    with contextlib.suppress(*http_client.FAILURES), open(path or os.devnull, "rb") as body:
+        headers = {"Content-Length": str(os.fstat(body.fileno()).st_size)}
+        request = urllib.request.Request(url, body, headers, method=method)
+        urllib.request.build_opener().open(request, timeout=_SILENCE_S).close()

@@ -131,6 +131,7 @@ def select(resolver: Resolver, series: str, is_slim: bool = False) -> Selection:
             "no-such-cuda-toolkit",
             f"apt finds neither {roots[0]} nor {roots[1]}",
             resolver.complaints,
+            details={"series": series},
         )
     walk = _Walk(resolver, series, is_slim)
     packages = walk.descend(next(root for root in roots if root in offered))

@@ -72,7 +72,13 @@ class Distribution(NamedTuple):
 
     def list_requirements(self, with_extras: bool = False) -> List[str]:
         lines = self.read_requirement_lines(with_extras)
-        return [normalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines]
+        return list(map(parse_name, lines))
+
+
+def parse_name(requirement: str) -> str:
+    """Return the package that a requirement names. That is empty for a bare URL or a path."""
+    match = re.match(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~@;( ])", requirement)
+    return normalize_name(match.group(1)) if match else ""
 
 
 def list_installed(root: str) -> Dict[str, Distribution]:

@@ -2,8 +2,9 @@
 
 import errno
 import re
+from typing import Sequence, Tuple
 
-from .problem import Problem
+from .problem import Code, Details, Problem
 
 NO_SPACE = "Free some space, then run it again."
 DRIVE_MAY_BE_FULL = (
@@ -11,8 +12,9 @@ DRIVE_MAY_BE_FULL = (
     "wsl --shutdown. Elsewhere, see what dmesg says of the disk."
 )
 NAME_THE_CA = "If a proxy inspects TLS here, name its CA with --ca-file or SSL_CERT_FILE."
+_UNAUTHORIZED = r"\b401 +Unauthorized|Error 401"
 # The first that matches is taken: a full disk also spoils hashes, and a wrong clock certificates.
-_CAUSES = (
+_CAUSES: Sequence[Tuple[Code, str, str, str]] = (
     (
         "no-space",
         "No space left on device|enough free space|Disk quota exceeded|disk full",
@@ -52,7 +54,7 @@ _CAUSES = (
     ),
     (
         "mirror-unreachable",
-        r"\b401 +Unauthorized|Error 401",
+        _UNAUTHORIZED,
         "the server asks for a login",
         "Give it in the mirror's URL, as https://USER:PASSWORD@HOST/..., or in the host's "
         "~/.netrc.",
@@ -85,13 +87,12 @@ def explain(problem: Problem) -> Problem:
     text = "\n".join([problem.message, *problem.evidence, problem.log[-20000:]])
     for code, pattern, cause, hint in _CAUSES:
         if re.search(pattern, text, re.IGNORECASE):
-            adds_detail = code != problem.code or not problem.hint or "login" in cause
+            needs_login = pattern == _UNAUTHORIZED
+            if code == problem.code and problem.hint and not needs_login:
+                return problem
+            details: Details = {**problem.details, "needs_login": needs_login}
             message = f"{problem.message}: {cause}"
-            return (
-                Problem(code, message, problem.evidence, hint, problem.log)
-                if adds_detail
-                else problem
-            )
+            return Problem(code, message, problem.evidence, hint, problem.log, details)
     return problem
 
 

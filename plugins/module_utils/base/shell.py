@@ -6,9 +6,9 @@ import re
 from typing import TYPE_CHECKING, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 from . import failure_hints, system
-from .problem import Problem
+from .problem import Code, Problem
 
-if TYPE_CHECKING:  # Slow to import, and `pick` for a described machine runs nothing.
+if TYPE_CHECKING:
     import subprocess
 
 # WSL appends Windows' PATH, whose shims for python and pip must never be picked up.
@@ -112,7 +112,7 @@ def find_error_lines(output: str, most: int = 6) -> List[str]:
     return errors[:most] or lines[-most:]
 
 
-def require(result: Result, code: str, message: str) -> Result:
+def require(result: Result, code: Code, message: str) -> Result:
     """Return `result` if the command succeeded, and raise a Problem if not."""
     if result.status != 0:
         raise failure_hints.explain(

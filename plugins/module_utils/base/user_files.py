@@ -9,7 +9,7 @@ import time
 from typing import TYPE_CHECKING, Callable, Optional, TypeVar
 
 from . import as_user, files, system
-from .problem import Problem
+from .problem import Code, Problem
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVarTuple, Unpack
@@ -137,5 +137,5 @@ def _explain(error: OSError, verb: str, path: str) -> Problem:
             f"Under sudo, wslcuda has only the rights of {os.environ['SUDO_USER']} for files. To "
             "work as root and for root, unset SUDO_USER."
         )
-    code = "bad-setting" if verb == "read" else "system-error"
+    code: Code = "bad-setting" if verb == "read" else "system-error"
     return Problem(code, f"cannot {verb} {path}: {error.strerror}", hint=hint)

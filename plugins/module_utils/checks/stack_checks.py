@@ -241,3 +241,8 @@ def _list_to_inspect(wanted: Wanted, venv: str, asked: List[str]) -> List[str]:
         return list(installed)
     needed = package_checks.list_needed(installed, asked)
     return [*asked, *needed.intersection(known.ADDONS)]
+
+
+def run_as_owner(wanted: Wanted, user: Optional[str]) -> List[CheckResult]:
+    system.become(system.find_owner(user))
+    return run(wanted)

@@ -1,13 +1,16 @@
-"""Read the variables that activating an environment sets."""
+"""Give the variables that activating an environment sets, and those for a build in it."""
 
 import os
 import re
+import shutil
 from typing import Dict, List, Optional
 
-from ..base import system
+from ..addons import jobs
+from ..base import shell, system
 from ..base.problem import Problem
 from ..base.typed import TypedDict
-from . import venv_state
+from . import venv_files, venv_state
+from .venv_options import Target
 
 _ACTIVATION_VARIABLE = r"(?!(_|PWD|OLDPWD|SHLVL|PS1)$)\w+"
 
@@ -48,3 +51,23 @@ def read_venv(venv: str) -> Activation:
         raise Problem("bad-environment", f"{venv} is not an environment that wslcuda has set up")
     folders, variables = activation
     return {"folders": folders, "variables": {"VIRTUAL_ENV": venv, **variables}}
+
+
+def build_compiler_variables(wanted: Target) -> Dict[str, str]:
+    """Return what to add to the caller's variables. Their own values stand, as on activation."""
+    folders, variables = venv_files.build_activation(wanted)
+    path = os.pathsep.join([*folders, os.environ.get("PATH", shell.SYSTEM_PATH)])
+    defaults = {**variables, "MAX_JOBS": str(jobs.count(None, jobs.observe()))}
+    if "CUDA_HOME" in variables:  # Or a build that sees no GPU is silently for the CPU.
+        defaults["FORCE_CUDA"] = "1"
+    if os.name == "posix" and not shutil.which("make", path=path):
+        defaults["CMAKE_GENERATOR"] = "Ninja"
+    added = {
+        name: value
+        for name, value in defaults.items()
+        if name == "CUDA_HOME" or name not in os.environ
+    }
+    if venv_files.INCLUDE_PATH in variables and os.environ.get(venv_files.INCLUDE_PATH):
+        name = venv_files.INCLUDE_PATH
+        added[name] = f"{os.environ[name]}:{variables[name]}"
+    return {**added, "PATH": path}

@@ -18,7 +18,6 @@ from ..addons import (
     known,
     labels,
     prebuilt,
-    shared_builds,
     source_tree,
     wheel_store,
 )
@@ -29,7 +28,7 @@ from ..base.problem import Problem
 from ..installers.installer_choice import Installer
 from ..installers.installer_options import Sources
 from ..installers.pip import Pip
-from . import build_environment, extra_packages, resolution_note, venv_files
+from . import activation, extra_packages, resolution_note, venv_files
 from .bound_packages import narrow
 from .states import VenvState
 from .venv_options import Target
@@ -87,7 +86,7 @@ class AddonInstall:
     def _list_wanted(self, stale: Dict[str, str]) -> List[Wanted]:
         wanted, resolution = self._wanted, self._wanted.get("resolution", {})
         installed, addons = self._before.get("packages", {}), wanted.get("addons", {})
-        hashed = {extra_packages.parse_name(s): s for s in wanted["additions"] if " --hash" in s}
+        hashed = {distributions.parse_name(s): s for s in wanted["additions"] if " --hash" in s}
         hashed.update(resolution.get("hashed", {}).items())
         origins = resolution.get("origins", {})
         for name, wheel in wanted.get("wheels", {}).items():
@@ -105,7 +104,7 @@ class AddonInstall:
         settled = {*resolution.get("pins", {}), *addons.get("sources", {}), *wanted["files"]}
         for spec in extra_packages.list_unmet_specs(self._before, wanted["additions"]):
             one = _parse_spec(
-                spec, narrow(resolution, origins.get(extra_packages.parse_name(spec) or ""))
+                spec, narrow(resolution, origins.get(distributions.parse_name(spec) or ""))
             )
             is_wheel = re.search(r"\.whl(?![\w.])", spec)
             is_unresolved = one.name and one.name not in settled and one.name not in installed
@@ -219,7 +218,7 @@ class AddonInstall:
             wheel = None if self._mode == "always" else wheel_store.find(folder, local)
             if wheel is None:
                 setting, watch = self._prepare(tree), build_reads.Watch(tree.folder, work)
-                built = shared_builds.obtain(
+                built = wheel_store.obtain_shared(
                     os.path.basename(folder),
                     work,
                     lambda: str(builder.build(setting, tree, inputs["variables"], work, watch)),
@@ -259,7 +258,7 @@ class AddonInstall:
         self.log += f"Building {name}.\n"
         return builder.Setting(
             self._pip,
-            build_environment.build_variables(wanted),
+            activation.build_compiler_variables(wanted),
             wanted.get("resolution", {}).get("pins", {}),
             venv_files.list_caps(wanted),
             self._home + "/.cache/wslcuda/logs",
@@ -326,7 +325,7 @@ def _parse_spec(spec: str, sources: Sources) -> Wanted:
     if "://" in spec:
         return Wanted(spec, sources)
     version = re.match(r"[\w.-]+(?:\[.*\])? *== *([\w.+!]+)(?: |;|$)", spec)
-    name = extra_packages.parse_name(spec)
+    name = distributions.parse_name(spec)
     return Wanted(spec, sources, name, version.group(1) if version else None)
 
 

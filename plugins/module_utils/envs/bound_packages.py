@@ -7,10 +7,11 @@ look at NumPy's index or its hash; and pip, given several indexes, may take a pi
 from typing import Dict, List, Optional, Sequence
 
 from ..addons import addon_notes
+from ..base import distributions
 from ..installers.installer_choice import Installer
 from ..installers.installer_options import Sources
 from ..installers.pip import Pip
-from . import extra_packages, resolution_note, venv_files
+from . import resolution_note, venv_files
 from .states import VenvState
 from .venv_options import Target
 
@@ -22,7 +23,7 @@ def list_specs(wanted: Target) -> Dict[str, str]:
     resolution = wanted.get("resolution", {})
     pins, origins = resolution.get("pins", {}), resolution.get("origins", {})
     lines = {
-        extra_packages.parse_name(line): line for line in wanted["additions"] if "://" not in line
+        distributions.parse_name(line): line for line in wanted["additions"] if "://" not in line
     }
     named = set(lines) & set(pins) if resolution.get("without_pypi") else set()
     specs = {
@@ -56,7 +57,7 @@ def install(
     """
     resolution, specs = wanted.get("resolution", {}), list_specs(wanted)
     built, installed = wanted.get("addons", {}).get("sources", {}), before.get("packages", {})
-    again = set(map(extra_packages.parse_name, changing)) & set(resolution.get("hashed", {}))
+    again = set(map(distributions.parse_name, changing)) & set(resolution.get("hashed", {}))
     again.update(resolution_note.list_moved(before, wanted))
     addons = addon_notes.read_all(wanted["path"])  # Their own install has seen to those.
     groups: Dict[Optional[str], List[str]] = {}

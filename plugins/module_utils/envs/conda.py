@@ -1,5 +1,6 @@
 """Ask and drive the user's conda, mamba or micromamba, as the environment's owner."""
 
+import contextlib
 import fnmatch
 import glob
 import json
@@ -9,7 +10,7 @@ import shutil
 import sys
 from typing import Dict, List, Optional, Sequence, cast
 
-from ..base import distributions, failure_hints, files, layout, shell, streaming, system
+from ..base import distributions, failure_hints, files, layout, notes, shell, streaming, system
 from ..base.changes import Changes
 from ..base.problem import Problem, require_approved
 from ..base.system import Account
@@ -20,7 +21,7 @@ from ..installers.pip import Pip
 from ..net import network
 from ..nvidia import cudnn_links
 from ..state import created_folders
-from . import conda_pending, extra_packages
+from . import extra_packages
 from .states import CondaPackage, CondaState
 
 _PROGRAMS = ("conda", "mamba", "micromamba")
@@ -107,7 +108,7 @@ def observe(name: str, owner: Account) -> CondaState:
         "writable": os.access(existing, os.W_OK),
         "free_bytes": shutil.disk_usage(existing).free,
         "conda_packages": _read_packages(prefix),
-        "begun": conda_pending.read(prefix, owner["home"]),
+        "begun": _read_pending(prefix, owner["home"]),
         "pinned": (files.read_text(f"{prefix}/{_PINNED}") or "").splitlines(),
         "packages": {
             name: package.version for name, package in distributions.list_installed(prefix).items()
@@ -178,7 +179,7 @@ def converge(options: Options, check: bool) -> Changes:
         return {"added": added}
     had_folder = os.path.isdir(prefix)
     log = _install(options, state, owner["home"]) if unmet else ""
-    conda_pending.remove(prefix, owner["home"])
+    _remove_pending(prefix, owner["home"])
     lines = build_pinned_lines(state["pinned"], _read_packages(prefix))
     files.write(f"{prefix}/{_PINNED}", files.encode("".join(line + "\n" for line in lines)))
     if unmet_additions:
@@ -237,7 +238,7 @@ def _install(options: Options, state: CondaState, home: str) -> str:
         require_approved(_simulate(transaction).get("unlink", []), options["approved"], "conda")
     if state["state"] == "absent" and os.path.isdir(prefix):
         os.rmdir(prefix)  # micromamba refuses even an empty folder.
-    conda_pending.write(prefix, home, specs)
+    _write_pending(prefix, home, specs)
     argv = _build_argv(transaction, "--quiet")
     status, log, _ = streaming.run(argv, _build_environment(options["cuda"]))
     unmet = list_unmet(specs, _read_packages(prefix))
@@ -368,3 +369,25 @@ def _read_packages(prefix: str) -> Dict[str, CondaPackage]:
     paths = glob.glob(glob.escape(prefix) + "/conda-meta/*-*-*.json")
     parts = (os.path.basename(path)[: -len(".json")].rsplit("-", 2) for path in paths)
     return {name: {"version": version, "build": build} for name, version, build in parts}
+
+
+# conda links one package after another. Killed after torch and before torchvision, it leaves what
+# looks like an environment that was never meant to have torchvision.
+
+
+def _read_pending(prefix: str, home: str) -> List[str]:
+    return notes.read_strings(_get_pending_path(prefix, home), "specs")
+
+
+def _write_pending(prefix: str, home: str, specs: Sequence[str]) -> None:
+    notes.write(_get_pending_path(prefix, home), "specs", specs)
+
+
+def _remove_pending(prefix: str, home: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(_get_pending_path(prefix, home))
+
+
+def _get_pending_path(prefix: str, home: str) -> str:
+    """Return a path outside the environment: conda creates one only where there is nothing."""
+    return f"{home}/.local/state/wslcuda/conda-{files.hash_bytes(files.encode(prefix))[:16]}.json"

@@ -8,12 +8,13 @@ package imports. It is then noted as seen, as is any difference that a fresh ins
 import contextlib
 import os
 import re
+import stat
 from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set
 
 from ..base import as_user, distributions, files, layout, notes, shell, system
 from ..base.distributions import Distribution
 from ..state import ownership
-from . import extra_packages, hard_links
+from . import extra_packages
 from .states import Damage
 
 _NOTE = "wslcuda/seen.json"
@@ -25,6 +26,9 @@ for path in sys.argv[2:]:
 for module in sys.argv[1].split():
     importlib.import_module(module)
 """
+# Nobody edits these in place, and they are nearly all of torch's bytes.
+COMPILED = re.compile(r"\.(so(\.[\d.]+)?|a|dll|pyd|lib|dylib)$")
+_LARGE_BYTES = 8 << 20
 
 
 def observe(venv: str, specs: List[str], user: Optional[str]) -> Damage:
@@ -110,11 +114,11 @@ def _list_suspects(package: Distribution, seen: Dict[str, object]) -> Iterator[s
 def _may_be_edit(path: str, size: Optional[int]) -> bool:
     """Tell a patch from another file in its place, by how much of the first there can be left."""
     stamp = _stamp(path)
-    return bool(stamp and 2 * stamp[0] >= (size or 0)) and not hard_links.COMPILED.search(path)
+    return bool(stamp and 2 * stamp[0] >= (size or 0)) and not COMPILED.search(path)
 
 
 def _find_needed(venv: str, specs: Sequence[str], installed: Dict[str, Distribution]) -> Set[str]:
-    names = {*filter(None, map(extra_packages.parse_name, specs))}
+    names = {*filter(None, map(distributions.parse_name, specs))}
     names |= extra_packages.list_names(venv, specs)
     # Which extras were asked for is not known here, so all that are installed count.
     return names | distributions.find_dependencies(names, installed, with_extras=True)
@@ -130,3 +134,20 @@ def _stamp(path: str) -> Optional[List[int]]:
         status = os.lstat(layout.to_extended_path(path))
         return [status.st_size, status.st_mtime_ns]
     return None
+
+
+def unshare(venv: str, paths: Iterable[str]) -> None:
+    """Put a copy in place of each hard link. Compiled and large files become read-only instead.
+
+    uv links only where the file system cannot clone. A link mode that the user has chosen stands.
+    """
+    if os.environ.get("UV_LINK_MODE"):
+        return
+    for path in (layout.to_extended_path(f"{venv}/{name}") for name in paths):
+        status = os.lstat(path) if os.path.lexists(path) else None
+        if not (status and stat.S_ISREG(status.st_mode) and status.st_nlink > 1):
+            continue
+        if status.st_size < _LARGE_BYTES and not COMPILED.search(path):
+            files.replace_with_copy(path, path)
+        elif os.name == "posix" and status.st_mode & 0o222:  # Windows could then not delete it.
+            os.chmod(path, stat.S_IMODE(status.st_mode) & ~0o222)

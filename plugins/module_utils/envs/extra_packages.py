@@ -4,7 +4,7 @@ Only an installer can tell whether a spec is met, so each is noted with the vers
 """
 
 import re
-from typing import Dict, List, Optional, Sequence, Set
+from typing import Dict, List, Sequence, Set
 
 from ..base import distributions, files, notes
 from ..base.problem import Problem
@@ -14,8 +14,6 @@ from .states import PythonEnvironment
 from .venv_options import Contents
 
 NOTE = "wslcuda/additions.json"
-
-_NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~@;( ])")
 
 
 def observe(venv: str) -> Dict[str, Dict[str, str]]:
@@ -65,12 +63,6 @@ def strip_hashes(spec: str) -> str:
     return spec.partition(" --hash")[0]
 
 
-def parse_name(spec: str) -> Optional[str]:
-    """Return the package that a spec names, or None for a bare URL or path."""
-    match = _NAME.match(spec)
-    return distributions.normalize_name(match.group(1)) if match else None
-
-
 def require_plain(specs: Sequence[str]) -> None:
     """Refuse an option among the specs: in a requirements file it could name another index."""
     for spec in specs:
@@ -83,7 +75,7 @@ def write_note(venv: str, specs: Sequence[str]) -> None:
     from_urls = [name for name, package in present.items() if package.is_from_url()]
     noted = observe(venv)
     for spec in specs:
-        named = parse_name(spec)
+        named = distributions.parse_name(spec)
         names = [named] if named else from_urls
         noted[_hash_spec(spec)] = {name: present[name].version for name in names if name in present}
     notes.write(f"{venv}/{NOTE}", "specs", noted)

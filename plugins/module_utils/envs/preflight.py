@@ -1,11 +1,12 @@
 """Find out, before any change, whether what an environment needs can be downloaded."""
 
+import contextlib
 from typing import Dict, List, Optional
 
-from ..base import system
+from ..base import distributions, failure_hints, system
 from ..base.problem import Problem
-from ..installers import installer_choice, torch_index, uv_download
-from ..installers.uv import Uv
+from ..installers import installer_choice, resolver, torch_index, uv, uv_download
+from ..installers.installer_options import LockedWheel
 from ..net import downloader, http_client, network
 from ..toolchain import old_python
 from . import extra_packages, venv_files
@@ -19,9 +20,8 @@ def require_reachable(
     resolves_torch: bool = False,
 ) -> None:
     """Refuse an install whose indexes, wheels, packages or Python cannot be had."""
-    owner = system.find_owner(user)
     _require_torch_sources(wanted)
-    home = uv_download.find_trusted_home(owner)
+    home = uv_download.find_trusted_home(system.find_owner(user))
     if installer_choice.uses_pip(wanted, home):
         if python_to_download:
             installer_choice.resolve_python(python_to_download, is_pip=True)
@@ -29,41 +29,95 @@ def require_reachable(
     program = uv_download.find(home, wanted["uv"])
     if program is None:
         return  # Fetching uv is the first change, and the role reports its failure.
-    uv = Uv(program, wanted["path"], wanted, wanted["python_version"])
-    if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
-        uv.require_pypi()
-    specs = _list_pypi_specs(wanted)
-    if specs:
-        uv.require_addable(specs, venv_files.list_caps(wanted))
-    if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
-        uv.require_resolvable(venv_files.list_constraints(wanted), wanted["index_url"])
-    if not python_to_download:
-        return
-    if old_python.is_needed(python_to_download):
-        old_python.resolve(python_to_download, wanted.get("conda_channel"))
-        return
-    hint = "Name an installed Python with --python PATH, or a mirror with --python-mirror."
-    url = uv.find_python_url(python_to_download)
-    if url is None:
-        raise Problem(
-            "no-such-python", f"uv has no Python {python_to_download} to download", hint=hint
-        )
-    _require_url(url, f"Python {python_to_download} cannot be downloaded", hint)
+    with resolver.borrow_workspace(wanted, user) as workspace:
+        if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
+            _require_pypi(workspace, wanted)
+        if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
+            _require_dependencies(workspace, wanted)
+    if python_to_download:
+        _require_python(python_to_download, {**wanted, "uv": program})
 
 
 def predict_versions(
     wanted: DownloadOptions, user: Optional[str], present: Dict[str, str], resolves_torch: bool
 ) -> Optional[Dict[str, str]]:
-    """Return the versions that the install would end with, or None where that cannot be known."""
-    program = uv_download.find(uv_download.find_trusted_home(system.find_owner(user)), wanted["uv"])
-    if program is None:
+    """Return the versions that the install would end with, or None where that cannot be known.
+
+    A dry run will not do: it starts the environment's Python before any consent.
+    """
+    if not uv_download.find(uv_download.find_trusted_home(system.find_owner(user)), wanted["uv"]):
         return None
     pins = venv_files.list_constraints(wanted) if resolves_torch else []
-    excluded = [*wanted["files"], *([] if resolves_torch else wanted["packages"])]
-    index = wanted["index_url"] if resolves_torch else None
-    requirements = [*pins, *wanted["extras"], *_list_pypi_specs(wanted)]
-    uv = Uv(program, wanted["path"], wanted, wanted["python_version"])
-    return uv.predict_versions(requirements, index, present, excluded)
+    question = _ask([*pins, *wanted["extras"], *_list_pypi_specs(wanted)], wanted, resolves_torch)
+    question["excluded"] = [*wanted["files"], *([] if resolves_torch else wanted["packages"])]
+    question["preferred"] = present
+    with contextlib.suppress(Problem), resolver.borrow_workspace(wanted, user) as workspace:
+        return resolver.answer(workspace, [question])[0]["versions"] or None
+    return None
+
+
+def require_obtainable(wanted: DownloadOptions, user: Optional[str], names: List[str]) -> None:
+    """Refuse a lock if no index has one of the named wheels with a locked hash."""
+    locked = {name: wanted["wheels"][name] for name in names}
+    with resolver.borrow_workspace(wanted, user) as workspace:
+
+        def find(wheels: Dict[str, LockedWheel]) -> Dict[str, resolver.Origin]:
+            pins = [f"{name}=={wheel['version']}" for name, wheel in wheels.items()]
+            return resolver.locate(workspace, _ask(pins, wanted, True), with_hashes=True)
+
+        offered = find(locked)
+        if not offered:
+            gone = [name for name in locked if not find({name: locked[name]})]
+            evidence = [f"{name} {locked[name]['version']} is on no index." for name in gone]
+            message = "the lock file names wheels that can no longer be had"
+            raise Problem("lock-expired", message, evidence)
+    mismatches = [
+        f"{name} {wheel['version']} has none of the locked hashes."
+        for name, wheel in locked.items()
+        if not set(wheel["sha256"]) & set(offered[name]["sha256"])
+    ]
+    if mismatches:
+        hint = "If the mirror is right, the files have been replaced since: find out by whom."
+        raise Problem("wrong-hash", "the index has other files than were locked", mismatches, hint)
+
+
+def _ask(requirements: List[str], wanted: DownloadOptions, has_torch: bool) -> resolver.Question:
+    question = resolver.build_question(str(wanted["python_version"]), requirements)
+    return {**question, "extra_index": wanted["index_url"] if has_torch else None}
+
+
+def _require_pypi(workspace: resolver.Workspace, wanted: DownloadOptions) -> None:
+    question = _ask(["pip"], wanted, False)
+    [answer] = resolver.answer(workspace, [{**question, "with_dependencies": False}])
+    if answer["conflict"]:
+        hint = "Check the network, or name a mirror with --pypi-mirror."
+        evidence = answer["conflict"].splitlines()[:6]
+        raise failure_hints.explain(
+            Problem("mirror-unreachable", "PyPI does not answer", evidence, hint)
+        )
+
+
+def _require_dependencies(workspace: resolver.Workspace, wanted: DownloadOptions) -> None:
+    question = _ask(venv_files.list_constraints(wanted), wanted, True)
+    try:
+        conflict = resolver.answer(workspace, [question])[0]["conflict"]
+    except Problem:
+        return  # The install tries again, and says more.
+    if conflict and not resolver.is_about_damage(conflict):
+        hint = "If a mirror lacks it, name another with --pypi-mirror. Else try another torch."
+        message = "torch's dependencies cannot be installed"
+        raise Problem("no-solution", message, conflict.splitlines()[:6], hint)
+
+
+def _require_python(version: str, wanted: DownloadOptions) -> None:
+    if old_python.is_needed(version):
+        old_python.resolve(version, wanted.get("conda_channel"))
+        return
+    hint = "Name an installed Python with --python PATH, or a mirror with --python-mirror."
+    _, url = uv.find_python(wanted, version)
+    if not url:
+        raise Problem("no-such-python", f"uv has no Python {version} to download", hint=hint)
+    _require_url(url, f"Python {version} cannot be downloaded", hint)
 
 
 def _require_torch_sources(wanted: DownloadOptions) -> None:
@@ -80,9 +134,7 @@ def _list_pypi_specs(wanted: DownloadOptions) -> List[str]:
     if wanted.get("resolution"):
         return []  # They have been resolved, or need an index that is not to be asked yet.
     specs = map(extra_packages.strip_hashes, wanted["additions"])
-    named = (
-        spec for spec in specs if extra_packages.parse_name(spec) not in (None, *wanted["files"])
-    )
+    named = (spec for spec in specs if distributions.parse_name(spec) not in ("", *wanted["files"]))
     return [spec for spec in named if "@" not in spec]
 
 

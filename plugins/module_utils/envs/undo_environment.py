@@ -83,32 +83,37 @@ def _summarize(plan: _UndoPlan) -> _Summary:
 
 
 def _plan_undo(venv: str, backup: Backup) -> _UndoPlan:
+    """Take each package that the run changed back, unless that would lose later work.
+
+    A package stays if the run never touched it, if somebody has changed its version since, if it
+    has an edited file, or if the run added it and one of the last two kinds or a later package
+    needs it. An edited package must keep working, so if it or what it needs would go back to an
+    earlier version, nothing is undone. An environment that the run created is deleted only if
+    nothing stays, and the manifest proves every file in it ours.
+    """
     noted, changes = backup.part.read(), backup.find_changes()
     now, old = distributions.list_installed(venv), distributions.list_installed(backup.root)
     changed = changes["packages"]
-    newer = {name for name in changed if name in now and now[name].version not in changed[name]}
-    lost = sorted(name for name, (was, *_) in changed.items() if was and name not in old)
-    if lost:  # Half way back, it would work neither as it did nor as it does.
-        return _plan_no_change(venv, f"the earlier {', '.join(lost)} can no longer be had")
-    others = (set(now) - set(changed)) | newer
     added = {name for name, (was, *_) in changed.items() if not was}
+    replaced = set(changed) - added
+    if replaced - set(old):  # Half way back, it would work neither as it did nor as it does.
+        lost = ", ".join(sorted(replaced - set(old)))
+        return _plan_no_change(venv, f"the earlier {lost} can no longer be had")
+    newer = {name for name in changed if name in now and now[name].version not in changed[name]}
+    ours = {name: now[name] for name in (set(now) & set(changed)) - newer}
     unproven = set(
         ownership.sort(venv).others
         if noted["created"]
-        else ownership.select_unproven(venv, _list_paths(now, set(now) - others))
+        else ownership.select_unproven(venv, _list_paths(now, set(ours)))
     )
-    edited = _find_edited(venv, {name: now[name] for name in set(now) - others}, unproven)
-    if (set(edited) | distributions.find_dependencies(set(edited), now)) & (set(changed) - added):
+    edited = _find_edited(venv, ours, unproven)
+    if (set(edited) | distributions.find_dependencies(set(edited), now)) & replaced:
         return _plan_no_change(venv, f"going back would undo the edits of {_format_edited(edited)}")
-    # Those that were there before did without them then.
-    later = {
-        name
-        for name in others
-        if name in now and now[name].version != changes.get("present", {}).get(name)
-    }
-    needed = distributions.find_dependencies(later | newer | set(edited), now) & (
-        added - newer - set(edited)
-    )
+    others, before = set(now) - set(ours), changes.get("present", {})
+    # Those that were there before did without the added ones then.
+    later = {name for name in others if now[name].version != before.get(name)}
+    held = newer | set(edited)
+    needed = distributions.find_dependencies(later | held, now) & (added - held)
     staying = others | needed | set(edited)
     paths = _choose_paths(backup, changes, staying, newer)
     restoration = backups.plan_restoration(noted["files"])

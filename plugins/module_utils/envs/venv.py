@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from typing import List, Optional, cast
+from typing import List, Optional, Tuple, cast
 
 from ..apt import dpkg
 from ..base import distributions, files, layout, path_lock, system
@@ -11,6 +11,7 @@ from ..base.changes import Changes
 from ..base.problem import Problem
 from ..base.system import Account
 from ..installers import index_config, installer_choice, uv_cache
+from ..installers.installer_choice import Installer
 from ..nvidia import toolkit_state
 from ..state import backups, journal, ownership
 from ..toolchain import selection, store
@@ -25,53 +26,101 @@ from . import (
     venv_install,
     venv_state,
 )
-from .states import Damage
+from .states import VenvState
 from .venv_options import Contents, Options, Resolution, Target
 
 
-def converge(options: Options, check: bool) -> Changes:
+class StepOptions(Options):
+    step: str  # create, install or guard.
+
+
+def run_task(options: StepOptions, check: bool) -> Changes:
     """Do the work of the module `environment`."""
-    owner = system.find_caller()
-    wanted = _build_target(options, owner)
+    return {"create": create, "install": install, "guard": guard}[options["step"]](options, check)
+
+
+def converge(options: Options, check: bool) -> Changes:
+    """Take the role's three steps, where there is no Ansible."""
+    results = [step(options, check) for step in (create, install, guard)]
+    return {
+        "added": [line for result in results for line in result.get("added", [])],
+        "removed": [line for result in results for line in result.get("removed", [])],
+        "log": "".join(result.get("log", "") for result in results),
+    }
+
+
+def create(options: Options, check: bool) -> Changes:
+    wanted, state = _observe(options)
+    if state["state"] == "venv":
+        return {}
+    log = "" if check else venv_install.create(_choose_installer(options, wanted)[0], wanted)
+    return {"added": [wanted["path"]], "log": log}
+
+
+def install(options: Options, check: bool) -> Changes:
+    """Install all that is missing or damaged, in one transaction."""
+    wanted, state = _observe(options)
     path = wanted["path"]
-    drift = _find_drift(wanted, may_run=not check)
+    if state["state"] == "venv" and not state["is_cut_short"]:
+        found = damage.find(path, venv_state.list_specs(wanted))
+        state["damage"] = found if check else damage.try_edits(path, found)
+    drift = venv_state.find_drift(state, wanted)
     result: Changes = {
         "removed": [f"{name} {old}" for name, (old, _) in drift.packages.items() if old],
-        "added": _list_added(path, drift),
+        "added": _list_added(drift),
     }
     if check or not (result["added"] or result["removed"]):
         return result
-    log = ""
-    if drift.needs_uv:
-        prefetch.wait(owner)
-        if not options["pypi_mirror"] and options["installer"] != "pip":  # pip finds its own.
-            mirror = index_config.activate_default_mirror(owner["home"], path)
-            options = {**options, "pypi_mirror": mirror}
-        _add_extra_indexes(wanted, owner)
-        installer = installer_choice.choose(path, options, owner["home"])
-        if drift.create:
-            log = venv_install.create(installer, wanted)
-            wanted["toolchain"] = _observe_toolchain(wanted, owner)  # Now it has a Python.
     try:
         with path_lock.hold(path):
-            may_build = drift.additions or drift.addons or wanted.get("addons")
-            if may_build and wanted["toolchain"]["compilers"]:
-                _write_compiler_links(wanted)  # A source archive's build finds them on PATH.
             if drift.needs_uv:
-                with uv_cache.recording():
-                    log += _install(installer, wanted, owner, options["pypi_mirror"], drift.damage)
+                result["log"] = _install(options, wanted, drift)
             elif drift.links:
                 venv_install.link_libraries(path)
-            _write_files(wanted)
             damage.accept(path, [*drift.damage["broken"], *drift.damage["edited"]])
     except Problem as problem:
-        run = journal.get_current_run()
-        is_empty = "torch" not in distributions.list_installed(path)
         # After Ctrl-C, the next run carries on in it.
-        if run and drift.create and is_empty and problem.code != "interrupted":
-            undo_environment.converge(path, run, check=False)
+        if problem.code != "interrupted":
+            _remove_if_new_and_empty(path)
         raise
-    return {**result, "log": log}
+    return result
+
+
+def guard(options: Options, check: bool) -> Changes:
+    """Write the files that pin torch, and that give the environment its toolkit."""
+    wanted, state = _observe(options)
+    is_there = state["state"] == "venv"  # In check mode it has not been created.
+    outdated = venv_state.find_drift(state, wanted).files if is_there else [venv_files.CONSTRAINTS]
+    if outdated and not check:
+        with path_lock.hold(wanted["path"]):
+            _write_files(wanted)
+    return {"added": outdated}
+
+
+def _observe(options: Options) -> Tuple[Target, VenvState]:
+    wanted = _build_target(options, system.find_caller())
+    state = venv_state.observe(wanted["path"])
+    venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
+    return wanted, state
+
+
+def _choose_installer(options: Options, wanted: Target) -> Tuple[Installer, Optional[str]]:
+    """Return the installer, and its mirror of PyPI."""
+    owner, path = system.find_caller(), wanted["path"]
+    prefetch.wait(owner)
+    if not options["pypi_mirror"] and options["installer"] != "pip":  # pip finds its own.
+        mirror = index_config.activate_default_mirror(owner["home"], path)
+        options = {**options, "pypi_mirror": mirror}
+    _add_extra_indexes(wanted, owner)
+    return installer_choice.choose(path, options, owner["home"]), options["pypi_mirror"]
+
+
+def _remove_if_new_and_empty(path: str) -> None:
+    run = journal.get_current_run()
+    if run and "torch" not in distributions.list_installed(path):
+        part = journal.open_environment_part(path, run)
+        if part.exists and part.read()["created"]:
+            undo_environment.converge(path, run, check=False)
 
 
 def _add_extra_indexes(wanted: Target, owner: Account) -> None:
@@ -79,15 +128,6 @@ def _add_extra_indexes(wanted: Target, owner: Account) -> None:
         resolution = wanted.get("resolution", {})
         sources = index_config.add_extra_indexes(resolution, owner["home"], wanted["path"])
         wanted["resolution"] = cast(Resolution, {**resolution, **sources})
-
-
-def _find_drift(wanted: Target, may_run: bool) -> venv_state.Drift:
-    state = venv_state.observe(wanted["path"])
-    venv_state.require_usable(state, None if "/" in wanted["python"] else wanted["python"])
-    if state["state"] == "venv" and not state["is_cut_short"]:
-        found = damage.find(wanted["path"], venv_state.list_specs(wanted))
-        state["damage"] = damage.try_edits(wanted["path"], found) if may_run else found
-    return venv_state.find_drift(state, wanted)
 
 
 def _build_target(options: Options, owner: Account) -> Target:
@@ -123,28 +163,28 @@ def _observe_toolchain(wanted: Contents, owner: Account) -> Toolchain:
     }
 
 
-def _list_added(path: str, drift: venv_state.Drift) -> List[str]:
-    added = [path] if drift.create else []
-    added += [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
+def _list_added(drift: venv_state.Drift) -> List[str]:
+    added = [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
     added += [*drift.extras, *drift.additions, *drift.addons, *drift.damage["broken"]]
     added += [f"a note of the edits in {name}" for name in drift.damage["edited"]]
     if drift.is_cut_short:
         added.append("the rest of an install that was cut short")
-    return [*added, *drift.links, *drift.files]
+    return [*added, *drift.links]
 
 
-def _install(
-    installer: installer_choice.Installer,
-    wanted: Target,
-    owner: Account,
-    mirror: Optional[str],
-    found: Damage,
-) -> str:
-    try:
-        return venv_install.install(installer, wanted, owner, mirror, found)
-    except venv_install.AdditionsFailed:
-        _write_files(wanted)
-        raise
+def _install(options: Options, wanted: Target, drift: venv_state.Drift) -> str:
+    installer, mirror = _choose_installer(options, wanted)
+    may_build = drift.additions or drift.addons or wanted.get("addons")
+    if may_build and wanted["toolchain"]["compilers"]:
+        _write_compiler_links(wanted)  # A source archive's build finds them on PATH.
+    with uv_cache.recording():
+        try:
+            return venv_install.install(
+                installer, wanted, system.find_caller(), mirror, drift.damage
+            )
+        except venv_install.AdditionsFailed:
+            _write_files(wanted)  # torch stays, and the role ends here.
+            raise
 
 
 def _require_plain(wanted: Options) -> None:

@@ -20,11 +20,10 @@ from ..state import backups, journal, ownership
 from ..state.journal_schema import CreatedEnvironment
 from ..toolchain import old_python
 from . import (
+    activation,
     bound_packages,
-    build_environment,
     damage,
     extra_packages,
-    hard_links,
     leftovers,
     neighbours,
     venv_backup,
@@ -130,7 +129,7 @@ def install(
                     addons = AddonInstall(installer, wanted, state, owner["home"], pypi_mirror)
                     specs = addons.install_all(drift.addons)
                     log += addons.log + _install_locked_sources(installer, wanted)
-                    installer.set_variables(build_environment.build_variables(wanted))
+                    installer.set_variables(activation.build_compiler_variables(wanted))
                     log += bound_packages.install(installer, wanted, state, changing, True)
                     log += _add(installer, wanted, specs, provided)
                     _require_planned_set(wanted)
@@ -212,7 +211,7 @@ def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: 
         return ""
     # Those have been checked, and to pip one hash would call for all.
     specs = [
-        extra_packages.strip_hashes(spec) if extra_packages.parse_name(spec) in hashed else spec
+        extra_packages.strip_hashes(spec) if distributions.parse_name(spec) in hashed else spec
         for spec in specs
     ]
     # Only as a requirement does torch hold its own CUDA libraries. pip would want its hash.
@@ -237,7 +236,7 @@ def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: 
 def _allow_building(sources: Sources, specs: List[str]) -> Sources:
     """Exempt what a URL names from --only-binary, as pip does."""
     urls = (spec for spec in specs if "://" in spec and ".whl" not in spec)
-    names = list(filter(None, map(extra_packages.parse_name, urls)))
+    names = list(filter(None, map(distributions.parse_name, urls)))
     is_needed = names and sources.get("only_binary")
     return (
         {**sources, "no_binary": [*sources.get("no_binary", []), *names]} if is_needed else sources
@@ -304,7 +303,7 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
         backup.create()
         yield backup
         changes = backup.find_changes()
-        hard_links.unshare(venv, changes["paths"])
+        damage.unshare(venv, changes["paths"])
     except BaseException:
         backup.restore(backup.find_changes()["paths"])
         if backup.part.read()["created"]:
@@ -317,7 +316,7 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
     backup.finalize(changes)
     # A killed run or the user's own uv may have linked others. Until now the backup shared all.
     with contextlib.suppress(OSError):
-        hard_links.unshare(venv, venv_backup.scan_files(venv))
+        damage.unshare(venv, venv_backup.scan_files(venv))
     # An edit that came back after a repair is as it was before, so it is not among the changes.
     is_lock_ours = files.read_bytes(venv + "/.lock") == b""  # uv's.
     ownership.add_installed(venv, [*changes["paths"], *([".lock"] if is_lock_ours else [])])

@@ -1,4 +1,4 @@
-"""Declare what is asked of a virtual environment. The module `environment` documents the keys."""
+"""Declare what is asked of a virtual environment. The role torch documents the keys."""
 
 from typing import Dict, List, Optional
 

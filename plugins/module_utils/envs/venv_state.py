@@ -175,7 +175,7 @@ def _find_stale_addons(state: VenvState, wanted: Target) -> Dict[str, str]:
     addons, torch = wanted.get("addons", {}), wanted["packages"].get("torch", "")
     build = addons.get("build", "auto")
     specs = list_specs(wanted)
-    asked = {*map(extra_packages.parse_name, specs), *map(addon_notes.hash_spec, specs)}
+    asked = {*map(distributions.parse_name, specs), *map(addon_notes.hash_spec, specs)}
     reasons: Dict[str, Optional[str]] = {
         name: "it is a prebuilt wheel"
         for name in addons.get("sources", {})

@@ -7,7 +7,7 @@ from typing import List
 from ..apt import apt_sources
 from ..apt.apt_sandbox import open_sandbox
 from ..base import shell
-from ..base.problem import Problem
+from ..base.problem import Code, Problem
 
 # Before 3.12 pip needs the rest of distutils.
 _RUN = """\
@@ -25,7 +25,7 @@ def is_available() -> bool:
     return bool(shutil.which("apt-get", path=shell.SYSTEM_PATH))
 
 
-def unpack(folder: str, code: str) -> List[str]:
+def unpack(folder: str, code: Code) -> List[str]:
     """Return the arguments that stand in for `-m pip`. `code` names a failure."""
     # Flat repositories hold no pip, and NVIDIA's may be what keeps apt from starting.
     entries = apt_sources.observe()["entries"]

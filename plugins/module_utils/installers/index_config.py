@@ -13,13 +13,13 @@ from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 from urllib.parse import unquote
 
 from ..base import files, layout, shell, system
+from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..net import network
 from .installer_options import Sources
 
 # People make it their default for a while, but it stands for no PyPI.
 _PYTORCH_INDEX = re.compile(r"/whl(/nightly|/test)?(/(cu\d+|cpu|rocm[\d.]+))?/?$")
-_TOML_TEXT = r"""(?:"([^"\n]*)"|'([^'\n]*)')"""
 
 
 class Index(NamedTuple):
@@ -202,31 +202,26 @@ def _list_config_folders(home: str) -> List[str]:
 
 
 def _read_uv_toml(path: str) -> List[Index]:
-    """Read only the keys that name an index: a host's Python may be too old for tomllib."""
-    text = re.sub(r"(?m)(^|\s)#.*", "", _read_text(path))
-    tables = re.findall(r"(?ms)^\s*\[\[ *index *\]\](.*?)(?=^\s*\[|\Z)", text)
-    tables += re.findall(r"\{[^{}]*\burl *=[^{}]*\}", text)
-    indexes = [
-        _add_uv_login(
-            url, next(iter(_read_values("name", table)), None), path, _is_on("default", table)
-        )
-        for table in tables
-        for url in _read_values("url", table)
-        if not _is_on("explicit", table)
-    ]
-    indexes += [Index(url, path, True) for url in _read_values("index-url", text)]
-    return indexes + [Index(url, path, False) for url in _read_values("extra-index-url", text)]
+    text = _read_text(path)
+    if not text:
+        return []
+    from .. import tomli  # Few hosts have such a file.
 
-
-def _read_values(key: str, toml: str) -> List[str]:
-    assigned = re.findall(
-        rf"(?<![\w-]){key}[\"']?[ \t]*=[ \t]*(\[[^\]]*\]|\"[^\"\n]*\"|'[^'\n]*')", toml
-    )
-    return ["".join(quoted) for value in assigned for quoted in re.findall(_TOML_TEXT, value)]
-
-
-def _is_on(key: str, toml: str) -> bool:
-    return bool(re.search(rf"\b{key}[\"']?[ \t]*=[ \t]*true", toml))
+    try:
+        config = tomli.loads(text)
+        indexes = [
+            _add_uv_login(table["url"], table.get("name"), path, table.get("default", False))
+            for table in config.get("index", [])
+            if not table.get("explicit")
+        ]
+        for table in (config.get("pip", {}), config):
+            urls = [table.get("index-url"), *table.get("extra-index-url", [])]
+            indexes += [Index(url, path, not place) for place, url in enumerate(urls) if url]
+    except (tomli.TOMLDecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        # It may name a mirror, so PyPI must not be taken in its place.
+        why = [str(error)] if isinstance(error, tomli.TOMLDecodeError) else []
+        raise Problem("bad-setting", f"the indexes in {path} cannot be read", why) from None
+    return indexes
 
 
 def _read_pip_configs(paths: List[str]) -> Iterator[Index]:

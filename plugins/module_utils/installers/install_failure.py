@@ -12,6 +12,10 @@ _BUILD_ENDS = re.compile(r"\[end of output\]|hint: |help: ")
 _COMPILER_ERROR = re.compile(r"\S+(:\d+|\(\d+\))\S*:( fatal)? error|nvcc fatal|#error ")
 _UNSOLVABLE = re.compile("No solution found|No matching distribution|ResolutionImpossible")
 _LAST_LINES = 5
+_MISSING_MODULE = r"No module named '(\w+)"
+_FAILED_PACKAGE = r"Failed to (?:download and )?build\s+`([\w.-]+)(?:==|\s+@)"
+# setuptools 81 is the last with pkg_resources, and warns of it.
+OLDER_SETUPTOOLS = "setuptools<81"
 
 
 def explain(message: str, log: str, python: str, evidence: List[str]) -> Problem:
@@ -67,3 +71,18 @@ def _choose_hint(build: List[str], python: str) -> Optional[str]:
         "Its build imports torch, which an isolated build lacks. Name it with --with, as an "
         f"ordinary user. Or run: {python} -m pip install --no-build-isolation PACKAGE"
     )
+
+
+def lacks_pkg_resources(log: str) -> bool:
+    return "pkg_resources" in re.findall(_MISSING_MODULE, log)
+
+
+def find_undeclared_build(log: str, installed: List[str]) -> Optional[str]:
+    """Return the package whose setup.py imports what only the environment has, such as torch.
+
+    A folder or URL has no name before its setup.py has run, which gives an empty one.
+    """
+    if not {name.lower() for name in re.findall(_MISSING_MODULE, log)} & set(installed):
+        return None
+    failed = re.search(_FAILED_PACKAGE, log)
+    return failed.group(1) if failed else ""

@@ -40,3 +40,7 @@ class Sources(TypedDict, total=False):
     only_binary: List[str]
     overrides: List[str]
     config_settings: Dict[str, List[str]]
+
+
+def build_uv_options(program: Optional[str], pypi_mirror: Optional[str]) -> InstallerOptions:
+    return {"installer": "uv", "uv": program, "pypi_mirror": pypi_mirror, "python_mirror": None}

@@ -235,13 +235,13 @@ def _build_source_flags(sources: Sources) -> List[str]:
 
 
 def _add_config_settings(spec: str, sources: Sources) -> str:
-    name = distributions.normalize_name(re.split(r"[^\w.-]", spec)[0])
+    name = distributions.parse_name(spec)
     settings = sources.get("config_settings", {}).get(name, [])
     return spec + "".join(f" --config-settings={shlex.quote(each)}" for each in settings)
 
 
 def _select_by_name(requirements: Sequence[str], names: Sequence[str]) -> List[str]:
-    return [line for line in requirements if re.split("[=< ]", line)[0] in names]
+    return [line for line in requirements if distributions.parse_name(line) in names]
 
 
 def _replace_pypi(index: str) -> Dict[str, str]:

@@ -1,12 +1,13 @@
 """Ask uv what a set of requirements resolves to. It runs nobody's code, and installs nothing."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import tempfile
 import zipfile
-from typing import Dict, List, Optional
+from typing import Dict, Iterator, List, Optional
 
 from ..base import (
     as_user,
@@ -22,9 +23,10 @@ from ..base import (
 from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..net import network
+from ..tomli import loads
 from . import index_config, install_failure, source_archives, uv_download
-from .installer_options import InstallerOptions, Sources
-from .uv import ANY_INDEX, Uv, build_source_arguments
+from .installer_options import InstallerOptions, LockedWheel, Sources
+from .uv import ANY_INDEX, NEWEST_OF_BOTH, Uv, build_source_arguments
 
 _LIMIT_S = 600
 # Each round learns of at least one source archive, or of one package that is newer than the date.
@@ -37,9 +39,13 @@ class Workspace(TypedDict):
     options: InstallerOptions
 
 
-class Question(Sources):
+class _Rare(Sources, total=False):
+    extra_index: Optional[str]  # It is searched beside PyPI, and the newer version wins.
+
+
+class Question(_Rare):
     python: str
-    platform: str  # As for uv's --python-platform.
+    platform: str  # As for uv's --python-platform. Empty for this machine.
     requirements: List[str]
     constraints: List[str]
     excluded: List[str]
@@ -87,6 +93,32 @@ def close_workspace(workspace: Workspace) -> None:
     shutil.rmtree(workspace["folder"], ignore_errors=True)
 
 
+@contextlib.contextmanager
+def borrow_workspace(options: InstallerOptions, user: Optional[str]) -> Iterator[Workspace]:
+    workspace = open_workspace(options, user, None)
+    try:
+        yield workspace
+    finally:
+        close_workspace(workspace)
+
+
+def build_question(python: str, requirements: List[str], platform: str = "") -> Question:
+    """Return a question to PyPI alone."""
+    return {
+        "python": python,
+        "platform": platform,
+        "requirements": requirements,
+        "constraints": [],
+        "excluded": [],
+        "preferred": {},
+        "with_dependencies": True,
+        "given": {},
+        "torch_index": None,
+        "from_torch_index": [],
+        "tied": {},
+    }
+
+
 def find_default_index(workspace: Workspace) -> str:
     """Return PyPI's own URL, as uv has it."""
     argv = [str(workspace["options"]["uv"]), "pip", "compile", "--no-config", "--no-cache", "-"]
@@ -121,6 +153,20 @@ def export(workspace: Workspace, question: Question) -> str:
     return shell.redact(files.read_text(compiler.output) or "")
 
 
+def hash_wheels(workspace: Workspace, question: Question) -> Dict[str, LockedWheel]:
+    """Return the answer with the hashes of each package's files."""
+    return parse_wheels(export(workspace, question))
+
+
+def parse_wheels(pylock: str) -> Dict[str, LockedWheel]:
+    wheels: Dict[str, LockedWheel] = {}
+    for package in loads(pylock).get("packages", []):
+        listed = [*package.get("wheels", []), package.get("sdist", {})]
+        digests = filter(None, (file.get("hashes", {}).get("sha256") for file in listed))
+        wheels[package["name"]] = {"version": package["version"], "sha256": sorted(digests)}
+    return wheels
+
+
 def locate(workspace: Workspace, question: Question, with_hashes: bool) -> Dict[str, Origin]:
     """Return where each of the requirements comes from, or nothing if one is nowhere."""
     compiler = _Compiler(workspace, {**question, "with_dependencies": False, "preferred": {}})
@@ -136,6 +182,11 @@ def locate(workspace: Workspace, question: Question, with_hashes: bool) -> Dict[
         }
         for name, rest in entries
     }
+
+
+def is_about_damage(conflict: str) -> bool:
+    """Tell whether uv gave up on a damaged wheel, which a second download may mend."""
+    return "invalid package format" in " ".join(conflict.split())
 
 
 class _Compiler(Uv):
@@ -169,7 +220,8 @@ class _Compiler(Uv):
                 name for name in install_failure.list_too_new(result.err) if name not in undated
             ]
             if result.status == 0:
-                return {**_parse(files.read_text(self.output) or ""), "undated": undated}
+                pylock = files.read_text(self.output) if self.output.endswith(".toml") else None
+                return {**_parse(pylock or ""), "undated": undated}
             undated += too_new
             if not too_new and source_archives.read_stopped(self.root) == known:
                 break
@@ -184,8 +236,11 @@ class _Compiler(Uv):
             hint = "Check the network, or name a mirror with --pypi-mirror."
             others = [*self._question.get("indexes", []), *self._question.get("find_links", [])]
             others += filter(None, self._question["tied"].values())
-            who = next((url for url in others if url.rstrip("/") in result.err), "PyPI")
-            problem = Problem("mirror-unreachable", f"{who} does not answer", evidence, hint)
+            who = next((url for url in others if url.rstrip("/") in result.err), None)
+            problem = Problem(
+                "mirror-unreachable", f"{who or 'PyPI'} does not answer", evidence, hint
+            )
+            problem.details["lacks_pypi"] = not who
             raise failure_hints.explain(problem)
         raise Problem("resolver-failed", "uv cannot resolve the further packages", evidence)
 
@@ -198,6 +253,8 @@ class _Compiler(Uv):
         question = self._question
         given = ["[[index]]", "url = " + json.dumps(layout.to_url(self._folder + "/given"))]
         given = [*given, 'format = "flat"'] if question["given"] else []
+        extra = question.get("extra_index")
+        given += ["[[index]]", *self._describe_index(extra, "extra")] if extra else []
         config = self._write("uv.toml", [*given, *self._pypi_config, *metadata])
         sources: Question = {**question, "undated": [*question.get("undated", []), *undated]}
         argv = [
@@ -210,11 +267,12 @@ class _Compiler(Uv):
             "compile",
         ]
         argv += ["--python", layout.get_python(self.root), "--no-build-isolation", "--no-header"]
-        argv += ["--python-version", question["python"], "--python-platform", question["platform"]]
+        argv += ["--python-version", question["python"].rstrip("t")]
+        argv += ["--python-platform", question["platform"]] if question["platform"] else []
+        argv += NEWEST_OF_BOTH if extra else []
         argv += ["--no-python-downloads", "--output-file", self.output, *inputs, *self.flags]
         argv += build_source_arguments(sources)
-        env = self._build_environment(question["torch_index"])
-        return shell.run(argv, env, _LIMIT_S, cwd=self.root)
+        return shell.run(argv, self._env, _LIMIT_S, cwd=self.root)
 
     def _write_inputs(self) -> List[str]:
         """Write what uv reads, and return the arguments that name it."""
@@ -249,7 +307,7 @@ class _Compiler(Uv):
         """Write a project that ties torch and others each to one index. Only a project can."""
         torchs, tied = self._question["torch_index"], self._question["tied"]
         pins = self._question["from_torch_index"] if torchs else []
-        sources = {re.split(r"[^\w-]", pin)[0]: "wslcuda" for pin in pins}
+        sources = {distributions.parse_name(pin): "wslcuda" for pin in pins}
         indexes = (
             ["[[tool.uv.index]]", "explicit = true", *self._describe_index(torchs)]
             if torchs
@@ -299,12 +357,10 @@ def _limit_to_given(given: Dict[str, List[str]]) -> List[str]:
 
 
 def _parse(pylock: str) -> Answer:
-    entries = re.findall(
-        r'(?ms)^name = "(.*?)"\nversion = "(.*?)"(.*?)(?=^\[\[packages\]|\Z)', pylock
-    )
+    packages = [each for each in loads(pylock).get("packages", []) if "version" in each]
     return {
-        "versions": {name: version for name, version, _ in entries},
-        "builds": [name for name, _, rest in entries if not re.search("(?m)^wheels = ", rest)],
+        "versions": {each["name"]: each["version"] for each in packages},
+        "builds": [each["name"] for each in packages if "wheels" not in each],
         "undated": [],
         "conflict": "",
     }

@@ -1,17 +1,15 @@
-"""Drive uv, the installer of wheels and Pythons."""
+"""Have uv install wheels and Pythons. `resolver` asks it which."""
 
 import contextlib
 import json
 import os
 import re
 import sys
-import tempfile
 from typing import Dict, Iterator, List, Optional, Sequence, Tuple
 
 from ..base import (
     cli_socket,
     distributions,
-    failure_hints,
     files,
     layout,
     shell,
@@ -21,7 +19,7 @@ from ..base import (
 )
 from ..base.problem import Problem
 from ..net import network
-from . import build_remedies, index_config, install_failure, torch_index, uv_progress
+from . import index_config, install_failure, torch_index
 from .installer_options import InstallerOptions, LockedWheel, Sources
 
 # Any of these could make uv install something other than the plan showed, or unverified.
@@ -32,9 +30,12 @@ _IGNORED_VARIABLES = re.compile(
 )
 ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 # Both indexes are trusted, and torch's has stale versions of what it mirrors.
-_NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
-_LOOK_AHEAD_S = 60
+NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
 PYTHON_RELEASES = "https://github.com/astral-sh/python-build-standalone/releases/download"
+_AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
+_SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
+_SPINNER = re.compile(r"\s*[\u2800-\u28ff\u2588\u2591]")
 
 
 class Uv:
@@ -101,7 +102,7 @@ class Uv:
         """Install from PyPI, with dependencies. The wheel files `provided` come before PyPI."""
         arguments = self._build_install_arguments(reinstall)
         if extra_index:
-            arguments += _NEWEST_OF_BOTH
+            arguments += NEWEST_OF_BOTH
         if provided:
             arguments += ["--constraints", write_lines(provided)]
         failure = "could not install " + ", ".join(requirements)
@@ -158,11 +159,11 @@ class Uv:
         too_new = install_failure.list_too_new(log) if sources.get("as_of") else []
         if too_new:
             return [f"--exclude-newer-package={name}=false" for name in too_new]
-        if build_remedies.lacks_pkg_resources(log):
-            older = write_lines([build_remedies.OLDER_SETUPTOOLS])
+        if install_failure.lacks_pkg_resources(log):
+            older = write_lines([install_failure.OLDER_SETUPTOOLS])
             return ["--build-constraints=" + older] if system.IS_LINUX else []
         installed = list(distributions.list_installed(self.root))
-        name = build_remedies.find_undeclared_build(log, installed)
+        name = install_failure.find_undeclared_build(log, installed)
         if name is None or (system.IS_LINUX and os.geteuid() == 0):
             return []
         # uv keeps a wheel under its build's settings, so no other torch ever gets this one.
@@ -174,53 +175,6 @@ class Uv:
                 f"--config-settings-package={name}:{mark}",
             ]
         return ["--no-build-isolation", "--config-setting=" + mark]
-
-    def require_resolvable(self, requirements: Sequence[str], index: Optional[str]) -> None:
-        """Refuse a torch whose dependencies no index has. It builds nothing, and waits little."""
-        arguments = ["pip", "compile", "--no-build", "--no-python-downloads", *_NEWEST_OF_BOTH]
-        arguments += [*self._build_python_arguments(), "-"]
-        result = self._query(arguments, "\n".join(requirements), index, _LOOK_AHEAD_S)
-        if _is_surely_unsolvable(result):
-            hint = "If a mirror lacks it, name another with --pypi-mirror. Else try another torch."
-            message = "torch's dependencies cannot be installed"
-            raise Problem(
-                "no-solution", message, install_failure.extract_uv_error(result.text), hint
-            )
-
-    def require_addable(self, specs: Sequence[str], constraints: Sequence[str]) -> None:
-        """Refuse specs that cannot be met. It builds nothing, so one without a wheel passes."""
-        arguments = ["pip", "compile", "--no-deps", "--no-build", "--no-python-downloads"]
-        arguments += [
-            *self._build_python_arguments(),
-            "--constraints",
-            write_lines(constraints),
-            "-",
-        ]
-        result = self._query(arguments, "\n".join(specs))
-        if not _is_surely_unsolvable(result):
-            return
-        error = " ".join(result.err.split())
-        conflicts = ", ".join(constraint for constraint in constraints if constraint in error)
-        hint = f"This torch needs {conflicts}." if conflicts else "Check the name and the version."
-        evidence = install_failure.extract_uv_error(result.text)
-        raise Problem("no-solution", "the further packages cannot be installed", evidence, hint)
-
-    def predict_versions(
-        self,
-        requirements: Sequence[str],
-        index: Optional[str],
-        present: Dict[str, str],
-        excluded: Sequence[str],
-    ) -> Optional[Dict[str, str]]:
-        """Return the versions that an install would end with; None if only a build could tell.
-
-        A dry run will not do: it starts the environment's Python before any consent.
-        """
-        arguments = ["pip", "compile", "--no-build", "--no-annotate", "--no-python-downloads"]
-        arguments += [*self._build_python_arguments(), *_NEWEST_OF_BOTH]
-        arguments += ["--excludes", write_lines(excluded)]
-        result = self._query_preferring(present, arguments, requirements, index, _LOOK_AHEAD_S)
-        return None if result.status else dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", result.out))
 
     def install_exactly(
         self,
@@ -244,38 +198,6 @@ class Uv:
                 [*arguments, *build_source_arguments(places)], index, failure
             )
 
-    def compile(
-        self,
-        requirements: Sequence[str],
-        index: Optional[str],
-        preferred: Dict[str, str],
-        with_dependencies: bool = True,
-        may_build: bool = True,
-    ) -> Dict[str, LockedWheel]:
-        """Resolve each package to a version and hashes, keeping a `preferred` one if possible."""
-        arguments = [
-            "pip",
-            "compile",
-            "--generate-hashes",
-            "--no-annotate",
-            "--no-python-downloads",
-        ]
-        arguments += [*self._build_python_arguments(), *_NEWEST_OF_BOTH]
-        if not with_dependencies:
-            arguments.append("--no-deps")
-        if not may_build:
-            arguments.append("--no-build")
-        result = self._query_preferring(preferred, arguments, requirements, index)
-        if result.status != 0:
-            code = "no-solution" if "No solution found" in result.err else "install-failed"
-            evidence = install_failure.extract_uv_error(result.text)
-            raise failure_hints.explain(Problem(code, "uv cannot resolve the wheels", evidence))
-        entries = re.findall(r"(?m)^([\w.-]+)==(\S+)((?:.*\\\n)*.*)", result.out)
-        return {
-            name: {"version": version, "sha256": re.findall("sha256:([0-9a-f]{64})", hashes)}
-            for name, version, hashes in entries
-        }
-
     def uninstall(self, names: Sequence[str]) -> str:
         arguments = ["pip", "uninstall", "--python", layout.get_python(self.root), "--", *names]
         return self._run_streaming(arguments, None, "could not remove " + ", ".join(names))
@@ -286,28 +208,11 @@ class Uv:
             ["cache", "clean", "--force", "--", name], None, "uv's cache is damaged"
         )
 
-    def require_pypi(self) -> None:
-        arguments = ["pip", "compile", "--no-deps", "--no-python-downloads", "-"]
-        result = self._query(arguments, stdin="pip\n")
-        if result.status != 0:
-            hint = "Check the network, or name a mirror with --pypi-mirror."
-            evidence = install_failure.extract_uv_error(result.text)
-            raise failure_hints.explain(
-                Problem("mirror-unreachable", "PyPI does not answer", evidence, hint)
-            )
-
-    def find_python_url(self, version: str) -> Optional[str]:
-        return self.find_python(version)[1] or None
-
     def find_python(self, version: str) -> Tuple[str, str]:
         arguments = ["python", "list", "--only-downloads", "--output-format", "json", version]
-        result = shell.require(
-            self._query(arguments), "mirror-unreachable", "uv cannot list its Pythons"
-        )
+        result = shell.run([*self._build_argv(None), "--no-cache", *arguments], self._env, 120)
+        shell.require(result, "mirror-unreachable", "uv cannot list its Pythons")
         return next(((each["key"], each["url"]) for each in json.loads(result.out)), ("", ""))
-
-    def _build_python_arguments(self) -> List[str]:
-        return ["--python-version", self._python.rstrip("t")]
 
     def _build_install_arguments(self, reinstall: Sequence[str]) -> List[str]:
         # Or uv takes an installed 2.0.1+cpu for the wanted 2.0.1.
@@ -340,67 +245,39 @@ class Uv:
         finally:
             self._env, self._pypi_config = before
 
-    def _name_index(self, name: str, url: str) -> List[str]:
+    def _name_index(self, name: str, url: str, login_url: str = "") -> List[str]:
         """Return an index's keys, and put its login where uv looks for that of this name."""
         variables = (f"UV_INDEX_{name.upper()}_{part}" for part in ("USERNAME", "PASSWORD"))
-        self._env.update(zip(variables, network.get_active().find_login(url) or ()))
+        self._env.update(zip(variables, network.get_active().find_login(login_url or url) or ()))
         return [f'name = "{name}"', "url = " + json.dumps(url)]
 
     def _build_argv(self, index: Optional[str]) -> List[str]:
         config = ["[[index]]", *self._describe_index(index)] if index else []
         return [self._program, "--config-file", write_lines([*config, *self._pypi_config])]
 
-    def _describe_index(self, index: str) -> List[str]:
+    def _describe_index(self, index: str, name: str = "wslcuda") -> List[str]:
+        """Return the keys for a variant of torch's index, in whichever layout that has."""
         location = torch_index.locate_from_host(index)
         return [
-            'name = "wslcuda"',
-            "url = " + json.dumps(location.url + "/" if location.is_flat else location.url),
+            *self._name_index(
+                name, location.url + "/" if location.is_flat else location.url, index
+            ),
             'format = "{}"'.format("flat" if location.is_flat else "simple"),
             "ignore-error-codes = [403]",  # PyTorch's answer for a name that it lacks.
         ]
 
-    def _build_environment(self, index: Optional[str]) -> Dict[str, str]:
-        names = ("UV_INDEX_WSLCUDA_USERNAME", "UV_INDEX_WSLCUDA_PASSWORD")
-        return {**self._env, **dict(zip(names, network.get_active().find_login(index or "") or ()))}
-
-    def _query(
-        self, arguments: List[str], stdin: str = "", index: Optional[str] = None, limit_s: int = 0
-    ) -> shell.Result:
-        # An index that has no metadata beside its wheels makes uv read into each.
-        limit_s = limit_s or (1800 if index else 120)
-        argv = [*self._build_argv(index), "--no-cache", *arguments]
-        with tempfile.TemporaryDirectory(prefix="wslcuda-uv-") as folder:
-            # After a 403, uv looks into its store of logins, and would create that.
-            has_store = os.path.isdir(os.path.expanduser("~/.local/share/uv/credentials"))
-            store = {} if has_store else {"UV_CREDENTIALS_DIR": folder}
-            return shell.run(argv, {**store, **self._build_environment(index)}, limit_s, stdin)
-
-    def _query_preferring(
-        self,
-        preferred: Dict[str, str],
-        arguments: List[str],
-        requirements: Sequence[str],
-        index: Optional[str],
-        limit_s: int = 0,
-    ) -> shell.Result:
-        with tempfile.TemporaryDirectory(prefix="wslcuda-lock-") as folder:
-            # uv keeps to the pins that its output file already has.
-            pins = "".join(f"{name}=={version}\n" for name, version in preferred.items())
-            files.write(folder + "/pins.txt", pins.encode())
-            arguments = [*arguments, "--output-file", folder + "/pins.txt", "-"]
-            return self._query(arguments, "\n".join(requirements), index, limit_s)
-
     def _run_streaming(self, arguments: List[str], index: Optional[str], failure: str) -> str:
-        downloads = uv_progress.DownloadProgress()
+        downloads = DownloadProgress()
 
         def is_progress(line: str) -> bool:
             progress = downloads.read(line)
             if progress:
                 cli_socket.report(self._label, *progress)
-            return bool(progress or uv_progress.SPINNER.match(line))
+            return bool(progress or _SPINNER.match(line))
 
-        argv = [*self._build_argv(index), "--color", "auto", *arguments]
-        status, log, _ = streaming.run(argv, self._build_environment(index), is_progress)
+        with self._using({}):  # So that the index's login reaches no later build.
+            argv = [*self._build_argv(index), "--color", "auto", *arguments]
+            status, log, _ = streaming.run(argv, self._env, is_progress)
         if status != 0:
             evidence = install_failure.extract_uv_error(log)
             raise install_failure.explain(failure, log, layout.get_python(self.root), evidence)
@@ -456,13 +333,6 @@ def build_source_arguments(sources: Sources) -> List[str]:
     return [*arguments, *list_format_flags(sources)]
 
 
-def _is_surely_unsolvable(result: shell.Result) -> bool:
-    """Tell whether uv found no solution, and not just for a missing or damaged wheel."""
-    error = " ".join(result.err.split())
-    is_in_doubt = re.search("usable wheels|building from source|invalid package format", error)
-    return "No solution found" in error and not is_in_doubt
-
-
 def write_lines(lines: Sequence[str]) -> str:
     """Write the lines to a private temporary file, and return its path."""
     return tempfiles.write_private(files.encode("".join(line + "\n" for line in lines)))
@@ -478,3 +348,20 @@ def format_hashed_pins(wheels: Dict[str, LockedWheel]) -> List[str]:
 def find_python(options: InstallerOptions, version: str) -> Tuple[str, str]:
     """Return uv's own name for the Python that it would download, and its URL."""
     return Uv(str(options["uv"]), "/", options).find_python(version)
+
+
+class DownloadProgress:
+    """This adds up uv's progress bars. uv draws them as one line, and drops the finished ones."""
+
+    def __init__(self) -> None:
+        self._sizes: Dict[str, float] = {}
+
+    def read(self, line: str) -> Optional[Tuple[float, int]]:
+        """Return the fraction done and the total bytes, if `line` has bars."""
+        left = 0.0
+        bars = _BAR.findall(line)
+        for name, done, done_unit, size, size_unit in bars:
+            self._sizes[name] = float(size) * _SCALE[size_unit]
+            left += self._sizes[name] - float(done) * _SCALE[done_unit]
+        total = sum(self._sizes.values())
+        return (1 - left / total, int(total)) if bars and total else None

@@ -1,13 +1,12 @@
-"""Find a recent uv, or fetch the pinned one: on a host with no pip, no venv and no root too."""
+"""Find a uv of the tested series, or fetch the pinned one, also with no pip, venv or root."""
 
-import contextlib
 import glob
 import os
 import shutil
 import sys
 import tempfile
 import zipfile
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, List, Optional
 
 from ..base import files, shell, tempfiles
 from ..base.problem import Problem
@@ -21,7 +20,8 @@ _HASHES = (
     "90cdd39dec3db716a6cfcc3b90747c380c47ec5b5996f3c68df472f58ec34e77",  # aarch64
     "7f8d136d62775710dbcf4b00b784ffbee59151d6f6a68e5dc832505290fb4086",  # aarch64, glibc 2.28
 )
-_OLDEST_USABLE = (0, 13)
+# Its prose is read, which any minor release may change.
+_USABLE = parse_version(VERSION)[:2]
 _WHEEL_NEEDS = (3, 8)
 # The user's rules for their installs. This is a download, and its hash is checked here.
 _NO_RULES = {
@@ -36,22 +36,13 @@ def find(home: str, preferred: Optional[str] = None) -> Optional[str]:
     on_path = shutil.which("uv", path=f"{home}/.local/bin:{shell.SYSTEM_PATH}")
     for program in filter(None, (preferred, _get_pinned_path(home), on_path)):
         answer = shell.run([program, "--version"], timeout=20)
-        if answer.status == 0 and parse_version(answer.out)[:2] >= _OLDEST_USABLE:
+        if answer.status == 0 and parse_version(answer.out)[:2] == _USABLE:
             return program
     return None
 
 
 def ensure(home: str, preferred: Optional[str] = None, pypi_mirror: Optional[str] = None) -> str:
     return find(home, preferred) or download(_get_pinned_path(home), pypi_mirror)
-
-
-@contextlib.contextmanager
-def borrow(home: str, preferred: Optional[str], pypi_mirror: Optional[str]) -> Iterator[str]:
-    """Yield a uv as `ensure` does, but leave nothing behind."""
-    with tempfile.TemporaryDirectory(
-        prefix="wslcuda-uv-", dir=tempfiles.find_temp_folder()
-    ) as folder:
-        yield find(home, preferred) or download(folder + "/uv", pypi_mirror)
 
 
 def find_trusted_home(owner: Owner) -> str:

@@ -9,12 +9,9 @@ import os
 import re
 import sys
 import tempfile
-from typing import TYPE_CHECKING, List
+from typing import List
 
 from ..base import files, tempfiles
-
-if TYPE_CHECKING:
-    from .network import Relay
 
 # Its second line is a command to sh, and a mere string to Python.
 _METHOD = """\
@@ -48,14 +45,14 @@ _PROXY_SETTING = "Acquire::http::Proxy::127.0.0.1"
 _UNNEEDED = ("deb::CNF", "deb::DEP-11", "deb::DEP-11-icons-small", "deb::DEP-11-icons")
 
 
-def build_settings(relay: "Relay", method: str) -> List[str]:
+def build_settings(url: str, is_bundle: bool, method: str) -> List[str]:
     settings = [
         *(f"Dir::Bin::Methods::{scheme}={method}" for scheme in ("http", "https")),
         _PROXY_SETTING + "=relay",
         "Acquire::EnableSrvRecords=false",
     ]
-    if not relay["is_bundle"]:
-        logins = reroute_logins(_read_logins(), relay["url"])
+    if not is_bundle:
+        logins = reroute_logins(_read_logins(), url)
         return [*settings, "Dir::Etc::netrc=" + tempfiles.write_private(files.encode(logins))]
     # A bundle has the lists of packages alone, under their plain names, and as old as itself.
     unneeded = (*_UNNEEDED, "deb::Contents-deb", "deb-src::Sources")
@@ -71,10 +68,10 @@ def build_settings(relay: "Relay", method: str) -> List[str]:
     ]
 
 
-def write_method(relay: "Relay") -> str:
+def write_method(url: str) -> str:
     descriptor, path = tempfile.mkstemp(prefix="wslcuda-method-", dir=tempfiles.find_runnable())
     with open(descriptor, "w", encoding="ascii") as file:
-        prefix = relay["url"] + "/get/"
+        prefix = url + "/get/"
         file.write(
             _METHOD.format(python=sys.executable, prefix=prefix, proxy_setting=_PROXY_SETTING)
         )

@@ -18,12 +18,11 @@ from urllib.parse import quote, urlsplit
 from ..base import files, system, tempfiles, user_files
 from ..base.problem import Problem
 from ..base.typed import TypedDict
+from . import apt_relay
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
-# Every module that downloads has it. It is one word, or no_log would blank parts of every result.
-OPTION = {"network": {"type": "str", "no_log": True}}
 
 
 class Ambient(TypedDict):
@@ -254,11 +253,9 @@ def build_apt_settings() -> List[str]:
     settings = ["Acquire::https::CaInfo=" + path] if path else []
     relay = get_active().relay
     if relay:
-        from . import apt_relay
-
         with _Active.lock:  # apt is asked from several threads.
-            _Active.apt_method = _Active.apt_method or apt_relay.write_method(relay)
-        return apt_relay.build_settings(relay, _Active.apt_method)
+            _Active.apt_method = _Active.apt_method or apt_relay.write_method(relay["url"])
+        return apt_relay.build_settings(relay["url"], relay["is_bundle"], _Active.apt_method)
     lines = [
         f"machine {url} login {user} password {password}\n"
         for url, user, password in get_active().logins

@@ -1,15 +1,15 @@
 """Read the links of an index's page, as HTML or as the JSON of PEP 691."""
 
+import contextlib
 import html
+import html.parser
 import json
 import re
-from typing import Callable, Dict, Iterator, NamedTuple
+from typing import Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-# Not html.parser: it takes ten times as long, and a nightly page has 10,000 links.
-_ANCHOR = re.compile(
-    r"""(?i)(<a\s(?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096}?\bhref\s*=\s*["']?)"""
-    r"""([^"'\s>]+)((?:["'](?:[^<>"]|"[^"]{0,4096}"){0,4096})?)"""
-)
+# Each anchor is parsed by itself: html.parser takes quadratic time over unclosed tags.
+_ANCHOR = re.compile(r"(?i)<a\s")
+_MAX_TAG = 8192
 
 
 class Link(NamedTuple):
@@ -17,12 +17,34 @@ class Link(NamedTuple):
     has_metadata: bool
 
 
-def list_links(text: str) -> Iterator[Link]:
-    """Yield each link, or raise ValueError for JSON that is no list of files."""
+class _Anchor(html.parser.HTMLParser):
+    """The tag that begins with "<a " and goes on with `rest`."""
+
+    def __init__(self, rest: str) -> None:
+        super().__init__()
+        self.attributes: Dict[str, Optional[str]] = {}
+        self.length = 0  # How much of `rest` is the tag.
+        if ">" in rest:
+            with contextlib.suppress(AssertionError, NotImplementedError):  # As for "<![".
+                self.feed("<a " + rest[:_MAX_TAG])
+
+    def handle_starttag(self, tag: str, attrs: List[Tuple[str, Optional[str]]]) -> None:
+        if not self.length:
+            self.attributes = dict(attrs)
+            self.length = len(self.get_starttag_text() or "") - len("<a ")
+
+
+def list_links(text: str, holding: str = "") -> Iterator[Link]:
+    """Yield each link, or raise ValueError for JSON that is no list of files.
+
+    A nightly page has 10,000 links, so HTML without a match of `holding` is not parsed.
+    """
     if not _is_json(text):
-        for before, target, after in _ANCHOR.findall(text):
-            has_metadata = re.search("data-(core|dist-info)-metadata", before + after)
-            yield Link(html.unescape(target), bool(has_metadata))
+        for rest in filter(re.compile(holding).search, _ANCHOR.split(text)[1:]):
+            given = _Anchor(rest).attributes
+            has_metadata = "data-core-metadata" in given or "data-dist-info-metadata" in given
+            if given.get("href"):
+                yield Link(str(given["href"]).strip(), has_metadata)
         return
     try:
         for file in json.loads(text)["files"]:
@@ -36,12 +58,8 @@ def list_links(text: str) -> Iterator[Link]:
 def replace_links(text: str, replace: Callable[[str], str]) -> str:
     """Return the page with each link replaced. In JSON, that is every value of a key `url`."""
     if not _is_json(text):
-        return _ANCHOR.sub(
-            lambda link: (
-                link.group(1) + html.escape(replace(html.unescape(link.group(2)))) + link.group(3)
-            ),
-            text,
-        )
+        head, *anchors = _ANCHOR.split(text)
+        return "<a ".join([head, *(_replace_href(rest, replace) for rest in anchors)])
 
     def replace_url(fields: Dict[str, object]) -> object:
         url = fields.get("url")
@@ -51,6 +69,15 @@ def replace_links(text: str, replace: Callable[[str], str]) -> str:
         return json.dumps(json.loads(text, object_hook=replace_url))
     except (ValueError, RecursionError):
         return text  # Whoever asked for it will say what is wrong with it.
+
+
+def _replace_href(rest: str, replace: Callable[[str], str]) -> str:
+    anchor = _Anchor(rest)
+    if not anchor.attributes.get("href"):
+        return rest
+    given = {**anchor.attributes, "href": replace(str(anchor.attributes["href"]).strip())}
+    words = (f'{name}="{html.escape(value or "")}"' for name, value in given.items())
+    return " ".join(words) + ">" + rest[anchor.length :]
 
 
 def _is_json(text: str) -> bool:

@@ -110,7 +110,7 @@ class _Tally:
 
     def add_toolkit(
         self,
-        evidence: SystemFacts,
+        facts: SystemFacts,
         series: str,
         locked: Sequence[str],
         is_unseen: bool,
@@ -119,7 +119,7 @@ class _Tally:
         """Add a toolkit. If its installer `is_unseen`, apt can be asked only about the gcc."""
         nothing: Selection = {"packages": [], "left_out": {}}
         work = toolkit.plan_apt_work(
-            self._resolver, evidence, series, locked, nothing if is_unseen else None, is_slim
+            self._resolver, facts, series, locked, nothing if is_unseen else None, is_slim
         )
         install = [name for name in work["install"] if name not in self._names]
         part = self.add(install, work["reinstall"])
@@ -137,9 +137,9 @@ class _Tally:
         return self._resolver.apt.measure(rest)
 
 
-def enable(sandbox: Sandbox, evidence: SystemFacts, repo: Repository) -> None:
+def enable(sandbox: Sandbox, facts: SystemFacts, repo: Repository) -> None:
     """Add a repository to the sandbox, with the host's copy of its key if there is one."""
-    if repository.has_key(evidence, repo):
+    if repository.has_key(facts, repo):
         key = files.read_bytes(repo["keyring"]) or b""
     elif repo["local"]:
         key = local_installer.read_key(repo["name"])

@@ -27,7 +27,7 @@ class Closure(TypedDict):
     has_gcc: bool
 
 
-def resolve(evidence: SystemFacts, wanted: Wanted) -> Closure:
+def resolve(facts: SystemFacts, wanted: Wanted) -> Closure:
     """Ask apt with this machine's own sources. `evidence` is of the host, less its toolkits."""
     entries = apt_sources.observe()["entries"]
     with open_sandbox(
@@ -35,21 +35,21 @@ def resolve(evidence: SystemFacts, wanted: Wanted) -> Closure:
     ) as sandbox:
         bare = sandbox.apt.add_settings("Dir::State::status=" + sandbox.put("/status", b""))
         if wanted["has_toolkit"]:
-            repo = repository.resolve(evidence, wanted["cuda"], wanted["mirror"], wanted["key"])
+            repo = repository.resolve(facts, wanted["cuda"], wanted["mirror"], wanted["key"])
             apt_simulation.add(sandbox, repo, repository_key.fetch(repo))
         # Not from the host's lists: each has to pass the relay, to get into the bundle.
         resolver = Resolver(bare, [], complaints=sandbox.apt.update())
         names = list(wanted["build_deps"])
         if wanted["has_toolkit"]:
             names += toolkit.plan_apt_work(
-                resolver, evidence, wanted["cuda"], [], None, wanted["is_slim"]
+                resolver, facts, wanted["cuda"], [], None, wanted["is_slim"]
             )["install"]
         closure: Closure = {"debs": {}, "urls": [], "has_gcc": False}
         installs = resolver.require(names)
         _add(closure, bare, names, installs)
         # Where a host has older packages, their siblings have to move with them.
         _add(closure, sandbox.apt, names, sandbox.apt.simulate(names).installs)
-    usable = compiler.choose_usable(wanted["cuda"], evidence["system"], installs)
+    usable = compiler.choose_usable(wanted["cuda"], facts["system"], installs)
     return {**closure, "has_gcc": bool(usable)}
 
 

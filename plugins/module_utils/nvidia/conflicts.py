@@ -36,7 +36,7 @@ class Conflicts(TypedDict):
 
 
 def find(
-    evidence: SystemFacts,
+    facts: SystemFacts,
     mode: str,
     keep: Sequence[str],
     wanted_repository: Optional[Repository],
@@ -49,30 +49,28 @@ def find(
         return {"sources": [], "keys": {}, "packages": [], "folders": []}
     retired_in = {
         path: [key for key in keys if key in retired_keys]
-        for path, keys in evidence["sources"]["trusted"].items()
+        for path, keys in facts["sources"]["trusted"].items()
     }
     others = [
-        toolkit["path"]
-        for toolkit in evidence["toolkits"]["found"]
-        if toolkit["series"] not in keep
+        toolkit["path"] for toolkit in facts["toolkits"]["found"] if toolkit["series"] not in keep
     ]
     return {
         "sources": find_stale_sources(
-            evidence,
+            facts,
             wanted_repository,
             retired_keys,
             mirror or repository.DEFAULT_MIRROR,
             more_wanted,
         ),
         "keys": {path: keys for path, keys in retired_in.items() if keys},
-        "packages": _find_packages(evidence, mode, keep),
+        "packages": _find_packages(facts, mode, keep),
         "folders": others if mode == "all" else [],
     }
 
 
-def list_orphans_to_keep(evidence: SystemFacts, removed: Sequence[str]) -> List[str]:
+def list_orphans_to_keep(facts: SystemFacts, removed: Sequence[str]) -> List[str]:
     """List the toolkits and drivers that stay, but that autoremove would take after `removed`."""
-    nvidia = evidence["dpkg"]["nvidia"]
+    nvidia = facts["dpkg"]["nvidia"]
     needed = {
         dependency for name in removed if name in nvidia for dependency in nvidia[name]["depends"]
     }
@@ -84,9 +82,9 @@ def list_orphans_to_keep(evidence: SystemFacts, removed: Sequence[str]) -> List[
     )
 
 
-def predict_removal(evidence: Facts, packages: Sequence[str], folders: Sequence[str]) -> Facts:
+def predict_removal(facts: Facts, packages: Sequence[str], folders: Sequence[str]) -> Facts:
     """Return the facts as they will be once a purge has run."""
-    dpkg, toolkits = evidence["dpkg"].copy(), evidence["toolkits"].copy()
+    dpkg, toolkits = facts["dpkg"].copy(), facts["toolkits"].copy()
     dpkg["installed"] = {
         name: version for name, version in dpkg["installed"].items() if name not in packages
     }
@@ -96,13 +94,13 @@ def predict_removal(evidence: Facts, packages: Sequence[str], folders: Sequence[
     toolkits["found"] = [toolkit for toolkit in toolkits["found"] if toolkit["path"] not in folders]
     if toolkits["default"] in folders:
         toolkits["default"] = None
-    after = copy.copy(evidence)
+    after = copy.copy(facts)
     after["dpkg"], after["toolkits"] = dpkg, toolkits
     return after
 
 
 def find_stale_sources(
-    evidence: SystemFacts,
+    facts: SystemFacts,
     wanted: Optional[Repository],
     retired_keys: Sequence[str] = repository.RETIRED_KEYS,
     mirror: str = repository.DEFAULT_MIRROR,
@@ -113,9 +111,7 @@ def find_stale_sources(
     repositories = [*filter(None, [wanted]), *more_wanted]
     first_files: Dict[str, str] = {repo["name"]: repo["source"] for repo in repositories}
     entries = [
-        entry
-        for entry in evidence["sources"]["entries"]
-        if entry["file"] not in first_files.values()
+        entry for entry in facts["sources"]["entries"] if entry["file"] not in first_files.values()
     ]
     mirror = wanted["url"].rsplit("/", 3)[0] if wanted and not wanted["local"] else mirror
     keyrings: Dict[str, Optional[str]] = {repo["name"]: repo["keyring"] for repo in repositories}
@@ -124,7 +120,7 @@ def find_stale_sources(
         name = _identify_repository(entry, mirror)
         if name is None:
             continue
-        reason = _find_stale_reason(entry, name, evidence, retired_keys)
+        reason = _find_stale_reason(entry, name, facts, retired_keys)
         # deb-src beside deb is no double, unless apt stops at their different keys.
         is_companion = entry.get("is_source_only") and keyrings.get(name) == entry["signed_by"]
         if name in first_files and not is_companion:
@@ -169,7 +165,7 @@ def _is_usual(entry: Entry) -> bool:
 
 
 def _find_stale_reason(
-    entry: Entry, name: str, evidence: SystemFacts, retired: Sequence[str]
+    entry: Entry, name: str, facts: SystemFacts, retired: Sequence[str]
 ) -> Optional[str]:
     if entry["malformed"]:
         return "apt cannot read it"
@@ -181,11 +177,9 @@ def _find_stale_reason(
         return "its folder is gone"
     if name.startswith("/var/cuda-repo-wslcuda-"):
         return None  # Its key, a retired one too, vouches for that folder alone.
-    if not _has_live_key(entry, name, evidence["sources"], retired):
+    if not _has_live_key(entry, name, facts["sources"], retired):
         return "its key is missing or retired"
-    is_for_this_host = name.startswith("/var/") or name in repository.list_native(
-        evidence["system"]
-    )
+    is_for_this_host = name.startswith("/var/") or name in repository.list_native(facts["system"])
     return None if is_for_this_host or _is_usual(entry) else "it is for another distro"
 
 
@@ -201,10 +195,10 @@ def _has_live_key(entry: Entry, name: str, sources: Sources, retired: Sequence[s
     return bool(set(sources["keyrings"].get(signed_by, [])) - set(retired))
 
 
-def _find_packages(evidence: SystemFacts, mode: str, keep: Sequence[str]) -> List[str]:
-    nvidia = evidence["dpkg"]["nvidia"]
+def _find_packages(facts: SystemFacts, mode: str, keep: Sequence[str]) -> List[str]:
+    nvidia = facts["dpkg"]["nvidia"]
     packages = set()
-    if evidence["system"]["wsl"]:
+    if facts["system"]["wsl"]:
         packages |= {
             name for name in nvidia if package_names.is_driver(name, nvidia[name]["source"])
         }

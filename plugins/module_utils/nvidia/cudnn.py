@@ -88,10 +88,8 @@ def list_majors(wanted: Build) -> Sequence[int]:
     return [wanted["major"]] if wanted["major"] else known
 
 
-def find_installed(evidence: ToolkitFacts, wanted: Build) -> Optional[Dict[str, str]]:
-    return choose(
-        wanted, {name: [version] for name, version in evidence["dpkg"]["installed"].items()}
-    )
+def find_installed(facts: ToolkitFacts, wanted: Build) -> Optional[Dict[str, str]]:
+    return choose(wanted, {name: [version] for name, version in facts["dpkg"]["installed"].items()})
 
 
 def simulate(wanted: Wanted) -> Offer:
@@ -100,10 +98,10 @@ def simulate(wanted: Wanted) -> Offer:
 
 
 def converge(wanted: Wanted, check: bool) -> Changes:
-    evidence = system_facts.observe()
-    if find_installed(evidence, wanted):
+    facts = system_facts.observe()
+    if find_installed(facts, wanted):
         return {}
-    with _find_offer(evidence, wanted) as (sandbox, offer):
+    with _find_offer(facts, wanted) as (sandbox, offer):
         chosen, log = offer["packages"], ""
         if not check:
             apt = sandbox.build_real_apt().pin_versions(chosen, True)
@@ -118,15 +116,15 @@ def converge(wanted: Wanted, check: bool) -> Changes:
 
 
 @contextlib.contextmanager
-def _find_offer(evidence: SystemFacts, wanted: Wanted) -> Iterator[Tuple[Sandbox, Offer]]:
+def _find_offer(facts: SystemFacts, wanted: Wanted) -> Iterator[Tuple[Sandbox, Offer]]:
     cuda_major, reasons = parse_version(wanted["cuda"])[0], []
     names = [
         name for major in list_majors(wanted) for name in _list_package_names(major, cuda_major)
     ]
-    entries = evidence["sources"]["entries"]
+    entries = facts["sources"]["entries"]
     flat = [entry for entry in entries if entry["malformed"] or entry["suite"].endswith("/")]
     with open_sandbox(flat) as sandbox:
-        for source, usual_key in _list_sources(evidence["system"], wanted):
+        for source, usual_key in _list_sources(facts["system"], wanted):
             try:
                 key = repository_key.fetch_pinned(
                     source["url"], source["key"] or usual_key, usual_key

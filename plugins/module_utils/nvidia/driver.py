@@ -8,7 +8,6 @@ from ..apt.apt_get import Apt
 from ..apt.apt_sandbox import open_sandbox
 from ..base import files, shell
 from ..base.changes import Changes
-from ..base.files import TextFile
 from ..base.problem import Problem
 from ..base.system import SystemInfo
 from ..base.typed import TypedDict
@@ -75,7 +74,6 @@ class Installation(TypedDict):
 
 class DriverResult(Changes):
     reboot_due: bool
-    nouveau: TextFile
 
 
 def run_info_task(options: InfoOptions, check: bool) -> DriverPlan:
@@ -96,7 +94,6 @@ def run_task(options: Options, check: bool) -> DriverResult:
     choice = options["choice"]
     result: DriverResult = {
         "reboot_due": True,
-        "nouveau": {"path": NOUVEAU, "text": NOUVEAU_TEXT},
         "added": choice["packages"],
         "removed": choice["removals"],
     }
@@ -119,13 +116,13 @@ def require_bare_metal(system: SystemInfo) -> None:
         raise Problem("unsupported-system", "a container uses its host's driver", hint=hint)
 
 
-def find_sufficient_version(evidence: DriverFacts, wanted: DriverRange) -> Optional[str]:
+def find_sufficient_version(facts: DriverFacts, wanted: DriverRange) -> Optional[str]:
     """Return the version of the driver that is here, if that will do."""
     present, live = (
-        driver_state.find_installed(evidence),
-        driver_state.find_running_version(evidence["nvidia_smi"]),
+        driver_state.find_installed(facts),
+        driver_state.find_running_version(facts["nvidia_smi"]),
     )
-    if live and not driver_state.is_reboot_due(evidence):
+    if live and not driver_state.is_reboot_due(facts):
         version = live
     elif present and wanted["flavour"] in ("auto", present.flavour):
         version = present.version
@@ -136,28 +133,28 @@ def find_sufficient_version(evidence: DriverFacts, wanted: DriverRange) -> Optio
     )
 
 
-def resolve_native_repository(evidence: SystemFacts, wanted: Wanted) -> Optional[Repository]:
+def resolve_native_repository(facts: SystemFacts, wanted: Wanted) -> Optional[Repository]:
     """Return the host's own repository, if it has one. A driver never comes from another."""
-    if not repository.list_native(evidence["system"]):
+    if not repository.list_native(facts["system"]):
         return None
-    return repository.resolve(evidence, None, wanted["mirror"], wanted["key"])
+    return repository.resolve(facts, None, wanted["mirror"], wanted["key"])
 
 
 def simulate(wanted: Wanted) -> DriverPlan:
     """Return which driver there will be, and the packages for it, without changing anything."""
-    evidence = observe()
-    require_bare_metal(evidence["system"])
-    is_due = driver_state.is_reboot_due(evidence)
-    version = find_sufficient_version(evidence, wanted)
+    facts = observe()
+    require_bare_metal(facts["system"])
+    is_due = driver_state.is_reboot_due(facts)
+    version = find_sufficient_version(facts, wanted)
     if version:
         return {"reboot_due": is_due, "version": version, "choice": None, "repository": None}
     _require_replaceable()
-    native = resolve_native_repository(evidence, wanted)
-    with open_sandbox(conflicts.find_stale_sources(evidence, native)) as sandbox:
+    native = resolve_native_repository(facts, wanted)
+    with open_sandbox(conflicts.find_stale_sources(facts, native)) as sandbox:
         if native:
-            apt_simulation.enable(sandbox, evidence, native)
+            apt_simulation.enable(sandbox, facts, native)
         sandbox.update()
-        choice = driver_choice.choose(sandbox, evidence, wanted)
+        choice = driver_choice.choose(sandbox, facts, wanted)
     return {
         "reboot_due": is_due,
         "version": choice["version"],

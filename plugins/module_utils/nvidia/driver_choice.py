@@ -39,19 +39,19 @@ class DriverChoice(_Install):
     vendor: str
 
 
-def choose(sandbox: Sandbox, evidence: SystemFacts, wanted: DriverRange) -> DriverChoice:
+def choose(sandbox: Sandbox, facts: SystemFacts, wanted: DriverRange) -> DriverChoice:
     """Return the packages of the newest branch in the range that installs."""
     needs_signed = driver_state.needs_signed_modules()
     branches = _list_offered_branches(sandbox)
-    is_from_nvidia = evidence.get("driver_vendor") == "nvidia"
+    is_from_nvidia = facts.get("driver_vendor") == "nvidia"
     vendors = ["nvidia", "distro"] if is_from_nvidia else ["distro", "nvidia"]
     failures: List[str] = []
     for branch in (offered for offered in branches if is_in_range(offered, wanted)):
-        known = list(list_package_sets(branch, wanted["flavour"], evidence, needs_signed))
+        known = list(list_package_sets(branch, wanted["flavour"], facts, needs_signed))
         for flavour, vendor in itertools.product(dict(known), vendors):
             sandbox.put(pins.BRANCH, pins.format_branch_pin(branch, vendor).encode())
             for names in (names for kind, names in known if kind == flavour):
-                choice = _try_packages(sandbox, evidence, branch, flavour, names, failures)
+                choice = _try_packages(sandbox, facts, branch, flavour, names, failures)
                 if choice:
                     return {**choice, "flavour": flavour, "vendor": vendor}
     if needs_signed:
@@ -69,7 +69,7 @@ def choose(sandbox: Sandbox, evidence: SystemFacts, wanted: DriverRange) -> Driv
     offered = f"It has branches: {', '.join(map(str, branches)) or 'none'}."
     message = f"apt can install no {kind}driver of branch {span}"
     components = "Debian's driver needs contrib, non-free and non-free-firmware in apt's sources."
-    hint = components if evidence["system"]["distro"] == "debian" else None
+    hint = components if facts["system"]["distro"] == "debian" else None
     raise Problem("no-such-driver", message, [offered, *failures[:4]], hint)
 
 
@@ -89,7 +89,7 @@ def _list_offered_branches(sandbox: Sandbox) -> List[int]:
 
 
 def list_package_sets(
-    branch: int, flavour: str, evidence: SystemFacts, needs_signed: bool
+    branch: int, flavour: str, facts: SystemFacts, needs_signed: bool
 ) -> Iterator[Tuple[str, List[str]]]:
     """Yield each flavour and set of packages to try: the distro's own first, then NVIDIA's.
 
@@ -98,9 +98,9 @@ def list_package_sets(
     flavours = ["open", "proprietary"] if flavour == "auto" else [flavour]
     if branch < _FIRST_OPEN_BY_DEFAULT:
         flavours.reverse()
-    installed = evidence["dpkg"]["installed"]
+    installed = facts["dpkg"]["installed"]
     has_desktop = "xserver-xorg-core" in installed or "xwayland" in installed
-    signed_kernels = _list_kernels(evidence) if needs_signed else []
+    signed_kernels = _list_kernels(facts) if needs_signed else []
     for candidate in flavours:
         is_open = candidate == "open"
         sets = list(_list_ubuntu_sets(branch, is_open, has_desktop, signed_kernels))
@@ -139,18 +139,18 @@ def _list_dkms_sets(branch: int, is_open: bool, has_desktop: bool) -> Iterator[L
         yield [first, f"{tesla}-smi", f"lib{tesla}-cuda1"]
 
 
-def _list_kernels(evidence: SystemFacts) -> List[str]:
+def _list_kernels(facts: SystemFacts) -> List[str]:
     """List the running kernel and each metapackage's, so that later ones get the module too."""
     matches = (
         re.fullmatch(r"linux-image-(?!unsigned|extra)([a-z].*)", name)
-        for name in evidence["dpkg"]["installed"]
+        for name in facts["dpkg"]["installed"]
     )
-    return [evidence["system"]["kernel"], *(match.group(1) for match in matches if match)]
+    return [facts["system"]["kernel"], *(match.group(1) for match in matches if match)]
 
 
 def _try_packages(
     sandbox: Sandbox,
-    evidence: SystemFacts,
+    facts: SystemFacts,
     branch: int,
     flavour: str,
     names: List[str],
@@ -158,7 +158,7 @@ def _try_packages(
 ) -> Optional[_Install]:
     """Simulate one set of packages. If apt cannot install it, add the reason to `failures`."""
     managers = [f"nvidia-fabricmanager-{branch}", "nvidia-fabricmanager"]
-    headers = [f"linux-headers-{kernel}" for kernel in _list_kernels(evidence)]
+    headers = [f"linux-headers-{kernel}" for kernel in _list_kernels(facts)]
     offered = sandbox.apt.read_candidates([*names, *managers, *headers])
     if any(name not in offered for name in names):
         return None
@@ -171,18 +171,18 @@ def _try_packages(
     if parts == names:
         _require_headers(headers[0], offered)
         packages += [name for name in headers if name in offered]
-    if evidence["driver"]["has_nvswitch"]:
+    if facts["driver"]["has_nvswitch"]:
         manager = _find_fabric_manager(managers, offered, branch, version)
         if manager is None:
             failures.append(f"There is no Fabric Manager {version} for the NVSwitch.")
             return None
         packages.append(manager)
-        if evidence["driver"].get("has_nvlink5"):
+        if facts["driver"].get("has_nvlink5"):
             packages += [driver_state.SUBNET_MANAGER, "infiniband-diags"]
     # apt would rather keep the other flavour, and give up.
     others = [
         name
-        for name in evidence["dpkg"]["installed"]
+        for name in facts["dpkg"]["installed"]
         if _OF_ONE_FLAVOUR.fullmatch(name) and ("open" in name) != (flavour == "open")
     ]
     outcome = sandbox.apt.simulate(packages, others, may_downgrade=True)

@@ -76,9 +76,9 @@ def parse_branch(package_version: str) -> int:
     return int(match.group()) if match else 0
 
 
-def find_installed(evidence: DriverFacts) -> Optional[Installed]:
+def find_installed(facts: DriverFacts) -> Optional[Installed]:
     """Return the driver whose kernel module is installed as a package."""
-    versions = evidence["dpkg"]["installed"]
+    versions = facts["dpkg"]["installed"]
     names = sorted(filter(_MODULE_PACKAGE.match, versions))
     # A package of signed modules has the kernel's version; its libraries have the driver's.
     libraries = [name for name in versions if name.startswith("libnvidia-compute")]
@@ -98,12 +98,12 @@ def find_running_version(output: Optional[SmiOutput]) -> Optional[str]:
     return match.group() if match else None
 
 
-def is_reboot_due(evidence: DriverFacts) -> bool:
-    output, present = evidence["nvidia_smi"], find_installed(evidence)
+def is_reboot_due(facts: DriverFacts) -> bool:
+    output, present = facts["nvidia_smi"], find_installed(facts)
     if output and "version mismatch" in output["query"]:
         return True
     is_live = present is not None and find_running_version(output) == present.version
-    return bool(evidence["driver"]["awaits_reboot"] and present and not is_live)
+    return bool(facts["driver"]["awaits_reboot"] and present and not is_live)
 
 
 def list_gpu_jobs() -> List[str]:

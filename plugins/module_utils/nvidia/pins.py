@@ -86,6 +86,18 @@ def format_driver_pin(
     return "\n".join(stanzas)
 
 
+def list_driver_pins() -> Dict[str, str]:
+    """Return each text that `format_driver_pin` has, by its file in the role cuda_repo."""
+    return {
+        "wsl": format_driver_pin(True, False),
+        "wsl-borrowed": format_driver_pin(True, True),
+        "wsl-partly-borrowed": format_driver_pin(True, False, True),
+        "linux-borrowed": format_driver_pin(False, True),
+        "linux-with-distro-driver": format_driver_pin(False, False),
+        "linux": format_driver_pin(False, False, keeps_driver=False),
+    }
+
+
 def format_branch_pin(branch: int, vendor: Optional[str] = None) -> str:
     """Return the pin that holds the driver to a branch, and to its `vendor`: nvidia or distro."""
     others = {"nvidia": _FROM_DISTROS, "distro": (_FROM_NVIDIA,)}.get(vendor or "", ())

@@ -16,6 +16,7 @@ from .system_facts import SystemFacts
 
 
 class Options(TypedDict):
+    what: str  # sources, keys or packages. The last takes other toolkits' folders too.
     mode: str
     keep: List[str]
     mirror: Optional[str]
@@ -31,20 +32,28 @@ class PurgeResult(Changes):
 
 def run_task(options: Options, check: bool) -> PurgeResult:
     """Do the work of the module `purge`."""
-    evidence, mirror = system_facts.observe(), options["mirror"]
+    facts, mirror = system_facts.observe(), options["mirror"]
     keep = [system.require_series(series) for series in options["keep"]]
     repositories = repository.resolve_all(
-        evidence, keep, mirror, is_first_local=options["local_installer"]
+        facts, keep, mirror, is_first_local=options["local_installer"]
     )
     retired = [
         *repository.RETIRED_KEYS,
         *map(repository.require_fingerprint, options["retired_keys"]),
     ]
     first = repositories[0] if repositories else None
-    found = conflicts.find(
-        evidence, options["mode"], keep, first, retired, repositories[1:], mirror
-    )
-    return converge(evidence, found, options["approved"], check)
+    found = conflicts.find(facts, options["mode"], keep, first, retired, repositories[1:], mirror)
+    what = options["what"]
+    if what != "packages":  # No step begins a purge that the last one would refuse.
+        is_wsl = bool(facts["system"]["wsl"])
+        require_approved(simulate_removal(found["packages"], is_wsl), options["approved"], "apt")
+    part: conflicts.Conflicts = {
+        "sources": found["sources"] if what == "sources" else [],
+        "keys": found["keys"] if what == "keys" else {},
+        "packages": found["packages"] if what == "packages" else [],
+        "folders": found["folders"] if what == "packages" else [],
+    }
+    return converge(facts, part, options["approved"], check)
 
 
 def _build_offline_apt() -> Apt:
@@ -81,13 +90,13 @@ def simulate_removal(packages: Sequence[str], wsl: bool) -> List[str]:
 
 
 def converge(
-    evidence: SystemFacts,
+    facts: SystemFacts,
     found: conflicts.Conflicts,
     approved: Optional[Sequence[str]],
     check: bool,
 ) -> PurgeResult:
     """Remove the conflicts. `approved` is what a plan showed; apt may remove no more than that."""
-    packages = simulate_removal(found["packages"], bool(evidence["system"]["wsl"]))
+    packages = simulate_removal(found["packages"], bool(facts["system"]["wsl"]))
     require_approved(packages, approved, "apt")
     removed = [
         *(f"{entry['uri']} in {entry['file']}" for entry in found["sources"]),
@@ -104,7 +113,7 @@ def converge(
         _drop_keys(path, keys, backups)
     log = ""
     if packages:
-        staying = conflicts.list_orphans_to_keep(evidence, packages)
+        staying = conflicts.list_orphans_to_keep(facts, packages)
         log = _remove_packages(packages, found["packages"], staying, backups)
     for folder in found["folders"]:
         backups.move(folder)

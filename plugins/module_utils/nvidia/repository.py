@@ -2,7 +2,7 @@
 
 import glob
 import re
-from typing import TYPE_CHECKING, Dict, List, NamedTuple, Optional, Sequence
+from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from ..apt.apt_sources import Sources
 from ..base import files
@@ -12,9 +12,6 @@ from ..base.system import SystemInfo, parse_version
 from ..base.typed import TypedDict
 from . import pins, toolkit_state
 
-if TYPE_CHECKING:
-    from .system_facts import SystemFacts
-
 DEFAULT_MIRROR = "https://developer.download.nvidia.com/compute/cuda/repos"
 WSL = "wsl-ubuntu"
 
@@ -23,6 +20,17 @@ KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 
 SHA1_KEY = "EB693B3035CD5710E231E123A4B469963BF863CC"
 RETIRED_KEYS = ("AE09FE4BBD223A84B2CCFCE3F60F4B3D7FA2AF80",)
+
+
+class _Vendor(toolkit_state.ToolkitFacts, total=False):
+    driver_vendor: Optional[str]  # nvidia or distro.
+
+
+class RepositoryFacts(_Vendor):
+    """The facts by which a repository is chosen."""
+
+    sources: Sources
+    repository_files: Dict[str, FileInfo]
 
 
 class AptSource(TypedDict):
@@ -134,17 +142,17 @@ def has_modern_key(system: SystemInfo, series: str) -> bool:
 
 
 def resolve(
-    evidence: "SystemFacts",
+    facts: RepositoryFacts,
     series: Optional[str],
     mirror: Optional[str] = None,
     key: Optional[str] = None,
 ) -> Repository:
     """Return the repository for `series`, or without one the host's own."""
-    return resolve_all(evidence, [series], mirror, key)[0]
+    return resolve_all(facts, [series], mirror, key)[0]
 
 
 def resolve_all(
-    evidence: "SystemFacts",
+    facts: RepositoryFacts,
     every_series: Sequence[Optional[str]],
     mirror: Optional[str] = None,
     key: Optional[str] = None,
@@ -157,11 +165,11 @@ def resolve_all(
     """
     by_name: Dict[str, Repository] = {}
     for index, series in enumerate(every_series):
-        if series and ((is_first_local and index == 0) or is_unpacked(evidence, series)):
+        if series and ((is_first_local and index == 0) or is_unpacked(facts, series)):
             repository = _resolve_local(series)
         else:
             fallback = (fallbacks or {}).get(series or "")
-            repository = _resolve_published(evidence, series, mirror, key, fallback)
+            repository = _resolve_published(facts, series, mirror, key, fallback)
         if any(
             other["keyring"] == repository["keyring"] and other["key"] != repository["key"]
             for other in by_name.values()
@@ -172,19 +180,19 @@ def resolve_all(
     repositories = list(by_name.values())
     if repositories:
         # Pins come first, so that a source is never live without them.
-        repositories[0]["files"][:0] = _build_pin_files(evidence, repositories)
+        repositories[0]["files"][:0] = _build_pin_files(facts, repositories)
     return repositories
 
 
-def _build_pin_files(evidence: "SystemFacts", repositories: Sequence[Repository]) -> List[TextFile]:
-    sources = evidence["sources"]
+def _build_pin_files(facts: RepositoryFacts, repositories: Sequence[Repository]) -> List[TextFile]:
+    sources = facts["sources"]
     borrowed = ["/wslcuda-" in repository["source"] for repository in repositories]
     has_borrowed = any("/wslcuda-" in entry["file"] for entry in sources["entries"])
     driver_pin = pins.format_driver_pin(
-        wsl=bool(evidence["system"]["wsl"]),
+        wsl=bool(facts["system"]["wsl"]),
         is_all_borrowed=all(borrowed) and not _has_other_cuda_source(sources),
         is_any_borrowed=any(borrowed) or has_borrowed,
-        keeps_driver=evidence.get("driver_vendor", "distro") == "distro",
+        keeps_driver=facts.get("driver_vendor", "distro") == "distro",
     )
     return [
         {"path": pins.DRIVER, "text": driver_pin},
@@ -201,9 +209,9 @@ def build_url(system: SystemInfo, name: str, mirror: Optional[str]) -> str:
     return f"{require_mirror(mirror or DEFAULT_MIRROR)}/{name}/{_ARCHES[system['arch']]}/"
 
 
-def is_unpacked(evidence: "SystemFacts", series: str) -> bool:
+def is_unpacked(facts: RepositoryFacts, series: str) -> bool:
     """Tell whether this series' local installer is unpacked, and enabled as a source."""
-    source, entries = _resolve_local(series)["source"], evidence["sources"]["entries"]
+    source, entries = _resolve_local(series)["source"], facts["sources"]["entries"]
     return any(entry["file"] == source and not entry["folder_is_gone"] for entry in entries)
 
 
@@ -221,14 +229,14 @@ def _resolve_local(series: str) -> Repository:
     }
 
 
-def _find_earlier_fallback(evidence: "SystemFacts", series: str) -> Optional[str]:
+def _find_earlier_fallback(facts: RepositoryFacts, series: str) -> Optional[str]:
     """Return the repository that an installed toolkit was borrowed from, in place of its own."""
-    system, present = evidence["system"], evidence["repository_files"]
+    system, present = facts["system"], facts["repository_files"]
     usual, arch = choose_name(system, series), _ARCHES[system["arch"]]
     has_usual = any(
         get_source_path(usual, arch, is_borrowed) in present for is_borrowed in (False, True)
     )
-    if has_usual or not toolkit_state.is_installed(evidence, series):
+    if has_usual or not toolkit_state.is_installed(facts, series):
         return None
     borrowed = (
         name
@@ -239,23 +247,23 @@ def _find_earlier_fallback(evidence: "SystemFacts", series: str) -> Optional[str
 
 
 def _resolve_published(
-    evidence: "SystemFacts",
+    facts: RepositoryFacts,
     series: Optional[str],
     mirror: Optional[str],
     key: Optional[str],
     fallback: Optional[str],
 ) -> Repository:
-    system, native = evidence["system"], list_native(evidence["system"])
+    system, native = facts["system"], list_native(facts["system"])
     if not (series or native):
         raise Problem("unsupported-system", f"NVIDIA has no repository for {system['distro_name']}")
     if series and fallback not in (None, *list_offering(system, series)):
         raise Problem("bad-setting", f"{fallback!r} is no repository that has CUDA {series}")
-    fallback = fallback or (_find_earlier_fallback(evidence, series) if series else None)
+    fallback = fallback or (_find_earlier_fallback(facts, series) if series else None)
     name = fallback or (choose_name(system, series) if series else native[0])
     arch, key = _ARCHES[system["arch"]], require_fingerprint(key or PUBLISHED[name].key)
     is_borrowed = bool(fallback) or name not in native
     # Another distro's that the user has enabled in the usual way is not ours to narrow.
-    is_ours = is_borrowed and get_source_path(name, arch) not in evidence["repository_files"]
+    is_ours = is_borrowed and get_source_path(name, arch) not in facts["repository_files"]
     return {
         "name": name,
         "series": series,
@@ -265,7 +273,7 @@ def _resolve_published(
         "key": key,
         "keyring": _get_private_keyring(name)
         if is_ours
-        else _choose_keyring(evidence["sources"], name, key),
+        else _choose_keyring(facts["sources"], name, key),
         "source": get_source_path(name, arch, is_ours),
         "files": [],
     }
@@ -283,18 +291,18 @@ def observe() -> Dict[str, FileInfo]:
     return {path: description for path, description in described.items() if description}
 
 
-def has_key(evidence: "SystemFacts", repository: Repository) -> bool:
-    held = evidence["sources"]["keyrings"].get(repository["keyring"])
+def has_key(facts: RepositoryFacts, repository: Repository) -> bool:
+    held = facts["sources"]["keyrings"].get(repository["keyring"])
     if repository["local"]:
-        return bool(held) and is_unpacked(evidence, repository["local"])
+        return bool(held) and is_unpacked(facts, repository["local"])
     return held == [repository["key"]]
 
 
-def list_outdated_files(evidence: "SystemFacts", repository: Repository) -> List[str]:
+def list_outdated_files(facts: RepositoryFacts, repository: Repository) -> List[str]:
     return [
         file["path"]
         for file in repository["files"]
-        if not files.is_system_file(evidence["repository_files"].get(file["path"]), file["text"])
+        if not files.is_system_file(facts["repository_files"].get(file["path"]), file["text"])
     ]
 
 

@@ -6,12 +6,11 @@ from typing import Dict, List, Optional, Sequence
 from ..apt import openpgp, system_journal
 from ..base import files, system
 from ..base.changes import Changes
-from ..base.files import TextFile
 from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..net import http_client, network
 from ..state import backups
-from . import local_installer, repository, system_facts
+from . import local_installer, pins, repository, system_facts
 from .local_installer import Installer
 from .repository import Repository
 from .system_facts import SystemFacts
@@ -32,13 +31,13 @@ class Options(TypedDict):
 
 
 class KeyResult(Changes):
-    files: List[TextFile]
-    sources: List[str]
+    driver_pin: str
+    repositories: List[Repository]
 
 
 def run_task(options: Options, check: bool) -> KeyResult:
     """Do the work of the module `repository_key`."""
-    evidence = system_facts.observe()
+    facts = system_facts.observe()
     every_series = [
         system.require_series(series) if series else None
         for series in [options["cuda"], *options["extra"]]
@@ -47,14 +46,14 @@ def run_task(options: Options, check: bool) -> KeyResult:
     if options["installer"]:
         installer = {"source": options["installer"], "sha256": options["installer_sha256"]}
     repositories = repository.resolve_all(
-        evidence,
+        facts,
         every_series,
         options["mirror"],
         options["fingerprint"],
         installer is not None,
         options["lenders"],
     )
-    return converge(evidence, repositories, installer, check)
+    return converge(facts, repositories, installer, check)
 
 
 def fetch(repo: Repository) -> bytes:
@@ -102,35 +101,37 @@ def fetch_from(urls: List[str], fingerprint: str, flag: str) -> bytes:
 
 
 def converge(
-    evidence: SystemFacts,
+    facts: SystemFacts,
     repositories: List[Repository],
     installer: Optional[Installer],
     check: bool,
 ) -> KeyResult:
     """Install the keys. The role then writes each repository's files, so those are saved too."""
-    without_key = [repo for repo in repositories if not repository.has_key(evidence, repo)]
+    without_key = [repo for repo in repositories if not repository.has_key(facts, repo)]
     outdated = [
-        path for repo in repositories for path in repository.list_outdated_files(evidence, repo)
+        path for repo in repositories for path in repository.list_outdated_files(facts, repo)
     ]
     texts = {file["path"]: file["text"] for repo in repositories for file in repo["files"]}
     if not check and (outdated or without_key):
-        keys = {repo["keyring"]: _obtain(evidence, repo, installer) for repo in without_key}
+        keys = {repo["keyring"]: _obtain(facts, repo, installer) for repo in without_key}
         saved = system_journal.open_backups()
         for path, key in keys.items():
             saved.write(path, key)
         for path in outdated:
             saved.save(path, backups.format_file_state(files.encode(texts[path])))
     return {
-        "files": [{"path": path, "text": text} for path, text in texts.items()],
-        "sources": [repo["source"] for repo in repositories],
+        "driver_pin": {text: name for name, text in pins.list_driver_pins().items()}[
+            texts[pins.DRIVER]
+        ],
+        "repositories": repositories,
         "added": [f"key {repo['key'] or repo['url']} in {repo['keyring']}" for repo in without_key],
     }
 
 
-def _obtain(evidence: SystemFacts, repo: Repository, installer: Optional[Installer]) -> bytes:
+def _obtain(facts: SystemFacts, repo: Repository, installer: Optional[Installer]) -> bytes:
     if not repo["local"]:
         return fetch(repo)
-    if installer and not repository.is_unpacked(evidence, repo["local"]):
+    if installer and not repository.is_unpacked(facts, repo["local"]):
         local_installer.install(installer, repo)
     return local_installer.read_key(repo["name"])
 

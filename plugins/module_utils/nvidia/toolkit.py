@@ -9,7 +9,6 @@ from ..apt.apt_get import Apt
 from ..apt.apt_resolver import Selection
 from ..base import files, notes, shell, system
 from ..base.changes import Changes
-from ..base.files import TextFile
 from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..state import backups
@@ -29,12 +28,22 @@ class Options(TypedDict):
 
 class ToolkitResult(Changes):
     left_out: Dict[str, List[str]]
-    gcc: Optional[int]
-    files: List[TextFile]
+    is_wsl: bool
+    lacks_driver_link: bool
+
+
+class CompilerOptions(TypedDict):
+    cuda: str
+    private_compiler: bool
 
 
 class DefaultOptions(TypedDict):
     cuda: str
+    is_chosen: bool  # Whether it also takes the place of a default that `up` would leave.
+
+
+class NoOptions(TypedDict):
+    pass
 
 
 class AptWork(TypedDict):
@@ -43,24 +52,14 @@ class AptWork(TypedDict):
     reinstall: List[str]
 
 
-def run_task(options: Options, check: bool) -> ToolkitResult:
-    """Do the work of the module `toolkit`."""
-    return converge(system.require_series(options["cuda"]), options, check)
-
-
-def run_default_task(options: DefaultOptions, check: bool) -> Changes:
-    """Do the work of the module `default_toolkit`."""
-    return choose_default(system.require_series(options["cuda"]), check)
-
-
-def needs_apt(evidence: ToolkitFacts, series: str, versions: Dict[str, str]) -> bool:
-    missing = distro_packages.list_missing(list(versions), versions, evidence["dpkg"]["installed"])
-    return bool(missing) or toolkit_state.needs_apt(evidence, series)
+def needs_apt(facts: ToolkitFacts, series: str, versions: Dict[str, str]) -> bool:
+    missing = distro_packages.list_missing(list(versions), versions, facts["dpkg"]["installed"])
+    return bool(missing) or toolkit_state.needs_apt(facts, series)
 
 
 def plan_apt_work(
     resolver: apt_resolver.Resolver,
-    evidence: ToolkitFacts,
+    facts: ToolkitFacts,
     series: str,
     locked: Sequence[str],
     selection: Optional[Selection] = None,
@@ -68,18 +67,18 @@ def plan_apt_work(
     may_lack_gcc: bool = True,
 ) -> AptWork:
     """Return what apt has to install and reinstall. A known `selection` saves choosing again."""
-    missing = distro_packages.list_missing(locked, resolver.versions, evidence["dpkg"]["installed"])
+    missing = distro_packages.list_missing(locked, resolver.versions, facts["dpkg"]["installed"])
     resolver.require_locked_versions(missing)
-    compilers = {**evidence["dpkg"]["installed"], **dict.fromkeys(locked, "")}
+    compilers = {**facts["dpkg"]["installed"], **dict.fromkeys(locked, "")}
     gcc = []
-    if toolkit_state.may_need_gcc(evidence, series) and not compiler.choose(series, compilers):
+    if toolkit_state.may_need_gcc(facts, series) and not compiler.choose(series, compilers):
         try:
             gcc = [compiler.find_package_to_install(resolver, series)]
         except Problem as problem:
-            has_other = may_lack_gcc and compiler.choose_private(series, evidence["system"])
+            has_other = may_lack_gcc and compiler.choose_private(series, facts["system"])
             if problem.code != "gcc-too-new" or not has_other:
                 raise
-    if toolkit_state.is_installed(evidence, series):
+    if toolkit_state.is_installed(facts, series):
         selection = None
     else:
         selection = selection or apt_resolver.select(resolver, series, is_slim)
@@ -88,61 +87,80 @@ def plan_apt_work(
     return {
         "selection": selection,
         "install": install + [name for name in missing if name not in {*brought, *install}],
-        "reinstall": toolkit_state.list_damaged_packages(evidence, series),
+        "reinstall": toolkit_state.list_damaged_packages(facts, series),
     }
 
 
-def converge(series: str, options: Options, check: bool) -> ToolkitResult:
-    """Install the toolkit and a gcc for it, and make the links."""
-    evidence = system_facts.observe()
+def install_packages(options: Options, check: bool) -> ToolkitResult:
+    """Do the work of the module `toolkit`."""
+    series, facts = system.require_series(options["cuda"]), system_facts.observe()
     if not options["private_compiler"]:
-        compiler.require_usable_glibc(evidence["system"], series)
-    # Settled first: installing a newer toolkit moves the link by itself.
-    default = toolkit_state.find_wanted_default(evidence, series, options["extra"])
-    changes: List[str] = []
-    log = ""
-    left_out: Dict[str, List[str]] = {}
-    if needs_apt(evidence, series, options["versions"]):
-        changes.append(f"the packages of CUDA {series} and a gcc for it")
-        if not check:
-            log, left_out = _install(evidence, series, options)
-            evidence = system_facts.observe()
-    gcc = compiler.choose_usable(series, evidence["system"], evidence["dpkg"]["installed"])
-    links = toolkit_state.find_missing_links(evidence, series, gcc) if gcc else {}
-    changes += [f"{path} -> {target}" for path, target in links.items()]
-    # In check mode the first toolkit has not been installed, and would be the default.
-    moves_default = evidence["toolkits"]["default"] != default and not (check and options["extra"])
-    if moves_default:
-        changes.append(f"{toolkit_state.DEFAULT_LINK} -> {default}")
-    if not check:
-        _write(links, default if moves_default else None, toolkit_state.needs_profile(evidence))
-    if toolkit_state.needs_driver_link(evidence):
-        changes.append(f"{toolkit_state.DRIVER_LINK} -> {cudnn_links.WSL_DRIVER}")
-        if not check:
-            system_journal.open_backups().link(toolkit_state.DRIVER_LINK, cudnn_links.WSL_DRIVER)
-            shell.require(shell.run(["ldconfig"]), "system-error", "ldconfig failed")
-    profile: TextFile = {"path": toolkit_state.PROFILE, "text": toolkit_state.PROFILE_TEXT}
-    wsl = evidence["system"]["wsl"]
-    return {
-        "log": log,
-        "left_out": left_out,
-        "added": changes,
-        "gcc": gcc,
-        "files": [profile] if wsl else [],
+        compiler.require_usable_glibc(facts["system"], series)
+    result: ToolkitResult = {
+        "left_out": {},
+        "is_wsl": bool(facts["system"]["wsl"]),
+        "lacks_driver_link": toolkit_state.needs_driver_link(facts),
     }
+    if needs_apt(facts, series, options["versions"]):
+        result["added"] = [f"the packages of CUDA {series} and a gcc for it"]
+        default = toolkit_state.find_wanted_default(facts, series, options["extra"])
+        if not check:
+            result["log"], result["left_out"] = _install(facts, series, options)
+        # A newer toolkit moves the link by itself. Ctrl-C must not come between that and this.
+        if facts["toolkits"]["default"] == default != toolkit_state.observe()["default"]:
+            _set_default(default)
+    if toolkit_state.needs_profile(facts) and not (check or options["extra"]):
+        becomes = backups.format_file_state(files.encode(toolkit_state.PROFILE_TEXT))
+        system_journal.open_backups().save(toolkit_state.PROFILE, becomes)  # The role writes it.
+    return result
 
 
-def choose_default(series: str, check: bool) -> Changes:
-    evidence = system_facts.observe()
-    path, changes = list_default_changes(evidence, series)
+def link_compiler(options: CompilerOptions, check: bool) -> Changes:
+    """Do the work of the module `nvcc_compiler`."""
+    series, facts = system.require_series(options["cuda"]), system_facts.observe_basics()
+    gcc = compiler.choose_usable(series, facts["system"], facts["dpkg"]["installed"])
+    if gcc is None:
+        is_coming = check and not options["private_compiler"]
+        return {"added": [f"the links of nvcc {series} to its gcc"] if is_coming else []}
+    links = toolkit_state.find_missing_links(facts, series, gcc)
+    if links and not check:
+        saved = system_journal.open_backups()
+        for path, target in links.items():
+            saved.link(path, target)
+    return {"added": [f"{path} -> {target}" for path, target in links.items()]}
+
+
+def link_default(options: DefaultOptions, check: bool) -> Changes:
+    """Do the work of the module `default_toolkit`."""
+    series, facts = system.require_series(options["cuda"]), system_facts.observe_basics()
+    if options["is_chosen"]:
+        path, changes = list_default_changes(facts, series)
+        if changes and not check:
+            system_journal.open_backups().link(toolkit_state.CHOSEN, path)
+    else:
+        path = toolkit_state.find_wanted_default(facts, series)
+        current = facts["toolkits"]["default"]
+        # In check mode the first toolkit is not installed yet, and would make the link itself.
+        is_right = current == path or not (current or toolkit_state.find(facts, series))
+        changes = [] if is_right else [f"{toolkit_state.DEFAULT_LINK} -> {path}"]
     if changes and not check:
-        _write({toolkit_state.CHOSEN: path}, path, needs_profile=False)
+        _set_default(path)
     return {"added": changes}
 
 
-def list_default_changes(evidence: ToolkitFacts, series: str) -> Tuple[str, List[str]]:
+def link_driver(options: NoOptions, check: bool) -> Changes:
+    """Do the work of the module `driver_link`."""
+    if not toolkit_state.needs_driver_link(system_facts.observe_basics()):
+        return {}
+    if not check:
+        system_journal.open_backups().link(toolkit_state.DRIVER_LINK, cudnn_links.WSL_DRIVER)
+        shell.require(shell.run(["ldconfig"]), "system-error", "ldconfig failed")
+    return {"added": [f"{toolkit_state.DRIVER_LINK} -> {cudnn_links.WSL_DRIVER}"]}
+
+
+def list_default_changes(facts: ToolkitFacts, series: str) -> Tuple[str, List[str]]:
     """Return that toolkit's path, and the links that do not point at it yet."""
-    toolkit, toolkits = toolkit_state.find(evidence, series), evidence["toolkits"]
+    toolkit, toolkits = toolkit_state.find(facts, series), facts["toolkits"]
     if not (toolkit and toolkit["nvcc"]):
         here = ", ".join(other["series"] for other in toolkits["found"] if other["nvcc"]) or "none"
         hint = f"To install it, try: wslcuda up --cuda {series} --torch none"
@@ -151,21 +169,21 @@ def list_default_changes(evidence: ToolkitFacts, series: str) -> Tuple[str, List
     path = toolkit["real_path"]
     links = [] if toolkits["default"] == path else [toolkit_state.DEFAULT_LINK]
     # Only under WSL would the next `up` move it.
-    if evidence["system"]["wsl"] and toolkits.get("chosen") != path:
+    if facts["system"]["wsl"] and toolkits.get("chosen") != path:
         links.append(toolkit_state.CHOSEN)
     return path, [f"{link} -> {path}" for link in links]
 
 
 def _install(
-    evidence: ToolkitFacts, series: str, options: Options
+    facts: ToolkitFacts, series: str, options: Options
 ) -> Tuple[str, Dict[str, List[str]]]:
     """Install the packages, and return apt's log and the parts that were left out."""
-    versions, installed = options["versions"], evidence["dpkg"]["installed"]
+    versions, installed = options["versions"], facts["dpkg"]["installed"]
     apt = Apt().pin_versions(versions)
     resolver = apt_resolver.Resolver(apt, installed, options["avoid"], apt.update(), versions)
     work = plan_apt_work(
         resolver,
-        evidence,
+        facts,
         series,
         list(versions),
         options["selection"],
@@ -187,19 +205,9 @@ def _install(
     return log, work["selection"]["left_out"] if work["selection"] else {}
 
 
-def _write(links: Dict[str, str], default: Optional[str], needs_profile: bool) -> None:
-    if not (links or default or needs_profile):
-        return
+def _set_default(path: str) -> None:
     saved, link = system_journal.open_backups(), toolkit_state.DEFAULT_LINK
-    for path, target in links.items():
-        saved.link(path, target)
-    if default:
-        system_journal.note_default(default)
-        if os.path.exists(link) and not os.path.islink(link):
-            saved.move(link, backups.format_link_state("/etc/alternatives/cuda"))
-        default_toolkit.choose(default)
-    if needs_profile:  # The role writes it.
-        saved.save(
-            toolkit_state.PROFILE,
-            backups.format_file_state(files.encode(toolkit_state.PROFILE_TEXT)),
-        )
+    system_journal.note_default(path)
+    if os.path.exists(link) and not os.path.islink(link):
+        saved.move(link, backups.format_link_state("/etc/alternatives/cuda"))
+    default_toolkit.choose(path)

@@ -108,53 +108,53 @@ def has_nvcc(series: str) -> bool:
     return system.IS_LINUX and os.access(get_home(series) + "/bin/nvcc", os.X_OK)
 
 
-def find(evidence: ToolkitFacts, series: str) -> Optional[Toolkit]:
-    toolkits = evidence["toolkits"]["found"]
+def find(facts: ToolkitFacts, series: str) -> Optional[Toolkit]:
+    toolkits = facts["toolkits"]["found"]
     return next((toolkit for toolkit in toolkits if toolkit["series"] == series), None)
 
 
-def is_installed(evidence: ToolkitFacts, series: str) -> bool:
-    installed = evidence["dpkg"]["installed"]
+def is_installed(facts: ToolkitFacts, series: str) -> bool:
+    installed = facts["dpkg"]["installed"]
     if package_names.add_series("cuda-nvcc", series) not in installed:
         # NVIDIA's runfile leaves a whole toolkit that no package owns; apt would overwrite it.
-        toolkit = find(evidence, series)
-        unpacked = package_names.add_series("cuda-nvcc", series) in evidence["dpkg"]["nvidia"]
+        toolkit = find(facts, series)
+        unpacked = package_names.add_series("cuda-nvcc", series) in facts["dpkg"]["nvidia"]
         return bool(toolkit and toolkit["nvcc"] and not unpacked)
     if package_names.add_series("cuda-toolkit", series) in installed:
         return True
-    selection = evidence["toolkits"]["selections"].get(get_selection_path(series), [])
+    selection = facts["toolkits"]["selections"].get(get_selection_path(series), [])
     return bool(selection) and all(name in installed for name in selection)
 
 
-def list_damaged_packages(evidence: ToolkitFacts, series: str) -> List[str]:
+def list_damaged_packages(facts: ToolkitFacts, series: str) -> List[str]:
     return sorted(
         name
-        for name, package in evidence["dpkg"]["nvidia"].items()
+        for name, package in facts["dpkg"]["nvidia"].items()
         if package["damaged"] and package_names.parse_toolkit_series(name) == series
     )
 
 
-def needs_apt(evidence: ToolkitFacts, series: str) -> bool:
+def needs_apt(facts: ToolkitFacts, series: str) -> bool:
     return (
-        not is_installed(evidence, series)
-        or bool(list_damaged_packages(evidence, series))
-        or may_need_gcc(evidence, series)
+        not is_installed(facts, series)
+        or bool(list_damaged_packages(facts, series))
+        or may_need_gcc(facts, series)
     )
 
 
-def may_need_gcc(evidence: ToolkitFacts, series: str) -> bool:
+def may_need_gcc(facts: ToolkitFacts, series: str) -> bool:
     """Tell whether nvcc has no gcc yet, and one of the distro's could serve it."""
-    toolkit = find(evidence, series)
+    toolkit = find(facts, series)
     linked = (toolkit["compiler_links"].get("g++") if toolkit else None) or ""
     return not (
-        compiler.choose(series, evidence["dpkg"]["installed"])
-        or compiler.clashes_with_glibc(series, evidence["system"])
+        compiler.choose(series, facts["dpkg"]["installed"])
+        or compiler.clashes_with_glibc(series, facts["system"])
         or linked.startswith(compiler.PRIVATE_ROOT + "/")
     )
 
 
-def find_missing_links(evidence: ToolkitFacts, series: str, gcc: int) -> Dict[str, str]:
-    toolkit = find(evidence, series)
+def find_missing_links(facts: ToolkitFacts, series: str, gcc: int) -> Dict[str, str]:
+    toolkit = find(facts, series)
     present = toolkit["compiler_links"] if toolkit else {}
     return list_wrong_links(get_home(series), present, compiler.build_links(gcc))
 
@@ -178,23 +178,23 @@ def read_compiler_links(home: str) -> Dict[str, Optional[str]]:
     return {name: files.read_link(get_link_path(home, name)) for name in _LINKED}
 
 
-def find_wanted_default(evidence: ToolkitFacts, series: str, is_extra: bool = False) -> str:
+def find_wanted_default(facts: ToolkitFacts, series: str, is_extra: bool = False) -> str:
     """Return what /usr/local/cuda should lead to. Outside WSL it is shared, so it stays."""
-    current = evidence["toolkits"]["default"]
-    is_chosen = current == evidence["toolkits"].get("chosen")
-    if current and (is_extra or is_chosen or not evidence["system"]["wsl"]):
+    current = facts["toolkits"]["default"]
+    is_chosen = current == facts["toolkits"].get("chosen")
+    if current and (is_extra or is_chosen or not facts["system"]["wsl"]):
         return current
-    toolkit = find(evidence, series)
+    toolkit = find(facts, series)
     return toolkit["real_path"] if toolkit else get_home(series)
 
 
-def needs_profile(evidence: ToolkitFacts) -> bool:
-    is_current = files.is_system_file(evidence["toolkits"]["profile"], PROFILE_TEXT)
-    return bool(evidence["system"]["wsl"]) and not is_current
+def needs_profile(facts: ToolkitFacts) -> bool:
+    is_current = files.is_system_file(facts["toolkits"]["profile"], PROFILE_TEXT)
+    return bool(facts["system"]["wsl"]) and not is_current
 
 
-def needs_driver_link(evidence: ToolkitFacts) -> bool:
-    return bool(evidence["system"]["wsl"] and evidence["toolkits"].get("lacks_driver_link"))
+def needs_driver_link(facts: ToolkitFacts) -> bool:
+    return bool(facts["system"]["wsl"] and facts["toolkits"].get("lacks_driver_link"))
 
 
 def _is_libcuda_so_cached() -> bool:

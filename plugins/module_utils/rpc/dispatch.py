@@ -2,7 +2,17 @@
 
 import importlib
 import os
-from typing import TYPE_CHECKING, Callable, Dict, Mapping, Optional, TypeVar, cast
+from typing import (
+    TYPE_CHECKING,
+    Callable,
+    Dict,
+    Mapping,
+    Optional,
+    TypeVar,
+    Union,
+    cast,
+    get_type_hints,
+)
 
 from ..base import cli_socket, failure_hints, host_lock, tempfiles
 from ..base.changes import Changes
@@ -50,11 +60,13 @@ def answer(
 
 
 def run_module(
-    module: "Module",
+    create_module: "Callable[..., Module]",
     work: Callable[[Options, bool], Mapping[str, object]],
     only_reads: bool = False,
 ) -> None:
-    """End an AnsibleModule with the result of `work`, whose `added` and `removed` make the diff."""
+    """Be an Ansible module that does `work`, whose `added` and `removed` make the diff."""
+    spec = build_argument_spec(work.__annotations__["options"])
+    module = create_module(spec, supports_check_mode=True)
     try:
         cli_socket.raise_if_cancelled()
         # A CLI that watches this host holds its lock for the whole run.
@@ -73,6 +85,27 @@ def run_module(
     after = "".join(line + "\n" for line in changes.get("added", []))
     diff = {"diff": {"before": before, "after": after}} if before or after else {}
     module.exit_json(changed=bool(diff), **diff, **result)
+
+
+def build_argument_spec(options: type) -> Dict[str, Dict[str, object]]:
+    """Return Ansible's account of a TypedDict. A role has its own defaults, so these are empty."""
+    # One word, or no_log would blank parts of every result.
+    spec: Dict[str, Dict[str, object]] = {"network": {"type": "str", "no_log": True}}
+    for name, hint in get_type_hints(options).items():
+        is_optional = getattr(hint, "__origin__", None) is Union
+        hint = hint.__args__[0] if is_optional else hint
+        kind = _find_kind(hint)
+        spec[name] = {"type": kind.__name__}
+        if kind is list:
+            spec[name]["elements"] = _find_kind(hint.__args__[0]).__name__
+        if not is_optional:
+            spec[name].update({"required": True} if kind in (str, int) else {"default": kind()})
+    return spec
+
+
+def _find_kind(hint: type) -> type:
+    origin = getattr(hint, "__origin__", None) or hint
+    return next(kind for kind in (bool, int, str, list, dict) if issubclass(origin, kind))
 
 
 def _run_on_network(work: Callable[[], T], encoded_network: Optional[str]) -> T:

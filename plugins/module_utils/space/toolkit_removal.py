@@ -27,18 +27,18 @@ class Removal(TypedDict):
 
 
 def simulate(series: str) -> Removal:
-    evidence = system_facts.observe()
+    facts = system_facts.observe()
     unseen = _require_unused(series)
-    found = _find(evidence, series)
+    found = _find(facts, series)
     return {
-        "packages": purge.simulate_removal(found["packages"], bool(evidence["system"]["wsl"])),
+        "packages": purge.simulate_removal(found["packages"], bool(facts["system"]["wsl"])),
         "unseen": unseen,
     }
 
 
 def converge(options: Options, check: bool) -> Changes:
     """Do the work of the module `remove_toolkit`. dpkg leaves each file that is not its own."""
-    series, evidence = system.require_series(options["cuda"]), system_facts.observe()
+    series, facts = system.require_series(options["cuda"]), system_facts.observe()
     _require_unused(series)
     home = toolkit_state.get_home(series)
     links = [
@@ -46,7 +46,7 @@ def converge(options: Options, check: bool) -> Changes:
         for name, target in toolkit_state.read_compiler_links(home).items()
         if target
     ]
-    result = purge.converge(evidence, _find(evidence, series), options["approved"], check)
+    result = purge.converge(facts, _find(facts, series), options["approved"], check)
     if result["packages"] and not check:
         saved = system_journal.open_backups()
         for path in filter(os.path.lexists, [*links, toolkit_state.get_selection_path(series)]):
@@ -57,8 +57,8 @@ def converge(options: Options, check: bool) -> Changes:
     return {"removed": result["packages"], "log": result["log"]}
 
 
-def _find(evidence: SystemFacts, series: str) -> Conflicts:
-    installed = evidence["dpkg"]["installed"]
+def _find(facts: SystemFacts, series: str) -> Conflicts:
+    installed = facts["dpkg"]["installed"]
     names = [name for name in installed if package_names.parse_toolkit_series(name) == series]
     return {"sources": [], "keys": {}, "packages": sorted(names), "folders": []}
 

@@ -8,7 +8,7 @@ from ..base.changes import Changes
 from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import index_config, uv_download
-from ..installers.installer_options import InstallerOptions
+from ..installers.installer_options import build_uv_options
 from ..nvidia import cudnn_links
 from . import micromamba, staging, store, toolkit_from_conda, toolkit_from_nvidia, toolkit_from_pypi
 from .sources import Wanted, choose_source, is_current
@@ -45,10 +45,8 @@ def resolve(options: Options, user: Optional[str]) -> List[Package]:
         return toolkit_from_nvidia.resolve(series, options["cuda_mirror"], pins)
     if parse_version(series) < (13,):
         raise Problem("no-such-cuda-toolkit", "PyPI has nvcc only from CUDA 13 on")
-    home = uv_download.find_trusted_home(system.find_owner(user))
-    with uv_download.borrow(home, options["uv"], options["pypi_mirror"]) as uv:
-        installer = _build_installer_options(options)
-        return toolkit_from_pypi.resolve(uv, installer, series, options["libraries"], pins)
+    installer = build_uv_options(options["uv"], options["pypi_mirror"])
+    return toolkit_from_pypi.resolve(installer, user, series, options["libraries"], pins)
 
 
 def run_task(options: Options, check: bool) -> Changes:
@@ -71,7 +69,9 @@ def run_task(options: Options, check: bool) -> Changes:
             toolkit_from_nvidia.unpack(packages, staged)
         else:
             uv = uv_download.ensure(home, options["uv"], options["pypi_mirror"])
-            toolkit_from_pypi.unpack(uv, _build_installer_options(options), packages, staged)
+            toolkit_from_pypi.unpack(
+                uv, build_uv_options(uv, options["pypi_mirror"]), packages, staged
+            )
         stub = staged.tree + "/lib64/stubs/libcuda.so"
         # The wheels have no stub for -lcuda, and WSL's driver is in no folder of the linker's.
         if os.path.exists(cudnn_links.WSL_DRIVER) and not os.path.exists(stub):
@@ -80,12 +80,3 @@ def run_task(options: Options, check: bool) -> Changes:
     has_libraries = options["libraries"] or source != toolkit_from_pypi.SOURCE
     staging.install(path, fill, source, packages, _KEY_FILES, has_libraries)
     return {"added": [path]}
-
-
-def _build_installer_options(options: Options) -> InstallerOptions:
-    return {
-        "installer": "uv",
-        "uv": options["uv"],
-        "pypi_mirror": options["pypi_mirror"],
-        "python_mirror": None,
-    }

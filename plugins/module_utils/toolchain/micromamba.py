@@ -14,7 +14,7 @@ from typing import Dict, List, Optional, Sequence
 from urllib.parse import urlsplit
 
 from ..base import failure_hints, files, layout, shell, streaming, system, tempfiles, user_files
-from ..base.problem import Problem
+from ..base.problem import Code, Problem
 from ..net import downloader, network
 from . import staging
 from .staging import Staging
@@ -106,7 +106,7 @@ def _download(channel: str, scratch: str) -> str:
         url = f"{channel}/{subdir}/micromamba-{VERSION}-0.tar.bz2"
         downloader.download(url, archive, _SHA256[subdir])
     except Problem as problem:
-        if problem.code == "mirror-unreachable" and "login" not in problem.message:
+        if problem.code == "mirror-unreachable" and not problem.details.get("needs_login"):
             problem.hint = _HINT
         raise
     with tarfile.open(archive) as packed:
@@ -135,7 +135,7 @@ def _build_environment(channel: str, scratch: str) -> Dict[str, str]:
     return env
 
 
-def _parse_solution(result: shell.Result, specs: Sequence[str], code: str) -> List[Package]:
+def _parse_solution(result: shell.Result, specs: Sequence[str], code: Code) -> List[Package]:
     try:
         reply = json.loads(result.out[result.out.index("{") :])
     except ValueError:

@@ -3,10 +3,10 @@
 import glob
 import os
 import sys
-from typing import List, Sequence
+from typing import List, Optional, Sequence
 
-from ..base.problem import Problem
-from ..installers import uv_cache
+from ..base.problem import Code, Problem
+from ..installers import resolver, uv_cache
 from ..installers.installer_options import InstallerOptions
 from ..installers.uv import Uv
 from . import store
@@ -35,22 +35,20 @@ def format_requirement(series: str, with_libraries: bool) -> str:
 
 
 def resolve(
-    program: str, options: InstallerOptions, series: str, with_libraries: bool, pins: Pins
+    options: InstallerOptions, user: Optional[str], series: str, with_libraries: bool, pins: Pins
 ) -> List[Package]:
     specs = [f"{name}=={pin['version']}" for name, pin in pins.items()]
-    uv = Uv(program, "/", options, _ANY_PYTHON)
+    question = resolver.build_question(
+        _ANY_PYTHON, specs or [format_requirement(series, with_libraries)]
+    )
+    question.update({"with_dependencies": not pins, "only_binary": [":all:"]})
     try:
-        wheels = uv.compile(
-            specs or [format_requirement(series, with_libraries)],
-            None,
-            {},
-            with_dependencies=not pins,
-            may_build=False,
-        )
+        with resolver.borrow_workspace(options, user) as workspace:
+            wheels = resolver.hash_wheels(workspace, question)
     except Problem as problem:
         if problem.code != "no-solution":
             raise
-        code = "lock-expired" if pins else "no-solution"
+        code: Code = "lock-expired" if pins else "no-solution"
         raise Problem(code, f"PyPI has no wheels of CUDA {series}", problem.evidence) from None
     # With a lock, uv holds each file against the locked hashes as it installs.
     return [

@@ -1,5 +1,5 @@
 ---
-# In place of fetching NVIDIA's key and cuda-*.pin, adding the repository, and apt-get update.
+# In place of fetching NVIDIA's key, or its package cuda-keyring.
 - name: Choose NVIDIA's repository, and install its signing key if the fingerprint matches
   tags: [cuda_repo, system]
   wslcuda.gpu.repository_key:
@@ -13,24 +13,49 @@
   become: true
   register: __cuda_repo_key
 
-- name: Write the apt source, NVIDIA's priority pin and the pin that guards the driver
+# The pins come first, so that the source is never live without them.
+- name: Write the pin that keeps unwanted drivers out
   tags: [cuda_repo, system]
   ansible.builtin.copy:
-    dest: "{{ item.path }}"
-    content: "{{ item.text }}"
+    src: "driver-pins/{{ __cuda_repo_key.driver_pin }}"
+    dest: /etc/apt/preferences.d/wslcuda-driver
     owner: root
     mode: "0644"
-  loop: "{{ __cuda_repo_key.files }}"
-  loop_control:
-    label: "{{ item.path }}"
   become: true
-  register: __cuda_repo_files
+  register: __cuda_repo_driver_pin
+
+- name: Write NVIDIA's priority pin
+  tags: [cuda_repo, system]
+  ansible.builtin.copy:
+    src: cuda-repository-pin-600
+    dest: /etc/apt/preferences.d/cuda-repository-pin-600
+    owner: root
+    mode: "0644"
+  become: true
+  register: __cuda_repo_priority_pin
+
+- name: Write the apt source
+  tags: [cuda_repo, system]
+  ansible.builtin.copy:
+    content: "deb [signed-by={{ item.keyring }}] {{ item.url }} /\n"
+    dest: "{{ item.source }}"
+    owner: root
+    mode: "0644"
+  loop: "{{ __cuda_repo_key.repositories }}"
+  loop_control:
+    label: "{{ item.source }}"
+  become: true
+  register: __cuda_repo_source
 
 # Not a handler: the next role needs the list, and a rejected signature must stop the run here.
 - name: Update apt's package list for that source  # noqa: no-handler
   tags: [cuda_repo, system]
   wslcuda.gpu.apt_list:
-    source: "{{ item }}"
-  loop: "{{ __cuda_repo_key.sources }}"
+    source: "{{ item.source }}"
+  loop: "{{ __cuda_repo_key.repositories }}"
+  loop_control:
+    label: "{{ item.source }}"
   become: true
-  when: __cuda_repo_key is changed or __cuda_repo_files is changed
+  when: >-
+    __cuda_repo_key is changed or __cuda_repo_source is changed
+    or __cuda_repo_driver_pin is changed or __cuda_repo_priority_pin is changed

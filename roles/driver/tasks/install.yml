@@ -30,8 +30,8 @@
 - name: Blacklist the nouveau driver
   tags: [driver, system]
   ansible.builtin.copy:
-    dest: "{{ __driver_install.nouveau.path }}"
-    content: "{{ __driver_install.nouveau.text }}"
+    src: wslcuda-nouveau.conf
+    dest: /etc/modprobe.d/wslcuda-nouveau.conf
     owner: root
     mode: "0644"
   become: true

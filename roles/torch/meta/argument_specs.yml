@@ -71,13 +71,16 @@ argument_specs:
         elements: str
         default: []
       torch_resolution:
-        description: What the further packages were resolved to, and where they come from, as the module
-          environment takes it.
+        description: What the further packages were resolved to, and where they come from. Its keys
+          are `pins`, `origins`, `hashed`, `constraints`, `overrides`, `indexes`, `is_lenient`,
+          `without_pypi`, `find_links`, `as_of`, `undated`, `no_binary`, `only_binary`, `config_settings`,
+          `allows_prereleases`, `without_dependencies` and `note`.
         type: dict
         default: {}
       torch_addons:
-        description: How to get the packages that are compiled against torch, as the module environment
-          takes it. By default each is built.
+        description: How to get the packages that are compiled against torch. Its keys are `build` (auto,
+          never or always), `sources` (the version of each package that PyPI has no wheel of) and `prebuilt`
+          (by package, a wheel's `host`, `url`, `version` and `sha256`). By default each is built.
         type: dict
         default: {}
       torch_conda_channel:

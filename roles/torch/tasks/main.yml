@@ -1,5 +1,4 @@
 ---
-# In place of python3 -m venv, and pip install torch torchvision torchaudio --index-url .../cuXYZ.
 - name: Find out who will own the virtual environment
   tags: [torch, environment]
   wslcuda.gpu.owner_info:
@@ -7,9 +6,12 @@
   become: false
   register: __torch_login
 
-- name: Create the virtual environment, install torch and its companions, and pin them
+# In place of python3 -m venv.
+- name: Create the virtual environment
   tags: [torch, environment]
   wslcuda.gpu.environment:
+    step: create
+  args: &torch_options
     path: "{{ torch_venv }}"
     python: "{{ torch_python }}"
     packages: "{{ torch_packages }}"
@@ -28,5 +30,23 @@
     pypi_mirror: "{{ torch_pypi_mirror | default(omit, true) }}"
     python_mirror: "{{ torch_python_mirror | default(omit, true) }}"
     uv: "{{ torch_uv | default(omit, true) }}"
+  become: "{{ not __torch_login.owner.is_caller }}"
+  become_user: "{{ __torch_login.owner.name }}"
+
+# In place of pip install torch torchvision torchaudio --index-url .../cuXYZ.
+- name: Install torch, its companions and the further packages, all or nothing
+  tags: [torch, environment]
+  wslcuda.gpu.environment:
+    step: install
+  args: *torch_options
+  become: "{{ not __torch_login.owner.is_caller }}"
+  become_user: "{{ __torch_login.owner.name }}"
+
+# It writes wslcuda/constraints.txt, names that in pip.conf, and adds to bin/activate.
+- name: Pin torch against later installs, and give the environment its toolkit
+  tags: [torch, environment]
+  wslcuda.gpu.environment:
+    step: guard
+  args: *torch_options
   become: "{{ not __torch_login.owner.is_caller }}"
   become_user: "{{ __torch_login.owner.name }}"

@@ -16,14 +16,14 @@ _LEAVE_OUT = (
 
 def _find_stale_sources(case: Case, reason: str) -> list[StaleEntry]:
     """Return NVIDIA's stale sources whose reason matches. A mirror is known by its layout."""
-    evidence = case.machine.evidence
+    facts = case.machine.facts
     layout = rf"(.*)/(?:{'|'.join(repository.PUBLISHED)})/(?:x86_64|sbsa)/?"
-    matches = (re.fullmatch(layout, entry["uri"]) for entry in evidence["sources"]["entries"])
+    matches = (re.fullmatch(layout, entry["uri"]) for entry in facts["sources"]["entries"])
     mirrors = dict.fromkeys([repository.DEFAULT_MIRROR, *(match[1] for match in matches if match)])
     stale = {
         (entry["file"], entry["place"]): entry
         for mirror in mirrors
-        for entry in conflicts.find_stale_sources(evidence, None, mirror=mirror)
+        for entry in conflicts.find_stale_sources(facts, None, mirror=mirror)
         # A mirror may sign with a key of its own, which apt trusts globally.
         if mirror == repository.DEFAULT_MIRROR or entry["signed_by"] or "key" not in entry["reason"]
     }
@@ -35,7 +35,7 @@ def _find_clashing_sources(case: Case) -> list[StaleEntry]:
         return f"{entry['uri'].rstrip('/')}/{entry['suite'].strip('./')}"
 
     keys: dict[str, set[str | None]] = {}
-    for entry in case.machine.evidence["sources"]["entries"]:
+    for entry in case.machine.facts["sources"]["entries"]:
         keys.setdefault(locate(entry), set()).add(entry["signed_by"])
     return [source for source in _find_stale_sources(case, "") if len(keys[locate(source)]) > 1]
 

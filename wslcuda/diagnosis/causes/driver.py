@@ -27,7 +27,7 @@ def _find_unloaded_driver(case: Case) -> driver_state.Installed | None:
     is_down = (
         case.is_bare_metal and "nvidia" not in case.facts.modules and not case.machine.found_gpus
     )
-    return driver_state.find_installed(case.machine.evidence) if is_down else None
+    return driver_state.find_installed(case.machine.facts) if is_down else None
 
 
 def _suggest_driver(case: Case) -> str:
@@ -59,7 +59,7 @@ def driver_library_mismatch(case: Case) -> Detection | None:
     explains=(*NO_GPU, "nouveau-holds-gpu"),
 )
 def reboot_due(case: Case) -> Detection | None:
-    is_due = driver_state.is_reboot_due(case.machine.evidence)
+    is_due = driver_state.is_reboot_due(case.machine.facts)
     return Detection("The installed driver is not the one that runs.") if is_due else None
 
 
@@ -79,7 +79,7 @@ def _judge_blackwell(log: Log) -> Verdict:
     explains=NO_GPU,
 )
 def blackwell_needs_open_driver(case: Case) -> Detection | None:
-    present = driver_state.find_installed(case.machine.evidence)
+    present = driver_state.find_installed(case.machine.facts)
     cards = [gpu for gpu in case.machine.pci_gpus if parse_version(gpu.capability or "") >= (10,)]
     if not (case.is_bare_metal and cards and present and present.flavour != "open"):
         return None
@@ -190,7 +190,7 @@ def fabric_manager_not_running(case: Case) -> Detection | None:
         return Detection("cuInit returns 802, system not yet initialized.")
     # In a virtual machine or a container, it runs outside.
     is_missed = (
-        case.machine.evidence["driver"]["has_nvswitch"]
+        case.machine.facts["driver"]["has_nvswitch"]
         and case.is_bare_metal
         and case.machine.found_gpus
         and case.cu_init != 0
@@ -327,7 +327,7 @@ def no_gpu(case: Case) -> Detection | None:
         or case.python.os == "macos"
     ):
         return None
-    evidence = nvidia_smi.explain_missing_gpu(machine.evidence["nvidia_smi"])
+    evidence = nvidia_smi.explain_missing_gpu(machine.facts["nvidia_smi"])
     if machine.system.wsl:
         return Detection(evidence, _WINDOWS_DRIVER)
     if machine.system.container:

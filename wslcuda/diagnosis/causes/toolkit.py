@@ -326,7 +326,7 @@ def gcc_too_new(case: Case) -> Detection | None:
     explains=("gcc-too-new",),
 )
 def glibc_too_new(case: Case) -> Detection | None:
-    nvcc, system = case.facts.nvcc, case.machine.evidence["system"]
+    nvcc, system = case.facts.nvcc, case.machine.facts["system"]
     # The distro's own nvcc has headers that were patched for its glibc.
     if not (nvcc and nvcc.series and nvcc.gcc) or nvcc.has_own_sysroot or _is_distro_nvcc(case):
         return None

@@ -1,0 +1,1 @@
+"""Solve torch and the further packages together, by putting questions to uv."""

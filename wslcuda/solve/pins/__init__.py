@@ -1,0 +1,1 @@
+"""Turn the settings and the files into constraints, starting at `gather_constraints`."""

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from wslcuda.cli import verbs
-from wslcuda.settings.request import SETTINGS
+from wslcuda.cli.options import CommandWithCheck
+from wslcuda.settings.request import SETTINGS, format_flag
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/cli.md"
 # What stands above this line in the page is written by hand.
@@ -21,12 +22,13 @@ def render_page() -> str:
     # A verb may take a setting in a sense of its own, and then has a row of its own.
     groups: dict[str, dict[tuple[str, str, str], list[str]]] = {}
     for command in commands:
-        for option in command.params:
+        takes_check = isinstance(command, CommandWithCheck)
+        for option in [*command.params, *([click.Argument(["command"])] if takes_check else [])]:
             setting = SETTINGS.get(option.name or "")
             if isinstance(option, click.Option):
                 cells = (_render_flags(option), option.help or "")
-            elif setting and option.name == "path":
-                cells = ("`PATH`", setting.help)
+            elif setting and option.name in ("path", "command"):
+                cells = (f"`{format_flag(option.name)}`", setting.help)
             else:
                 continue
             if not setting or setting.flag_only:

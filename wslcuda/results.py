@@ -57,6 +57,18 @@ class Relaxed(Struct, frozen=True):
     why: str
 
 
+class Inferred(Struct, frozen=True):
+    name: str
+    source: str
+    """FILE:LINE."""
+
+
+class Held(Struct, frozen=True):
+    name: str
+    specifier: str
+    why: str
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     cuda: str | None
     """None for a CPU build, and on macOS."""
@@ -82,6 +94,14 @@ class Stack(Struct, frozen=True, kw_only=True):
     """Those of `resolved` that will be built from source."""
     relaxed: list[Relaxed] = []
     as_of: str | None = None
+    entries: list[str] = []
+    """The scripts whose imports have to work, from the project's folder."""
+    folders: list[str] = []
+    """The local folders that are installed, from the project's folder."""
+    inferred: list[Inferred] = []
+    """The packages that no dependency file names."""
+    held: list[Held] = []
+    """The bounds that wslcuda has added."""
 
 
 class Step(Struct, frozen=True):

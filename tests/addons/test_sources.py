@@ -104,3 +104,11 @@ def test_the_switches_name_this_machines_gpus_whatever_the_shell_has(monkeypatch
 def test_a_built_wheel_is_not_found_for_another_torch_gpu_cuda_or_python(change):
     inputs = {"source": "a==1", "torch": "2.0.1", "cuda": "11.7", "python": "3.11", "arch_list": []}
     assert wheel_store.get_folder("/h", inputs) != wheel_store.get_folder("/h", inputs | change)
+
+
+@pytest.mark.parametrize(
+    ("test", "needs_nvcc"), [("os.getenv('WITH_EXT')", False), ("torch.cuda.is_available()", True)]
+)
+def test_extensions_that_have_to_be_asked_for_need_no_toolkit(write, test, needs_nvcc):
+    setup = f"import torch\nif {test}:\n ext_modules = [make()]\nelse:\n ext_modules = []"
+    assert source_tree.read(write({"setup.py": setup, "k.cu": ""})).needs_nvcc == needs_nvcc

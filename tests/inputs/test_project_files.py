@@ -134,6 +134,7 @@ def test_a_requirements_file_is_read_as_pip_reads_it(save):
 )
 def test_a_path_counts_from_the_working_folder(line, meaning, tmp_path, monkeypatch):
     monkeypatch.setenv("SIX", "1.16.0")
+    Path("foo-1.0-py3-none-any.whl").touch()
     declared = read({"requirements/dev.txt": line}, requirement="requirements/dev.txt")
     assert texts(declared.lines) == [meaning.replace("HERE", tmp_path.as_uri())]
 
@@ -296,7 +297,7 @@ def test_a_sole_file_elsewhere_is_found_and_several_are_not_guessed_at():
 
 
 def test_a_folder_without_files_is_refused():
-    with pytest.raises(UsageError, match="has no requirements"):
+    with pytest.raises(UsageError, match="has no dependency file"):
         read(path=".")
     assert texts(read(path=".", with_="six").lines) == ["six"]
     with pytest.raises(UsageError, match="is not a folder"):
@@ -339,6 +340,7 @@ def test_poetrys_files_paths_and_included_groups_are_kept(tmp_path):
         test.dependencies = { pytest = "*" }
         dev.include-groups = ["Test"]
     """
+    Path("w-1-py3-none-any.whl").touch()
     assert texts(read({"pyproject.toml": text}, path=".", extra="dev").lines) == [
         f"{tmp_path.as_uri()}/w-1-py3-none-any.whl",
         "file:///opt/lib[gpu]",

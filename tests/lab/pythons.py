@@ -1,4 +1,4 @@
-"""conda-forge's Python 3.10, packed as uv expects a download to be."""
+"""conda-forge's Pythons, packed as uv expects its downloads to be."""
 
 import hashlib
 import json
@@ -12,10 +12,28 @@ def folder():
     return cache.cached("python", _build, __file__)
 
 
+def folder_of_all():
+    """For /lab/pythons: each that uv would download for a real project."""
+
+    def build(root):
+        downloads = {}
+        for minor in range(8, 14):
+            downloads |= _pack(f"3.{minor}", root / f"3.{minor}.tar.gz", "pythons")
+        (root / "downloads.json").write_text(json.dumps(downloads))
+
+    return cache.cached("pythons", build, __file__)
+
+
 def _build(root):
+    (root / "downloads.json").write_text(
+        json.dumps(_pack("3.10", root / "python.tar.gz", "python"))
+    )
+
+
+def _pack(series, path, served_from):
     with tempfile.TemporaryDirectory() as scratch:
-        version = conda.install("python=3.10", f"{scratch}/python", f"{scratch}/cache")
-        with tarfile.open(root / "python.tar.gz", "w:gz", compresslevel=1) as archive:
+        version = conda.install(f"python={series}", f"{scratch}/python", f"{scratch}/cache")
+        with tarfile.open(path, "w:gz", compresslevel=1) as archive:
             archive.add(
                 f"{scratch}/python",
                 "python",
@@ -30,8 +48,8 @@ def _build(root):
         "libc": "gnu",
         **dict(zip(("major", "minor", "patch"), map(int, version.split(".")), strict=True)),
         "prerelease": "",
-        "url": "@SERVER@/python/python.tar.gz",
-        "sha256": hashlib.sha256((root / "python.tar.gz").read_bytes()).hexdigest(),
+        "url": f"@SERVER@/{served_from}/{path.name}",
+        "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
         "variant": None,
     }
-    (root / "downloads.json").write_text(json.dumps({f"cpython-{version}-linux-x86_64-gnu": entry}))
+    return {f"cpython-{version}-linux-x86_64-gnu": entry}

@@ -38,7 +38,12 @@ def molecule(scenario, project, tmp_path, **env):
     check, converge, again, verify = map(
         int, re.findall(r"(?m)^lab +: ok=\d+ +changed=(\d+)", done.stdout)
     )
-    assert check == converge > 0, "check mode must foresee each task that changes"
+    # By name: of a role that runs twice, check mode reports the same change both times.
+    changed = re.findall(
+        r"(?m)^TASK \[(.*)\] \*+\n(?:(?!TASK|PLAY).*\n)*?changed: \[lab\]", done.stdout
+    )
+    assert len(changed) == check + converge
+    assert set(changed[:check]) == set(changed[check:]) != set(), "check mode must foresee them"
     assert again == verify == 0
     # Before the first play, Molecule lists Ansible's own plugins, deprecated ones too.
     assert "DEPRECATION WARNING" not in done.stdout.partition("PLAY [")[2]

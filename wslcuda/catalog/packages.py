@@ -17,6 +17,16 @@ class Need(Struct, frozen=True):
     torch: str = ""
 
 
+class Ceiling(Struct, frozen=True):
+    """These versions of a package do not import beside a newer `on`, and do not say so."""
+
+    name: str
+    versions: str
+    on: str
+    specifier: str
+    why: str
+
+
 class FirstPatch(Struct, frozen=True):
     """This companion came out with a torch, and was soon followed by the catalog's."""
 
@@ -36,6 +46,7 @@ class SystemLibrary(Struct, frozen=True):
 
 class Corrections(Struct, frozen=True):
     needs: list[Need]
+    ceilings: list[Ceiling]
     built_for_pypi_torch: list[str]
     floors: dict[str, str]
     """Before these, a package pinned no torch, so a resolver falls back to it."""

@@ -30,6 +30,19 @@ class GroupedCommand(click.Command):
                 formatter.write_dl(records)
 
 
+class CommandWithCheck(GroupedCommand):
+    """What follows -- is the setting `command`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        place = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:place])
+        ctx.params["command"] = args[place + 1 :] or None
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
 # The help of settings that doctor and verify take in another sense.
 DIAGNOSIS_HELPS = {
     "python": "The Python to look at: conda's, an embedded one, or any other.",
@@ -47,7 +60,7 @@ def build_setting_options(
     A value stays text, and is None if it was not given: the library parses and ranks them.
     """
     options: list[click.Parameter] = []
-    for name in (name for name in names if name != "path"):
+    for name in (name for name in names if name not in ("path", "command")):
         setting, flag = SETTINGS[name], format_flag(name)
         spellings = [f"{flag}/--no-{flag[2:]}" if setting.is_negatable else flag]
         kind: dict[str, Any] = {"is_flag": True, "default": None}

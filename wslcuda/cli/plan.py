@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "plan",
-    cls=options.GroupedCommand,
+    cls=options.CommandWithCheck,
     params=[
         options.build_path_argument(),
         *options.build_setting_options(),

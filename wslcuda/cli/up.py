@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "up",
-    cls=options.GroupedCommand,
+    cls=options.CommandWithCheck,
     params=[
         options.build_path_argument(),
         *options.build_setting_options(),
@@ -30,11 +30,13 @@ def command(
 ) -> int:
     """Install the toolkit and a matching torch, and prove that they work.
 
-    With PATH, a project's folder, also install what its files ask for, into PATH/.venv.
+    With PATH, a project's folder, also install what its files and its code need, into PATH/.venv,
+    and prove that its imports work.
 
     \b
     Examples:
       wslcuda up .
+      wslcuda up . --entry train.py -- python train.py --help
       wslcuda up --cuda 11.7
       wslcuda up --cuda 11.7 --torch 1.13.1 --venv ~/paper/.venv
       wslcuda up -r requirements.txt

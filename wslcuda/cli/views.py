@@ -59,16 +59,21 @@ def format_stack(stack: Stack) -> str:
 
 def format_resolution(stack: Stack) -> list[str]:
     """Format the files that were read, and what their packages came to."""
-    named = [f"{name} {stack.resolved[name]}" for name in stack.requested if name in stack.resolved]
+    names = [*stack.requested, *(each.name for each in stack.inferred)]
+    named = [f"{name} {stack.resolved[name]}" for name in names if name in stack.resolved]
     more = " and more" if len(named) > _PACKAGES_NAMED else ""
     total = f"{', '.join(named[:_PACKAGES_NAMED])}{more}; {len(stack.resolved)} in all"
     fields = {
         "Files": ", ".join(stack.files),
+        "Scripts": ", ".join(stack.entries) if stack.entries != stack.files else "",
         "Packages": total if named else "",
+        "Inferred": ", ".join(f"{each.name} ({each.source})" for each in stack.inferred),
+        "Folders": ", ".join(stack.folders),
         "As of": f"{stack.as_of}, for what is not pinned" if stack.as_of else "",
         "Relaxed": ", ".join(f"{pin.name}{pin.wanted} -> {pin.got}" for pin in stack.relaxed),
     }
-    return [format_field(label, text) for label, text in fields.items() if text]
+    held = (format_field("Held", f"{each.name}{each.specifier}: {each.why}") for each in stack.held)
+    return [*(format_field(label, text) for label, text in fields.items() if text), *held]
 
 
 def format_examined_host(host: HostExamined) -> list[str]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from wslcuda.components.base import Change, DesiredState, Expected, ExtraChecks, RoleVariables
 from wslcuda.hosts.link import Link
@@ -13,9 +13,15 @@ from wslcuda.settings import values
 from wslcuda.solve import solver
 from wslcuda.target.checks import known_limits
 
+if TYPE_CHECKING:
+    from wslcuda.target.checks.project_checks import Project
+
+MENDING_ROUNDS = 4
+
 
 class _OptionalVariables(ExtraChecks, total=False):
     imports: list[str]
+    project: "Project"
     accepts_limits: bool
 
 
@@ -47,7 +53,8 @@ def build_variables(goal: DesiredState) -> RoleVariables:
 
 def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal, before.checks)
-    if not before.has_changes and _is_proven(goal, variables):
+    project = variables.get("project")
+    if not (before.has_changes or goal.request.command) and _is_proven(goal, variables):
         return Change({"verify": variables})
     conda = goal.solution.conda
     is_checked = {
@@ -55,13 +62,18 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
         "cuDNN": variables.get("cudnn"),
         "torch": variables["venv"] or variables["conda"],
         "the further packages": variables.get("imports"),
+        "the project's imports": project and project["needs"],
         "libtorch": variables["libtorch"],
         "a container": variables.get("containers"),
         "each GPU": variables["gpu"],
+        "your command": goal.request.command,
     }
     why = None if before.has_changes else "they have not passed with this stack, driver and GPUs"
-    step = Step("verify", "check", [name for name in is_checked if is_checked[name]], why)
-    return Change({"verify": variables}, [step])
+    planned = [Step("verify", "check", [name for name in is_checked if is_checked[name]], why)]
+    if may_mend(goal):
+        note = f"with other versions of what is not pinned, up to {MENDING_ROUNDS} times"
+        planned.append(Step("verify", "retry", ["an import that fails"], note))
+    return Change({"verify": variables}, planned)
 
 
 def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, object]:
@@ -76,6 +88,20 @@ def build_proofs(goal: DesiredState, checks: ExtraChecks) -> dict[str, str]:
     return _build_proofs(goal, _build_variables(goal, checks))
 
 
+def build_project(goal: DesiredState) -> "Project | None":
+    code, stack = goal.constraints.declared.code, goal.stack
+    if not (code and (code["needs"] or code["generated"] or code["command"]) and stack.packages):
+        return None
+    return code | {"packages": [*stack.requested, *(each.name for each in stack.inferred)]}
+
+
+def may_mend(goal: DesiredState) -> bool:
+    """Tell whether a failed import may lead to other versions. A lock or a bundle has only one."""
+    request, project = goal.request, build_project(goal)
+    is_fixed = goal.constraints.declared.lock or request.bundle or request.conda or request.offline
+    return bool(project and project["needs"]) and not is_fixed
+
+
 def get_proof_key(stack: Stack) -> str:
     """Return the first line of the keys under which the record keeps a stack's proofs."""
     return stack.venv or stack.conda or stack.libtorch or f"cuda-{stack.cuda}"
@@ -83,7 +109,13 @@ def get_proof_key(stack: Stack) -> str:
 
 def _build_variables(goal: DesiredState, checks: ExtraChecks) -> VerifyVariables:
     stack, machine = goal.stack, goal.machine
-    optional: _OptionalVariables = {"imports": stack.requested} if stack.requested else {}
+    project, names = build_project(goal), stack.requested
+    if project and project["needs"]:
+        typed = {line.name for line in goal.constraints.declared.lines if line.is_typed}
+        names = [name for name in names if name in typed]
+    optional: _OptionalVariables = {"imports": names} if names else {}
+    if project:
+        optional["project"] = project
     if _has_unchosen_limit(goal):
         optional["accepts_limits"] = False
     return {
@@ -131,7 +163,11 @@ def _build_proofs(goal: DesiredState, variables: VerifyVariables) -> dict[str, s
         parts.append(f"libtorch {variables['libtorch']}")
     key = get_proof_key(goal.stack)
     keys = [key, *(f"{key}\n{part}" for part in parts)]
-    return dict.fromkeys(keys, _hash_stack(goal.machine, variables))
+    proofs = dict.fromkeys(keys, _hash_stack(goal.machine, variables))
+    if project := variables.get("project"):  # A line that has only moved needs no new proof.
+        needs = sorted([need["module"], need["name"]] for need in project["needs"])
+        proofs[f"{key}\nproject"] = _hash([proofs[key], needs, sorted(project["generated"])])
+    return proofs
 
 
 def _hash_stack(machine: Machine, variables: VerifyVariables) -> str:
@@ -139,4 +175,8 @@ def _hash_stack(machine: Machine, variables: VerifyVariables) -> str:
     toolkit = "in the home" if variables["cuda_home"] else variables["toolkit"]
     what = [variables["cuda"], toolkit, variables["packages"], variables["gpu"]]
     where = [machine.driver.version if machine.driver else None, [gpu.name for gpu in machine.gpus]]
-    return hashlib.sha256(json.dumps([what, where], sort_keys=True).encode()).hexdigest()[:16]
+    return _hash([what, where])
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -17,6 +17,7 @@ from wslcuda.target.base import failure_hints, shell
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _KILLED = (-9, 137, 247)  # SIGKILL, as Python, a shell and sudo report it.
+CHECKS_RUN_AGAIN = "The next wslcuda up runs the checks again."
 _CARRY_ON = "Run it again to carry on."
 
 
@@ -84,7 +85,7 @@ class EventHandler:
     def _record_failure(self, task: str, result: TaskResult) -> None:
         # A task that fails may have got part of the way.
         self.changed |= self.role not in ("", "verify")
-        failed = Error.from_checks(self.checks, "The next wslcuda up runs the checks again.")
+        failed = Error.from_checks(self.checks, CHECKS_RUN_AGAIN)
         details = [check.detail for check in self.checks if check.result == "failed"]
         self.last_words = "\n".join([str(result.get("log") or result.get("msg") or ""), *details])
         if "problem" in result:

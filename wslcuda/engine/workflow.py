@@ -1,8 +1,10 @@
 """Plan for every host, get consent and root, and apply."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from wslcuda.components import verify
 from wslcuda.engine import fleet, host_record
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.work import IndexQuestion, InstallPlan, Plan, Repair
@@ -71,10 +73,42 @@ def plan_and_apply(
         first_steps = [host.report.steps for host in repaired]
         for host in repaired:
             host.report.steps = []
-        _apply(repaired, *plan_hosts(repaired, _forbid_second_repair(planner), emit), consent, emit)
+        again, more = plan_hosts(repaired, _forbid_second_repair(planner), emit)
+        _apply(repaired, again, more, consent, emit)
+        works |= more
         for host, steps in zip(repaired, first_steps, strict=True):
             host.report.steps = steps + host.report.steps
+    for host in hosts:
+        if host.report.result == "failed" and isinstance(
+            work := works.get(host.link.name), InstallPlan
+        ):
+            _mend(host, work, planner, replace(consent, yes=True), emit)
     return report
+
+
+def _mend(
+    host: FleetHost[HostReport], plan: InstallPlan, planner: Planner, consent: Consent, emit: Emit
+) -> None:
+    """Install other versions for as long as the project's imports fail, and a bound may help."""
+    from wslcuda.engine import mending
+
+    report = host.report
+    for _ in range(verify.MENDING_ROUNDS):
+        found = None
+        if mending.has_failed_imports(report, plan) and not host.link.is_stopped:
+            with contextlib.suppress(Problem):  # The failed import is what to report.
+                found = mending.plan_again(host, plan, planner, emit)
+        if found is None:
+            break
+        plan, earlier = found, report.steps
+        report.result, report.error, report.findings = "ok", None, []
+        _apply([host], *plan_hosts([host], _keep(plan), emit), consent, emit)
+        report.steps = earlier + report.steps
+    mending.add_next_step(report, plan)
+
+
+def _keep(plan: Plan) -> Planner:
+    return lambda _: plan
 
 
 def _forbid_second_repair(planner: Planner) -> Planner:

@@ -8,6 +8,7 @@ from typing import TypedDict
 from wslcuda.catalog import libtorch, torch
 from wslcuda.formats import conda
 from wslcuda.index import listing
+from wslcuda.inputs import locked_lines
 from wslcuda.results import Stack
 from wslcuda.solve.solver import Solution
 from wslcuda.target.addons import known
@@ -46,12 +47,18 @@ def list_pip_commands(solution: Solution) -> list[list[str]]:
     context = _build_wheel_context(solution)
     further = _list_further_pins(solution)
     compiled = [name for name in further if name in solution.stack.builds and name in known.ADDONS]
+    folders = [
+        path if path[0] == "." else f"./{path}"
+        for path in solution.stack.folders
+        if _is_quotable(path)
+    ]
     steps = (
         (["uninstall", "-y"], context["to_uninstall"]),
         (["install"], context["from_pypi"]),
         (["install"], context["pins"] + context["index"]),
         (["install"], [pin for name, pin in further.items() if name not in compiled]),
         (["install", "--no-build-isolation"], [further[name] for name in compiled]),
+        (["install", "--no-build-isolation"], [word for path in folders for word in ("-e", path)]),
     )
     return [verb + words for verb, words in steps if words]
 
@@ -59,11 +66,26 @@ def list_pip_commands(solution: Solution) -> list[list[str]]:
 def _list_further_pins(solution: Solution) -> dict[str, str]:
     """Return the pin of each further package, or the URL of its prebuilt wheel."""
     stack, wheels = solution.stack, solution.resolution.prebuilt if solution.resolution else {}
-    return {
+    names = [
+        *stack.requested,
+        *(each.name for each in stack.inferred),
+        *(each.name for each in stack.held),
+    ]
+    # Without the date, pip would take today's versions of the rest.
+    names += solution.resolution.pins if solution.resolution and stack.as_of else []
+    pins = {
         name: wheels[name]["url"] if name in wheels else f"{name}=={stack.resolved[name]}"
-        for name in stack.requested
+        for name in names
         if name in stack.resolved
+        and name not in stack.packages
+        and not locked_lines.comes_with_torch(name)
     }
+    urls = filter(locked_lines.find_url, solution.inputs.declared.lines)
+    return pins | {line.name or line.text: line.text for line in urls if _is_quotable(line.text)}
+
+
+def _is_quotable(text: str) -> bool:
+    return not re.search(r'["$`\\!%]', text)
 
 
 def render(name: str, solution: Solution) -> str:
@@ -84,7 +106,17 @@ def render(name: str, solution: Solution) -> str:
     template = environment.get_template(name + ".j2")
     if name == "libtorch":
         return template.render(_build_libtorch_context(solution)).strip()
-    return template.render(_build_wheel_context(solution)).strip()
+    text = template.render(_build_wheel_context(solution)).strip()
+    return text + _render_further(solution) if name == "requirements" else text
+
+
+def _render_further(solution: Solution) -> str:
+    """Return the further packages: as comments beside PyTorch's index, which shuts PyPI out."""
+    places = {each.name: f"  # {each.source}" for each in solution.stack.inferred}
+    lines = [pin + places.get(name, "") for name, pin in _list_further_pins(solution).items()]
+    if lines and solution.stack.index_url:
+        lines = ["# That other file:", *("# " + line for line in lines)]
+    return "".join("\n" + line for line in lines)
 
 
 def render_project_lines(solution: Solution) -> str:
@@ -94,7 +126,9 @@ def render_project_lines(solution: Solution) -> str:
 
 
 def list_warnings(name: str, solution: Solution) -> list[str]:
-    if name != "pip" and solution.stack.requested:
+    if name not in ("pip", "requirements") and (
+        solution.stack.requested or solution.stack.inferred
+    ):
         return ["This format has only torch. For every package, use wslcuda lock -o pylock.toml."]
     if name == "libtorch":
         return ["The zip's name follows PyTorch's pattern; that it exists is unconfirmed."]

@@ -118,7 +118,7 @@ def _locate(node: "yaml.Node", path: str) -> str:
 
 
 def _add_specs(declared: Declared, specs: list[tuple[str, str]], path: str) -> None:
-    dropped = [name for spec, source in specs if (name := _add_spec(declared, spec, source))]
+    dropped = [name for spec, source in specs if (name := add_spec(declared, spec, source))]
     if named := [name for name in dropped if name != "pip"]:
         declared.warnings.append(
             f"{path}: the system, the toolkit and the wheels take the place of "
@@ -126,7 +126,7 @@ def _add_specs(declared: Declared, specs: list[tuple[str, str]], path: str) -> N
         )
 
 
-def _add_spec(declared: Declared, text: str, source: str) -> str | None:
+def add_spec(declared: Declared, text: str, source: str) -> str | None:
     """Add one of conda's specs, or return its name if that is of conda's own base."""
     spec = _parse(text, source)
     name, names = distributions.normalize_name(spec.name), packages.load_conda_names()

@@ -1,11 +1,14 @@
 """What --with and a project's files ask for, in one form whatever their format."""
 
 import re
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from wslcuda.target import Problem
+
+if TYPE_CHECKING:
+    from wslcuda.target.checks.project_checks import Project
 
 
 class Line(Struct, frozen=True):
@@ -27,6 +30,12 @@ class Line(Struct, frozen=True):
     """Its text in the file, where a lock has put a commit or a hash into its URL."""
     is_locked: bool = False
     """Whether a lock file has it, and nobody wrote it."""
+    is_inferred: bool = False
+    """Whether it is from a command or an import, and from no dependency file."""
+    module: str | None = None
+    """The module for which it was looked up. Its wheel has yet to bear that out."""
+    is_held: bool = False
+    """Whether it is a bound of our own. Then its source is the reason."""
 
     @property
     def hashes(self) -> list[str]:
@@ -128,8 +137,16 @@ class Declared(Struct, kw_only=True):
     no_binary: list[str] = []
     only_in_conda: list[Line] = []
     lock: ProjectLock | None = None
-    last_commit: str | None = None
-    """Its day, if the project is a git checkout that has been idle for over a year."""
+    idle_since: str | None = None
+    """The day of the last change to the project's code, if that is over a year ago."""
+    is_dated_by_git: bool = True
+    advice: "Declared | None" = None
+    """The torch, Python and CUDA of the project's commands. They hold only where they can."""
+    entries: list[str] = []
+    code: "Project | None" = None
+    """What those scripts need of other packages."""
+    unknown_modules: dict[str, str] = {}
+    """Those of their modules that no known package holds, each with the place that imports it."""
     warnings: list[str] = []
 
     @property

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -11,13 +12,17 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda import lockfile
-from wslcuda.inputs import conda_files, lock_files, locked_lines, reader, specs
+from wslcuda.catalog import modules
+from wslcuda.inputs import conda_files, gaps, lock_files, locked_lines, reader, specs
 from wslcuda.inputs.declared import Declared, Line, Package
+from wslcuda.inputs.gaps import Reading
 from wslcuda.inputs.reader import Reader
 from wslcuda.inputs.requirements_txt import EVERY, Parser
+from wslcuda.inputs.tree import Tree
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
 from wslcuda.target import Problem
+from wslcuda.target.addons import known
 from wslcuda.target.base import distributions, layout, user_files
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
@@ -36,7 +41,8 @@ _USUAL_FILES = (
 )
 # These lock whichever file is taken, and the first of them that is there counts.
 _LOCKS = (lockfile.NAME, "pylock.toml")
-_OTHER_FILES = r".*requirements.*\.(txt|in)|[\w.-]*(conda|env)[\w.-]*\.ya?ml"
+_OTHER_FILES = r".*requirements.*\.(txt|in)|(.*/)?[\w.-]*(conda|env)[\w.-]*\.ya?ml"
+_FOLDERS_OF_LISTS = r"|requirements|conda|envs?|environments?|docker|install|setup"
 _FOR_SOMETHING_ELSE = r".*(?<![a-z])(dev|tests?|docs?|lint|ci|mac|macos|win|windows|cpu|rocm)\b.*"
 _MAX_FOLDERS = 50
 
@@ -58,23 +64,23 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     if listing and request.path:
         folder = _shorten(listing["path"]) if project_reader is None else listing["path"]
         parser = replace(parser, reader=there)
-        offered |= _add_project(parser, folder, listing, request)
+        offered |= _add_project(parser, listing, folder, request)
     _require_offered(request.extra, offered)
     if project_reader or not (request.host or request.inventory):
         _expand_folders(replace(parser, reader=there))
     return _settle(declared, request)
 
 
-def _add_project(parser: Parser, folder: str, listing: "Listing", request: Request) -> set[str]:
-    """Add the files of PATH, and return the extras that they offer."""
+def _add_project(parser: Parser, listing: "Listing", folder: str, request: Request) -> set[str]:
+    """Add all that PATH says, and return the extras that its files offer."""
     names, declared, offered = listing["names"], parser.declared, set[str]()
     if names is None:
         raise UsageError(f"{request.path} is not a folder", "A file goes with -r.")
-    locks = [os.path.join(folder, name) for name in _LOCKS if name in names]
+    tree = Tree(listing["path"], folder, parser.reader.survey(listing["path"]), parser.reader)
+    reading = gaps.read_project(tree, request.entry)
+    locks = [tree.show(name) for name in _LOCKS if name in names]
     if not request.requirement:
-        offered = _add_found_files(parser, folder, names, request, locks)
-    if listing["has_src"] and not request.requirement:
-        _add_itself(parser, folder, names)
+        offered = _add_found_files(parser, reading, names, request, locks)
     # Beside a uv.lock, a pylock.toml is only its export.
     if locks and not request.lock and not (declared.lock and lockfile.is_pylock(locks[0])):
         declared.lock = lock_files.parse(locks[0], parser.reader.read_text(locks[0]))
@@ -82,33 +88,53 @@ def _add_project(parser: Parser, folder: str, listing: "Listing", request: Reque
     if "uv.toml" in names:
         from wslcuda.inputs import pyproject_toml
 
-        path = os.path.join(folder, "uv.toml")
+        path = tree.show("uv.toml")
         pyproject_toml.parse(path, parser.reader.read_text(path)).add_settings(parser)
         declared.files.append(path)
     if ".python-version" in names:
-        _add_python_version(parser, os.path.join(folder, ".python-version"))
-    declared.last_commit = listing["idle_since"]
+        _add_python_version(parser, tree.show(".python-version"))
+    gaps.add_folders(parser, reading)
+    _expand_folders(parser)
+    gaps.fill(declared, reading, request)
+    if not (declared.files or request.with_ or request.lock):
+        message = f"{folder or '.'} has no dependency file, and no script that tells what it needs"
+        raise UsageError(
+            message, "Name a file with -r, a script with --entry, or packages with --with."
+        )
     return offered
 
 
-def _add_itself(parser: Parser, folder: str, names: list[str]) -> None:
-    """Install a package in src, whichever file has won. That file's word on a package stands."""
+def _find_package_file(parser: Parser, paths: list[str]) -> str | None:
+    """Of a folder's package files, return the one with its list, or else one that builds it."""
+    packages = {path: _parse_package(path, parser.reader.read_text(path)) for path in paths}
+    has_setup_py = any(packages[path].is_built for path in paths if path.endswith(".py"))
+    listing = (
+        path for path in paths if packages[path].requires is not None or packages[path].extras
+    )
+    built = (
+        path for path in paths if packages[path].is_built and (packages[path].name or has_setup_py)
+    )
+    computed = (path for path in paths if path.endswith(".py") and packages[path].requires is None)
+    with_list = (path for path in paths if packages[path].requires)
+    return next(chain(with_list, computed if has_setup_py else (), built, listing), None)
+
+
+def _add_itself(parser: Parser, path: str, extras: Sequence[str], request: Request) -> set[str]:
+    """Install the project's own package, whichever file has won. That file's word stands."""
     declared, own = parser.declared, layout.to_url(parser.folder)
-    if any(re.fullmatch(rf"(-e )?{re.escape(own)}(\[.*\])?", line.text) for line in declared.lines):
-        return
-    for path in (os.path.join(folder, name) for name in _PACKAGE_FILES if name in names):
-        alone = Parser(Declared(), parser.reader, parser.folder, parser.torch_mirror)
-        if path not in declared.files:
-            _add_file(alone, path, (), installs_itself=True)
-        is_package = not path.endswith(".cfg") and any(
-            own in line.text for line in alone.declared.lines
-        )
-        if is_package:
-            taken = {line.name for line in declared.lines} - {None}
-            declared.lines += [line for line in alone.declared.lines if line.name not in taken]
-            declared.indexes += alone.declared.indexes
-            declared.files += alone.declared.files
-            return
+    if path in declared.files or any(
+        re.fullmatch(rf"(-e )?{re.escape(own)}(\[.*\])?", line.text) for line in declared.lines
+    ):
+        return set()
+    alone = Parser(Declared(), parser.reader, parser.folder, parser.torch_mirror)
+    offered = _add_file(alone, path, extras, installs_itself=True)
+    lines = [line for line in alone.declared.lines if not (request.lock and line.name)]
+    if any(own in line.text for line in lines):
+        taken = {line.name for line in declared.lines} - {None}
+        declared.lines += [line for line in lines if line.name not in taken]
+        declared.indexes += alone.declared.indexes
+        declared.files += [name for name in alone.declared.files if name not in declared.files]
+    return offered
 
 
 def _settle(declared: Declared, request: Request) -> Declared:
@@ -156,35 +182,36 @@ def _shorten(path: str) -> str:
 
 
 def _add_found_files(
-    parser: Parser, folder: str, names: list[str], request: Request, locks: list[str]
+    parser: Parser, reading: Reading, names: list[str], request: Request, locks: list[str]
 ) -> set[str]:
-    """Add the first file that names packages, and warn of the others that disagree with it."""
-    found = {name.lower(): os.path.join(folder, name) for name in names}
-    usual = [found[name] for name in _USUAL_FILES if name in found]
-    if "pyproject.toml" not in found:
-        usual = [path for path in usual if not lock_files.is_lock(path)]
-    others = [
-        found[name]
-        for name in found
-        if name not in _USUAL_FILES
-        and re.fullmatch(_OTHER_FILES, name)
-        and not re.fullmatch(_FOR_SOMETHING_ELSE, name.replace("_", "-"))
+    """Add the file that describes the environment, and the project itself if it is a package."""
+    tree, found = reading.tree, {name.lower(): name for name in names}
+    package = _find_package_file(
+        parser, [tree.show(found[n]) for n in _PACKAGE_FILES if n in found]
+    )
+    usual = [
+        tree.show(found[name])
+        for name in _USUAL_FILES
+        if name in found
+        and (name not in _PACKAGE_FILES or tree.show(found[name]) == package)
+        and ("pyproject.toml" in found or not lock_files.is_lock(name))
     ]
+    others = [tree.show(path) for path in tree.files if _is_other_file(path, reading)]
     if request.extra:  # Only a package has those.
         usual.sort(key=lambda path: path.lower().endswith(".txt"))
-    chosen = next((path for path in usual if _names_packages(parser, path)), None)
-    if not chosen:
-        others = [path for path in others if _names_packages(parser, path)]
-        is_bare = request.with_ and not (others or usual or locks)
-        if is_bare or (len(others) != 1 and request.lock):
-            return set()
-        chosen = (
-            locks[0]
-            if len(others) != 1 and locks
-            else _choose_among_others(others, usual, folder, request)
-        )
-    offered = _add_file(parser, chosen, request.extra, installs_itself=True)
-    for path in [*usual, *others][:_MAX_FOLDERS]:
+    best = _rank_files(parser, usual, others, reading, bool(request.extra))
+    if len(best) > 1 and not (locks or request.lock):
+        message = f"several files name this project's packages: {', '.join(best[:8])}"
+        hint = "Name one, such as: " + request.format_command(requirement=(best[0],))
+        raise UsageError(message, hint)
+    fallbacks = [] if request.lock else [*locks, *(path for path in usual if path != package)]
+    chosen = best[0] if len(best) == 1 else next(iter(fallbacks), package)
+    extras = request.extra or ([] if request.lock else reading.list_extras())
+    offered = _add_file(parser, chosen, extras, installs_itself=True) if chosen else set()
+    offered |= _add_itself(parser, package, extras, request) if package else set()
+    for path in [*usual, *(path for path in others if os.path.dirname(path) == tree.shown_root)][
+        :_MAX_FOLDERS
+    ]:
         if (
             path not in parser.declared.files
             and not lock_files.is_lock(path)
@@ -195,28 +222,67 @@ def _add_found_files(
     return offered
 
 
-def _choose_among_others(others: list[str], usual: list[str], folder: str, request: Request) -> str:
-    if len(others) > 1:
-        message = f"several files name this project's packages: {', '.join(others[:8])}"
-        hint = "Name one, such as: " + request.format_command(requirement=(others[0],))
-        raise UsageError(message, hint)
-    if not (others or usual):
-        message = f"{folder or '.'} has no requirements.txt, pyproject.toml or environment.yml"
-        raise UsageError(message, "Name a file with -r, or packages with --with.")
-    return (others or usual)[0]
+def _is_other_file(path: str, reading: Reading) -> bool:
+    """Tell whether a file may be the project's list. A vendored folder's is not."""
+    folder, name = path.rpartition("/")[0], path.lower()
+    is_near = path.count("/") < 2 and (
+        re.fullmatch(_FOLDERS_OF_LISTS, folder.lower())
+        or not reading.entries
+        or any(entry.startswith(folder + "/") for entry in reading.entries)
+    )
+    return bool(
+        name not in _USUAL_FILES
+        and (is_near or path in reading.said.files)
+        and re.fullmatch(_OTHER_FILES, name)
+        and not re.fullmatch(_FOR_SOMETHING_ELSE, name.replace("_", "-"))
+    )
+
+
+def _rank_files(
+    parser: Parser, usual: list[str], others: list[str], reading: Reading, wants_extras: bool
+) -> list[str]:
+    """Return the file with the best evidence, or those between which nothing decides.
+
+    A lock comes first. Then comes a file that the README installs from, one that installs the
+    project itself, and one that has most of what the code imports; and then the usual order.
+    """
+    named = [reading.tree.show(path) for path in reading.said.files]
+    installs_package = any(not folder.path for folder in reading.said.folders)
+    needed, own = reading.needed, "-e " + layout.to_url(parser.folder)
+    ranks: dict[str, tuple[int, ...]] = {}
+    for place, path in enumerate([*usual, *others][:_MAX_FOLDERS]):
+        try:
+            lines = _read_alone(parser, path).lines
+        except UsageError:
+            if path in usual and not ranks:  # The user would have that one mended.
+                raise
+            continue
+        is_package = os.path.basename(path).lower() in _PACKAGE_FILES
+        covers = 2 * sum(any(gaps.stands_for(line, each) for line in lines) for each in needed)
+        is_named = installs_package if is_package else path in named
+        if lines:
+            ranks[path] = (
+                lock_files.is_lock(path),
+                is_package and wants_extras,
+                is_named and covers >= len(needed),
+                any(line.text == own for line in lines),
+                covers >= len(needed),
+                -place
+                if path in usual
+                else -len(usual) - (named.index(path) if is_named else len(named)),
+            )
+    return [path for path in ranks if ranks[path] == max(ranks.values())]
 
 
 def _read_alone(parser: Parser, path: str) -> Declared:
+    """Return what one file lists. One that is about something else lists nothing."""
     alone = Parser(Declared(), parser.reader, parser.folder, parser.torch_mirror)
-    _add_file(alone, path, ())
+    text, name = parser.reader.read_text(path), os.path.basename(path).lower()
+    if name in _PACKAGE_FILES:
+        _add_package(alone, path, text, ())
+    elif not name.endswith((".yml", ".yaml")) or conda_files.is_environment_file(text):
+        _add_file(alone, path, (), installs_itself=lock_files.is_lock(path))
     return alone.declared
-
-
-def _names_packages(parser: Parser, path: str) -> bool:
-    is_yaml = path.lower().endswith((".yml", ".yaml"))
-    if is_yaml and not conda_files.is_environment_file(parser.reader.read_text(path)):
-        return False
-    return bool(_read_alone(parser, path).lines)
 
 
 def _compare(parser: Parser, path: str) -> str | None:
@@ -248,7 +314,7 @@ def _add_file(
         package = _add_package(parser, path, text, extras)
         if package.requires is None and not installs_itself:
             message = f"{path} does not list its requirements, and planning runs no setup.py"
-            raise UsageError(message, f"To install the package itself, use --with {folder or '.'}.")
+            raise UsageError(message, f"To install the package itself, add: --with {folder or '.'}")
         if installs_itself and package.is_built:
             url = layout.to_url(os.path.join(parser.folder, ""))
             is_expanded = package.requires is not None
@@ -297,20 +363,24 @@ def _normalize(name: str | None) -> str | None:
     return distributions.normalize_name(name) if name else None
 
 
-def _add_package(parser: Parser, path: str, text: str, extras: Sequence[str]) -> Package:
-    """Add the requirements of a package, with those of `extras`."""
+def _parse_package(path: str, text: str) -> Package:
     from wslcuda.inputs import pyproject_toml, setup_files
 
-    folder, pyproject = os.path.dirname(path), None
-    own = replace(parser, folder=folder if os.path.isabs(folder) else os.path.abspath(folder))
     if path.lower().endswith(".toml"):
-        pyproject = pyproject_toml.parse(path, text)
-        package = pyproject.read_package()
+        return pyproject_toml.parse(path, text).read_package()
+    if path.lower().endswith(".cfg"):
+        return setup_files.parse_setup_cfg(path, text)
+    return setup_files.parse_setup_py(text)
+
+
+def _add_package(parser: Parser, path: str, text: str, extras: Sequence[str]) -> Package:
+    """Add the requirements of a package, with those of `extras`."""
+    from wslcuda.inputs import pyproject_toml
+
+    folder, package = os.path.dirname(path), _parse_package(path, text)
+    own = replace(parser, folder=folder if os.path.isabs(folder) else os.path.abspath(folder))
+    if pyproject := pyproject_toml.parse(path, text) if path.lower().endswith(".toml") else None:
         pyproject.add_settings(own)
-    elif path.lower().endswith(".cfg"):
-        package = setup_files.parse_setup_cfg(path, text)
-    else:
-        package = setup_files.parse_setup_py(text)
     parser.declared.files.append(path)
     wanted = _list_requirements(package, extras)
     plain = ((spec, reader.locate(text, path, re.escape(spec))) for spec in wanted)
@@ -376,14 +446,17 @@ def _expand_folders(parser: Parser) -> None:
             continue
         seen.add(line.text)
         folder = unquote(re.sub("^/(?=[A-Za-z]:)", "", local[1]))
+        if folder.endswith(".whl"):
+            lines[place] = _replace_absent_wheel(parser, line, folder)
+            continue
         names = parser.reader.list_folder(folder)["names"]
         if names is not None and not set(names) & set(_PACKAGE_FILES):
             parser.declared.warnings.append(
                 f"{line.source}: {folder} has no setup.py or pyproject.toml. If it is a submodule, "
                 "run: git submodule update --init --recursive"
             )
-        for name in (name for name in _PACKAGE_FILES if name in (names or [])):
-            path = os.path.join(_shorten(folder), name)
+        paths = [os.path.join(_shorten(folder), n) for n in _PACKAGE_FILES if n in (names or [])]
+        if path := _find_package_file(parser, paths):
             extras = [extra.strip() for extra in (local[2] or "").split(",") if extra]
             text = parser.reader.read_text(path)
             trial = replace(parser, declared=Declared(), _opened=[])
@@ -393,4 +466,18 @@ def _expand_folders(parser: Parser) -> None:
             if package.requires is not None and not local[3]:  # Theirs would need its marker.
                 _add_package(parser, path, text, extras)
                 lines[place] = msgspec.structs.replace(line, is_expanded=True)
-                break
+
+
+def _replace_absent_wheel(parser: Parser, line: Line, path: str) -> Line:
+    """Take a wheel that its author had on their own disk by its name and version."""
+    folder, _, file = path.rpartition("/")
+    wheel = re.fullmatch(r"(\w+)-(\d[\w.]*)(\+[\w.]+)?-.*", file)
+    if line.is_typed or not wheel or file in (parser.reader.list_folder(folder)["names"] or []):
+        return line
+    name = distributions.normalize_name(wheel[1])
+    if not (name in known.ADDONS or modules.is_well_known(name)):  # It may be a private one.
+        hint = f"If PyPI's {name} is the same package, name it in place of the file."
+        raise UsageError(f"{line.source}: there is no {path}", hint)
+    pin = f"{name}=={wheel[2]}{wheel[3] or '' if name in MATCHED_SET else ''}"
+    parser.declared.warnings.append(f"{line.source}: there is no {file}, so {pin} is taken.")
+    return Line(pin + "".join(line.text.partition(" ; ")[1:]), line.source, name)

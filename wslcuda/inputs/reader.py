@@ -30,8 +30,16 @@ class Reader:
     def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
         return user_files.call(project_files.find_projects, folder, patterns)
 
+    def survey(self, path: str) -> project_files.Survey:
+        return user_files.call(project_files.survey, path)
+
+    def list_imported(self, path: str, names: list[str]) -> list[str]:
+        return user_files.call(project_files.list_imported, path, names)
+
     def read_text(self, path: str, was_typed: bool = False) -> str:
-        raw = self.read_bytes(path, was_typed)
+        return self.decode(self.read_bytes(path, was_typed))
+
+    def decode(self, raw: bytes) -> str:
         return raw.decode(json.detect_encoding(raw), "replace")  # PowerShell writes UTF-16.
 
 
@@ -79,6 +87,14 @@ class _HostReader(Reader):
     def find_projects(self, folder: str, patterns: list[str]) -> list[str]:
         return self._link.call(
             project_files.find_projects_for, folder=folder, patterns=patterns, user=self._user
+        )
+
+    def survey(self, path: str) -> project_files.Survey:
+        return self._link.call(project_files.survey_for, path=path, user=self._user)
+
+    def list_imported(self, path: str, names: list[str]) -> list[str]:
+        return self._link.call(
+            project_files.list_imported_for, path=path, names=names, user=self._user
         )
 
 

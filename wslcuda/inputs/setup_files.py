@@ -32,6 +32,7 @@ def parse_setup_cfg(path: str, text: str) -> Package:
         None if requires is None else _split_list(requires),
         {name: _split_list(specs) for name, specs in (extras or {}).items()},
         config.get("options", "python_requires", fallback=None),
+        is_built=config.has_option("metadata", "name") or config.has_section("options"),
     )
 
 
@@ -41,11 +42,16 @@ def parse_setup_py(text: str) -> Package:
             warnings.simplefilter("ignore")  # Such as of an old file's escapes.
             nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Package()
-    package = Package()
+        return Package(is_built="setup(" in text)
+    package = Package(is_built=False)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         if getattr(call.func, "id", getattr(call.func, "attr", None)) != "setup":
             continue
+        given_names = {keyword.arg for keyword in call.keywords}
+        is_listless = "name" in given_names and not given_names & {None, "install_requires"}
+        package = msgspec.structs.replace(
+            package, is_built=True, requires=[] if is_listless else None
+        )
         for keyword in call.keywords:
             if field := _FIELDS.get(keyword.arg or ""):
                 with contextlib.suppress(ValueError, TypeError):

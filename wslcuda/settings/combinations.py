@@ -111,6 +111,13 @@ def _reconcile_routes(request: Request) -> Request:
 
 
 def _reconcile_tools(request: Request) -> Request:
+    for name in ("entry", "command"):
+        if name in request.typed and not request.path:
+            raise UsageError(
+                f"{format_flag(name)} needs a project", "Name its folder, such as: wslcuda up ."
+            )
+    if request.command and request.no_verify:
+        raise UsageError("-- COMMAND is a check, so it cannot go with --no-verify")
     if "restart_docker" in request.typed and not request.docker:
         raise UsageError("--restart-docker needs --docker")
     if request.bundle_sha256 and not request.bundle:

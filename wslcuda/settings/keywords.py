@@ -39,6 +39,7 @@ class _ForUseAndPick(_ForEveryVerb, total=False):
     with_: str | Sequence[str] | None
     requirement: _Path | Sequence[_Path] | None
     extra: str | Sequence[str] | None
+    entry: _Path | Sequence[_Path] | None
     as_of: str | date | None
     relax: bool | None
     build: Literal["auto", "never", "always"] | None
@@ -78,6 +79,7 @@ class UseSettings(_ForUseAndPick, total=False):
     libtorch: _Path | None
     no_gpu_check: bool | None
     no_verify: bool | None
+    command: str | Sequence[str] | None
     cuda_mirror: str | None
     cuda_key: str | None
     python_mirror: str | None

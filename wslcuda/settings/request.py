@@ -14,6 +14,8 @@ from wslcuda.target.base import layout
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from wslcuda.results import Held
+
 T = TypeVar("T")
 
 STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
@@ -297,6 +299,17 @@ class Request:
         in_project=True,
         verbs=UP + PICK,
     )
+    entry: tuple[str, ...] = _declare(
+        (),
+        values.parse_texts,
+        PACKAGES,
+        "A script or notebook of PATH whose imports must work. Repeats. Default: those that its "
+        "README runs, else the usual names.",
+        "FILE",
+        repeats=True,
+        in_project=True,
+        verbs=UP + PICK,
+    )
     as_of: str | None = _declare(
         None,
         values.parse_day,
@@ -357,6 +370,15 @@ class Request:
         PROOF, "There is no GPU here: run every check but those on a GPU.", verbs=UP + DOCTOR
     )
     no_verify: bool = _declare_switch(PROOF, "Run no checks.")
+    command: tuple[str, ...] = _declare(
+        (),
+        values.parse_words,
+        PROOF,
+        "Run this in PATH and its environment, as the last check.",
+        "WORD",
+        repeats=True,
+        flag_only=True,
+    )
     deep: bool = _declare_switch(
         PROOF,
         "Import torch even where its files are untouched and its libraries load.",
@@ -585,6 +607,8 @@ class Request:
     verb: Verb = "up"
     index_consent: Literal["given", "ask", "none"] = "none"
     """Whether an index that a file names may be asked. `plan` and `pick` have nobody to ask."""
+    held: "tuple[Held, ...]" = ()
+    """The bounds to try, after the project's imports have failed."""
     bundle_output: str | None = None
     """The file that `bundle` writes, for which it solves as `up` does."""
     before_relay: "Request | None" = None
@@ -641,6 +665,7 @@ class Request:
         # What no bundle holds, such as a driver, is still for `up` on that host.
         if self.bundle_output and "verb" not in given and used <= {"path", *list_bundle_settings()}:
             verb = ["bundle", "-o", self.bundle_output]
+        flags["command"] = flags.pop("command")  # All that follows -- is its own.
         return shlex.join(["wslcuda", *verb, *(word for words in flags.values() for word in words)])
 
 
@@ -657,7 +682,17 @@ def list_settings(verb: Verb) -> list[str]:
 def list_bundle_settings() -> list[str]:
     """List the settings of `up` that `bundle` has flags for."""
     return [
-        *("cuda", "torch", "nightly", "python", "packages", "with_", "requirement", "extra"),
+        *(
+            "cuda",
+            "torch",
+            "nightly",
+            "python",
+            "packages",
+            "with_",
+            "requirement",
+            "extra",
+            "entry",
+        ),
         *("as_of", "relax", "kernel", "no_system", "rootless", "toolkit_from", "slim"),
         *("no_build_deps", "build_deps", "from_", "gpu", "driver", "no_gpu_check", "cuda_mirror"),
         *("cuda_key", "torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror"),
@@ -667,7 +702,8 @@ def list_bundle_settings() -> list[str]:
 
 
 def format_flag(name: str) -> str:
-    return "PATH" if name == "path" else "--" + format_key(name).replace("_", "-")
+    arguments = {"path": "PATH", "command": "-- COMMAND"}
+    return arguments.get(name) or "--" + format_key(name).replace("_", "-")
 
 
 def format_key(name: str) -> str:
@@ -688,6 +724,8 @@ def _format_words(name: str, value: object) -> list[str]:
     if value in (None, (), ""):
         return []
     items = [str(item) for item in list_values(value)]
+    if name == "command":
+        return ["--", *items]
     if name in ("packages", "build_deps"):
         return [flag, ",".join(items)]
     return [word for item in items for word in (flag, item)]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 
 from wslcuda.catalog import cuda as cuda_catalog
 from wslcuda.catalog import distros, gpus
@@ -218,6 +219,14 @@ def parse_driver_branch(value: object) -> str | None:
 
 def parse_texts(value: object) -> tuple[str, ...]:
     return tuple(map(parse_text, value if isinstance(value, list | tuple) else [value]))
+
+
+def parse_words(value: object) -> tuple[str, ...]:
+    """Read a command. Its words stay as they are, and one text is split as a shell would."""
+    words = shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
+        raise ValueError(f"{value!r} is not a command")
+    return tuple(words)
 
 
 def parse_extras(value: object) -> tuple[str, ...]:

@@ -51,7 +51,9 @@ def solve(
         solution, constraints = None, replace(constraints, declared=declared)
     else:
         solution = None
-    solution = solution or _solve_torch(request, constraints, machine, index, link, emit)
+    solution = solution or _solve_torch(
+        request, lines.drop_guesses(constraints), machine, index, link, emit
+    )
     return lines.describe(solution, machine)
 
 

@@ -38,6 +38,8 @@ def find_series(request: Request, constraints: Constraints, machine: Machine) ->
         path = machine.resolve_in_home(constraints.venv)
         installed = machine.get_venv_state(path).get("torch_cuda")
         recorded = record.environments.get(path, Remembered()).cuda
+        if request.path and machine.get_venv_state(path)["state"] == "absent":
+            recorded = None  # It was of whichever project was here before.
         known = [recorded, installed if installed in cuda.load_releases() else None, *known]
     return next((series for series in known if series and cuda.is_admitted(named, series)), None)
 
@@ -102,7 +104,9 @@ def add_record(
     """Add the series, its environment's path, and what was last asked of that environment."""
     path = choose_venv(request, constraints, series, machine)
     before = machine.record.environments.get(path, Remembered())
-    if before.cuda != series:
+    if before.cuda != series or (
+        request.path and machine.get_venv_state(path)["state"] == "absent"
+    ):
         before = Remembered()
     settled = constraints.pin("cuda", series, "the solver")
     nightly, packages = constraints.nightly, constraints.packages

@@ -1,5 +1,6 @@
 """Read what a package's source needs in order to build, without running any of it."""
 
+import ast
 import os
 import re
 from typing import List, NamedTuple, Optional, Tuple
@@ -42,6 +43,7 @@ def read(folder: str, url: str = "") -> Tree:
     paths = folders.walk(folder) if is_addon else ()
     compiled = [path for path in paths if path.endswith((".cu", ".cpp", ".cc"))]
     needs_nvcc = known.get(name).has_kernels and any(path.endswith(".cu") for path in compiled)
+    needs_nvcc = needs_nvcc and (name in known.ADDONS or not _has_opt_in_extensions(folder))
     requires += ["cmake"] if cmake else []
     return Tree(folder, name, requires, is_addon, len(compiled), needs_nvcc)
 
@@ -89,6 +91,25 @@ def _read_pyproject(folder: str) -> Tuple[Optional[str], List[str]]:
         return name, [line for line in requires if distributions.parse_name(line)]
     except (tomli.TOMLDecodeError, TypeError, AttributeError, RecursionError):
         return None, []  # The build itself will say what is wrong with it.
+
+
+def _has_opt_in_extensions(folder: str) -> bool:
+    """Tell whether setup.py builds no extension unless it is asked to.
+
+    One that only looks whether CUDA is there does not count: it would quietly build for the CPU.
+    """
+    try:
+        nodes = list(ast.walk(ast.parse(_read(folder + "/setup.py"))))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    return any(
+        isinstance(statement, ast.Assign)
+        and getattr(statement.targets[0], "id", "") == "ext_modules"
+        and getattr(statement.value, "elts", None) == []
+        for node in nodes
+        if isinstance(node, ast.If) and not re.search("is_available|CUDA_HOME", ast.dump(node.test))
+        for statement in node.orelse
+    )
 
 
 def _imports_torch(folder: str) -> bool:

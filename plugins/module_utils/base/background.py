@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     Arguments = TypeVarTuple("Arguments")
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 def start(
@@ -35,7 +36,7 @@ def start(
     return wait
 
 
-def map_in_threads(function: Callable[[str], T], items: List[str]) -> List[T]:
+def map_in_threads(function: Callable[[Item], T], items: List[Item]) -> List[T]:
     """Call `function` on each item, four at a time, and return the results in order."""
     from concurrent.futures import ThreadPoolExecutor
 

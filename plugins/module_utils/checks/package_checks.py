@@ -42,7 +42,12 @@ _APT_PACKAGES = {
 
 
 def run(
-    python: List[str], venv: str, names: List[str], has_gpu: bool, env: Dict[str, str]
+    python: List[str],
+    venv: str,
+    names: List[str],
+    to_import: List[str],
+    has_gpu: bool,
+    env: Dict[str, str],
 ) -> List[CheckResult]:
     installed = distributions.list_installed(venv)
 
@@ -51,7 +56,10 @@ def run(
         return run_check("import " + name, check)
 
     agree = partial(_require_consistent, python, installed, names, env)
-    return [run_check("requirements agree", agree), *background.map_in_threads(check_import, names)]
+    return [
+        run_check("requirements agree", agree),
+        *background.map_in_threads(check_import, to_import),
+    ]
 
 
 def find_module(package: Distribution, name: str) -> Optional[str]:
@@ -95,9 +103,13 @@ def _import(
             "" if distributions.normalize_name(module) == name else f", as {module}"
         )
     reason = find_reason(result)
-    if not has_gpu and re.search(_NEEDS_A_GPU, reason):
+    if not has_gpu and needs_a_gpu(reason):
         raise NotRun("it needs a GPU, and GPU checks are off")
-    raise Failed(reason + _suggest_remedy(reason, result.err))
+    raise Failed(reason + suggest_remedy(result.err))
+
+
+def needs_a_gpu(error: str) -> bool:
+    return bool(re.search(_NEEDS_A_GPU, error))
 
 
 def find_reason(result: shell.Result) -> str:
@@ -106,11 +118,11 @@ def find_reason(result: shell.Result) -> str:
     return (errors or result.err.splitlines() or [f"Python ended with {result.status}"])[-1][:300]
 
 
-def _suggest_remedy(reason: str, output: str) -> str:
+def suggest_remedy(output: str) -> str:
     for library, package in _APT_PACKAGES.items():
         if library in output:
             return f". Install it with: sudo apt-get install {package}"
-    if "No module named 'pkg_resources'" in reason:
+    if "No module named 'pkg_resources'" in output:
         return ". Add --with 'setuptools<81', which has it"
     return ""
 

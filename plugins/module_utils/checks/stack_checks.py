@@ -12,8 +12,9 @@ from ..base.typed import TypedDict
 from ..envs import conda, interpreter, venv_files
 from ..nvidia import toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
-from . import addon_checks, check_runner, library_checks, package_checks
+from . import addon_checks, check_runner, library_checks, package_checks, project_checks
 from .library_checks import run_command
+from .project_checks import Project
 from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
 
 # The environment has to know these by itself, as it must in a notebook kernel.
@@ -68,6 +69,7 @@ class Options(Stack):
     libtorch: Optional[str]
     conda: Optional[str]
     imports: List[str]
+    project: Optional[Project]
     containers: List[str]
     accepts_limits: bool
 
@@ -96,7 +98,7 @@ def converge(options: Options, check: bool) -> Result:
         wanted["libtorch"] = system.expand_path(options["libtorch"], owner)
     if options["conda"]:
         wanted = _point_at_conda(wanted, system.expand_path(options["conda"], owner))
-    results = run(wanted)
+    results = run(wanted, options.get("project"))
     failures = [
         f"{outcome['name']}: {outcome['detail']}"
         for outcome in results
@@ -105,7 +107,7 @@ def converge(options: Options, check: bool) -> Result:
     return {"checks": results, "failed": bool(failures), "msg": "; ".join(failures)}
 
 
-def run(wanted: Wanted) -> List[CheckResult]:
+def run(wanted: Wanted, project: Optional[Project] = None) -> List[CheckResult]:
     """Check the toolkits, the libraries and the environment, in that order."""
     cuda_home = toolkit_state.get_home(str(wanted["cuda"])) if wanted.get("toolkit") else None
     wanted = {"cuda_home": cuda_home, "python": None, **wanted}
@@ -123,7 +125,7 @@ def run(wanted: Wanted) -> List[CheckResult]:
             results += _run_toolkit_checks(extra, "nvcc " + series, folder)
         results += library_checks.run(wanted, _build_environment(wanted), folder)
         if wanted["venv"]:
-            results += _run_environment_checks(wanted, wanted["venv"], folder)
+            results += _run_environment_checks(wanted, wanted["venv"], folder, project)
         if wanted.get("containers"):
             from . import container_checks  # It needs ctypes, which not every Python has.
 
@@ -215,7 +217,9 @@ def _require_host_compiler(nvcc: str) -> None:
         raise NotRun(f"{nvcc} needs cl.exe; run this in a Developer Command Prompt")
 
 
-def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[CheckResult]:
+def _run_environment_checks(
+    wanted: Wanted, venv: str, folder: str, project: Optional[Project]
+) -> List[CheckResult]:
     python = [wanted["python"]] if wanted["python"] else [layout.get_python(venv), "-I"]
     env = _build_environment(wanted)
     if os.path.isdir(WSL_LIB):  # As in a login shell: triton looks for libcuda.so along PATH.
@@ -225,12 +229,17 @@ def _run_environment_checks(wanted: Wanted, venv: str, folder: str) -> List[Chec
     )
     # A folder or URL has no name until it is built.
     asked = list(dict.fromkeys([*wanted.get("imports", []), *addon_notes.read_all(venv)]))
+    to_import = asked
+    if project:  # Its code tells which of its packages have to import.
+        asked = list(dict.fromkeys([*asked, *project["packages"]]))
     if asked:
-        results += package_checks.run(python, venv, asked, wanted["gpu"], env)
+        results += package_checks.run(python, venv, asked, to_import, wanted["gpu"], env)
     if system.IS_LINUX and not wanted.get("mps"):
         results += addon_checks.run(
             python, venv, wanted, env, _list_to_inspect(wanted, venv, asked)
         )
+    if project:
+        results += project_checks.run(project, python, venv, wanted["gpu"], env)
     return results
 
 

@@ -25,6 +25,7 @@ from ..addons.addon_options import Note, Reads
 from ..addons.source_tree import Tree
 from ..base import distributions, files, layout, path_lock, shell, system
 from ..base.problem import Problem
+from ..installers import git_dates
 from ..installers.installer_choice import Installer
 from ..installers.installer_options import Sources
 from ..installers.pip import Pip
@@ -192,7 +193,8 @@ class AddonInstall:
         if one.name and (is_planned or stale_name or self._mode == "always"):
             sources["no_binary"] = [one.name]
         try:
-            return download.fetch(self._pip, re.sub("^-e ", "", one.spec), sources, work)
+            spec = git_dates.hold(one.spec, self._wanted.get("resolution", {}).get("as_of"))
+            return download.fetch(self._pip, re.sub("^-e ", "", spec), sources, work)
         except Problem as problem:
             if stale_name:
                 problem.hint = (

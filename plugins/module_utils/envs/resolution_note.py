@@ -8,6 +8,7 @@ from .states import VenvState
 from .venv_options import Contents, ResolutionNote
 
 PATH = "wslcuda/resolution.json"
+_HELD_KEYS = ("name", "specifier", "why")
 _RELAXED_KEYS = ("name", "wanted", "got", "why")
 
 
@@ -27,6 +28,8 @@ def read(venv: str) -> Optional[ResolutionNote]:
             note["origins"] = {name: str(each) for name, each in stored["origins"].items()}
         if "unlocked" in stored:
             note["unlocked"] = {name: str(each) for name, each in stored["unlocked"].items()}
+        if "held" in stored:
+            note["held"] = [{key: str(each[key]) for key in _HELD_KEYS} for each in stored["held"]]
         if "overridden" in stored:
             note["overridden"] = list(map(str, stored["overridden"]))
     except (KeyError, TypeError, AttributeError):

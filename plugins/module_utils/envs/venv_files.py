@@ -211,7 +211,11 @@ def guard_pip_conf(text: str, venv: str) -> str:
         message = f"pip cannot read {venv}/{layout.get_pip_conf(venv)} ({reason})"
         raise Problem("bad-environment", message) from None
     url = _get_constraints_url(venv)
-    if url in config.get("install", "constraint", fallback="").split():
+    # Older environments have this key, which pip 25.3 refuses beside --no-build-isolation.
+    is_stale = config.get("install", "build-constraint", fallback="") == url
+    if is_stale:
+        config.remove_option("install", "build-constraint")
+    elif url in config.get("install", "constraint", fallback="").split():
         return text
     if not config.has_section("install"):
         config.add_section("install")

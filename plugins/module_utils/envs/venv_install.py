@@ -11,7 +11,7 @@ from ..addons import addon_notes
 from ..base import distributions, files, layout
 from ..base.problem import Problem
 from ..base.system import Account
-from ..installers import install_failure, installer_choice, matched_set, wheel_files
+from ..installers import git_dates, install_failure, installer_choice, matched_set, wheel_files
 from ..installers.installer_choice import Installer
 from ..installers.installer_options import Sources
 from ..installers.pip import Pip
@@ -214,6 +214,7 @@ def _add(installer: Installer, wanted: Target, named: Dict[str, str], provided: 
         extra_packages.strip_hashes(spec) if distributions.parse_name(spec) in hashed else spec
         for spec in specs
     ]
+    specs = [git_dates.hold(spec, resolution.get("as_of")) for spec in specs]
     # Only as a requirement does torch hold its own CUDA libraries. pip would want its hash.
     if not (isinstance(installer, Pip) and any(" --hash" in spec for spec in specs)):
         specs += [pin for pin in constraints if "==" in pin]

@@ -15,6 +15,8 @@ _MAX_TAG = 8192
 class Link(NamedTuple):
     target: str  # As the page has it. It ends in #sha256=... if the page gives that.
     has_metadata: bool
+    day: str = ""  # Of its upload, if the page says.
+    is_yanked: bool = False
 
 
 class _Anchor(html.parser.HTMLParser):
@@ -44,13 +46,21 @@ def list_links(text: str, holding: str = "") -> Iterator[Link]:
             given = _Anchor(rest).attributes
             has_metadata = "data-core-metadata" in given or "data-dist-info-metadata" in given
             if given.get("href"):
-                yield Link(str(given["href"]).strip(), has_metadata)
+                yield Link(
+                    str(given["href"]).strip(),
+                    has_metadata,
+                    (given.get("data-upload-time") or "")[:10],
+                    "data-yanked" in given,
+                )
         return
     try:
         for file in json.loads(text)["files"]:
             sha256 = file["hashes"].get("sha256")
             target = file["url"].partition("#")[0] + (f"#sha256={sha256}" if sha256 else "")
-            yield Link(target, bool(file.get("core-metadata", file.get("dist-info-metadata"))))
+            has_metadata = bool(file.get("core-metadata", file.get("dist-info-metadata")))
+            yield Link(
+                target, has_metadata, (file.get("upload-time") or "")[:10], bool(file.get("yanked"))
+            )
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(error) from None
 

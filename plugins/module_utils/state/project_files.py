@@ -1,49 +1,95 @@
 """Look into a project's folder, without running anything of the project's."""
 
 import base64
+import configparser
 import contextlib
 import glob
+import itertools
 import os
 import re
 import time
-from typing import List, Optional
+from typing import Dict, List, Optional, Set
 
 from ..base import as_user, files, layout, shell, system
 from ..base.problem import Problem
 from ..base.typed import TypedDict
 
-_WANTED = re.compile(r"(?i).*\.(txt|in|ya?ml|toml|cfg|lock)|setup\.py|\.python-version")
-# A subfolder with more entries than this holds data, and only its requirements.txt is looked for.
+_WANTED = re.compile(r"(?i).*\.(txt|in|ya?ml|toml|cfg|lock|whl)|setup\.py|\.python-version")
+_OF_THE_TREE = re.compile(
+    r"(?i).*\.(py|ipynb|md|sh)|readme.*|dockerfile|cog\.yaml|pyproject\.toml"
+    r"|.*requirements.*\.(txt|in)|.*(conda|env)[^/]*\.ya?ml"
+)
+_SKIPPED = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
+# A folder with more entries than this holds data, and only its requirements.txt is looked for.
 _MAX_ENTRIES = 2000
-_YEAR_S = 365 * 24 * 3600
+_MAX_FILES = 20000
+_MAX_SEEN = 300000
+_IMPORT = re.compile(rb"(?m)^[ \t\"]*(?:import|from) +(\w+)")
+# A change to one of these is a change to what the project needs.
+_DATING = ("*.py", "*requirements*", "pyproject.toml", "setup.cfg", "*env*.yml", "*env*.yaml")
+_DAY_S = 24 * 3600
+_YEAR_S = 365 * _DAY_S
+_EARLIEST_S = 45 * _YEAR_S  # Archives that are built to be reproducible have 1970 or 1980.
 
 
 class Listing(TypedDict):
     path: str  # In full.
     names: Optional[List[str]]  # Of the files that may name packages. None if it is no folder.
-    has_src: bool  # Whether its packages lie in src, where Python does not find them by itself.
-    idle_since: Optional[str]  # The day of the last commit, if that is over a year ago.
+
+
+class Survey(TypedDict):
+    files: List[str]  # Its code and what tells how to install that, the shallowest first.
+    empty_submodules: List[str]
+    idle_since: Optional[str]  # The day of the last change to its code, if that is over a year ago.
+    is_dated_by_git: bool
 
 
 def list_folder(path: str) -> Listing:
-    """List the files of a folder and of those directly in it."""
     path = layout.make_absolute(path)
     if not os.path.isdir(path):
-        return {"path": path, "names": None, "has_src": False, "idle_since": None}
-    names = []
+        return {"path": path, "names": None}
     with contextlib.suppress(OSError), os.scandir(path) as entries:
-        for entry in entries:
-            if not entry.name.startswith(".") and entry.is_dir():
-                inner = (f"{entry.name}/{name}" for name in _list_names(entry.path))
-                names += [name for name in inner if "requirements" in name.lower()]
-            elif _WANTED.fullmatch(entry.name):
-                names.append(entry.name)
+        names = [
+            each.name for each in entries if _WANTED.fullmatch(each.name) and not each.is_dir()
+        ]
+        return {"path": path, "names": sorted(names)}
+    return {"path": path, "names": []}
+
+
+def survey(path: str) -> Survey:
+    """Walk a project, less its data, its environments and its links to other folders."""
+    found: List[str] = []
+    folders, seen = [""], 0
+    for folder in folders:  # It grows meanwhile.
+        entries = _list_entries(f"{path}/{folder}", _MAX_ENTRIES if folder else _MAX_SEEN)
+        seen += len(entries)
+        if not (folder and {"pyvenv.cfg", "conda-meta"} & set(entries)):
+            names = sorted(entries)
+            found += [
+                folder + n for n in names if not entries[n] and _OF_THE_TREE.fullmatch(folder + n)
+            ]
+            folders += [f"{folder}{n}/" for n in names if entries[n] and not _SKIPPED.fullmatch(n)]
+        if seen > _MAX_SEEN or len(found) > _MAX_FILES:
+            break
+    committed = _find_commit_time(path)
+    changed = committed or _find_archive_time(path, found)
+    is_idle = changed and time.time() - changed > _YEAR_S
     return {
-        "path": path,
-        "names": sorted(filter(_WANTED.fullmatch, names)),
-        "has_src": bool(glob.glob(glob.escape(path) + "/src/*/__init__.py")),
-        "idle_since": _find_idle_since(path),
+        "files": found,
+        "empty_submodules": _list_empty_submodules(path),
+        "idle_since": time.strftime("%Y-%m-%d", time.gmtime(changed)) if is_idle else None,
+        "is_dated_by_git": bool(committed),
     }
+
+
+def list_imported(path: str, names: List[str]) -> List[str]:
+    """List every top-level module that the code has an import of, however unlikely that runs."""
+    found: Set[bytes] = set()
+    for name in names:
+        if name.endswith((".py", ".ipynb")):
+            with contextlib.suppress(OSError, Problem):
+                found.update(_IMPORT.findall(files.read_regular(f"{path}/{name}", 1 << 20)))
+    return sorted(name.decode() for name in found)
 
 
 def find_projects(folder: str, patterns: List[str]) -> List[str]:
@@ -64,6 +110,14 @@ def list_folder_for(path: str, user: Optional[str]) -> Listing:
     return as_user.call(owner, list_folder, system.expand_path(path, owner))
 
 
+def survey_for(path: str, user: Optional[str]) -> Survey:
+    return as_user.call(system.find_owner(user), survey, path)
+
+
+def list_imported_for(path: str, names: List[str], user: Optional[str]) -> List[str]:
+    return as_user.call(system.find_owner(user), list_imported, path, names)
+
+
 def read_for(path: str, user: Optional[str], most_bytes: int) -> str:
     """Return a file's content in base64, because a reply is JSON."""
     owner = system.find_owner(user)
@@ -78,18 +132,37 @@ def read_for(path: str, user: Optional[str], most_bytes: int) -> str:
         raise Problem("bad-setting", f"cannot read {path}: {error.strerror}") from None
 
 
-def _list_names(folder: str) -> List[str]:
+def _list_entries(folder: str, most: int) -> Dict[str, bool]:
+    """Return whether each entry is a folder."""
     try:
         with os.scandir(folder) as entries:  # A folder of data may hold millions.
-            names = [entry.name for _, entry in zip(range(_MAX_ENTRIES + 1), entries)]
+            found = {
+                entry.name: entry.is_dir(follow_symlinks=False)
+                for entry in itertools.islice(entries, most + 1)
+            }
     except OSError:
-        return []
-    if len(names) <= _MAX_ENTRIES:
-        return names
-    return [name for name in ["requirements.txt"] if os.path.isfile(f"{folder}/{name}")]
+        return {}
+    if len(found) <= most:
+        return found
+    return {name: False for name in ["requirements.txt"] if os.path.isfile(folder + name)}
 
 
-def _find_idle_since(path: str) -> Optional[str]:
+def _list_empty_submodules(path: str) -> List[str]:
+    config = configparser.RawConfigParser(strict=False)
+    with contextlib.suppress(OSError, Problem, configparser.Error):
+        text = files.read_regular(path + "/.gitmodules", 1 << 20).decode("utf-8-sig", "replace")
+        config.read_string("\n".join(map(str.strip, text.splitlines())))
+    names = (config.get(section, "path", fallback="") for section in config.sections())
+    return [name for name in names if name and _is_empty(f"{path}/{name}")]
+
+
+def _is_empty(folder: str) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return not any(entries)
+    return False
+
+
+def _find_commit_time(path: str) -> Optional[int]:
     folder = path
     while not os.path.exists(folder + "/.git"):
         folder = os.path.dirname(folder)
@@ -98,8 +171,20 @@ def _find_idle_since(path: str) -> Optional[str]:
             return None
     # Plumbing, and no fetch of a missing object: either could run what .git/config names.
     env = shell.build_environment({"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"})
-    commit = shell.run(["git", "-C", folder, "cat-file", "commit", "HEAD"], env, 10).out
-    match = re.search(r"(?m)^committer .*> (\d{1,11}) ", commit)
-    if not match or time.time() - int(match.group(1)) < _YEAR_S:
-        return None
-    return time.strftime("%Y-%m-%d", time.gmtime(int(match.group(1))))
+    for paths in (_DATING, ()):  # A partial clone may lack what the first needs.
+        argv = ["git", "-C", path, "rev-list", "-1", "--timestamp", "HEAD", "--", *paths]
+        match = re.match(r"\d{1,11} ", shell.run(argv, env, 10).out)
+        if match:
+            return int(match.group())
+    return None
+
+
+def _find_archive_time(path: str, names: List[str]) -> Optional[int]:
+    """Return the time that most of the code has. A zip of a repository gives all its commit's."""
+    times: List[int] = []
+    for name in [name for name in names if name.endswith(".py")][:200]:
+        with contextlib.suppress(OSError):
+            times.append(int(os.stat(f"{path}/{name}").st_mtime))
+    middle = sorted(times)[len(times) // 2] if times else 0
+    is_common = sum(abs(each - middle) < _DAY_S for each in times) > 0.8 * len(times)
+    return middle if is_common and middle > _EARLIEST_S else None

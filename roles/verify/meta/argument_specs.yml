@@ -25,6 +25,9 @@ argument_specs:
         type: list
         elements: str
         default: []
+      verify_project:
+        description: What a project's scripts import, as `wslcuda up PATH` has read it, and a command to run.
+        type: dict
       verify_containers:
         description: The engines, of docker and podman, in whose container cuInit is called.
         type: list

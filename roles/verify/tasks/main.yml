@@ -21,6 +21,7 @@
     venv: "{{ verify_venv | default(omit, true) }}"
     packages: "{{ verify_packages }}"
     imports: "{{ verify_imports }}"
+    project: "{{ verify_project | default(omit, true) }}"
     containers: "{{ verify_containers }}"
     capabilities: "{{ verify_capabilities }}"
     arch_list: "{{ verify_arch_list }}"

@@ -1,17 +1,26 @@
-"""Try a project's lock, its date and its series in turn, and give up each only if need be."""
+"""Try a project's lock, advice, date and series in turn, and give up each only if need be."""
 
 import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import msgspec
+from packaging.version import Version
+
+from wslcuda.catalog import packages, torch
 from wslcuda.index import LazyIndex
-from wslcuda.inputs.declared import Declared
+from wslcuda.inputs import specs
+from wslcuda.inputs.declared import Declared, Line
 from wslcuda.machine.model import Machine
+from wslcuda.results import Held
 from wslcuda.settings.request import Request
-from wslcuda.solve.joint import addons, consent, idle, moves, refusal, report
+from wslcuda.solve.joint import addons, consent, idle, lines, moves, refusal, releases, report
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv
 from wslcuda.solve.pins import locked
 from wslcuda.solve.solver import Solution
+
+_Attempt = Callable[[JointQuery], Solution]
 
 
 def solve(
@@ -24,24 +33,37 @@ def solve(
         return report.build_solution(query, *_solve_lines(query), key)
 
     def attempt(query: JointQuery) -> Solution:
-        return addons.serve(query, solve_lines(query), solve_lines)
+        query, solution = _hold_known_pairs(query, solve_lines)
+        return addons.serve(query, solution, solve_lines)
 
     # A project that has been installed as of some day keeps to it when its files change.
     state = machine.get_venv_state(machine.resolve_in_home(request.venv or "/"))
     earlier = state.get("resolution")
-    usual = earlier["as_of"] if earlier and request.path else declared.last_commit
+    usual = earlier["as_of"] if earlier and request.path else declared.idle_since
     as_of = None if request.as_of == "none" else request.as_of or declared.exclude_newer or usual
     declared = consent.settle(declared, request, machine, uv)
-    query = JointQuery(request, machine, index, uv, declared, as_of)
+    noted = (
+        idle.list_held(earlier) if earlier and earlier["key"] == key and not request.upgrade else []
+    )
+    declared = lines.hold(declared, request.held or noted)
+    query = _confirm_guesses(
+        JointQuery(request, machine, index, uv, declared, as_of), state.get("packages", {})
+    )
     if declared.lock:
         # As in uv: the lock holds whole where it can, and else each version that can stay does.
-        strict = replace(request, relax=False)
         with contextlib.suppress(Clash):
-            held = attempt(replace(query, request=strict, declared=locked.hold(declared, machine)))
-            return replace(held, request=replace(held.request, relax=request.relax))
+            return _try_strictly(query, locked.hold(query.declared, machine), attempt)
         query = replace(query, near=locked.find_versions(declared, "3.12", machine).get("torch"))
+    advice = _select_advice(query, is_new=state["state"] != "venv")
+    query = replace(
+        query, near=query.near or next(map(specs.find_exact_version, advice.lines), None)
+    )
+    for taken in _list_parts(advice):
+        with contextlib.suppress(Clash):
+            solution = _try_strictly(query, _take_advice(query.declared, taken), attempt)
+            return _warn_of_advice(solution, advice)
     try:
-        return attempt(query)
+        return _warn_of_advice(attempt(query), advice)
     except Clash as found:
         if as_of and not (request.as_of or declared.exclude_newer or found.problem):
             with contextlib.suppress(Clash):
@@ -65,3 +87,105 @@ def _solve_lines(query: JointQuery) -> moves.Solved:
         if not query.request.relax:
             raise
     return moves.relax(query, needed)
+
+
+def _try_strictly(query: JointQuery, declared: Declared, attempt: _Attempt) -> Solution:
+    """Solve for these lines, and move no pin for them."""
+    solution = attempt(
+        replace(query, request=replace(query.request, relax=False), declared=declared)
+    )
+    return replace(solution, request=replace(solution.request, relax=query.request.relax))
+
+
+def _confirm_guesses(query: JointQuery, installed: dict[str, str]) -> JointQuery:
+    """Keep a module's package only if it was out in the project's time, and its wheel has that."""
+    guesses = {
+        str(line.name): line.module
+        for line in query.declared.lines
+        if line.module and line.name not in installed
+    }
+    if not guesses or query.request.bundle:  # A bundle has only what was confirmed.
+        return query
+    day, wheels, late = query.as_of or "9999", {}, dict[str, Version]()
+    for name, listed in releases.fetch(query.uv, guesses).items():
+        built = [release for release in listed or [] if release.wheels]
+        if listed and built and min(release.day for release in listed) <= day:
+            of_then = [release for release in built if release.day <= day]
+            wheels[name] = str((of_then[-1] if of_then else built[0]).find_wheel())
+            late |= {} if of_then else {name: built[0].version}
+    confirmed = releases.select_holding(
+        query.uv, {name: (wheels[name], guesses[name]) for name in wheels}
+    )
+    # Where it then had only source archives, its first wheel's series is the nearest.
+    nearest = [Line(f"{name}=={late[name].major}.*", "its first wheel", name) for name in late]
+    return replace(
+        query,
+        declared=msgspec.structs.replace(
+            query.declared, constraints=[*query.declared.constraints, *nearest]
+        ),
+        unconfirmed=tuple(name for name in guesses if name not in confirmed),
+        undated=tuple(late),
+    )
+
+
+def _hold_known_pairs(query: JointQuery, solve_lines: _Attempt) -> tuple[JointQuery, Solution]:
+    """Solve, and again with each ceiling that a package is known to need and does not declare."""
+    solution = solve_lines(query)
+    versions = {name: torch.strip_variant(each) for name, each in solution.stack.resolved.items()}
+    bounds = [
+        Held(row.on, row.specifier, f"{row.name} {versions[row.name]} {row.why}")
+        for row in packages.load_corrections().ceilings
+        if specs.admits(row.versions, versions.get(row.name, ""))
+        and row.on in versions
+        and not specs.admits(row.specifier, versions[row.on])
+    ]
+    if bounds and not query.declared.lock:
+        held = replace(query, declared=lines.hold(query.declared, bounds))
+        with contextlib.suppress(Clash):  # Then the check of the imports has the last word.
+            return held, solve_lines(held)
+    return query, solution
+
+
+def _select_advice(query: JointQuery, is_new: bool) -> Declared:
+    """Return the advice that no flag, lock or installed environment has overtaken."""
+    request, advice = query.request, query.declared.advice
+    if not (advice and is_new) or query.declared.lock:
+        return Declared()
+    is_torch_open = not (request.torch or request.nightly or request.wheel or request.upgrade)
+    return Declared(
+        lines=advice.lines if is_torch_open else [],
+        pythons=[] if request.python else advice.pythons,
+        torch_index=advice.torch_index if is_torch_open and not request.cuda else None,
+    )
+
+
+def _list_parts(advice: Declared) -> list[Declared]:
+    """List ever less of the advice: all, that without its CUDA, and its Python alone."""
+    parts = [
+        advice,
+        Declared(lines=advice.lines, pythons=advice.pythons),
+        Declared(pythons=advice.pythons),
+    ]
+    return [part for place, part in enumerate(parts) if part not in (Declared(), *parts[:place])]
+
+
+def _take_advice(declared: Declared, advice: Declared) -> Declared:
+    return msgspec.structs.replace(
+        declared,
+        constraints=[*declared.constraints, *advice.lines],
+        pythons=[*declared.pythons, *advice.pythons],
+        torch_index=declared.torch_index or advice.torch_index,
+    )
+
+
+def _warn_of_advice(solution: Solution, advice: Declared) -> Solution:
+    def list_missed() -> Iterator[str]:
+        stack = solution.stack
+        for line in advice.lines:
+            if not specs.is_met_by(line, stack.packages):
+                yield f"{line} cannot be had here, so torch {stack.packages['torch']} is taken."
+        for line in advice.pythons:
+            if not specs.admits_python(line, str(stack.python)):
+                yield f"{line} cannot be had with the rest, so Python {stack.python} is taken."
+
+    return replace(solution, warnings=[*solution.warnings, *list_missed()])

@@ -7,10 +7,10 @@ import msgspec
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared
 from wslcuda.machine.model import Machine
-from wslcuda.results import Relaxed
+from wslcuda.results import Held, Relaxed
 from wslcuda.settings.request import Request
 from wslcuda.solve import solver
-from wslcuda.solve.joint.lines import Moves
+from wslcuda.solve.joint.lines import Moves, hold
 from wslcuda.solve.pins import locked
 from wslcuda.solve.pins.gather import gather_constraints
 from wslcuda.solve.solver import PackageVersions, Solution
@@ -42,8 +42,12 @@ def hash_declared(declared: Declared) -> str:
     return files.hash_bytes(msgspec.json.encode(asked))[:16]
 
 
+def list_held(note: ResolutionNote) -> list[Held]:
+    return msgspec.convert(note.get("held", []), list[Held])
+
+
 def find_solution(request: Request, machine: Machine, declared: Declared) -> Solution | None:
-    if request.upgrade or request.verb != "up":
+    if request.upgrade or request.held or request.verb != "up":
         return None
     key = hash_declared(declared)
     notes = (state.get("resolution") for state in machine.facts["environments"])
@@ -63,6 +67,7 @@ def _check(
 ) -> Solution | None:
     relaxed = msgspec.convert(note["relaxed"] if note else [], list[Relaxed])
     moves = Moves({pin.name: pin.why for pin in relaxed}, tuple(note["left_out"] if note else ()))
+    declared = hold(declared, list_held(note) if note else [])
     try:
         constraints = gather_constraints(request, machine, False, moves.apply(declared))
         solution = solver.choose_stack(request, constraints, machine, None)

@@ -33,6 +33,10 @@ class JointQuery:
     """The packages that are left to an index of the files' own."""
     near: str | None = None
     """A release of torch to stay close to."""
+    undated: tuple[str, ...] = ()
+    """The packages that have to be newer than the date."""
+    unconfirmed: tuple[str, ...] = ()
+    """The packages that were inferred from a module, and have no wheel with it."""
 
     def list_lines(self, constraints: Constraints) -> list[Line]:
         """List the lines that uv is asked about."""
@@ -115,7 +119,8 @@ class JointQuery:
                 name
                 for name in corrections.built_for_pypi_torch
                 if name not in held and name not in self.declared.no_binary
-            ],
+            ]
+            + [str(line.name) for line in lines if line.module],
             "preferred": {
                 name: version
                 for name, version in (installed | versions).items()
@@ -126,4 +131,4 @@ class JointQuery:
     def _build_question(self, python: str) -> Question:
         question = build_question(python, self.machine.system, self.declared, self.as_of)
         tied = {name: url for name, url in question["tied"].items() if name not in self.deferred}
-        return question | {"tied": tied}
+        return question | {"tied": tied, "undated": [*question["undated"], *self.undated]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from wslcuda.catalog import torch
+from wslcuda.catalog import packages, torch
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line
 from wslcuda.results import Relaxed
@@ -18,22 +18,25 @@ from wslcuda.target.addons import known
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
+_MAX_UNDATED = 8
 Solved = tuple[JointAnswer, Moves]
 
 
 def list_first(query: JointQuery) -> Moves:
     """Return the moves that are known before uv is asked."""
     deferred = (*addons.list_absent(query.declared), *consent.list_unasked(query.declared))
-    return Moves(locked.find_relaxed(query.declared), deferred=deferred)
+    return Moves(locked.find_relaxed(query.declared), query.unconfirmed, deferred)
 
 
 def solve(query: JointQuery, moves: Moves) -> Solved:
     """Solve, with the moves that need no --relax because nothing else could be meant."""
     is_torch_lifted = moves.relaxed.keys() & set(MATCHED_SET)
+    followers = packages.load_corrections().built_for_pypi_torch
     moved = replace(
         query,
         declared=moves.apply(query.declared),
         deferred=moves.deferred,
+        undated=(*query.undated, *moves.undated, *(followers if is_torch_lifted else ())),
         near=_find_pinned_torch(query.declared) if is_torch_lifted else query.near,
     )
     origins.require_offered(moved)
@@ -47,6 +50,8 @@ def solve(query: JointQuery, moves: Moves) -> Solved:
         return outcome, moves
     except Clash as found:
         corrected = _correct(found, query, moves)
+        corrected = _free_from_date(found, moved, moves) if corrected == moves else corrected
+        corrected = _give_up_inferred(found, moves) if corrected == moves else corrected
         if corrected == moves:
             raise
     return solve(query, corrected)
@@ -92,7 +97,7 @@ def list_relaxed(query: JointQuery, outcome: JointAnswer, moves: Moves) -> list[
         name = line.name or ""
         if (
             line.is_from_index
-            and not line.is_locked
+            and not (line.is_locked or line.is_held)
             and name in moves.relaxed
             and specs.applies(line, versions["python"], system)
         ):
@@ -181,6 +186,30 @@ def _correct(found: Clash, query: JointQuery, moves: Moves) -> Moves:
         if is_above and found.mentions(cap) and found.mentions("torch"):
             return moves.relax({name: f"it would break this torch, which needs {cap}"})
     return moves
+
+
+def _free_from_date(found: Clash, query: JointQuery, moves: Moves) -> Moves:
+    """Free one package of the clash whose version only the date has fixed, the named ones first."""
+    if not query.as_of or found.problem or len(moves.undated) >= _MAX_UNDATED:
+        return moves
+    lines = [line for line in query.declared.lines if line.name]
+    pinned = {line.name for line in lines if specs.find_exact_version(line)}
+    names = [*(str(line.name) for line in found.lines), *found.packages]
+    free = (name for name in names if name not in {*pinned, *query.undated, *MATCHED_SET, "python"})
+    # A clash among pins is not the date's doing.
+    is_of_pins = (
+        all(line.name in {*pinned, "python"} for line in found.lines) and not found.is_about_date
+    )
+    return replace(moves, undated=moves.undated + (() if is_of_pins else tuple(free)[:1]))
+
+
+def _give_up_inferred(found: Clash, moves: Moves) -> Moves:
+    """A command's pin gives way to the rest, and a package that cannot be had is left out."""
+    lines = [line for line in found.lines if line.is_inferred and line.name not in MATCHED_SET]
+    if pinned := [line for line in lines if specs.parse(line).specifier]:
+        return moves.relax(_explain(pinned, found))
+    lacking = (line for line in lines if line.module or found.is_absence)
+    return replace(moves, left_out=moves.left_out + tuple(str(line.name) for line in lacking)[:1])
 
 
 def _find_floor(line: Line) -> tuple[int, ...]:

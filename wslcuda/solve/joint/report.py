@@ -11,7 +11,7 @@ from wslcuda.inputs.declared import Line
 from wslcuda.results import Stack
 from wslcuda.solve.joint import moves, origins, resolving
 from wslcuda.solve.joint.joint_query import JointQuery
-from wslcuda.solve.joint.lines import Moves
+from wslcuda.solve.joint.lines import Moves, list_held
 from wslcuda.solve.joint.resolving import JointAnswer
 from wslcuda.solve.pins import locked
 from wslcuda.solve.solver import PackageVersions, Solution
@@ -21,6 +21,7 @@ from wslcuda.target.base.problem import shorten
 from wslcuda.target.envs import extra_packages, resolution_note
 from wslcuda.target.envs.venv_options import ResolutionNote
 from wslcuda.target.envs.venv_state import MATCHED_SET
+from wslcuda.target.installers import git_dates
 from wslcuda.target.installers.resolver import Answer
 
 
@@ -31,6 +32,7 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
         for line in solution.inputs.declared.lines
         if line.name in outcome.answer["versions"]
         and line.is_from_index
+        and not line.module
         and line.name not in MATCHED_SET
     ]
     answer = resolving.raise_floors(query.uv, outcome.question, outcome.answer, named)
@@ -80,12 +82,14 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
     }
     if bonds.origins:
         note["origins"] = {name: locked_lines.hash_url(url) for name, url in bonds.origins.items()}
+    if held := list_held(query.declared):
+        note["held"] = msgspec.to_builtins(held)
     if unlocked:
         note["unlocked"] = unlocked
     if query.declared.overrides:
         note["overridden"] = sorted({str(line.name) for line in query.declared.overrides})
     is_plain = not (query.declared.limits_sources or query.declared.lock or bonds.origins)
-    needs_note = query.request.path or query.as_of or moved != Moves() or not is_plain
+    needs_note = query.request.path or query.as_of or moved != Moves() or held or not is_plain
     taken = set(solution.inputs.additions)
     unresolved = [
         line
@@ -107,7 +111,7 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
     solution = add_warnings(replace(solution, stack=stack, resolution=resolution), machine)
     warnings = [
         *solution.warnings,
-        *_warn_of_date(query, outcome),
+        *_warn_of_date(query, outcome, moved),
         *_warn_of_versions(query, outcome, stack),
         *_warn_of_lock(query, stack, given_up),
         *_warn_of_gaps(outcome, unresolved),
@@ -167,14 +171,21 @@ def _list_unsuited_addons(query: JointQuery, outcome: JointAnswer) -> list[str]:
     return list(filter(known.is_buildable, named))
 
 
-def _warn_of_date(query: JointQuery, outcome: JointAnswer) -> Iterator[str]:
-    if query.as_of and query.as_of == query.declared.last_commit != query.request.as_of:
+def _warn_of_date(query: JointQuery, outcome: JointAnswer, moved: Moves) -> Iterator[str]:
+    if query.as_of and query.as_of == query.declared.idle_since != query.request.as_of:
+        by = "its commits" if query.declared.is_dated_by_git else "its files' times"
         yield (
-            f"The last commit is from {query.as_of}, so unpinned packages are taken as they were "
-            "then. --as-of none turns that off."
+            f"By {by}, the project's code was last changed on {query.as_of}, so unpinned packages "
+            "are taken as they were then. --as-of none turns that off."
         )
+    urls = (line for line in query.declared.lines if git_dates.is_moving(line.text))
+    if query.as_of and (moving := [line.name or line.text for line in urls]):
+        yield f"These are taken at their last commit up to {query.as_of}: {', '.join(moving)}."
     own = locked_lines.TORCHS_LIBRARIES
-    if newer := [name for name in outcome.answer["undated"] if not own.fullmatch(name)]:
+    undated = {*outcome.answer["undated"], *query.undated, *moved.undated}
+    if newer := [
+        name for name in undated if not own.fullmatch(name) and name in outcome.answer["versions"]
+    ]:
         yield f"These had to be newer than {query.as_of}: {', '.join(sorted(newer))}."
 
 
@@ -200,7 +211,10 @@ def _warn_of_versions(query: JointQuery, outcome: JointAnswer, stack: Stack) -> 
 
 def _warn_of_gaps(outcome: JointAnswer, unresolved: list[Line]) -> Iterator[str]:
     if unresolved:
-        names = ", ".join(line.name or line.text.removeprefix("-e ") for line in unresolved)
+        names = ", ".join(
+            line.name or line.text.removeprefix("-e ").removeprefix("file://")
+            for line in unresolved
+        )
         yield (
             "No URL, index or setup.py of a project is touched before you agree, so these, and "
             f"what they need, are not resolved yet: {names}."

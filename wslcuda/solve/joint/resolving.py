@@ -1,6 +1,8 @@
 """Solve a query: for each Python in turn, choose torch's build and then every other version."""
 
+import contextlib
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,12 +12,13 @@ from wslcuda.index import listing
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Line
 from wslcuda.solve import pythons, solver
-from wslcuda.solve.joint import torches, uv
+from wslcuda.solve.joint import releases, torches, uv
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv, tie_to_pypi
 from wslcuda.solve.pins import requirement_pins
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
+from wslcuda.target.addons import known
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import extra_packages
 from wslcuda.target.envs.venv_state import MATCHED_SET
@@ -23,6 +26,9 @@ from wslcuda.target.installers.resolver import Answer, Question
 
 # Where torch's own libraries clash with a package, so many releases are tried.
 _MAX_EXACT_CLASHES = 4
+_SETUPTOOLS_BUILDS_WHEELS = "2024-06-20"  # Before 70.1, it needs the package wheel for that.
+# So many minor releases back, a package is of other times than the rest.
+_DEEP_STEP = 5
 
 
 @dataclass(frozen=True)
@@ -48,15 +54,45 @@ def solve(query: JointQuery, is_final: Callable[[Clash], bool]) -> JointAnswer:
 
     No other Python is tried after a clash that `is_final`.
     """
-    clashes = []
-    for start in list_starts(query):
+    clashes, starts = list[Clash](), list_starts(query)
+    for start in starts:
+        if clashes and not torches.may_offer(start, clashes[0].missing):
+            continue
         try:
-            return _solve_from(query, start)
+            return _avoid_builds(query, _solve_from(query, start), starts)
         except Clash as found:
             clashes.append(found)
             if is_final(clashes[0]) or (found.is_absence and not query.as_of):
                 break
     raise clashes[0]
+
+
+def _avoid_builds(
+    query: JointQuery, outcome: JointAnswer, starts: Iterator[Solution]
+) -> JointAnswer:
+    """Move to a Python that has wheels of what this one would build. Such a build may need Rust."""
+    stack, versions = outcome.solution.stack, outcome.answer["versions"]
+    names = set(outcome.answer["builds"]) - {*known.ADDONS, *query.declared.no_binary}
+    if (
+        not names
+        or query.request.python
+        or query.machine.get_venv_state(stack.venv or "")["state"] == "venv"
+    ):
+        return outcome
+    built = [
+        release
+        for name, listed in releases.fetch(query.uv, names).items()
+        for release in listed or []
+        if release.wheels and specs.admits(f"=={release.version}", versions[name])
+    ]
+    others = list(starts) if built else []
+    gains = [sum(bool(each.find_wheel(start.stack.python)) for each in built) for start in others]
+    for place in sorted(range(len(others)), key=lambda place: -gains[place])[:2]:
+        with contextlib.suppress(Clash):
+            other = _solve_from(query, others[place]) if gains[place] else outcome
+            if len(other.answer["builds"]) < len(outcome.answer["builds"]):
+                return other
+    return outcome
 
 
 def _solve_from(query: JointQuery, start: Solution) -> JointAnswer:
@@ -128,7 +164,8 @@ def _resolve_openly(
     if start.choice and builds == [start.choice.build]:
         sets = [sets[0] | start.stack.packages]
     question = query.build_full_question(start, ["torch"], limits)
-    given = torches.keep_limits(torches.describe(sets, query.machine.system.platform))
+    held = {line.name for line in query.list_lines(start.inputs) if specs.has_ceiling(line)}
+    given = torches.keep_limits(torches.describe(sets, query.machine.system.platform), held)
     if query.request.bundle:  # It has one torch, and what that very wheel needs.
         given = {pin: [] for pin in given}
     followers = packages.load_corrections().built_for_pypi_torch
@@ -175,6 +212,8 @@ def _settle(query: JointQuery, start: Solution, chosen: _Chosen) -> Solution:
 
 def _resolve_exactly(query: JointQuery, solution: Solution, limits: tuple[str, ...]) -> JointAnswer:
     """Resolve with this very build of torch if its metadata can be had, and else without."""
+    if query.as_of and query.as_of < _SETUPTOOLS_BUILDS_WHEELS:
+        solution = replace(solution, extras=list(dict.fromkeys([*solution.extras, "wheel"])))
     stack = solution.stack
     plain = [f"{name}=={torch.strip_variant(version)}" for name, version in stack.packages.items()]
     base = query.build_full_question(solution, solution.extras, limits)
@@ -314,40 +353,76 @@ def _count_builds(query: JointQuery, starts: list[Solution]) -> list[float]:
     ]
 
 
-# Alone, it keeps the newest Pillow, and so answers `gradio<5` with a gradio 3 that does not import.
-
-
 def raise_floors(uv: Uv, question: Question, answer: Answer, lines: Sequence[Line]) -> Answer:
-    """Return an answer in which each line has its newest major version, where that can be had."""
+    """Undo uv's escapes, where that can be done: to a named package's far past, or to a beta.
+
+    uv keeps the newest version of whatever it meets first. So it answers `gradio<5` with a gradio 3
+    to keep the newest Pillow, and takes a beta of numba because that has no ceiling on NumPy.
+    """
     # These are installed or locked, or have had their say in the choice of torch.
     settled = {*question["preferred"], *packages.load_corrections().built_for_pypi_torch}
-    free = [
-        line for line in lines if line.name not in settled and not specs.find_exact_version(line)
+    pinned = {line.name for line in lines if specs.find_exact_version(line)}
+    texts = [
+        extra_packages.strip_hashes(line.text)
+        for line in lines
+        if line.name not in settled | pinned
     ]
-    if not free:
+    betas = (
+        [] if question.get("allows_prereleases") else sorted(_list_betas(answer) - settled - pinned)
+    )
+    if not (texts or betas):
         return answer
-    texts = [extra_packages.strip_hashes(line.text) for line in free]
-    alone = question | {"requirements": texts, "with_dependencies": False, "torch_index": None}
-    floors = _find_floors(uv.ask(alone)[0]["versions"], answer["versions"])
+    alone = question | {
+        "requirements": [*texts, *betas],
+        "with_dependencies": False,
+        "torch_index": None,
+    }
+    floors = _find_floors(uv.ask(alone)[0]["versions"], answer["versions"], betas)
+    # Or uv would get rid of a beta by taking a release of its user that is too old to need it.
+    kept = [
+        f"{line.name}>={_get_major(answer['versions'][str(line.name)])}"
+        for line in lines
+        if betas and line.name not in betas
+    ]
     while floors:
-        constraints = [*question["constraints"], *(f"{name}>={floors[name]}" for name in floors)]
+        constraints = [
+            *question["constraints"],
+            *kept,
+            *(f"{name}>={floors[name][0]}" for name in floors),
+        ]
         [raised] = uv.ask(question | {"constraints": constraints})
-        if not raised["conflict"]:
+        if not raised["conflict"] and _list_betas(raised) <= _list_betas(answer):
             return raised
         names = Clash([], raised["conflict"]).names
-        del floors[next((name for name in floors if name in names), next(iter(floors)))]
+        name = next((name for name in floors if name in names), next(iter(floors)))
+        floors[name] = floors[name][1:]
+        floors = {name: rest for name, rest in floors.items() if rest}
     return answer
 
 
-def _find_floors(newest: Mapping[str, str], taken: Mapping[str, str]) -> dict[str, str]:
-    majors = {name: _get_major(version) for name, version in newest.items() if "!" not in version}
-    return {
-        name: ".".join(map(str, major))
-        for name, major in majors.items()
-        if name in taken and _get_major(taken[name]) < major
-    }
+def _get_major(version: str) -> str:
+    return version.partition(".")[0]
 
 
-def _get_major(version: str) -> tuple[int, ...]:
-    numbers = parse_version(version)
-    return numbers[:1] if numbers[0] else numbers[:2]
+def _list_betas(answer: Answer) -> set[str]:
+    versions = answer["versions"].items()
+    return {name for name, version in versions if re.search(r"\d(a|b|rc)\d", version)} - set(
+        MATCHED_SET
+    )
+
+
+def _find_floors(
+    newest: Mapping[str, str], taken: Mapping[str, str], betas: Sequence[str]
+) -> dict[str, list[str]]:
+    """Return the floors to try for each package that is far behind, the highest first."""
+    floors = {}
+    for name in (name for name in newest if name in taken and "!" not in newest[name]):
+        best, have = (*parse_version(newest[name]), 0)[:2], (*parse_version(taken[name]), 0)[:2]
+        major = best[:1] if best[0] else best
+        is_deep = have < best and (
+            name in betas or (have[0] == best[0] and best[1] - have[1] >= _DEEP_STEP)
+        )
+        wanted = [*([best] if is_deep else []), *([major] if have[: len(major)] < major else [])]
+        if wanted:
+            floors[name] = list(dict.fromkeys(".".join(map(str, each)) for each in wanted))
+    return floors

@@ -1,7 +1,7 @@
 """Describe to uv the builds of torch that can be had, and judge which of them a package can use."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from wslcuda.catalog import cuda, packages, torch
 from wslcuda.catalog.packages import Need
@@ -10,6 +10,7 @@ from wslcuda.inputs import specs
 from wslcuda.solve import filters, remembered, search
 from wslcuda.solve.queries import TorchQuery
 from wslcuda.solve.solver import Solution
+from wslcuda.target.base import distributions
 from wslcuda.target.base.system import parse_version
 
 TRITONS = {"triton", "pytorch-triton"}
@@ -73,6 +74,13 @@ def was_out(start: Solution, day: str) -> bool:
     return any(build.release <= newest for build in _list_fitting(start))
 
 
+def may_offer(start: Solution, pin: str | None) -> bool:
+    """Tell whether this Python may have a pin that another lacked. Only torch is known."""
+    name, _, version = (pin or "").rstrip(",").partition("==")
+    fitting = (torch.is_match(build.torch, version) for build in _list_fitting(start))
+    return name != "torch" or not re.fullmatch(r"[\d.]+", version) or any(fitting)
+
+
 def _find_newest_release(day: str) -> tuple[int, ...]:
     out = (version for version, release in packages.load_releases().items() if release.day <= day)
     return max(map(parse_version, out), default=())
@@ -126,10 +134,17 @@ def measure_distance(start: Solution, near: str) -> tuple[int, ...]:
     return _select_nearest(fitting, parse_version(near))[0].release[:2] if fitting else ()
 
 
-def keep_limits(described: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """Leave out the requirements that any recent version meets: they choose no torch."""
+def keep_limits(
+    described: Mapping[str, list[str]], held: Container[str | None]
+) -> dict[str, list[str]]:
+    """Leave out the floors that choose no torch: those of packages that no line holds down."""
     return {
-        pin: [line for line in lines if re.search(r"==|~=|<", line.partition(";")[0])]
+        pin: [
+            line
+            for line in lines
+            if re.search(r"==|~=|<", line.partition(";")[0])
+            or distributions.parse_name(line) in held
+        ]
         for pin, lines in described.items()
     }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
+from wslcuda.catalog import wheel_names
 from wslcuda.hosts.link import Link
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line, UsersIndex
@@ -49,6 +50,8 @@ class Uv:
     users_indexes: list[UsersIndex] = field(default_factory=list)
     is_on_host: bool = True
     """False where the host is only described, so that its environments are out of reach."""
+    wheel_platforms: str = ""
+    """A pattern for the platform tags of that host's wheels."""
     _answers: dict[str, Answer] = field(default_factory=dict)
     _origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
 
@@ -57,6 +60,10 @@ class Uv:
         return self.link.call(
             resolver.open_workspace, options=self.options, user=self.user, cache=self.cache
         )
+
+    @cached_property
+    def index_url(self) -> str:
+        return self.options["pypi_mirror"] or self.find_default_index()
 
     def ask(self, *questions: Question) -> list[Answer]:
         keys = [json.dumps(question) for question in questions]
@@ -109,7 +116,10 @@ def build_question(python: str, system: System, declared: Declared, as_of: str |
     """Return a question that has no requirements yet."""
     # A pinned package is wanted whenever it came out, and old certificates serve nobody.
     pinned = [
-        line.name for line in declared.lines if line.name and "==" in line.text.partition(";")[0]
+        line.name
+        for line in declared.lines
+        if line.name
+        and ("==" in line.text.partition(";")[0] or (line.is_held and ",<" in line.text))
     ]
     pinned += [each.name for each in declared.lock.packages] if declared.lock else []
     undated = [*pinned, "certifi", "pip", "torch", "torchaudio", "torchvision", "triton"]
@@ -211,6 +221,19 @@ class Clash(Exception):
     def names(self) -> set[str]:
         return set(re.findall(r"[\w.-]+", self.reason))
 
+    @property
+    def packages(self) -> list[str]:
+        """The packages of which the reason names versions, in its order."""
+        return list(
+            dict.fromkeys(re.findall(r"(?<![\w.-])([a-z][\w.-]*)(?:==|<=?|>=?)\d", self.reason))
+        )
+
+    @property
+    def is_about_date(self) -> bool:
+        return bool(
+            re.search(r"only \S+ is available|exclude.newer|only the following", self.reason)
+        )
+
     def mentions(self, requirement: str) -> bool:
         return requirement in self.reason
 
@@ -256,9 +279,10 @@ def open_resolver(request: Request, machine: Machine, link: Link, emit: Emit) ->
     keeps_cache = request.verb == "pick" and link.is_local and not request.refresh
     folder = cache.Cache().find_uv_folder() if keeps_cache else None
     options = build_uv_options(find_own_uv(link), mirror)
+    platforms = wheel_names.TAGS.get(machine.system.platform, "")
     emit(Event("started", "solve", host=name))
     try:
-        with contextlib.closing(Uv(link, options, user, folder, own, is_on_host)) as uv:
+        with contextlib.closing(Uv(link, options, user, folder, own, is_on_host, platforms)) as uv:
             yield uv
     finally:
         emit(Event("finished", "solve", host=name))

@@ -126,6 +126,7 @@ def _list_builds(constraints: Constraints, machine: Machine) -> list[Build]:
         for build in torch.load_builds(machine.system.platform)
         if torch.is_match(build.torch, constraints.torch_version)
         and not filters.find_unmet_constraint({"torch": build.torch}, own)
+        and (build.pypi or constraints.torch_mirror != "pypi")
     ]
 
 

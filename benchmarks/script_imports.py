@@ -24,7 +24,10 @@ def main(path: str) -> None:
         node for node in inner if isinstance(node, kinds)
     ]
     folder = os.path.dirname(path)
-    is_in_package = os.path.exists(os.path.join(folder, "__init__.py"))
+    is_in_package = any(
+        os.path.exists(os.path.join(each, "__init__.py"))
+        for each in (folder, os.path.dirname(folder) or folder)
+    )
     package = folder.replace("src/", "", 1).replace("/", ".") if is_in_package else None
     sys.argv, sys.path[:1] = (
         [path],

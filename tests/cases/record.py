@@ -35,11 +35,18 @@ def scrub(recording):
     for uri, keyring in re.findall(r'"uri": "(\S+)", "suite": "/", "signed_by": "(\S+)"', text):
         line = f"deb [signed-by={keyring}] {uri} /\n"
         text = text.replace(_hash(line), _hash(re.sub(*_PORT, line)))
+    text = drop_other_libraries(text)
     for pattern, plain in _SCRUBBED:
         text = re.sub(pattern, plain, text)
     devices = list(dict.fromkeys(re.findall(r'"device": \d+', text)))
     text = re.sub(r'"device": \d+', lambda match: f'"device": {devices.index(match[0])}', text)
     return json.loads(text)
+
+
+def drop_other_libraries(text):
+    """Of the installed packages, most are libraries that no decision looks at."""
+    library = r'"lib(?![^"]*(cu|nv|npp|-dev|tinfo|gl|gomp|python))[\w.+-]+": "[^"]*", '
+    return re.sub(r'"installed": \{[^}]*\}', lambda table: re.sub(library, "", table[0]), text)
 
 
 def _hash(text):

@@ -13,7 +13,7 @@ _SHARED = "shared.json"
 _NEVER_SHARED = ("expected", "stack", "steps")  # A case shows what it is about.
 _WIDTH = 100
 _SHARED_FROM = 120  # Characters.
-_SHORT = 60  # Characters. Members up to this length share their lines.
+_SHORT = 72  # Characters. Members up to this length share their lines.
 
 
 def list_cases():

@@ -13,11 +13,11 @@ TRANSCRIPTS = {
     "fresh/gpu-too-new",
     "fresh/not-confirmed",
     "fresh/pick",
-    "fresh/requirements",
+    "fresh/with-no-solution",
     "fresh/role-fails",
-    "fresh/rollout-stops",
+    "fresh/no-sudo",
     "native/driver",
-    "toolchain/rootless",
+    "toolchain/rootless-idle",
     "upkeep/remove-environment",
 }
 _ABOUT_THE_MACHINE = ("schema", "name", "system", "driver", "gpus", "log")

@@ -35,6 +35,7 @@ _OTHER_PLATFORM = re.compile(
 )
 _OPENERS, _CLOSERS = ("if", "case", "for", "while", "function", "{"), ("fi", "esac", "done", "}")
 _MAX_PAGES = 4
+_MAX_PAGE = 300_000
 _MAX_LINE = 4000
 
 
@@ -105,7 +106,7 @@ def _read_markdown(text: str) -> tuple[list[_Block], list[str]]:
     from markdown_it import MarkdownIt
 
     blocks, links, heading = [], [], ""
-    tokens = MarkdownIt("commonmark").parse(text)
+    tokens = MarkdownIt("commonmark").parse(text[:_MAX_PAGE])
     for before, token in zip([None, *tokens], tokens, strict=False):
         line = token.map[0] + 1 if token.map else 0
         if before and before.type == "heading_open":

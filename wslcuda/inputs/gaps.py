@@ -76,9 +76,12 @@ def read_project(tree: Tree, typed_entries: tuple[str, ...]) -> Reading:
     return Reading(tree, said, entries, walk, list(dict.fromkeys(folders)))
 
 
-def add_folders(parser: Parser, reading: Reading) -> None:
+def add_folders(parser: Parser, reading: Reading, with_itself: bool) -> None:
     """Add the packages within the project that it needs, and name the extensions that it may."""
-    tree, named = reading.tree, [folder.path for folder in reading.said.folders]
+    tree, named = (
+        reading.tree,
+        [each.path for each in reading.said.folders if each.path or with_itself],
+    )
     optional = []
     for folder in dict.fromkeys([*reading.folders, *named, *_list_packages(tree)]):
         url = layout.to_url(f"{tree.root}/{folder}".rstrip("/"))

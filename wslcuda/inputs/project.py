@@ -93,7 +93,7 @@ def _add_project(parser: Parser, listing: "Listing", folder: str, request: Reque
         declared.files.append(path)
     if ".python-version" in names:
         _add_python_version(parser, tree.show(".python-version"))
-    gaps.add_folders(parser, reading)
+    gaps.add_folders(parser, reading, with_itself=not request.requirement)
     _expand_folders(parser)
     gaps.fill(declared, reading, request)
     if not (declared.files or request.with_ or request.lock):

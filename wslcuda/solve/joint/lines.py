@@ -1,6 +1,7 @@
 """Change a project's lines in memory, and say which are left. Its files are never edited."""
 
-import os
+import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -141,9 +142,9 @@ def describe(solution: Solution, machine: Machine) -> Solution:
 
 def _list_folders(declared: Declared) -> list[str]:
     paths = filter(None, (folders.parse_path(line.text) for line in declared.lines))
-    start = declared.code["folder"] if declared.code else os.curdir
+    start = declared.code["folder"] if declared.code else layout.make_absolute(".")
     found = (path for path in paths if not path.endswith((".whl", ".zip", ".tar.gz")))
-    return [layout.to_slashes(os.path.relpath(path, start)) for path in found]
+    return [posixpath.relpath(re.sub("^/(?=[A-Za-z]:)", "", path), start) for path in found]
 
 
 def _warn_of_unknown_modules(declared: Declared, resolved: dict[str, str]) -> list[str]:

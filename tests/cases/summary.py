@@ -8,7 +8,7 @@ TRANSCRIPTS = {
     "converged/idle",
     "converged/lock",
     "converged/undo",
-    "converged/windows",
+    "converged/use",
     "dirty/purge-conflicts",
     "fresh/gpu-too-new",
     "fresh/not-confirmed",

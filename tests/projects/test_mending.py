@@ -84,6 +84,8 @@ def check(venv, project):
         ("import six.gone", ["six<2.0", "six<=1.1", "user>=0.2,<0.3"]),
         ("from six import new", ["six>=3.0,<3.1", "six<=1.1", "user>=0.2,<0.3"]),
         ("import six; six.build()", ["six<=1.1", "user>=0.2,<0.3"]),
+        ("raise ValueError('mutable default')", ["user>=0.2,<0.3"]),
+        ("raise OSError('libGL.so.1: cannot open')", []),
         ("import yaml", ["pyyaml>=6.0"]),
         ("import nosuchmodule", []),
     ],

@@ -95,8 +95,9 @@ def _try(
         plan = planner(replace(host, request=request))
     except Problem:
         return None
-    is_covered = isinstance(plan, InstallPlan) and {step.role for step in plan.steps} <= _ROLES
-    return plan if is_covered and isinstance(plan, InstallPlan) else None
+    if not isinstance(plan, InstallPlan) or held[-1] not in plan.goal.stack.held:
+        return None
+    return plan if {step.role for step in plan.steps} <= _ROLES else None
 
 
 def _explain_stuck(

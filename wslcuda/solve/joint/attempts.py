@@ -142,7 +142,9 @@ def _hold_known_pairs(query: JointQuery, solve_lines: _Attempt) -> tuple[JointQu
     if bounds and not query.declared.lock:
         held = replace(query, declared=lines.hold(query.declared, bounds))
         with contextlib.suppress(Clash):  # Then the check of the imports has the last word.
-            return held, solve_lines(held)
+            mended = solve_lines(held)
+            if len(mended.stack.builds) <= len(solution.stack.builds):
+                return held, mended
     return query, solution
 
 

@@ -41,6 +41,17 @@ def list_bounds(
         with contextlib.suppress(Problem):
             yield from _find_by_name(provider, have[provider], listed[provider], lacking, who, uv)
     yield from by_time
+    if len(have) == 1 and not (lacking or failure["error"].startswith(("OSError", "ImportError"))):
+        yield from _step_forward(*next(iter(have.items())), listed, failure["error"])
+
+
+def _step_forward(
+    name: str, have: Version, listed: Mapping[str, list[Release]], error: str
+) -> Iterator[Held]:
+    """Yield the next release of a package that fails by itself, as on a Python of a later time."""
+    for release in [each for each in listed[name] if each.version > have][:1]:
+        why = f"{name} {have} does not import ({error[:120]})"
+        yield Held(name, _format_series(release.version), why)
 
 
 def _add_missing(

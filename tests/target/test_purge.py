@@ -180,3 +180,13 @@ def test_only_a_stale_entry_leaves_its_file_and_the_file_is_saved(set_up, path, 
     result = run_purge(check=False)
     assert (file.read_text() if file.exists() else None) == left
     assert (file.parent / f"{result['saved_in']}{file}").read_text() == text
+
+
+@pytest.mark.parametrize("what", ["sources", "keys"])
+def test_no_step_begins_a_purge_whose_packages_were_not_approved(set_up, monkeypatch, what):
+    set_up([LIBRARY, DRIVER])
+    facts = host(wsl=WSL) | {"dpkg": dpkg.observe(), "sources": apt_sources.observe()}
+    monkeypatch.setattr(purge.system_facts, "observe", lambda: facts)
+    options = {"what": what, "mode": "conflicts", "keep": [], "mirror": None, "retired_keys": []}
+    with pytest.raises(Problem, match="remove"):
+        purge.run_task(options | {"local_installer": False, "approved": []}, True)

@@ -94,6 +94,7 @@ def test_nothing_is_guessed_beside_another_provider_a_private_index_or_hashes(li
         "```bash\n$ pip install -U einops==0.7.0 \\\n  six  # Both.\n```",
         "Run `python -m pip install einops==0.7.0 six`.",
         "    conda activate x && pip3 install 'einops==0.7.0' six",
+        "Run `pip\xa0install\xa0einops==0.7.0 six`, as a web page has it.",
         "Run <pre>pip install einops==0.7.0 six</pre>",
         "\ufeff# Title\r\n\r\n```\r\npip install einops==0.7.0 six\r\n```\r\n",
         "See [how to install](docs/INSTALL.md#pip).",
@@ -195,3 +196,8 @@ def test_a_backends_own_list_is_left_to_the_install():
     text = "[build-system]\nrequires = []\n[project]\nname = 'p'\ndynamic = ['dependencies']"
     [line] = read({"pyproject.toml": text}).lines
     assert (line.text, line.is_expanded) == ("-e " + Path.cwd().as_uri(), False)
+
+
+def test_imports_beyond_the_limit_are_named():
+    files = {f"m{number}.py": f"import m{number + 1}" for number in range(70)}
+    assert "m60.py (it is beyond" in read(files | {"main.py": "import m0"}).warnings[0]

@@ -59,7 +59,10 @@ class Walk:
         self._visit(entry, is_entry=True)
 
     def _visit(self, path: str, is_entry: bool = False) -> None:
-        if path in self._seen or len(self._seen) >= _MAX_FILES or self._depth > _MAX_DEPTH:
+        if path in self._seen:
+            return
+        if len(self._seen) >= _MAX_FILES or self._depth > _MAX_DEPTH:
+            self.tree.unread[path] = f"it is beyond {_MAX_FILES} files, or {_MAX_DEPTH} levels"
             return
         self._seen.add(path)
         module, text = _parse(self.tree, path)

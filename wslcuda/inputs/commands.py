@@ -194,7 +194,7 @@ def _split(blocks: list[_Block], path: str, tree: Tree) -> list[Command]:
 
 def _split_line(line: str) -> Iterator[tuple[list[str], str | None]]:
     # Not < and >: a README means torch>=2 as a version, though a shell would not.
-    text = re.sub(r"^\s*(\(\w+\) )?[$>] ", "", line[:_MAX_LINE])
+    text = re.sub(r"^\s*(\(\w+\) )?[$>] ", "", line[:_MAX_LINE].replace("\N{NO-BREAK SPACE}", " "))
     text = re.sub(r"\b\w+=[{<\[][\w ]*[}>\]]", "", text)  # As CUDA_VISIBLE_DEVICES={GPU ID}.
     lexer = shlex.shlex(re.sub(r"(^|\s)#.*", "", text), posix=True, punctuation_chars=";&|(")
     lexer.whitespace_split, lexer.commenters = True, ""

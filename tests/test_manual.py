@@ -9,6 +9,7 @@ import click
 from scripts import cli_docs
 from tests import recipes
 from wslcuda import cli
+from wslcuda.cli.options import CommandWithCheck
 from wslcuda.collection import ROOT
 from wslcuda.settings.request import SETTINGS, format_flag
 
@@ -45,6 +46,8 @@ def require_valid_usage(words):
     context = click.Context(cli.verbs)
     verb = cli.verbs.get_command(context, words[0])
     assert verb, words
+    if isinstance(verb, CommandWithCheck) and "--" in words:
+        words = words[: words.index("--")]
     _, left_over, _ = verb.make_parser(click.Context(verb, context)).parse_args(words[1:])
     assert left_over == [], words
 

@@ -32,5 +32,6 @@ def test_bad_usage_exits_2_with_one_json_document(words, message):
 
 @pytest.mark.parametrize("verb", ["up", "pick"])
 def test_help_lists_every_setting(verb):
-    words = run(verb, "--help").stdout.replace("[PATH]", "PATH").split()
+    page = run(verb, "--help").stdout.replace("[PATH]", "PATH")
+    words = [*page.split(), *["-- COMMAND"] * ("[-- COMMAND...]" in page)]
     assert [name for name in list_settings(verb) if format_flag(name) not in words] == []

@@ -15,6 +15,7 @@ from wslcuda.target.installers import git_dates
 
 from tests.projects.test_expected import commit
 from wslcuda.solve.joint import mending
+from wslcuda.solve.joint.releases import PackageIndex
 
 # By package, version and day, the files of each release.
 RELEASES = {
@@ -31,7 +32,7 @@ RELEASES = {
 
 
 @pytest.fixture(scope="module")
-def uv(tmp_path_factory):
+def index(tmp_path_factory):
     root = tmp_path_factory.mktemp("index")
     for (name, version, year), files in RELEASES.items():
         (root / name).mkdir(exist_ok=True)
@@ -46,7 +47,7 @@ def uv(tmp_path_factory):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         link = SimpleNamespace(call=lambda function, **arguments: function(**arguments))
         url = f"http://127.0.0.1:{server.server_port}"
-        yield SimpleNamespace(link=link, index_url=url, wheel_platforms="linux")
+        yield PackageIndex(link, url, "linux")
         server.shutdown()
 
 
@@ -90,20 +91,20 @@ def check(venv, project):
         ("import nosuchmodule", []),
     ],
 )
-def test_a_failure_in_a_dependency_leads_to_bounds(venv, uv, code, bounds):
+def test_a_failure_in_a_dependency_leads_to_bounds(venv, index, code, bounds):
     install(venv, "six", "2.1", RELEASES["six", "2.1", "2024"])
     install(venv, "user", "0.1", {"user.py": code})
     [failure] = project_checks.find_failures(build_project(("user", "")), str(venv), None)
-    found = mending.list_bounds(failure, {"six": "2.1", "user": "0.1"}, "3.11", uv)
+    found = mending.list_bounds(failure, {"six": "2.1", "user": "0.1"}, "3.11", index)
     assert [each.name + each.specifier for each in found] == bounds
 
 
-def test_the_projects_own_line_is_the_evidence_and_a_typo_has_no_bound(venv, uv):
+def test_the_projects_own_line_is_the_evidence_and_a_typo_has_no_bound(venv, index):
     install(venv, "six", "2.1", RELEASES["six", "2.1", "2024"])
 
     def find(name):
         [failure] = project_checks.find_failures(build_project(("six", name)), str(venv), None)
-        return [each.why for each in mending.list_bounds(failure, {"six": "2.1"}, "3.11", uv)]
+        return [each.why for each in mending.list_bounds(failure, {"six": "2.1"}, "3.11", index)]
 
     assert find("old") == ["main.py, line 1 needs six.old, which six 2.0 no longer has"]
     assert find("odl") == []

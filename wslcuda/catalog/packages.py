@@ -15,6 +15,8 @@ class Need(Struct, frozen=True):
     cuda: int | None = None
     cudnn: int | None = None
     torch: str = ""
+    newest_cuda: str | None = None
+    """The last series for which it has a library."""
 
 
 class Ceiling(Struct, frozen=True):
@@ -25,6 +27,27 @@ class Ceiling(Struct, frozen=True):
     on: str
     specifier: str
     why: str
+    mended: str | None = None
+    """Its first versions that do."""
+
+
+class Change(Struct, frozen=True):
+    """A release, of a package or of Python, has broken these uses in a way that no file shows."""
+
+    name: str
+    since: str
+    day: str
+    uses: list[str]
+    what: str = ""
+    """What it does to them, unless it has removed them."""
+    message: str = ""
+    """A pattern for how that shows in a log, in lower case."""
+    instead: str = ""
+    """The way forward for the code."""
+
+    @property
+    def is_removal(self) -> bool:
+        return not self.what
 
 
 class FirstPatch(Struct, frozen=True):
@@ -42,11 +65,14 @@ class SystemLibrary(Struct, frozen=True):
     apt: str
     has_t64: bool = False
     """Whether the package's name ends in t64 since Debian 13 and Ubuntu 24.04."""
+    is_for_builds: bool = False
+    """Whether they need it only to be built from source."""
 
 
 class Corrections(Struct, frozen=True):
     needs: list[Need]
     ceilings: list[Ceiling]
+    changes: list[Change]
     built_for_pypi_torch: list[str]
     floors: dict[str, str]
     """Before these, a package pinned no torch, so a resolver falls back to it."""
@@ -81,6 +107,10 @@ class CondaNames(Struct, frozen=True):
 @cache
 def load_corrections() -> Corrections:
     return catalog.load("packages", Corrections)
+
+
+def find_change(use: str) -> Change | None:
+    return next((each for each in load_corrections().changes if use in each.uses), None)
 
 
 @cache

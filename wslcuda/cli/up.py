@@ -60,7 +60,10 @@ def command(
 
 def _show_one(host: HostReport, display: Display) -> None:
     if host.log:
-        display.print_lines(["", *views.format_checks(host.checks), ""] if host.checks else [""])
+        # For a project they are many, and the outcome counts those that passed.
+        is_project = host.stack and (host.stack.files or host.stack.requested)
+        shown = [each for each in host.checks if each.result != "passed" or not is_project]
+        display.print_lines(["", *views.format_checks(shown), ""] if shown else [""])
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
         display.print_lines([output.adapt_commands("To take back what it changed: wslcuda undo")])

@@ -111,7 +111,7 @@ def list_missing_libraries(goal: DesiredState) -> dict[str, str]:
         library.apt + ("t64" if library.has_t64 and has_t64 else ""): f"{user} needs {library.file}"
         for library in packages.load_corrections().system_libraries
         for user in library.needed_by
-        if user in names
+        if user in (goal.stack.builds if library.is_for_builds else names)
     }
     if any("git+" in spec for spec in goal.constraints.additions):
         needed["git"] = "a requirement comes from a repository"

@@ -1,6 +1,7 @@
 """Plan the virtual environment: torch, its companions, and the user's further packages."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypedDict, cast
 
 import msgspec
@@ -70,6 +71,36 @@ def build_variables(goal: DesiredState) -> RoleVariables:
 
 def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables = _build_variables(goal)
+    unasked = _list_unasked(goal, variables, link)
+    if unasked and goal.request.prune:
+        variables["resolution"] = variables.get("resolution", {}) | {"prune": unasked}
+    change = _plan(goal, variables, before, link)
+    if unasked and not goal.request.prune:
+        names, command = (
+            ", ".join(shorten(unasked)).rstrip("."),
+            goal.request.format_command(prune=True),
+        )
+        warning = f"Nothing asks for these any more: {names}. To remove them: {command}"
+        return replace(change, warnings=[*change.warnings, warning])
+    return change
+
+
+def _list_unasked(goal: DesiredState, variables: TorchVariables, link: Link) -> list[str]:
+    state, solved = goal.machine.get_venv_state(variables["venv"]), goal.solution.resolution
+    note = solved.note if solved else None
+    is_known = (note and goal.request.path) or goal.request.lock
+    if link.is_replay or not (is_known and goal.request.path and "resolution" in state):
+        return []
+    from wslcuda.target.envs import unasked
+
+    specs = [
+        *venv_state.list_specs(_build_options(variables, goal)),
+        *(note["names"] if note else []),
+    ]
+    return link.call(unasked.observe, venv=state["path"], specs=specs, user=variables["user"])
+
+
+def _plan(goal: DesiredState, variables: TorchVariables, before: Expected, link: Link) -> Change:
     wanted = cast(
         Target, {**_build_options(variables, goal), "toolchain": _predict_toolchain(goal, before)}
     )
@@ -350,6 +381,7 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
         Step("torch", "install", drift.extras),
         Step("torch", "add", added, f"to {venv}{stays}"),
         Step("torch", "remove", removals, "it is not of this set"),
+        Step("torch", "remove", drift.unasked, "nothing asks for them any more"),
         *_list_repairs(drift),
         Step("torch", "write", drift.files, f"in {venv}"),
         *steps.list_cudnn_link_steps("torch", machine.get_venv_state(venv)),

@@ -12,6 +12,7 @@ from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings import values
 from wslcuda.solve import solver
 from wslcuda.target.checks import known_limits
+from wslcuda.target.envs import venv_state
 
 if TYPE_CHECKING:
     from wslcuda.target.checks.project_checks import Project
@@ -83,9 +84,16 @@ def run_directly(variables: Mapping[str, object], link: Link) -> Mapping[str, ob
     return link.call(stack_checks.converge, options=options, check=False)
 
 
-def build_proofs(goal: DesiredState, checks: ExtraChecks) -> dict[str, str]:
+def build_proofs(goal: DesiredState, checks: ExtraChecks, link: Link) -> dict[str, str]:
     """Return what the record keeps once the checks have passed."""
-    return _build_proofs(goal, _build_variables(goal, checks))
+    variables, venv = _build_variables(goal, checks), goal.stack.venv
+    is_read = venv and variables.get("project")
+    installed = (
+        link.call(venv_state.list_versions, path=venv, user=variables["user"])
+        if is_read and venv
+        else {}
+    )
+    return _build_proofs(goal, variables, installed)
 
 
 def build_project(goal: DesiredState) -> "Project | None":
@@ -148,12 +156,16 @@ def _has_unchosen_limit(goal: DesiredState) -> bool:
 
 def _is_proven(goal: DesiredState, variables: VerifyVariables) -> bool:
     # A pass on the GPUs also answers a run that does not ask for them.
-    asked, on_gpus = _build_proofs(goal, variables), _build_proofs(goal, variables | {"gpu": True})
+    installed = goal.machine.get_venv_state(goal.stack.venv or "").get("packages", {})
+    asked = _build_proofs(goal, variables, installed)
+    on_gpus = _build_proofs(goal, variables | {"gpu": True}, installed)
     recorded = goal.machine.record.proofs
     return all(recorded.get(key) in (asked[key], on_gpus[key]) for key in asked)
 
 
-def _build_proofs(goal: DesiredState, variables: VerifyVariables) -> dict[str, str]:
+def _build_proofs(
+    goal: DesiredState, variables: VerifyVariables, installed: Mapping[str, str]
+) -> dict[str, str]:
     """Give each optional part its own proof, so that leaving it out needs no new one."""
     parts = list(variables["extra_toolkits"])
     if variables.get("cudnn"):
@@ -166,7 +178,9 @@ def _build_proofs(goal: DesiredState, variables: VerifyVariables) -> dict[str, s
     proofs = dict.fromkeys(keys, _hash_stack(goal.machine, variables))
     if project := variables.get("project"):  # A line that has only moved needs no new proof.
         needs = sorted([need["module"], need["name"]] for need in project["needs"])
-        proofs[f"{key}\nproject"] = _hash([proofs[key], needs, sorted(project["generated"])])
+        proofs[f"{key}\nproject"] = _hash(
+            [proofs[key], needs, sorted(project["generated"]), installed]
+        )
     return proofs
 
 

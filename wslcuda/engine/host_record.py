@@ -28,7 +28,7 @@ def remember_mirrors(record: Record, plan: InstallPlan, link: Link) -> Record:
 
 
 def store_proofs(record: Record, plan: InstallPlan, link: Link) -> None:
-    proofs = record.proofs | verify.build_proofs(plan.goal, plan.after.checks)
+    proofs = record.proofs | verify.build_proofs(plan.goal, plan.after.checks, link)
     store(msgspec.structs.replace(record, proofs=proofs), plan.machine, link)
 
 

@@ -63,7 +63,9 @@ def plan_again(
     held, stuck = list(stack.held), []
     with uv.open_resolver(goal.request, goal.machine, host.link, emit) as resolver:
         for failure in {each["error"]: each for each in failures}.values():
-            for bound in mending.list_bounds(failure, stack.resolved, str(stack.python), resolver):
+            for bound in mending.list_bounds(
+                failure, stack.resolved, str(stack.python), resolver.pypi
+            ):
                 if any(
                     (each.name, each.specifier) == (bound.name, bound.specifier) for each in held
                 ):

@@ -46,6 +46,7 @@ def solve_goal(
     emit: Emit = lambda _: None,
 ) -> DesiredState:
     """Solve for the stack. A driver that is asked for limits that, so it is chosen first."""
+    request = remembered.add_project_settings(request, machine)
     constraints, chosen = entry.read_constraints(request, machine, link), None
     if request.install_driver:
         machine = driver.add_pci_gpus(machine)

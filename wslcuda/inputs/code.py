@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from wslcuda.catalog import packages
 from wslcuda.inputs import commands
 from wslcuda.inputs.tree import Tree, join, list_upwards
 
@@ -42,6 +43,7 @@ class Walk:
     variables: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
     """Each module of the project's own that has no file, with the place that imports it."""
+    changed_uses: dict[str, str] = field(default_factory=dict)
     empty_roots: list[str] = field(default_factory=list)
     """The empty submodules that the code puts on Python's path."""
     _roots: list[str] = field(default_factory=list)
@@ -68,6 +70,8 @@ class Walk:
         module, text = _parse(self.tree, path)
         if "sys.path" in text:
             self._roots += self._list_added_roots(module, path)
+        for use, line in _list_changed_uses(module, text):
+            self.changed_uses.setdefault(use, self.tree.show(path, line))
         aliases: dict[str, str] = {}
         self._depth += 1
         for node in _walk_certain(module, is_entry):
@@ -208,6 +212,26 @@ def _walk_certain(module: ast.Module, is_entry: bool) -> Iterator[ast.AST]:
                 yield node
             inner += ast.iter_child_nodes(node)
         waiting += reversed(inner)
+
+
+def _list_changed_uses(module: ast.Module, text: str) -> Iterator[tuple[str, int]]:
+    """Yield each use of a name that the catalog knows to have changed, with its line."""
+    uses = {use for change in packages.load_corrections().changes for use in change.uses}
+    endings = {use.rpartition(".")[2] for use in uses}
+    if "weights_only" in text:
+        uses.discard("torch.load")
+    if not re.search(rf"\b(np|numpy|Image|torch)\.({'|'.join(endings)})\b", text):
+        return
+    aliases: dict[str, str] = {}
+    for node in ast.walk(module):  # By depth, so a file's imports come before their uses.
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            aliases |= {each.asname or each.name: start + each.name for each in node.names}
+        elif isinstance(node, ast.Attribute) and node.attr in endings:
+            first = ast.unparse(node.value)
+            use = f"{aliases.get(first)}.{node.attr}"
+            if use in uses and not _is_set(re.escape(first), node.attr, text):
+                yield use, node.lineno
 
 
 def _is_set(alias: str, attribute: str, text: str) -> bool:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from wslcuda.target.checks.project_checks import Project
 
 
+EARLIER = "an earlier --with, which --with none takes back"
+
+
 class Line(Struct, frozen=True):
     text: str
     """One requirement, as a requirements file would have it."""
@@ -47,7 +50,7 @@ class Line(Struct, frozen=True):
 
     @property
     def is_typed(self) -> bool:
-        return self.source == "--with"
+        return self.source in ("--with", EARLIER)
 
     def __str__(self) -> str:
         return f"{self.source}: {self.conda or self.text.partition(' --hash')[0]}"
@@ -145,6 +148,8 @@ class Declared(Struct, kw_only=True):
     entries: list[str] = []
     code: "Project | None" = None
     """What those scripts need of other packages."""
+    changed_uses: dict[str, str] = {}
+    """What their files use, in whichever branch, of the names that some release has changed."""
     unknown_modules: dict[str, str] = {}
     """Those of their modules that no known package holds, each with the place that imports it."""
     warnings: list[str] = []

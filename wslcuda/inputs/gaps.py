@@ -132,7 +132,7 @@ def fill(declared: Declared, reading: Reading, request: Request) -> None:
     declared.files += dict.fromkeys(
         sources or ([] if declared.files else map(tree.show, reading.entries))
     )
-    declared.entries = reading.entries
+    declared.entries, declared.changed_uses = reading.entries, walk.changed_uses
     declared.idle_since, declared.is_dated_by_git = (
         tree.survey["idle_since"],
         tree.survey["is_dated_by_git"],

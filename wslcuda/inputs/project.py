@@ -14,7 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from wslcuda import lockfile
 from wslcuda.catalog import modules
 from wslcuda.inputs import conda_files, gaps, lock_files, locked_lines, reader, specs
-from wslcuda.inputs.declared import Declared, Line, Package
+from wslcuda.inputs.declared import EARLIER, Declared, Line, Package
 from wslcuda.inputs.gaps import Reading
 from wslcuda.inputs.reader import Reader
 from wslcuda.inputs.requirements_txt import EVERY, Parser
@@ -56,7 +56,7 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     is_typed = "with_" not in request.from_project_file
     for spec in request.with_:
         (replace(parser, folder="") if is_typed else parser).add_line(
-            " ".join(spec.split()), "--with"
+            " ".join(spec.split()), EARLIER if spec in request.earlier_with else "--with"
         )
     offered: set[str] = set()
     for path in map(user_files.expand_home, request.requirement):

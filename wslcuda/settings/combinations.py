@@ -1,12 +1,18 @@
 """Reconcile the settings that imply or exclude one another, before a Request is handed out."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 from wslcuda.catalog import cuda
 from wslcuda.results import UsageError
 from wslcuda.settings import values
-from wslcuda.settings.request import REMEMBERED_MIRRORS, Request, format_flag
+from wslcuda.settings.request import (
+    REMEMBERED_BY_A_PROJECT,
+    REMEMBERED_MIRRORS,
+    Request,
+    format_flag,
+)
 from wslcuda.target.apt import package_names
 
 _NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda", "docker")
@@ -23,6 +29,7 @@ _EXCLUDED = {
         "install_driver",
         "kernel",
         "docker",
+        "prune",
     ),
     "no_system": ("cudnn", "local_installer", "docker"),
     "rootless": _NOT_IN_A_HOME,
@@ -54,11 +61,19 @@ def find_outranked(typed: list[str]) -> set[str]:
     return outranked
 
 
-def reconcile(request: Request) -> Request:
+def _take_out_nones(request: Request) -> Request:
     forgotten: dict[str, Any] = {
         name: None for name in REMEMBERED_MIRRORS if getattr(request, name) == "none"
     }
-    request = replace(request, **forgotten, forgotten_mirrors=tuple(forgotten))
+    for name in REMEMBERED_BY_A_PROJECT if request.path else ():
+        given = getattr(request, name)
+        if rest := [each for each in given if os.path.basename(each) == "none"]:
+            forgotten[name] = tuple(each for each in given if each not in rest)
+    return replace(request, **forgotten, forgotten=tuple(forgotten))
+
+
+def reconcile(request: Request) -> Request:
+    request = _take_out_nones(request)
     request = _reconcile_local_installer(_reconcile_tools(_reconcile_routes(request)))
     if request.torch == "latest":
         is_upgrade = request.upgrade or (request.verb == "up" and not request.locked)
@@ -111,7 +126,7 @@ def _reconcile_routes(request: Request) -> Request:
 
 
 def _reconcile_tools(request: Request) -> Request:
-    for name in ("entry", "command"):
+    for name in ("entry", "command", "prune"):
         if name in request.typed and not request.path:
             raise UsageError(
                 f"{format_flag(name)} needs a project", "Name its folder, such as: wslcuda up ."

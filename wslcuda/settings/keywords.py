@@ -72,6 +72,7 @@ class UseSettings(_ForUseAndPick, total=False):
     cudnn: bool | _Version | None
     local_installer: bool | _Path | None
     local_installer_sha256: str | None
+    prune: bool | None
     kernel: bool | None
     wheel: _Path | Sequence[_Path] | None
     installer: Literal["uv", "pip"] | None

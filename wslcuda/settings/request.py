@@ -271,7 +271,7 @@ class Request:
         (),
         values.parse_texts,
         PACKAGES,
-        "A further package, such as Pillow==9.1.1. Repeats.",
+        "A further package, such as Pillow==9.1.1. Repeats. A project keeps it, until --with none.",
         "SPEC",
         repeats=True,
         in_project=True,
@@ -325,6 +325,9 @@ class Request:
         "Move the fewest pins that keep the project from this GPU. Its files stay as they are.",
         in_project=True,
         verbs=UP + PICK,
+    )
+    prune: bool = _declare_switch(
+        PACKAGES, "Remove what wslcuda installed for PATH, and nothing asks for any more."
     )
     kernel: bool = _declare_switch(PACKAGES, "Also register the environment as a Jupyter kernel.")
     build: str | None = _declare(
@@ -625,8 +628,10 @@ class Request:
     """The settings that ./wslcuda.yml gave."""
     project_root: str | None = None
     """The folder of the project whose files this request names."""
-    forgotten_mirrors: tuple[str, ...] = ()
-    """The settings that were given as none, so that an earlier run's mirror does not count."""
+    forgotten: tuple[str, ...] = ()
+    """The settings that were given as none, so that an earlier run's value does not count."""
+    earlier_with: tuple[str, ...] = ()
+    """Those of `with_` that an earlier run of this project was given."""
 
     @property
     def is_for_libtorch(self) -> bool:
@@ -653,9 +658,11 @@ class Request:
             }
             return self.before_relay.format_command(**changes | given_mirrors)
         given = {
-            name: "none" if name in self.forgotten_mirrors else getattr(self, name)
+            name: getattr(self, name) or ("none" if name in self.forgotten else getattr(self, name))
             for name in self.typed
         } | changes
+        if isinstance(specs := given.get("with_"), tuple):
+            given["with_"] = tuple(spec for spec in specs if spec not in self.earlier_with)
         if given.get("cuda") and "cuda" in self.typed:
             others = list_values(given.get("extra_toolkits", self.extra_toolkits))
             given["cuda"] = tuple(dict.fromkeys([given["cuda"], *others]))
@@ -670,6 +677,7 @@ class Request:
 
 
 REMEMBERED_MIRRORS = ("cuda_mirror", "torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror")
+REMEMBERED_BY_A_PROJECT = ("with_", "requirement", "extra", "entry")
 SETTINGS: dict[str, Setting] = {
     declared.name: declared.metadata["setting"] for declared in fields(Request) if declared.metadata
 }

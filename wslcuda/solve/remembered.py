@@ -1,17 +1,20 @@
 """Fill what the constraints leave open from the user's record, which ranks below them all."""
 
 import itertools
+import os
 import re
 from dataclasses import replace
 from typing import Any
 
 from wslcuda.catalog import cuda, torch
+from wslcuda.inputs.declared import EARLIER, Declared
 from wslcuda.machine.model import Machine, Remembered
 from wslcuda.settings import values
-from wslcuda.settings.request import REMEMBERED_MIRRORS, SETTINGS, Request
+from wslcuda.settings.request import REMEMBERED_BY_A_PROJECT, REMEMBERED_MIRRORS, SETTINGS, Request
 from wslcuda.solve import toolkits
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
+from wslcuda.target.base import distributions, shell, user_files
 from wslcuda.target.toolchain import store
 
 _RECORD = "the record of earlier runs"
@@ -49,7 +52,7 @@ def add_mirrors(request: Request, machine: Machine) -> Request:
     if request.before_relay or not machine.owner.is_caller:
         return request
     given = [name for name in REMEMBERED_MIRRORS if getattr(request, name)]
-    kept: dict[str, Any] = _drop_mirrors(machine, [*given, *request.forgotten_mirrors])
+    kept: dict[str, Any] = _drop_mirrors(machine, [*given, *request.forgotten])
     return replace(request, **{name: kept[name] for name in kept if not getattr(request, name)})
 
 
@@ -60,7 +63,7 @@ def update_mirrors(request: Request, machine: Machine) -> dict[str, str]:
     typed = {name: getattr(request, name) for name in REMEMBERED_MIRRORS if name in request.typed}
     urls = {name: url for name, url in typed.items() if url and "://" in url}
     key = {"cuda_key": request.cuda_key} if "cuda_mirror" in urls and request.cuda_key else {}
-    return _drop_mirrors(machine, [*urls, *request.forgotten_mirrors]) | urls | key
+    return _drop_mirrors(machine, [*urls, *request.forgotten]) | urls | key
 
 
 def _drop_mirrors(machine: Machine, dropped: list[str]) -> dict[str, str]:
@@ -68,6 +71,47 @@ def _drop_mirrors(machine: Machine, dropped: list[str]) -> dict[str, str]:
     names = {*REMEMBERED_MIRRORS} - {*dropped}
     names |= {"cuda_key"} if "cuda_mirror" in names else set()
     return {name: value for name, value in machine.record.mirrors.items() if name in names}
+
+
+def add_project_settings(request: Request, machine: Machine) -> Request:
+    """Fill in the files, extras and scripts that a project's last run named, and add its --with."""
+    state = machine.get_venv_state(machine.resolve_in_home(request.venv or "/"))
+    if not request.path or request.lock or request.bundle or "resolution" not in state:
+        return request
+    asked = state["resolution"].get("asked", {})
+    kept: dict[str, Any] = {
+        name: tuple(asked.get(name, ()))
+        for name in REMEMBERED_BY_A_PROJECT
+        if name not in request.forgotten and (name == "with_" or not getattr(request, name))
+    }
+    named = {distributions.parse_name(spec) or spec for spec in request.with_}
+    earlier = tuple(
+        spec
+        for spec in kept.pop("with_", ())
+        if (distributions.parse_name(spec) or spec) not in named
+    )
+    # A file may have been deleted since. Only this machine's are kept.
+    for name in kept.keys() & {"requirement", "entry"}:
+        folder = user_files.expand_home(request.path)
+        kept[name] = tuple(
+            each for each in kept[name] if os.path.exists(os.path.join(folder, each))
+        )
+    return replace(request, **kept, with_=(*earlier, *request.with_), earlier_with=earlier)
+
+
+def list_project_settings(request: Request, declared: Declared) -> dict[str, list[str]]:
+    """Return what the project's next run takes over. A URL with a login or a token is not kept."""
+    is_new = "with_" in request.typed
+    lines = (
+        line for line in declared.lines if line.source == EARLIER or (is_new and line.is_typed)
+    )
+    asked = {"with_": [line.text for line in lines if shell.redact(line.text) == line.text]}
+    for name in REMEMBERED_BY_A_PROJECT[1:]:
+        if name not in request.from_project_file:
+            asked[name] = [
+                each for each in getattr(request, name) if not user_files.is_own_descriptor(each)
+            ]
+    return {name: items for name, items in asked.items() if items and request.path}
 
 
 def was_rootless(request: Request, machine: Machine) -> bool:

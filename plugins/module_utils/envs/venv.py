@@ -66,7 +66,8 @@ def install(options: Options, check: bool) -> Changes:
         state["damage"] = found if check else damage.try_edits(path, found)
     drift = venv_state.find_drift(state, wanted)
     result: Changes = {
-        "removed": [f"{name} {old}" for name, (old, _) in drift.packages.items() if old],
+        "removed": [f"{name} {old}" for name, (old, _) in drift.packages.items() if old]
+        + drift.unasked,
         "added": _list_added(drift),
     }
     if check or not (result["added"] or result["removed"]):

@@ -117,7 +117,9 @@ def install(
         pins = wanted.get("resolution", {}).get("pins") or (versions if is_only_repair else {})
         installer.hold(pins)
         changing = [*drift.packages, *extra_packages.list_unmet_specs(state, wanted["additions"])]
-        log = bound_packages.install(installer, wanted, state, changing, are_built=False)
+        # First, so that what a new URL turns out to need comes back.
+        log = installer.uninstall(drift.unasked) if drift.unasked else ""
+        log += bound_packages.install(installer, wanted, state, changing, are_built=False)
         log += _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
         # If the additions fail, a first torch stays. One that replaced another is rolled back.

@@ -17,6 +17,7 @@ class _Later(TypedDict, total=False):
     origins: Dict[str, str]  # A digest of the index of each package that is not PyPI's.
     unlocked: Dict[str, str]  # The versions of the project's lock that could not be had.
     overridden: List[str]
+    asked: Dict[str, List[str]]  # The settings that the project's next run takes over.
     held: List[Dict[str, str]]  # The bounds of our own, each with a name, a specifier and a why.
 
 
@@ -36,6 +37,7 @@ class Resolution(Sources, total=False):
     hashed: Dict[str, str]  # The pin of each package whose file has to have one of some hashes.
     constraints: List[str]  # For what a URL or a folder turns out to need.
     without_dependencies: List[str]  # The additions whose own requirements are additions too.
+    prune: List[str]  # The packages to remove first.
     note: Optional[ResolutionNote]
 
 

@@ -8,7 +8,7 @@ import shlex
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..addons import addon_notes
-from ..base import distributions, files, layout, system
+from ..base import as_user, distributions, files, layout, system
 from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import pythons, wheel_names
@@ -31,10 +31,11 @@ class Drift(NamedTuple):
     is_cut_short: bool
     addons: Dict[str, str]  # Why each has to be made again.
     damage: Damage
+    unasked: List[str]
 
     @property
     def needs_uv(self) -> bool:
-        missing = self.packages or self.extras or self.additions or self.addons
+        missing = self.packages or self.extras or self.additions or self.addons or self.unasked
         return bool(self.create or missing or self.is_cut_short or self.damage["broken"])
 
 
@@ -84,6 +85,10 @@ def observe(path: str) -> VenvState:
             for name in compiler.build_links(0)
         },
     }
+
+
+def list_versions(path: str, user: Optional[str]) -> Dict[str, str]:
+    return as_user.call(system.find_owner(user), observe, path).get("packages", {})
 
 
 def read_activation(path: str, python: str) -> Optional[Tuple[List[str], Dict[str, str]]]:
@@ -168,6 +173,9 @@ def find_drift(state: VenvState, wanted: Target) -> Drift:
         links=state.get("missing_links", []),
         addons=_find_stale_addons(state, wanted),
         damage=state.get("damage") or Damage(broken={}, edited={}),
+        unasked=[
+            name for name in wanted.get("resolution", {}).get("prune", []) if name in installed
+        ],
     )
 
 

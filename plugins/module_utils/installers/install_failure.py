@@ -35,6 +35,15 @@ def is_unsolvable(problem: Problem) -> bool:
     return problem.code == "install-failed" and bool(_UNSOLVABLE.search(problem.log))
 
 
+def is_failed_build(problem: Problem) -> bool:
+    return problem.code == "install-failed" and bool(_extract_build_output(problem.log))
+
+
+def find_failed_pin(log: str) -> str:
+    """Return NAME==VERSION of the source archive that uv could not build, if it was one."""
+    return "".join(re.findall(r"Failed to build\s+`([\w.-]+==[\w.!]+)`", log)[:1])
+
+
 def list_too_new(output: str) -> List[str]:
     """List the packages that uv says it would have needed a later upload of."""
     return re.findall(r"`([\w.-]+)`\s+was\s+filtered\s+by\s+`exclude-newer`", output)

@@ -24,7 +24,7 @@ from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..net import network
 from ..tomli import loads
-from . import index_config, install_failure, source_archives, uv_download
+from . import index_config, install_failure, source_archives, uv, uv_download
 from .installer_options import InstallerOptions, LockedWheel, Sources
 from .uv import ANY_INDEX, NEWEST_OF_BOTH, Uv, build_source_arguments
 
@@ -120,11 +120,7 @@ def build_question(python: str, requirements: List[str], platform: str = "") -> 
 
 
 def find_default_index(workspace: Workspace) -> str:
-    """Return PyPI's own URL, as uv has it."""
-    argv = [str(workspace["options"]["uv"]), "pip", "compile", "--no-config", "--no-cache", "-"]
-    env = {name: value for name, value in shell.build_environment().items() if name[:3] != "UV_"}
-    result = shell.run([*argv, "--emit-index-url", "--no-python-downloads"], env, 20)
-    return "".join(re.findall(r"--index-url (\S+)", result.out)[:1])
+    return uv.find_default_index(str(workspace["options"]["uv"]))
 
 
 def read_requirements(venv: str, names: List[str], user: Optional[str]) -> Dict[str, List[str]]:

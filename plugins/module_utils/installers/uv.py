@@ -1,6 +1,7 @@
 """Have uv install wheels and Pythons. `resolver` asks it which."""
 
 import contextlib
+import glob
 import json
 import os
 import re
@@ -19,7 +20,7 @@ from ..base import (
 )
 from ..base.problem import Problem
 from ..net import network
-from . import index_config, install_failure, torch_index
+from . import index_config, install_failure, torch_index, wheel_reading
 from .installer_options import InstallerOptions, LockedWheel, Sources
 
 # Any of these could make uv install something other than the plan showed, or unverified.
@@ -32,6 +33,10 @@ ANY_INDEX = ("--index-strategy", "unsafe-first-match")
 # Both indexes are trusted, and torch's has stale versions of what it mirrors.
 NEWEST_OF_BOTH = ("--index-strategy", "unsafe-best-match")
 PYTHON_RELEASES = "https://github.com/astral-sh/python-build-standalone/releases/download"
+_NEW_TOOLS = [
+    f"--exclude-newer-package={name}=false"
+    for name in ("setuptools", "wheel", "cython", "packaging")
+]
 _AMOUNT = r"([\d.]+) ?([KMG]?)i?B"
 _SCALE = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _BAR = re.compile(rf"(\S+) +-+ +{_AMOUNT}/{_AMOUNT}")
@@ -138,15 +143,49 @@ class Uv:
         if sources.get("is_lenient"):
             arguments += ANY_INDEX
         arguments += build_source_arguments(sources)
+        built_alone = {""}
         while True:
             try:
                 with self._using(sources, specs):
                     return self._run_streaming(arguments, None, describe_failure(specs))
             except Problem as problem:
                 remedy = self._find_remedy(problem.log, sources, constraints)
-                if not remedy or remedy[0] in arguments:
+                pin = install_failure.find_failed_pin(problem.log)
+                if remedy and remedy[0] not in arguments:
+                    arguments += remedy
+                elif pin not in built_alone and self._build_in_its_time(pin, specs, sources):
+                    built_alone.add(pin)
+                elif _NEW_TOOLS[0] not in arguments and _may_need_new_tools(problem, sources):
+                    arguments += _NEW_TOOLS
+                else:
                     raise
-                arguments += remedy
+
+    def _build_in_its_time(self, pin: str, specs: Sequence[str], sources: Sources) -> bool:
+        """Install a source archive with the setuptools, Cython and NumPy of its day, if that works.
+
+        Those have to run on this Python, so the day is not before that had wheels of them.
+        """
+        has_terms = any(" --hash" in spec for spec in specs) or sources.get("config_settings")
+        if has_terms or names_other_servers([], sources) or sources.get("without_pypi"):
+            return False
+        name, _, version = pin.partition("==")
+        index = self._mirror or find_default_index(self._program)
+        listed = wheel_reading.list_files(index, [name])[name] or []
+        days = [file["day"] for file in listed if f"-{version}." in file["name"] and file["day"]]
+        sites = glob.glob(glob.escape(self.root) + "/lib/python3.*")
+        minors = [int(minor) for minor in re.findall(r"python3\.(\d+)t?$", "".join(sites[:1]))]
+        if not (days and minors):
+            return False
+        day = max(min(days), f"{2012 + minors[0]}-03-01")  # 3.8 came out late in 2019, and so on.
+        arguments = ["pip", "install", "--python", layout.get_python(self.root), "--no-deps"]
+        arguments += [f"--exclude-newer={day}T23:59:59Z", "--", pin]
+        try:
+            self._run_streaming(arguments, None, "could not build " + pin)
+        except Problem as problem:
+            if problem.code == "interrupted":
+                raise
+            return False
+        return True
 
     def install_wheel(self, path: str, pin: str) -> str:
         """Install one file by its pin. uv's cache would take it for any other of that name."""
@@ -295,6 +334,19 @@ class Prefetcher(Uv):
         is_free_threaded = version.endswith("t")
         python = [version] if is_free_threaded else [sys.executable, "--python-version", version]
         return ["pip", "install", "--no-build", "--prefix", self.root, "--python", *python]
+
+
+def _may_need_new_tools(problem: Problem, sources: Sources) -> bool:
+    """A date's setuptools may not run on this Python, or know no editable install."""
+    return bool(sources.get("as_of")) and install_failure.is_failed_build(problem)
+
+
+def find_default_index(program: str) -> str:
+    """Return PyPI's own URL, as uv has it."""
+    argv = [program, "pip", "compile", "--no-config", "--no-cache", "-"]
+    env = {name: value for name, value in shell.build_environment().items() if name[:3] != "UV_"}
+    result = shell.run([*argv, "--emit-index-url", "--no-python-downloads"], env, 20)
+    return "".join(re.findall(r"--index-url (\S+)", result.out)[:1])
 
 
 def names_other_servers(specs: Sequence[str], sources: Sources) -> bool:

@@ -2,8 +2,10 @@
 
 import io
 import re
+import tarfile
 import zipfile
-from typing import Dict, List, Optional
+from functools import lru_cache
+from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 from urllib.parse import unquote, urljoin
 
 from ..base import background
@@ -11,7 +13,10 @@ from ..base.typed import TypedDict
 from ..net import http_client, network, pages
 
 _PAGE_TYPES = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
-_MAX_BYTES = 64 << 20  # Of a page, of a module, and of a wheel from a server without ranges.
+_MAX_BYTES = 64 << 20  # Of a page, and of a range.
+_MAX_WHOLE = 12 << 20  # Of a source archive, and of a wheel from a server without ranges.
+_MAX_MODULE = 4 << 20
+_LIMIT_S = 10
 _CHUNK = 256 << 10
 
 
@@ -22,7 +27,9 @@ class File(TypedDict):
 
 
 class Module(TypedDict):
-    text: Optional[str]  # None for a compiled module, or a folder without __init__.py.
+    text: Optional[
+        str
+    ]  # None if it is compiled, or a folder without __init__.py. A lazy one's stub.
     children: List[str]
 
 
@@ -50,29 +57,63 @@ def list_files(index: str, names: List[str]) -> Dict[str, Optional[List[File]]]:
 
 
 def read_modules(wanted: List[List[str]]) -> List[Optional[Module]]:
-    """Read a module from each wheel, given as a URL and a dotted name. None means it has none."""
-    return list(background.map_in_threads(lambda pair: _read_module(*pair), wanted))
+    """Read a module from each file, given as a URL and a dotted name. None means it has none."""
+    urls = list(dict.fromkeys(url for url, _ in wanted))
+
+    def read_from(url: str) -> Dict[str, Optional[Module]]:
+        try:
+            archive = _open(url)
+            return {name: _read_module(archive, name) for place, name in wanted if place == url}
+        except (*http_client.FAILURES, zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
+            raise http_client.explain_failure("a wheel cannot be read", url, error, None) from None
+
+    found = dict(zip(urls, background.map_in_threads(read_from, urls)))
+    return [found[url][name] for url, name in wanted]
 
 
-def _read_module(url: str, module: str) -> Optional[Module]:
-    start = re.compile(
-        r"(?:[^/]+\.data/(?:pure|plat)lib/)?" + re.escape(module.replace(".", "/")) + "([./].*)"
-    )
-    try:
-        with zipfile.ZipFile(_RemoteFile(url)) as wheel:
-            matches = filter(None, map(start.fullmatch, wheel.namelist()))
-            found = {
-                match.group(1): match.group(0)
-                for match in matches
-                if ".dist-info" not in match.group(1)
-            }
-            own = found.get("/__init__.py") or found.get(".py")
-            is_readable = own and wheel.getinfo(own).file_size <= _MAX_BYTES
-            text = wheel.read(own).decode("utf-8", "replace") if own and is_readable else None
-    except (*http_client.FAILURES, zipfile.BadZipFile) as error:
-        raise http_client.explain_failure("a wheel cannot be read", url, error, None) from None
+class _Archive(NamedTuple):
+    members: Dict[str, Tuple[str, int]]  # By its installed path, each one's own name and size.
+    read: Callable[[str], bytes]
+
+
+@lru_cache(maxsize=32)
+def _open(url: str) -> _Archive:
+    if not url.endswith(".tar.gz"):
+        wheel = zipfile.ZipFile(_RemoteFile(url))
+        sizes = {each.filename: each.file_size for each in wheel.infolist()}
+        return _Archive(_place(sizes, r"^[^/]+\.data/(pure|plat)lib/"), wheel.read)
+    page = http_client.fetch(network.get_active(), url, _MAX_WHOLE)
+    with tarfile.open(fileobj=io.BytesIO(page.body), mode="r|gz") as source:
+        code = (each for each in source if each.name.endswith(".py") and each.size < _MAX_MODULE)
+        streams = ((each.name, source.extractfile(each)) for each in code if each.isfile())
+        texts = {name: stream.read() for name, stream in streams if stream}
+    sizes = dict.fromkeys(texts, 0)
+    return _Archive(_place(sizes, r"^[^/]+/((src|lib|python)/)?"), texts.__getitem__)
+
+
+def _place(sizes: Dict[str, int], prefix: str) -> Dict[str, Tuple[str, int]]:
+    strip = re.compile(prefix).sub
+    return {strip("", name): (name, sizes[name]) for name in sizes if ".dist-info/" not in name}
+
+
+def _read_module(archive: _Archive, module: str) -> Optional[Module]:
+    stem = module.replace(".", "/")
+    starts = (stem + "/", stem + ".")
+    found = {
+        path[len(stem) :]: member
+        for path, member in archive.members.items()
+        if path.startswith(starts)
+    }
+
+    def read(*endings: str) -> Optional[str]:
+        name, size = next(filter(None, map(found.get, endings)), ("", 0))
+        is_readable = name and size <= _MAX_MODULE
+        return archive.read(name).decode("utf-8-sig", "replace") if is_readable else None
+
+    text = read("/__init__.py", ".py")
+    stub = read("/__init__.pyi", ".pyi") if text and "attach_stub" in text else None
     children = {re.split("[./]", rest)[1] for rest in found if rest[0] == "/"}
-    return {"text": text, "children": sorted(children)} if found else None
+    return {"text": stub or text, "children": sorted(children)} if found else None
 
 
 class _RemoteFile(io.BytesIO):
@@ -86,9 +127,12 @@ class _RemoteFile(io.BytesIO):
 
     def _fetch(self, span: str) -> None:
         headers = {"Range": "bytes=" + span}
-        with http_client.open_url(network.get_active(), self._url, 30, "GET", headers) as response:
-            self._chunk = response.read(_MAX_BYTES)
+        active = network.get_active()
+        with http_client.open_url(active, self._url, _LIMIT_S, "GET", headers) as response:
             given = re.match(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range") or "")
+            if not given and int(response.headers.get("Content-Length") or 0) > _MAX_WHOLE:
+                raise zipfile.BadZipFile("the server gives no ranges, and the file is large")
+            self._chunk = response.read(_MAX_BYTES if given else _MAX_WHOLE)
         self._start, self._size = map(int, given.groups()) if given else (0, len(self._chunk))
 
     def seek(self, offset: int, whence: int = 0) -> int:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import http.client
 import netrc
+import os
 import ssl
 import time
 import urllib.request
@@ -185,12 +186,19 @@ class _HttpsHandler(urllib.request.HTTPSHandler):
         self._certificates, self._deadline = settings.certificates, deadline
 
     def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
-        context = ssl.create_default_context()
-        # Python 3.13 rejects company CAs that curl and uv accept. Chain and name are still checked.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if self._certificates:
-            context.load_verify_locations(cadata=self._certificates)
+        places = (os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        context = _build_context(self._certificates, places)
         return self.do_open(self._deadline.bind(http.client.HTTPSConnection), req, context=context)
+
+
+@functools.lru_cache(maxsize=4)  # Reading the system's CAs takes longer than most requests.
+def _build_context(certificates: str, _places: object) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    # Python 3.13 rejects company CAs that curl and uv accept. Chain and name are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if certificates:
+        context.load_verify_locations(cadata=certificates)
+    return context
 
 
 class _RedirectHandler(urllib.request.HTTPRedirectHandler):

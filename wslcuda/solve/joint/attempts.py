@@ -7,20 +7,20 @@ from dataclasses import replace
 import msgspec
 from packaging.version import Version
 
-from wslcuda.catalog import packages, torch
 from wslcuda.index import LazyIndex
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line
 from wslcuda.machine.model import Machine
 from wslcuda.results import Held
 from wslcuda.settings.request import Request
-from wslcuda.solve.joint import addons, consent, idle, lines, moves, refusal, releases, report
+from wslcuda.solve.joint import addons, bounds, consent, idle, lines, moves, refusal, report
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv
 from wslcuda.solve.pins import locked
 from wslcuda.solve.solver import Solution
 
 _Attempt = Callable[[JointQuery], Solution]
+_MAX_BOUNDS = 6
 
 
 def solve(
@@ -33,7 +33,7 @@ def solve(
         return report.build_solution(query, *_solve_lines(query), key)
 
     def attempt(query: JointQuery) -> Solution:
-        query, solution = _hold_known_pairs(query, solve_lines)
+        query, solution = _hold_bounds(query, solve_lines)
         return addons.serve(query, solution, solve_lines)
 
     # A project that has been installed as of some day keeps to it when its files change.
@@ -107,15 +107,14 @@ def _confirm_guesses(query: JointQuery, installed: dict[str, str]) -> JointQuery
     if not guesses or query.request.bundle:  # A bundle has only what was confirmed.
         return query
     day, wheels, late = query.as_of or "9999", {}, dict[str, Version]()
-    for name, listed in releases.fetch(query.uv, guesses).items():
+    for name, listed in query.uv.pypi.list_releases(guesses).items():
         built = [release for release in listed or [] if release.wheels]
         if listed and built and min(release.day for release in listed) <= day:
             of_then = [release for release in built if release.day <= day]
             wheels[name] = str((of_then[-1] if of_then else built[0]).find_wheel())
             late |= {} if of_then else {name: built[0].version}
-    confirmed = releases.select_holding(
-        query.uv, {name: (wheels[name], guesses[name]) for name in wheels}
-    )
+    found = query.uv.pypi.read_modules((wheels[name], guesses[name]) for name in wheels)
+    confirmed = [name for name, module in zip(wheels, found, strict=True) if module]
     # Where it then had only source archives, its first wheel's series is the nearest.
     nearest = [Line(f"{name}=={late[name].major}.*", "its first wheel", name) for name in late]
     return replace(
@@ -128,24 +127,46 @@ def _confirm_guesses(query: JointQuery, installed: dict[str, str]) -> JointQuery
     )
 
 
-def _hold_known_pairs(query: JointQuery, solve_lines: _Attempt) -> tuple[JointQuery, Solution]:
-    """Solve, and again with each ceiling that a package is known to need and does not declare."""
+def _hold_bounds(query: JointQuery, solve_lines: _Attempt) -> tuple[JointQuery, Solution]:
+    """Solve, and again with each bound that the code or a package needs and nobody declares."""
     solution = solve_lines(query)
-    versions = {name: torch.strip_variant(each) for name, each in solution.stack.resolved.items()}
-    bounds = [
-        Held(row.on, row.specifier, f"{row.name} {versions[row.name]} {row.why}")
-        for row in packages.load_corrections().ceilings
-        if specs.admits(row.versions, versions.get(row.name, ""))
-        and row.on in versions
-        and not specs.admits(row.specifier, versions[row.on])
-    ]
-    if bounds and not query.declared.lock:
-        held = replace(query, declared=lines.hold(query.declared, bounds))
-        with contextlib.suppress(Clash):  # Then the check of the imports has the last word.
-            mended = solve_lines(held)
-            if len(mended.stack.builds) <= len(solution.stack.builds):
-                return held, mended
-    return query, solution
+    unmet: list[Held] = []
+    for _ in range(0 if query.declared.lock else _MAX_BOUNDS):
+        settled = [*unmet, *lines.list_held(query.declared)]
+        waiting = (each for each in bounds.list_choices(query, solution) if each[0] not in settled)
+        if not (choices := next(waiting, None)):
+            break
+        if found := next(
+            filter(None, (_try_bound(query, solution, each, solve_lines) for each in choices)), None
+        ):
+            query, solution = found
+        else:
+            unmet.append(choices[0])
+    still = [each[0] for each in bounds.list_choices(query, solution)] if unmet else []
+    warnings = [_explain_unmet(query, bound) for bound in unmet if bound in still]
+    return query, replace(solution, warnings=[*solution.warnings, *warnings])
+
+
+def _try_bound(
+    query: JointQuery, solution: Solution, bound: Held, solve_lines: _Attempt
+) -> tuple[JointQuery, Solution] | None:
+    """Solve with a bound. It is not worth a build of what has wheels only for other Pythons."""
+    held = replace(query, declared=lines.hold(query.declared, [bound]))
+    try:
+        mended = solve_lines(held)
+    except Clash:
+        return None
+    new = set(mended.stack.builds) - set(solution.stack.builds)
+    built = (query.uv.pypi.find_release(name, mended.stack.resolved[name]) for name in new)
+    return None if any(each and each.wheels for each in built) else (held, mended)
+
+
+def _explain_unmet(query: JointQuery, bound: Held) -> str:
+    """The check of the imports has the last word."""
+    lines = (line for line in query.declared.lines if line.name == bound.name)
+    pin = next(filter(specs.has_ceiling, lines), None)
+    why = f"{pin} is in the way" if pin and not query.request.relax else "that cannot be had here"
+    return f"{bound.why}. That takes {bound.name}{bound.specifier}, but {why}."
 
 
 def _select_advice(query: JointQuery, is_new: bool) -> Declared:

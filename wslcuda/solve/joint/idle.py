@@ -9,7 +9,7 @@ from wslcuda.inputs.declared import Declared
 from wslcuda.machine.model import Machine
 from wslcuda.results import Held, Relaxed
 from wslcuda.settings.request import Request
-from wslcuda.solve import solver
+from wslcuda.solve import remembered, solver
 from wslcuda.solve.joint.lines import Moves, hold
 from wslcuda.solve.pins import locked
 from wslcuda.solve.pins.gather import gather_constraints
@@ -83,6 +83,9 @@ def _check(
         and not (request.build == "always" and _has_published_addons(state))
         and _is_as_locked(declared, state, machine)
         and not _needs_sources(state)
+        and (
+            not note or note.get("asked", {}) == remembered.list_project_settings(request, declared)
+        )
         and not extra_packages.list_unmet_specs(state, constraints.additions)
         and (not note or (note == state.get("resolution") and set(note["names"]) <= set(installed)))
         and all(

@@ -37,10 +37,15 @@ class Moves:
                 specs.loosen(line)
                 if line.is_from_index
                 and line.name in self.relaxed
-                and not (line.is_locked or line.is_held)
+                and not (line.is_locked or line.is_held or (line.is_typed and line.name in written))
                 else line
                 for line in kept
             ]
+
+        # Where a file's pin and a typed one clash, the file's moves.
+        written = {
+            line.name for line in declared.lines if not line.is_typed and specs.has_ceiling(line)
+        }
 
         gone = [line for line in declared.lines if line.name in self.left_out and not line.is_held]
         left_out = [line for line in gone if not line.is_inferred]

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 
 from packaging.version import Version
 
-from wslcuda.catalog import modules
+from wslcuda.catalog import modules, packages
 from wslcuda.results import Held
-from wslcuda.solve.joint import releases
-from wslcuda.solve.joint.releases import Release
-from wslcuda.solve.joint.uv import Uv
+from wslcuda.solve.joint import interfaces
+from wslcuda.solve.joint.interfaces import Name
+from wslcuda.solve.joint.releases import PackageIndex, Release
 from wslcuda.target import Problem
 from wslcuda.target.addons import known
 from wslcuda.target.checks.project_checks import Failure
@@ -23,23 +23,22 @@ from wslcuda.target.envs.venv_state import MATCHED_SET
 
 
 def list_bounds(
-    failure: Failure, versions: Mapping[str, str], python: str, uv: Uv
+    failure: Failure, versions: Mapping[str, str], python: str, index: PackageIndex
 ) -> Iterator[Held]:
     provider, lacking = failure["provider"], failure["lacking"]
     through = [name for name in failure["packages"] if name != provider]
     if lacking and not provider:
-        yield from _add_missing(failure, lacking[0], versions, uv)
+        yield from _add_missing(failure, lacking[0], versions, index)
         return
     pair = [*through, provider][-2:] if provider else through[-2:]
-    listed = {name: found for name, found in releases.fetch(uv, pair).items() if found}
+    listed = {name: found for name, found in index.list_releases(pair).items() if found}
     have = {name: Version(Version(versions[name]).public) for name in listed if name in versions}
     who = f"{through[-1]} {versions.get(through[-1], '')}" if through else failure["need"]["source"]
     by_time = list(_align(have, listed, python, failure["error"])) if len(have) == 2 else []
     # Another torch is a large download, and the GPU has its say in that.
     yield from by_time[:1] if provider in MATCHED_SET else []
     if lacking and provider in have:
-        with contextlib.suppress(Problem):
-            yield from _find_by_name(provider, have[provider], listed[provider], lacking, who, uv)
+        yield from filter(None, [find_bound(index, provider, have[provider], Name(*lacking), who)])
     yield from by_time
     if len(have) == 1 and not (lacking or failure["error"].startswith(("OSError", "ImportError"))):
         yield from _step_forward(*next(iter(have.items())), listed, failure["error"])
@@ -55,34 +54,50 @@ def _step_forward(
 
 
 def _add_missing(
-    failure: Failure, module: str, versions: Mapping[str, str], uv: Uv
+    failure: Failure, module: str, versions: Mapping[str, str], index: PackageIndex
 ) -> Iterator[Held]:
     """Yield the package of a module that another one imports, and does not declare."""
     name = modules.find_requirement(modules.shorten(module))
     if not name or "@" in name:
         return
-    listed = [each for each in releases.fetch(uv, [name])[name] or [] if each.wheels]
+    listed = [each for each in index.list_releases([name])[name] or [] if each.wheels]
     who = failure["packages"][-1] if failure["packages"] else failure["need"]["source"]
     why = f"{who} imports {module}, and does not declare it"
     if listed and name in versions:  # As setuptools, which has dropped pkg_resources.
-        yield from _find_by_name(name, Version(versions[name]), listed, [module, ""], who, uv)
+        have = Version(versions[name])
+        yield from filter(None, [find_bound(index, name, have, Name(module), who)])
     elif name in known.ADDONS:
         yield Held(name, "", why)
-    elif listed and releases.has_name(uv, str(listed[-1].find_wheel()), module, ""):
+    elif listed and interfaces.has(index, listed[-1].url, Name(module)):
         yield Held(name, f">={listed[0].version}", why)  # No older release has a wheel.
 
 
-def _find_by_name(
-    name: str, have: Version, listed: list[Release], lacking: list[str], who: str, uv: Uv
-) -> Iterator[Held]:
-    if found := releases.find_nearest_with(uv, listed, have, *lacking):
-        (release, beside), what = found, ".".join(filter(None, lacking))
-        if release.version < have:
-            gone = beside.version if beside else have
-            yield Held(name, f"<{gone}", f"{who} needs {what}, which {name} {gone} no longer has")
-        else:
-            why = f"{who} needs {what}, which came with {name} {release.version}"
-            yield Held(name, _format_series(release.version), why)
+def find_bound(
+    index: PackageIndex | None, name: str, have: Version | None, wanted: Name, who: str
+) -> Held | None:
+    """Return the versions of a package that have what `who` needs, if any are known to."""
+    change = packages.find_change(f"{wanted.module}.{wanted.name}".rstrip("."))
+    if change and change.name == name and change.is_removal and not wanted.argument:
+        if have and have < Version(change.since):
+            return None
+        why = f"{who} needs {wanted}, which {name} {change.since} no longer has"
+        return Held(name, f"<{change.since}", why)
+    listed, found = index.list_releases([name])[name] if index else None, None
+    with contextlib.suppress(Problem):
+        found = (
+            interfaces.find_nearest_with(index, listed, have, wanted) if index and listed else None
+        )
+    if not found:
+        return None
+    release, beside = found
+    if gone := next((each for each in (beside and beside.version, have) if each), None):
+        if release.version < gone:
+            return Held(
+                name, f"<{gone}", f"{who} needs {wanted}, which {name} {gone} no longer has"
+            )
+        why = f"{who} needs {wanted}, which came with {name} {release.version}"
+        return Held(name, _format_series(release.version), why)
+    return None
 
 
 def _align(

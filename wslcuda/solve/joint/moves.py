@@ -172,6 +172,11 @@ def _correct(found: Clash, query: JointQuery, moves: Moves) -> Moves:
         and (found.is_absence or (declared.pythons and found.lacks_wheels))
     ):
         return replace(moves, left_out=moves.left_out + names)
+    for patch in packages.load_corrections().first_patches:
+        if found.mentions(f"{patch.name}=={patch.version} depends on torch") and any(
+            line.conda and line.name == patch.name for line in found.lines
+        ):
+            return moves.relax({patch.name: f"PyPI has conda's build as {patch.in_place_of}"})
     is_torchs = declared.torch_index and any("+cu" in line.text for line in lines)
     is_unasked = any(index.is_waiting for index in declared.indexes)
     is_hosted = not declared.without_pypi and any(not known.get(name).is_on_pypi for name in names)

@@ -9,6 +9,7 @@ from wslcuda.catalog import packages
 from wslcuda.inputs import locked_lines, specs
 from wslcuda.inputs.declared import Line
 from wslcuda.results import Stack
+from wslcuda.solve import remembered
 from wslcuda.solve.joint import moves, origins, resolving
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.lines import Moves, list_held
@@ -84,6 +85,8 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
         note["origins"] = {name: locked_lines.hash_url(url) for name, url in bonds.origins.items()}
     if held := list_held(query.declared):
         note["held"] = msgspec.to_builtins(held)
+    if asked := remembered.list_project_settings(query.request, query.declared):
+        note["asked"] = asked
     if unlocked:
         note["unlocked"] = unlocked
     if query.declared.overrides:

@@ -12,7 +12,7 @@ from wslcuda.index import listing
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Line
 from wslcuda.solve import pythons, solver
-from wslcuda.solve.joint import releases, torches, uv
+from wslcuda.solve.joint import torches, uv
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv, tie_to_pypi
 from wslcuda.solve.pins import requirement_pins
@@ -81,7 +81,7 @@ def _avoid_builds(
         return outcome
     built = [
         release
-        for name, listed in releases.fetch(query.uv, names).items()
+        for name, listed in query.uv.pypi.list_releases(names).items()
         for release in listed or []
         if release.wheels and specs.admits(f"=={release.version}", versions[name])
     ]

@@ -171,6 +171,7 @@ def find_unsuited(build: Build, versions: Mapping[str, str], platform: str) -> d
         version = versions.get(need.name, "")
         if specs.admits(need.versions, version) and not _is_met(need, build):
             parts = {"torch": need.torch, "CUDA ": need.cuda, "cuDNN ": need.cudnn}
+            parts["CUDA up to "] = need.newest_cuda
             needs = " and ".join(f"{what}{which}" for what, which in parts.items() if which)
             reasons[need.name] = f"PyPI's {need.name} {version} needs {needs}"
     major = _find_pypi_major(build, platform)
@@ -180,17 +181,21 @@ def find_unsuited(build: Build, versions: Mapping[str, str], platform: str) -> d
     return reasons
 
 
-def limit_neighbours(build: Build, names: Iterable[str], platform: str) -> tuple[str, ...] | None:
-    """Return the constraints with which those packages suit the build, or None if none can."""
+def limit_neighbours(
+    build: Build, versions: Mapping[str, str], platform: str
+) -> tuple[str, ...] | None:
+    """Return the nearest versions in which these packages suit the build, or None if none do."""
     corrections, limits = packages.load_corrections(), []
-    followers = dict.fromkeys(set(names) & set(corrections.built_for_pypi_torch), "")
+    followers = dict.fromkeys(set(versions) & set(corrections.built_for_pypi_torch), "")
     if find_unsuited(build, followers, platform):
         return None
-    for name in sorted(set(names) & {need.name for need in corrections.needs}):
-        met = [need for need in corrections.needs if need.name == name and _is_met(need, build)]
+    for name in sorted(set(versions) & {need.name for need in corrections.needs}):
+        rows = list(enumerate(need for need in corrections.needs if need.name == name))
+        own = next((at for at, need in rows if specs.admits(need.versions, versions[name])), 0)
+        met = [(abs(at - own), need.versions) for at, need in rows if _is_met(need, build)]
         if not met:
             return None
-        limits.append(name + met[-1].versions)
+        limits.append(name + min(met)[1])
     return tuple(limits)
 
 
@@ -198,7 +203,11 @@ def _is_met(need: Need, build: Build) -> bool:
     cudnn = 9 if build.release >= _FIRST_WITH_CUDNN_9 else 8
     return specs.admits(need.torch, torch.strip_variant(build.torch)) and (
         not build.cuda
-        or (need.cuda in (None, cuda.parse_major(build.cuda)) and need.cudnn in (None, cudnn))
+        or (
+            need.cuda in (None, cuda.parse_major(build.cuda))
+            and need.cudnn in (None, cudnn)
+            and parse_version(build.cuda) <= parse_version(need.newest_cuda or build.cuda)
+        )
     )
 
 

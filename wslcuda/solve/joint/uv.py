@@ -15,6 +15,7 @@ from wslcuda.inputs.declared import Declared, Line, UsersIndex
 from wslcuda.machine.model import Machine, System
 from wslcuda.results import Emit, Event
 from wslcuda.settings.request import Request
+from wslcuda.solve.joint.releases import PackageIndex
 from wslcuda.target import Problem
 from wslcuda.target.base import distributions
 from wslcuda.target.base.system import parse_version
@@ -62,8 +63,9 @@ class Uv:
         )
 
     @cached_property
-    def index_url(self) -> str:
-        return self.options["pypi_mirror"] or self.find_default_index()
+    def pypi(self) -> PackageIndex:
+        url = self.options["pypi_mirror"] or self.find_default_index()
+        return PackageIndex(self.link, url, self.wheel_platforms)
 
     def ask(self, *questions: Question) -> list[Answer]:
         keys = [json.dumps(question) for question in questions]

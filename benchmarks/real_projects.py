@@ -26,7 +26,8 @@ _NOWHERE = "http://127.0.0.1:9"
 _FOLDER = f"{HOME}/project"
 _LIMIT_S = 900
 _SYSTEM_PACKAGES = (
-    "git build-essential python3-dev libgl1 libglib2.0-0 libgomp1 libsndfile1 libegl1"
+    "git build-essential python3-dev libgl1 libglib2.0-0 libgomp1 libsndfile1 libegl1 "
+    "libopenmpi-dev"
 )
 _UV = "$(ls ~/.cache/wslcuda/run-*/bin/uv)"
 _WITH_UV = f"""
@@ -123,6 +124,8 @@ def run_up(host: Host, flags: str) -> tuple[int, float, str]:
     """Return the exit status, the seconds, and what a user would have read."""
     start = time.monotonic()
     done = host.attempt(_confine(f"/src/run up . --yes --no-system --no-gpu-check {flags}"))
+    if "[no-nvcc]" in done.stderr:  # By default apt brings one, and the lab has few of NVIDIA's.
+        done = host.attempt(_confine(f"/src/run up . --yes --rootless --no-gpu-check {flags}"))
     return done.returncode, time.monotonic() - start, done.stdout + done.stderr
 
 

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from wslcuda.api.pick import pick
     from wslcuda.api.pick_fleet import pick_fleet
     from wslcuda.api.remove import remove
+    from wslcuda.api.run import run
     from wslcuda.api.status import observe, status
     from wslcuda.api.undo import undo
     from wslcuda.api.up import plan, up
     from wslcuda.api.use import env, use
     from wslcuda.api.verify import verify
+    from wslcuda.api.why import why
     from wslcuda.results import (
         Check,
         Event,
@@ -53,11 +55,13 @@ __all__ = [
     "pick_fleet",
     "plan",
     "remove",
+    "run",
     "status",
     "undo",
     "up",
     "use",
     "verify",
+    "why",
 ]
 # Each verb imports only what it needs.
 _VERBS = {
@@ -74,6 +78,8 @@ _VERBS = {
     "fix": ("fix",),
     "remove": ("remove",),
     "clean": ("clean",),
+    "run": ("run",),
+    "why": ("why",),
 }
 
 

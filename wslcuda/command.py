@@ -5,6 +5,13 @@ import contextlib
 import gc
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from wslcuda.launch import Ended
+    from wslcuda.nearest import Place
 
 
 def main() -> None:
@@ -13,6 +20,10 @@ def main() -> None:
     statuses: list[int] = []
     atexit.register(_exit_quickly, statuses)  # First, so that it runs last.
     try:
+        if sys.argv[1:2] == ["run"] and _is_plain(sys.argv[2:]):
+            from wslcuda.launch import verb
+
+            sys.exit(verb.main(sys.argv[2:], None, _explain))
         from wslcuda import cli
 
         cli.main()
@@ -22,6 +33,17 @@ def main() -> None:
         if isinstance(end.code, int):
             statuses.append(end.code)
         raise
+
+
+def _is_plain(words: list[str]) -> bool:
+    """Tell whether `run` has a command and no option, so that it needs no parser."""
+    return bool(words[1:] if words[:1] == ["--"] else words and words[0][:1] != "-")
+
+
+def _explain(command: "Sequence[str]", place: "Place", ended: "Ended") -> None:
+    from wslcuda.cli import run
+
+    run.explain(command, place, ended)
 
 
 def _exit_quickly(statuses: list[int]) -> None:

@@ -168,6 +168,11 @@ class HostReport(Host, kw_only=True):
     """This is what `up` or `undo` did on a host, or what `plan` would do."""
 
     stack: Stack | None = None
+    why: str | None = None
+    """Why this torch, where the plan installs one."""
+    download_bytes: int = 0
+    disk_bytes: int = 0
+    """These two are the least. They count what a cache has already."""
     steps: list[Step] = []
     changed: bool = False
     checks: list[Check] = []
@@ -218,6 +223,30 @@ class HostFixes(HostFindings, kw_only=True):
     fixed: list[str] = []
     """The codes of the findings that are gone."""
     runs: list[HostReport] = []
+
+
+class Ran(Struct, frozen=True):
+    exit_status: int
+    """The command's. It is negative for a signal."""
+    venv: str
+    findings: list[Finding]
+    """The fault of the environment that it has died of, if any."""
+
+
+class Asker(Struct, frozen=True):
+    source: str
+    """A file with its line, a flag, or an installed package with its version."""
+    requirement: str
+
+
+class HostWhy(Host, kw_only=True):
+    venv: str | None = None
+    package: str | None = None
+    version: str | None = None
+    """None if it is not installed."""
+    asked_by: list[Asker] = []
+    reasons: list[str] = []
+    """Why it has that version."""
 
 
 class DiskUse(Struct, frozen=True):

@@ -44,7 +44,7 @@ def test_each_verbs_help_is_grouped_and_its_examples_parse(verb):
         line.split(f"wslcuda {verb}")[1] for line in text.splitlines() if f"wslcuda {verb}" in line
     ]
     assert examples
-    assert "\nHosts:\n" in text
+    assert "\nHosts:\n" in text or verb == "run"  # That one is for this machine alone.
     for words in examples:
         command.make_context(verb, shlex.split(re.split(r"[|>)]", words)[0]))
 

@@ -120,8 +120,8 @@ MACHINES = {
         {"host": {"gpus": ["3080"], "toolkits": ["11.8"]}, "nvcc": nvcc("11.8")},
     ),
     "wsl-gpu-in-tcc-mode": (
-        {"smi": DOWN, "cu_init": 100, "driver_models": ["TCC"]},
-        {"smi": DOWN, "driver_models": ["TCC", "WDDM"]},
+        {"smi": DOWN, "cu_init": 100, "driver_models": ["TCC", "WDDM"]},
+        {"smi": DOWN, "driver_models": ["WDDM", "WDDM"]},
     ),
     "wsl-windows-driver-bug": (
         {"smi": {"query": "", "status": -11}, "cu_init": None},

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wslcuda
-from tests.diagnosis import test_structure
+from tests.diagnosis import test_forms, test_structure
 from wslcuda.diagnosis import explaining
 from wslcuda.diagnosis.causes import CAUSES
 
@@ -213,7 +213,7 @@ NEVER_FIRST = {"ld-library-path-hides-wsl-driver"}
 
 
 def codes(text):
-    return [finding.code for finding in wslcuda.explain(text)]
+    return [finding.code for finding in wslcuda.explain(text, offline=True)]
 
 
 @pytest.mark.parametrize(("code", "text"), TEXTS, ids=[code for code, _ in TEXTS])
@@ -225,7 +225,9 @@ def test_the_likeliest_cause_alone_and_in_a_long_log(code, text):
 
 def test_every_cause_with_a_message_is_tested():
     having = {code for code, cause in CAUSES.items() if cause.patterns}
-    assert {code for code, _ in [*TEXTS, *test_structure.TEXTS]} == having - NEVER_FIRST
+    assert {
+        row[0] for row in [*TEXTS, *test_structure.TEXTS, *test_forms.TEXTS]
+    } == having - NEVER_FIRST
     assert set(codes("WSL2: No CUDA GPUs are available")) >= NEVER_FIRST
 
 
@@ -286,7 +288,7 @@ def test_an_oversized_log_is_refused():
 )
 def test_any_scraps_are_explained_without_repeating_a_password(scraps, start):
     text = "https://me:hunter2@host/ " + " ".join(scraps)[start:]
-    assert "hunter2" not in str(wslcuda.explain(text))
+    assert "hunter2" not in str(wslcuda.explain(text, offline=True))
 
 
 def test_each_reports_own_message_has_its_cause_among_the_first(shared):

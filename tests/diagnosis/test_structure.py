@@ -183,5 +183,5 @@ def test_the_fix_names_the_package_that_failed_to_build():
 def test_an_unknown_failure_still_tells_who_and_where():
     text = frame("torch/nn/modules/module.py") + frame("nerfacc/grid.py") + "KeyError: 'x'"
     assert wslcuda.explain(text) == []
-    recognized = explaining.recognize(text)
+    recognized = explaining.explain(text).recognized
     assert (recognized.package, recognized.python) == ("nerfacc", "/srv/app/.venv/bin/python")

@@ -1,21 +1,17 @@
 """From an import that fails in a real Python to the bound that mends it."""
 
-import functools
-import http.server
 import os
 import subprocess
 import sys
-import threading
-import zipfile
-from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from wslcuda.target.checks import project_checks
 from wslcuda.target.installers import git_dates
 
+from tests.projects import packages
 from tests.projects.test_expected import commit
 from wslcuda.solve.joint import mending
-from wslcuda.solve.joint.releases import PackageIndex
 
 # By package, version and day, the files of each release.
 RELEASES = {
@@ -33,22 +29,8 @@ RELEASES = {
 
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
-    root = tmp_path_factory.mktemp("index")
-    for (name, version, year), files in RELEASES.items():
-        (root / name).mkdir(exist_ok=True)
-        file = f"{name}-{version}-py3-none-any.whl"
-        with zipfile.ZipFile(root / name / file, "w") as wheel:
-            for path, text in files.items():
-                wheel.writestr(path, text)
-        with (root / name / "index.html").open("a") as page:
-            page.write(f'<a href="{file}" data-upload-time="{year}-06-01T00:00:00Z">{file}</a>')
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        link = SimpleNamespace(call=lambda function, **arguments: function(**arguments))
-        url = f"http://127.0.0.1:{server.server_port}"
-        yield PackageIndex(link, url, "linux")
-        server.shutdown()
+    with packages.serve(tmp_path_factory.mktemp("index"), RELEASES) as served:
+        yield served
 
 
 @pytest.fixture
@@ -142,3 +124,14 @@ def test_a_git_line_without_a_revision_gets_the_commit_of_the_day(tmp_path):
     assert git_dates.hold(line + "#egg=x", "2023-06-01") == f"{line}@{commits[0]}#egg=x"
     assert git_dates.hold(line + "@v1", "2023-06-01") == line + "@v1"
     assert git_dates.hold(line, "2020-01-01") == line
+
+
+def test_a_readmes_build_in_place_runs_only_while_its_module_is_missing(venv):
+    with open("setup.py", "w") as file:
+        file.write("open('version.py', 'x')")
+    project = build_project(generated={"version": "no version"}, builds=[["", "setup.py"]])
+    python = [f"{venv}/bin/python", "-I"]
+    with mock.patch.object(project_checks.activation, "read") as read:
+        read.return_value = {"folders": [], "variables": {}}
+        runs = [project_checks.run(project, python, str(venv), False, {}) for _ in range(2)]
+    assert [[each["result"] for each in results] for results in runs] == [["passed"], []]

@@ -201,3 +201,54 @@ def test_a_backends_own_list_is_left_to_the_install():
 def test_imports_beyond_the_limit_are_named():
     files = {f"m{number}.py": f"import m{number + 1}" for number in range(70)}
     assert "m60.py (it is beyond" in read(files | {"main.py": "import m0"}).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "uses"),
+    [
+        ("import numpy as np\ndef f(x):\n if x: return np.float", ["numpy.float"]),
+        ("from PIL import Image\ndef f(): return Image.ANTIALIAS", ["PIL.Image.ANTIALIAS"]),
+        ("import torch\ndef f(p): return torch.load(p)", ["torch.load"]),
+        ("import torch\ndef f(p): return torch.load(p, weights_only=False)", []),
+        ("import numpy as np\nnp.float = float\ndef f(): return np.float, np.float32", []),
+    ],
+)
+def test_a_name_that_a_release_has_changed_is_noted_in_any_branch(code, uses):
+    assert list(read({"main.py": code}).changed_uses) == uses
+
+
+def test_the_scripts_of_a_setup_cfg_are_entries():
+    cfg = "[metadata]\nname = p\n[options.entry_points]\nconsole_scripts =\n  go = p.cli:main"
+    files = {"setup.cfg": cfg, "p/__init__.py": "", "p/cli.py": "import yaml"}
+    assert read(files).entries == ["p/cli.py"]
+
+
+@pytest.mark.parametrize(
+    ("step", "build"),
+    [
+        ("python lib/setup.py develop", ["", "lib/setup.py"]),
+        ("cd lib && python setup.py build_ext --inplace", ["lib", "setup.py"]),
+    ],
+)
+def test_a_build_in_place_is_planned_only_if_an_import_needs_what_it_writes(step, build):
+    files = {"README.md": f"```\n{step}\n```", "lib/setup.py": "", "lib/__init__.py": ""}
+    assert read(files | {"main.py": "import lib.core"}).code["builds"] == [build]
+    assert read({"main.py": "import lib"}).code["builds"] == []
+
+
+def test_two_projects_in_one_repository_are_asked_about():
+    files = {f"{name}/requirements.txt": "six" for name in ("atari", "gym")}
+    with pytest.raises(UsageError, match=r"atari/requirements\.txt, gym/requirements\.txt"):
+        read(files | {"atari/run_it.py": "import six", "gym/experiment.py": "import yaml"})
+    assert read({}, requirement="gym/requirements.txt").entries == ["gym/experiment.py"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "folder"),
+    [("cd lib", "/lib"), ("git clone https://example.invalid/lib.git && cd lib", "")],
+)
+def test_a_cd_leads_into_a_subfolder_unless_that_is_the_clones_own_name(steps, folder):
+    files = {"setup.py": "", "lib/setup.py": "", "main.py": "import six"}
+    declared = read(files | {"README.md": f"```\n{steps}\npip install -e .\n```"})
+    assert any(line.text.endswith(Path.cwd().name + folder) for line in declared.lines)
+    assert any(line.text.endswith("/lib") for line in declared.lines) == bool(folder)

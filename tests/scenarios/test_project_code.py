@@ -48,5 +48,5 @@ def test_an_unknown_module_and_a_failing_command_are_no_done(start):
     report = wslcuda(host, UP + " --yes", 1, **INSIDE)
     assert "main.py, line 1: import nosuchmodule" in report["error"]["evidence"][0]
     up = f"cd paper; wslcuda {UP} --yes --entry other.py -- python"
-    assert "your command" in host.run(f"{up} other.py 2>&1")
+    assert '"detail": "ran"' in host.run(f"{up.replace('--yes', '--yes --json')} other.py")
     assert host.attempt(f"{up} main.py").returncode == 1

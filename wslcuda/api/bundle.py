@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from wslcuda.api import projects
 from wslcuda.api.common import Call, observe_host
 from wslcuda.bundles import archive, environment, manifest, program, system
 from wslcuda.bundles.archive import Contents
@@ -99,7 +100,9 @@ def bundle(
             emit(Event("finished", "pack", host=report.name))
         report.bundle, report.bytes = path, os.path.getsize(path)
 
-    return call.look(settings, HostBundle, write, takes_one_host=True)
+    return call.look(
+        projects.add_path(settings, config, has_venv=False), HostBundle, write, takes_one_host=True
+    )
 
 
 def _require_writable(path: str) -> None:

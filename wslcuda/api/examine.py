@@ -102,3 +102,20 @@ def _hide_own_addons(facts: Diagnostics) -> Diagnostics:
             mismatch = report["mismatch"] and "it is built for another torch or CUDA"
             addons[f"add-on-{number}"] = report | {"mismatch": mismatch}
     return msgspec.structs.replace(facts, addons=addons)
+
+
+def add_project_findings(
+    case: Case, link: Link, report: HostFindings
+) -> dict[str, dict[str, object]]:
+    """Add what keeps a project's code from running, and return the `up` that mends each."""
+    is_sound = all(finding.severity != "error" for finding in report.findings)
+    if (
+        not (case.request.path and case.torch and is_sound and link.is_local)
+        or case.machine.is_busy
+    ):
+        return {}
+    from wslcuda.api import project_findings
+
+    found = project_findings.find(case, link)
+    report.findings[:0] = [finding for finding, _ in found]
+    return {finding.code: settings for finding, settings in found if settings}

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, cast
 
-from wslcuda.api import examine
+from wslcuda.api import examine, projects
 from wslcuda.api.common import Call, Confirm
 from wslcuda.api.up import up
 from wslcuda.diagnosis import repairs
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from wslcuda.settings.keywords import DoctorSettings, Settings
 
-_ONLY_FOR_DOCTOR = ("venv", "python", "timeout")
+_ONLY_FOR_DOCTOR = ("path", "venv", "python", "timeout", "offline")
 
 
 def fix(
@@ -42,7 +42,7 @@ def fix(
     tried: list[str] = []
     runs: list[HostReport] = []
     while True:
-        report, found = _look(call, settings)
+        report, found = _look(call, projects.add_environment(settings, config, runs_it=True))
         codes, joint = repairs.join({code: found[code] for code in found if code not in tried})
         if not codes or (runs and runs[-1].result != "ok"):
             break
@@ -65,15 +65,16 @@ def fix(
     return Report([report])
 
 
-def _look(call: Call, settings: "DoctorSettings") -> tuple[HostFixes, dict[str, repairs.Settings]]:
+def _look(call: Call, settings: projects.Settings) -> tuple[HostFixes, dict[str, repairs.Settings]]:
     found: dict[str, repairs.Settings] = {}
 
     def judge(host: FleetHost[HostFixes]) -> None:
         report = host.report
         call.emit(Event("started", "examine", host=report.name))
         case = examine.diagnose(host.request, host.link, report, not host.request.deep)
+        of_the_machine = repairs.list_repairs(case, report.findings)
+        found.update(examine.add_project_findings(case, host.link, report) or of_the_machine)
         call.emit(Event("finished", "examine", host=report.name))
-        found.update(repairs.list_repairs(case, report.findings))
         if any(finding.severity == "error" for finding in report.findings):
             report.result = "failed"
 

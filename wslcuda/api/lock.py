@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from wslcuda import lockfile, stored
+from wslcuda.api import projects
 from wslcuda.api.common import Call, observe_host
 from wslcuda.components import cuda, home_toolkit, locked_addons, locked_urls
 from wslcuda.engine import planning
@@ -67,7 +68,7 @@ def lock(
             report.lock_file = stored.write(path, content, bool(output), report.warnings)
         report.stack = work.stack
 
-    return call.look(settings, HostLock, write, takes_one_host=True)
+    return call.look(projects.add_path(settings, config), HostLock, write, takes_one_host=True)
 
 
 def build_lock(work: Plan, link: Link, warnings: list[str]) -> Lock:

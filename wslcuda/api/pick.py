@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from wslcuda.api import pick_machine
+from wslcuda.api import pick_machine, projects
 from wslcuda.api.common import Call, require_one_host
 from wslcuda.results import Host, Pick
 from wslcuda.settings.sources import Config
@@ -20,7 +20,7 @@ def pick(
     """Return the stack for one machine, real or described, with reasons and install commands."""
     result = Pick()
     call = Call(config, None, None, vault_password, "pick")
-    with call.open_hosts(settings, Host) as hosts:
+    with call.open_hosts(projects.add_path(settings, config, has_venv=False), Host) as hosts:
         host = require_one_host(hosts)
         with host.catch_problems():
             machine = background.start(pick_machine.find_machine, host.request, host.link)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from wslcuda.api import projects
 from wslcuda.api.common import Call, Confirm, observe_host
 from wslcuda.components.steps import list_keep_steps
 from wslcuda.engine import host_record, planning
@@ -15,7 +16,7 @@ from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.work import Plan, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine, Record
-from wslcuda.results import Emit, HostReport, Report, Stack, Step
+from wslcuda.results import Emit, HostReport, Report, Stack, Step, UsageError
 from wslcuda.settings.request import Request
 from wslcuda.settings.sources import Config
 from wslcuda.sizes import format_size
@@ -52,7 +53,7 @@ class SystemRemoval(Removal):
 
 
 def remove(
-    what: str | os.PathLike[str],
+    what: str | os.PathLike[str] | None = None,
     *,
     yes: bool = False,
     confirm: Confirm | None = None,
@@ -63,8 +64,12 @@ def remove(
     vault_password: str | None = None,
     **settings: "Unpack[Settings]",
 ) -> Report[HostReport]:
-    """Delete an environment, named by its path, or a toolkit, named by its series or path."""
+    """Delete an environment, by its path or its project's, or a toolkit, by its series or path."""
     call = Call(config, on_event, sudo_password, vault_password)
+    if not (
+        what := what or str(projects.add_environment(settings, config, False).get("venv") or "")
+    ):
+        raise UsageError("this folder is in no project with an environment", "Name what to remove.")
     toolkit = _TOOLKIT.fullmatch(os.fspath(what))
     if not toolkit:
         settings["venv"] = what
@@ -78,7 +83,10 @@ def remove(
         path = machine.resolve_in_home(str(request.venv))
         if found := [each.version for each in machine.home_toolkits if each.path == path]:
             return _plan_home_toolkit(request, machine, host.link, found[0])
-        return _plan_environment(request, machine, host.link, path)
+        known = machine.record.environments
+        own = [venv for venv in known if known[venv].project == path or venv == path + "/.venv"]
+        is_project = own and path not in known and not machine.get_venv_state(path).get("pins")
+        return _plan_environment(request, machine, host.link, own[-1] if is_project else path)
 
     return call.change(settings, plan_host, yes, confirm, dry_run)
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from wslcuda.api import projects
 from wslcuda.api.common import ANOTHER_RUN, Call, observe_host, require_one_host
 from wslcuda.engine import connect
 from wslcuda.engine.connect import Password
@@ -56,6 +57,11 @@ def status(
         report, machine = host.report, observe_host(host)
         report.toolkits, report.environments = machine.toolkits, machine.environments
         report.disk = [] if host.link.is_replay else _measure(machine, host.link)
+        # The environment that was named comes alone, and that of the project around comes first.
+        own = machine.resolve_in_home(host.request.venv or "/")
+        report.environments.sort(key=lambda each: each.path != own)
+        if settings.get("path"):
+            report.environments = [each for each in report.environments if each.path == own]
         if machine.is_busy:
             report.warnings.append(ANOTHER_RUN)
         if machine.record.damaged:
@@ -71,7 +77,9 @@ def status(
             report.warnings.append(nvidia_smi.explain_missing_gpu(machine.facts["nvidia_smi"]))
 
     call = Call(config, on_event, sudo_password, vault_password)
-    return call.look(settings, HostStatus, look)
+    return call.look(
+        projects.add_environment(settings, config, runs_it=False) | {"path": None}, HostStatus, look
+    )
 
 
 def _measure(machine: Machine, link: Link) -> list[DiskUse]:

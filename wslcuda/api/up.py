@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from wslcuda.api import projects
 from wslcuda.api.common import ANOTHER_RUN, Call, Confirm, observe_host
 from wslcuda.components import project_steps
 from wslcuda.engine import connect, planning, workflow
@@ -48,7 +49,7 @@ def plan(
     It changes nothing, and needs root only for another user's environment.
     """
     call = Call(config, on_event, sudo_password, vault_password)
-    with _connect(call, settings, False) as (hosts, planner):
+    with _connect(call, projects.add_path(settings, config), False) as (hosts, planner):
 
         def plan_beside_others(host: FleetHost[HostReport]) -> Plan | None:
             work = planner(host)
@@ -74,14 +75,14 @@ def up(
     Changes need consent: `yes`, or a true answer from `confirm`, which gets every host's plan.
     """
     call = Call(config, on_event, sudo_password, vault_password)
-    with _connect(call, settings, True) as (hosts, planner):
+    with _connect(call, projects.add_path(settings, config), True) as (hosts, planner):
         return workflow.plan_and_apply(hosts, planner, Consent(yes, confirm, call.sudo), call.emit)
 
 
 @contextlib.contextmanager
 def _connect(
     call: Call,
-    settings: "Settings",
+    settings: projects.Settings,
     takes_lock: bool,
 ) -> Iterator[tuple[workflow.FleetHosts, workflow.Planner]]:
     """Yield the connected hosts, each with its way to the downloads, and what plans for one."""

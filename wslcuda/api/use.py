@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from wslcuda import nearest
+from wslcuda.api import projects
 from wslcuda.api.common import Call, observe_host
 from wslcuda.catalog import cuda
 from wslcuda.engine.connect import Password
@@ -67,7 +69,8 @@ def env(
         machine = observe_host(host, sees_places=bool(host.request.conda))
         fill_variables(host.request, machine, host.link, host.report)
 
-    return call.look(settings, HostVariables, look, takes_one_host=True)
+    given = projects.add_environment(settings, config, runs_it=False) | {"path": None}
+    return call.look(given, HostVariables, look, takes_one_host=True)
 
 
 def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
@@ -109,6 +112,12 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
         and machine.get_venv_state(usual).get("pins")
     ):
         venv = usual
+    is_last = link.is_local and not (constraints.venv or request.cuda or request.user)
+    if is_last and venv == machine.record.venv and not nearest.find_last():
+        hint = "In the project's folder, run: wslcuda up ."
+        raise Problem(
+            "bad-environment", f"this project has no environment; {venv} is another's", hint=hint
+        )
     homes = [installed.path for installed in machine.toolkits if installed.version == series]
     if constraints.venv or machine.get_venv_state(venv)["state"] == "venv":
         activated = link.call(activation.read, venv=venv, user=request.user)

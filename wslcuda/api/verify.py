@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from wslcuda.api import examine
+from wslcuda.api import examine, projects
 from wslcuda.api.common import Call
-from wslcuda.api.doctor import explain
 from wslcuda.catalog import cuda
 from wslcuda.diagnosis.case import Case
 from wslcuda.engine.connect import Password
@@ -48,12 +47,14 @@ def verify(
         report.result = "failed" if report.error else "ok"
         failed = (result for result in report.checks if result.result == "failed")
         details = "\n".join(f"{result.name}: {result.detail}" for result in failed)
-        report.findings = [finding for finding in explain(details) if finding.severity != "info"][
-            :3
-        ]
+        if details:
+            from wslcuda.diagnosis import explaining
+
+            found = explaining.explain(details).findings
+            report.findings = [finding for finding in found if finding.severity != "info"][:3]
 
     call = Call(config, on_event, sudo_password, vault_password, "doctor")
-    return call.look(settings, HostChecks, check)
+    return call.look(projects.add_environment(settings, config, runs_it=True), HostChecks, check)
 
 
 def _run_checks(case: Case, link: Link) -> list[Check]:

@@ -13,6 +13,7 @@ _VARIANTS = ("cu", "gpu", "cpu", "full", "nightly", "headless", "python", "pytor
 class _Corrections(Struct, frozen=True):
     on_pypi: dict[str, str]
     in_repositories: dict[str, str]
+    often_called: list[str]
     never: frozenset[str]
 
 
@@ -29,6 +30,10 @@ def find_requirement(module: str) -> str | None:
         return None
     line = corrections.in_repositories.get(module) or corrections.on_pypi.get(module)
     return line or next(iter(_list_providers(module)), None)
+
+
+def list_often_called() -> list[str]:
+    return _load_corrections().often_called
 
 
 def is_well_known(name: str) -> bool:

@@ -37,7 +37,7 @@ class Change(Struct, frozen=True):
     name: str
     since: str
     day: str
-    uses: list[str]
+    uses: list[str] = []
     what: str = ""
     """What it does to them, unless it has removed them."""
     message: str = ""

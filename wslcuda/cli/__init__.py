@@ -15,6 +15,7 @@ from wslcuda.target.base import command_line, failure_hints, shell
 
 _VERBS = {
     "Install": ("up", "plan", "pick", "lock", "bundle", "undo"),
+    "Work": ("run", "why"),
     "Look and mend": ("status", "doctor", "verify"),
     "Switch": ("use", "env"),
     "Give space back": ("remove", "clean"),
@@ -79,6 +80,8 @@ def verbs() -> None:
 
 
 def _prepare() -> None:
+    if sys.argv[1:2] == ["run"]:  # Its words are another program's.
+        return
     command_line.drop_logins(sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1])
     if "SUDO_USER" in os.environ:
         from wslcuda.target.net import network

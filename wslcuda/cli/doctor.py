@@ -30,6 +30,7 @@ _LIKE_A_FILE = re.compile(r"\S*(/\S*|\.\w{2,4})")
     "doctor",
     cls=options.GroupedCommand,
     params=[
+        options.build_path_argument(),
         *options.build_setting_options(_SETTINGS, options.DIAGNOSIS_HELPS),
         options.build_sudo_option(),
     ],
@@ -65,7 +66,7 @@ def command(
     if explain is not None:
         if save or settings["from_"] or settings["host"] or settings["inventory"]:
             raise UsageError("--explain reads no machine, so it takes no --save, --from, -H or -i")
-        return _explain(explain, as_json)
+        return _explain(explain, as_json, settings)
     with Display(as_json, settings["sudo_password"]) as display:
         report = wslcuda.doctor(save=save, on_event=display, **settings)
     if len(report.hosts) > 1:
@@ -125,15 +126,18 @@ def _read_text(given: str) -> str:
     return raw.decode(json.detect_encoding(raw), "replace")
 
 
-def _explain(given: str, as_json: bool) -> int:
+def _explain(given: str, as_json: bool, settings: "DoctorFlags") -> int:
+    from wslcuda.api.doctor import explain_fully
+
     text = _read_text(given)
-    findings = wslcuda.explain(text)
+    findings, _, recognized = explain_fully(
+        text, settings["path"], settings["offline"], settings["pypi_mirror"], settings["config"]
+    )
     if not findings and text is given and _LIKE_A_FILE.fullmatch(given):
         raise UsageError(f"--explain: there is no file {given}, and no such message is known")
     title = "The likely causes, the likeliest first:" if findings[1:] else "The likely cause:"
-    from wslcuda.diagnosis import explaining
-
-    recognized = explaining.recognize(text)
+    if findings and all(finding.code == "harmless-warning" for finding in findings):
+        title = "No fault is seen:"
     unknown = finding_views.format_unknown(recognized)
     lines = (
         [title, "", *finding_views.format_findings(findings, numbered=True)[:-1]]

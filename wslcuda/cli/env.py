@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 SHELLS = ("bash", "zsh", "fish", "powershell")
 _HELPS = {
     "cuda": "That series' environment, or its toolkit alone where it has none.",
-    "venv": "The environment. Default: that of your last up.",
+    "venv": "The environment. Default: the nearest project's, else that of your last up.",
     "conda": "A conda environment.",
 }
 
@@ -28,6 +28,7 @@ _HELPS = {
     "env",
     cls=options.GroupedCommand,
     params=[
+        options.build_path_argument(),
         *options.build_setting_options(
             ["cuda", "venv", "conda", "user", "host", "accept_new_host_keys"], _HELPS
         ),

@@ -46,7 +46,9 @@ class CommandWithCheck(GroupedCommand):
 # The help of settings that doctor and verify take in another sense.
 DIAGNOSIS_HELPS = {
     "python": "The Python to look at: conda's, an embedded one, or any other.",
-    "venv": "The environment to look at. Default: the active one.",
+    "venv": "The environment to look at. Default: the nearest project's, else the active one.",
+    "pypi_mirror": "Where a package's releases are read.",
+    "offline": "Read no package's releases. A bound may then be unknown.",
     "torch_mirror": "For the commands that it suggests.",
     "gpu": "A GPU to hold torch against, instead of those found here. Repeats.",
 }

@@ -63,7 +63,7 @@ def pluralize(count: int, noun: str) -> str:
 def adapt_commands(text: str) -> str:
     """Spell each wslcuda command in `text` as this user has to type it."""
     program, tail = ("wslcuda", f" --wsl {_DISTRO}") if _DISTRO else (PROGRAM, "")
-    pattern = r"\bwslcuda (up|use|env|pick|undo|lock|doctor|verify|status|bundle)\b"
+    pattern = r"\bwslcuda (up|use|env|pick|undo|lock|doctor|verify|status|bundle|run|why)\b"
     return re.sub(pattern, lambda match: f"{program} {match[1]}{tail}", text)
 
 

@@ -27,7 +27,11 @@ _SETTINGS = [
 @click.command(
     "status",
     cls=options.GroupedCommand,
-    params=[*options.build_setting_options(_SETTINGS), options.build_sudo_option()],
+    params=[
+        options.build_path_argument(),
+        *options.build_setting_options(_SETTINGS),
+        options.build_sudo_option(),
+    ],
 )
 def command(as_json: bool, **settings: "Unpack[Flags]") -> int:
     """Show the GPUs, the driver, each toolkit and each torch, and their sizes.

@@ -79,9 +79,14 @@ def use(
 
 
 @_define({"user": "Whose environment or toolkit it is."})
-@click.argument("what", metavar="PATH|X.Y")
+@click.argument("what", metavar="[PATH|X.Y]", required=False)
 def remove(
-    what: str, yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: "Unpack[Flags]"
+    what: str | None,
+    yes: bool,
+    dry_run: bool,
+    verbose: bool,
+    as_json: bool,
+    **settings: "Unpack[Flags]",
 ) -> int:
     """Delete an environment or a toolkit. Files of your own in it stay.
 
@@ -89,7 +94,7 @@ def remove(
 
     \b
     Examples:
-      wslcuda remove ~/paper/.venv
+      wslcuda remove ~/paper
       wslcuda remove 11.7
     """
     with Display(as_json, settings["sudo_password"], verbose) as display:

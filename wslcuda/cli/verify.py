@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from wslcuda.cli.flags import DoctorFlags
 
 _SETTINGS = [
-    name for name in list_settings("doctor") if name not in ("deep", "from_", "torch_mirror")
+    name
+    for name in list_settings("doctor")
+    if name not in ("deep", "from_", "torch_mirror", "pypi_mirror", "offline")
 ]
 
 
@@ -24,6 +26,7 @@ _SETTINGS = [
     "verify",
     cls=options.GroupedCommand,
     params=[
+        options.build_path_argument(),
         *options.build_setting_options(_SETTINGS, options.DIAGNOSIS_HELPS),
         options.build_sudo_option(),
     ],

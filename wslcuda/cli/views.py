@@ -15,6 +15,7 @@ from wslcuda.results import (
     Stack,
     Step,
 )
+from wslcuda.sizes import format_size
 from wslcuda.target.base import layout
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "not-run": "yellow"}
@@ -69,7 +70,9 @@ def format_resolution(stack: Stack) -> list[str]:
         "Packages": total if named else "",
         "Inferred": ", ".join(f"{each.name} ({each.source})" for each in stack.inferred),
         "Folders": ", ".join(stack.folders),
-        "As of": f"{stack.as_of}, for what is not pinned" if stack.as_of else "",
+        "As of": f"{stack.as_of}, for what is not pinned; --as-of none turns that off"
+        if stack.as_of
+        else "",
         "Relaxed": ", ".join(f"{pin.name}{pin.wanted} -> {pin.got}" for pin in stack.relaxed),
     }
     held = (format_field("Held", f"{each.name}{each.specifier}: {each.why}") for each in stack.held)
@@ -92,18 +95,45 @@ def format_plan(host: HostReport) -> list[str]:
     lines = [format_machine(host.system, host.gpus, host.driver)]
     if host.stack:
         lines.append(format_field("Stack", format_stack(host.stack)))
+        lines += [format_field("Why", host.why)] if host.why else []
         if place := host.stack.venv or host.stack.conda:
             lines.append(format_field("Venv" if host.stack.venv else "Conda", place))
         lines += format_resolution(host.stack)
+    if host.download_bytes:
+        sizes = f"{format_size(host.download_bytes)} of downloads, cached ones included"
+        lines.append(
+            format_field("Size", f"at least {sizes}; {format_size(host.disk_bytes)} on disk")
+        )
     if host.steps:
         lines.append("")
+    steps = _drop_bookkeeping(host)
     width = max([_ROLE_WIDTH, *(len(step.role) + 2 for step in host.steps)])
-    for previous, step in zip([None, *host.steps], host.steps, strict=False):
+    for previous, step in zip([None, *steps], steps, strict=False):
         is_same_role = previous is not None and previous.role == step.role
         lines += _format_step(step, "" if is_same_role else step.role, width)
     if host.warnings:
         lines += ["", *format_warnings(host.warnings)]
     return [*lines, ""]
+
+
+def _drop_bookkeeping(host: HostReport) -> list[Step]:
+    """Leave out what goes with any install, and count the packages that a line above has named."""
+    is_installing = any(step.role == "torch" and step.action != "write" for step in host.steps)
+    steps = []
+    for step in host.steps:
+        if (step.role, step.action) == ("torch", "add") and host.stack and host.stack.files:
+            # A URL or a folder is in no other line.
+            rest = [item for item in step.items if "://" in item]
+            counted = len(step.items) - len(rest)
+            items = (
+                [f"the project's {counted} requirements", *rest]
+                if counted > _PACKAGES_NAMED
+                else step.items
+            )
+            steps.append(Step(step.role, step.action, items, step.note))
+        elif not (is_installing and (step.role, step.action) == ("torch", "write")):
+            steps.append(step)
+    return steps
 
 
 def _format_step(step: Step, title: str, width: int) -> list[str]:

@@ -108,6 +108,8 @@ class DiskNeed(NamedTuple):
     size: int
     free_bytes: int | None = None
     """The room at `path`, where that is not among the probe's disks."""
+    download: int = 0
+    """The bytes that are fetched for it."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,8 @@ class Change:
     warnings: Sequence[str] = ()
     downloads: Sequence[Download] = ()
     disk_needs: Sequence[DiskNeed] = ()
+    wheel_bytes: int = 0
+    """The further wheels. uv's cache may have them, so they are no reason to refuse."""
     after: Expected | None = None
     """What later components find, if this one changes that."""
     prefetch: "DownloadOptions | None" = None
@@ -164,4 +168,7 @@ def list_debs(install: "InstallSize") -> list[Download]:
 
 
 def list_apt_disk_needs(download_bytes: int, disk_bytes: int) -> list[DiskNeed]:
-    return [DiskNeed("/var/cache", download_bytes), DiskNeed("/usr", disk_bytes)]
+    return [
+        DiskNeed("/var/cache", download_bytes, download=download_bytes),
+        DiskNeed("/usr", disk_bytes),
+    ]

@@ -70,7 +70,7 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
         *(Download("wheel", spec, source=variables["pypi_mirror"]) for spec in additions),
     ]
     size = UNPACKED_RATIO * transaction["download_bytes"]
-    need = DiskNeed(state["path"], size, state["free_bytes"])
+    need = DiskNeed(state["path"], size, state["free_bytes"], transaction["download_bytes"])
     return Change({"conda": variables}, planned, warnings, downloads, [need])
 
 

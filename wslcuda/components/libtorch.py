@@ -50,7 +50,7 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
             Step("libtorch", "move aside", earlier, f"to {path}.before-DATE"),
         ),
         downloads=[Download("zip", "libtorch", source=url)],
-        disk_needs=[DiskNeed(path, size, state["free_bytes"])],
+        disk_needs=[DiskNeed(path, size, state["free_bytes"], size)],
     )
 
 

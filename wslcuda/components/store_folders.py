@@ -89,7 +89,8 @@ def _classify(url: str | None) -> Literal["wheel", "tar", "conda"]:
 
 def estimate_disk_need(path: str, goal: DesiredState, packages: Sequence[Package]) -> DiskNeed:
     disk = "/usr" if path.startswith(SYSTEM + "/") else goal.machine.owner.home
-    return DiskNeed(disk, _UNPACKED_RATIO * sum(package["size"] for package in packages))
+    size = sum(package["size"] for package in packages)
+    return DiskNeed(disk, _UNPACKED_RATIO * size, download=size)
 
 
 def find_default_channel(link: Link) -> str:

@@ -217,7 +217,7 @@ def _plan_install(
     options, index = _build_options(variables, goal), None if link.is_replay else goal.index
     replaces_torch = "torch" in drift.packages
     disk_needs: list[DiskNeed] = []
-    resolves_torch = False
+    resolves_torch, size = False, 0
     if index:
         resolves_torch = replaces_torch
         if replaces_torch and options["index_url"] and "torch" not in options["files"]:
@@ -226,7 +226,7 @@ def _plan_install(
         # No index of a file's is asked before consent, and each hash is checked in the install.
         if mirror.has_extra_indexes or goal.constraints.declared.indexes:
             addon_names += options.get("wheels", {})
-        _require_downloads(goal.machine, options, resolves_torch, link, addon_names)
+        size = _require_downloads(goal.machine, options, resolves_torch, link, addon_names)
     replacements, warnings = _plan_replacements(
         goal.machine, options, replaces_torch, resolves_torch, link if index else None
     )
@@ -253,6 +253,7 @@ def _plan_install(
         ],
         downloads=_list_downloads(goal.machine, options, drift),
         disk_needs=disk_needs,
+        wheel_bytes=max(size, solved.download_bytes if (solved := goal.solution.resolution) else 0),
         prefetch=options if installs_wheels and is_plain else None,
     )
 
@@ -267,17 +268,18 @@ def _inspect_torch_wheel(
         return [], False
     path = options["path"] if options["path"] in machine.facts["disks"] else machine.owner.home
     is_readable = index.has_metadata(url, version, bool(goal.constraints.torch_mirror))
-    return [DiskNeed(path, UNPACKED_RATIO * index.fetch_size(wheel))], is_readable
+    size = index.fetch_size(wheel)
+    return [DiskNeed(path, UNPACKED_RATIO * size, download=size)], is_readable
 
 
 def _require_downloads(
     machine: Machine, options: DownloadOptions, resolves_torch: bool, link: Link, addons: list[str]
-) -> None:
-    """Refuse what no index has. A lock's `addons` are looked for elsewhere."""
+) -> int:
+    """Refuse what no index has, and return torch's bytes. A lock's `addons` are elsewhere."""
     from wslcuda.target.envs import preflight
 
     owner = machine.owner.name
-    link.call(
+    size = link.call(
         preflight.require_reachable,
         wanted=options,
         user=owner,
@@ -289,6 +291,7 @@ def _require_downloads(
     new = [name for name in locked if installed.get(name) != locked[name]["version"]]
     if names := [name for name in new if name not in addons]:
         link.call(preflight.require_obtainable, wanted=options, user=owner, names=names)
+    return size
 
 
 def _plan_replacements(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
@@ -71,6 +72,10 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
     }
     why = None if before.has_changes else "they have not passed with this stack, driver and GPUs"
     planned = [Step("verify", "check", [name for name in is_checked if is_checked[name]], why)]
+    if project and project["builds"]:
+        note = "in place, if a module that it writes is missing; this runs the project's code"
+        scripts = [posixpath.join(*step) for step in project["builds"]]
+        planned.insert(0, Step("verify", "build", scripts, note))
     if may_mend(goal):
         note = f"with other versions of what is not pinned, up to {MENDING_ROUNDS} times"
         planned.append(Step("verify", "retry", ["an import that fails"], note))

@@ -5,26 +5,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from wslcuda.catalog import torch
-from wslcuda.diagnosis import parties, pasting
+from wslcuda.diagnosis import pasting, tailoring
 from wslcuda.diagnosis.cause import Cause, LogPattern
 from wslcuda.diagnosis.causes import CAUSES
-from wslcuda.diagnosis.causes.torch import REINSTALL
 from wslcuda.diagnosis.log import Log
+from wslcuda.diagnosis.surroundings import Install, Surroundings
 from wslcuda.results import Finding, UsageError
-from wslcuda.target.addons import known
 from wslcuda.target.base import shell
-from wslcuda.target.base.system import parse_version
-from wslcuda.target.checks.torch_checks import can_run_on
-from wslcuda.target.installers import torch_index
 
 MOST_CHARACTERS = 8 << 20
 _MOST_FINDINGS = 6
 # What a shell puts around a message.
 _NOTHING_MORE = re.compile(r"(?:\W|\d|bash|zsh|error|core dumped){0,40}")
 _AROUND = 60
-# An RTX 30, where the log names no GPU.
-_USUAL_GPU = "8.6"
 
 
 class Recognized(Struct, frozen=True):
@@ -41,9 +34,21 @@ class _Candidate(NamedTuple):
     why: str
 
 
-def explain_text(text: str) -> list[Finding]:
-    """Return the causes that the text points to, the likeliest first."""
-    weighed = [(_list_candidates(log), log) for log in _read(text)]
+class Explanation(NamedTuple):
+    findings: list[Finding]
+    """The likeliest first."""
+    specs: tuple[str, ...]
+    """The requirements that mend the first, if any do."""
+    recognized: Recognized
+    """What can be told of a text, also where its cause is unknown."""
+
+
+def explain(text: str, surroundings: Surroundings | None = None) -> Explanation:
+    """Find the causes that the text points to. Without `surroundings`, only the text counts."""
+    require_short(text)
+    readings = pasting.list_readings(shell.redact(pasting.shorten(text)))
+    logs = [Log(shell.redact(reading), surroundings or Surroundings()) for reading in readings]
+    weighed = [(_list_candidates(log), log) for log in logs]
     # Where wrapped lines can be joined in two ways, the one that makes more sense counts.
     candidates, log = max(weighed, key=lambda pair: [each.weight for each in pair[0][:1]])
     # A passage that has one certain cause needs no guesses.
@@ -52,27 +57,27 @@ def explain_text(text: str) -> list[Finding]:
         candidate
         for candidate in candidates
         if candidate.weight >= 1 or candidate.span not in certain
+    ][:_MOST_FINDINGS]
+    remedies = [
+        (each.cause.advise and each.cause.advise(log)) or each.cause.remedy for each in likely
     ]
-    return [_build_finding(candidate, log) for candidate in likely[:_MOST_FINDINGS]]
-
-
-def recognize(text: str) -> Recognized:
-    """Return what can be told of a text, also where its cause is unknown."""
-    log = _read(text)[0]
-    return Recognized(
-        package=log.package,
-        library=log.library.file if log.library else None,
-        python=log.interpreter.path if log.interpreter else None,
-        torch=log.torch,
+    return Explanation(
+        [_build_finding(*pair, log) for pair in zip(likely, remedies, strict=True)],
+        remedies[0].specs if remedies and isinstance(remedies[0], Install) else (),
+        Recognized(
+            package=log.package,
+            library=log.library.file if log.library else None,
+            python=log.interpreter.path if log.interpreter else None,
+            torch=log.torch,
+        ),
     )
 
 
-def _read(text: str) -> list[Log]:
+def require_short(text: str) -> None:
     if len(text) > MOST_CHARACTERS:
         raise UsageError(
             f"the text is longer than {MOST_CHARACTERS >> 20} MiB", "Give its end alone."
         )
-    return [Log(shell.redact(reading)) for reading in pasting.list_readings(shell.redact(text))]
 
 
 def _list_candidates(log: Log) -> list[_Candidate]:
@@ -104,7 +109,7 @@ def _is_in_context(known: LogPattern, match: re.Match[str], log: Log) -> bool:
     return bool(_NOTHING_MORE.fullmatch(log.text[: match.start()] + log.text[match.end() :]))
 
 
-def _build_finding(candidate: _Candidate, log: Log) -> Finding:
+def _build_finding(candidate: _Candidate, remedy: str, log: Log) -> Finding:
     (start, end), cause = candidate.span, candidate.cause
     # Widen the quote to whole words.
     first = log.shown.rfind(" ", max(start - _AROUND, 0), start) + 1
@@ -114,50 +119,6 @@ def _build_finding(candidate: _Candidate, log: Log) -> Finding:
     ]
     tell = f"To tell: {cause.tell}" if candidate.weight < 1 else ""
     evidence = " ".join(filter(None, [f'The text says "{quoted[:300]}".', candidate.why, tell]))
-    return Finding(cause.code, cause.severity, cause.summary, evidence, _tailor(cause, log))
-
-
-def _tailor(cause: Cause, log: Log) -> str:
-    remedy = (cause.advise(log) if cause.advise else None) or cause.remedy
-    if log.package in known.ADDONS:
-        remedy = remedy.replace("PACKAGE", str(log.package))
-    python = log.interpreter
-    if python is None:
-        return remedy
-    if python.venv:
-        venv = "--venv " + parties.quote_path(python.venv)
-        remedy = re.sub("--venv (PATH|VENV)", lambda _: venv, remedy)
-    elif REINSTALL in remedy and (reinstall := _format_reinstall(log)):
-        remedy = remedy.replace(REINSTALL, reinstall)
-    return re.sub(r"(?m)^python(?= -)", lambda _: python.format_command(), remedy)
-
-
-def _format_reinstall(log: Log) -> str | None:
-    """Return pip's command for the newest torch that suits what the log names."""
-    gpu = log.capability or _USUAL_GPU
-    builds = [
-        build
-        for build in torch.load_builds(torch.USUAL_PLATFORMS.get(log.os or "", "linux-x86_64"))
-        if build.torchvision
-        and not torch.is_nightly(build.torch)
-        and "existence" not in build.unconfirmed
-        and (log.python is None or log.python in build.pythons)
-        and any(can_run_on(kernel, gpu) for kernel in build.kernels)
-    ]
-    if not builds:
-        return None
-    # An unnamed GPU may be a recent one, and the oldest CUDA among equals suits most drivers.
-    build = max(
-        builds,
-        key=lambda build: (
-            log.capability or max(map(parse_version, build.kernels)),
-            parse_version(torch.strip_variant(build.torch)),
-            [-part for part in parse_version(build.cuda or "")],
-        ),
-    )
-    pins = f"torch=={build.torch} torchvision=={build.torchvision}"
-    pins += f" torchaudio=={build.torchaudio}" if build.torchaudio else ""
-    return (
-        "# wslcuda pick --format pip gives the versions for your very GPU and driver.\n"
-        f"python -m pip install {pins} --index-url {torch_index.DEFAULT_MIRROR}/{build.variant}"
+    return Finding(
+        cause.code, cause.severity, cause.summary, evidence, str(tailoring.tailor(remedy, log))
     )

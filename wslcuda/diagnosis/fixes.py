@@ -31,12 +31,16 @@ class UpCommand(str):
 
 
 def format_up(case: Case, **settings: object) -> UpCommand:
+    return build_up(case.request, settings)
+
+
+def build_up(request: Request, settings: dict[str, object]) -> UpCommand:
     """Return an `up` command for the same host, with the settings that were typed."""
-    only_for_doctor = ("venv", "python", "from_", "timeout")
+    only_for_doctor = ("path", "venv", "python", "from_", "timeout", "offline")
     for_up = list_settings("up")
-    dropped = [name for name in case.request.typed if name in only_for_doctor or name not in for_up]
+    dropped = [name for name in request.typed if name in only_for_doctor or name not in for_up]
     changes = {"verb": "up", **dict.fromkeys(dropped), **settings}
-    command = UpCommand(case.request.format_command(**changes))
+    command = UpCommand(request.format_command(**changes))
     command.settings = {name: value for name, value in settings.items() if value is not None}
     return command
 

@@ -1,17 +1,27 @@
 """Read a pasted error or log, and the packages, libraries and versions that it names."""
 
+import contextlib
 import re
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from wslcuda.catalog import gpus, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.diagnosis import parties
+from wslcuda.diagnosis.surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+    from wslcuda.diagnosis.moved_names import Lack
+    from wslcuda.solve.joint.releases import PackageIndex
 
 _VERSION = r"(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?(?:\.dev\d{8})?(?:\+(?:cu\d{2,3}|cpu))?)"
 
 
 class Log:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
         words = text.split()
         # A pattern would try each place in a very long word against all the rest of it.
         self.shown = " ".join(
@@ -33,6 +43,31 @@ class Log:
         if pattern not in self._matches:
             self._matches[pattern] = re.search(pattern, self.text)
         return self._matches[pattern]
+
+    def find_version(self, name: str) -> "Version | None":
+        """Return a package's installed version, or else the one that the text gives it."""
+        from packaging.version import InvalidVersion, Version
+
+        spelled = re.escape(name).replace(r"\-", "[-_]")
+        stated = (
+            rf"(?<![\w-]){spelled}(?:\.__version__| version)?(?:[ :-]{{1,3}}| ?==? ?)v?{_VERSION}"
+        )
+        version = self.surroundings.versions.get(name) or self.find(stated)
+        if name == "python":
+            version = self.python
+        with contextlib.suppress(InvalidVersion):
+            return Version(version.partition("+")[0]) if version else None
+        return None
+
+    @cached_property
+    def index(self) -> "PackageIndex | None":
+        return self.surroundings.open_index()
+
+    @cached_property
+    def lack(self) -> "Lack | None":
+        from wslcuda.diagnosis import moved_names  # It imports the solver, which is slow.
+
+        return moved_names.read(self)
 
     @cached_property
     def library(self) -> parties.Library | None:
@@ -69,7 +104,7 @@ class Log:
         minor = self.find(
             r"(?:cpython|python)(?: version)?[ :@-]{0,2}3\.?(\d{1,2})\b|\(?'cp3(\d{1,2})'\)"
         )
-        return f"3.{minor}" if minor else None
+        return f"3.{minor}" if minor else self.surroundings.python
 
     @cached_property
     def os(self) -> str | None:
@@ -82,7 +117,7 @@ class Log:
 
     @cached_property
     def is_wsl(self) -> bool:
-        return bool(self.find(r"\bwsl2?\b|microsoft-standard|/mnt/c/"))
+        return self.surroundings.is_wsl or bool(self.find(r"\bwsl2?\b|microsoft-standard|/mnt/c/"))
 
     @cached_property
     def capability(self) -> str | None:

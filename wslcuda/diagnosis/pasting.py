@@ -20,6 +20,29 @@ _PREFIXES = (
 )
 _PREFIX = re.compile("(?:" + "|".join(_PREFIXES) + "){0,3}")
 _NARROWEST = 20
+_END = 40_000
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
+_TROUBLE = re.compile(
+    r"error|fail|fatal|warn|not |n't |no |unable|kill|fault|missing|undefined|unsupported|invalid"
+    r"|false|depends|requires|mismatch|out of|too |conflict|nvrm|wsl|rtx|torch[ =:-]{1,2}\d|^e: "
+)
+
+
+def shorten(text: str) -> str:
+    """Cut a long log down to its two ends, and the distinct lines between that speak of trouble."""
+    if len(text) <= 4 * _END:
+        return text
+    lines = re.findall(r"[^\r\n]{1,2000}\S{0,400}", text[_END:-_END])
+    kept: dict[str, str] = {}
+    for place, line in enumerate(lines):
+        shape = line.translate(_WITHOUT_DIGITS)
+        if shape not in kept:
+            is_trouble = _TROUBLE.search(line.lower())
+            kept[shape] = "\n".join(lines[max(place - 1, 0) : place + 2]) if is_trouble else ""
+    middle = "\n".join(filter(None, kept.values()))
+    middle = middle if len(middle) <= 4 * _END else f"{middle[: 2 * _END]}\n{middle[-2 * _END :]}"
+    # The cuts fall within lines, so those are given whole.
+    return f"{text[: _END + 2000]}\n{middle}\n{text[-_END - 2000 :]}"
 
 
 def list_readings(text: str) -> list[str]:

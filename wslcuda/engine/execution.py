@@ -72,7 +72,7 @@ def _run_roles(plan: InstallPlan, link: Link, emit: Emit, report: HostReport) ->
     report.checks = outcome.checks
     if not outcome.error or outcome.role == "verify":
         with contextlib.suppress(Problem):  # The proofs meet the same, and say so.
-            record = host_record.remember_mirrors(record, plan, link)
+            record = host_record.remember_install(record, plan, link)
     if outcome.checks and not outcome.error:
         try:
             host_record.store_proofs(record, plan, link)
@@ -187,7 +187,9 @@ def _explain_failure(outcome: EventHandler) -> list[Finding]:
     from wslcuda.diagnosis import explaining
 
     text = "\n".join([outcome.last_words[-(1 << 20) :], *outcome.error.evidence])
-    findings = [finding for finding in explaining.explain_text(text) if finding.severity != "info"]
+    findings = [
+        finding for finding in explaining.explain(text).findings if finding.severity != "info"
+    ]
     if outcome.error.code == "install-failed":  # It is an isolated build that lacks torch.
         findings = [finding for finding in findings if finding.code != "torch-missing"]
     return findings[:3]

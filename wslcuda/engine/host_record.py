@@ -1,7 +1,10 @@
 """Keep a user's record on their host: what they last asked for, and which checks have passed."""
 
+import re
+
 import msgspec
 
+from wslcuda import nearest
 from wslcuda.components import verify
 from wslcuda.engine.work import InstallPlan
 from wslcuda.hosts.link import Link
@@ -9,22 +12,39 @@ from wslcuda.machine.model import Machine, Record, Remembered
 from wslcuda.results import Stack
 from wslcuda.solve import remembered
 from wslcuda.solve.solver import Solution
+from wslcuda.target.base import layout
 
 
 def remember(plan: InstallPlan, link: Link) -> Record:
     """Store the request. Before a change too, so that after a kill a bare `up` carries on."""
     record = add_request(plan.machine.record, plan.solution, is_proven=not plan.steps)
+    if not plan.steps:
+        record = _add_files(record, plan, link)
     if record != plan.machine.record:
         store(record, plan.machine, link)
     return record
 
 
-def remember_mirrors(record: Record, plan: InstallPlan, link: Link) -> Record:
-    """Store the typed mirrors, once they have served."""
+def remember_install(record: Record, plan: InstallPlan, link: Link) -> Record:
+    """Store the typed mirrors, once they have served, and the files that were installed from."""
     mirrors = remembered.update_mirrors(plan.request, plan.machine)
-    if mirrors != record.mirrors:
-        store(record := msgspec.structs.replace(record, mirrors=mirrors), plan.machine, link)
-    return record
+    after = msgspec.structs.replace(_add_files(record, plan, link), mirrors=mirrors)
+    if after != record:
+        store(after, plan.machine, link)
+    return after
+
+
+def _add_files(record: Record, plan: InstallPlan, link: Link) -> Record:
+    """Note the files that the environment is in step with, but no script: those change all day."""
+    venv = plan.goal.stack.venv
+    if not (venv and plan.request.path and link.is_local):
+        return record
+    paths = (
+        path for path in plan.goal.stack.files if not re.search(r"(?<!setup)\.(py|ipynb)$", path)
+    )
+    digests = nearest.hash_files(map(layout.make_absolute, paths))
+    asked = msgspec.structs.replace(record.environments[venv], files=digests)
+    return msgspec.structs.replace(record, environments=record.environments | {venv: asked})
 
 
 def store_proofs(record: Record, plan: InstallPlan, link: Link) -> None:
@@ -53,6 +73,7 @@ def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
             packages=constraints.packages,
             project=solution.request.project_root or before.project,
             indexes=_list_consents(solution) or before.indexes,
+            files=before.files,
         )
     proofs = {
         key: proof

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import msgspec
 
 from wslcuda.components import registry
-from wslcuda.components.base import Change, DesiredState, Expected, RoleVariables
+from wslcuda.components.base import UNPACKED_RATIO, Change, DesiredState, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
 from wslcuda.results import HostReport, Stack, Step
@@ -58,6 +58,13 @@ class InstallPlan(Plan):
     @property
     def solution(self) -> Solution:
         return self.goal.solution
+
+    def measure(self) -> tuple[int, int]:
+        """Return the least bytes that it downloads, and that it takes on the disks."""
+        needs = [need for change in self.changes for need in change.disk_needs]
+        wheels = sum(change.wheel_bytes for change in self.changes)
+        download = wheels + sum(need.download for need in needs)
+        return download, UNPACKED_RATIO * wheels + sum(need.size for need in needs)
 
     @property
     def pyproject(self) -> str | None:

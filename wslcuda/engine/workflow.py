@@ -11,7 +11,7 @@ from wslcuda.engine.work import IndexQuestion, InstallPlan, Plan, Repair
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.settings.request import SETTINGS
-from wslcuda.solve import advice
+from wslcuda.solve import advice, reasons
 from wslcuda.target import Problem
 
 FleetHosts = list[FleetHost[HostReport]]
@@ -37,6 +37,8 @@ def plan_hosts(
             report.warnings = [*host.link.list_ignored_variables(), *work.warnings]
             report.gpus, works[report.name] = work.machine.gpus, work
             if isinstance(work, InstallPlan):
+                report.why = reasons.summarize(work.solution)
+                report.download_bytes, report.disk_bytes = work.measure()
                 report.pyproject = work.pyproject
                 report.sync_command = work.goal.constraints.sync_command
         emit(Event("finished", "plan", host=report.name))

@@ -185,8 +185,8 @@ def _split(blocks: list[_Block], path: str, tree: Tree) -> list[Command]:
                 if _OTHER_PLATFORM.match(f"{block.heading} {line}"):
                     unclear = "it is for another platform"
                 if words[0] == "cd" and words[1:]:
-                    clones = sum(each.words[:2] == ["git", "clone"] for each in commands)
-                    folder = _change_folder(folder, words[1], tree, is_own_clone=clones < 2)
+                    clones = [each for each in commands if each.words[:2] == ["git", "clone"]]
+                    folder = _change_folder(folder, words[1], tree, clones)
                 why = unclear or ("it is inside a branch" if depth else None)
                 commands.append(Command(words, tree.show(path, number), folder, why))
     return commands
@@ -217,9 +217,17 @@ def _split_line(line: str) -> Iterator[tuple[list[str], str | None]]:
             words = []
 
 
-def _change_folder(folder: str | None, target: str, tree: Tree, is_own_clone: bool) -> str | None:
+def _change_folder(
+    folder: str | None, target: str, tree: Tree, clones: list[Command]
+) -> str | None:
     """Follow a `cd`. A README's first clone is the project, under whichever name."""
-    if join(folder or "elsewhere", target) in tree.folders:
-        return join(folder or "elsewhere", target)
+    names = [tree.root, *(each.words[-1].removesuffix(".git") for each in clones[:1])]
+    is_own_name = folder == "" and target.partition("/")[0] in (
+        each.rpartition("/")[2] for each in names
+    )
+    if folder is not None and not is_own_name and join(folder, target) in tree.folders:
+        return join(folder, target)
+    if folder is None:
+        return join("elsewhere", target) if join("elsewhere", target) in tree.folders else None
     inner = join(target.partition("/")[2])
-    return inner if folder == "" and is_own_clone and inner in tree.folders else None
+    return inner if folder == "" and not clones[1:] and inner in tree.folders else None

@@ -31,6 +31,7 @@ _NO_ENTRY = re.compile(
 _PACKAGE = re.compile(r"(?:src/)?\w+/__init__\.py")
 _CONSOLE_SCRIPT = re.compile(r"= *[\"']?([\w.]+):\w+")
 _FOR_DEVELOPERS = re.compile(r"(?i)dev.*|tests?|testing|docs?|lint.*|quality")
+_PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _MAX_ENTRIES = 12
 _MAX_FOLDERS = 20
 _UPDATE_SUBMODULES = "git submodule update --init --recursive"
@@ -57,9 +58,14 @@ class Reading:
         return [extra for extra in first if not _FOR_DEVELOPERS.fullmatch(extra)]
 
 
-def read_project(tree: Tree, typed_entries: tuple[str, ...]) -> Reading:
+def read_project(tree: Tree, typed_entries: tuple[str, ...], within: str = "") -> Reading:
+    """`within` is the folder of the dependency file that was named. Its own scripts come first."""
     shown = commands.collect(tree)
     entries = _choose_entries(tree, instructions.read(shown, tree), typed_entries)
+    if within and not typed_entries:
+        own = [path for path in tree.files if path.rpartition("/")[0] == within]
+        scripts = [path for path in own if path.endswith(".py") and not _NO_ENTRY.fullmatch(path)]
+        entries = [path for path in entries if path in own] or scripts[:_MAX_ENTRIES] or entries
     for notebook in (path for path in entries if path.endswith(".ipynb")):
         shown += commands.collect_from_notebook(tree, notebook)
     said, roots, folders = instructions.read(shown, tree), list[str](), list[str]()
@@ -94,7 +100,9 @@ def add_folders(parser: Parser, reading: Reading, with_itself: bool) -> None:
         compiles = setup in tree.files and "Extension(" in tree.read_text(setup)
         if folder in reading.folders or (folder in named and not (compiles and folder)):
             parser.add_line(url if compiles and folder else "-e " + url, tree.show(setup))
-        elif compiles and folder and not any(setup in step for step in reading.said.by_hand):
+        elif (
+            compiles and folder and setup not in (join(*step[:2]) for step in reading.said.in_place)
+        ):
             optional.append(tree.show(folder))
     if optional:
         names, first = ", ".join(shorten(optional)).rstrip("."), os.path.join(".", optional[0])
@@ -137,19 +145,28 @@ def fill(declared: Declared, reading: Reading, request: Request) -> None:
         tree.survey["idle_since"],
         tree.survey["is_dated_by_git"],
     )
+    needed = [
+        step
+        for step in said.in_place
+        if any(path.startswith(join(*step[:2]).removesuffix("setup.py")) for path in walk.absent)
+    ]
     declared.code = {
         "folder": tree.root,
         "needs": list(walk.needs.values()),
         "variables": walk.variables,
         "generated": {
-            path: _explain_absent(path, source, said) for path, source in walk.absent.items()
+            path: f"{source} imports {path}.py, which no build has written"
+            for path, source in walk.absent.items()
         },
+        "builds": [[step.folder, step.script] for step in needed],
         "command": list(request.command),
         "packages": [],
     }
     notes = {
         "These commands were not followed": said.not_followed,
-        "Run these yourself if you need what they build": said.by_hand,
+        "Run these yourself if you need what they build": [
+            f"{step.source} ({step.script})" for step in said.in_place if step not in needed
+        ],
         "The imports of these files were not read": [
             f"{tree.show(path)} ({why})" for path, why in tree.unread.items()
         ],
@@ -159,13 +176,6 @@ def fill(declared: Declared, reading: Reading, request: Request) -> None:
         for head, items in notes.items()
         if items
     )
-
-
-def _explain_absent(path: str, source: str, said: Instructions) -> str:
-    step = (
-        f"This step may write it: {said.by_hand[0]}" if said.by_hand else "No build has written it"
-    )
-    return f"{source} imports {path}.py, which is not there. {step}"
 
 
 def _list_modules(walk: Walk) -> dict[str, str]:
@@ -213,7 +223,7 @@ def _choose_entries(tree: Tree, said: Instructions, typed: tuple[str, ...]) -> l
             raise UsageError(f"--entry: the project has no script or notebook {name}", hint)
     if typed:
         return list(map(join, typed))
-    texts = (tree.read_text(name) for name in ("pyproject.toml", "setup.py") if name in tree.files)
+    texts = (tree.read_text(name) for name in _PACKAGE_FILES if name in tree.files)
     paths = (module.replace(".", "/") for text in texts for module in _CONSOLE_SCRIPT.findall(text))
     names = (name for path in paths for name in (f"{path}.py", f"{path}/__init__.py"))
     installed = filter(None, (instructions.find_script(tree, name) for name in names))
@@ -223,7 +233,7 @@ def _choose_entries(tree: Tree, said: Instructions, typed: tuple[str, ...]) -> l
     tiers = (
         list(dict.fromkeys([*said.scripts, *installed])),
         [path for path in usual if "/" not in path],
-        packages if {"setup.py", "pyproject.toml"} & tree.files.keys() else [],
+        packages if tree.files.keys() & _PACKAGE_FILES else [],
         [path for path in files if path.endswith(".py") and "/" not in path],
         usual,
         [path for path in files if path.endswith(".ipynb")],

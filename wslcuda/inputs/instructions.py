@@ -34,6 +34,14 @@ class Folder(NamedTuple):
     source: str
 
 
+class InPlace(NamedTuple):
+    """This setup.py is run from another folder, or builds in place, as no installer would."""
+
+    folder: str
+    script: str
+    source: str
+
+
 @dataclass
 class Instructions:
     named: Declared = field(default_factory=Declared)
@@ -42,8 +50,7 @@ class Instructions:
     folders: list[Folder] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
     not_followed: list[str] = field(default_factory=list)
-    by_hand: list[str] = field(default_factory=list)
-    """The steps that build something in a way that no installer does."""
+    in_place: list[InPlace] = field(default_factory=list)
 
 
 def read(commands: list[Command], tree: Tree) -> Instructions:
@@ -140,11 +147,13 @@ def _add_python_command(said: Instructions, command: Command, tree: Tree) -> Non
         said.named.pythons.append(Line(f"python=={version[1]}.*", command.source, "python"))
         return
     script = next((word for word in words if word.endswith(".py")), None)
-    if script == "setup.py" and folder is not None and not command.unclear:
-        said.folders.append(Folder(folder, [], command.source))
-    elif script and script.endswith("/setup.py"):
-        said.by_hand.append(f"{command.source}: {' '.join(words)}")
-    elif command.is_for_users and folder is not None:
+    is_setup = script and script.rpartition("/")[2] == "setup.py"
+    if script and is_setup and folder is not None and not command.unclear:
+        if script == "setup.py" and not {"--inplace", "-i"} & set(words):
+            said.folders.append(Folder(folder, [], command.source))
+        elif join(folder, script) in tree.files:
+            said.in_place.append(InPlace(folder, script, command.source))
+    elif command.is_for_users and folder is not None and not is_setup:
         module = words[words.index("-m") + 1].replace(".", "/") if "-m" in words[:-1] else ""
         names = [script] if script else [f"{module}.py", f"{module}/__main__.py"]
         said.scripts += [path for name in names if (path := find_script(tree, name, folder))][:1]

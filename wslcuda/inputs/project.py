@@ -77,7 +77,12 @@ def _add_project(parser: Parser, listing: "Listing", folder: str, request: Reque
     if names is None:
         raise UsageError(f"{request.path} is not a folder", "A file goes with -r.")
     tree = Tree(listing["path"], folder, parser.reader.survey(listing["path"]), parser.reader)
-    reading = gaps.read_project(tree, request.entry)
+    named = os.path.dirname(layout.make_absolute("".join(request.requirement[:1])))
+    reading = gaps.read_project(
+        tree,
+        request.entry,
+        named.partition(listing["path"] + "/")[2] if request.requirement else "",
+    )
     locks = [tree.show(name) for name in _LOCKS if name in names]
     if not request.requirement:
         offered = _add_found_files(parser, reading, names, request, locks)
@@ -200,6 +205,8 @@ def _add_found_files(
     if request.extra:  # Only a package has those.
         usual.sort(key=lambda path: path.lower().endswith(".txt"))
     best = _rank_files(parser, usual, others, reading, bool(request.extra))
+    if len(best) == 1 and not (request.entry or reading.said.scripts):
+        best += _list_twins(tree, best[0])
     if len(best) > 1 and not (locks or request.lock):
         message = f"several files name this project's packages: {', '.join(best[:8])}"
         hint = "Name one, such as: " + request.format_command(requirement=(best[0],))
@@ -220,6 +227,15 @@ def _add_found_files(
             command = request.format_command(requirement=(path,))
             parser.declared.warnings.append(f"{clash} To go by that file, try: {command}")
     return offered
+
+
+def _list_twins(tree: Tree, shown: str) -> list[str]:
+    """List the files of that name in the folders beside its own: each is then a project."""
+    own = next((path for path in tree.files if tree.show(path) == shown), "")
+    folder, _, name = own.partition("/")
+    twins = (path for path in tree.files if path.partition("/")[2] == name and path != own)
+    is_part = name and not re.fullmatch(_FOLDERS_OF_LISTS, folder.lower())
+    return [tree.show(path) for path in twins if is_part and "/" not in name]
 
 
 def _is_other_file(path: str, reading: Reading) -> bool:

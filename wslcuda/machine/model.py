@@ -80,6 +80,8 @@ class Remembered(Struct, frozen=True):
     """The folder of the project whose files last went into it."""
     indexes: tuple[str, ...] = ()
     """A digest of each index of that project's which has had consent."""
+    files: dict[str, str] = {}
+    """A digest of each of its dependency files, by which `run` tells that one has changed."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True):

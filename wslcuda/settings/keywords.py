@@ -17,9 +17,12 @@ _Series = str | int | float
 
 
 class _ForEveryVerb(TypedDict, total=False):
+    path: _Path | None
     python: _Path | None
     user: str | None
     torch_mirror: str | None
+    pypi_mirror: str | None
+    offline: bool | None
     host: str | Sequence[str] | None
     inventory: _Path | Sequence[_Path] | None
     limit: str | None
@@ -31,7 +34,6 @@ class _ForEveryVerb(TypedDict, total=False):
 
 
 class _ForUseAndPick(_ForEveryVerb, total=False):
-    path: _Path | None
     torch: _Version | None
     nightly: bool | None
     no_system: bool | None
@@ -44,11 +46,9 @@ class _ForUseAndPick(_ForEveryVerb, total=False):
     relax: bool | None
     build: Literal["auto", "never", "always"] | None
     libtorch_debug: bool | None
-    pypi_mirror: str | None
     addon_mirror: str | Sequence[str] | None
     proxy: str | None
     ca_file: _Path | None
-    offline: bool | None
     driver: _Version | None
 
 

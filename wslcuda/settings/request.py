@@ -100,10 +100,11 @@ class Request:
         None,
         locations.parse_path,
         STACK,
-        "A project's folder. Its files name the packages, and PATH/.venv gets them.",
+        "A project's folder. Its files name the packages, and PATH/.venv gets them. Default: the "
+        "nearest folder that has an environment of wslcuda's.",
         "PATH",
         flag_only=True,
-        verbs=UP + PICK,
+        verbs=EVERY,
     )
     cuda: str | None = _declare(
         None,
@@ -429,7 +430,7 @@ class Request:
         MIRRORS,
         "Stands for PyPI's simple index.",
         "URL",
-        verbs=UP + PICK,
+        verbs=EVERY,
     )
     python_mirror: str | None = _declare(
         None,
@@ -495,7 +496,7 @@ class Request:
         verbs=UP + PICK,
     )
     offline: bool = _declare_switch(
-        MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=UP + PICK
+        MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=EVERY
     )
     refresh: bool = _declare_switch(
         MIRRORS,

@@ -1,5 +1,6 @@
 """Explain why a solution is what it is, and why each newer build was passed over."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -31,6 +32,24 @@ def list_reasons(solution: Solution) -> list[str]:
         scope += " and goes with the further packages"
     headline = f"torch {build.name} is the {kind} that fits{scope}."
     return [headline, *_explain_gpus(build, query), *_explain_system(choice, query)]
+
+
+def summarize(solution: Solution) -> str | None:
+    """Say in a line why a torch that is to be installed is this one."""
+    if not (solution.choice and solution.query) or solution.choice.is_kept:
+        return None
+    stack, declared = solution.stack, solution.inputs.declared
+    name = "torch " + torch.strip_variant(solution.choice.build.torch)
+    lines = (line for line in [*declared.lines, *declared.constraints] if line.name == "torch")
+    if moved := next((pin for pin in stack.relaxed if pin.name == "torch"), None):
+        return f"{name} is the nearest to torch{moved.wanted} that runs on this GPU."
+    if line := next(
+        (line for line in lines if re.search("==|<|~=", line.text.partition(";")[0])), None
+    ):
+        return f"{name} is the newest that fits this machine and {line}."
+    if stack.as_of and not solution.request.torch:
+        return f"{name} is the nearest to {stack.as_of} that fits this machine and the packages."
+    return list_reasons(solution)[0]
 
 
 def _explain_gpus(build: Build, query: TorchQuery) -> Iterator[str]:

@@ -45,6 +45,7 @@ class PackageVersions(Struct, frozen=True, kw_only=True):
     """The version of each package that is to come from a prebuilt wheel or from its source."""
     prebuilt: dict[str, Prebuilt] = {}
     note: ResolutionNote | None = None
+    download_bytes: int = 0
     """What the environment keeps, so that the next run needs no resolver."""
 
 

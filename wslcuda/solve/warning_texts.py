@@ -1,9 +1,9 @@
 """Warn of what a solution rests on, and say what would give a newer one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,9 +17,6 @@ from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.nvidia import toolkit_state
-
-if TYPE_CHECKING:
-    pass
 
 _STALE_DAYS = 60
 _UNCONFIRMED = {
@@ -41,7 +38,7 @@ def list_warnings(solution: Solution, machine: Machine) -> list[str]:
     is_series_asked = inputs.cuda or remembered.find_series(solution.request, inputs, machine)
     if choice.build.cuda and not is_series_asked and not inputs.wheel_files:
         warnings += _warn_of_newer_builds(solution, choice, machine)
-    return [*warnings, *_warn_of_futile_upgrade(solution, machine)]
+    return [*warnings, *_warn_of_held_upgrade(solution, machine)]
 
 
 def describe_other_series(version: str, built_for: str | None, series: str | None) -> str:
@@ -52,37 +49,51 @@ def describe_other_series(version: str, built_for: str | None, series: str | Non
     )
 
 
-def _warn_of_futile_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
-    """Say what holds torch back, where --upgrade leaves it as it is."""
-    asked, stack = solution.constraints.torch, solution.stack
-    version = machine.get_venv_state(stack.venv or "").get("packages", {}).get("torch")
-    if not solution.request.upgrade or not version or version != stack.packages.get("torch"):
+def _warn_of_held_upgrade(solution: Solution, machine: Machine) -> Iterator[str]:
+    """Say what keeps an --upgrade or a --torch latest from a later torch."""
+    request, asked, stack = solution.request, solution.constraints.torch, solution.stack
+    before = machine.get_venv_state(stack.venv or "").get("packages", {}).get("torch")
+    if not (request.upgrade and before and (version := stack.packages.get("torch"))):
+        return
+    head = f"torch {'stays' if version == before else 'stops'} at {version}"
+    lines = (line for line in solution.inputs.declared.lines if line.name == "torch")
+    if line := next(
+        (line for line in lines if re.search("==|<|~=", line.text.partition(";")[0])), None
+    ):
+        yield f"{head}, because of {line}."
         return
     if asked and len(_parse_release(asked)) > 1:
-        yield (
-            f"torch stays at {version}, because {asked} is what was asked for, now or in "
-            "an earlier run. --torch latest drops that."
-        )
+        if version == before:
+            yield (
+                f"{head}, because {asked} is what was asked for, now or in an earlier run. "
+                "--torch latest drops that."
+            )
         return
-    newer = [
+    in_new_venv = replace(solution.constraints, venv=None).pin("cuda", None, "the solver")
+    newest = _find_newest(solver.build_open_query(request, in_new_venv, machine, None))
+    later = [
         rival
         for rival in reasons.list_passed_over(solution)
         if _parse_release(rival.torch)[:3] > _parse_release(version)[:3]
     ]
-    if not newer:
-        yield f"torch stays at {version}, because no later one is known."
-        return
-    # The nearest one tells more than the newest, against which everything speaks.
-    nearest = min(
-        newer, key=lambda rival: (rival.code == "other-cuda", _parse_release(rival.torch))
-    )
-    if nearest.code == "other-cuda":
+    own = [rival for rival in later if rival.code != "other-cuda"]
+    if own and solution.constraints.allowed_builds and stack.as_of:
+        yield f"{head}, because packages are taken as of {stack.as_of}. --as-of none drops that."
+    elif (
+        newest
+        and newest.series != stack.cuda
+        and newest.build.release > _parse_release(version)[:3]
+    ):
+        command = request.format_command(cuda=newest.series)
         yield (
-            f"torch stays at {version}, the last for CUDA {stack.cuda}. A later one needs another "
-            f"--cuda; wslcuda pick --why shows which."
+            f"{head}, the last that can be had for CUDA {stack.cuda}, which this environment has. "
+            f"For torch {newest.build.torch}, try: {command}"
         )
-    else:
-        yield f"torch stays at {version}. Against {nearest.torch} stands: {nearest.reason}."
+    elif own:  # The nearest one tells more than the newest, against which everything speaks.
+        nearest = min(own, key=lambda rival: _parse_release(rival.torch))
+        yield f"{head}. The next, {nearest.torch}, is not taken: {nearest.reason}."
+    elif version == before:
+        yield f"{head}, because no later one is known to fit."
 
 
 def _parse_release(version: str) -> tuple[int, ...]:

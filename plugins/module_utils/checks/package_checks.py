@@ -5,7 +5,7 @@ import re
 from functools import partial
 from typing import Dict, List, Optional, Set
 
-from ..base import background, distributions, shell
+from ..base import background, distributions, shell, system_packages
 from ..base.distributions import Distribution
 from ..envs import resolution_note
 from .torch_checks import CheckResult, Failed, NotRun, run_check
@@ -19,26 +19,6 @@ _STRAY = re.compile(r"(tests?|docs?|examples?|benchmarks?|scripts?|setup|build|t
 _NEEDS_A_GPU = (
     r"libcuda\.so|libnvidia-ml|[Nn]o (NVIDIA driver|CUDA|active drivers)|0 active drivers"
 )
-_APT_PACKAGES = {
-    "libGL.so.1": "libgl1",
-    "libEGL.so.1": "libegl1",
-    "libGLU.so.1": "libglu1-mesa",
-    "libOSMesa.so": "libosmesa6",
-    "libSM.so.6": "libsm6",
-    "libX11.so.6": "libx11-6",
-    "libXext.so.6": "libxext6",
-    "libXrender.so.1": "libxrender1",
-    "libxcb.so.1": "libxcb1",
-    "libglib-2.0.so.0": "libglib2.0-0",
-    "libgthread-2.0.so.0": "libglib2.0-0",
-    "libgomp.so.1": "libgomp1",
-    "libsndfile": "libsndfile1",
-    "sndfile library": "libsndfile1",
-    "PortAudio library": "libportaudio2",
-    "libtk8.6.so": "tk",
-    "libavutil.so": "ffmpeg",
-    "libusb-1.0.so.0": "libusb-1.0-0",
-}
 
 
 def run(
@@ -119,9 +99,9 @@ def find_reason(result: shell.Result) -> str:
 
 
 def suggest_remedy(output: str) -> str:
-    for library, package in _APT_PACKAGES.items():
-        if library in output:
-            return f". Install it with: sudo apt-get install {package}"
+    missing = system_packages.find(output)
+    if missing:
+        return f". Install it with: sudo apt-get install {missing[1]}"
     if "No module named 'pkg_resources'" in output:
         return ". Add --with 'setuptools<81', which has it"
     return ""

@@ -60,6 +60,7 @@ class Project(TypedDict):
     needs: List[Need]
     variables: Dict[str, str]  # What its scripts set before they import.
     generated: Dict[str, str]  # Each module that its build has to write, with a complaint.
+    builds: List[List[str]]  # Each a folder, and the setup.py that is run there to write them.
     command: List[str]
     packages: List[str]  # Those that it asks for.
 
@@ -67,6 +68,7 @@ class Project(TypedDict):
 class Failure(TypedDict):
     need: Need
     error: str
+    frames: List[str]  # The files of the traceback.
     packages: List[str]  # Those that the traceback goes through, the innermost last.
     lacking: Optional[List[str]]  # A module and the name that it lacks, or a module and "".
     provider: Optional[str]  # The installed package that has that module's top.
@@ -75,6 +77,11 @@ class Failure(TypedDict):
 def run(
     project: Project, python: List[str], venv: str, has_gpu: bool, env: Dict[str, str]
 ) -> List[CheckResult]:
+    builds = [
+        run_check("build " + step[1], partial(_build_in_place, project, step, venv, env))
+        for step in project.get("builds", [])
+        if _list_ungenerated(project)
+    ]
     failures = _try_imports(project, python, venv, env)
     real = [each for each in failures if has_gpu or not package_checks.needs_a_gpu(each["error"])]
     problems = [
@@ -82,11 +89,7 @@ def run(
         + package_checks.suggest_remedy(each["error"])
         for each in real
     ]
-    problems += [
-        complaint
-        for path, complaint in project["generated"].items()
-        if not glob.glob(glob.escape(f"{project['folder']}/{path}") + ".*")
-    ]
+    problems += _list_ungenerated(project)
 
     def report() -> str:
         if problems:
@@ -97,10 +100,30 @@ def run(
         tops = {need["module"].partition(".")[0] for need in project["needs"]}
         return f"{len(project['needs'])} names of {len(tops)} packages"
 
-    results = [run_check(IMPORTS, report)] if project["needs"] or problems else []
+    results = [*builds, *([run_check(IMPORTS, report)] if project["needs"] or problems else [])]
     if project["command"]:
-        results.append(run_check("your command", partial(_run_command, project, venv, env)))
+        results.append(
+            run_check(
+                "your command",
+                partial(_run_command, project["command"], project["folder"], venv, env),
+            )
+        )
     return results
+
+
+def _list_ungenerated(project: Project) -> List[str]:
+    return [
+        complaint
+        for path, complaint in project["generated"].items()
+        if not glob.glob(glob.escape(f"{project['folder']}/{path}") + ".*")
+    ]
+
+
+def _build_in_place(project: Project, step: List[str], venv: str, env: Dict[str, str]) -> str:
+    """This is what `setup.py develop` builds, and it leaves the environment as it is."""
+    words = [layout.get_python(venv), step[1], "build_ext", "--inplace"]
+    _run_command(words, f"{project['folder']}/{step[0]}", venv, env)
+    return "in place"
 
 
 def find_failures(project: Project, venv: str, user: Optional[str]) -> List[Failure]:
@@ -124,14 +147,14 @@ def _try_imports(
         place = notes[-1]["place"] if notes else 0
         notes.append({"place": place, "error": package_checks.find_reason(result), "frames": []})
     failed = [note for note in notes if "error" in note]
-    owners = _map_owners(venv) if failed else {}
+    owners = map_owners(venv) if failed else {}
     return [
         _describe(project["needs"][note["place"]], note["error"], note["frames"], owners)
         for note in failed
     ]
 
 
-def _map_owners(venv: str) -> Dict[str, str]:
+def map_owners(venv: str) -> Dict[str, str]:
     """Return the package of each top-level module, and of each one within a namespace."""
     owners = {}
     for name, package in distributions.list_installed(venv).items():
@@ -151,6 +174,7 @@ def _describe(need: Need, error: str, frames: List[str], owners: Dict[str, str])
     return {
         "need": need,
         "error": error,
+        "frames": frames,
         "packages": list(dict.fromkeys(reversed(list(filter(None, named)))))[::-1],
         "lacking": lacking,
         "provider": find_owner(lacking[0].split(".")) if lacking else None,
@@ -170,11 +194,11 @@ def parse_lacking(error: str) -> Optional[List[str]]:
     return None
 
 
-def _run_command(project: Project, venv: str, env: Dict[str, str]) -> str:
+def _run_command(words: List[str], folder: str, venv: str, env: Dict[str, str]) -> str:
     activated = activation.read(venv, None)
     path = os.pathsep.join([*activated["folders"], env.get("PATH", shell.SYSTEM_PATH)])
     env = {**env, **activated["variables"], "PATH": path}
-    result = shell.run(project["command"], env, _COMMAND_LIMIT_S, cwd=project["folder"])
+    result = shell.run(words, env, _COMMAND_LIMIT_S, cwd=folder)
     if result.status:
         raise Failed(f"it ended with {result.status}: {package_checks.find_reason(result)}")
     return "".join(result.out.strip().splitlines()[-1:])[:200] or "it ended with 0"

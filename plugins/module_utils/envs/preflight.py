@@ -18,24 +18,25 @@ def require_reachable(
     user: Optional[str],
     python_to_download: Optional[str],
     resolves_torch: bool = False,
-) -> None:
-    """Refuse an install whose indexes, wheels, packages or Python cannot be had."""
+) -> int:
+    """Refuse what cannot be had. Return the bytes of what torch needs, where that is resolved."""
     _require_torch_sources(wanted)
     home = uv_download.find_trusted_home(system.find_owner(user))
     if installer_choice.uses_pip(wanted, home):
         if python_to_download:
             installer_choice.resolve_python(python_to_download, is_pip=True)
-        return
+        return 0
     program = uv_download.find(home, wanted["uv"])
     if program is None:
-        return  # Fetching uv is the first change, and the role reports its failure.
+        return 0  # Fetching uv is the first change, and the role reports its failure.
     with resolver.borrow_workspace(wanted, user) as workspace:
         if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
             _require_pypi(workspace, wanted)
-        if resolves_torch and not (wanted["files"] or wanted.get("wheels")):
-            _require_dependencies(workspace, wanted)
+        is_open = resolves_torch and not (wanted["files"] or wanted.get("wheels"))
+        size = _require_dependencies(workspace, wanted) if is_open else 0
     if python_to_download:
         _require_python(python_to_download, {**wanted, "uv": program})
+    return size
 
 
 def predict_versions(
@@ -97,16 +98,18 @@ def _require_pypi(workspace: resolver.Workspace, wanted: DownloadOptions) -> Non
         )
 
 
-def _require_dependencies(workspace: resolver.Workspace, wanted: DownloadOptions) -> None:
+def _require_dependencies(workspace: resolver.Workspace, wanted: DownloadOptions) -> int:
     question = _ask(venv_files.list_constraints(wanted), wanted, True)
     try:
-        conflict = resolver.answer(workspace, [question])[0]["conflict"]
+        [answer] = resolver.answer(workspace, [question])
     except Problem:
-        return  # The install tries again, and says more.
+        return 0  # The install tries again, and says more.
+    conflict = answer["conflict"]
     if conflict and not resolver.is_about_damage(conflict):
         hint = "If a mirror lacks it, name another with --pypi-mirror. Else try another torch."
         message = "torch's dependencies cannot be installed"
         raise Problem("no-solution", message, conflict.splitlines()[:6], hint)
+    return answer["bytes"]
 
 
 def _require_python(version: str, wanted: DownloadOptions) -> None:

@@ -1,11 +1,32 @@
-"""Find the packages that wslcuda has installed, and that nothing asks for any more."""
+"""Tell which installed packages ask for another, and which of ours nothing asks for any more."""
 
 from typing import Dict, List, Optional, Set
 
 from ..base import as_user, distributions, system
 from ..base.distributions import Distribution
+from ..base.typed import TypedDict
 from ..state import ownership
 from . import extra_packages
+
+
+class Package(TypedDict):
+    askers: List[List[str]]  # Each a package with its version, and its requirement.
+    is_ours: bool
+
+
+def describe(venv: str, name: str, user: Optional[str]) -> Package:
+    def look() -> Package:
+        present = distributions.list_installed(venv)
+        askers = [
+            [f"{other} {package.version}", line]
+            for other, package in present.items()
+            for line in package.read_requirement_lines()
+            if distributions.parse_name(line) == name
+        ]
+        is_theirs = select_theirs(venv, {name} & set(present), present)
+        return {"askers": askers, "is_ours": not is_theirs}
+
+    return as_user.call(system.find_owner(user), look)
 
 
 def observe(venv: str, specs: List[str], user: Optional[str]) -> List[str]:

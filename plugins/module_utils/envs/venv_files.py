@@ -76,7 +76,7 @@ VARIABLES["CPATH"] = os.environ["CPATH"] = ":".join(dict.fromkeys([*_listed, VAR
 _UV_GUARD = """\
 #!/bin/sh
 # Written by wslcuda: runs the real uv, and holds its installs here to this environment's torch.
-is_install= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
+is_install= real= plan= target=${{UV_PYTHON:-${{VIRTUAL_ENV-}}}} last=
 [ -z "${{UV_SYSTEM_PYTHON-}}" ] || target=
 for word in "$@"; do
     case "$last $word" in
@@ -95,10 +95,25 @@ own=$(dirname "$(readlink -f "$(command -v wslcuda)")")
 IFS=:
 for folder in $PATH "$own" ~/.cache/wslcuda/uv-* ~/.cache/wslcuda/run-*/bin; do
     case $folder in */{folder} | .) continue ;; esac
-    if [ -f "$folder/uv" ] && [ -x "$folder/uv" ]; then exec "$folder/uv" "$@"; fi
+    if [ -f "$folder/uv" ] && [ -x "$folder/uv" ]; then real=$folder/uv && break; fi
 done
-echo "uv: not found. To have it in this environment, run: pip install uv" >&2
-exit 127
+if [ -z "$real" ]; then
+    echo "uv: not found. To have it in this environment, run: pip install uv" >&2
+    exit 127
+fi
+# A sync obeys no constraint, so uv is asked what it would do.
+case "${{UV_NO_SYNC-}}${{1-}}" in
+    sync) plan=$("$real" "$@" --dry-run --no-progress 2>&1) ;;
+    add | remove) plan=$("$real" sync --dry-run --no-progress 2>&1) ;;
+    run) plan=$("$real" sync --inexact --dry-run --no-progress 2>&1) ;;
+esac
+synced=$(printf '%s\\n' "$plan" | sed -n 's/^Would [a-z]* project environment at: //p')
+if [ "$synced" -ef {venv} ] && printf '%s\\n' "$plan" | grep -q '^ - torch=='; then
+    echo "wslcuda: a sync would replace this environment's torch. Install with: wslcuda up ." >&2
+    case " $* " in *" --dry-run "* | *" --check "*) ;; *) [ "$1" != sync ] || exit 1 ;; esac
+    export UV_NO_SYNC=1
+fi
+exec "$real" "$@"
 """
 
 

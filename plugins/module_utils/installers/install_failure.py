@@ -3,7 +3,7 @@
 import re
 from typing import List, Optional
 
-from ..base import failure_hints, shell
+from ..base import failure_hints, shell, system_packages
 from ..base.problem import Problem
 
 # Where uv and pip begin to quote a build, and where they speak for themselves again.
@@ -26,7 +26,13 @@ def explain(message: str, log: str, python: str, evidence: List[str]) -> Problem
     errors = [line for line in build[:-_LAST_LINES] if _COMPILER_ERROR.match(line)]
     shown = [*evidence[:1], "Its build ended with:", *errors[:2], *build[-_LAST_LINES:]]
     return failure_hints.explain(
-        Problem("install-failed", message, shown, _choose_hint(build, python), log)
+        Problem(
+            "install-failed",
+            message,
+            shown,
+            _choose_hint(build, python, find_failed_pin(log) or "PACKAGE"),
+            log,
+        )
     )
 
 
@@ -73,12 +79,15 @@ def _extract_build_output(log: str) -> List[str]:
     return quoted
 
 
-def _choose_hint(build: List[str], python: str) -> Optional[str]:
+def _choose_hint(build: List[str], python: str, name: str) -> Optional[str]:
+    missing = system_packages.find("\n".join(build))
+    if missing:
+        return f"Its build lacks {missing[0]}. Install that with: sudo apt-get install {missing[1]}"
     if not any("No module named 'torch'" in line for line in build):
         return None
     return (
         "Its build imports torch, which an isolated build lacks. Name it with --with, as an "
-        f"ordinary user. Or run: {python} -m pip install --no-build-isolation PACKAGE"
+        f"ordinary user. Or run: {python} -m pip install --no-build-isolation {name}"
     )
 
 

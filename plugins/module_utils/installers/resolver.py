@@ -63,6 +63,7 @@ class Answer(TypedDict):
     builds: List[str]
     undated: List[str]  # The further packages that had to be newer than the date.
     conflict: str  # uv's reasons, if there is no solution.
+    bytes: int  # Of the files that are not installed, as far as their index says.
 
 
 class Origin(TypedDict):
@@ -217,14 +218,20 @@ class _Compiler(Uv):
             ]
             if result.status == 0:
                 pylock = files.read_text(self.output) if self.output.endswith(".toml") else None
-                return {**_parse(pylock or ""), "undated": undated}
+                return {**_parse(pylock or "", self._question), "undated": undated}
             undated += too_new
             if not too_new and source_archives.read_stopped(self.root) == known:
                 break
         reasons = re.search(r"(?s)No solution found[^\n]*\n\W*(?:cause: )?(.*)", result.err)
         if reasons:
             conflict = shell.redact(reasons.group(1))
-            return {"versions": {}, "builds": [], "undated": undated, "conflict": conflict}
+            return {
+                "versions": {},
+                "builds": [],
+                "undated": undated,
+                "conflict": conflict,
+                "bytes": 0,
+            }
         evidence = install_failure.extract_uv_error(result.text)
         if result.status == shell.TIMED_OUT or re.search(
             "Failed to fetch|Request failed", result.err
@@ -352,11 +359,20 @@ def _limit_to_given(given: Dict[str, List[str]]) -> List[str]:
     return [f"{name}>={min(own, key=key)},<={max(own, key=key)}" for name, own in versions.items()]
 
 
-def _parse(pylock: str) -> Answer:
+def _parse(pylock: str, question: Question) -> Answer:
     packages = [each for each in loads(pylock).get("packages", []) if "version" in each]
+    # The size of a torch from its own index is asked of that.
+    skipped = {"torch"} if question["torch_index"] or question.get("extra_index") else set()
+    new = (
+        each.get("wheels") or [each.get("sdist", {})]
+        for each in packages
+        if each["name"] not in skipped
+        and question["preferred"].get(each["name"]) != each["version"]
+    )
     return {
         "versions": {each["name"]: each["version"] for each in packages},
         "builds": [each["name"] for each in packages if "wheels" not in each],
         "undated": [],
         "conflict": "",
+        "bytes": sum(files[0].get("size", 0) for files in new),
     }

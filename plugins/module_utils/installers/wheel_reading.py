@@ -27,9 +27,8 @@ class File(TypedDict):
 
 
 class Module(TypedDict):
-    text: Optional[
-        str
-    ]  # None if it is compiled, or a folder without __init__.py. A lazy one's stub.
+    text: Optional[str]  # None if it is compiled, or a folder without __init__.py.
+    stub: Optional[str]  # Its .pyi, where the text cannot tell.
     children: List[str]
 
 
@@ -39,7 +38,9 @@ def list_files(index: str, names: List[str]) -> Dict[str, Optional[List[File]]]:
     def fetch(name: str) -> Optional[List[File]]:
         try:
             url = f"{index.rstrip('/')}/{name}/"
-            page = http_client.fetch(network.get_active(), url, _MAX_BYTES, headers=_PAGE_TYPES)
+            page = http_client.fetch(
+                network.get_active(), url, _MAX_BYTES, _LIMIT_S, headers=_PAGE_TYPES
+            )
             links = list(pages.list_links(page.body.decode("utf-8-sig", "replace")))
         except http_client.FAILURES:
             return None
@@ -111,9 +112,10 @@ def _read_module(archive: _Archive, module: str) -> Optional[Module]:
         return archive.read(name).decode("utf-8-sig", "replace") if is_readable else None
 
     text = read("/__init__.py", ".py")
-    stub = read("/__init__.pyi", ".pyi") if text and "attach_stub" in text else None
+    makes_names = text is None or "attach_stub" in text or "globals()[" in text
+    stub = read("/__init__.pyi", ".pyi") if makes_names else None
     children = {re.split("[./]", rest)[1] for rest in found if rest[0] == "/"}
-    return {"text": stub or text, "children": sorted(children)} if found else None
+    return {"text": text, "stub": stub, "children": sorted(children)} if found else None
 
 
 class _RemoteFile(io.BytesIO):

@@ -4,7 +4,7 @@ import contextlib
 import http.client
 import os
 import re
-from typing import Callable, Mapping, Optional
+from typing import Callable, Mapping, Optional, Tuple
 
 from ..base import cli_socket, files, path_lock
 from ..base.problem import Problem
@@ -134,15 +134,21 @@ def fetch_size(url: str, what: str, hint: Optional[str] = None) -> int:
         raise problem from None
 
 
-def download(url: str, path: str, sha256: Optional[str] = None) -> None:
-    """Download `url` to `path`, which appears only once it is complete and has that hash."""
+def download(
+    url: str, path: str, sha256: Optional[str] = None, among: Tuple[int, int] = (0, 0)
+) -> None:
+    """Download `url` to `path`, which appears only once it is complete and has that hash.
+
+    For one file of several, `among` has the bytes before it and those of all, for a single bar.
+    """
     partial = f"{path}.{files.hash_bytes(url.encode())[:8]}.part"
     with contextlib.closing(Download(network.get_active(), url, partial)) as file:
         try:
             while not file.is_whole:
                 file.advance()
-                done = min(file.received / max(file.size, 1), 1)
-                cli_socket.report("downloading", done, file.size)
+                size = among[1] or file.size
+                done = min((among[0] + file.received) / max(size, 1), 1)
+                cli_socket.report("downloading", done, size)
                 cli_socket.raise_if_cancelled()
         except http_client.FAILURES as error:
             raise explain_failure(url, error) from None

@@ -16,7 +16,7 @@ from ..base.typed import TypedDict
 
 _WANTED = re.compile(r"(?i).*\.(txt|in|ya?ml|toml|cfg|lock|whl)|setup\.py|\.python-version")
 _OF_THE_TREE = re.compile(
-    r"(?i).*\.(py|ipynb|md|sh)|readme.*|dockerfile|cog\.yaml|pyproject\.toml"
+    r"(?i).*\.(py|ipynb|md|sh)|readme.*|dockerfile|cog\.yaml|pyproject\.toml|setup\.cfg"
     r"|.*requirements.*\.(txt|in)|.*(conda|env)[^/]*\.ya?ml"
 )
 _SKIPPED = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")

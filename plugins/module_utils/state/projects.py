@@ -14,14 +14,21 @@ _MARKERS = (".git", "pyproject.toml", "setup.py", "wslcuda.yml")
 def find_root(path: str, home: str) -> str:
     """Return the nearest folder that is marked as a project's, else the file's own."""
     path = os.path.realpath(path)
-    start = folder = path if os.path.isdir(path) else os.path.dirname(path)
+    start = path if os.path.isdir(path) else os.path.dirname(path)
+    is_subfolder = os.path.basename(start) == "requirements"
+    return find_marked(start, home) or layout.to_slashes(
+        os.path.dirname(start) if is_subfolder else start
+    )
+
+
+def find_marked(start: str, home: str) -> Optional[str]:
+    folder = os.path.realpath(start)
     # A home with a .git is one of dotfiles, and no project.
     while folder not in (os.path.realpath(home), os.path.dirname(folder)):
         if _is_marked(folder):
             return layout.to_slashes(folder)
         folder = os.path.dirname(folder)
-    is_subfolder = os.path.basename(start) == "requirements"
-    return layout.to_slashes(os.path.dirname(start) if is_subfolder else start)
+    return None
 
 
 def find_for_environment(venv: str, home: str) -> Optional[str]:

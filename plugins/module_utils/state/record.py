@@ -31,6 +31,7 @@ class Remembered(TypedDict, total=False):
     packages: List[str]
     project: Optional[str]
     indexes: List[str]
+    files: Dict[str, str]
 
 
 class Record(TypedDict, total=False):
@@ -113,6 +114,7 @@ def _is_well_formed(stored: Record) -> bool:
             and fits(asked.get("torch"), r"\d[\w.]*(\+cu\d+|\+cpu)?")
             and all(fits(name, "torch[a-z]*") for name in asked.get("packages") or [])
             and all(fits(digest, r"\w+") for digest in asked.get("indexes") or [])
+            and all(fits(digest, r"\w+") for digest in asked.get("files", {}).values())
             and fits(asked.get("python"), r"3\.\d+t?")
             and fits(asked.get("project"), _PATH)
             and isinstance(asked.get("nightly", False), bool)

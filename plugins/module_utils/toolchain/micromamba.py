@@ -80,7 +80,7 @@ def resolve(
 def unpack(channel: Optional[str], packages: Sequence[Package], staged: Staging, tree: str) -> None:
     """Make `tree` a prefix with these packages, which works once it is moved into place."""
     url = _require_channel(channel)
-    lines = ["@EXPLICIT", *(layout.to_url(staged.download(package)) for package in packages)]
+    lines = ["@EXPLICIT", *map(layout.to_url, staged.download(packages))]
     listing = staged.scratch + "/explicit.txt"
     files.write(listing, files.encode("\n".join(lines) + "\n"))
     flags = ["--quiet", "--offline", "--relocate-prefix", staged.path, "--file", listing]

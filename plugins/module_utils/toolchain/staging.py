@@ -7,7 +7,7 @@ import re
 import shutil
 import stat
 import time
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, List, NamedTuple, Sequence
 
 from ..base import files, notes, path_lock, system
 from ..base.problem import Problem, shorten
@@ -24,15 +24,18 @@ class Staging(NamedTuple):
     tree: str  # Where it is made. It does not exist yet.
     scratch: str
 
-    def download(self, package: Package) -> str:
-        """Return the path of a checked copy. It outlives a failure, so the next try has it."""
-        url, [sha256] = str(package["url"]), package["sha256"]
-        if not re.fullmatch("[0-9a-f]{64}", sha256):
-            raise Problem("wrong-hash", f"no sha256 is published for {url}")
-        path = f"{_get_downloads(self.path)}/{url.rpartition('/')[2]}"
-        if files.hash_file(path) != sha256:
-            downloader.download(url, path, sha256)
-        return path
+    def download(self, packages: Sequence[Package]) -> List[str]:
+        """Return the paths of checked copies. They outlive a failure, so the next try has them."""
+        paths, done, total = [], 0, sum(package["size"] for package in packages)
+        for package in packages:
+            url, [sha256] = str(package["url"]), package["sha256"]
+            if not re.fullmatch("[0-9a-f]{64}", sha256):
+                raise Problem("wrong-hash", f"no sha256 is published for {url}")
+            paths.append(f"{_get_downloads(self.path)}/{url.rpartition('/')[2]}")
+            if files.hash_file(paths[-1]) != sha256:
+                downloader.download(url, paths[-1], sha256, (done, total))
+            done += package["size"]
+        return paths
 
 
 def require_usable(path: str) -> None:

@@ -88,7 +88,7 @@ def parse_manifest(manifest: bytes, url: str) -> List[Package]:
 
 
 def unpack(packages: List[Package], staged: Staging) -> None:
-    archives = [staged.download(package) for package in packages]
+    archives = staged.download(packages)
     os.mkdir(staged.tree)
     for archive in archives:
         tar_archive.unpack(archive, staged.tree, lambda name: not _STATIC_LIBRARY.fullmatch(name))

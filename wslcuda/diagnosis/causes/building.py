@@ -3,6 +3,7 @@
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import Cause, Detection, LogPattern
+from wslcuda.diagnosis.causes.versions import BUILT_PACKAGE, IN_A_BUILD
 from wslcuda.diagnosis.log import Log
 from wslcuda.sizes import format_size
 
@@ -17,6 +18,7 @@ _JOB_BYTES = 2 * 10**9
     tell="the compiler cannot find Python.h.",
     remedy="sudo apt-get install python3-dev",
     severity="warning",
+    advise=lambda log: log.python and f"sudo apt-get install python{log.python}-dev",
     patterns=[
         r"python\.h'?:? (?:no such file|file not found)|cannot open include file: 'python\.h'"
     ],
@@ -87,10 +89,7 @@ def build_out_of_memory(case: Case) -> Detection | None:
 
 
 def _advise_on_isolation(log: Log) -> str | None:
-    name = log.find(
-        r"failed to build '([a-z][\w.-]*)|/pip-install-\w+/([a-z][a-z0-9.-]*)_[0-9a-f]{32}"
-        r"|collecting ([a-z][\w.-]*)(?!.{0,2000}collecting )"
-    )
+    name = log.find(BUILT_PACKAGE)
     return build_isolation_hides_torch.remedy.replace("PACKAGE", name) if name else None
 
 
@@ -107,8 +106,7 @@ build_isolation_hides_torch = Cause(
         LogPattern(
             r"no module named '?torch(?![\w.])|(?:py)?torch (?:must be|is not) installed",
             1.2,
-            r"requirements to build (?:wheel|editable)|pip-build-env|build_meta|builds-v\d"
-            r"|get_requires_for_build|egg_info did not run|build backend returned|pep 517",
+            IN_A_BUILD,
         )
     ],
     advise=_advise_on_isolation,
@@ -120,8 +118,8 @@ linker_cannot_find_libcuda = Cause(
     tell="ldconfig -p lists libcuda.so.1, and the linker looks for libcuda.so.",
     remedy=(
         'export LIBRARY_PATH="/usr/lib/wsl/lib:${CUDA_HOME:-/usr/local/cuda}/lib64/stubs"\n'
-        "# For triton, name the folder that has a libcuda.so:\n"
-        "export TRITON_LIBCUDA_PATH=FOLDER\n"
+        "# For triton:\n"
+        'export TRITON_LIBCUDA_PATH="${CUDA_HOME:-/usr/local/cuda}/lib64/stubs"\n'
         "# Never put the stubs into LD_LIBRARY_PATH."
     ),
     patterns=[

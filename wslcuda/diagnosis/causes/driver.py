@@ -130,7 +130,7 @@ def secure_boot(case: Case) -> Detection | None:
             r"|module build for kernel \S+ was skipped",
             0.9,
         ),
-        messages.match_no_driver(0.5),
+        messages.match_no_driver(0.56),  # The commonest cause, after a new kernel.
     ],
     judge=lambda log: RULED_OUT if log.find("-microsoft") else _require_native_linux(log),
     explains=(*NO_GPU, "nouveau-holds-gpu"),

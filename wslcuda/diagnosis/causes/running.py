@@ -3,6 +3,7 @@
 from wslcuda.diagnosis import fixes
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
+from wslcuda.diagnosis.causes.wsl import prefer_wsl
 from wslcuda.diagnosis.log import Log
 from wslcuda.settings import values
 from wslcuda.solve import fit
@@ -52,16 +53,21 @@ nccl_fails = Cause(
 )
 
 
+_OUT_OF_MEMORY = (
+    "# Nothing is wrong with the install. Use smaller batches, float16, or checkpointing.\n"
+    "nvidia-smi"
+)
+
 gpu_out_of_memory = Cause(
     "gpu-out-of-memory",
     "The work needs more memory than the GPU has free",
     tell="nvidia-smi shows the memory full, by this process or by another.",
     remedy=(
-        "# Nothing is wrong with the install. Use smaller batches, float16, or checkpointing.\n"
-        "nvidia-smi\n"
-        "# If much is reserved but unallocated:\n"
+        f"{_OUT_OF_MEMORY}\n"
+        "# If much is reserved but unallocated, and this is not WSL:\n"
         "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
     ),
+    advise=lambda log: _OUT_OF_MEMORY if log.is_wsl or log.os == "windows" else None,
     patterns=[
         r"cuda out of memory|torch\.(?:cuda\.)?outofmemoryerror|cudamalloc failed: out of memory"
         r"|oom when allocating tensor|resource_exhausted: out of memory"
@@ -72,4 +78,26 @@ gpu_out_of_memory = Cause(
             0.8,
         ),
     ],
+)
+
+
+wsl_expandable_segments = Cause(
+    "wsl-expandable-segments",
+    "torch's expandable segments fail under WSL",
+    tell="PYTORCH_CUDA_ALLOC_CONF has expandable_segments:True; some programs set that themselves.",
+    remedy="export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:False",
+    patterns=[
+        LogPattern(
+            r"cuda driver error: (?:device not ready|unknown error|operation not supported)", 0.7
+        )
+    ],
+    judge=prefer_wsl,
+)
+
+wsl_lacks_uva = Cause(
+    "wsl-lacks-uva",
+    "vllm's newer model runner needs pinned memory, which it turns off under WSL",
+    tell="the traceback is vllm's, and this is WSL.",
+    remedy="export VLLM_USE_V2_MODEL_RUNNER=0",
+    patterns=["uva is not available"],
 )

@@ -343,6 +343,7 @@ def glibc_too_new(case: Case) -> Detection | None:
     "A toolkit is installed, but its nvcc is not on PATH",
     tell="ls /usr/local/cuda/bin/nvcc finds it. If not, wslcuda up installs a toolkit.",
     remedy='export CUDA_HOME=/usr/local/cuda PATH=/usr/local/cuda/bin:"$PATH"',
+    advise=lambda log: _MATCHING if log.find(r"/usr/local/cuda'? does(?:n't| not) exist") else None,
     severity="warning",
     patterns=[
         LogPattern(
@@ -351,8 +352,9 @@ def glibc_too_new(case: Case) -> Detection | None:
             0.9,
         ),
         LogPattern(
-            r"no cmake_cuda_compiler could be found|could not find 'nvcc"
-            r"|cuda_home environment variable is not set|failed to find nvcc"
+            r"no cmake_cuda_compiler could be found"
+            r"|(?:could ?n[o']t|can ?not|unable to|failed to) (?:find|locate) .{0,20}\bnvcc\b"
+            r"|cuda_home (?:environment variable is not set|does not exist)"
             r"|cuda toolkit not found",
             0.9,
         ),
@@ -371,3 +373,17 @@ def nvcc_not_on_path(case: Case) -> Detection | None:
         _suggest_switch(case, toolkit),
         "info",
     )
+
+
+# The first toolkit with each header.
+_HEADERS_SINCE = {"cuda_bf16.h": "11.0", "cuda_fp8.h": "11.8", "cuda_fp4.h": "12.8"}
+_HEADER = rf"error: ({'|'.join(_HEADERS_SINCE)}): "  # What follows is in the user's language.
+
+toolkit_lacks_header = Cause(
+    "toolkit-lacks-header",
+    "The toolkit is too old for this source",
+    tell="its include folder lacks that header.",
+    remedy=_MATCHING,
+    patterns=[_HEADER],
+    judge=lambda log: (0, f"That came with CUDA {_HEADERS_SINCE.get(log.find(_HEADER) or '')}."),
+)

@@ -1,6 +1,6 @@
 """These causes lie in the torch that is installed."""
 
-from wslcuda.catalog import cuda, torch
+from wslcuda.catalog import cuda, packages, torch
 from wslcuda.diagnosis import fixes, messages
 from wslcuda.diagnosis.case import Case
 from wslcuda.diagnosis.cause import RULED_OUT, Cause, Detection, LogPattern, Verdict
@@ -143,6 +143,14 @@ def _judge_gpu_age(log: Log, is_too_new: bool) -> Verdict:
     return None
 
 
+def _advise_on_follower(log: Log) -> str | None:
+    """A package that pins its torch has to move too."""
+    names = (name for name in packages.load_corrections().built_for_pypi_torch)
+    name = next((name for name in names if log.find(rf"-packages[/\\]+{name}[/\\]")), None)
+    head = f"# {name} pins its torch, so this prints pip's command for both, for this GPU:"
+    return f"{head}\nwslcuda pick --with {name} --format pip" if name else None
+
+
 _COMPARE = "compare torch.cuda.get_device_capability() with torch.cuda.get_arch_list(): the GPU is"
 
 
@@ -152,6 +160,7 @@ _COMPARE = "compare torch.cuda.get_device_capability() with torch.cuda.get_arch_
     tell=_COMPARE + " above the last.",
     remedy=REINSTALL,
     patterns=[messages.match_no_kernel(0.55)],
+    advise=_advise_on_follower,
     judge=lambda log: _judge_gpu_age(log, is_too_new=True),
     explains=("cuda-unavailable", "nvcc-too-old-for-gpu"),
 )

@@ -124,15 +124,15 @@ def wsl_libcuda_so_not_found(case: Case) -> Detection | None:
     patterns=[
         LogPattern(r"\btcc\b(?!/wddm)", 0.8, r"\bwsl"),
         LogPattern("gpu access blocked by the operating system", 0.4),
+        LogPattern(r"device handle for gpu ?\d.{0,60}unknown error", 1.1, r"\bwsl|-microsoft"),
     ],
     explains=NO_GPU,
 )
 def wsl_gpu_in_tcc_mode(case: Case) -> Detection | None:
     models = case.facts.driver_models
-    is_all_tcc = case.is_wsl2 and set(models) == {"TCC"} and not case.machine.found_gpus
-    return (
-        Detection("Windows' own nvidia-smi gives TCC as the driver model.") if is_all_tcc else None
-    )
+    # One such GPU hides the others too.
+    is_tcc = case.is_wsl2 and "TCC" in models and not case.machine.found_gpus
+    return Detection("Windows' own nvidia-smi gives TCC as the driver model.") if is_tcc else None
 
 
 @Cause(

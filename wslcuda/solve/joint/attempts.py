@@ -163,7 +163,9 @@ def _try_bound(
 
 def _explain_unmet(query: JointQuery, bound: Held) -> str:
     """The check of the imports has the last word."""
-    lines = (line for line in query.declared.lines if line.name == bound.name)
+    lines = (
+        line for line in query.declared.lines if line.name == bound.name and line.is_from_index
+    )
     pin = next(filter(specs.has_ceiling, lines), None)
     why = f"{pin} is in the way" if pin and not query.request.relax else "that cannot be had here"
     return f"{bound.why}. That takes {bound.name}{bound.specifier}, but {why}."

@@ -44,7 +44,9 @@ class Moves:
 
         # Where a file's pin and a typed one clash, the file's moves.
         written = {
-            line.name for line in declared.lines if not line.is_typed and specs.has_ceiling(line)
+            line.name
+            for line in declared.lines
+            if line.is_from_index and not line.is_typed and specs.has_ceiling(line)
         }
 
         gone = [line for line in declared.lines if line.name in self.left_out and not line.is_held]

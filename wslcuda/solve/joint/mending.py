@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from packaging.version import Version
 
 from wslcuda.catalog import modules, packages
+from wslcuda.inputs import specs
 from wslcuda.results import Held
 from wslcuda.solve.joint import interfaces
 from wslcuda.solve.joint.interfaces import Name
@@ -34,7 +35,7 @@ def list_bounds(
     listed = {name: found for name, found in index.list_releases(pair).items() if found}
     have = {name: Version(Version(versions[name]).public) for name in listed if name in versions}
     who = f"{through[-1]} {versions.get(through[-1], '')}" if through else failure["need"]["source"]
-    by_time = list(_align(have, listed, python, failure["error"])) if len(have) == 2 else []
+    by_time = list(align(have, listed, python, failure["error"])) if len(have) == 2 else []
     # Another torch is a large download, and the GPU has its say in that.
     yield from by_time[:1] if provider in MATCHED_SET else []
     if lacking and provider in have:
@@ -76,12 +77,18 @@ def find_bound(
     index: PackageIndex | None, name: str, have: Version | None, wanted: Name, who: str
 ) -> Held | None:
     """Return the versions of a package that have what `who` needs, if any are known to."""
-    change = packages.find_change(f"{wanted.module}.{wanted.name}".rstrip("."))
-    if change and change.name == name and change.is_removal and not wanted.argument:
+    change = packages.find_change(str(wanted))
+    if change and change.name == name and change.is_removal:
         if have and have < Version(change.since):
             return None
         why = f"{who} needs {wanted}, which {name} {change.since} no longer has"
         return Held(name, f"<{change.since}", why)
+    for row in packages.load_corrections().ceilings:
+        if row.why == f"imports {wanted}" and not (have and specs.admits(row.specifier, str(have))):
+            gone_in = row.specifier.lstrip("<")
+            return Held(
+                name, row.specifier, f"{who} needs {wanted}, which {name} {gone_in} no longer has"
+            )
     listed, found = index.list_releases([name])[name] if index else None, None
     with contextlib.suppress(Problem):
         found = (
@@ -96,11 +103,14 @@ def find_bound(
                 name, f"<{gone}", f"{who} needs {wanted}, which {name} {gone} no longer has"
             )
         why = f"{who} needs {wanted}, which came with {name} {release.version}"
-        return Held(name, _format_series(release.version), why)
+        is_torchs = name in MATCHED_SET  # The GPU has its say in how far that goes.
+        return Held(
+            name, f">={release.version}" if is_torchs else _format_series(release.version), why
+        )
     return None
 
 
-def _align(
+def align(
     have: Mapping[str, Version], listed: Mapping[str, list[Release]], python: str, error: str
 ) -> Iterator[Held]:
     """Yield the younger package at the older one's time, and then the older at the younger's."""

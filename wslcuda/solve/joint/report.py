@@ -110,6 +110,7 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
         undated=undated,
         unresolved=unresolved,
         note=note if needs_note else None,
+        download_bytes=answer["bytes"],
     )
     solution = add_warnings(replace(solution, stack=stack, resolution=resolution), machine)
     warnings = [
@@ -175,7 +176,8 @@ def _list_unsuited_addons(query: JointQuery, outcome: JointAnswer) -> list[str]:
 
 
 def _warn_of_date(query: JointQuery, outcome: JointAnswer, moved: Moves) -> Iterator[str]:
-    if query.as_of and query.as_of == query.declared.idle_since != query.request.as_of:
+    is_found = query.as_of == query.declared.idle_since != query.request.as_of
+    if query.as_of and is_found and query.request.verb == "pick":  # A plan has a line for it.
         by = "its commits" if query.declared.is_dated_by_git else "its files' times"
         yield (
             f"By {by}, the project's code was last changed on {query.as_of}, so unpinned packages "

@@ -310,9 +310,9 @@ def find_own_uv(link: Link) -> str | None:
     return None
 
 
-def find_default_index(link: Link, named: str | None) -> str:
+def find_default_index(link: Link, named: str | None, venv: str = "") -> str:
     """Return the mirror that uv or pip is set up with on this machine, or else uv's own index."""
-    found = read_index_config(None, "", False, link)["mirror"]
+    found = read_index_config(None, venv, False, link)["mirror"]
     if url := named or (found[0] if found else None):
         return url
     with contextlib.closing(Uv(link, build_uv_options(find_own_uv(link), None), None, None)) as uv:

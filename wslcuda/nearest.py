@@ -1,0 +1,82 @@
+"""Find the project that a folder is in, and its environment. `run` waits for this."""
+
+import contextlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from wslcuda.target.base import files, layout, system
+from wslcuda.target.state import record
+
+_MARK = "wslcuda/constraints.txt"
+
+
+class Place(NamedTuple):
+    folder: str
+    venv: str
+    is_recorded: bool = True
+    """False for one that this user's record does not know. It may have come with a clone."""
+    is_whole_project: bool = False
+    """Whether `up PATH` has made it."""
+    files: Mapping[str, str] = {}
+    """The digest of each dependency file, as the last `up` found it."""
+
+
+def find(start: str = ".") -> Place | None:
+    """Return the nearest folder, from `start` upwards, that has an environment of wslcuda's."""
+    owner = system.find_owner()
+    known = record.read(owner)["environments"]
+    folder = _resolve(start)
+    # One in the home would be that of every folder.
+    while folder not in (_resolve(owner["home"]), os.path.dirname(folder)):
+        own = folder + "/.venv"
+        recorded = [
+            venv
+            for venv, asked in known.items()
+            if asked.get("project") == folder or _resolve(venv) == _resolve(own)
+        ]
+        # The one that was used last comes last.
+        for venv in (each for each in [*recorded[::-1], own] if os.path.exists(f"{each}/{_MARK}")):
+            digests = known.get(venv, {}).get("files", {})
+            is_solved = os.path.exists(venv + "/wslcuda/resolution.json")
+            is_whole = is_solved and bool(digests or _resolve(venv) == _resolve(own))
+            return Place(folder, venv, venv in known, is_whole, digests)
+        folder = os.path.dirname(folder)
+    return None
+
+
+def find_last() -> str | None:
+    """Return the machine's last environment, unless it is one project's and this is another."""
+    from wslcuda.target.state import projects
+
+    owner = system.find_owner()
+    known = record.read(owner)
+    venv = known["venv"]
+    project = known["environments"].get(venv or "", {}).get("project")
+    here = projects.find_marked(".", owner["home"])
+    return None if project and here and here != project else venv
+
+
+def hash_files(paths: Iterable[str]) -> dict[str, str]:
+    """Hash what each file asks for. A comment, the order of lines, and a README's prose are not."""
+    digests = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            lines = files.read_regular(path, 64 << 20).splitlines()
+            if not path.endswith(".lock"):
+                lines = sorted({re.sub(rb"(^|\s)#.*", b"", line).strip() for line in lines} - {b""})
+            if path.lower().endswith((".md", ".rst")):
+                lines = [line for line in lines if b"install " in line]
+            digests[path] = str(zlib.crc32(b"\n".join(lines)))
+    return digests
+
+
+def list_changed(place: Place) -> list[str]:
+    now = hash_files(place.files)
+    return [path for path, digest in place.files.items() if now.get(path) != digest]
+
+
+def _resolve(path: str) -> str:
+    return layout.to_slashes(os.path.realpath(path))

@@ -61,7 +61,7 @@ def test_run_names_the_bound_fix_applies_it_and_undo_takes_it_back(
 
 def test_with_is_remembered_and_prune_removes_only_what_is_ours_and_unasked(start):
     host = start(common.installed_on_path)
-    write(host, {"requirements.txt": "python-dateutil\ntabulate<0.9", "main.py": ""})
+    write(host, {"requirements.txt": "python-dateutil==2.8.2\ntabulate<0.9", "main.py": ""})
     settled(host, UP + " --with toml", **INSIDE)
     why = wslcuda(host, "why tabulate", **INSIDE)
     assert why["asked_by"] == [

@@ -25,6 +25,7 @@ def test_a_broken_pair_is_mended_and_remembered_and_a_missing_package_is_inferre
     assert report["stack"]["inferred"] == [{"name": "pyyaml", "source": "main.py:1"}]
     assert python(host, "import jinja2, yaml; print(jinja2.__version__)", VENV) == "2.11.3"
     assert list_held(wslcuda(host, "plan . --no-system", **INSIDE)) == ["markupsafe<2.1.0"]
+    assert list_held(settled(host, UP + " --with toml", **INSIDE)) == ["markupsafe<2.1.0"]
     host.run("cd paper; wslcuda lock . --no-system; rm -r .venv")
     assert results(settled(host, "up . --locked --no-system", **INSIDE))[IMPORTS] == "passed"
 

@@ -41,12 +41,18 @@ def fix(
     }
     tried: list[str] = []
     runs: list[HostReport] = []
+    last: repairs.Settings = {}
     while True:
         report, found = _look(call, projects.add_environment(settings, config, runs_it=True))
         codes, joint = repairs.join({code: found[code] for code in found if code not in tried})
-        if not codes or (runs and runs[-1].result != "ok"):
+        # After a project's fix, the machine's warnings wait, so that one undo takes that back.
+        if (
+            not codes
+            or ("path" in last and "path" not in joint)
+            or (runs and runs[-1].result != "ok")
+        ):
             break
-        tried += codes
+        tried, last = [*tried, *codes], joint
         runs += up(
             yes=yes,
             confirm=confirm,

@@ -112,7 +112,9 @@ def _list_reasons(
     yield from (f"wslcuda holds it at {each['specifier']}: {each['why']}." for each in held)
     if not is_ours:
         yield "You installed this version yourself, or another tool did."
-    ceilings = [line for line in lines if line.is_from_index and specs.has_ceiling(line)]
+    # Its companions follow torch, and not the reverse.
+    own = (line for line in lines if name != "torch" or not line.source.startswith(MATCHED_SET))
+    ceilings = [line for line in own if line.is_from_index and specs.has_ceiling(line)]
     for line in ceilings:
         if specs.is_met_by(line, {name: version}):
             kind = "pins" if specs.find_exact_version(line) else "limits"

@@ -150,24 +150,26 @@ def _align_by_dates(log: "Log", index: PackageIndex, lack: Lack) -> Iterator[Hel
 
 def _read_call(log: "Log", said: dict[str, str], paths: list[str], before: str) -> Lack | None:
     """Python names a function or a class without its module, so try the likeliest modules."""
-    name = said.get("kind") or said["function"].removesuffix(".__init__")
-    if name == "__init__":  # Before Python 3.10. The line of code has the class.
-        name = "".join(re.findall(r"\b([A-Z]\w+)\(", before)[-1:])
-    first = name.partition(".")[0]
-    if first in ("", "NoneType", "Namespace") or not (index := log.index):
-        return None
-    for candidates in _list_homes(log, first, paths, before):
-        for module, provider in _select_holding(log, index, candidates, first)[:_MAX_TRIED]:
+    names = [said.get("kind") or said["function"].removesuffix(".__init__")]
+    if said.get("function", "").endswith("__init__"):
+        # That may be a base of the class that the code calls, and before 3.10 it is not named.
+        names += re.findall(r"\b([A-Z]\w+)\(", before)[-1:]
+    for name in dict.fromkeys(names):
+        first = name.partition(".")[0]
+        if first in ("__init__", "NoneType", "Namespace") or not (index := log.index):
+            continue
+        homes = (
+            _select_holding(log, index, some, first) for some in _list_homes(log, first, paths)
+        )
+        for module, provider in (pair for some in homes for pair in some[:_MAX_TRIED]):
             wanted = Name(module, name, said.get("argument", ""), said.get("member", ""))
-            lack = _add_bounds(
-                log, Lack(wanted, provider, _find_asker(log, paths, provider)), paths
-            )
-            if lack and lack.bound:
+            asker = _find_asker(log, paths, provider)
+            if (lack := _add_bounds(log, Lack(wanted, provider, asker), paths)) and lack.bound:
                 return lack
     return None
 
 
-def _list_homes(log: "Log", name: str, paths: list[str], before: str) -> Iterator[list[str]]:
+def _list_homes(log: "Log", name: str, paths: list[str]) -> Iterator[list[str]]:
     """Yield the modules that the code itself names, then those of the traceback and the usual."""
     own = paths[-1:] if log.surroundings.venv else []
     code = "\n".join(
@@ -183,7 +185,7 @@ def _list_homes(log: "Log", name: str, paths: list[str], before: str) -> Iterato
     imported = re.findall(
         rf"\bfrom (\w[\w.]*) import (?:\([^)]{{0,2000}}?|[\w, ]{{0,200}}?)\b{name}\b", code
     )
-    dotted = re.findall(rf"\b([a-z][\w.]*)\.{name}\(", before + code)
+    dotted = re.findall(rf"\b([a-z][\w.]*)\.{name}\(", code)
     named = [_ALIASES.get(each, each) for each in [*imported, *dotted]]
     yield named
     inner = _list_modules(paths)[::-1]

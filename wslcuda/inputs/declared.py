@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from wslcuda.target.checks.project_checks import Project
 
 
-EARLIER = "an earlier --with, which --with none takes back"
+EARLIER = "an earlier --with"
 
 
 class Line(Struct, frozen=True):

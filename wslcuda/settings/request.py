@@ -315,8 +315,8 @@ class Request:
         None,
         values.parse_day,
         PACKAGES,
-        "Take unpinned packages as they were on that day. Default: the last commit's, in a "
-        "checkout that has been idle for over a year.",
+        "Take unpinned packages as they were on that day. Default: that of the project's code, "
+        "if it is over a year old.",
         "DATE|none",
         in_project=True,
         verbs=UP + PICK,

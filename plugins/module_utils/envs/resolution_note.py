@@ -30,6 +30,8 @@ def read(venv: str) -> Optional[ResolutionNote]:
             note["unlocked"] = {name: str(each) for name, each in stored["unlocked"].items()}
         if "held" in stored:
             note["held"] = [{key: str(each[key]) for key in _HELD_KEYS} for each in stored["held"]]
+        if "held_for" in stored:
+            note["held_for"] = str(stored["held_for"])
         if "asked" in stored:
             note["asked"] = {name: list(map(str, each)) for name, each in stored["asked"].items()}
         if "overridden" in stored:

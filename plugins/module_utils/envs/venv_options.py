@@ -17,6 +17,7 @@ class _Later(TypedDict, total=False):
     origins: Dict[str, str]  # A digest of the index of each package that is not PyPI's.
     unlocked: Dict[str, str]  # The versions of the project's lock that could not be had.
     overridden: List[str]
+    held_for: str  # A hash of what the files alone ask for.
     asked: Dict[str, List[str]]  # The settings that the project's next run takes over.
     held: List[Dict[str, str]]  # The bounds of our own, each with a name, a specifier and a why.
 

@@ -32,7 +32,8 @@ def cufft_fails_on_ada(case: Case) -> Detection | None:
                 f"{fit.describe_gpu(gpu)}, and torch {case.torch} is for CUDA {case.torch_cuda}: "
                 f"{limit.what_fails} are reported to fail. Other work is not affected."
             )
-            fix = fixes.format_up(case, cuda=limit.mended_in, torch="2.0.1")
+            own = f"~/.venvs/cuda-{limit.mended_in}" if case.request.path else None
+            fix = fixes.format_up(case, cuda=limit.mended_in, torch="2.0.1", venv=own)
             return Detection(evidence, "# In an environment of its own:\n" + fix, "info")
     return None
 

@@ -42,9 +42,7 @@ def solve(
     usual = earlier["as_of"] if earlier and request.path else declared.idle_since
     as_of = None if request.as_of == "none" else request.as_of or declared.exclude_newer or usual
     declared = consent.settle(declared, request, machine, uv)
-    noted = (
-        idle.list_held(earlier) if earlier and earlier["key"] == key and not request.upgrade else []
-    )
+    noted = idle.list_kept_bounds(earlier, declared) if earlier and not request.upgrade else []
     declared = lines.hold(declared, request.held or noted)
     query = _confirm_guesses(
         JointQuery(request, machine, index, uv, declared, as_of), state.get("packages", {})

@@ -46,6 +46,20 @@ def list_held(note: ResolutionNote) -> list[Held]:
     return msgspec.convert(note.get("held", []), list[Held])
 
 
+def hash_files(declared: Declared) -> str:
+    lines = [line for line in declared.lines if not (line.is_typed or line.is_held)]
+    return hash_declared(msgspec.structs.replace(declared, lines=lines, indexes=[]))
+
+
+def list_kept_bounds(note: ResolutionNote, declared: Declared) -> list[Held]:
+    """A bound holds until the files change, or a --with names its package."""
+    typed = {line.name for line in declared.lines if line.is_typed}
+    if note["key"] == hash_declared(declared):
+        return list_held(note)
+    is_kept = note.get("held_for") == hash_files(declared)
+    return [bound for bound in list_held(note) if is_kept and bound.name not in typed]
+
+
 def find_solution(request: Request, machine: Machine, declared: Declared) -> Solution | None:
     if request.upgrade or request.held or request.verb != "up":
         return None

@@ -21,7 +21,8 @@ _MAX_STARS = 12
 _MAX_HOPS = 7
 _STRIDES_AT_ONCE = 7
 _MAKES_NAMES = re.compile(r"(globals|locals|vars)\(\)(\[\w+\] *=|\.update|\))|\bexec\(|__dict__\.")
-_IS_DYNAMIC = re.compile(r"__getattr__|sys\.modules|setattr\(|__path__|meta_path|lazy|Lazy")
+_MAKES_MODULES = re.compile(r"__getattr__|sys\.modules|setattr\(|__path__|meta_path|lazy|Lazy")
+_CHANGES_ITSELF = re.compile(r"sys\.modules(\[|\.get\()__name__|__class__ *=[^=]")
 # With so many names in lists, a module's __getattr__ goes by those.
 _LAZY_TABLE = 50
 
@@ -102,7 +103,7 @@ def has(index: PackageIndex, url: str, wanted: Name) -> bool | None:
             return has(index, url, Name(parent)) if parent else None
         # A package may put a module there as it runs, and a namespace has other wheels.
         text = above["text"] or ""
-        is_made = _IS_DYNAMIC.search(text) and re.search(rf"\b{child}\b", text)
+        is_made = _MAKES_MODULES.search(text) and re.search(rf"\b{child}\b", text)
         return None if is_made or above["text"] is None else False
     name, _, rest = wanted.name.partition(".")
     if name in found["children"]:
@@ -124,13 +125,13 @@ def _binds(
         return None
     if name in contents.bound or name in contents.listed:
         return True
-    is_unsure = (
+    is_mentioned = bool(re.search(rf"\b{name}\b", text))
+    is_open = _CHANGES_ITSELF.search(text) or _forwards(contents)
+    is_unsure = bool(
         found["text"] is None
-        or bool(_MAKES_NAMES.search(text))
-        or bool(
-            _IS_DYNAMIC.search(text)
-            and (len(contents.listed) < _LAZY_TABLE or re.search(rf"\b{name}\b", text))
-        )
+        or _MAKES_NAMES.search(text)
+        or (is_open and len(contents.listed) < _LAZY_TABLE)
+        or (is_mentioned and (is_open or re.search(r"__getattr__|setattr\(|\bglobal ", text)))
     )
     is_unsure |= len(contents.stars) > _MAX_STARS
     for level, other in _select_stars(contents, name):
@@ -141,6 +142,19 @@ def _binds(
             return True
         is_unsure |= answer is None
     return None if is_unsure else False
+
+
+def _forwards(contents: _Contents) -> bool:
+    """Tell whether a module's __getattr__ may answer for names that it does not spell out."""
+    node = contents.definitions.get("__getattr__")
+    if not isinstance(node, ast.FunctionDef):
+        return "__getattr__" in contents.bound
+    harmless = (each for each in ast.walk(node) if isinstance(each, ast.Raise | ast.Compare))
+    spared = {id(inner) for each in harmless for inner in ast.walk(each)}
+    uses = (
+        each for each in ast.walk(node) if isinstance(each, ast.Name) and id(each) not in spared
+    )
+    return any(each.id in [argument.arg for argument in node.args.args] for each in uses)
 
 
 def _select_stars(contents: _Contents, name: str) -> list[tuple[int, str]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from wslcuda.catalog import torch
+from wslcuda.inputs.declared import EARLIER
 from wslcuda.machine.model import Record
 from wslcuda.results import Stack
 from wslcuda.solve.joint import moves
@@ -49,6 +50,8 @@ def build_problem(query: JointQuery, found: Clash) -> Problem | None:
     if found.problem:
         problem = found.problem
         return Problem(problem.code, problem.message, evidence, "\n".join(hints)) if hints else None
+    if any(line.source == EARLIER for line in found.lines):
+        hints.append("To drop each earlier --with, add: --with none")
     hint = "\n".join(hints) or _suggest_without(query, found)
     return Problem("no-solution", "the further packages cannot be installed", evidence, hint)
 

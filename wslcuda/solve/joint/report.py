@@ -10,7 +10,7 @@ from wslcuda.inputs import locked_lines, specs
 from wslcuda.inputs.declared import Line
 from wslcuda.results import Stack
 from wslcuda.solve import remembered
-from wslcuda.solve.joint import moves, origins, resolving
+from wslcuda.solve.joint import idle, moves, origins, resolving
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.lines import Moves, list_held
 from wslcuda.solve.joint.resolving import JointAnswer
@@ -84,7 +84,7 @@ def build_solution(query: JointQuery, outcome: JointAnswer, moved: Moves, key: s
     if bonds.origins:
         note["origins"] = {name: locked_lines.hash_url(url) for name, url in bonds.origins.items()}
     if held := list_held(query.declared):
-        note["held"] = msgspec.to_builtins(held)
+        note["held"], note["held_for"] = msgspec.to_builtins(held), idle.hash_files(query.declared)
     if asked := remembered.list_project_settings(query.request, query.declared):
         note["asked"] = asked
     if unlocked:

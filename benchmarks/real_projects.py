@@ -27,7 +27,7 @@ _FOLDER = f"{HOME}/project"
 _LIMIT_S = 900
 _SYSTEM_PACKAGES = (
     "git build-essential python3-dev libgl1 libglib2.0-0 libgomp1 libsndfile1 libegl1 "
-    "libopenmpi-dev"
+    "libopenmpi-dev iproute2"
 )
 _UV = "$(ls ~/.cache/wslcuda/run-*/bin/uv)"
 _WITH_UV = f"""
@@ -132,7 +132,8 @@ def run_up(host: Host, flags: str) -> tuple[int, float, str]:
 def judge(host: Host, project: Project) -> str | None:
     """Return why the script's imports fail, if they do. They run without a network."""
     words = [".venv/bin/python", "/src/benchmarks/script_imports.py", project.script]
-    offline = f"unshare --net timeout {_LIMIT_S} runuser -u dev -- {shlex.join(words)}"
+    script = f"ip link set lo up; timeout {_LIMIT_S} runuser -u dev -- {shlex.join(words)}"
+    offline = "unshare --net sh -c " + shlex.quote(script)  # MPI needs the loopback.
     done = host.attempt(f"cd {_FOLDER}; HOME={HOME} {offline}", "root")
     last = "".join(done.stderr.strip().splitlines()[-1:])
     return json.dumps(last[:90])[1:-1].replace("|", "/") or "fails" if done.returncode else None

@@ -48,7 +48,8 @@ def require_valid_usage(words):
     assert verb, words
     if isinstance(verb, CommandWithCheck) and "--" in words:
         words = words[: words.index("--")]
-    _, left_over, _ = verb.make_parser(click.Context(verb, context)).parse_args(words[1:])
+    own = click.Context(verb, context, **verb.context_settings)
+    _, left_over, _ = verb.make_parser(own).parse_args(words[1:])
     assert left_over == [], words
 
 

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from wslcuda.target import Problem
 from wslcuda.target.base import files, layout, system
 from wslcuda.target.state import record
 
@@ -26,8 +27,11 @@ class Place(NamedTuple):
 
 def find(start: str = ".") -> Place | None:
     """Return the nearest folder, from `start` upwards, that has an environment of wslcuda's."""
-    owner = system.find_owner()
-    known = record.read(owner)["environments"]
+    try:
+        owner = system.find_owner()
+        known = record.read(owner)["environments"]
+    except (Problem, ImportError):  # A verb that needs the user or the record says what is wrong.
+        return None
     folder = _resolve(start)
     # One in the home would be that of every folder.
     while folder not in (_resolve(owner["home"]), os.path.dirname(folder)):

@@ -44,7 +44,7 @@ def test_a_described_gpu_is_built_for_but_not_run_on():
     ],
 )
 def test_when_the_checks_run(proven_without_gpu, traits, settings, has_changes, runs):
-    proofs = verify.build_proofs(build_goal(cuda="11.7", no_gpu_check=proven_without_gpu), {})
+    proofs = verify.build_proofs(build_goal(cuda="11.7", no_gpu_check=proven_without_gpu), {}, None)
     later = build_goal(machine(record={"proofs": proofs}, **traits), cuda="11.7", **settings)
     change = verify.plan(later, Expected({}, has_changes=has_changes), link=None, emit=None)
     assert bool(change.steps) == runs

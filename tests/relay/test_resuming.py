@@ -26,7 +26,7 @@ def test_the_failed_role_and_all_later_ones_run_again(monkeypatch, failing):
     monkeypatch.setattr(execution, "_play", play)
     monkeypatch.setattr(execution, "_begin_journal", lambda *_: "")
     monkeypatch.setattr(execution.host_record, "remember", lambda *_: None)
-    monkeypatch.setattr(execution.host_record, "remember_mirrors", lambda *_: None)
+    monkeypatch.setattr(execution.host_record, "remember_install", lambda *_: None)
     steps = [Step(role, "install", []) for role in PLANNED]
     plan = SimpleNamespace(steps=steps, roles={role: {} for role in PLANNED}, changes=[])
     execution._run_roles(plan, SimpleNamespace(tunnel=tunnel, is_stopped=False), None, report)

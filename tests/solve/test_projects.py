@@ -106,7 +106,7 @@ def test_without_uvs_word_the_replacements_that_the_request_names_are_shown():
 @pytest.mark.parametrize(
     ("version", "settings", "expected"),
     [
-        ("2.0.1", {}, "the last for CUDA 11.7"),
+        ("2.0.1", {}, "try: wslcuda up --cuda 13.2 --upgrade"),
         ("1.13.1", {"torch": "1.13.1"}, "--torch latest drops"),
     ],
 )

@@ -235,7 +235,8 @@ def _list_twins(tree: Tree, shown: str) -> list[str]:
     folder, _, name = own.partition("/")
     twins = (path for path in tree.files if path.partition("/")[2] == name and path != own)
     is_part = name and not re.fullmatch(_FOLDERS_OF_LISTS, folder.lower())
-    return [tree.show(path) for path in twins if is_part and "/" not in name]
+    own_kind = (path for path in twins if not re.fullmatch(_FOR_SOMETHING_ELSE, path.lower()))
+    return [tree.show(path) for path in own_kind if is_part and "/" not in name]
 
 
 def _is_other_file(path: str, reading: Reading) -> bool:

@@ -131,10 +131,17 @@ def run_up(host: Host, flags: str) -> tuple[int, float, str]:
 
 def judge(host: Host, project: Project) -> str | None:
     """Return why the script's imports fail, if they do. They run without a network."""
-    words = [".venv/bin/python", "/src/benchmarks/script_imports.py", project.script]
+    folder, _, name = project.script.rpartition("/")
+    why = _try_script(host, ".", project.script)
+    # Some READMEs go into the script's folder first.
+    return why and (why if not folder or _try_script(host, folder, name) else None)
+
+
+def _try_script(host: Host, folder: str, path: str) -> str | None:
+    words = [f"{_FOLDER}/.venv/bin/python", "/src/benchmarks/script_imports.py", path]
     script = f"ip link set lo up; timeout {_LIMIT_S} runuser -u dev -- {shlex.join(words)}"
     offline = "unshare --net sh -c " + shlex.quote(script)  # MPI needs the loopback.
-    done = host.attempt(f"cd {_FOLDER}; HOME={HOME} {offline}", "root")
+    done = host.attempt(f"cd {_FOLDER}/{folder}; HOME={HOME} {offline}", "root")
     last = "".join(done.stderr.strip().splitlines()[-1:])
     return json.dumps(last[:90])[1:-1].replace("|", "/") or "fails" if done.returncode else None
 

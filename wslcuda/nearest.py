@@ -53,14 +53,16 @@ def find(start: str = ".") -> Place | None:
 
 def find_last() -> str | None:
     """Return the machine's last environment, unless it is one project's and this is another."""
+    known = record.read(owner := system.find_owner())
+    project = known["environments"].get(known["venv"] or "", {}).get("project")
+    return None if is_another(project, owner["home"]) else known["venv"]
+
+
+def is_another(project: str | None, home: str) -> bool:
+    """Tell whether the working folder is in a project, and not in that one."""
     from wslcuda.target.state import projects
 
-    owner = system.find_owner()
-    known = record.read(owner)
-    venv = known["venv"]
-    project = known["environments"].get(venv or "", {}).get("project")
-    here = projects.find_marked(".", owner["home"])
-    return None if project and here and here != project else venv
+    return bool(project) and projects.find_marked(".", home) not in (None, project)
 
 
 def hash_files(paths: Iterable[str]) -> dict[str, str]:

@@ -32,8 +32,10 @@ def add_environment(settings: Mapping[str, object], config: Config, runs_it: boo
     """For the verbs that take an environment: turn PATH, or the nearest project, into `venv`."""
     given = settings.get("path")
     path = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-    if path and (settings.get("venv") or settings.get("python")):
-        raise UsageError("PATH names the environment, so it takes no --venv or --python")
+    if path and settings.get("python"):
+        raise UsageError("PATH and --python each name the environment", "Give one of them.")
+    if path and settings.get("venv"):
+        return dict(settings)
     if path:
         venv = find_environment(path, any(map(settings.get, _ELSEWHERE)))
         return {**settings, "venv": venv, "path": None if venv == path else path}
@@ -46,7 +48,13 @@ def add_environment(settings: Mapping[str, object], config: Config, runs_it: boo
         raise UsageError(
             f"{place.venv} is not among those that you have set up, so it is not run", hint
         )
-    return {**settings, "venv": place.venv, "path": place.folder} if place else dict(settings)
+    if place is None:
+        return dict(settings)
+    return {
+        **settings,
+        "venv": place.venv,
+        "path": place.folder if place.is_whole_project else None,
+    }
 
 
 def find_environment(path: str, is_elsewhere: bool) -> str:

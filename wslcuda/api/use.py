@@ -113,7 +113,7 @@ def fill_variables(request: Request, machine: Machine, link: Link, report: HostV
     ):
         venv = usual
     is_last = link.is_local and not (constraints.venv or request.cuda or request.user)
-    if is_last and venv == machine.record.venv and not nearest.find_last():
+    if is_last and nearest.is_another(machine.find_project(venv), machine.owner.home):
         hint = "In the project's folder, run: wslcuda up ."
         raise Problem(
             "bad-environment", f"this project has no environment; {venv} is another's", hint=hint

@@ -178,7 +178,7 @@ class Uv:
             return False
         day = max(min(days), f"{2012 + minors[0]}-03-01")  # 3.8 came out late in 2019, and so on.
         arguments = ["pip", "install", "--python", layout.get_python(self.root), "--no-deps"]
-        arguments += [f"--exclude-newer={day}T23:59:59Z", "--", pin]
+        arguments += [f"--exclude-newer={day}T23:59:59Z", "--no-binary=" + name, "--", pin]
         try:
             self._run_streaming(arguments, None, "could not build " + pin)
         except Problem as problem:

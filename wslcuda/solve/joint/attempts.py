@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 from packaging.version import Version
 
+from wslcuda.catalog import packages
 from wslcuda.index import LazyIndex
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line
@@ -18,6 +19,7 @@ from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv
 from wslcuda.solve.pins import locked
 from wslcuda.solve.solver import Solution
+from wslcuda.target.envs.venv_state import MATCHED_SET
 
 _Attempt = Callable[[JointQuery], Solution]
 _MAX_BOUNDS = 6
@@ -151,6 +153,8 @@ def _try_bound(
     """Solve with a bound. It is not worth a build of what has wheels only for other Pythons."""
     held = replace(query, declared=lines.hold(query.declared, [bound]))
     try:
+        if bound.name in MATCHED_SET:  # Where the GPU rules it out, no pin need be tried.
+            replace(query, declared=lines.hold(Declared(), [bound])).choose(None)
         mended = solve_lines(held)
     except Clash:
         return None
@@ -166,7 +170,12 @@ def _explain_unmet(query: JointQuery, bound: Held) -> str:
     )
     pin = next(filter(specs.has_ceiling, lines), None)
     why = f"{pin} is in the way" if pin and not query.request.relax else "that cannot be had here"
-    return f"{bound.why}. That takes {bound.name}{bound.specifier}, but {why}."
+    changes = packages.load_corrections().changes
+    own = (
+        each for each in changes if (each.name, "<" + each.since) == (bound.name, bound.specifier)
+    )
+    instead = next((each.instead for each in own if each.uses), "")
+    return f"{bound.why}. That takes {bound.name}{bound.specifier}, but {why}. {instead}".strip()
 
 
 def _select_advice(query: JointQuery, is_new: bool) -> Declared:

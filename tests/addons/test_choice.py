@@ -118,7 +118,7 @@ def test_what_pypi_lacks_comes_prebuilt_or_is_refused_with_its_repository(pick, 
     [
         ("flash-attn", "T4", "'flash-attn<2'"),
         ("git+https://github.com/Dao-AILab/flash-attention.git@main", "T4", "scaled_dot"),
-        ("flash-attn-3", "RTX 3090", "flash-attn 2"),
+        ("flash-attn-3", "RTX 5090", "flash-attn 2"),
         ("vllm", "GTX 1080", "llama-cpp-python"),
     ],
 )

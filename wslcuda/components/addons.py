@@ -23,6 +23,7 @@ from wslcuda.target.addons import (
 )
 from wslcuda.target.addons.addon_options import Prebuilt
 from wslcuda.target.base import distributions
+from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import resolution_note
 from wslcuda.target.envs.venv_state import Drift
 
@@ -132,7 +133,7 @@ def _list_sources(goal: DesiredState, drift: Drift, link: Link) -> list[_Source]
     planned = {n: v for n, v in (builds | _list_locked(goal, drift)).items() if n in known.ADDONS}
     sources = {
         name: _Source(
-            name, f"{name} {version}", f"{name}=={version}", 0, known.get(name).has_kernels
+            name, f"{name} {version}", f"{name}=={version}", 0, known.get(name, version).has_kernels
         )
         for name, version in (_list_stale_releases(goal, drift) | planned).items()
     }
@@ -191,11 +192,18 @@ def _require_buildable(goal: DesiredState, source: _Source) -> list[str]:
             [f"No prebuilt wheel fits torch {goal.stack.packages['torch']}."],
             hint=f"To build it, run: {request.format_command(build='auto')}",
         )
-    if source.key and "==" in source.key and not known.get(name).is_on_pypi:
+    version = (source.key or "").partition("==")[2]
+    last, python = known.get(name).last_python, str(goal.stack.python)
+    if version and last and parse_version(python) > parse_version(last):
+        command = request.format_command(python=last, venv=f"{goal.stack.venv}-{last}")
+        message = f"{source.title} has to be built, and its setup.py fails on Python {python}"
+        raise Problem("other-python", message, hint=f"Try: {command}")
+    if version and not known.get(name, version).is_on_pypi:
         raise Problem(
             "no-prebuilt-wheel",
             f"no prebuilt wheel of {source.title} fits torch {goal.stack.packages['torch']}",
-            hint=f"To build it, ask for '{prebuilt.format_repository(name)}'.",
+            ["PyPI has no source from which it can be built."],
+            hint=f"To build it, ask for '{prebuilt.format_repository(name, version)}'.",
         )
     if goal.machine.owner.name == "root":
         raise builder.build_root_problem(name)

@@ -56,7 +56,8 @@ class SudoPrompt:
                 self._was_accepted |= not stored
                 _require_known_prompt(link, become)
                 return become
-            if "sudoers" in refusal[0] or "not allowed" in refusal[0]:
+            # The last is sudo-rs's wording.
+            if any(words in refusal[0] for words in ("sudoers", "not allowed", "afraid I can't")):
                 break
         if self._was_accepted and not stored:
             hint = "Give this host its own ansible_become_password in the inventory."

@@ -25,13 +25,17 @@ class Finder:
     def list_wheels(self, name: str, version: str | None, stack: Stack) -> list[Prebuilt]:
         """List the wheels of any version that fit, those of the preferred host first.
 
-        GitHub has no list, so it is asked for `version` alone.
+        GitHub has no list, so it is asked for `version`, and for the release that a .post mends.
         """
         if self._request.build == "always" or not stack.cuda:
             return []
         platform = self._describe_platform(stack)
         pages = {
-            host: hosts.list_release_files(root, name, version, platform)
+            host: [
+                url
+                for each in dict.fromkeys([version, version.partition(".post")[0]])
+                for url in hosts.list_release_files(root, name, each, platform)
+            ]
             if host == "github" and version
             else hosts.list_pages(host, root, name, platform)
             for host, root in self._choose_roots(name, stack).items()
@@ -93,11 +97,12 @@ def describe_host(wheel: Prebuilt) -> str:
     return f"{hosts.HOSTS[wheel['host']].title}, at {wheel['url'].split('/')[2] or 'a folder'}"
 
 
-def format_repository(name: str) -> str:
+def format_repository(name: str, version: str | None = None) -> str:
     """Return the requirement that builds an add-on from its makers' repository."""
     addon = known.get(name)
     inner = f"#subdirectory={addon.folder}" if addon.folder else ""
-    return f"{name} @ git+https://github.com/{addon.repository}{inner}"
+    tag = f"@v{version}" if version and addon.is_on_pypi else ""
+    return f"{name} @ git+https://github.com/{addon.repository}{tag}{inner}"
 
 
 def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) -> list[str]:
@@ -108,15 +113,18 @@ def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) 
         if limit is None:
             continue
         supported = known.list_supported(name, version, arch_list)
-        too_old = [capability for capability in arch_list if capability not in supported]
-        needs = f"{name} {version or ''}".strip() + f" needs {format_gpus([limit.capability])}"
-        if too_old and too_old == arch_list:
+        others = [capability for capability in arch_list if capability not in supported]
+        span = "or newer" if limit.newest == "99" else f"to sm_{limit.newest}0"
+        needs = (
+            f"{name} {version or ''}".strip() + f" needs {format_gpus([limit.capability])} {span}"
+        )
+        if others and others == arch_list:
             earlier = "" if limit.since == "0" else f" '{name}<{limit.since}' goes further back."
             raise Problem(
                 "addon-unsupported-gpu",
-                f"{needs} or newer, and this machine has {format_gpus(too_old)}",
+                f"{needs}, and this machine has {format_gpus(others)}",
                 hint=f"{limit.instead}.{earlier}",
             )
-        if too_old:
-            warnings.append(f"{needs} or newer, so it will not run on {format_gpus(too_old)}.")
+        if others:
+            warnings.append(f"{needs}, so it will not run on {format_gpus(others)}.")
     return warnings

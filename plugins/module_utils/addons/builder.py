@@ -5,10 +5,10 @@ import os
 import shutil
 from typing import Dict, List, NamedTuple, Optional
 
-from ..base import cli_socket, distributions, files, shell, system
+from ..base import cli_socket, distributions, files, layout, shell, system
 from ..base.problem import Problem
 from ..installers.pip import Pip
-from . import build_log, jobs, known
+from . import build_log, jobs, known, stand_in_compilers
 from .build_reads import Watch
 from .source_tree import Tree
 
@@ -45,6 +45,8 @@ class Setting(NamedTuple):
     caps: List[str]
     log_folder: str
     config_settings: List[str]
+    torch: str
+    objects: Optional[str]  # Where a folder's compiled files are kept.
 
 
 def list_usual_switches(name: Optional[str], arch_list: List[str]) -> Dict[str, str]:
@@ -91,6 +93,13 @@ def build(
         "PYTHONUNBUFFERED": "1",
         "TMPDIR": work,
     }
+    if "cmake" not in tree.build_requires:  # It takes both standard and GPUs from torch and us.
+        python = layout.get_python(setting.pip.root)
+        variables.update(
+            stand_in_compilers.set_up(
+                work, variables, python, setting.torch, tree.folder, setting.objects
+            )
+        )
     variables = watch.add_variables(variables)
     path = f"{setting.log_folder}/build-{distributions.normalize_name(name)}.log"
     while True:

@@ -56,7 +56,7 @@ def list_release_files(root: str, name: str, version: str, platform: Platform) -
     rest += f"-{python.rstrip('t')}-{python}-linux_{platform['arch']}.whl"
     start = f"{root}/{known.get(name).repository}/releases/download/v{version}/"
     # Earlier releases name one series for the whole major.
-    series = {"11": ("11", "118"), "12": ("12", "123", "122")}.get(cuda, (cuda,))
+    series = {"11": ("11", "118"), "12": ("12", "123", "122", "121")}.get(cuda, (cuda,))
     return [f"{start}{name.replace('-', '_')}-{version}%2Bcu{each}{rest}" for each in series]
 
 

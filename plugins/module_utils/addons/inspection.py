@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence
+from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 from urllib.parse import unquote
 
 from ..base import distributions, files, layout, shell
@@ -83,7 +83,7 @@ def inspect(
     name: str, version: str, paths: List[str], torch: Torch, is_ours: bool
 ) -> Optional[Report]:
     """Report on a package's libraries, or return None if it is no compiled add-on."""
-    needs_kernels = name in known.ADDONS and known.get(name).has_kernels
+    needs_kernels = name in known.ADDONS and known.get(name, version).has_kernels
     brief = (libraries.read(path, with_kernels=False) for path in paths)
     if not (needs_kernels or any(library and library.links_torch for library in brief)):
         return None
@@ -160,15 +160,15 @@ def find_editable_folder(package: Distribution) -> Optional[str]:
 
 def _select_for_cuda(found: List[Library], cuda: str) -> List[Library]:
     """Of a package that has a library for each CUDA, as bitsandbytes has, keep this CUDA's."""
-    by_series = {}
+    by_series: Dict[Tuple[int, ...], List[Library]] = {}
     for library in found:
-        match = re.search(r"_cuda(\d\d)(\d)\.so$", library.path)
+        match = re.search(r"_cuda(\d\d)(\d)(?:_nocublaslt)?\.so$", library.path)  # For older GPUs.
         if match:
-            by_series[tuple(map(int, match.groups()))] = library
+            by_series.setdefault(tuple(map(int, match.groups())), []).append(library)
     if not by_series:
         return found
     ours = parse_version(cuda)
-    return [by_series[min(by_series, key=lambda it: (it[0] != ours[0], abs(it[1] - ours[1])))]]
+    return by_series[min(by_series, key=lambda it: (it[0] != ours[0], abs(it[1] - ours[1])))]
 
 
 def _find_mismatch(library: Library, torch: Torch) -> Optional[str]:
@@ -181,6 +181,9 @@ def _find_mismatch(library: Library, torch: Torch) -> Optional[str]:
     # glibc's loader, which knows how an import would bind each symbol.
     env = shell.build_environment({"LD_LIBRARY_PATH": ":".join(torch.list_library_folders())})
     output = shell.run(["ldd", "-r", library.path], env, _LIMIT_S).text
+    too_new = re.findall(r"version [`']((?:GLIBC|GLIBCXX|CXXABI)_[\d.]+)' not found", output)
+    if too_new:
+        return f"{file} needs {too_new[0]}, which this system lacks"
     if _list_undefined(output):
         output = _trace_beside_torch(library.path, env) or output
     absent = re.findall(r"(?m)^\s*(lib(?:torch|c10)\S*) => not found", output)

@@ -15,6 +15,7 @@ class Limit(NamedTuple):
     capability: str  # That of the oldest GPU that it runs on.
     instead: str
     since: str = "0"  # The first version with this limit.
+    newest: str = "99"  # The major of the newest GPU that it runs on.
 
 
 class Addon(NamedTuple):
@@ -30,20 +31,27 @@ class Addon(NamedTuple):
     repository: str = ""  # On GitHub.
     folder: str = ""  # Its place in there.
     limit: Optional[Limit] = None
+    kernels_since: str = "0"  # Before that, this name is a package of plain Python.
+    sources_since: str = "0"  # Before that, PyPI's archives lack the CUDA files.
+    call_since: str = "0"  # Before that, it lacks the function that the check calls.
+    last_python: Optional[str] = None  # On a later one, its setup.py fails.
 
 
 _OWN_ATTENTION = "torch's own scaled_dot_product_attention runs on any GPU"
 _PYG = Addon(hosts=("pyg", "astral"), variables={"FORCE_ONLY_CUDA": "1"}, is_parallel=False)
 
 ADDONS = {
-    "bitsandbytes": Addon(limit=Limit("6.0", "Load the model in float16", since="0.48")),
+    "bitsandbytes": Addon(
+        limit=Limit("6.0", "Load the model in float16", since="0.48"), call_since="0.39"
+    ),
     "causal-conv1d": Addon(
         hosts=("github", "astral"),
         variables={"CAUSAL_CONV1D_FORCE_BUILD": "TRUE"},
         build_requires=("packaging", "wheel"),
         minutes=20,
         repository="Dao-AILab/causal-conv1d",
-        limit=Limit("7.5", "torch's own conv1d runs on any GPU", since="1.6"),
+        limit=Limit("7.5", "torch's own conv1d runs on any GPU", since="1.6.2"),
+        sources_since="1.5.2",
     ),
     "deepspeed": Addon(hosts=("astral",), minutes=1, has_kernels=False),
     "detectron2": Addon(
@@ -64,6 +72,7 @@ ADDONS = {
         gigabytes=9,
         repository="Dao-AILab/flash-attention",
         limit=Limit("8.0", _OWN_ATTENTION, since="2"),
+        call_since="2",
     ),
     "flash-attn-3": Addon(
         hosts=("pytorch", "astral"),
@@ -74,11 +83,11 @@ ADDONS = {
         is_on_pypi=False,
         repository="Dao-AILab/flash-attention",
         folder="hopper",
-        limit=Limit("9.0", "flash-attn 2 runs from sm_80, and " + _OWN_ATTENTION),
+        limit=Limit("8.0", "flash-attn 2 runs from sm_80 on, and " + _OWN_ATTENTION, newest="9"),
     ),
     "flash-attn-4": Addon(has_kernels=False, limit=Limit("8.0", _OWN_ATTENTION)),
     "flashinfer-python": Addon(has_kernels=False, limit=Limit("7.5", _OWN_ATTENTION)),
-    "gsplat": Addon(minutes=20, has_kernels=False),
+    "gsplat": Addon(minutes=20, has_kernels=False, call_since="1"),
     "llama-cpp-python": Addon(
         hosts=("llama-cpp",),
         variables={"CMAKE_ARGS": "-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES={archs}"},
@@ -90,13 +99,16 @@ ADDONS = {
         build_requires=("packaging", "wheel"),
         minutes=45,
         repository="state-spaces/mamba",
-        limit=Limit("7.5", "transformers' own Mamba runs on any GPU", since="2.3"),
+        limit=Limit("7.5", "transformers' own Mamba runs on any GPU", since="2.3.2"),
+        sources_since="2.2.5",
     ),
     "mmcv": Addon(
         hosts=("openmmlab", "astral"),
         build_requires=("packaging", "psutil", "setuptools<81"),
         minutes=60,
         repository="open-mmlab/mmcv",
+        kernels_since="2",
+        last_python="3.12",
     ),
     "mmcv-full": Addon(hosts=("openmmlab",), build_requires=("setuptools<81",), minutes=60),
     "pyg-lib": Addon(
@@ -123,8 +135,21 @@ ADDONS = {
 }
 
 
-def get(name: Optional[str]) -> Addon:
-    return ADDONS.get(name or "", Addon())
+def get(name: Optional[str], version: Optional[str] = None) -> Addon:
+    """Return what holds for that version, or without one, for the newest."""
+    addon, release = ADDONS.get(name or "", Addon()), parse_version(version or "9999")
+    if release < parse_version(addon.kernels_since):
+        addon = addon._replace(has_kernels=False, hosts=(), minutes=1)
+    return (
+        addon._replace(is_on_pypi=False) if release < parse_version(addon.sources_since) else addon
+    )
+
+
+def has_call(name: str, version: str) -> bool:
+    addon = get(name)
+    return parse_version(version) >= max(
+        map(parse_version, (addon.call_since, addon.kernels_since))
+    )
 
 
 def find_by_url(url: str) -> Optional[str]:
@@ -154,6 +179,6 @@ def is_buildable(name: str) -> bool:
 
 
 def list_supported(name: str, version: Optional[str], capabilities: List[str]) -> List[str]:
-    limit = find_limit(name, version)
-    oldest = parse_version(limit.capability) if limit else ()
-    return [capability for capability in capabilities if parse_version(capability) >= oldest]
+    limit = find_limit(name, version) or Limit("0", "")
+    oldest, newest = parse_version(limit.capability), (int(limit.newest), 9)
+    return [each for each in capabilities if oldest <= parse_version(each) <= newest]

@@ -42,7 +42,10 @@ def read(folder: str, url: str = "") -> Tree:
     )
     paths = folders.walk(folder) if is_addon else ()
     compiled = [path for path in paths if path.endswith((".cu", ".cpp", ".cc"))]
-    needs_nvcc = known.get(name).has_kernels and any(path.endswith(".cu") for path in compiled)
+    version = "".join(re.findall(r"(?m)^Version: *(\S+)", _read(folder + "/PKG-INFO"))[:1])
+    needs_nvcc = known.get(name, version).has_kernels and any(
+        path.endswith(".cu") for path in compiled
+    )
     needs_nvcc = needs_nvcc and (name in known.ADDONS or not _has_opt_in_extensions(folder))
     requires += ["cmake"] if cmake else []
     return Tree(folder, name, requires, is_addon, len(compiled), needs_nvcc)

@@ -22,6 +22,7 @@ _SETTINGS = (
     "APT::Cmd::Pattern-Only=true",  # Or an unknown `g++-9` is read as a regular expression.
     "Acquire::Retries=2",
     f"DPkg::Lock::Timeout={apt_lock.WAIT_S}",
+    "APT::Solver=internal",  # From apt 3.1.12 on, another is the default.
     "Dpkg::Use-Pty=false",
     "Dpkg::Options::=--force-confdef",
     "Dpkg::Options::=--force-confold",

@@ -11,7 +11,7 @@ from ..addons.inspection import Report
 from ..base import distributions, shell
 from ..base.system import parse_version
 from . import addon_calls, package_checks
-from .torch_checks import CheckResult, Failed, NotRun, Wanted, run_check
+from .torch_checks import CheckResult, Failed, NotRun, Wanted, is_busy, run_check
 
 _LIMIT_S = 1800  # Some compile their kernels at the first call.
 _CALLS = inspect.getsource(addon_calls)
@@ -81,17 +81,23 @@ def _call(
         raise NotRun("GPU checks are off")
     if unmet:
         raise NotRun(f'it needs "{unmet[0]}" to pass')
+    if not known.has_call(name, version):
+        raise NotRun(f"{version} lacks the function that is called")
     capabilities = wanted["capabilities"]
     supported = known.list_supported(name, version, capabilities)
     if capabilities and not supported:
         raise Failed("it does not support " + inspection.format_gpus(capabilities))
     device = capabilities.index(max(supported, key=parse_version)) if supported else 0
-    env = {**env, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-    env["CUDA_VISIBLE_DEVICES"] = str(wanted["devices"][device] if wanted["devices"] else device)
+    if wanted["devices"] or "CUDA_VISIBLE_DEVICES" not in env:  # Other GPUs may be a colleague's.
+        number = wanted["devices"][device] if wanted["devices"] else device
+        env = {**env, "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": str(number)}
     seconds = min(_LIMIT_S, wanted.get("deadline", math.inf) - time.monotonic())
     if seconds <= 0:
         raise NotRun("time was up")
     result = shell.run([*python, "-c", _CALLS, name, "cuda"], env, seconds)
     if result.status:
-        raise Failed(package_checks.find_reason(result))
+        reason = package_checks.find_reason(result)
+        if name == "sglang" and "No module named 'sgl_kernel'" in reason:
+            raise NotRun("it is installed without its extra srt")
+        raise RuntimeError(reason) if is_busy(reason) else Failed(reason)
     return result.out.splitlines()[-1]

@@ -88,6 +88,9 @@ class _Worker:
     def follow(self, names: List[str], deadline: float) -> Iterator[CheckResult]:
         """Yield outcomes up to the first failure, after which CUDA may fail every call."""
         for name in names:
+            # In exclusive mode, its processes get no GPU that this worker has used.
+            if name.startswith("all-reduce") and name != names[0]:
+                return
             limit_s = _LONGER_LIMITS_S.get(name.split()[0], LIMIT_S)
             outcome = self._await_outcome(name, min(limit_s, _get_seconds_left(deadline)))
             yield outcome

@@ -26,7 +26,7 @@ _CU_INIT = (
 )
 # The driver links these, and a Python may not.
 _FOR_THE_DRIVER = ("libdl.so.2", "libpthread.so.0", "librt.so.1", "libm.so.6")
-_AT_START = ("encodings", "os.py", "abc.py", "codecs.py", "io.py")
+_AT_START = ("encodings", "os.py", "abc.py", "codecs.py", "io.py", "linecache.py")
 
 
 def run(engines: List[str], has_gpu: bool, folder: str) -> List[CheckResult]:

@@ -362,6 +362,11 @@ def compare_model(torch: Any, model: Any, device: str) -> str:
     return f"agrees with the CPU to {difference:.0e}"
 
 
+def is_busy(error: str) -> bool:
+    """Tell whether a GPU is full or taken. The checks themselves need a few megabytes."""
+    return bool(re.search(r"CUDA (error: )?out of memory|busy or unavailable", error))
+
+
 def run_check(name: str, check: Callable[[], str]) -> CheckResult:
     try:
         result, detail = "passed", check()
@@ -371,6 +376,8 @@ def run_check(name: str, check: Callable[[], str]) -> CheckResult:
         result, detail = "failed", str(reason)
     except Exception as error:
         result, detail = "failed", _describe_error(error)
+        if is_busy(detail):
+            result, detail = "not-run", "the GPU is busy with other work: " + detail[:200]
     return {"name": name, "result": result, "detail": detail}
 
 

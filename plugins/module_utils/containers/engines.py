@@ -80,14 +80,15 @@ def _observe_docker() -> Optional[Docker]:
     # podman-docker brings a script of that name.
     if not program or "podman" in _run("docker", "--version").lower():
         return None
-    is_desktop = "docker-desktop" in os.path.realpath(program) or "Docker Desktop" in _run(
-        "docker", "version"
-    )
+    # While Docker Desktop is stopped, all that WSL has of it is a script on a Windows drive.
+    is_desktop = bool(re.search(r"docker-desktop|^/mnt/\w/", os.path.realpath(program)))
+    is_desktop = is_desktop or "Docker Desktop" in _run("docker", "version")
     pid = None if is_desktop else _find_daemon()
     content = None if is_desktop else files.read_bytes(DAEMON_JSON)
     flags = files.read_text(f"/proc/{pid}/cmdline") or ""
     # dockerd refuses a runtime that is both in its flags and in its file.
-    is_known = is_desktop or "nvidia=" in flags or "nvidia" in _run("docker", "info")
+    is_known = is_desktop or "nvidia=" in flags
+    is_known = is_known or bool(re.search(r"Runtimes:.* nvidia\b", _run("docker", "info")))
     is_unseen = content is None and os.path.exists(DAEMON_JSON)
     return {
         "is_desktop": is_desktop,

@@ -19,6 +19,7 @@ from ..addons import (
     labels,
     prebuilt,
     source_tree,
+    stand_in_compilers,
     wheel_store,
 )
 from ..addons.addon_options import Note, Reads
@@ -163,7 +164,7 @@ class AddonInstall:
         if (
             self._mode == "never"
             or self._wanted.get("wheels")
-            or not known.get(one.name).is_on_pypi
+            or not known.get(one.name, one.version).is_on_pypi
         ):
             raise Problem("no-prebuilt-wheel", f"no wheel of {one.name} fits", [said])
         self.log += said + "\n"
@@ -258,6 +259,10 @@ class AddonInstall:
             raise Problem("no-prebuilt-wheel", f"{name} has to be built, and --build is never")
         builder.require_able(name, tree.needs_nvcc and not wanted["toolchain"]["cuda_home"])
         self.log += f"Building {name}.\n"
+        # Only a folder of the user's is built again with a few files changed.
+        is_kept = self._mode != "always" and not tree.folder.startswith(
+            wheel_store.get_root(self._home)
+        )
         return builder.Setting(
             self._pip,
             activation.build_compiler_variables(wanted),
@@ -265,6 +270,8 @@ class AddonInstall:
             venv_files.list_caps(wanted),
             self._home + "/.cache/wslcuda/logs",
             self._list_config_settings(name),
+            self._torch.version,
+            stand_in_compilers.get_objects_folder(self._home) if is_kept else None,
         )
 
     def _describe(self, one: Wanted, source: str, name: Optional[str]) -> wheel_store.Inputs:

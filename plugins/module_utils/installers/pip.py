@@ -106,7 +106,13 @@ class Pip:
         """Install one file by its pin, so that no record of the environment names its path."""
         flags = ["--no-deps", "--no-index", "--find-links", os.path.dirname(path)]
         arguments = ["install", "--progress-bar", "off", "--no-compile", *flags, "--", pin]
-        return self._run_pip(arguments, "could not install " + pin, {})
+        try:
+            return self._run_pip(arguments, "could not install " + pin, {})
+        except Problem as problem:
+            # A release workflow that adds the label by renaming the file leaves it out within.
+            if "inconsistent version" not in problem.log:
+                raise
+        return self._run_pip([*arguments[:-1], path], "could not install " + pin, {})
 
     def install_into(self, folder: str, specs: Sequence[str], constraints: Sequence[str]) -> None:
         arguments = ["install", "--target", folder, "--constraint", write_lines(constraints)]

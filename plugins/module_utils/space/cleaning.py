@@ -21,9 +21,11 @@ BUILT_ADDONS = "wheels"
 # wslcuda's own caches. Their entries are named by hashes, as nobody's own files are.
 _CACHES = {
     "downloads": r"[0-9a-f]{16}(\.zip.*)?",
+    "failures": r"\d+\.json",
     "files": r"(sha256|urls)/([0-9a-f]{64}(\.json|\.part.*)?|\.wslcuda-[0-9a-f]{12}~.*)",
     "index": r"[0-9a-f]{64}",
     "logs": r"build-[a-z0-9-]+\.log",
+    "objects": r"[0-9a-f]{32}(\.\d+)?",
     "prefetch": "target",
     "resolver": r"[a-z-]+-v\d+|\.gitignore|CACHEDIR\.TAG",
     BUILT_ADDONS: r"[0-9a-f]{32}(\.lock)?|\.build-\w{8}",

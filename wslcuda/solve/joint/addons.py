@@ -106,7 +106,7 @@ class _Search:
             for name, version in wanted.items()
             if name in known.ADDONS
             and name not in wheels
-            and not (may_build and version and known.get(name).minutes < _LONG_MINUTES)
+            and not (may_build and version and _is_quick(known.get(name, version)))
         }
 
     def _list_admitted(self, name: str, version: str | None, stack: Stack) -> Iterator[Prebuilt]:
@@ -137,6 +137,10 @@ class _Search:
         }
         older = (minor for minor in minors if minor < parse_version(current)[:2])
         return [f"{major}.{minor}" for major, minor in sorted(older, reverse=True)]
+
+
+def _is_quick(addon: known.Addon) -> bool:
+    return addon.is_on_pypi and addon.minutes < _LONG_MINUTES
 
 
 def _list_new(query: JointQuery, solution: Solution) -> Versions:

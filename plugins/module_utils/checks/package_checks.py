@@ -50,6 +50,9 @@ def find_module(package: Distribution, name: str) -> Optional[str]:
     found = {match.group(1) or match.group(2) for match in map(pattern.fullmatch, paths) if match}
     # Within a namespace such as google, the package is the first folder that has an __init__.py.
     tops = [module for module in found if not found & set(_list_parents(module))]
+    # Some have nothing but an extension in a bare folder, as simple_knn/_C.
+    bare = (re.fullmatch(r"([\w/]+)\.(?:cpython-[\w-]+|abi3)\.so", path) for path in paths)
+    tops = tops or [match.group(1) for match in bare if match]
     tops = [module for module in tops if not _STRAY.match(module.replace("/", "."))]
 
     def rank(module: str) -> List[int]:

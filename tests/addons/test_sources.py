@@ -112,3 +112,16 @@ def test_a_built_wheel_is_not_found_for_another_torch_gpu_cuda_or_python(change)
 def test_extensions_that_have_to_be_asked_for_need_no_toolkit(write, test, needs_nvcc):
     setup = f"import torch\nif {test}:\n ext_modules = [make()]\nelse:\n ext_modules = []"
     assert source_tree.read(write({"setup.py": setup, "k.cu": ""})).needs_nvcc == needs_nvcc
+
+
+@pytest.mark.parametrize(
+    ("setup", "requires"),
+    [
+        ("CUDAExtension('a', ['a.cu'])", []),
+        ("CUDAExtension('a', ['a.cu']); run(['cmake', '.'])", ["cmake"]),
+        ("build()", ["cmake"]),
+    ],
+)
+def test_a_cmake_file_beside_torchs_own_extension_makes_no_cmake_build(write, setup, requires):
+    folder = write({"setup.py": "import torch\n" + setup, "CMakeLists.txt": "project(a)"})
+    assert source_tree.read(folder).build_requires == requires

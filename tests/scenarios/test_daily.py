@@ -106,13 +106,12 @@ def test_the_verbs_know_their_project_and_uv_sync_leaves_its_torch(start):
 def test_an_old_archive_gets_the_tools_of_its_day_and_a_gone_name_is_held_in_the_plan(start):
     host = start(common.installed_on_path)
     # Cython 3 cannot build that PyYAML.
-    code = "import yaml\nfrom markupsafe import soft_unicode"
-    write(host, {"requirements.txt": "pyyaml==5.4.1\nmarkupsafe", "main.py": code})
+    code = "import yaml\nfrom packaging.version import LegacyVersion"
+    write(host, {"requirements.txt": "pyyaml==5.4.1\npackaging", "main.py": code})
     [held] = wslcuda(host, "plan . --cuda 11.7 --no-system --python 3.11", **INSIDE)["stack"][
         "held"
     ]
-    assert (
-        held["why"]
-        == "main.py, line 2 needs markupsafe.soft_unicode, which markupsafe 2.1.0 no longer has"
+    assert held["why"] == (
+        "main.py, line 2 needs packaging.version.LegacyVersion, which packaging 22.0 no longer has"
     )
     settled(host, UP + " --python 3.11", **INSIDE)

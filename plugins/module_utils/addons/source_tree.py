@@ -47,7 +47,10 @@ def read(folder: str, url: str = "") -> Tree:
         path.endswith(".cu") for path in compiled
     )
     needs_nvcc = needs_nvcc and (name in known.ADDONS or not _has_opt_in_extensions(folder))
-    requires += ["cmake"] if cmake else []
+    # Beside torch's own extensions, as in the Gaussian rasterizer, CMake is for other uses.
+    setup = _read(folder + "/setup.py")
+    is_by_torch = re.search(r"\b(CUDA|Cpp)Extension\b", setup) and "cmake" not in setup.lower()
+    requires += ["cmake"] if cmake and not is_by_torch else []
     return Tree(folder, name, requires, is_addon, len(compiled), needs_nvcc)
 
 

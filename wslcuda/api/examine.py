@@ -108,14 +108,12 @@ def add_project_findings(
     case: Case, link: Link, report: HostFindings
 ) -> dict[str, dict[str, object]]:
     """Add what keeps a project's code from running, and return the `up` that mends each."""
-    is_sound = all(finding.severity != "error" for finding in report.findings)
-    if (
-        not (case.request.path and case.torch and is_sound and link.is_local)
-        or case.machine.is_busy
-    ):
+    if not (case.request.path and case.torch and link.is_local) or case.machine.is_busy:
         return {}
     from wslcuda.api import project_findings
 
-    found = project_findings.find(case, link)
+    # On a broken stack, every import would fail for that reason.
+    is_sound = all(finding.severity != "error" for finding in report.findings)
+    found = project_findings.find(case, link, tries_imports=is_sound)
     report.findings[:0] = [finding for finding, _ in found]
     return {finding.code: settings for finding, settings in found if settings}

@@ -79,7 +79,10 @@ def _look(call: Call, settings: projects.Settings) -> tuple[HostFixes, dict[str,
         call.emit(Event("started", "examine", host=report.name))
         case = examine.diagnose(host.request, host.link, report, not host.request.deep)
         of_the_machine = repairs.list_repairs(case, report.findings)
-        found.update(examine.add_project_findings(case, host.link, report) or of_the_machine)
+        errors = {finding.code for finding in report.findings if finding.severity == "error"}
+        of_the_project = examine.add_project_findings(case, host.link, report)
+        comes_first = not (of_the_project and errors.isdisjoint(of_the_machine))
+        found.update(of_the_machine if comes_first else of_the_project)
         call.emit(Event("finished", "examine", host=report.name))
         if any(finding.severity == "error" for finding in report.findings):
             report.result = "failed"

@@ -20,7 +20,7 @@ from wslcuda.target.envs import venv_state
 _MOST_FAILURES = 4
 
 
-def find(case: Case, link: Link) -> list[tuple[Finding, dict[str, object]]]:
+def find(case: Case, link: Link, tries_imports: bool) -> list[tuple[Finding, dict[str, object]]]:
     """Return the findings, each with the settings of the one `up` that mends them all."""
     place = nearest.find(str(case.request.path))
     if not (place and place.is_whole_project and place.venv == case.request.venv):
@@ -29,7 +29,7 @@ def find(case: Case, link: Link) -> list[tuple[Finding, dict[str, object]]]:
     evidence: dict[str, list[str]] = {}
     specs: list[str] = []
     others: list[Finding] = []
-    for failure in _try_imports(case, link, place)[:_MOST_FAILURES]:
+    for failure in _try_imports(case, link, place)[:_MOST_FAILURES] if tries_imports else []:
         source = failure["need"]["source"]
         frames = "".join(f'File "{path}"\n' for path in failure["frames"])
         found = surroundings.explain(frames + failure["error"], around)

@@ -52,6 +52,9 @@ def test_run_names_the_bound_fix_applies_it_and_undo_takes_it_back(
     freeze = host.run("paper/.venv/bin/pip freeze")
     failed = host.attempt(RUN)
     assert (failed.returncode, f"--with '{bound}'" in failed.stderr) == (1, True), failed.stderr
+    # Another fault of the machine hides nothing of it.
+    hidden = wslcuda(host, "doctor", 1, program="cd paper; CUDA_VISIBLE_DEVICES=-1 wslcuda")
+    assert bound in hidden["findings"][0]["fix"]
     assert wslcuda(host, "doctor --fix --yes", **INSIDE)["fixed"]
     host.run(RUN)
     assert wslcuda(host, "plan --no-system", **INSIDE)["steps"] == []

@@ -139,8 +139,8 @@ def judge(host: Host, project: Project) -> str | None:
 
 def _try_script(host: Host, folder: str, path: str) -> str | None:
     words = [f"{_FOLDER}/.venv/bin/python", "/src/benchmarks/script_imports.py", path]
-    script = f"ip link set lo up; timeout {_LIMIT_S} runuser -u dev -- {shlex.join(words)}"
-    offline = "unshare --net sh -c " + shlex.quote(script)  # MPI needs the loopback.
+    script = f"timeout {_LIMIT_S} runuser -u dev -- {shlex.join(words)}"
+    offline = "unshare --net sh -c " + shlex.quote(script)
     done = host.attempt(f"cd {_FOLDER}/{folder}; HOME={HOME} {offline}", "root")
     last = "".join(done.stderr.strip().splitlines()[-1:])
     return json.dumps(last[:90])[1:-1].replace("|", "/") or "fails" if done.returncode else None

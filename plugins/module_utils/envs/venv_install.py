@@ -248,6 +248,11 @@ def _allow_building(sources: Sources, specs: List[str]) -> Sources:
 
 def _require_planned_set(wanted: Target) -> None:
     differing = venv_state.find_drift(venv_state.observe(wanted["path"]), wanted).packages
+    unplanned = [name for name, (_, planned) in differing.items() if planned is None]
+    if unplanned:  # A folder or URL is read only after the plan.
+        message = f"the further packages need {', '.join(unplanned)}, which the plan left out"
+        hint = f"Add --packages {','.join([*wanted['packages'], *unplanned])}"
+        raise Problem("wrong-build-installed", message, hint=hint)
     if differing:
         evidence = [f"{name} is {old}, not {new}." for name, (old, new) in differing.items()]
         raise Problem("wrong-build-installed", "the index gave another build", evidence)

@@ -12,6 +12,7 @@ GPUS = {
     "4070": "0x278610DE, NVIDIA GeForce RTX 4070, 8.9",
     "H100": "0x233010DE, NVIDIA H100 80GB HBM3, 9.0",
     "5090": "0x2B8510DE, NVIDIA GeForce RTX 5090, 12.0",
+    "GB10": "0x2E1210DE, NVIDIA GB10, 12.1",
 }
 # glibc and Python.
 DISTROS = {

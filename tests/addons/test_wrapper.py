@@ -31,9 +31,10 @@ def build(work, torch="2.14.0", objects=None, words=("-std=c++14",)):
     [
         ("static_assert(__cplusplus >= 202002L);", "a.cpp: -std=c++14 -> -std=c++20"),
         ("float most = FLT_MAX; uint32_t count;", ""),
+        ("#define TORCH_CHECK(fact) static_assert(fact)\nAT_CHECK(true);", ""),
         (DISPATCH, 'wslcuda: +    a[0].scalar_type(), "name");'),
     ],
-    ids=["standard", "headers", "dispatch"],
+    ids=["standard", "headers", "renamed", "dispatch"],
 )
 def test_a_rule_mends_a_source_and_leaves_its_file(tmp_path, source, said):
     Path("a.cpp").write_text(source)
@@ -70,7 +71,7 @@ def test_the_gpus_are_this_machines_unless_the_source_needs_its_own(given, gpus,
     setting = compiler_wrapper.Setting([2, 8], gpus.split(), {}, "", None, "")
     words, _ = compiler_wrapper.mend(["nvcc", *given.split(), "-O3"], True, setting)
     expected = [f"-gencode=arch=compute_{each},code=sm_{each}" for each in targets.split()]
-    assert sorted(words[:-4]) == sorted(["nvcc", "-O3", *expected])
+    assert sorted(words[:-5]) == sorted(["nvcc", "-O3", *expected])
 
 
 def test_an_object_is_kept_while_all_that_it_was_made_of_is_the_same(tmp_path):

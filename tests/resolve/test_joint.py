@@ -184,3 +184,41 @@ def test_the_playbook_resolves_too(pypi):
     inventory = {"wslcuda_" + name: value for name, value in settings.items()}
     variables = playbook.role_variables(evidence.host(), inventory, {})
     assert variables["torch_packages"]["torch"] == "2.0.1+cu118"
+
+
+def write_extension(source):
+    Path("ext").mkdir()
+    Path("ext/setup.py").write_text(
+        "import torch\nsetup(ext_modules=[CUDAExtension('e', ['e.cu'])])"
+    )
+    Path("ext/e.cu").write_text(source)
+
+
+def test_an_extension_with_thc_headers_gets_a_torch_that_has_them(pick):
+    write_extension("// A paper of 2020.\n#include <THC/THC.h>\n")
+    stack = pick("torch|./ext", gpu="RTX 3090").stack
+    assert stack.packages["torch"].startswith("1.10.")
+    assert stack.held[0].why.startswith("ext/e.cu, line 2 needs THC/THC.h")
+
+
+@pytest.mark.parametrize(
+    ("lines", "gpu", "hint"),
+    [("torch|./ext", "RTX 5090", "C10_CUDA_CHECK"), ("torch==2.4.1|./ext", "RTX 3090", "--relax")],
+)
+def test_where_no_torch_has_them_it_is_refused_before_the_download(pick, lines, gpu, hint):
+    write_extension("#include <THC/THC.h>\n")
+    error = pick(lines, gpu=gpu).error
+    assert (error.code, hint in error.hint) == ("no-solution", True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "// #include <THC/THC.h>",
+        "/*\n#include <THC/THC.h>\n*/",
+        "#if OLD\n#include <THC/THC.h>\n#endif",
+    ],
+)
+def test_an_include_that_may_not_count_holds_nothing(pick, source):
+    write_extension(source)
+    assert pick("torch|./ext").stack.held == []

@@ -115,7 +115,8 @@ def test_a_home_with_a_space_is_refused(tmp_path):
         ("11.5", "2.43", (10, "2.34")),
         ("11.7", "2.41", (11, "2.34")),
         ("13.0", "2.43", (11, "2.34")),
-        ("12.6", "2.31", (10, "2.28")),
+        ("12.4", "2.31", (10, "2.28")),
+        ("12.6", "2.31", (11, "2.28")),
         ("11.8", "2.17", (10, "2.17")),
         ("10.2", "2.36", (8, "2.17")),
         ("9.2", "2.36", None),
@@ -130,3 +131,17 @@ def test_slim_spares_only_what_no_build_needs():
     spared += ["cuda-nsight-systems-12-8", "cuda-samples-11-5", "cuda-sanitizer-13-0"]
     needed = ["cuda-nvcc-12-8", "cuda-profiler-api-12-8", "cuda-nvtx-12-8", "libnpp-dev-12-8"]
     assert list(filter(package_names.is_needed_to_build, spared + needed)) == needed
+
+
+def test_no_gcc_without_cxx20_serves_a_series_that_torch_2_14_has():
+    ubuntu_20_04 = {"g++": "4:9.3.0-1ubuntu2", "g++-9": "9.4.0", "g++-10": "10.5.0"}
+    assert [compiler.choose(each, ubuntu_20_04) for each in ("12.4", "12.6")] == [9, None]
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_profilers_header_comes_from_whichever_part_has_it(has_header):
+    file = {"relative_path": "a/a.tar.xz", "sha256": "0", "size": 1}
+    names = ["cuda_nvcc", "cuda_cudart", "cuda_nvprof", *["cuda_profiler_api"] * has_header]
+    parts = {name: {"version": "1", "linux-x86_64": file, "linux-sbsa": file} for name in names}
+    packages = toolkit_from_nvidia.parse_manifest(json.dumps(parts).encode(), "http://a/b.json")
+    assert [each["name"] for each in packages][2:] == names[-1:]

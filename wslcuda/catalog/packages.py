@@ -26,7 +26,10 @@ class Ceiling(Struct, frozen=True):
     versions: str
     on: str
     specifier: str
-    why: str
+    imports: str = ""
+    """The name that it then misses."""
+    why: str = ""
+    """Or else what it does."""
     mended: str | None = None
     """Its first versions that do."""
 
@@ -38,6 +41,8 @@ class Change(Struct, frozen=True):
     since: str
     day: str
     uses: list[str] = []
+    headers: list[str] = []
+    """Those that an extension can no longer include."""
     what: str = ""
     """What it does to them, unless it has removed them."""
     message: str = ""
@@ -110,7 +115,9 @@ def load_corrections() -> Corrections:
 
 
 def find_change(use: str) -> Change | None:
-    return next((each for each in load_corrections().changes if use in each.uses), None)
+    return next(
+        (each for each in load_corrections().changes if use in (*each.uses, *each.headers)), None
+    )
 
 
 @cache

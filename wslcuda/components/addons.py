@@ -184,7 +184,7 @@ def _list_stored(goal: DesiredState, sources: list[_Source], link: Link) -> list
 def _require_buildable(goal: DesiredState, source: _Source) -> list[str]:
     name, request = source.name, goal.request
     if not source.key:  # The solver has seen to those whose version is known.
-        prebuilt.require_supported({name: None}, goal.solution.arch_list)
+        prebuilt.require_supported({name: None}, goal.solution.arch_list, request)
     if request.build == "never":
         raise Problem(
             "no-prebuilt-wheel",

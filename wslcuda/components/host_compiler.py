@@ -151,7 +151,7 @@ def _explain_need(goal: DesiredState, series: str) -> str:
     system = goal.machine.facts["system"]
     if compiler.clashes_with_glibc(series, system):
         return f"nvcc {series} cannot compile against glibc {system['glibc']}"
-    return f"there is no g++ here that nvcc {series} accepts"
+    return f"there is no g++ here that nvcc {series} and its torches accept"
 
 
 def _describe_new_link(

@@ -20,6 +20,7 @@ from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Step
+from wslcuda.solve.variables import list_needed
 from wslcuda.target.addons.addon_options import Addons
 from wslcuda.target.base import distributions
 from wslcuda.target.base.problem import shorten
@@ -38,6 +39,7 @@ class _OptionalVariables(TypedDict, total=False):
     resolution: Resolution
     addons: Addons
     conda_channel: str | None
+    variables: dict[str, str]
 
 
 class TorchVariables(_OptionalVariables):
@@ -155,6 +157,8 @@ def _build_variables(goal: DesiredState) -> TorchVariables:
     }
     if goal.cuda_home_in_home:
         variables["cuda_home"] = goal.cuda_home_in_home
+    if needed := list_needed(stack, goal.machine):
+        variables["variables"] = needed
     if resolution := project_steps.build_resolution(goal):
         variables["resolution"] = resolution
     if addons := project_steps.build_addons(goal):

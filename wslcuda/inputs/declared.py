@@ -150,6 +150,8 @@ class Declared(Struct, kw_only=True):
     """What those scripts need of other packages."""
     changed_uses: dict[str, str] = {}
     """What their files use, in whichever branch, of the names that some release has changed."""
+    dropped_headers: dict[str, str] = {}
+    """What the folders' extensions include, of the headers that some torch has dropped."""
     unknown_modules: dict[str, str] = {}
     """Those of their modules that no known package holds, each with the place that imports it."""
     warnings: list[str] = []

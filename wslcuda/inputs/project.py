@@ -12,7 +12,7 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda import lockfile
-from wslcuda.catalog import modules
+from wslcuda.catalog import modules, packages
 from wslcuda.inputs import conda_files, gaps, lock_files, locked_lines, reader, specs
 from wslcuda.inputs.declared import EARLIER, Declared, Line, Package
 from wslcuda.inputs.gaps import Reading
@@ -22,7 +22,7 @@ from wslcuda.inputs.tree import Tree
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
 from wslcuda.target import Problem
-from wslcuda.target.addons import known
+from wslcuda.target.addons import folders, known
 from wslcuda.target.base import distributions, layout, user_files
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
@@ -68,6 +68,7 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     _require_offered(request.extra, offered)
     if project_reader or not (request.host or request.inventory):
         _expand_folders(replace(parser, reader=there))
+        _add_dropped_headers(declared, there)
     return _settle(declared, request)
 
 
@@ -111,16 +112,14 @@ def _add_project(parser: Parser, listing: "Listing", folder: str, request: Reque
 
 def _find_package_file(parser: Parser, paths: list[str]) -> str | None:
     """Of a folder's package files, return the one with its list, or else one that builds it."""
-    packages = {path: _parse_package(path, parser.reader.read_text(path)) for path in paths}
-    has_setup_py = any(packages[path].is_built for path in paths if path.endswith(".py"))
-    listing = (
-        path for path in paths if packages[path].requires is not None or packages[path].extras
-    )
+    parsed = {path: _parse_package(path, parser.reader.read_text(path)) for path in paths}
+    has_setup_py = any(parsed[path].is_built for path in paths if path.endswith(".py"))
+    listing = (path for path in paths if parsed[path].requires is not None or parsed[path].extras)
     built = (
-        path for path in paths if packages[path].is_built and (packages[path].name or has_setup_py)
+        path for path in paths if parsed[path].is_built and (parsed[path].name or has_setup_py)
     )
-    computed = (path for path in paths if path.endswith(".py") and packages[path].requires is None)
-    with_list = (path for path in paths if packages[path].requires)
+    computed = (path for path in paths if path.endswith(".py") and parsed[path].requires is None)
+    with_list = (path for path in paths if parsed[path].requires)
     return next(chain(with_list, computed if has_setup_py else (), built, listing), None)
 
 
@@ -483,6 +482,13 @@ def _expand_folders(parser: Parser) -> None:
             if package.requires is not None and not local[3]:  # Theirs would need its marker.
                 _add_package(parser, path, text, extras)
                 lines[place] = msgspec.structs.replace(line, is_expanded=True)
+
+
+def _add_dropped_headers(declared: Declared, there: Reader) -> None:
+    headers = [name for change in packages.load_corrections().changes for name in change.headers]
+    for folder in filter(None, (folders.parse_path(line.text) for line in declared.lines)):
+        for header, place in there.find_includes(folder, headers).items():
+            declared.dropped_headers.setdefault(header, os.path.join(_shorten(folder), place))
 
 
 def _replace_absent_wheel(parser: Parser, line: Line, path: str) -> Line:

@@ -36,6 +36,9 @@ class Reader:
     def list_imported(self, path: str, names: list[str]) -> list[str]:
         return user_files.call(project_files.list_imported, path, names)
 
+    def find_includes(self, folder: str, headers: list[str]) -> dict[str, str]:
+        return user_files.call(project_files.find_includes, folder, headers)
+
     def read_text(self, path: str, was_typed: bool = False) -> str:
         return self.decode(self.read_bytes(path, was_typed))
 
@@ -95,6 +98,11 @@ class _HostReader(Reader):
     def list_imported(self, path: str, names: list[str]) -> list[str]:
         return self._link.call(
             project_files.list_imported_for, path=path, names=names, user=self._user
+        )
+
+    def find_includes(self, folder: str, headers: list[str]) -> dict[str, str]:
+        return self._link.call(
+            project_files.find_includes_for, folder=folder, headers=headers, user=self._user
         )
 
 

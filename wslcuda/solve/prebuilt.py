@@ -10,6 +10,7 @@ from wslcuda.target.addons import hosts, known, labels, listing
 from wslcuda.target.addons.addon_options import Platform, Prebuilt
 from wslcuda.target.addons.inspection import format_gpus
 from wslcuda.target.addons.listing import Listing
+from wslcuda.target.base import distributions
 
 Fetch = Callable[[list[str]], Mapping[str, Listing]]
 
@@ -105,7 +106,9 @@ def format_repository(name: str, version: str | None = None) -> str:
     return f"{name} @ git+https://github.com/{addon.repository}{tag}{inner}"
 
 
-def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) -> list[str]:
+def require_supported(
+    versions: Mapping[str, str | None], arch_list: list[str], request: Request
+) -> list[str]:
     """Return a warning for each add-on that only some of the GPUs can run."""
     warnings = []
     for name, version in versions.items():
@@ -114,17 +117,21 @@ def require_supported(versions: Mapping[str, str | None], arch_list: list[str]) 
             continue
         supported = known.list_supported(name, version, arch_list)
         others = [capability for capability in arch_list if capability not in supported]
-        span = "or newer" if limit.newest == "99" else f"to sm_{limit.newest}0"
+        span = f"to sm_{limit.newest}0" if limit.newest else "or newer"
         needs = (
             f"{name} {version or ''}".strip() + f" needs {format_gpus([limit.capability])} {span}"
         )
         if others and others == arch_list:
-            earlier = "" if limit.since == "0" else f" '{name}<{limit.since}' goes further back."
-            raise Problem(
-                "addon-unsupported-gpu",
-                f"{needs}, and this machine has {format_gpus(others)}",
-                hint=f"{limit.instead}.{earlier}",
-            )
+            first = known.get(name).limits[0].since
+            hint = f"{limit.instead}."
+            if later := known.find_later_version(name, version, arch_list):
+                specs = (spec for spec in request.with_ if distributions.parse_name(spec) != name)
+                command = request.format_command(with_=(*specs, f"{name}>={later}"), relax=True)
+                hint = f"{name} {later} runs on it. Try: {command}"
+            elif first != "0":
+                hint += f" '{name}<{first}' goes further back."
+            message = f"{needs}, and this machine has {format_gpus(others)}"
+            raise Problem("addon-unsupported-gpu", message, hint=hint)
         if others:
             warnings.append(f"{needs}, so it will not run on {format_gpus(others)}.")
     return warnings

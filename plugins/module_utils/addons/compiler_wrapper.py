@@ -54,6 +54,7 @@ def mend(words: List[str], is_nvcc: bool, setting: Setting) -> Tuple[List[str], 
     if is_nvcc:
         raised, change = _replace_targets(raised, setting.gpus)
         changes += change
+    raised += ["-DAT_CHECK=TORCH_CHECK"] if tuple(setting.torch) >= (1, 5) else []  # Renamed then.
     return [*raised, *(word for name in _HEADERS for word in ("-include", name))], changes
 
 

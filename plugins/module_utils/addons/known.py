@@ -1,7 +1,7 @@
 """Hold what the metadata of well-known add-ons leaves out. Any other is built with the defaults.
 
 Switches are from each package's setup.py, and hosts from its install page and release workflow.
-Only flash-attn's memory is its makers' figure, and only torch-scatter's minutes were measured.
+Only flash-attn's memory is its makers' figure, for one thread of nvcc's. The minutes are guesses.
 """
 
 import re
@@ -15,7 +15,7 @@ class Limit(NamedTuple):
     capability: str  # That of the oldest GPU that it runs on.
     instead: str
     since: str = "0"  # The first version with this limit.
-    newest: str = "99"  # The major of the newest GPU that it runs on.
+    newest: Optional[int] = None  # The major of the newest GPU that it runs on.
 
 
 class Addon(NamedTuple):
@@ -30,7 +30,7 @@ class Addon(NamedTuple):
     is_on_pypi: bool = True
     repository: str = ""  # On GitHub.
     folder: str = ""  # Its place in there.
-    limit: Optional[Limit] = None
+    limits: Tuple[Limit, ...] = ()  # The earliest first.
     kernels_since: str = "0"  # Before that, this name is a package of plain Python.
     sources_since: str = "0"  # Before that, PyPI's archives lack the CUDA files.
     call_since: str = "0"  # Before that, it lacks the function that the check calls.
@@ -42,7 +42,7 @@ _PYG = Addon(hosts=("pyg", "astral"), variables={"FORCE_ONLY_CUDA": "1"}, is_par
 
 ADDONS = {
     "bitsandbytes": Addon(
-        limit=Limit("6.0", "Load the model in float16", since="0.48"), call_since="0.39"
+        limits=(Limit("6.0", "Load the model in float16", since="0.48"),), call_since="0.39"
     ),
     "causal-conv1d": Addon(
         hosts=("github", "astral"),
@@ -50,7 +50,7 @@ ADDONS = {
         build_requires=("packaging", "wheel"),
         minutes=20,
         repository="Dao-AILab/causal-conv1d",
-        limit=Limit("7.5", "torch's own conv1d runs on any GPU", since="1.6.2"),
+        limits=(Limit("7.5", "torch's own conv1d runs on any GPU", since="1.6.2"),),
         sources_since="1.5.2",
     ),
     "deepspeed": Addon(hosts=("astral",), minutes=1, has_kernels=False),
@@ -69,9 +69,13 @@ ADDONS = {
         },
         build_requires=("packaging", "psutil", "wheel"),
         minutes=240,
-        gigabytes=9,
+        gigabytes=5,
         repository="Dao-AILab/flash-attention",
-        limit=Limit("8.0", _OWN_ATTENTION, since="2"),
+        limits=(
+            # Its own code refuses any other, so no -gencode helps.
+            Limit("8.0", _OWN_ATTENTION, since="2", newest=9),
+            Limit("8.0", _OWN_ATTENTION, since="2.7.3"),
+        ),
         call_since="2",
     ),
     "flash-attn-3": Addon(
@@ -79,14 +83,14 @@ ADDONS = {
         variables={"FLASH_ATTENTION_FORCE_BUILD": "TRUE", "NVCC_THREADS": "1"},
         build_requires=("packaging", "wheel"),
         minutes=600,
-        gigabytes=9,
+        gigabytes=5,
         is_on_pypi=False,
         repository="Dao-AILab/flash-attention",
         folder="hopper",
-        limit=Limit("8.0", "flash-attn 2 runs from sm_80 on, and " + _OWN_ATTENTION, newest="9"),
+        limits=(Limit("8.0", "flash-attn 2 runs from sm_80 on, and " + _OWN_ATTENTION, newest=9),),
     ),
-    "flash-attn-4": Addon(has_kernels=False, limit=Limit("8.0", _OWN_ATTENTION)),
-    "flashinfer-python": Addon(has_kernels=False, limit=Limit("7.5", _OWN_ATTENTION)),
+    "flash-attn-4": Addon(has_kernels=False, limits=(Limit("8.0", _OWN_ATTENTION),)),
+    "flashinfer-python": Addon(has_kernels=False, limits=(Limit("7.5", _OWN_ATTENTION),)),
     "gsplat": Addon(minutes=20, has_kernels=False, call_since="1"),
     "llama-cpp-python": Addon(
         hosts=("llama-cpp",),
@@ -99,7 +103,7 @@ ADDONS = {
         build_requires=("packaging", "wheel"),
         minutes=45,
         repository="state-spaces/mamba",
-        limit=Limit("7.5", "transformers' own Mamba runs on any GPU", since="2.3.2"),
+        limits=(Limit("7.5", "transformers' own Mamba runs on any GPU", since="2.3.2"),),
         sources_since="2.2.5",
     ),
     "mmcv": Addon(
@@ -120,7 +124,7 @@ ADDONS = {
         is_on_pypi=False,
         repository="facebookresearch/pytorch3d",
     ),
-    "sglang": Addon(has_kernels=False, limit=Limit("7.5", "transformers runs on any GPU")),
+    "sglang": Addon(has_kernels=False, limits=(Limit("7.5", "transformers runs on any GPU"),)),
     "torch-cluster": _PYG._replace(minutes=10, repository="rusty1s/pytorch_cluster"),
     "torch-scatter": _PYG._replace(minutes=9, repository="rusty1s/pytorch_scatter"),
     "torch-sparse": _PYG._replace(minutes=15, repository="rusty1s/pytorch_sparse"),
@@ -129,7 +133,7 @@ ADDONS = {
         hosts=("astral",),
         minutes=300,
         repository="vllm-project/vllm",
-        limit=Limit("7.0", "transformers and llama-cpp-python run on older GPUs"),
+        limits=(Limit("7.0", "transformers and llama-cpp-python run on older GPUs"),),
     ),
     "xformers": Addon(hosts=("pytorch",), minutes=90, repository="facebookresearch/xformers"),
 }
@@ -137,19 +141,19 @@ ADDONS = {
 
 def get(name: Optional[str], version: Optional[str] = None) -> Addon:
     """Return what holds for that version, or without one, for the newest."""
-    addon, release = ADDONS.get(name or "", Addon()), parse_version(version or "9999")
-    if release < parse_version(addon.kernels_since):
+    addon = ADDONS.get(name or "", Addon())
+    if _is_before(version, addon.kernels_since):
         addon = addon._replace(has_kernels=False, hosts=(), minutes=1)
-    return (
-        addon._replace(is_on_pypi=False) if release < parse_version(addon.sources_since) else addon
-    )
+    return addon._replace(is_on_pypi=False) if _is_before(version, addon.sources_since) else addon
+
+
+def _is_before(version: Optional[str], first: str) -> bool:
+    return bool(version and parse_version(version) < parse_version(first))
 
 
 def has_call(name: str, version: str) -> bool:
     addon = get(name)
-    return parse_version(version) >= max(
-        map(parse_version, (addon.call_since, addon.kernels_since))
-    )
+    return not (_is_before(version, addon.call_since) or _is_before(version, addon.kernels_since))
 
 
 def find_by_url(url: str) -> Optional[str]:
@@ -167,9 +171,17 @@ def find_by_url(url: str) -> Optional[str]:
 
 def find_limit(name: str, version: Optional[str]) -> Optional[Limit]:
     """Return the limit of that version, or without one, of the newest."""
-    limit = get(name).limit
-    is_earlier = limit and version and parse_version(version) < parse_version(limit.since)
-    return None if is_earlier else limit
+    holding = (each for each in reversed(get(name).limits) if not _is_before(version, each.since))
+    return next(holding, None)
+
+
+def find_later_version(name: str, version: Optional[str], capabilities: List[str]) -> Optional[str]:
+    """Return the first version that runs on all these GPUs, if that one is too early to."""
+    later = (each.since for each in get(name).limits if _is_before(version, each.since))
+    fitting = (each for each in later if list_supported(name, each, capabilities) == capabilities)
+    return (
+        None if list_supported(name, version, capabilities) == capabilities else next(fitting, None)
+    )
 
 
 def is_buildable(name: str) -> bool:
@@ -180,5 +192,9 @@ def is_buildable(name: str) -> bool:
 
 def list_supported(name: str, version: Optional[str], capabilities: List[str]) -> List[str]:
     limit = find_limit(name, version) or Limit("0", "")
-    oldest, newest = parse_version(limit.capability), (int(limit.newest), 9)
-    return [each for each in capabilities if oldest <= parse_version(each) <= newest]
+    return [
+        each
+        for each in capabilities
+        if not _is_before(each, limit.capability)
+        and not (limit.newest and parse_version(each)[0] > limit.newest)
+    ]

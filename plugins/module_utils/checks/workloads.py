@@ -28,6 +28,7 @@ _CANNOT_COMPILE = (
     r"(torch\.compile|Dynamo) is not supported|not yet supported for torch\.compile"
     "|too old to be supported"
 )
+_WRONG_PTXAS = "device kernel image is invalid|is not defined for option 'gpu-name'"
 _RANK = (
     "import sys; sys.path.insert(0, {root!r}); from {module} import reduce; reduce(*sys.argv[1:])"
 )
@@ -175,6 +176,8 @@ def compile_function(torch: Any, device: str) -> str:
         lines = [line for line in str(error).splitlines() if re.search(_CANNOT_COMPILE, line)]
         if lines:
             raise NotRun(lines[0][:200]) from None
+        if re.search(_WRONG_PTXAS, str(error)) and "TRITON_PTXAS_PATH" not in os.environ:
+            raise NotRun("triton's ptxas does not fit here, and there is no toolkit's") from None
         raise
 
 

@@ -1,10 +1,10 @@
 """Find the packages that use the GPU beside torch, and the CUDA libraries that they link."""
 
 import glob
+import itertools
 import os
-import posixpath
 import re
-from typing import Dict, List
+from typing import Dict, Iterator, List, Tuple
 
 from ..base import distributions, files, shell, system
 from ..base.distributions import Distribution
@@ -13,6 +13,11 @@ from ..nvidia import cudnn_links
 
 # It opens cuBLAS by name, and looks in its own folder first.
 LINKED = ("ctranslate2",)
+# Each folder whose library looks beside itself for CUDA's, with that library and what it needs.
+_LINKS = (
+    ("ctranslate2.libs", "libctranslate2*", ("cublas",)),
+    ("llama_cpp/lib", "libggml-cuda.so*", ("cublas", "cudart")),
+)
 _NEIGHBOUR = re.compile(
     r"onnxruntime-gpu|ctranslate2|cupy-cuda\d+x|jax-cuda\d+-plugin|tensorflow|llama-cpp-python"
 )
@@ -45,26 +50,27 @@ def list_system_libraries(prefix: str) -> List[str]:
     return sorted(set(_OF_CUDA.findall(f"{cached} {own}")))
 
 
-def find_missing_links(root: str) -> Dict[str, str]:
-    """Return the target of each lacking link to a wheel's cuBLAS, by its path from `root`."""
-    links = {}
-    pattern = glob.escape(root) + "/lib/python3*/site-packages/ctranslate2.libs"
-    for folder in glob.glob(pattern) if system.IS_LINUX else ():
-        for path in sorted(
-            glob.glob(glob.escape(folder) + "/../nvidia/cublas/lib/libcublas*.so.*")
-        ):
-            link = f"{folder}/{os.path.basename(path)}"
-            if not os.path.exists(link):
-                links[os.path.relpath(link, root)] = path[len(folder) + 1 :]
-    return links
+def _list_missing_links(root: str) -> Iterator[Tuple[str, str, str]]:
+    """Yield each link, its target, and the library that needs it."""
+    sites = glob.glob(glob.escape(root) + "/lib/python3*/site-packages") if system.IS_LINUX else []
+    for site, (folder, pattern, names) in itertools.product(map(glob.escape, sites), _LINKS):
+        for own, name in itertools.product(glob.glob(f"{site}/{folder}/{pattern}")[:1], names):
+            for path in sorted(glob.glob(f"{site}/nvidia/*/lib/lib{name}*.so.*")):
+                link = f"{os.path.dirname(own)}/{os.path.basename(path)}"
+                if not os.path.exists(link):
+                    target = os.path.relpath(path, os.path.dirname(own))
+                    yield os.path.relpath(link, root), target, os.path.relpath(own, root)
+
+
+def find_missing_links(root: str) -> List[str]:
+    """List the links to the wheels' CUDA libraries that are lacking, by their paths from `root`."""
+    return [link for link, _, _ in _list_missing_links(root)]
 
 
 def create_links(root: str) -> None:
-    for path, target in find_missing_links(root).items():
-        files.link(f"{root}/{path}", target)
-        folder = posixpath.dirname(path)
-        for own in glob.glob(f"{glob.escape(root)}/{glob.escape(folder)}/libctranslate2*")[:1]:
-            cudnn_links.add_to_record(root, path, f"{folder}/{os.path.basename(own)}")
+    for link, target, own in _list_missing_links(root):
+        files.link(f"{root}/{link}", target)
+        cudnn_links.add_to_record(root, link, own)
 
 
 def _list_needed(name: str, package: Distribution) -> List[str]:

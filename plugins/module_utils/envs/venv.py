@@ -197,6 +197,9 @@ def _require_plain(wanted: Options) -> None:
     lines = [*resolution.get("hashed", {}).values(), *resolution.get("constraints", [])]
     lines += [*resolution.get("overrides", []), *map("{0[0]}=={0[1]}".format, pins.items())]
     extra_packages.require_plain([*wanted["additions"], *lines])
+    for name, value in wanted.get("variables", {}).items():
+        if not (re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and isinstance(value, str)):
+            raise Problem("bad-setting", f"{name!r} is not a variable with a quoted value")
     for name, version in wanted["packages"].items():
         if name not in venv_state.MATCHED_SET or not re.fullmatch(r"\d[\w.+]*", str(version)):
             raise Problem(

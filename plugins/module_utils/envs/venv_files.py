@@ -272,6 +272,7 @@ def _build_variables(wanted: Target) -> Dict[str, str]:
         MARKER: wanted["path"],
         **selection.build_variables(wanted["toolchain"]),
         "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
+        **wanted.get("variables", {}),
     }
     return {name: value for name, value in values.items() if value}
 

@@ -47,6 +47,7 @@ class _Optional(TypedDict, total=False):
     addons: Addons
     conda_channel: Optional[str]
     wheels: Dict[str, LockedWheel]
+    variables: Dict[str, str]  # Further ones that the environment sets.
     cuda_home: Optional[str]  # By default the system's toolkit of that series.
 
 

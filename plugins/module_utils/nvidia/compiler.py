@@ -28,6 +28,8 @@ _SHAKY_AT_THE_LIMIT = ("11.1", "11.2", "11.3", "11.4", "11.5")
 # From each glibc on, math.h clashes with the headers of every series before this one.
 _GLIBC_NEEDS = (("2.41", "13.0"), ("2.42", "13.2"))
 _OLDEST_GCC = 6
+# A toolkit serves every torch of its series. From this one on that may be 2.14, which needs C++20.
+_FIRST_FOR_CXX20, CXX20_GCC = (12, 5), 11
 _OLDEST_IN_CONDA_FORGE = 8
 _NAMES = ("gcc", "g++", "cc", "c++")
 PRIVATE_ROOT = "/opt/wslcuda"
@@ -44,9 +46,10 @@ class PrivateCompiler(NamedTuple):
 
 
 def list_accepted(series: str) -> List[int]:
-    """List the gcc majors that this nvcc accepts, best first."""
+    """List the gcc majors that both this nvcc and its torches accept, best first."""
     limits = [gcc for first, gcc in _NEWEST_GCC if parse_version(first) <= parse_version(series)]
-    majors = list(range(max(limits, default=0), _OLDEST_GCC - 1, -1))
+    oldest = CXX20_GCC if parse_version(series) >= _FIRST_FOR_CXX20 else _OLDEST_GCC
+    majors = list(range(max(limits, default=0), oldest - 1, -1))
     return majors[1:] + majors[:1] if series in _SHAKY_AT_THE_LIMIT else majors
 
 
@@ -68,7 +71,8 @@ def choose_private(series: str, system: SystemInfo) -> Optional[PrivateCompiler]
     """Return the compiler to bring for this nvcc, if conda-forge has one."""
     glibc = parse_version(system["glibc"] or "")
     # What it builds runs with the host's libstdc++, which is gcc 11's from glibc 2.34 on.
-    major = min([*list_accepted(series)[:1], 11 if glibc >= (2, 34) else 10])
+    accepted = list_accepted(series)
+    major = min([*accepted[:1], 11 if glibc >= (2, 34) or 10 not in accepted else 10])
     if major < _OLDEST_IN_CONDA_FORGE:
         return None
     is_old = glibc < (2, 28) or parse_version(series) < (11,)
@@ -91,12 +95,12 @@ def find_package_to_install(resolver: "Resolver", series: str) -> str:
     major = choose(series, offered)
     if major is None:
         versions = ", ".join(name for name in names[1:] if name in offered) or "none"
-        newest = max(list_accepted(series))
+        oldest, newest = min(list_accepted(series)), max(list_accepted(series))
         problem = Problem(
             "gcc-too-new",
             f"this distro has no gcc that CUDA {series}'s nvcc accepts",
             [
-                f"nvcc {series} takes gcc up to {newest}; apt offers {versions}.",
+                f"CUDA {series} takes gcc {oldest} to {newest}; apt offers {versions}.",
                 *resolver.complaints,
             ],
         )

@@ -10,6 +10,7 @@ import re
 import time
 from typing import Dict, List, Optional, Set
 
+from ..addons import folders
 from ..base import as_user, files, layout, shell, system
 from ..base.problem import Problem
 from ..base.typed import TypedDict
@@ -59,8 +60,8 @@ def list_folder(path: str) -> Listing:
 def survey(path: str) -> Survey:
     """Walk a project, less its data, its environments and its links to other folders."""
     found: List[str] = []
-    folders, seen = [""], 0
-    for folder in folders:  # It grows meanwhile.
+    waiting, seen = [""], 0
+    for folder in waiting:  # It grows meanwhile.
         entries = _list_entries(f"{path}/{folder}", _MAX_ENTRIES if folder else _MAX_SEEN)
         seen += len(entries)
         if not (folder and {"pyvenv.cfg", "conda-meta"} & set(entries)):
@@ -68,7 +69,7 @@ def survey(path: str) -> Survey:
             found += [
                 folder + n for n in names if not entries[n] and _OF_THE_TREE.fullmatch(folder + n)
             ]
-            folders += [f"{folder}{n}/" for n in names if entries[n] and not _SKIPPED.fullmatch(n)]
+            waiting += [f"{folder}{n}/" for n in names if entries[n] and not _SKIPPED.fullmatch(n)]
         if seen > _MAX_SEEN or len(found) > _MAX_FILES:
             break
     committed = _find_commit_time(path)
@@ -90,6 +91,29 @@ def list_imported(path: str, names: List[str]) -> List[str]:
             with contextlib.suppress(OSError, Problem):
                 found.update(_IMPORT.findall(files.read_regular(f"{path}/{name}", 1 << 20)))
     return sorted(name.decode() for name in found)
+
+
+def find_includes(folder: str, headers: List[str]) -> Dict[str, str]:
+    """Return a file and line that is certain to include each of these headers, if one is."""
+    found: Dict[str, str] = {}
+    setup = files.read_text(folder + "/setup.py") or ""
+    pattern = re.compile(rf"(?m)^[ \t]*# *include *[<\"]({'|'.join(map(re.escape, headers))})")
+    for path in folders.walk(folder) if "Extension(" in setup else ():
+        is_built = "glob" in setup or os.path.basename(path) in setup
+        if is_built and path.endswith((".cu", ".cpp", ".cc")):
+            text = files.read_text(f"{folder}/{path}") or ""
+            code = re.sub(
+                r"(?s)/\*.*?\*/", lambda comment: "\n" * comment.group().count("\n"), text
+            )
+            # After an #if, the source may have a way for each torch.
+            for match in pattern.finditer(re.split(r"(?m)^\s*# *if", code)[0]):
+                line = code.count("\n", 0, match.start()) + 1
+                found.setdefault(match.group(1), f"{path}, line {line}")
+    return found
+
+
+def find_includes_for(folder: str, headers: List[str], user: Optional[str]) -> Dict[str, str]:
+    return as_user.call(system.find_owner(user), find_includes, folder, headers)
 
 
 def find_projects(folder: str, patterns: List[str]) -> List[str]:

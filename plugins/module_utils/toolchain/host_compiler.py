@@ -95,6 +95,8 @@ def _install(path: str, series: str, options: Options) -> None:
     def fill(staged: Staging) -> None:
         micromamba.unpack(channel, packages, staged, staged.tree)
         _add_distro_folders(staged.tree)
+        if system.parse_version(system.observe()["glibc"] or "") < (2, 34):
+            link_with_older_library(staged.tree, _find_hosts_library())
 
     staging.install(path, fill, micromamba.SOURCE, packages, _KEY_FILES)
 
@@ -106,3 +108,19 @@ def _add_distro_folders(tree: str) -> None:
         path = os.path.dirname(folder) + "/specs"
         specs = files.read_text(path) or shell.run([tree + "/bin/gcc", "-dumpspecs"]).out
         files.write(path, files.encode(specs.rstrip("\n") + "\n" + added))
+
+
+def _find_hosts_library() -> Optional[str]:
+    folders = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64")
+    return next(filter(os.path.exists, (each + "/libstdc++.so.6" for each in folders)), None)
+
+
+def link_with_older_library(tree: str, library: Optional[str]) -> None:
+    """Have gcc 11 link with the host's libstdc++, and copy in only what that lacks.
+
+    An rpath to the compiler's own is not enough: torch has loaded the host's by then.
+    """
+    pattern = f"{glob.escape(tree)}/lib/gcc/*/{compiler.CXX20_GCC}.*/libstdc++.so"
+    for path in glob.glob(pattern) if library else ():
+        os.unlink(path)
+        files.write(path, files.encode(f'INPUT("{library}" -l:libstdc++.a)\n'))

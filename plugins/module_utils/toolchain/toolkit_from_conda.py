@@ -17,6 +17,7 @@ _PARTS = (
     "cuda-driver-dev",
     "cuda-cuobjdump",
     "cuda-nvrtc-dev",
+    "cuda-nvtx-dev",  # find_package(Torch) asks for it.
     "cuda-profiler-api",
     "libcublas-dev",
     "libcufft-dev",

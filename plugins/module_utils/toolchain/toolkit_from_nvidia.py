@@ -25,7 +25,6 @@ _OPTIONAL = (
     "cuda_cuobjdump",
     "cuda_nvrtc",
     "cuda_nvtx",
-    "cuda_profiler_api",
     "libnvvm",
     "libnvjitlink",
     "libcurand",
@@ -52,6 +51,7 @@ def resolve(series: str, mirror: Optional[str], pins: Pins) -> List[Package]:
         manifest = _fetch_manifest(url)
         if manifest is not None:
             packages = parse_manifest(manifest, url)
+            packages = [each for each in packages if not pins or each["name"] in pins]
             if not pins or store.build_pins(packages) == pins:
                 return packages
     staging.require_pinned(packages, pins)
@@ -63,6 +63,8 @@ def parse_manifest(manifest: bytes, url: str) -> List[Package]:
     key = "linux-sbsa" if platform.machine() == "aarch64" else "linux-x86_64"
     try:
         parts = json.loads(manifest.decode())
+        # Before 11.8, cuda_profiler_api.h comes with the profiler.
+        profiler = "cuda_profiler_api" if "cuda_profiler_api" in parts else "cuda_nvprof"
         packages: List[Package] = [
             {
                 "name": name,
@@ -71,7 +73,7 @@ def parse_manifest(manifest: bytes, url: str) -> List[Package]:
                 "url": f"{url.rpartition('/')[0]}/{parts[name][key]['relative_path']}",
                 "size": int(parts[name][key]["size"]),
             }
-            for name in (*_NEEDED, *_OPTIONAL)
+            for name in (*_NEEDED, *_OPTIONAL, profiler)
             if key in parts.get(name, {})
         ]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -15,7 +15,7 @@ from .store import Package, Pins
 
 SOURCE = "pypi"
 # All five of nvcc's are named: alone, [nvcc] takes a newer nvvm, whose PTX its ptxas refuses.
-_EXTRAS = ("nvcc", "nvvm", "crt", "cudart", "cccl", "cublas")
+_EXTRAS = ("nvcc", "nvvm", "crt", "cudart", "cccl", "cublas", "profiler")
 # torch needs these very wheels, so beside it uv's cache gives them without a download.
 _LIBRARIES = ("cufft", "curand", "cusolver", "cusparse", "nvjitlink", "nvrtc", "nvtx")
 _ANY_PYTHON = "3.12"  # The wheels hold no Python code.

@@ -12,3 +12,4 @@ torch_files: {}
 torch_additions: []
 torch_resolution: {}
 torch_addons: {}
+torch_variables: {}

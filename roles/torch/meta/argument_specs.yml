@@ -83,6 +83,10 @@ argument_specs:
           (by package, a wheel's `host`, `url`, `version` and `sha256`). By default each is built.
         type: dict
         default: {}
+      torch_variables:
+        description: Further variables that the environment sets, such as TRITON_PTXAS_PATH.
+        type: dict
+        default: {}
       torch_conda_channel:
         description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
         type: str

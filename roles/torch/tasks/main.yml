@@ -21,6 +21,7 @@
     additions: "{{ torch_additions }}"
     resolution: "{{ torch_resolution }}"
     addons: "{{ torch_addons }}"
+    variables: "{{ torch_variables }}"
     conda_channel: "{{ torch_conda_channel | default(omit, true) }}"
     installer: "{{ torch_installer | default(omit, true) }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"

@@ -37,7 +37,7 @@ def serve(
 ) -> Solution:
     """Return the solution with its prebuilt wheels. `solve` solves a narrower query."""
     new = _list_new(query, solution)
-    warnings = prebuilt.require_supported(new, solution.arch_list)
+    warnings = prebuilt.require_supported(new, solution.arch_list, query.request)
     finder = prebuilt.Finder(
         query.request, query.machine, lambda urls: query.uv.link.call(listing.fetch_all, urls=urls)
     )

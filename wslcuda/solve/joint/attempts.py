@@ -19,6 +19,7 @@ from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.joint.uv import Clash, Uv
 from wslcuda.solve.pins import locked
 from wslcuda.solve.solver import Solution
+from wslcuda.target import Problem
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
 _Attempt = Callable[[JointQuery], Solution]
@@ -142,6 +143,8 @@ def _hold_bounds(query: JointQuery, solve_lines: _Attempt) -> tuple[JointQuery, 
             query, solution = found
         else:
             unmet.append(choices[0])
+    if bound := next(bounds.list_unbuildable(query, solution.stack.packages), None):
+        raise _build_unbuildable(query, bound)
     still = [each[0] for each in bounds.list_choices(query, solution)] if unmet else []
     warnings = [_explain_unmet(query, bound) for bound in unmet if bound in still]
     return query, replace(solution, warnings=[*solution.warnings, *warnings])
@@ -163,19 +166,35 @@ def _try_bound(
     return None if any(each and each.wheels for each in built) else (held, mended)
 
 
-def _explain_unmet(query: JointQuery, bound: Held) -> str:
-    """The check of the imports has the last word."""
-    lines = (
-        line for line in query.declared.lines if line.name == bound.name and line.is_from_index
-    )
-    pin = next(filter(specs.has_ceiling, lines), None)
-    why = f"{pin} is in the way" if pin and not query.request.relax else "that cannot be had here"
+def _find_pin_in_the_way(query: JointQuery, bound: Held) -> Line | None:
+    own = (line for line in query.declared.lines if line.name == bound.name and not line.is_held)
+    pins = (line for line in own if line.is_from_index and specs.has_ceiling(line))
+    return None if query.request.relax else next(pins, None)
+
+
+def _find_way_forward(bound: Held) -> str:
     changes = packages.load_corrections().changes
     own = (
         each for each in changes if (each.name, "<" + each.since) == (bound.name, bound.specifier)
     )
-    instead = next((each.instead for each in own if each.uses), "")
+    return next((each.instead for each in own if each.uses or each.headers), "")
+
+
+def _explain_unmet(query: JointQuery, bound: Held) -> str:
+    """The check of the imports has the last word."""
+    pin = _find_pin_in_the_way(query, bound)
+    why = f"{pin} is in the way" if pin else "that cannot be had here"
+    instead = _find_way_forward(bound)
     return f"{bound.why}. That takes {bound.name}{bound.specifier}, but {why}. {instead}".strip()
+
+
+def _build_unbuildable(query: JointQuery, bound: Held) -> Problem:
+    pin = _find_pin_in_the_way(query, bound)
+    why = f"{pin} is in the way" if pin else "no such torch fits this GPU and the other packages"
+    evidence = [f"{bound.why}.", f"That takes {bound.name}{bound.specifier}, but {why}."]
+    message = "an extension cannot be built against this torch"
+    command = f"Try: {query.request.format_command(relax=True)}" if pin else ""
+    return Problem("no-solution", message, evidence, command or _find_way_forward(bound))
 
 
 def _select_advice(query: JointQuery, is_new: bool) -> Declared:

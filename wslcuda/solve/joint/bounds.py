@@ -13,14 +13,34 @@ from wslcuda.solve.joint.interfaces import Name
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
+from wslcuda.target.addons import known
 
 
 def list_choices(query: JointQuery, solution: Solution) -> list[list[Held]]:
     """List each fault of the solution as the bounds that would mend it, the best first."""
     versions = {name: torch.strip_variant(each) for name, each in solution.stack.resolved.items()}
-    found = [*_list_changed(query, versions), *_list_lacking(query, solution, versions)]
+    found = [
+        *list_unbuildable(query, versions),
+        *_list_too_early(solution, versions),
+        *_list_changed(query, versions),
+        *_list_lacking(query, solution, versions),
+    ]
     first = {bound.name: bound for bound in reversed(found)}
     return [*_list_bad_pairs(versions), *([bound] for bound in reversed(first.values()))]
+
+
+def list_unbuildable(query: JointQuery, versions: Mapping[str, str]) -> Iterator[Held]:
+    """Yield a bound for each header that a folder's extension includes, and its torch lacks."""
+    for header, source in query.declared.dropped_headers.items():
+        change = packages.find_change(header)
+        if change and specs.admits(f">={change.since}", versions.get(change.name, "")):
+            yield mending.hold_before(change.name, change.since, header, source)
+
+
+def _list_too_early(solution: Solution, versions: Mapping[str, str]) -> Iterator[Held]:
+    for name in sorted(versions.keys() & known.ADDONS.keys()):
+        if later := known.find_later_version(name, versions[name], solution.arch_list):
+            yield Held(name, f">={later}", f"{name} {versions[name]} does not run on this GPU")
 
 
 def _list_bad_pairs(versions: Mapping[str, str]) -> Iterator[list[Held]]:
@@ -30,7 +50,7 @@ def _list_bad_pairs(versions: Mapping[str, str]) -> Iterator[list[Held]]:
             and row.on in versions
             and not specs.admits(row.specifier, versions[row.on])
         ):
-            why = f"{row.name} {versions[row.name]} {row.why}"
+            why = f"{row.name} {versions[row.name]} {row.why or 'imports ' + row.imports}"
             later = [Held(row.name, row.mended, why)] if row.mended else []
             yield [Held(row.on, row.specifier, why), *later]
 

@@ -81,14 +81,10 @@ def find_bound(
     if change and change.name == name and change.is_removal:
         if have and have < Version(change.since):
             return None
-        why = f"{who} needs {wanted}, which {name} {change.since} no longer has"
-        return Held(name, f"<{change.since}", why)
+        return hold_before(name, change.since, str(wanted), who)
     for row in packages.load_corrections().ceilings:
-        if row.why == f"imports {wanted}" and not (have and specs.admits(row.specifier, str(have))):
-            gone_in = row.specifier.lstrip("<")
-            return Held(
-                name, row.specifier, f"{who} needs {wanted}, which {name} {gone_in} no longer has"
-            )
+        if row.imports == str(wanted) and not (have and specs.admits(row.specifier, str(have))):
+            return hold_before(name, row.specifier.lstrip("<"), str(wanted), who)
     listed, found = index.list_releases([name])[name] if index else None, None
     with contextlib.suppress(Problem):
         found = (
@@ -99,15 +95,17 @@ def find_bound(
     release, beside = found
     if gone := next((each for each in (beside and beside.version, have) if each), None):
         if release.version < gone:
-            return Held(
-                name, f"<{gone}", f"{who} needs {wanted}, which {name} {gone} no longer has"
-            )
+            return hold_before(name, str(gone), str(wanted), who)
         why = f"{who} needs {wanted}, which came with {name} {release.version}"
         is_torchs = name in MATCHED_SET  # The GPU has its say in how far that goes.
         return Held(
             name, f">={release.version}" if is_torchs else _format_series(release.version), why
         )
     return None
+
+
+def hold_before(name: str, version: str, wanted: str, who: str) -> Held:
+    return Held(name, f"<{version}", f"{who} needs {wanted}, which {name} {version} no longer has")
 
 
 def align(

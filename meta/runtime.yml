@@ -5,6 +5,7 @@ action_groups:
   downloading:
     - apt_list
     - conda
+    - conda_packages
     - container_toolkit
     - cudnn
     - dpkg_repair

@@ -9,7 +9,7 @@ from wslcuda import stored
 from wslcuda.target.apt import package_names
 
 NAME = "wslcuda.lock"
-FORMAT: Final = 2
+FORMAT: Final = 3
 RELOCK = "To take what can be had now, run wslcuda lock, or leave out --locked."
 
 _Word = Annotated[str, Meta(pattern=r"\A[\w.-]{0,40}\Z")]
@@ -72,7 +72,8 @@ class Platform(Struct, frozen=True):
 
 
 class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
+    """3 only with `conda`, which an earlier wslcuda would leave out."""
     platform: Platform
     cuda: Annotated[str, Meta(pattern=r"\A[1-9][0-9]?\.[0-9]\Z")]
     toolkit: _AptVersions | None
@@ -85,6 +86,7 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
     home_toolkit: HomeToolkit | None = None
     compiler: _Packages | None = None
     python_headers: _Packages | None = None
+    conda: _Packages | None = None
     addons: dict[_Name, Addon] = {}
     urls: dict[_Word, Url] = {}
     """By a digest of each URL."""

@@ -90,6 +90,12 @@
     name: wslcuda.gpu.python_headers
   when: "'python_headers' in __wslcuda_roles"
 
+- name: Installing conda's packages
+  tags: always
+  ansible.builtin.include_role:
+    name: wslcuda.gpu.conda_packages
+  when: "'conda_packages' in __wslcuda_roles"
+
 - name: Installing torch
   tags: always
   ansible.builtin.include_role:

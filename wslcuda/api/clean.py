@@ -29,8 +29,11 @@ if TYPE_CHECKING:
 class Cleaning(Plan):
     caches: list[str]
     runs: list[OldRun]
+    conda_prefixes: list[str]
 
     def finish(self, link: Link, report: HostReport) -> None:
+        for path in self.conda_prefixes:
+            link.call(cleaning.remove_folder, path=path)
         busy = link.call(cleaning.clean_home, caches=self.caches, runs=self.runs)
         report.warnings += [f"{path} stays, because a program is at work in it." for path in busy]
         report.changed = True
@@ -77,6 +80,11 @@ def _plan(
     steps += [
         Step("remove", "give up", [_describe_run(run)], _describe_backups(run)) for run in runs
     ]
+    used = {state.get("conda_prefix") for state in machine.facts["environments"]}
+    unused = [path for path in machine.conda_prefixes if path not in used]
+    steps += drop_empty(
+        Step("remove", "delete", unused, "conda's packages that no environment uses")
+    )
     has_root = machine.system.apt and not (request.no_system or machine.record.rootless)
     debs = link.call(cleaning.measure_debs) if has_root else 0
     system_runs = [run["name"] for run in runs if run["has_system_part"] and has_root]
@@ -92,7 +100,7 @@ def _plan(
     )
     roles = {"clean": {"runs": system_runs}} if system else {}
     python = choose_module_python(machine, link) if system else None
-    return Cleaning(request, machine, None, roles, steps + system, [], python, caches, runs)
+    return Cleaning(request, machine, None, roles, steps + system, [], python, caches, runs, unused)
 
 
 def _holds_addons(cache: str) -> bool:

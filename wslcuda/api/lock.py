@@ -9,7 +9,7 @@ import msgspec
 from wslcuda import lockfile, stored
 from wslcuda.api import projects
 from wslcuda.api.common import Call, observe_host
-from wslcuda.components import cuda, home_toolkit, locked_addons, locked_urls
+from wslcuda.components import conda_packages, cuda, home_toolkit, locked_addons, locked_urls
 from wslcuda.engine import planning
 from wslcuda.engine.connect import Password
 from wslcuda.engine.fleet import FleetHost
@@ -17,6 +17,7 @@ from wslcuda.engine.work import InstallPlan, Plan
 from wslcuda.hosts.link import Link
 from wslcuda.lockfile import HomeToolkit, Lock, Package, Wheel
 from wslcuda.results import Emit, HostLock, Report
+from wslcuda.settings import values
 from wslcuda.settings.sources import Config
 from wslcuda.solve.joint import export
 from wslcuda.solve.joint.uv import open_resolver
@@ -85,7 +86,7 @@ def build_lock(work: Plan, link: Link, warnings: list[str]) -> Lock:
     wheels = _pin_wheels(plan, link, urls.needed, warnings)
     addons = locked_addons.describe(plan.goal, wheels)
     content = Lock(
-        format=lockfile.FORMAT,
+        format=lockfile.FORMAT if "conda_packages" in pins else 2,
         platform=locked.read_platform(plan.machine),
         cuda=solution.series,
         toolkit=None if solution.constraints.no_system else _pin_toolkit(plan),
@@ -100,6 +101,7 @@ def build_lock(work: Plan, link: Link, warnings: list[str]) -> Lock:
         home_toolkit=_pin_home_toolkit(plan, pins.get("home_toolkit")),
         compiler=pins.get("compiler"),
         python_headers=pins.get("python_headers"),
+        conda=pins.get("conda_packages"),
     )
     nvcc = package_names.add_series("cuda-nvcc", content.cuda)
     if content.toolkit is not None and not content.home_toolkit and nvcc not in content.toolkit:
@@ -127,6 +129,11 @@ def _require_lockable(plan: Plan, link: Link) -> InstallPlan:
     if stack.conda or stack.libtorch or constraints.wheel_files or has_urls or not stack.cuda:
         message = "a lock holds a CUDA stack from indexes: no conda, libtorch, wheel files or URLs"
         raise Problem("bad-setting", message)
+    label = stack.packages.get("torch", "").partition("+")[2]
+    if plan.solution.image and label and not values.find_torch_series("+" + label):
+        message = f"no index has torch {stack.packages['torch']}, which came with this image"
+        hint = "For a torch that can be locked, try: " + plan.request.format_command(fresh=True)
+        raise Problem("not-lockable", message, hint=hint)
     if constraints.uv_project and not stack.venv:
         raise Problem("bad-setting", "in a uv project, uv.lock is the lock", hint="Or add --venv.")
     return plan
@@ -142,6 +149,9 @@ def _render_whole_pylock(plan: InstallPlan, link: Link) -> str:
 
     if not plan.solution.stack.venv:
         raise Problem("bad-setting", "a pylock.toml holds an environment, and this stack has none")
+    if conda_packages.is_requested(plan.goal):
+        message = "a pylock.toml cannot hold the packages that only conda has"
+        raise Problem("not-lockable", message, hint=f"Leave out -o, for a {lockfile.NAME}.")
     if hosted := [line for line in export.list_elsewhere(plan.solution) if line.is_from_index]:
         message = f"a pylock.toml cannot hold {hosted[0].name}, which no index has"
         raise Problem("not-lockable", message, hint=f"Leave out -o, for a {lockfile.NAME}.")
@@ -197,7 +207,7 @@ def _pin_home_toolkit(plan: InstallPlan, packages: dict[str, Package] | None) ->
 
 def _pin_build_deps(plan: InstallPlan) -> dict[str, str] | None:
     names = cuda.list_build_deps(plan.goal)
-    if names is None:
+    if names is None or plan.solution.constraints.on_demand:
         return None
     return {name: plan.after.packages[name] for name in names if name in plan.after.packages}
 

@@ -3,7 +3,7 @@
 import os
 
 from wslcuda.hosts.link import Link
-from wslcuda.machine import described, model
+from wslcuda.machine import cluster, described, model
 from wslcuda.machine.model import Machine
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
@@ -20,7 +20,8 @@ def find_machine(request: Request, link: Link) -> Machine:
     active = _find_active_python() if link.is_local else None
     observed = _observe(link, path or active, is_asked=bool(path))
     keeps_toolkits = not (request.gpu or request.driver)
-    return model.apply_overrides(described.forget_history(observed, keeps_toolkits), request)
+    machine = model.apply_overrides(described.forget_history(observed, keeps_toolkits), request)
+    return cluster.assume_gpus(machine)
 
 
 def _observe(link: Link, python: str | None, is_asked: bool) -> Machine:

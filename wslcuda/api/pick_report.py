@@ -33,8 +33,9 @@ def fill_pick(request: Request, machine: Machine, link: Link, result: Pick) -> N
         python = pythons.find_requested(constraints, machine) or machine.default_python or ""
         if python.endswith("t"):
             raise UsageError("Docker has no official image of a free-threaded Python")
-        if machine.system.os != "linux":
-            machine = _describe_container(machine)
+        if machine.system.os != "linux" or request.names_packages:
+            machine = _describe_container(machine, request.names_packages)
+            constraints = entry.read_constraints(request, machine, link)
     if format_name == "libtorch":
         constraints = constraints.pin("python", None, "--format libtorch")
         constraints = replace(constraints, torch_mirror=constraints.index_mirror)
@@ -97,11 +98,13 @@ def _needs_index(request: Request, constraints: Constraints, machine: Machine) -
     return not is_known and parse_version(version or "") >= (2,)
 
 
-def _describe_container(machine: Machine) -> Machine:
-    """Describe the Linux that Docker runs under Windows or macOS."""
-    system = machine.system
+def _describe_container(machine: Machine, has_packages: bool) -> Machine:
+    """Describe the Linux that Docker runs. Further packages are chosen for the image's distro."""
+    from wslcuda.formats.dockerfile import DISTRO
+
+    kind = "wsl2" if machine.system.has_windows_driver else "linux"
     linux = described.build_machine(
-        Request(os="wsl2" if system.os == "windows" else "linux", arch=system.arch)
+        Request(os=kind, arch=machine.system.arch, distro=DISTRO if has_packages else None)
     )
     return msgspec.structs.replace(linux, gpus=machine.gpus, driver=machine.driver)
 
@@ -112,8 +115,8 @@ def _format_up_command(solution: Solution, machine: Machine) -> str | None:
         return None
     passed = set(list_settings("up")).difference(_NOT_PASSED_TO_UP)
     changes: dict[str, object] = {name: None for name in request.typed if name not in passed}
-    if series and machine.system.os == "linux":
-        has_apt = machine.system.apt or machine.system.is_described
+    if series and machine.system.os == "linux" and not constraints.on_demand:
+        has_apt = machine.system.apt or (machine.system.is_described and not request.distro)
         is_risky = bool(toolkits.find_install_risk(series, request, constraints, machine))
         fits_in_home = sources.has_series("nvidia", series) and not constraints.no_system
         changes["rootless" if fits_in_home else "no_system"] = (

@@ -90,6 +90,7 @@ def _measure(machine: Machine, link: Link) -> list[DiskUse]:
     kinds: dict[str, Literal["environment", "toolkit", "compiler", "cache"]] = {
         **dict.fromkeys((each.path for each in machine.environments), "environment"),
         **dict.fromkeys((folder["path"] for folder in machine.toolchains), "compiler"),
+        **dict.fromkeys(machine.conda_prefixes, "environment"),
         **dict.fromkeys((path for path in toolkits if path != "/usr"), "toolkit"),
         **dict.fromkeys(link.call(cleaning.list_caches, user=user), "cache"),
     }

@@ -97,7 +97,7 @@ def format_up(
         "venv": None
         if place.is_whole_project and place.venv == place.folder + "/.venv"
         else place.venv,
-        "no_system": not is_rootless or None,
+        "no_system": not (is_rootless or place.is_whole_project) or None,
         "with_": specs or None,
         "relax": bool(note and note["relaxed"]) or _moves_a_pin(place, state, specs) or None,
     }

@@ -47,7 +47,7 @@ class Run(Struct, frozen=True):
     @property
     def has_toolchain(self) -> bool:
         """Tell whether the run may have made a folder in one of wslcuda's own stores."""
-        roles = ("home_toolkit", "host_compiler", "python_headers")
+        roles = ("home_toolkit", "host_compiler", "python_headers", "conda_packages")
         return any(step.role in roles for step in self.steps)
 
     @property

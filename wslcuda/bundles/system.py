@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from wslcuda.bundles.archive import Contents
 from wslcuda.bundles.wheels import Fetcher
-from wslcuda.components import cuda, home_toolkit, host_compiler, python_headers
+from wslcuda.components import conda_packages, cuda, home_toolkit, host_compiler, python_headers
 from wslcuda.components.base import DesiredState
 from wslcuda.hosts.link import Link
 from wslcuda.relay.store import Store
@@ -88,6 +88,10 @@ def resolve_folders(goal: DesiredState, link: Link, channel: str, has_gcc: bool)
         packages += link.call(micromamba.resolve, channel=channel, specs=specs, pins={})
     if python_headers.is_requested(goal):
         packages += link.call(headers.resolve, python=python, channel=channel, pins={})
+    if conda_packages.is_requested(goal) and (
+        choice := conda_packages.choose(goal, channel, link)[0]
+    ):
+        packages += choice["packages"]
     if python and old_python.is_needed(python):
         packages += link.call(old_python.resolve, python=python, channel=channel)
     return packages

@@ -11,6 +11,7 @@ class Distro(msgspec.Struct, frozen=True):
     glibc: str
     python: str
     gccs: list[int]
+    has_apt: bool = True
     apt_rejects_sha1: bool = False
     unconfirmed: list[str] = []
 

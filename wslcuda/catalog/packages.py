@@ -79,6 +79,9 @@ class Corrections(Struct, frozen=True):
     ceilings: list[Ceiling]
     changes: list[Change]
     built_for_pypi_torch: list[str]
+    call_nvcc: list[str]
+    use_triton: list[str]
+    """These two compile when they run. triton takes a gcc and Python's headers for that."""
     floors: dict[str, str]
     """Before these, a package pinned no torch, so a resolver falls back to it."""
     last_whole: dict[str, str]
@@ -106,6 +109,8 @@ class CondaNames(Struct, frozen=True):
     native: list[str]
     """More of that base, but for the Python packages among them."""
     only_in_conda: list[str]
+    for_builds: list[str]
+    """Those of `only_in_conda` that wslcuda's own toolkit and compiler replace in a venv."""
     for_windows: list[str]
 
 

@@ -22,7 +22,7 @@ from wslcuda.target.addons import (
     wheel_store,
 )
 from wslcuda.target.addons.addon_options import Prebuilt
-from wslcuda.target.base import distributions
+from wslcuda.target.base import distributions, user_files
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import resolution_note
 from wslcuda.target.envs.venv_state import Drift
@@ -66,7 +66,7 @@ def plan(goal: DesiredState, drift: Drift, link: Link) -> AddonPlan:
         if is_stored:
             action, note = "install", "from an earlier build for this torch"
         else:
-            warnings += _require_buildable(goal, source)
+            warnings += _require_buildable(goal, source, link)
             action, note = "build", _describe_build(goal, source, link)
         steps.append(Step("torch", action, [source.title], _add_reason(note, drift, source.name)))
     return AddonPlan(steps, warnings, following)
@@ -181,7 +181,7 @@ def _list_stored(goal: DesiredState, sources: list[_Source], link: Link) -> list
     )
 
 
-def _require_buildable(goal: DesiredState, source: _Source) -> list[str]:
+def _require_buildable(goal: DesiredState, source: _Source, link: Link) -> list[str]:
     name, request = source.name, goal.request
     if not source.key:  # The solver has seen to those whose version is known.
         prebuilt.require_supported({name: None}, goal.solution.arch_list, request)
@@ -205,7 +205,11 @@ def _require_buildable(goal: DesiredState, source: _Source) -> list[str]:
             ["PyPI has no source from which it can be built."],
             hint=f"To build it, ask for '{prebuilt.format_repository(name, version)}'.",
         )
-    if goal.machine.owner.name == "root":
+    if (
+        goal.machine.owner.name == "root"
+        and request.user
+        and (not link.greeting.get("is_root") or (link.is_local and user_files.is_under_sudo()))
+    ):
         raise builder.build_root_problem(name)
     if source.needs_nvcc and not goal.will_have_nvcc:
         raise builder.build_toolkit_problem(name)

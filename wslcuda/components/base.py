@@ -10,6 +10,7 @@ from wslcuda.index import LazyIndex
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Event, Stack, Step
 from wslcuda.settings.request import Request
+from wslcuda.solve import needs
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
@@ -63,6 +64,10 @@ class DesiredState:
         return self.constraints.rootless or not self.constraints.no_system
 
     @property
+    def uses_apt_on_demand(self) -> bool:
+        return needs.may_use_apt(self.solution, self.machine)
+
+    @property
     def cuda_home_in_home(self) -> str | None:
         """The toolkit's folder, unless that is the system's."""
         in_home = store.get_toolkit_path(self.machine.owner.home, self.stack.cuda or "")
@@ -110,6 +115,8 @@ class DiskNeed(NamedTuple):
     """The room at `path`, where that is not among the probe's disks."""
     download: int = 0
     """The bytes that are fetched for it."""
+    is_cached: bool = False
+    """Whether it goes through uv's cache."""
 
 
 @dataclass(frozen=True)

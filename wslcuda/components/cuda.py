@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypedDict
 from urllib.parse import urlsplit
 
-from wslcuda.components import apt_work, base, host_compiler, project_steps, steps
+from wslcuda.components import apt_work, base, host_compiler, steps
 from wslcuda.components.apt_work import AptWork
 from wslcuda.components.base import Change, DesiredState, Download, Expected, RoleVariables
 from wslcuda.hosts.link import Link
 from wslcuda.results import Emit, Step
 from wslcuda.settings import networks, values
 from wslcuda.sizes import format_size
-from wslcuda.solve import advice
+from wslcuda.solve import advice, needs
 from wslcuda.target import Problem
 from wslcuda.target.apt import package_names
 from wslcuda.target.nvidia import compiler, conflicts, cudnn_links, repository, toolkit_state
@@ -65,6 +65,8 @@ class BuildDepsVariables(TypedDict):
 
 
 def is_requested(goal: DesiredState) -> bool:
+    if goal.uses_apt_on_demand:
+        return bool(goal.machine.system.wsl or list_build_deps(goal))
     return not goal.constraints.no_system
 
 
@@ -104,10 +106,10 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
 def find_apt_work(goal: DesiredState) -> AptWork:
     """Return what the facts alone tell of apt's work."""
     request, facts, installer = goal.request, goal.machine.facts, _find_installer(goal)
-    every_series = [goal.solution.series, *goal.stack.extra_toolkits]
+    every_series = _list_kept_series(goal)
     mirror, key = request.cuda_mirror, request.cuda_key
     repositories = repository.resolve_all(facts, every_series, mirror, key, bool(installer))
-    first, *others = repositories
+    first, others = next(iter(repositories), None), repositories[1:]
     build_deps = list_build_deps(goal) or []
     locked = (request.lock.build_deps if request.lock else None) or {}
     return AptWork(
@@ -119,12 +121,23 @@ def find_apt_work(goal: DesiredState) -> AptWork:
         installer=installer,
         repositories=[] if goal.cuda_home_in_home else repositories,
         conflicts=conflicts.find(
-            facts, request.purge, every_series, first, more_wanted=others, mirror=mirror
+            facts, _choose_purge(goal), every_series, first, more_wanted=others, mirror=mirror
         ),
         build_deps=build_deps,
         toolkit_versions=(request.lock.toolkit if request.lock else None) or {},
         build_deps_versions={name: locked[name] for name in build_deps if name in locked},
     )
+
+
+def _list_kept_series(goal: DesiredState) -> list[str]:
+    """List the series that apt is to have. A project on demand asks it for none."""
+    return [] if goal.constraints.on_demand else [goal.solution.series, *goal.stack.extra_toolkits]
+
+
+def _choose_purge(goal: DesiredState) -> str:
+    """For a project, only WSL has conflicts that are in the way."""
+    is_needed = goal.machine.system.wsl or not goal.constraints.on_demand
+    return goal.request.purge if is_needed else "none"
 
 
 def is_slim(goal: DesiredState) -> bool:
@@ -144,8 +157,8 @@ def _build_variables(goal: DesiredState, work: AptWork | None) -> RoleVariables:
     selections = work.selections if work else {}
     packages = work.packages_afterwards if work else None
     purge: PurgeVariables = {
-        "mode": request.purge,
-        "keep": [series, *others],
+        "mode": _choose_purge(goal),
+        "keep": _list_kept_series(goal),
         "local_installer": bool(installer),
         "mirror": request.cuda_mirror,
         "approved": work.removals if work else None,
@@ -169,7 +182,7 @@ def _build_variables(goal: DesiredState, work: AptWork | None) -> RoleVariables:
         "private_compiler": bool(host_compiler.list_series_without_gcc(goal, packages)) or None,
     }
     roles: RoleVariables = {"purge": purge}
-    if not goal.cuda_home_in_home:
+    if not (goal.cuda_home_in_home or goal.constraints.on_demand):
         roles = {**roles, "cuda_repo": cuda_repo, "cuda_toolkit": cuda_toolkit}
     if build_deps := _build_build_deps_variables(goal):
         return {**roles, "build_deps": build_deps}
@@ -177,6 +190,9 @@ def _build_variables(goal: DesiredState, work: AptWork | None) -> RoleVariables:
 
 
 def _build_build_deps_variables(goal: DesiredState) -> BuildDepsVariables | None:
+    libraries = list(needs.list_missing_libraries(goal.solution, goal.machine))
+    if goal.uses_apt_on_demand and libraries and not goal.constraints.no_build_deps:
+        return {"packages": [], "extra_packages": libraries, "versions": None}
     if goal.constraints.no_system or goal.constraints.no_build_deps:
         return None
     groups = goal.request.build_deps
@@ -186,7 +202,7 @@ def _build_build_deps_variables(goal: DesiredState) -> BuildDepsVariables | None
     else:
         names = [name for name in DEFAULT_BUILD_DEPS if not locked or name in locked]
     headers = _list_python_headers(goal) if "python3-dev" in names else []
-    extra = [*headers, *project_steps.list_missing_libraries(goal)]
+    extra = [*headers, *libraries]
     return {"packages": names, "extra_packages": extra, "versions": locked}
 
 

@@ -46,7 +46,8 @@ def build_variables(goal: DesiredState) -> RoleVariables:
 def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change:
     variables, path = _build_variables(goal), str(goal.cuda_home_in_home)
     folders = goal.machine.toolchains
-    warnings = _list_admin_warnings(goal) if goal.constraints.rootless else []
+    leaves_apt = goal.constraints.rootless and not goal.uses_apt_on_demand
+    warnings = _list_admin_warnings(goal) if leaves_apt else []
     if sources.is_current(folders, path, _build_wanted(variables)):
         note = store.find_whole(folders, path)
         pins = {"home_toolkit": note["packages"] if note else {}}
@@ -63,6 +64,7 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
             variables["packages"] = _resolve(goal, variables, link)
     packages = variables["packages"]
     about = store_folders.describe_download(sources.TITLES[source], path, packages)
+    about = "; ".join(filter(None, [goal.solution.toolkit_need, about]))
     need = store_folders.estimate_disk_need(path, goal, packages)
     if source == "pypi":
         need = DiskNeed(need.path, _LEAST_BYTES_OF_WHEELS)

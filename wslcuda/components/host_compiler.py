@@ -29,7 +29,17 @@ class HostCompilerVariables(TypedDict):
 
 
 def is_requested(goal: DesiredState) -> bool:
-    return goal.installs_toolkit
+    return goal.installs_toolkit or _serves_no_toolkit(goal)
+
+
+def _serves_no_toolkit(goal: DesiredState) -> bool:
+    """Tell whether a project needs a compiler but no nvcc, on a host that has none."""
+    has_one = goal.stack.cuda_home or goal.machine.has_compiler
+    return bool(goal.solution.compiler_need and not has_one)
+
+
+def _is_in_home(goal: DesiredState) -> bool:
+    return bool(goal.cuda_home_in_home) or _serves_no_toolkit(goal)
 
 
 def build_variables(goal: DesiredState) -> RoleVariables:
@@ -43,7 +53,7 @@ def build_variables(goal: DesiredState) -> RoleVariables:
 def list_series_without_gcc(goal: DesiredState, packages: Mapping[str, str] | None) -> list[str]:
     """List the series that no gcc among `packages` serves. None stands for apt's unknown answer."""
     system, every_series = goal.machine.facts["system"], _list_series(goal)
-    if packages is None and not goal.cuda_home_in_home:
+    if packages is None and not _is_in_home(goal):
         return [
             series for series in every_series if toolkits.is_sure_to_lack_gcc(series, goal.machine)
         ]
@@ -69,6 +79,7 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
     links = [
         text
         for series in variables["versions"]
+        if goal.installs_toolkit
         if (text := _describe_new_link(goal, before, series, folders.get(series)))
     ]
     planned = [*change.steps, *steps.drop_empty(Step(_ROLE, "link", links))]
@@ -89,7 +100,7 @@ def _list_series(goal: DesiredState) -> list[str]:
 
 
 def _build_variables(goal: DesiredState, without_gcc: list[str]) -> HostCompilerVariables:
-    series, in_home = goal.solution.series, bool(goal.cuda_home_in_home)
+    series, in_home = goal.solution.series, _is_in_home(goal)
     pins = store_folders.to_pins(goal.request.lock.compiler if goal.request.lock else None)
     private = compiler.choose_private(series, goal.machine.facts["system"])
     # A home's lock may come from a distro that takes another gcc.
@@ -105,7 +116,7 @@ def _build_variables(goal: DesiredState, without_gcc: list[str]) -> HostCompiler
 
 
 def _locate_private(goal: DesiredState, series: str) -> str:
-    root = store.get_root(goal.machine.owner.home) if goal.cuda_home_in_home else store.SYSTEM
+    root = store.get_root(goal.machine.owner.home) if _is_in_home(goal) else store.SYSTEM
     return compiler.require_private(series, goal.machine.facts["system"]).get_path(root)
 
 
@@ -149,6 +160,8 @@ def _plan_downloads(
 
 def _explain_need(goal: DesiredState, series: str) -> str:
     system = goal.machine.facts["system"]
+    if _serves_no_toolkit(goal):
+        return f"{goal.solution.compiler_need}, and there is no g++ here"
     if compiler.clashes_with_glibc(series, system):
         return f"nvcc {series} cannot compile against glibc {system['glibc']}"
     return f"there is no g++ here that nvcc {series} and its torches accept"

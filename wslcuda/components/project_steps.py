@@ -6,6 +6,7 @@ from wslcuda.components import steps
 from wslcuda.components.base import DesiredState
 from wslcuda.inputs.declared import FileIndex, Line
 from wslcuda.results import Step
+from wslcuda.solve import needs
 from wslcuda.target.addons import known
 from wslcuda.target.addons.addon_options import Addons, Prebuilt
 from wslcuda.target.base import distributions
@@ -82,7 +83,21 @@ def list_steps(goal: DesiredState) -> list[Step]:
         note += ", unless the project's index has wheels"
     unknown = (name for name in goal.stack.builds if name not in known.ADDONS)
     builds = [f"{name} {goal.stack.resolved[name]}" for name in unknown]
-    return steps.drop_empty(*indexes, Step("torch", "build", builds, note))
+    retried = ["a build that turns out to need nvcc"] if may_add_toolkit(goal) else []
+    return steps.drop_empty(
+        *indexes,
+        Step("torch", "build", builds, note),
+        Step("torch", "retry", retried, "with a toolkit in your home"),
+    )
+
+
+def may_add_toolkit(goal: DesiredState) -> bool:
+    is_open = goal.constraints.on_demand and goal.request.toolkit != "never"
+    return (
+        is_open
+        and not goal.will_have_nvcc
+        and (needs.has_unread_builds(goal.solution) or bool(build_addons(goal)))
+    )
 
 
 def list_index_steps(role: str, indexes: list[FileIndex]) -> list[Step]:
@@ -98,30 +113,11 @@ def list_index_steps(role: str, indexes: list[FileIndex]) -> list[Step]:
     ]
 
 
-def list_missing_libraries(goal: DesiredState) -> dict[str, str]:
-    """Return apt's packages that the project's need and the host lacks, each with who needs it."""
-    if not (goal.machine.system.apt and goal.constraints.additions):
-        return {}
-    from wslcuda.catalog import packages
-
-    installed = goal.machine.facts["dpkg"]["installed"]
-    names = {*goal.stack.resolved, *goal.stack.requested}
-    has_t64 = any(name.endswith("t64") for name in installed)
-    needed = {
-        library.apt + ("t64" if library.has_t64 and has_t64 else ""): f"{user} needs {library.file}"
-        for library in packages.load_corrections().system_libraries
-        for user in library.needed_by
-        if user in (goal.stack.builds if library.is_for_builds else names)
-    }
-    if any("git+" in spec for spec in goal.constraints.additions):
-        needed["git"] = "a requirement comes from a repository"
-    return {name: why for name, why in needed.items() if name not in installed}
-
-
 def warn_of_libraries(goal: DesiredState) -> list[str]:
     """Name those of them that this run is not going to install."""
-    missing = list_missing_libraries(goal)
-    if not (missing and (goal.constraints.no_system or goal.constraints.no_build_deps)):
+    missing = needs.list_missing_libraries(goal.solution, goal.machine)
+    leaves_apt = goal.constraints.no_system and not goal.uses_apt_on_demand
+    if not (missing and (leaves_apt or goal.constraints.no_build_deps)):
         return []
     line = "sudo apt-get install " + " ".join(missing)
     return [f"{'; '.join(missing.values())}. Run this, or send it to your admin: {line}"]

@@ -23,7 +23,10 @@ class PythonHeadersVariables(TypedDict):
 
 def is_requested(goal: DesiredState) -> bool:
     groups = goal.request.build_deps or ("python",)
-    is_wanted = goal.constraints.rootless and "python" in groups and not goal.request.no_build_deps
+    compiles = goal.constraints.rootless or (
+        goal.constraints.on_demand and goal.solution.compiler_need
+    )
+    is_wanted = bool(compiles) and "python" in groups and not goal.request.no_build_deps
     return is_wanted and lacks_headers(goal)
 
 
@@ -34,6 +37,8 @@ def lacks_headers(goal: DesiredState) -> bool:
     state = goal.machine.get_venv_state(goal.stack.venv)
     if state["state"] == "venv":
         return not state.get("has_headers", True)
+    if goal.solution.image:
+        return not goal.solution.image["has_headers"]
     origins = ("asked",) if "/" in (goal.solution.python or "") else ("default", "system")
     # Where none of these is here, uv downloads a Python, which has them.
     return any(

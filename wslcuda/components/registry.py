@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wslcuda.components import (
     conda,
+    conda_packages,
     container_toolkit,
     cuda,
     cudnn,
@@ -48,6 +49,7 @@ ROLES = (
     Role("home_toolkit", "Installing the toolkit into the home", home_toolkit),
     Role("host_compiler", "Setting up nvcc's compiler", host_compiler),
     Role("python_headers", "Installing Python's headers", python_headers),
+    Role("conda_packages", "Installing conda's packages", conda_packages),
     Role("torch", "Installing torch", venv, run_directly=venv.run_directly),
     Role(
         "jupyter_kernel",

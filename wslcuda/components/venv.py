@@ -6,7 +6,7 @@ from typing import TypedDict, cast
 
 import msgspec
 
-from wslcuda.components import project_steps, python_headers, steps, store_folders
+from wslcuda.components import conda_packages, project_steps, python_headers, steps, store_folders
 from wslcuda.components.base import (
     UNPACKED_RATIO,
     Change,
@@ -28,7 +28,7 @@ from wslcuda.target.envs import damage, extra_packages, venv_state
 from wslcuda.target.envs.venv_options import DownloadOptions, Resolution, Target
 from wslcuda.target.envs.venv_state import Drift
 from wslcuda.target.installers.installer_options import LockedWheel, WheelFile
-from wslcuda.target.toolchain import old_python, selection, store
+from wslcuda.target.toolchain import old_python, selection
 from wslcuda.target.toolchain.selection import Toolchain
 
 
@@ -40,6 +40,8 @@ class _OptionalVariables(TypedDict, total=False):
     addons: Addons
     conda_channel: str | None
     variables: dict[str, str]
+    image: str | None
+    conda_prefix: str | None
 
 
 class TorchVariables(_OptionalVariables):
@@ -103,9 +105,8 @@ def _list_unasked(goal: DesiredState, variables: TorchVariables, link: Link) -> 
 
 
 def _plan(goal: DesiredState, variables: TorchVariables, before: Expected, link: Link) -> Change:
-    wanted = cast(
-        Target, {**_build_options(variables, goal), "toolchain": _predict_toolchain(goal, before)}
-    )
+    found = {"toolchain": _predict_toolchain(goal, before), "layered_on": goal.solution.image}
+    wanted = cast(Target, {**_build_options(variables, goal), **found})
     drift = venv_state.find_drift(goal.machine.get_venv_state(variables["venv"]), wanted)
     if drift.needs_uv:
         return _plan_install(goal, variables, drift, link)
@@ -157,6 +158,10 @@ def _build_variables(goal: DesiredState) -> TorchVariables:
     }
     if goal.cuda_home_in_home:
         variables["cuda_home"] = goal.cuda_home_in_home
+    if goal.solution.image:
+        variables["image"] = goal.solution.image["python"]
+    if conda_packages.is_requested(goal):
+        variables["conda_prefix"] = conda_packages.locate(goal)
     if needed := list_needed(stack, goal.machine):
         variables["variables"] = needed
     if resolution := project_steps.build_resolution(goal):
@@ -172,21 +177,21 @@ def _build_variables(goal: DesiredState) -> TorchVariables:
 
 def _predict_toolchain(goal: DesiredState, before: Expected) -> Toolchain:
     """Return what the role will find for the environment to compile with."""
-    machine, cuda_home = goal.machine, goal.stack.cuda_home
-    if not cuda_home:
+    machine, python = goal.machine, goal.stack.python
+    if not (goal.stack.cuda and machine.system.os == "linux"):
         return {"cuda_home": None, "compilers": {}, "python_headers": None}
-    whole = before.list_whole_folders(machine)
-    headers = store.get_headers_path(machine.owner.home, str(goal.stack.python))
-    uses_headers = headers in whole and python_headers.lacks_headers(goal)
     new_debs = before.packages.keys() - machine.facts["dpkg"]["installed"].keys()
-    has_got_own = f"libpython{goal.stack.python}-dev" in new_debs
-    return {
-        "cuda_home": cuda_home,
-        "compilers": selection.choose_compilers(
-            goal.solution.series, cuda_home, machine.facts["system"], before.packages, whole
-        ),
-        "python_headers": headers if uses_headers and not has_got_own else None,
-    }
+    lacks_headers = python_headers.lacks_headers(goal) and f"libpython{python}-dev" not in new_debs
+    host = selection.Host(
+        machine.facts["system"],
+        before.packages,
+        before.list_whole_folders(machine),
+        machine.owner.home,
+        machine.has_compiler or "g++" in new_debs,
+    )
+    return selection.choose(
+        goal.stack.cuda, goal.stack.cuda_home, python if lacks_headers else None, host
+    )
 
 
 def _build_options(variables: TorchVariables, goal: DesiredState) -> _UvOptions:
@@ -273,7 +278,7 @@ def _inspect_torch_wheel(
     path = options["path"] if options["path"] in machine.facts["disks"] else machine.owner.home
     is_readable = index.has_metadata(url, version, bool(goal.constraints.torch_mirror))
     size = index.fetch_size(wheel)
-    return [DiskNeed(path, UNPACKED_RATIO * size, download=size)], is_readable
+    return [DiskNeed(path, UNPACKED_RATIO * size, download=size, is_cached=True)], is_readable
 
 
 def _require_downloads(
@@ -383,6 +388,7 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
     stays = "" if "torch" in drift.packages else "; torch stays as it is"
     return steps.drop_empty(
         Step("torch", "create", [venv] if drift.create else [], python),
+        *(_list_layer_steps(variables, machine) if drift.changes_layer else []),
         Step("torch", "finish", ["an install that was cut short"] if drift.is_cut_short else []),
         Step("torch", "install", installs, origin),
         Step("torch", "install", drift.extras),
@@ -393,6 +399,35 @@ def _list_steps(variables: TorchVariables, machine: Machine, drift: Drift) -> li
         Step("torch", "write", drift.files, f"in {venv}"),
         *steps.list_cudnn_link_steps("torch", machine.get_venv_state(venv)),
     )
+
+
+def _list_layer_steps(variables: TorchVariables, machine: Machine) -> list[Step]:
+    state = machine.get_venv_state(variables["venv"])
+    image = next(
+        (
+            each
+            for each in machine.facts.get("images", [])
+            if each["python"] == variables.get("image")
+        ),
+        None,
+    )
+    if image is None:
+        return [Step("torch", "stop using", [f"the packages of {state['layer']['python']}"])]
+    there, before = image["packages"], state.get("packages", {})
+    names = [name for name, version in variables["packages"].items() if there.get(name) == version]
+    names += (
+        [name for name in state["layer"]["names"] if before[name] != there.get(name)]
+        if "layer" in state
+        else []
+    )
+    used = [
+        f"{name} {there.get(name, 'gone')}"
+        if before.get(name) in (None, there.get(name))
+        else steps.format_change(name, before[name], there.get(name, "gone"))
+        for name in dict.fromkeys(names)
+    ]
+    note = f"of {image['python']}, which stays as it is; --fresh installs a new torch"
+    return [Step("torch", "use", used, note)]
 
 
 def _list_repairs(drift: Drift) -> list[Step]:

@@ -131,10 +131,14 @@ def _build_variables(goal: DesiredState, checks: ExtraChecks) -> VerifyVariables
         optional["project"] = project
     if _has_unchosen_limit(goal):
         optional["accepts_limits"] = False
+    # A toolkit that happens to be there is not this project's to prove.
+    is_unneeded = goal.constraints.on_demand and not (
+        goal.solution.toolkit_need or goal.installs_toolkit
+    )
     return {
         "cuda": stack.cuda,
-        "toolkit": goal.will_have_nvcc,
-        "cuda_home": goal.cuda_home_in_home,
+        "toolkit": goal.will_have_nvcc and not is_unneeded,
+        "cuda_home": None if is_unneeded else goal.cuda_home_in_home,
         "extra_toolkits": {
             series: solver.list_architectures(series, None, machine)
             for series in stack.extra_toolkits

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from wslcuda.components.base import DiskNeed
+from wslcuda.components.base import UNPACKED_RATIO, DiskNeed
 from wslcuda.hosts.link import Link
 from wslcuda.machine.model import Machine
+from wslcuda.settings.request import Request
 from wslcuda.sizes import format_size
 from wslcuda.target import Problem
 from wslcuda.target.base import failure_hints
@@ -26,6 +27,24 @@ def require_room(disks: "Mapping[str, Disk]", needs: Sequence[DiskNeed]) -> None
         disk = disks[need.path]
         totals[disk["device"]] += need.size
         _require_free(need.path, totals[disk["device"]], disk["free_bytes"])
+
+
+def require_quota_for_cache(
+    machine: Machine, wheel_bytes: int, needs: Sequence[DiskNeed], request: Request
+) -> None:
+    """Refuse wheels that would overrun a quota. uv unpacks each in its cache, in the home."""
+    cache = machine.facts.get("cache", "")
+    disk, size = machine.facts["disks"].get(cache), UNPACKED_RATIO * wheel_bytes
+    size += sum(need.size for need in needs if need.is_cached)
+    if disk and disk.get("has_quota") and size > disk["free_bytes"]:
+        figures = (
+            f"Up to {format_size(size)} go there, and it leaves {format_size(disk['free_bytes'])}."
+        )
+        hint = "Keep the caches and the project on a larger disk, as in: "
+        hint += f'XDG_CACHE_HOME="$SCRATCH/cache" {request.format_command()}'
+        raise Problem(
+            "no-space", f"your quota has no room for the wheels in {cache}", [figures], hint
+        )
 
 
 def check_windows_drive(machine: Machine, needs: Sequence[DiskNeed], link: Link) -> list[str]:

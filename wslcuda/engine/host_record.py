@@ -85,7 +85,8 @@ def add_request(record: Record, solution: Solution, is_proven: bool) -> Record:
             record.cuda, record.venv, environments, proofs, False, record.rootless, record.mirrors
         )
     venv = stack.venv or (record.venv if record.cuda == stack.cuda else None)
-    rootless = constraints.rootless or (constraints.no_system and record.rootless)
+    is_chosen = constraints.rootless and not constraints.on_demand
+    rootless = is_chosen or (constraints.no_system and record.rootless)
     return Record(stack.cuda, venv, environments, proofs, False, rootless, record.mirrors)
 
 

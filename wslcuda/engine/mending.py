@@ -1,11 +1,11 @@
-"""After a project's imports have failed, plan again with the bounds that may mend them."""
+"""After a failure, plan again: with a toolkit for a build, or with bounds for the imports."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
 
-from wslcuda.components import verify
+from wslcuda.components import project_steps, verify
 from wslcuda.engine import ansible_events
 from wslcuda.engine.fleet import FleetHost
 from wslcuda.engine.work import InstallPlan, Plan
@@ -15,11 +15,22 @@ from wslcuda.target.checks import project_checks
 
 _Planner = Callable[[FleetHost[HostReport]], Plan | None]
 # What the first plan's consent covers.
-_ROLES = {"torch", "verify", "build_deps", "jupyter_kernel"}
+_ROLES = {"torch", "verify", "build_deps", "jupyter_kernel", "python_headers", "conda_packages"}
 
 
 def has_failed_imports(report: HostReport, plan: InstallPlan) -> bool:
     return verify.may_mend(plan.goal) and _is_about_imports(report)
+
+
+def lacks_toolkit(report: HostReport, plan: InstallPlan) -> bool:
+    is_about_nvcc = bool(report.error and report.error.code == "no-nvcc")
+    return is_about_nvcc and project_steps.may_add_toolkit(plan.goal)
+
+
+def plan_with_toolkit(host: FleetHost[HostReport], planner: _Planner) -> InstallPlan | None:
+    host.request = replace(host.request, toolkit_need="a build has asked for nvcc")
+    plan = planner(host)
+    return plan if isinstance(plan, InstallPlan) and not plan.needs_root else None
 
 
 def _is_about_imports(report: HostReport) -> bool:

@@ -21,6 +21,7 @@ from wslcuda.engine import disk_space
 from wslcuda.engine.work import InstallPlan, Plan, Repair, choose_module_python
 from wslcuda.hosts.link import Link
 from wslcuda.index import LazyIndex, open_index
+from wslcuda.machine import cluster
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit, Stack, Step
 from wslcuda.settings.request import Request
@@ -46,7 +47,10 @@ def solve_goal(
     emit: Emit = lambda _: None,
 ) -> DesiredState:
     """Solve for the stack. A driver that is asked for limits that, so it is chosen first."""
-    request = remembered.add_project_settings(request, machine)
+    request, machine = (
+        remembered.add_project_settings(request, machine),
+        cluster.assume_gpus(machine),
+    )
     constraints, chosen = entry.read_constraints(request, machine, link), None
     if request.install_driver:
         machine = driver.add_pci_gpus(machine)
@@ -124,6 +128,8 @@ def _plan_goal(goal: DesiredState, link: Link, emit: Emit) -> InstallPlan:
 
     needs = [need for change in changes for need in change.disk_needs]
     disk_space.require_room(machine.facts["disks"], needs)
+    wheel_bytes = sum(change.wheel_bytes for change in changes)
+    disk_space.require_quota_for_cache(machine, wheel_bytes, needs, goal.request)
     warnings = [
         *goal.solution.warnings,
         *(warning for change in changes for warning in change.warnings),

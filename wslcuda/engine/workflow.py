@@ -11,7 +11,7 @@ from wslcuda.engine.work import IndexQuestion, InstallPlan, Plan, Repair
 from wslcuda.hosts.sudo import SudoPrompt
 from wslcuda.results import Emit, Event, HostReport, Report
 from wslcuda.settings.request import SETTINGS
-from wslcuda.solve import advice, reasons
+from wslcuda.solve import advice, needs, reasons
 from wslcuda.target import Problem
 
 FleetHosts = list[FleetHost[HostReport]]
@@ -91,14 +91,16 @@ def plan_and_apply(
 def _mend(
     host: FleetHost[HostReport], plan: InstallPlan, planner: Planner, consent: Consent, emit: Emit
 ) -> None:
-    """Install other versions for as long as the project's imports fail, and a bound may help."""
+    """Add a toolkit for a build that lacks one, and other versions while imports fail."""
     from wslcuda.engine import mending
 
     report = host.report
     for _ in range(verify.MENDING_ROUNDS):
         found = None
-        if mending.has_failed_imports(report, plan) and not host.link.is_stopped:
-            with contextlib.suppress(Problem):  # The failed import is what to report.
+        with contextlib.suppress(Problem):  # The first failure is what to report.
+            if mending.lacks_toolkit(report, plan) and not host.link.is_stopped:
+                found = mending.plan_with_toolkit(host, planner)
+            elif mending.has_failed_imports(report, plan) and not host.link.is_stopped:
                 found = mending.plan_again(host, plan, planner, emit)
         if found is None:
             break
@@ -155,9 +157,21 @@ def _apply(
 
 
 def _suggest_without_root(plan: InstallPlan) -> str | None:
+    if plan.solution.constraints.on_demand:
+        return _suggest_for_project(plan)
     dropped = {name: None for name, setting in SETTINGS.items() if setting.needs_apt}
     command = plan.solution.format_command(no_system=True, extra_toolkits=(), **dropped)
     lines = ["For the environment alone, try: " + command] if plan.solution.stack.packages else []
     if rootless := advice.format_rootless_command(plan.solution):
         lines.insert(0, "With the toolkit in your home, try: " + rootless)
     return "\n".join(lines) or None
+
+
+def _suggest_for_project(plan: InstallPlan) -> str:
+    libraries = needs.list_missing_libraries(plan.solution, plan.machine)
+    command = plan.solution.format_command(no_build_deps=bool(libraries), purge="none")
+    if not libraries:
+        return "To leave what conflicts as it is, try: " + command
+    line = "sudo apt-get install " + " ".join(libraries)
+    why = "; ".join(libraries.values())
+    return f"{why}. Send your admin this line: {line}\nTo go on without, try: {command}"

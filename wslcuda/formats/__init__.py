@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import TypedDict
 
@@ -16,6 +17,7 @@ from wslcuda.target.base.system import parse_version
 from wslcuda.target.installers import torch_index
 
 _UPGRADE_PIP = "python -m pip install --upgrade pip"
+_WIDTH = 72
 _MARKERS = {
     "linux-x86_64": ("linux", "x86_64"),
     "linux-aarch64": ("linux", "aarch64"),
@@ -102,7 +104,14 @@ def render(name: str, solution: Solution) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(words=_quote_words, toml=json.dumps)
+    environment.filters.update(words=_quote_words, toml=json.dumps, sh=_wrap_for_sh)
+    if name == "dockerfile" and solution.request.names_packages:
+        from wslcuda.formats import dockerfile
+
+        assert solution.query is not None
+        layers = dockerfile.list_layers(solution, solution.query.machine)
+        template = environment.get_template("project-dockerfile.j2")
+        return template.render(_build_wheel_context(solution), **layers).strip()
     template = environment.get_template(name + ".j2")
     if name == "libtorch":
         return template.render(_build_libtorch_context(solution)).strip()
@@ -126,7 +135,7 @@ def render_project_lines(solution: Solution) -> str:
 
 
 def list_warnings(name: str, solution: Solution) -> list[str]:
-    if name not in ("pip", "requirements") and (
+    if name not in ("pip", "requirements", "dockerfile") and (
         solution.stack.requested or solution.stack.inferred
     ):
         return ["This format has only torch. For every package, use wslcuda lock -o pylock.toml."]
@@ -151,6 +160,14 @@ def _quote_words(words: list[str]) -> str:
     No setting can hold a character that ends them.
     """
     return " ".join(word if re.fullmatch(r"[\w.:/+=%-]+", word) else f'"{word}"' for word in words)
+
+
+def _wrap_for_sh(words: list[str]) -> str:
+    lines = [""]
+    for word in map(shlex.quote, words):
+        lines += [""] if lines[-1] and len(lines[-1] + word) > _WIDTH else []
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return " \\\n    ".join(lines)
 
 
 def _may_have_faulty_pip(solution: Solution) -> bool:

@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wslcuda.catalog import cuda, packages
 from wslcuda.inputs import ranges, reader
-from wslcuda.inputs.declared import Declared, Line, TorchIndex
+from wslcuda.inputs.declared import Declared, FileIndex, Line, TorchIndex
 from wslcuda.inputs.requirements_txt import MAX_LINES, Parser
 from wslcuda.results import UsageError
 from wslcuda.target.base import distributions
@@ -47,7 +47,18 @@ def add_environment_file(parser: Parser, path: str, text: str) -> None:
     base = os.path.dirname(path)
     pip = Parser(parser.declared, parser.reader, os.path.join(parser.folder, base))
     pip.torch_mirror = parser.torch_mirror
-    entries = _list_items(_compose(text, path), "dependencies", path)
+    document = _compose(text, path)
+    entries = _list_items(document, "dependencies", path)
+    channels = (
+        each
+        for each in _list_items(document, "channels", path)
+        if isinstance(each, yaml.ScalarNode)
+    )
+    parser.declared.conda_channels += [
+        FileIndex(each.value, _locate(each, path))
+        for each in channels
+        if _is_other_channel(each.value)
+    ]
     scalars = [entry for entry in entries if isinstance(entry, yaml.ScalarNode)]
     _add_specs(parser.declared, [(entry.value, _locate(entry, path)) for entry in scalars], path)
     for entry in entries:
@@ -142,7 +153,16 @@ def add_spec(declared: Declared, text: str, source: str) -> str | None:
     elif _is_base(name, is_pips, bool(on_pypi)):
         return spec.name
     elif for_conda and (_is_among(name, names.only_in_conda) or not on_pypi):
-        declared.only_in_conda.append(Line(for_conda, source, name, for_conda))
+        declared.only_in_conda.append(
+            Line(
+                for_conda,
+                source,
+                name,
+                for_conda,
+                index=spec.channel if _is_other_channel(spec.channel) else None,
+                is_locked=bool(spec.build) and "*" not in spec.build,
+            )
+        )
     else:
         wanted = name if is_pips else str(on_pypi)
         if wanted == "torch":
@@ -168,8 +188,15 @@ def _parse(text: str, source: str) -> _Spec:
             raise ValueError(name)
     except (InvalidMatchSpecError, ValueError, AttributeError):
         raise UsageError(f"{source}: {text[:100]!r} is not a conda package's spec") from None
-    channel = "/" + (spec.channel.name or "") if spec.channel else ""
+    channel = spec.channel.name or "" if spec.channel else ""
+    channel = spec.channel.base_url.rstrip("/") if spec.channel and "://" in text else channel
     return _Spec(name, "" if version == "*" else version, build, channel)
+
+
+def _is_other_channel(channel: str) -> bool:
+    """Anaconda's own channels have terms of use, and conda-forge has their packages too."""
+    is_usual = re.search(r"(^|/)(conda-forge|(no)?defaults|anaconda|main|free|r)/?$", channel)
+    return bool(re.fullmatch(r"\w[\w.:/-]*", channel)) and not is_usual
 
 
 def _is_base(name: str, is_pips: bool, is_on_pypi: bool) -> bool:

@@ -139,6 +139,9 @@ class Declared(Struct, kw_only=True):
     allows_prereleases: bool = False
     no_binary: list[str] = []
     only_in_conda: list[Line] = []
+    """One with an `index` names its channel. One that `is_locked` is from an export."""
+    conda_channels: list[FileIndex] = []
+    """Those of the file beside conda-forge and Anaconda's own, each a name or a URL."""
     lock: ProjectLock | None = None
     idle_since: str | None = None
     """The day of the last change to the project's code, if that is over a year ago."""
@@ -150,6 +153,8 @@ class Declared(Struct, kw_only=True):
     """What those scripts need of other packages."""
     changed_uses: dict[str, str] = {}
     """What their files use, in whichever branch, of the names that some release has changed."""
+    compiles: dict[str, str] = {}
+    """Why the project's own sources need "nvcc", "gcc" or "triton"."""
     dropped_headers: dict[str, str] = {}
     """What the folders' extensions include, of the headers that some torch has dropped."""
     unknown_modules: dict[str, str] = {}

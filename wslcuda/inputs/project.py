@@ -68,7 +68,7 @@ def read(request: Request, project_reader: Reader | None = None) -> Declared:
     _require_offered(request.extra, offered)
     if project_reader or not (request.host or request.inventory):
         _expand_folders(replace(parser, reader=there))
-        _add_dropped_headers(declared, there)
+        _read_sources(declared, there)
     return _settle(declared, request)
 
 
@@ -484,11 +484,18 @@ def _expand_folders(parser: Parser) -> None:
                 lines[place] = msgspec.structs.replace(line, is_expanded=True)
 
 
-def _add_dropped_headers(declared: Declared, there: Reader) -> None:
+def _read_sources(declared: Declared, there: Reader) -> None:
+    """Note what each folder that is built needs: a compiler, and the headers of an older torch."""
     headers = [name for change in packages.load_corrections().changes for name in change.headers]
-    for folder in filter(None, (folders.parse_path(line.text) for line in declared.lines)):
-        for header, place in there.find_includes(folder, headers).items():
-            declared.dropped_headers.setdefault(header, os.path.join(_shorten(folder), place))
+    paths = [folders.parse_path(line.text) for line in declared.lines if ".whl" not in line.text]
+    if code := declared.code:
+        paths += [os.path.dirname(os.path.join(code["folder"], *step)) for step in code["builds"]]
+    for folder in filter(None, paths):
+        found, shown = there.read_sources(folder, headers), _shorten(folder)
+        for header, place in found["includes"].items():
+            declared.dropped_headers.setdefault(header, os.path.join(shown, place))
+        if found["needs"]:
+            declared.compiles.setdefault(found["needs"], f"{shown or 'the project'} is built")
 
 
 def _replace_absent_wheel(parser: Parser, line: Line, path: str) -> Line:

@@ -36,8 +36,8 @@ class Reader:
     def list_imported(self, path: str, names: list[str]) -> list[str]:
         return user_files.call(project_files.list_imported, path, names)
 
-    def find_includes(self, folder: str, headers: list[str]) -> dict[str, str]:
-        return user_files.call(project_files.find_includes, folder, headers)
+    def read_sources(self, folder: str, headers: list[str]) -> project_files.Sources:
+        return user_files.call(project_files.read_sources, folder, headers)
 
     def read_text(self, path: str, was_typed: bool = False) -> str:
         return self.decode(self.read_bytes(path, was_typed))
@@ -100,9 +100,9 @@ class _HostReader(Reader):
             project_files.list_imported_for, path=path, names=names, user=self._user
         )
 
-    def find_includes(self, folder: str, headers: list[str]) -> dict[str, str]:
+    def read_sources(self, folder: str, headers: list[str]) -> project_files.Sources:
         return self._link.call(
-            project_files.find_includes_for, folder=folder, headers=headers, user=self._user
+            project_files.read_sources_for, folder=folder, headers=headers, user=self._user
         )
 
 

@@ -46,7 +46,7 @@ def forget(venv: str, command: Sequence[str]) -> None:
 
 
 def _get_path(venv: str) -> str:
-    return f"{system.find_caller()['home']}/.cache/wslcuda/failures/{_hash([venv])}.json"
+    return f"{system.get_cache(system.find_caller()['home'])}/failures/{_hash([venv])}.json"
 
 
 def _hash(words: Sequence[str]) -> int:

@@ -12,6 +12,9 @@ from wslcuda.target.nvidia.toolkit_state import Toolkits
 _NAMES = {"linux": "Linux", "wsl2": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
+_TITLES = {"rhel": "RHEL", "rocky": "Rocky Linux", "almalinux": "AlmaLinux", "amzn": "Amazon Linux"}
+
+
 def is_elsewhere(request: Request) -> bool:
     """Return whether another machine is described. --gpu or --driver alone only amend this one."""
     return bool(request.os or request.distro or request.arch)
@@ -22,7 +25,7 @@ def build_machine(request: Request) -> Machine:
     kind = request.os or ("macos" if name == "macos" else "linux")
     arch = request.arch or ("aarch64" if kind == "macos" else "x86_64")
     distro = distros.load_distros().get(request.distro or "")
-    title = f"{name.capitalize() if distro else _NAMES[kind]} {version}".strip()
+    title = f"{_TITLES.get(name, name.capitalize()) if distro else _NAMES[kind]} {version}".strip()
     system: SystemInfo = {
         "kernel": "",
         "container": False,
@@ -34,7 +37,7 @@ def build_machine(request: Request) -> Machine:
         "distro_name": f"{title} ({'arm64' if (kind, arch) == ('macos', 'aarch64') else arch})",
         "glibc": distro.glibc if distro else None,
         "macos": version if name == "macos" else None,
-        "apt": bool(distro),
+        "apt": bool(distro and distro.has_apt),
         "apt_rejects_sha1": bool(distro and distro.apt_rejects_sha1),
         "is_described": True,
     }

@@ -150,6 +150,14 @@ class Machine(Struct, frozen=True):
         return self.facts.get("toolchains", [])
 
     @property
+    def conda_prefixes(self) -> list[str]:
+        """Return the folders of the packages that only conda has."""
+        paths = (folder["path"] for folder in self.toolchains)
+        return [
+            path for path in paths if path.startswith(store.get_root(self.owner.home) + "/conda-")
+        ]
+
+    @property
     def system_toolkits(self) -> list[Toolkit]:
         return [
             Toolkit(
@@ -174,6 +182,10 @@ class Machine(Struct, frozen=True):
             for state in self.facts["environments"]
             if state["state"] in ("venv", "broken")
         ]
+
+    @property
+    def has_compiler(self) -> bool:
+        return self.facts.get("has_compiler", "g++" in self.facts["dpkg"]["installed"])
 
     @property
     def is_busy(self) -> bool:
@@ -260,6 +272,7 @@ def from_quick_facts(facts: "QuickFacts") -> Machine:
             "sources": {"entries": [], "trusted": {}, "keyrings": {}},
             "repository_files": {},
             "disks": {},
+            "slurm": facts.get("slurm", ""),
         }
     )
 

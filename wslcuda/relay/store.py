@@ -10,7 +10,7 @@ from msgspec import Struct
 from wslcuda.relay import content
 from wslcuda.relay.content import Absent, Content
 from wslcuda.target import Problem
-from wslcuda.target.base import files, path_lock
+from wslcuda.target.base import files, path_lock, system
 from wslcuda.target.net import downloader, http_client
 from wslcuda.target.net.downloader import Download
 from wslcuda.target.net.http_client import FindLogin
@@ -145,7 +145,7 @@ class Store:
 
     def __init__(self, network: Network, root: Path | None = None) -> None:
         self.network = network
-        self._root = root or Path.home() / ".cache/wslcuda/files"
+        self._root = root or Path(system.get_cache(str(Path.home())), "files")
         self._files: dict[tuple[str, str, tuple[str, str] | None], StoredFile] = {}
         self._sizes: dict[str, int] = {}
         self._held = contextlib.ExitStack()

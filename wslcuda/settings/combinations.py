@@ -16,6 +16,11 @@ from wslcuda.settings.request import (
 from wslcuda.target.apt import package_names
 
 _NOT_IN_A_HOME = ("cudnn", "local_installer", "install_driver", "conda", "docker")
+# With any of these, `up PATH` sets up the machine too.
+ASK_FOR_A_TOOLKIT = (
+    *("rootless", "toolkit_from", "slim", "build_deps", "cudnn", "local_installer"),
+    *("local_installer_sha256", "docker", "install_driver"),
+)
 # Each setting, and those that cannot go with it.
 _EXCLUDED = {
     "conda": (
@@ -131,6 +136,7 @@ def _reconcile_tools(request: Request) -> Request:
             raise UsageError(
                 f"{format_flag(name)} needs a project", "Name its folder, such as: wslcuda up ."
             )
+    _require_sound_toolkit(request)
     if request.command and request.no_verify:
         raise UsageError("-- COMMAND is a check, so it cannot go with --no-verify")
     if "restart_docker" in request.typed and not request.docker:
@@ -141,6 +147,16 @@ def _reconcile_tools(request: Request) -> Request:
     if request.kernel and has_environment and "ipykernel" not in request.with_:
         return replace(request, with_=(*request.with_, "ipykernel"))
     return request
+
+
+def _require_sound_toolkit(request: Request) -> None:
+    if request.toolkit == "never" and "toolkit" in request.typed:
+        if not request.path:
+            raise UsageError("--toolkit never needs a project", "Without PATH, use --no-system.")
+        if other := next((name for name in ASK_FOR_A_TOOLKIT if name in request.typed), None):
+            raise UsageError(f"--toolkit never cannot go with {format_flag(other)}")
+    if request.toolkit == "always" and {"toolkit", "no_system"} <= set(request.typed):
+        raise UsageError("--toolkit always cannot go with --no-system", "--rootless needs no sudo.")
 
 
 def _reconcile_rootless(request: Request) -> Request:

@@ -37,6 +37,7 @@ class _ForUseAndPick(_ForEveryVerb, total=False):
     torch: _Version | None
     nightly: bool | None
     no_system: bool | None
+    toolkit: Literal["auto", "always", "never"] | None
     packages: str | Sequence[str] | None
     with_: str | Sequence[str] | None
     requirement: _Path | Sequence[_Path] | None
@@ -60,6 +61,7 @@ class UseSettings(_ForUseAndPick, total=False):
     no_build_deps: bool | None
     build_deps: str | Sequence[str] | None
     rootless: bool | None
+    fresh: bool | None
     install_driver: bool | _Version | None
     reboot: bool | None
     locked: bool | _Path | None

@@ -192,6 +192,19 @@ class Request:
         in_project=True,
         is_negatable=True,
     )
+    toolkit: str | None = _declare(
+        None,
+        values.OneOf("auto", "always", "never"),
+        STACK,
+        "With PATH, whether a toolkit and the headers are installed. Default: auto, where "
+        "something compiles.",
+        in_project=True,
+        verbs=UP + PICK,
+    )
+    fresh: bool = _declare_switch(
+        STACK,
+        "Install a new torch, even where the system's or the active Python has one that fits.",
+    )
     install_driver: str | None = _declare(
         None,
         values.parse_driver_branch,
@@ -613,6 +626,8 @@ class Request:
     """Whether an index that a file names may be asked. `plan` and `pick` have nobody to ask."""
     held: "tuple[Held, ...]" = ()
     """The bounds to try, after the project's imports have failed."""
+    toolkit_need: str | None = None
+    """Why a toolkit is needed after all, once a build has asked for nvcc."""
     bundle_output: str | None = None
     """The file that `bundle` writes, for which it solves as `up` does."""
     before_relay: "Request | None" = None
@@ -702,7 +717,7 @@ def list_bundle_settings() -> list[str]:
             "extra",
             "entry",
         ),
-        *("as_of", "relax", "kernel", "no_system", "rootless", "toolkit_from", "slim"),
+        *("as_of", "relax", "kernel", "no_system", "rootless", "toolkit_from", "slim", "toolkit"),
         *("no_build_deps", "build_deps", "from_", "gpu", "driver", "no_gpu_check", "cuda_mirror"),
         *("cuda_key", "torch_mirror", "pypi_mirror", "python_mirror", "conda_mirror"),
         *("addon_mirror", "proxy", "ca_file"),

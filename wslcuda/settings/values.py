@@ -193,12 +193,16 @@ def parse_distro(value: object) -> str:
     last_word = re.split("[: -]", parse_text(value).lower())[-1]
     if last_word in _CODE_NAMES:
         return _CODE_NAMES[last_word]
-    pattern = r"([a-z]+)(?: gnu/linux)?[: -]?(\d+)(\.\d+)?(?:\.\d+)?(?: lts)?(?: \([a-z ]+\))?"
+    value = re.sub(r"(?i)^red ?hat( enterprise)?", "rhel", parse_text(value))
+    pattern = r"([a-z]+?)(?: gnu/linux| ?linux)?(?: release)?[: -]?"
+    pattern += r"(\d+)(\.\d+)?(?:\.\d+)?(?: lts)?(?: \([a-z ]+\))?"
     family, major, minor = require_match(value, pattern, "a distro such as ubuntu:24.04").groups("")
-    family = family.lower()
+    family = {"alma": "almalinux", "amazon": "amzn", "al": "amzn"}.get(
+        family.lower(), family.lower()
+    )
     if family == "ubuntu" and not minor:  # As in ubuntu2204, or Ubuntu 22.
         major, minor = major[:2], "." + (major[2:] or "04")
-    name = f"{family}:{major}{'' if family == 'debian' else minor}"
+    name = f"{family}:{major}{minor if family in ('ubuntu', 'macos') else ''}"
     if name not in distros.load_distros() and not name.startswith("macos:"):
         known = ", ".join(distros.load_distros())
         raise ValueError(f"{name} is none of {known}; for any other, give --os linux alone")

@@ -56,6 +56,8 @@ class Constraints:
     """Whether apt is left alone. That holds for `rootless` too."""
     rootless: bool = False
     no_build_deps: bool = False
+    on_demand: bool = False
+    """Whether the project's needs decide on a toolkit, a compiler and apt. It has `no_system`."""
 
     declared: Declared = field(default_factory=Declared)
     allowed_builds: frozenset[tuple[str, str]] | None = None

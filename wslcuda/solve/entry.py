@@ -1,6 +1,7 @@
 """The one way into the solver, for `up`, `plan`, `pick`, `lock`, `bundle` and site.yml."""
 
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -10,7 +11,7 @@ from wslcuda.index.listing import Index
 from wslcuda.machine.model import Machine
 from wslcuda.results import Emit
 from wslcuda.settings.request import Request
-from wslcuda.solve import advice, remembered, solver, warning_texts
+from wslcuda.solve import advice, needs, remembered, solver, warning_texts
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.pins.gather import gather_constraints, read_declared
 from wslcuda.solve.solver import Solution
@@ -35,6 +36,24 @@ def solve(
 
     Without an `index`, the catalog alone answers for torch. `link` leads to uv and to conda.
     """
+    solve_on = partial(_solve, index=index, link=link, emit=emit)
+    if machine.facts.get("images") or any(
+        "layer" in each for each in machine.facts["environments"]
+    ):
+        from wslcuda.solve import images
+
+        return needs.settle(images.solve(request, constraints, machine, solve_on), machine)
+    return needs.settle(solve_on(request, constraints, machine), machine)
+
+
+def _solve(
+    request: Request,
+    constraints: Constraints,
+    machine: Machine,
+    index: LazyIndex | None,
+    link: Link,
+    emit: Emit,
+) -> Solution:
     if not (constraints.declared.lines or constraints.declared.files):
         return _solve_torch(request, constraints, machine, index, link, emit)
     from wslcuda.solve.joint import lines  # These import packaging, which is slow.

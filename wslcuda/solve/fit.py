@@ -1,7 +1,7 @@
 """Tell what a machine can run, in words that every part of the solver shares."""
 
 from wslcuda.catalog import cuda, gpus, torch
-from wslcuda.machine import nvidia_smi
+from wslcuda.machine import cluster, nvidia_smi
 from wslcuda.machine.model import Machine
 from wslcuda.results import Gpu
 from wslcuda.settings import values
@@ -56,7 +56,7 @@ def _needs_gpu(request: Request, constraints: Constraints, machine: Machine) -> 
 def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Machine) -> Problem:
     if request.verb == "up":
         hint = "To install for a card elsewhere, name it, as in: "
-        hint += constraints.format_command(request, gpu=("A100",), no_gpu_check=True)
+        hint += constraints.format_command(request, gpu=("A100",))
     else:
         hint = "Name one with --gpu, or for a CPU build try: "
         hint += constraints.format_command(request, cpu=True)
@@ -65,7 +65,9 @@ def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Mac
     if output and output.get("status") == shell.TIMED_OUT:
         hint = "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
         return Problem("no-gpu", "nvidia-smi hangs, so the GPUs are unknown", evidence, hint)
-    if machine.system.wsl:
+    if unknown := [card.name for card in cluster.list_cards(machine)]:
+        evidence.append(f"Slurm lists {', '.join(unknown)}, which name no known card.")
+    elif machine.system.wsl:
         evidence.append(
             "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."
         )

@@ -6,6 +6,7 @@ from functools import cached_property
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
 from wslcuda.index.listing import Index
+from wslcuda.machine import cluster
 from wslcuda.machine.model import Machine
 from wslcuda.settings import values
 from wslcuda.settings.request import Request
@@ -108,7 +109,10 @@ class TorchQuery:
         # Among the last days' nightlies, a whole set is worth more than a day.
         is_whole = not self.nightly or bool(build.torchaudio)
         ties = self._break_tie(build)
-        return is_for_series, is_installable, has_python, is_whole, build.release, *ties
+        # CUDA 13 needs driver 580, which many clusters lack.
+        is_guess = cluster.is_driver_guessed(self.request, self.machine)
+        is_safe = not (is_guess and cuda.parse_major(build.cuda or "0") >= 13)
+        return is_for_series, is_safe, is_installable, has_python, is_whole, build.release, *ties
 
     def _break_tie(self, build: Build) -> tuple[object, ...]:
         """Rank one release's variants. Beyond the driver's CUDA, or with none, older is better."""

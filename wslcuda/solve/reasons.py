@@ -1,11 +1,11 @@
 """Explain why a solution is what it is, and why each newer build was passed over."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from wslcuda.catalog import cuda, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.inputs.declared import Line
 from wslcuda.results import PassedOver
 from wslcuda.solve import filters, fit, pythons, search, toolkits
 from wslcuda.solve.queries import TorchQuery
@@ -40,16 +40,23 @@ def summarize(solution: Solution) -> str | None:
         return None
     stack, declared = solution.stack, solution.inputs.declared
     name = "torch " + torch.strip_variant(solution.choice.build.torch)
-    lines = (line for line in [*declared.lines, *declared.constraints] if line.name == "torch")
     if moved := next((pin for pin in stack.relaxed if pin.name == "torch"), None):
         return f"{name} is the nearest to torch{moved.wanted} that runs on this GPU."
-    if line := next(
-        (line for line in lines if re.search("==|<|~=", line.text.partition(";")[0])), None
-    ):
+    if line := find_ceiling([*declared.lines, *declared.constraints]):
         return f"{name} is the newest that fits this machine and {line}."
     if stack.as_of and not solution.request.torch:
         return f"{name} is the nearest to {stack.as_of} that fits this machine and the packages."
     return list_reasons(solution)[0]
+
+
+def find_ceiling(lines: list[Line]) -> Line | None:
+    """Return the first line that holds torch down."""
+    own = [line for line in lines if line.name == "torch" and line.is_from_index]
+    if not own:
+        return None
+    from wslcuda.inputs import specs  # It imports packaging, which is slow.
+
+    return next(filter(specs.has_ceiling, own), None)
 
 
 def _explain_gpus(build: Build, query: TorchQuery) -> Iterator[str]:

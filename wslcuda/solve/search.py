@@ -258,13 +258,14 @@ def keep_if_fitting(query: TorchQuery, state: VenvState) -> TorchChoice | None:
     is_nightly = torch.is_nightly(version)
     variant = cuda.format_variant(built_for) if built_for else torch.CPU
     nearest = torch.find_nearest(version, variant, query.platform)
+    kernels = tuple(state["image"]["kernels"]) if "image" in state else ()
     if (
         nearest is None
         or variant not in query.list_variants(query.series)
         or not torch.is_match(version, query.version)
         or not constraints.allows(version, variant)
         or constraints.nightly not in (None, is_nightly)
-        or (built_for and fit.find_unsupported_gpu(nearest.kernels, machine))
+        or (built_for and fit.find_unsupported_gpu(kernels or nearest.kernels, machine))
         or (built_for and not fit.is_driver_enough(built_for, machine))
     ):
         return None
@@ -282,6 +283,7 @@ def keep_if_fitting(query: TorchQuery, state: VenvState) -> TorchChoice | None:
         return None
     if not is_listed:
         build = replace(build, torch=version, variant=variant, unconfirmed=("kernels",))
+    build = replace(build, kernels=kernels or build.kernels)
     url = None
     if not is_from_pypi:
         url = listing.build_index_url(constraints.index_mirror, variant, is_nightly)

@@ -21,7 +21,7 @@ from wslcuda.target.addons.addon_options import Prebuilt
 from wslcuda.target.base.system import parse_version
 from wslcuda.target.envs import venv_files, venv_state
 from wslcuda.target.envs.states import CondaPackage
-from wslcuda.target.envs.venv_options import ResolutionNote
+from wslcuda.target.envs.venv_options import Image, ResolutionNote
 
 # Refusals that another series would not mend.
 _ERRORS_OF_EVERY_SERIES = (*listing.NO_ANSWER, "bad-environment", "no-such-python")
@@ -82,6 +82,11 @@ class Solution:
     libtorch_url: str | None = None
     conda: CondaChange | None = None
     resolution: PackageVersions | None = None
+    image: Image | None = None
+    """The Python whose torch the environment uses, in place of one of its own."""
+    toolkit_need: str | None = None
+    compiler_need: str | None = None
+    """Why the project needs each, where that is decided on demand."""
 
     @property
     def series(self) -> str:

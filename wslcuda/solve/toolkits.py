@@ -132,8 +132,9 @@ def locate(series: str, request: Request, constraints: Constraints, machine: Mac
 
 def list_installed(constraints: Constraints, machine: Machine) -> list[str]:
     """List the series that are here and undamaged: the default, then the newest."""
+    here = machine.home_toolkits if constraints.rootless else machine.system_toolkits
     best_first = sorted(
-        machine.home_toolkits if constraints.rootless else machine.system_toolkits,
+        machine.toolkits if constraints.on_demand else here,
         key=lambda toolkit: (toolkit.default, parse_version(toolkit.version)),
         reverse=True,
     )

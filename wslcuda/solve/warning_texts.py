@@ -1,6 +1,5 @@
 """Warn of what a solution rests on, and say what would give a newer one."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
@@ -9,6 +8,7 @@ import msgspec
 
 from wslcuda.catalog import cuda, gpus, torch
 from wslcuda.catalog.torch import Build
+from wslcuda.machine import cluster
 from wslcuda.machine.model import Machine
 from wslcuda.solve import advice, discovery, fit, reasons, remembered, search, solver, toolkits
 from wslcuda.solve.queries import TorchQuery
@@ -56,10 +56,7 @@ def _warn_of_held_upgrade(solution: Solution, machine: Machine) -> Iterator[str]
     if not (request.upgrade and before and (version := stack.packages.get("torch"))):
         return
     head = f"torch {'stays' if version == before else 'stops'} at {version}"
-    lines = (line for line in solution.inputs.declared.lines if line.name == "torch")
-    if line := next(
-        (line for line in lines if re.search("==|<|~=", line.text.partition(";")[0])), None
-    ):
+    if line := reasons.find_ceiling(solution.inputs.declared.lines):
         yield f"{head}, because of {line}."
         return
     if asked and len(_parse_release(asked)) > 1:
@@ -108,7 +105,12 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
     if not series:
         return
     lacks_toolkit = machine.system.os == "linux" and not solution.stack.cuda_home
-    if request.verb == "up" and constraints.no_system and lacks_toolkit:
+    if (
+        request.verb == "up"
+        and constraints.no_system
+        and lacks_toolkit
+        and not constraints.on_demand
+    ):
         yield (
             f"There is no toolkit in {toolkit_state.get_home(series)}: torch runs, but CUDA "
             "extensions will not compile. --rootless adds one, without sudo."
@@ -121,6 +123,13 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
         )
     if not machine.gpus and (request.verb == "pick" or not request.cuda):
         yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
+    if cluster.is_driver_guessed(request, machine) and not solution.inputs.cuda:
+        minimum = fit.get_minimum_driver(series, machine)
+        yield (
+            f"The GPUs' driver is unknown. CUDA {series} needs {minimum} or later; "
+            "--driver VERSION chooses for the one that nvidia-smi shows there."
+        )
+    yield from cluster.list_warnings(request, solution.stack, machine)
     is_pick = request.verb == "pick"
     if is_pick and (risk := toolkits.find_install_risk(series, request, constraints, machine)):
         yield f"torch runs, but a toolkit to compile extensions with is unlikely here: {risk}."

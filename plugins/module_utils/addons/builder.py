@@ -5,7 +5,7 @@ import os
 import shutil
 from typing import Dict, List, NamedTuple, Optional
 
-from ..base import cli_socket, distributions, files, layout, shell, system
+from ..base import cli_socket, distributions, files, layout, shell, system, user_files
 from ..base.problem import Problem
 from ..installers.pip import Pip
 from . import build_log, jobs, known, stand_in_compilers
@@ -114,8 +114,8 @@ def build(
 
 
 def require_able(name: str, lacks_nvcc: bool) -> None:
-    """Refuse a build that would run as root, or that has no nvcc."""
-    if os.geteuid() == 0:
+    """Refuse a build that sudo would run as root, or that has no nvcc."""
+    if user_files.is_under_sudo():
         raise build_root_problem(name)
     if lacks_nvcc:
         raise build_toolkit_problem(name)
@@ -127,8 +127,8 @@ def build_toolkit_problem(name: str) -> Problem:
 
 
 def build_root_problem(name: str) -> Problem:
-    message = f"{name} has to be built, and no package's code is built as root"
-    hint = "Give the environment to an ordinary user with --user NAME; useradd -m NAME makes one."
+    message = f"{name} has to be built, and sudo gives no package's code root's rights"
+    hint = "Leave out --user root, or log in as root."
     return Problem("build-as-root", message, hint=hint)
 
 

@@ -41,7 +41,7 @@ class Setting(NamedTuple):
 
 def mend(words: List[str], is_nvcc: bool, setting: Setting) -> Tuple[List[str], List[str]]:
     """Return the arguments of a compile, and what was changed."""
-    needed = next((year for first, year in _STANDARDS if tuple(setting.torch) >= first), 11)
+    needed = find_standard(setting.torch)
 
     def raise_standard(match: "re.Match[str]") -> str:
         year = {"0x": 11, "1y": 14, "1z": 17, "98": 0}.get(match.group(2))
@@ -54,8 +54,16 @@ def mend(words: List[str], is_nvcc: bool, setting: Setting) -> Tuple[List[str], 
     if is_nvcc:
         raised, change = _replace_targets(raised, setting.gpus)
         changes += change
-    raised += ["-DAT_CHECK=TORCH_CHECK"] if tuple(setting.torch) >= (1, 5) else []  # Renamed then.
-    return [*raised, *(word for name in _HEADERS for word in ("-include", name))], changes
+    return [*raised, *list_added_words(setting.torch)], changes
+
+
+def find_standard(torch: List[int]) -> int:
+    return next((year for first, year in _STANDARDS if tuple(torch) >= first), 11)
+
+
+def list_added_words(torch: List[int]) -> List[str]:
+    renamed = ["-DAT_CHECK=TORCH_CHECK"] if tuple(torch) >= (1, 5) else []
+    return [*renamed, *(word for name in _HEADERS for word in ("-include", name))]
 
 
 def _replace_targets(words: List[str], gpus: List[str]) -> Tuple[List[str], List[str]]:

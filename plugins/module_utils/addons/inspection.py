@@ -7,7 +7,7 @@ import re
 from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 from urllib.parse import unquote
 
-from ..base import distributions, files, layout, shell
+from ..base import distributions, files, image_hook, layout, shell
 from ..base.distributions import Distribution
 from ..base.system import parse_version
 from ..base.typed import TypedDict
@@ -61,7 +61,7 @@ def find_torch(venv: str) -> Optional[Torch]:
     package = distributions.list_installed(venv).get("torch")
     if package is None:
         return None
-    site = f"{venv}/{os.path.dirname(package.folder)}"
+    site = image_hook.find_site(venv, "torch") or f"{venv}/{os.path.dirname(package.folder)}"
     cuda = wheel_names.parse_cuda_series(files.read_text(site + "/torch/version.py") or "")
     return Torch(package.version, cuda, site)
 

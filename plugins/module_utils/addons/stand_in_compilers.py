@@ -11,7 +11,7 @@ import shlex
 import shutil
 from typing import Dict, List, Optional
 
-from ..base import files
+from ..base import files, system
 from ..base.system import parse_version
 from . import compiler_wrapper, folders
 
@@ -26,7 +26,7 @@ _HEADERS = (".h", ".hh", ".hpp", ".cuh", ".inc", ".inl")
 
 
 def get_objects_folder(home: str) -> str:
-    return home + "/.cache/wslcuda/objects"
+    return system.get_cache(home) + "/objects"
 
 
 def set_up(

@@ -40,7 +40,7 @@ class Inputs(Settings):
 
 
 def get_root(home: str) -> str:
-    return home + "/.cache/wslcuda/wheels"
+    return system.get_cache(home) + "/wheels"
 
 
 def get_folder(home: str, inputs: Inputs) -> str:

@@ -14,6 +14,8 @@ def hold(path: str) -> Iterator[None]:
     if os.name == "nt":  # There the work runs in the CLI itself, and ends with it.
         yield
         return
+    if os.access(path + "/pyvenv.cfg", os.W_OK):  # A cluster's nodes share an environment.
+        path += "/pyvenv.cfg"
     descriptor = os.open(
         path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR | os.O_CREAT, 0o600
     )

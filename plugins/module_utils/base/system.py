@@ -181,7 +181,15 @@ def become(user: Account, groups: Optional[List[int]] = None) -> None:
         os.setgroups(groups or os.getgrouplist(user["name"], user["gid"]))
         os.setgid(user["gid"])
         os.setuid(user["uid"])
+        os.environ.pop("XDG_CACHE_HOME", None)  # It was root's.
     os.environ["HOME"] = user["home"]
+
+
+def get_cache(home: str) -> str:
+    """Return wslcuda's cache for the user with that home. Only the caller's variable is known."""
+    named = os.environ.get("XDG_CACHE_HOME", "")
+    is_callers = os.path.isabs(named) and home == os.environ.get("HOME")
+    return (named.rstrip("/") if is_callers else home + "/.cache") + "/wslcuda"
 
 
 def expand_path(path: str, user: Account) -> str:

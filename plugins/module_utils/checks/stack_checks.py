@@ -113,7 +113,8 @@ def run(wanted: Wanted, project: Optional[Project] = None) -> List[CheckResult]:
     wanted = {"cuda_home": cuda_home, "python": None, **wanted}
     parent = tempfiles.find_runnable()
     with tempfile.TemporaryDirectory(prefix="wslcuda-check-", dir=parent) as folder:
-        results = [] if wanted.get("mps") else _run_toolkit_checks(wanted, "nvcc", folder)
+        needs_none = wanted.get("mps") or (project and not wanted["cuda_home"])
+        results = [] if needs_none else _run_toolkit_checks(wanted, "nvcc", folder)
         for series, arch_list in wanted.get("extra_toolkits", {}).items():
             extra: Wanted = {
                 **wanted,

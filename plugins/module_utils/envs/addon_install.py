@@ -268,7 +268,7 @@ class AddonInstall:
             activation.build_compiler_variables(wanted),
             wanted.get("resolution", {}).get("pins", {}),
             venv_files.list_caps(wanted),
-            self._home + "/.cache/wslcuda/logs",
+            system.get_cache(self._home) + "/logs",
             self._list_config_settings(name),
             self._torch.version,
             stand_in_compilers.get_objects_folder(self._home) if is_kept else None,
@@ -298,7 +298,7 @@ class AddonInstall:
         return self._wanted.get("resolution", {}).get("config_settings", {}).get(name or "", [])
 
     def _read_python(self) -> str:
-        return os.path.basename(os.path.dirname(self._torch.site))[len("python") :]
+        return self._before["python"]
 
     def _install_wheel(self, path: str) -> str:
         wheel = labels.parse(os.path.basename(path))

@@ -80,7 +80,9 @@ def converge(options: Options, check: bool) -> Changes:
     if check:
         return result
     path = layout.to_slashes(os.path.realpath(state["path"]))
-    archive = f"{owner['home']}/.cache/wslcuda/downloads/{files.hash_bytes(url.encode())[:16]}.zip"
+    archive = (
+        f"{system.get_cache(owner['home'])}/downloads/{files.hash_bytes(url.encode())[:16]}.zip"
+    )
     downloader.download(url, archive)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     staging = created_folders.get_staging_path(path)

@@ -59,4 +59,4 @@ def wait(owner: Account) -> None:
 
 
 def _get_folder(owner: Account) -> str:
-    return f"{owner['home']}/.cache/wslcuda/prefetch"
+    return f"{system.get_cache(owner['home'])}/prefetch"

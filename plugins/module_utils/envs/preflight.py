@@ -127,7 +127,7 @@ def _require_torch_sources(wanted: DownloadOptions) -> None:
     for wheel in wanted["files"].values():
         if downloader.is_url(wheel["source"]):
             downloader.fetch_size(wheel["source"].partition("#")[0], "the wheel")
-    needs_index = set(wanted["packages"]) - set(wanted["files"])
+    needs_index = set(wanted["packages"]) - set(wanted["files"]) and not wanted.get("image")
     if needs_index and wanted["index_url"] and wanted["index_url"].startswith("http"):
         page = torch_index.locate_from_host(wanted["index_url"]).get_page_url("torch")
         _require_url(page, "the host cannot reach the index", None)

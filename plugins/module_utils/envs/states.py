@@ -7,7 +7,7 @@ from typing import Dict, List, Optional
 
 from ..addons.addon_options import AddonState
 from ..base.typed import TypedDict
-from .venv_options import ResolutionNote
+from .venv_options import Image, ResolutionNote
 
 
 class _Destination(TypedDict):
@@ -32,6 +32,11 @@ class Damage(TypedDict):
     edited: Dict[str, List[str]]  # And not yet seen to work.
 
 
+class Layer(TypedDict):
+    python: str
+    names: List[str]  # The packages that are the image's.
+
+
 class _VenvState(PythonEnvironment):
     uid: int
 
@@ -53,6 +58,9 @@ class VenvState(_VenvState, total=False):
     compiler_links: Dict[str, Optional[str]]
     resolution: ResolutionNote
     addons: Dict[str, AddonState]  # Those that were built or chosen for its torch.
+    layer: Layer  # Only of one that uses an image's torch.
+    image: Image  # Only of a prediction.
+    conda_prefix: str  # Where the packages are that only conda has.
     damage: Damage  # Only of the environment that `up` works on.
     # The probe adds these.
     project: Optional[str]

@@ -19,6 +19,7 @@ from ..toolchain.selection import Toolchain
 from . import (
     damage,
     extra_packages,
+    layer,
     prefetch,
     resolution_note,
     undo_environment,
@@ -140,34 +141,37 @@ def _build_target(options: Options, owner: Account) -> Target:
     if "/" in options["python"]:
         wanted["python"] = system.expand_path(options["python"], owner)
     _require_plain(wanted)
+    prefix, python = options.get("conda_prefix"), options.get("image")
+    wanted["conda_prefix"] = prefix and system.expand_path(prefix, owner)
     contents: Contents = wanted
-    return {**contents, "toolchain": _observe_toolchain(contents, owner)}
+    image = layer.require_image(python) if python else None
+    return {**contents, "toolchain": _observe_toolchain(contents, owner), "layered_on": image}
 
 
 def _observe_toolchain(wanted: Contents, owner: Account) -> Toolchain:
-    toolchain: Toolchain = {"cuda_home": None, "compilers": {}, "python_headers": None}
     if not (wanted["cuda"] and system.IS_LINUX):
-        return toolchain
+        return {"cuda_home": None, "compilers": {}, "python_headers": None}
     series = system.require_series(wanted["cuda"])
     cuda_home = system.expand_path(wanted.get("cuda_home") or toolkit_state.get_home(series), owner)
-    if not os.access(cuda_home + "/bin/nvcc", os.X_OK):
-        return toolchain
-    whole = [folder["path"] for folder in store.observe(owner["home"]) if folder["is_whole"]]
-    installed, state = dpkg.observe()["installed"], venv_state.observe(wanted["path"])
-    headers = store.get_headers_path(owner["home"], state.get("python", ""))
-    return {
-        "cuda_home": cuda_home,
-        "compilers": selection.choose_compilers(
-            series, cuda_home, system.observe(), installed, whole
-        ),
-        "python_headers": headers if headers in whole and not state["has_headers"] else None,
-    }
+    state = venv_state.observe(wanted["path"])
+    host = selection.Host(
+        system.observe(),
+        dpkg.observe()["installed"],
+        [folder["path"] for folder in store.observe(owner["home"]) if folder["is_whole"]],
+        owner["home"],
+        selection.has_default_compiler(),
+    )
+    has_nvcc = os.access(cuda_home + "/bin/nvcc", os.X_OK)
+    lacks_headers = None if state.get("has_headers", True) else state["python"]
+    return selection.choose(series, cuda_home if has_nvcc else None, lacks_headers, host)
 
 
 def _list_added(drift: venv_state.Drift) -> List[str]:
     added = [f"{name} {new}" for name, (_, new) in drift.packages.items() if new]
     added += [*drift.extras, *drift.additions, *drift.addons, *drift.damage["broken"]]
     added += [f"a note of the edits in {name}" for name in drift.damage["edited"]]
+    if drift.changes_layer:
+        added.append("the image's packages as they are now")
     if drift.is_cut_short:
         added.append("the rest of an install that was cut short")
     return [*added, *drift.links]

@@ -20,6 +20,7 @@ ACTIVATE_HOOK = "wslcuda/activate.sh"
 ACTIVATE = "bin/activate"
 STARTUP_MODULE = "_wslcuda_environment"
 MARKER = "_WSLCUDA_ENVIRONMENT"
+CONDA_PREFIX = "_WSLCUDA_CONDA_PREFIX"
 # A list of folders, which a cluster's modules fill too. Ours goes last.
 INCLUDE_PATH = "CPATH"
 
@@ -169,13 +170,24 @@ def render_owned_files(wanted: Target, python: str) -> Dict[str, str]:
     texts = (
         "\n".join([head, *list_constraints(wanted), ""]),
         startup.replace('":"', '";"') if layout.is_windows(venv) else startup,
-        f"import {STARTUP_MODULE}\n",
+        f"import {STARTUP_MODULE}\n" + _render_conda_lines(wanted.get("conda_prefix"), python),
         _render_activate_hook(folders, variables),
         _UV_GUARD.format(
             venv=shlex.quote(venv), url=shlex.quote(_get_constraints_url(venv)), folder=COMPILERS
         ),
     )
     return dict(zip(list_owned_paths(venv, python), texts))
+
+
+def _render_conda_lines(prefix: Optional[str], python: str) -> str:
+    """Return the .pth lines for conda's Python packages, which come after the environment's own.
+
+    They need conda's libstdc++. That serves torch too, so it is loaded before torch loads another.
+    """
+    site, library = f"{prefix}/lib/python{python}/site-packages", f"{prefix}/lib/libstdc++.so.6"
+    is_there = f"os.path.isdir({site!a}) and os.path.exists({library!a})"
+    load = f"import os; {is_there} and __import__('ctypes').CDLL({library!a})"
+    return f"{site}\n{load}\n" if prefix else ""
 
 
 def build_activation(wanted: Target) -> Tuple[List[str], Dict[str, str]]:
@@ -264,7 +276,8 @@ def _list_path_folders(wanted: Target) -> List[str]:
     # Ours is first, so that a uv which is installed into the environment is guarded too.
     ours = [] if layout.is_windows(wanted["path"]) else [f"{wanted['path']}/{COMPILERS}"]
     toolkit = [cuda_home + "/bin"] if cuda_home else []
-    return [*ours, layout.get_scripts_folder(wanted["path"]), *toolkit]
+    conda = [f"{wanted['conda_prefix']}/bin"] if wanted.get("conda_prefix") else []
+    return [*ours, layout.get_scripts_folder(wanted["path"]), *toolkit, *conda]
 
 
 def _build_variables(wanted: Target) -> Dict[str, str]:
@@ -272,6 +285,7 @@ def _build_variables(wanted: Target) -> Dict[str, str]:
         MARKER: wanted["path"],
         **selection.build_variables(wanted["toolchain"]),
         "TORCH_CUDA_ARCH_LIST": ";".join(wanted["arch_list"]),
+        CONDA_PREFIX: wanted.get("conda_prefix"),
         **wanted.get("variables", {}),
     }
     return {name: value for name, value in values.items() if value}

@@ -24,6 +24,7 @@ from . import (
     bound_packages,
     damage,
     extra_packages,
+    layer,
     leftovers,
     neighbours,
     venv_backup,
@@ -104,12 +105,20 @@ def install(
     failure = None
     with contextlib.ExitStack() as stack:
         backup = stack.enter_context(_roll_back_on_failure(path, killed))
-        had_torch = "torch" in venv_state.observe(path)["packages"]
+        before = venv_state.observe(path)
+        had_torch, changes_layer = (
+            "torch" in before["packages"],
+            not layer.is_current(before, wanted["layered_on"]),
+        )
+        if changes_layer:
+            layer.write(path, before["python"], wanted.get("image"), wanted["packages"])
         versions = stack.enter_context(_without_damaged(installer, backup, found))
         state = venv_state.observe(path)
         drift = venv_state.find_drift({**state, "damage": found}, wanted)
         if found["broken"]:  # The installers find what is missing, once they are asked for all.
             drift = drift._replace(is_cut_short=True, additions=wanted["additions"])
+        if changes_layer:  # What they need may have been the image's.
+            drift = drift._replace(additions=wanted["additions"])
         missing = extra_packages.find_missing_files(state, wanted)
         from_files = stack.enter_context(wheel_files.obtain(missing, owner))
         provided = [line for name, line in from_files.items() if name not in wanted["packages"]]

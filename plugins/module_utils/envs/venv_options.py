@@ -47,6 +47,8 @@ class _Optional(TypedDict, total=False):
     addons: Addons
     conda_channel: Optional[str]
     wheels: Dict[str, LockedWheel]
+    image: Optional[str]  # The Python whose torch it uses, in place of one of its own.
+    conda_prefix: Optional[str]  # The folder of the packages that only conda has.
     variables: Dict[str, str]  # Further ones that the environment sets.
     cuda_home: Optional[str]  # By default the system's toolkit of that series.
 
@@ -61,10 +63,24 @@ class Contents(Pins, _Optional):
     files: Dict[str, WheelFile]
 
 
+class Image(TypedDict):
+    """This is a Python that has a CUDA build of torch, and is none of wslcuda's environments."""
+
+    python: str
+    version: str
+    has_headers: bool
+    packages: Dict[str, str]  # torch, its companions, and all that they need.
+    requires: Dict[str, List[str]]  # Those of torch, its companions and its libraries.
+    torch_cuda: str
+    kernels: List[str]  # Empty where they could not be read.
+    constraints: List[str]  # What PIP_CONSTRAINT pins among `packages`.
+
+
 class Target(Contents):
     """These are the contents, with the toolkit and compiler that the host turns out to have."""
 
     toolchain: Toolchain
+    layered_on: Optional[Image]
 
 
 class Options(Contents, InstallerOptions):

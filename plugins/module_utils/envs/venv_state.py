@@ -8,17 +8,18 @@ import shlex
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..addons import addon_notes
-from ..base import as_user, distributions, files, layout, system
+from ..base import as_user, distributions, files, image_hook, layout, system
 from ..base.problem import Problem
 from ..base.system import parse_version
 from ..installers import pythons, wheel_names
 from ..nvidia import compiler, cudnn_links
 from ..toolchain import store
-from . import extra_packages, leftovers, neighbours, resolution_note, venv_backup, venv_files
+from . import extra_packages, layer, leftovers, neighbours, resolution_note, venv_backup, venv_files
+from . import image as images
 from .states import Damage, VenvState
 from .venv_options import Contents, Target
 
-MATCHED_SET = ("torch", "torchvision", "torchaudio")
+MATCHED_SET = images.MATCHED_SET
 
 
 class Drift(NamedTuple):
@@ -32,11 +33,13 @@ class Drift(NamedTuple):
     addons: Dict[str, str]  # Why each has to be made again.
     damage: Damage
     unasked: List[str]
+    changes_layer: bool
 
     @property
     def needs_uv(self) -> bool:
         missing = self.packages or self.extras or self.additions or self.addons or self.unasked
-        return bool(self.create or missing or self.is_cut_short or self.damage["broken"])
+        is_unsound = self.is_cut_short or self.damage["broken"] or self.changes_layer
+        return bool(self.create or missing or is_unsound)
 
 
 def observe(path: str) -> VenvState:
@@ -54,7 +57,14 @@ def observe(path: str) -> VenvState:
     site = f"{path}/{layout.get_site_packages(path, python)}"
     constraints = files.read_text(f"{path}/{venv_files.CONSTRAINTS}") or ""
     _, variables = read_activation(path, python) or ([], {})
-    version_py = files.read_text(site + "/torch/version.py") or ""
+    layered = layer.observe(path)
+    if layered:
+        state["layer"] = layered
+    if venv_files.CONDA_PREFIX in variables:
+        state["conda_prefix"] = variables[venv_files.CONDA_PREFIX]
+    version_py = (
+        files.read_text((image_hook.find_site(path, "torch") or site) + "/torch/version.py") or ""
+    )
     note = resolution_note.read(path)
     if note:
         state["resolution"] = note
@@ -67,7 +77,7 @@ def observe(path: str) -> VenvState:
         "toolkit": variables.get("CUDA_HOME"),
         "has_headers": pythons.has_headers(layout.get_python(path), python),
         "moved_from": _find_original_path(path),
-        "packages": _read_packages(path, site),
+        "packages": _read_packages(path, site, layered["names"] if layered else []),
         "additions": extra_packages.observe(path),
         "is_cut_short": venv_backup.read_interrupted_run(path) is not None,
         "torch_cuda": wheel_names.parse_cuda_series(version_py),
@@ -152,16 +162,20 @@ def require_plain_path(path: str) -> None:
     raise Problem("bad-setting", message, hint="Rename it, or name another folder with --venv.")
 
 
-def find_drift(state: VenvState, wanted: Target) -> Drift:
+def find_drift(present: VenvState, wanted: Target) -> Drift:
+    image, exists = wanted.get("layered_on"), present["state"] == "venv"
+    state = layer.predict(present, image)
     installed = state.get("packages", {})
     versions = {name: (installed.get(name), wanted["packages"].get(name)) for name in MATCHED_SET}
+    if image:  # A companion that is not wanted is simply not taken from there.
+        there = present.get("packages", {})
+        versions = {name: pair for name, pair in versions.items() if pair[1] or name in there}
     if wanted.get("wheels"):
         extras = [
             f"{name} {version}" for name, version in find_missing_wheels(state, wanted).items()
         ]
     else:
         extras = [extra for extra in wanted["extras"] if not _is_met(extra, installed)]
-    exists = state["state"] == "venv"
     additions = extra_packages.list_missing(state, wanted)
     return Drift(
         create=not exists,
@@ -176,6 +190,7 @@ def find_drift(state: VenvState, wanted: Target) -> Drift:
         unasked=[
             name for name in wanted.get("resolution", {}).get("prune", []) if name in installed
         ],
+        changes_layer=not layer.is_current(present, image),
     )
 
 
@@ -287,7 +302,7 @@ def _classify(path: str) -> str:
         return "other" if os.path.lexists(path) else "absent"
 
 
-def _read_packages(path: str, site: str) -> Dict[str, str]:
+def _read_packages(path: str, site: str, layered: List[str]) -> Dict[str, str]:
     return {
         name: package.version
         for name, package in distributions.list_installed(path).items()
@@ -295,6 +310,7 @@ def _read_packages(path: str, site: str) -> Dict[str, str]:
         if name not in MATCHED_SET
         or os.path.exists(f"{site}/{name}/__init__.py")
         or package.is_from_url()
+        or name in layered
     }
 
 

@@ -8,26 +8,37 @@ from typing import Dict, List, Optional
 from ..base import as_user, background, files, host_lock, layout, system
 from ..base.system import Owner
 from ..base.typed import TypedDict
-from ..envs import venv_state
+from ..envs import image, venv_state
 from ..envs.states import CondaState, LibtorchState, VenvState
-from ..installers import pythons
+from ..envs.venv_options import Image
+from ..installers import pythons, uv_cache
 from ..installers.wheel_names import WheelFacts
 from ..nvidia import nvidia_smi, system_facts
 from ..state import projects, record
-from ..toolchain import store
+from ..toolchain import selection, store
+from . import cluster
 
 FORMAT = 1
 # Longer than conda is given to say where its environments are.
 _DESTINATIONS_LIMIT_S = 150
 
 
-class Disk(TypedDict):
+class _Disk(TypedDict):
     device: int
     free_bytes: int
 
 
+class Disk(_Disk, total=False):
+    has_quota: bool  # Whether that is what limits `free_bytes`.
+
+
 class _Toolchains(TypedDict, total=False):
-    toolchains: List[store.Folder]  # An older snapshot lacks it.
+    """An older snapshot lacks these."""
+
+    toolchains: List[store.Folder]
+    images: List[Image]
+    has_compiler: bool
+    cache: str  # The folder of uv's cache, which is among the disks.
 
 
 class _OwnerFacts(_Toolchains):
@@ -53,6 +64,7 @@ class Facts(_Facts, total=False):
 
     format: int
     is_busy: bool  # Whether a run holds the host's lock.
+    slurm: str  # What sinfo lists, on a host that has no GPU itself.
 
 
 def observe(
@@ -79,9 +91,10 @@ def observe(
         **system_facts.observe(),
         **owner_facts,
         "owner": owner,
-        "disks": {**{path: _observe_disk(path) for path in folders}, **owner_facts["disks"]},
+        "disks": {**{path: _observe_disk(path, {}) for path in folders}, **owner_facts["disks"]},
         "is_busy": host_lock.is_held(),
         "nvidia_smi": smi(),
+        "slurm": cluster.list_nodes(smi()),
         **destinations,
     }
 
@@ -91,13 +104,22 @@ def _observe_owner(owner: Owner, venv: Optional[str], python: Optional[str]) -> 
     venvs = set(record.list_environments(owner, remembered))
     if venv:
         venvs.add(system.expand_path(venv, owner))
-    return {
+    environments = [_observe_environment(path, owner) for path in sorted(venvs)]
+    cache = uv_cache.find_folder() if owner["is_caller"] else owner["home"] + "/.cache/uv"
+    quotas = cluster.read_quotas()
+    facts: _OwnerFacts = {
         "record": remembered,
         "pythons": pythons.observe(owner, python),
-        "environments": [_observe_environment(path, owner) for path in sorted(venvs)],
+        "environments": environments,
         "toolchains": store.observe(owner["home"]),
-        "disks": {path: _observe_disk(path) for path in {owner["home"], *venvs}},
+        "has_compiler": selection.has_default_compiler(),
+        "disks": {path: _observe_disk(path, quotas) for path in {owner["home"], *venvs}},
     }
+    if quotas:
+        facts["cache"], facts["disks"][cache] = cache, _observe_disk(cache, quotas)
+    in_use = [state["layer"]["python"] for state in environments if "layer" in state]
+    images = image.observe(in_use) if system.IS_LINUX and (venv or in_use) else []
+    return {**facts, "images": images} if images else facts
 
 
 def _observe_destinations(
@@ -131,6 +153,9 @@ def _observe_environment(path: str, owner: Owner) -> VenvState:
     return state
 
 
-def _observe_disk(path: str) -> Disk:
+def _observe_disk(path: str, quotas: Dict[int, int]) -> Disk:
     existing = files.find_nearest_existing(path)
-    return {"device": os.stat(existing).st_dev, "free_bytes": shutil.disk_usage(existing).free}
+    device, free = os.stat(existing).st_dev, shutil.disk_usage(existing).free
+    if quotas.get(device, free) < free:
+        return {"device": device, "free_bytes": quotas[device], "has_quota": True}
+    return {"device": device, "free_bytes": free}

@@ -7,14 +7,19 @@ from ..envs.states import VenvState
 from ..installers import pythons
 from ..nvidia import nvidia_smi, system_facts
 from ..state.record import Record
+from . import cluster
 
 
-class QuickFacts(system_facts.BasicFacts):
+class _QuickFacts(system_facts.BasicFacts):
     owner: system.Owner
     record: Record
     pythons: List[pythons.Python]
     environments: List[VenvState]
     nvidia_smi: Optional[nvidia_smi.SmiOutput]
+
+
+class QuickFacts(_QuickFacts, total=False):
+    slurm: str
 
 
 def observe(python: Optional[str]) -> QuickFacts:
@@ -29,4 +34,5 @@ def observe(python: Optional[str]) -> QuickFacts:
         "pythons": interpreters,
         "environments": [],
         "nvidia_smi": smi(),
+        "slurm": cluster.list_nodes(smi()),
     }

@@ -17,6 +17,7 @@ from ..base import (
     streaming,
     system,
     tempfiles,
+    user_files,
 )
 from ..base.problem import Problem
 from ..net import network
@@ -203,7 +204,7 @@ class Uv:
             return ["--build-constraints=" + older] if system.IS_LINUX else []
         installed = list(distributions.list_installed(self.root))
         name = install_failure.find_undeclared_build(log, installed)
-        if name is None or (system.IS_LINUX and os.geteuid() == 0):
+        if name is None or user_files.is_under_sudo():
             return []
         # uv keeps a wheel under its build's settings, so no other torch ever gets this one.
         inputs = [self.root, *constraints, self._env.get("TORCH_CUDA_ARCH_LIST", "")]

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from typing import Dict, List, Optional
 
-from ..base import files, shell, tempfiles
+from ..base import files, shell, system, tempfiles
 from ..base.problem import Problem
 from ..base.system import Owner, parse_version
 from ..net import network
@@ -51,7 +51,7 @@ def find_trusted_home(owner: Owner) -> str:
 
 
 def _get_pinned_path(home: str) -> str:
-    return f"{home}/.cache/wslcuda/uv-{VERSION}/uv"
+    return f"{system.get_cache(home)}/uv-{VERSION}/uv"
 
 
 def download(destination: str, pypi_mirror: Optional[str]) -> str:

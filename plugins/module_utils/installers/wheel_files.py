@@ -34,7 +34,7 @@ def obtain(wheels: Dict[str, WheelFile], owner: Account) -> Iterator[Dict[str, s
     if not wheels:
         yield {}
         return
-    cache = owner["home"] + "/.cache/wslcuda/downloads"
+    cache = system.get_cache(owner["home"]) + "/downloads"
     os.makedirs(cache, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as links:
         paths = {

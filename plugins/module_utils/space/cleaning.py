@@ -15,6 +15,7 @@ from ..base.problem import Problem
 from ..base.typed import TypedDict
 from ..installers import uv_cache
 from ..state import backups, journal, ownership
+from ..toolchain import staging
 from . import usage
 
 BUILT_ADDONS = "wheels"
@@ -50,6 +51,12 @@ def list_caches(user: Optional[str]) -> List[str]:
     owner = system.find_owner(user)
     uv = uv_cache.find_folder() if owner["is_caller"] else owner["home"] + "/.cache/uv"
     return list(filter(os.path.isdir, [*_list_own_caches(owner["home"]), uv]))
+
+
+def remove_folder(path: str) -> None:
+    """Delete what is ours in one of the store's folders."""
+    system.become(system.find_owner())
+    staging.remove(path)
 
 
 def measure_caches() -> Dict[str, usage.Size]:

@@ -10,7 +10,7 @@ import re
 import time
 from typing import Dict, List, Optional, Set
 
-from ..addons import folders
+from ..addons import folders, source_tree
 from ..base import as_user, files, layout, shell, system
 from ..base.problem import Problem
 from ..base.typed import TypedDict
@@ -28,6 +28,11 @@ _MAX_SEEN = 300000
 _IMPORT = re.compile(rb"(?m)^[ \t\"]*(?:import|from) +(\w+)")
 # A change to one of these is a change to what the project needs.
 _DATING = ("*.py", "*requirements*", "pyproject.toml", "setup.cfg", "*env*.yml", "*env*.yaml")
+_COMPILING = {
+    "nvcc": (re.compile(rb"cpp_extension(\.load| +import[\w ,(\n]*?\bload)(_inline)?\b")),
+    "triton": (re.compile(rb"torch\.compile\b|import triton\b|from triton\b")),
+}
+_MAX_SEARCHED = 3000
 _DAY_S = 24 * 3600
 _YEAR_S = 365 * _DAY_S
 _EARLIEST_S = 45 * _YEAR_S  # Archives that are built to be reproducible have 1970 or 1980.
@@ -38,7 +43,18 @@ class Listing(TypedDict):
     names: Optional[List[str]]  # Of the files that may name packages. None if it is no folder.
 
 
-class Survey(TypedDict):
+class Sources(TypedDict):
+    """This is what a package's folder has to compile."""
+
+    includes: Dict[str, str]  # A file and line that is certain to include each of some headers.
+    needs: Optional[str]  # "nvcc" or "gcc".
+
+
+class _Survey(TypedDict, total=False):
+    compiles: Dict[str, str]  # A file and line whose code calls on "nvcc", and one on "triton".
+
+
+class Survey(_Survey):
     files: List[str]  # Its code and what tells how to install that, the shallowest first.
     empty_submodules: List[str]
     idle_since: Optional[str]  # The day of the last change to its code, if that is over a year ago.
@@ -80,7 +96,23 @@ def survey(path: str) -> Survey:
         "empty_submodules": _list_empty_submodules(path),
         "idle_since": time.strftime("%Y-%m-%d", time.gmtime(changed)) if is_idle else None,
         "is_dated_by_git": bool(committed),
+        "compiles": _find_compiling_code(path, found),
     }
+
+
+def _find_compiling_code(path: str, names: List[str]) -> Dict[str, str]:
+    found: Dict[str, str] = {}
+    code = [name for name in names if name.endswith(".py") and not name.startswith(("test", "doc"))]
+    for name in code[:_MAX_SEARCHED]:
+        with contextlib.suppress(OSError, Problem):
+            content = files.read_regular(f"{path}/{name}", 1 << 20)
+            for kind, pattern in _COMPILING.items():
+                match = None if kind in found else pattern.search(content)
+                if match:
+                    found[kind] = "{}, line {}".format(
+                        name, content.count(b"\n", 0, match.start()) + 1
+                    )
+    return found
 
 
 def list_imported(path: str, names: List[str]) -> List[str]:
@@ -93,8 +125,7 @@ def list_imported(path: str, names: List[str]) -> List[str]:
     return sorted(name.decode() for name in found)
 
 
-def find_includes(folder: str, headers: List[str]) -> Dict[str, str]:
-    """Return a file and line that is certain to include each of these headers, if one is."""
+def read_sources(folder: str, headers: List[str]) -> Sources:
     found: Dict[str, str] = {}
     setup = files.read_text(folder + "/setup.py") or ""
     pattern = re.compile(rf"(?m)^[ \t]*# *include *[<\"]({'|'.join(map(re.escape, headers))})")
@@ -109,11 +140,17 @@ def find_includes(folder: str, headers: List[str]) -> Dict[str, str]:
             for match in pattern.finditer(re.split(r"(?m)^\s*# *if", code)[0]):
                 line = code.count("\n", 0, match.start()) + 1
                 found.setdefault(match.group(1), f"{path}, line {line}")
-    return found
+    tree = source_tree.read(folder)
+    is_native = (
+        tree.compiled_files
+        or re.search(r"Extension\(|cythonize", setup)
+        or "cmake" in tree.build_requires
+    )
+    return {"includes": found, "needs": "nvcc" if tree.needs_nvcc else "gcc" if is_native else None}
 
 
-def find_includes_for(folder: str, headers: List[str], user: Optional[str]) -> Dict[str, str]:
-    return as_user.call(system.find_owner(user), find_includes, folder, headers)
+def read_sources_for(folder: str, headers: List[str], user: Optional[str]) -> Sources:
+    return as_user.call(system.find_owner(user), read_sources, folder, headers)
 
 
 def find_projects(folder: str, patterns: List[str]) -> List[str]:

@@ -70,6 +70,8 @@ def run_task(options: Options, check: bool) -> Changes:
             added.append(path)
             if not check:
                 _install(path, series, options)
+    if options["in_home"] and not (check or os.path.isdir(toolkit)):  # It serves triton alone.
+        return {"added": added}
     present = toolkit_state.read_compiler_links(toolkit)
     for link, target in toolkit_state.list_wrong_links(toolkit, present, links).items():
         added.append(f"{link} -> {target}")

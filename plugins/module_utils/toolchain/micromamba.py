@@ -4,17 +4,18 @@ micromamba reads the channel's index. We download the packages, so that they res
 progress and are held to their hashes as every other download is.
 """
 
+import contextlib
 import json
 import os
 import platform
 import re
 import tarfile
 import tempfile
-from typing import Dict, List, Optional, Sequence
+from typing import Callable, Dict, Iterator, List, Optional, Sequence
 from urllib.parse import urlsplit
 
 from ..base import failure_hints, files, layout, shell, streaming, system, tempfiles, user_files
-from ..base.problem import Code, Problem
+from ..base.problem import Problem
 from ..net import downloader, network
 from . import staging
 from .staging import Staging
@@ -22,18 +23,23 @@ from .store import Package, Pins
 
 SOURCE = "conda-forge"
 VERSION = "2.9.0"
-_SHA256 = {
+SHA256 = {
     "linux-64": "8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
     "linux-aarch64": "e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f",
 }
 _SETTINGS_FILES = ("~/.mambarc", "~/.condarc", "~/.config/conda/.condarc", "/etc/conda/.condarc")
 _SETTINGS_VARIABLES = ("MAMBA_CHANNEL_ALIAS", "CONDA_CHANNEL_ALIAS")
-_SPEC = r"[a-z0-9_][\w.-]*(=[\w.*=!+]+)?"
+_SPEC = r"(\w[\w.:/-]*::)?[a-z0-9_][\w.-]*([=<>!~][\w.*=!+<>,|~]+)?"
+Solve = Callable[[Sequence[str], bool], List[Package]]
 _HINT = "Check the network, or name a mirror of conda-forge with --conda-mirror."
 
 
 def get_subdir() -> str:
     return "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
+
+
+def get_url(channel: str, subdir: str) -> str:
+    return f"{channel}/{subdir}/micromamba-{VERSION}-0.tar.bz2"
 
 
 def read_settings() -> Dict[str, str]:
@@ -55,26 +61,51 @@ def resolve(
     channel: Optional[str], specs: Sequence[str], pins: Pins, with_dependencies: bool = True
 ) -> List[Package]:
     """Return the packages for `specs`, or exactly those of `pins`. It leaves nothing behind."""
-    if pins:
-        specs = [f"{name}={pin['version']}" for name, pin in pins.items()]
-    for spec in specs:
-        if not re.fullmatch(_SPEC, spec):
-            raise Problem("bad-setting", f"{spec!r} is not a conda package's spec")
-    takes_all = with_dependencies and not pins
-    url = _require_channel(channel)
-    with tempfile.TemporaryDirectory(prefix="wslcuda-", dir=tempfiles.find_runnable()) as scratch:
-        flags = ["--dry-run", "--json", "--override-channels", "--channel", url]
-        argv = _build_argv(url, scratch, scratch + "/tree", *flags)
-        argv += specs if takes_all else ["--no-deps", *specs]
-        result = shell.run(argv, _build_environment(url, scratch), shell.SMALL_DOWNLOAD_S)
-    named = {spec.partition("=")[0] for spec in specs}
-    packages = [
-        package
-        for package in _parse_solution(result, specs, "lock-expired" if pins else "no-solution")
-        if takes_all or package["name"] in named  # It adds pip to a Python regardless.
-    ]
+    with open_solver(channel) as solve:
+        if with_dependencies and not pins:
+            return solve(specs, False)
+        return solve_exactly(solve, pins) if pins else solve(specs, True)
+
+
+def solve_exactly(solve: Solve, pins: Pins) -> List[Package]:
+    try:
+        packages = solve([f"{name}={pin['version']}" for name, pin in pins.items()], True)
+    except Problem as problem:
+        if problem.code != "no-solution":
+            raise
+        raise Problem("lock-expired", problem.message, problem.evidence) from None
     staging.require_pinned(packages, pins)
     return packages
+
+
+@contextlib.contextmanager
+def open_solver(
+    channel: Optional[str], others: Sequence[str] = (), cuda: str = ""
+) -> Iterator[Solve]:
+    """Yield what solves for specs, alone or with dependencies. `cuda` is the driver's newest."""
+    url = _require_channel(channel)
+    with tempfile.TemporaryDirectory(prefix="wslcuda-", dir=tempfiles.find_runnable()) as scratch:
+        flags = ["--dry-run", "--json", "--override-channels", "--channel-priority=flexible"]
+        flags += ["--channel=" + each for each in (url, *others)]
+        argv = _build_argv(url, scratch, scratch + "/tree", *flags)
+        env = {**_build_environment(url, scratch), "CONDA_OVERRIDE_CUDA": cuda}
+
+        def solve(specs: Sequence[str], are_alone: bool) -> List[Package]:
+            for spec in specs:
+                if not re.fullmatch(_SPEC, spec):
+                    raise Problem("bad-setting", f"{spec!r} is not a conda package's spec")
+            words = ["--no-deps", *specs] if are_alone else specs
+            packages = _parse_solution(
+                shell.run([*argv, *words], env, shell.SMALL_DOWNLOAD_S), specs
+            )
+            named = set(map(parse_name, specs))  # It adds pip to a Python regardless.
+            return [each for each in packages if not are_alone or each["name"] in named]
+
+        yield solve
+
+
+def parse_name(spec: str) -> str:
+    return re.split("[=<>!~]", spec.rpartition("::")[2])[0]
 
 
 def unpack(channel: Optional[str], packages: Sequence[Package], staged: Staging, tree: str) -> None:
@@ -103,8 +134,7 @@ def _build_argv(channel: str, scratch: str, prefix: str, *flags: str) -> List[st
 def _download(channel: str, scratch: str) -> str:
     subdir, archive = get_subdir(), scratch + "/micromamba.tar.bz2"
     try:
-        url = f"{channel}/{subdir}/micromamba-{VERSION}-0.tar.bz2"
-        downloader.download(url, archive, _SHA256[subdir])
+        downloader.download(get_url(channel, subdir), archive, SHA256[subdir])
     except Problem as problem:
         if problem.code == "mirror-unreachable" and not problem.details.get("needs_login"):
             problem.hint = _HINT
@@ -135,7 +165,7 @@ def _build_environment(channel: str, scratch: str) -> Dict[str, str]:
     return env
 
 
-def _parse_solution(result: shell.Result, specs: Sequence[str], code: Code) -> List[Package]:
+def _parse_solution(result: shell.Result, specs: Sequence[str]) -> List[Package]:
     try:
         reply = json.loads(result.out[result.out.index("{") :])
     except ValueError:
@@ -145,7 +175,13 @@ def _parse_solution(result: shell.Result, specs: Sequence[str], code: Code) -> L
         lines = (re.sub(r"^\W+", "", line) for line in (logged or result.text).splitlines())
         evidence = [shell.redact(line)[:300] for line in lines if line][:5]
         if re.search("not solve|solver_problems|nothing provides", result.text):
-            raise Problem(code, "conda-forge has no " + ", ".join(specs[:3]), evidence[2:])
+            reasons = "\n".join([logged, *reply.get("solver_problems", [])])
+            raise Problem(
+                "no-solution",
+                "conda-forge has no " + ", ".join(specs[:3]),
+                evidence[2:],
+                log=reasons,
+            )
         problem = Problem("mirror-unreachable", "conda-forge cannot be read", evidence, _HINT)
         raise failure_hints.explain(problem)
     return [

@@ -1,8 +1,10 @@
-"""Tell what an environment or a shell compiles with. It only reads the facts that it is given."""
+"""Tell what an environment or a shell compiles with."""
 
 import os
-from typing import Dict, Mapping, Optional, Sequence
+import shutil
+from typing import Dict, Mapping, NamedTuple, Optional, Sequence
 
+from ..base import shell
 from ..base.system import SystemInfo
 from ..base.typed import TypedDict
 from ..nvidia import compiler, toolkit_state
@@ -13,6 +15,34 @@ class Toolchain(TypedDict):
     cuda_home: Optional[str]
     compilers: Dict[str, str]  # The path of each of gcc, g++, cc and c++.
     python_headers: Optional[str]  # Ours, for a Python without its own.
+
+
+class Host(NamedTuple):
+    system: SystemInfo
+    packages: Mapping[str, str]  # dpkg's.
+    whole: Sequence[str]  # The stores' folders that can be used.
+    home: str
+    has_compiler: bool
+
+
+def has_default_compiler() -> bool:
+    return bool(shutil.which("g++", path=shell.SYSTEM_PATH))
+
+
+def choose(
+    series: str, cuda_home: Optional[str], lacks_headers: Optional[str], host: Host
+) -> Toolchain:
+    """Return an environment's toolchain. `lacks_headers` is its Python, if that has no Python.h."""
+    # Without an nvcc to suit, the host's own gcc will do.
+    needs_ours = cuda_home or not host.has_compiler
+    toolkit = cuda_home or store.get_toolkit_path(host.home, series)
+    compilers = choose_compilers(series, toolkit, host.system, host.packages, host.whole)
+    headers = store.get_headers_path(host.home, lacks_headers or "")
+    return {
+        "cuda_home": cuda_home,
+        "compilers": compilers if needs_ours else {},
+        "python_headers": headers if headers in host.whole else None,
+    }
 
 
 def find_private_compiler(series: str, cuda_home: str, system: SystemInfo) -> Optional[str]:

@@ -1,4 +1,4 @@
-"""Find the folders in which wslcuda keeps a toolkit, a gcc or a Python's headers.
+"""Find the folders in which wslcuda keeps a toolkit, a gcc, Python's headers or conda's packages.
 
 There is one store for the system and one in each home. A folder is whole if it has its note and
 every file that the note names.
@@ -16,7 +16,7 @@ from ..nvidia import compiler, toolkit_state
 
 SYSTEM = compiler.PRIVATE_ROOT
 NOTE = "wslcuda.json"
-_NAME = r"cuda-\d+\.\d|gcc-\d+|python-3\.\d+t?"
+_NAME = r"cuda-\d+\.\d|gcc-\d+|python-3\.\d+t?|conda-[0-9a-f]{12}"
 
 Pins = Dict[str, LockedWheel]
 

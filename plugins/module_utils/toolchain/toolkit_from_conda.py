@@ -29,8 +29,12 @@ _PARTS = (
 _LEFT_OUT = ("cuda-nvdisasm", "libcufft", "libcusolver", "libcusparse", "libnvjitlink")
 
 
+def list_specs(series: str) -> List[str]:
+    return [f"cuda-version={series}", *_PARTS]
+
+
 def resolve(series: str, channel: Optional[str], pins: Pins) -> List[Package]:
-    packages = micromamba.resolve(channel, [f"cuda-version={series}", *_PARTS], pins)
+    packages = micromamba.resolve(channel, list_specs(series), pins)
     return [package for package in packages if package["name"] not in _LEFT_OUT]
 
 

@@ -87,6 +87,14 @@ argument_specs:
         description: Further variables that the environment sets, such as TRITON_PTXAS_PATH.
         type: dict
         default: {}
+      torch_image:
+        description: The path of a Python whose torch the environment uses, in place of one of its own.
+          That Python's packages are never changed.
+        type: str
+      torch_conda_prefix:
+        description: The folder of the role `conda_packages`. The environment gets its programs and
+          its Python packages.
+        type: str
       torch_conda_channel:
         description: The URL of conda-forge, from which Python 3.6 and 3.7 come.
         type: str

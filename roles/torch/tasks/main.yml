@@ -22,6 +22,8 @@
     resolution: "{{ torch_resolution }}"
     addons: "{{ torch_addons }}"
     variables: "{{ torch_variables }}"
+    image: "{{ torch_image | default(omit, true) }}"
+    conda_prefix: "{{ torch_conda_prefix | default(omit, true) }}"
     conda_channel: "{{ torch_conda_channel | default(omit, true) }}"
     installer: "{{ torch_installer | default(omit, true) }}"
     index_url: "{{ torch_index_url | default(omit, true) }}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from wslcuda.catalog import modules
+from wslcuda.catalog import modules, packages
 from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line
 from wslcuda.machine.model import Machine
@@ -135,8 +135,13 @@ def describe(solution: Solution, machine: Machine) -> Solution:
         held=list_held(declared),
     )
     warnings = [*solution.warnings, *_warn_of_unknown_modules(declared, resolved)]
-    if declared.only_in_conda and not request.conda:
-        names = ", ".join(str(line.conda) for line in declared.only_in_conda)
+    names = ", ".join(str(line.conda) for line in list_conda_lines(declared))
+    if names and machine.system.os == "linux" and not request.conda:
+        if request.verb == "pick" and request.format != "dockerfile":
+            warnings.append(
+                f"pip cannot install these, and wslcuda up takes them from conda-forge: {names}."
+            )
+    elif names and not request.conda:
         dropped = dict.fromkeys(
             ("venv", "from_", "rootless", "os", "distro", "arch", "format", "offline")
         )
@@ -145,6 +150,12 @@ def describe(solution: Solution, machine: Machine) -> Solution:
             f"These are not known on PyPI, and are left out: {names}. To have them, try: {command}"
         )
     return replace(solution, stack=stack, warnings=warnings)
+
+
+def list_conda_lines(declared: Declared) -> list[Line]:
+    """List what has to come from conda, beside a virtual environment."""
+    replaced = packages.load_conda_names().for_builds if declared.only_in_conda else []
+    return [line for line in declared.only_in_conda if line.conda and line.name not in replaced]
 
 
 def _list_folders(declared: Declared) -> list[str]:

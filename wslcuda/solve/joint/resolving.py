@@ -242,13 +242,17 @@ def _build_exact_question(
     pins = [f"{name}=={version}" for name, version in stack.packages.items()]
     with_pins = base | {"requirements": [*base["requirements"], *pins]}
     if solution.choice and solution.choice.is_kept and stack.venv and query.uv.is_on_host:
-        installed = query.machine.get_venv_state(stack.venv)["packages"]
+        state = query.machine.get_venv_state(stack.venv)
+        installed = state["packages"]
         named = {line.name for line in query.declared.lines}
         tritons = {
             name: installed[name] for name in sorted(torches.TRITONS & installed.keys() - named)
         }
         versions = stack.packages | tritons
         own = query.uv.read_requirements(stack.venv, list(versions))
+        if "image" in state:  # PyPI may lack its versions of torch's libraries too.
+            own |= state["image"]["requires"]
+            versions = {name: installed[name] for name in own if name in installed} | versions
         given = {
             f"{name}=={version}": own.get(
                 name, described.get(f"{name}=={torch.strip_variant(version)}", [])

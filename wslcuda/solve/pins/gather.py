@@ -12,7 +12,7 @@ from wslcuda.machine.model import Machine
 from wslcuda.results import UsageError
 from wslcuda.settings import values
 from wslcuda.settings.request import SETTINGS, TOOLKIT, Request, format_flag
-from wslcuda.solve import remembered
+from wslcuda.solve import needs, remembered
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
 
@@ -51,6 +51,8 @@ def gather_constraints(
         constraints = _add_desktop(constraints, request, machine)
     elif remembered.was_rootless(request, machine):
         constraints = replace(constraints, no_system=True, rootless=True)
+    if needs.is_on_demand(request, machine):
+        constraints = replace(constraints, no_system=True, rootless=False, on_demand=True)
     if request.torch != "none":
         declared = declared or read_declared(request)
         in_uv_project = reads_uv_project and _add_uv_project(constraints, request, machine)

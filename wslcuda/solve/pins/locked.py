@@ -43,7 +43,8 @@ def add_lock(
         torch_mirror="pypi" if lock.torch_from == "pypi" else constraints.torch_mirror,
         no_system=no_system,
         rootless=constraints.rootless or is_homes,
-        no_build_deps=constraints.no_build_deps or lock.build_deps is None,
+        no_build_deps=constraints.no_build_deps
+        or (lock.build_deps is None and not constraints.on_demand),
     )
 
 

@@ -1,0 +1,17 @@
+---
+# Generated from meta/argument_specs.yml by ./run docs.
+galaxy_info:
+  author: wslcuda maintainers
+  description: Keep the packages that only conda has in a user's home, without conda or root
+  license: Apache-2.0
+  min_ansible_version: 2.17.0
+  platforms:
+    - name: Debian
+      versions:
+        - bullseye
+        - bookworm
+        - trixie
+    - name: Ubuntu
+      versions:
+        - all
+dependencies: []

@@ -9,6 +9,10 @@ import pytest
 
 from tests import evidence
 from wslcuda import playbook
+from wslcuda.hosts.replay import Replay
+from wslcuda.machine import model
+from wslcuda.settings import sources
+from wslcuda.solve import entry
 
 
 def summarize(result):
@@ -222,3 +226,52 @@ def test_where_no_torch_has_them_it_is_refused_before_the_download(pick, lines, 
 def test_an_include_that_may_not_count_holds_nothing(pick, source):
     write_extension(source)
     assert pick("torch|./ext").stack.held == []
+
+
+def test_a_projects_dockerfile_has_its_layers_in_the_order_of_their_changes(pick):
+    write_extension("")
+    text = pick("torch==2.6.0|six|./ext", format="dockerfile", gpu="RTX 3090").text
+    marks = [
+        "apt-get install",
+        "cuda-version=12.6",
+        "torch==2.6.0+cu126",
+        "six==",
+        'ARCH_LIST="8.6"',
+        "COPY [",
+        "COPY . .",
+    ]
+    places = [text.index(mark) for mark in marks]
+    assert places == sorted(places)
+    assert "CUDA_HOME" not in pick("torch==2.6.0|six", format="dockerfile").text
+
+
+def test_an_images_odd_torch_is_kept_unless_a_pin_or_the_gpu_excludes_it(pypi):
+    image = {
+        "python": "/usr/bin/python3",
+        "version": "3.10",
+        "has_headers": True,
+        "packages": {"torch": "2.6.0a0+ecf3bae", "numpy": "1.26.4"},
+        "requires": {"torch": []},
+        "torch_cuda": "12.8",
+        "kernels": ["8.6", "9.0"],
+        "constraints": ["numpy==1.26.4"],
+    }
+
+    def solve(lines, gpu="3080"):
+        Path("requirements.txt").write_text(lines)
+        host = model.from_facts(evidence.host(gpus=[gpu]) | {"images": [image]})
+        request = sources.gather(
+            {"path": ".", "pypi_mirror": pypi.url + "/simple", "offline": True}
+        )
+        constraints = entry.read_constraints(request, host, Replay())
+        return entry.solve(request, constraints, host, None, Replay(), lambda _: None)
+
+    kept = solve("torch>=2.1\nsix")
+    assert (kept.image, kept.stack.packages, kept.stack.resolved["numpy"]) == (
+        image,
+        {"torch": "2.6.0a0+ecf3bae"},
+        "1.26.4",
+    )
+    assert [solve(*each).image for each in (["torch==2.4.1"], ["numpy>=2"], ["torch", "5090"])] == [
+        None
+    ] * 3

@@ -116,7 +116,7 @@ def _show(machine: Machine, state: VenvState, image: Image | None) -> Machine:
     shown = layer.predict(state, image)
     others = [each for each in machine.facts["environments"] if each["path"] != state["path"]]
     remembered = dict(machine.record.environments)
-    if state["state"] == "absent":  # Its entry is of whichever project was here before.
+    if image and not layer.is_current(state, image):  # Its series was of another torch.
         remembered.pop(state["path"], None)
     if shown == state:
         return machine

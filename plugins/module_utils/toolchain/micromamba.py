@@ -173,7 +173,9 @@ def _parse_solution(result: shell.Result, specs: Sequence[str]) -> List[Package]
     if result.status != 0 or not reply.get("actions"):
         logged = "\n".join(entry.get("message", "") for entry in reply.get("log_history", []))
         lines = (re.sub(r"^\W+", "", line) for line in (logged or result.text).splitlines())
-        evidence = [shell.redact(line)[:300] for line in lines if line][:5]
+        evidence = [shell.redact(line)[:300] for line in lines if line and "Retrying" not in line][
+            :5
+        ]
         if re.search("not solve|solver_problems|nothing provides", result.text):
             reasons = "\n".join([logged, *reply.get("solver_problems", [])])
             raise Problem(

@@ -42,9 +42,9 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
     stack = f"--cuda 11.7 --cuda-mirror {url}/cuda --torch-mirror {url}/whl"
     up = f"{WSLCUDA} up --yes --no-gpu-check {stack}"
     with _start_bare_host(url) as host:
-        before = server.sent
+        before = server.bandwidth.sent
         first = time_script(host, f"{up} --venv ~/a; {_IMPORT.format('a')}")
-        sent, steps = server.sent - before, _read_steps(host)
+        sent, steps = server.bandwidth.sent - before, _read_steps(host)
         second = time_script(host, f"{up} --venv ~/b; {_IMPORT.format('b')}")
         # collect_env runs pip and nvcc, so the environment is activated for both.
         scripts = [f"{WSLCUDA} doctor --no-gpu-check", "python -m torch.utils.collect_env"]
@@ -54,13 +54,13 @@ def _measure_round(server: mirror.Mirror, url: str) -> Iterator[Result]:
     with _start_bare_host(url) as host:
         system = f"{_GUIDE} system {url}/cuda"
         by_hand = time_script(host, f"{system}; {_GUIDE} wheels a {url}/whl; {_IMPORT.format('a')}")
-        before = server.sent
+        before = server.bandwidth.sent
         by_pip = time_script(host, f"{_GUIDE} wheels b {url}/whl; {_IMPORT.format('b')}")
-        if server.sent - before > 50e6:
+        if server.bandwidth.sent - before > 50e6:
             raise RuntimeError("pip's cache was not warm")
     floor = f"That is {sent / 1e6:.0f} MB at 50 MB/s."
-    yield Result("First up to import torch", first, by_hand, 0.55, note=steps)
-    yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.5, note=floor)
+    yield Result("First up to import torch", first, by_hand, 0.5, note=steps)
+    yield Result("  against its bytes", first, sent / mirror.BYTES_PER_S, 1.4, note=floor)
     yield Result("A second environment", second, by_pip, 1 / 3)
     yield Result("doctor", doctor, collect, 0.5)
     from_bundle, bundles_steps = _time_bundle(url, stack)

@@ -20,20 +20,24 @@ BYTES_PER_S = 50_000_000
 _CHUNK = 1 << 20
 
 
-class Mirror(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def __init__(self, kept: Path) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.index, self.kept, self.sent = indexes.folder(), kept, 0
-        self.toolkit = toolkit.folder()
-        self._turn, self._free_at = threading.Lock(), 0.0
+class Bandwidth:
+    def __init__(self) -> None:
+        self.sent, self._turn, self._free_at = 0, threading.Lock(), 0.0
 
     def take_turn(self, size: int) -> None:
         with self._turn:
             self.sent += size
             self._free_at = due = max(self._free_at, time.monotonic() - 0.02) + size / BYTES_PER_S
         time.sleep(max(due - time.monotonic(), 0))
+
+
+class Mirror(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, kept: Path) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.index, self.kept, self.bandwidth = indexes.folder(), kept, Bandwidth()
+        self.toolkit = toolkit.folder()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -50,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
             with path.open("rb") as file:
                 for offset in range(start, end, _CHUNK):
                     size = min(_CHUNK, end - offset)
-                    self.server.take_turn(size)
+                    self.server.bandwidth.take_turn(size)
                     self.connection.sendfile(file, offset, size)
 
     def _send_head(self) -> tuple[Path, int, int]:

@@ -25,6 +25,7 @@ class _OptionalVariables(ExtraChecks, total=False):
     imports: list[str]
     project: "Project"
     accepts_limits: bool
+    proof: str
 
 
 class VerifyVariables(_OptionalVariables):
@@ -58,6 +59,8 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
     project = variables.get("project")
     if not (before.has_changes or goal.request.command) and _is_proven(goal, variables):
         return Change({"verify": variables})
+    if project and _may_share_proof(goal, project, variables):
+        variables["proof"] = _hash([_hash_stack(goal.machine, variables), variables["devices"]])
     conda = goal.solution.conda
     is_checked = {
         "nvcc": variables["toolkit"] or (conda and "cuda-nvcc" in conda["after"]),
@@ -153,6 +156,15 @@ def _build_variables(goal: DesiredState, checks: ExtraChecks) -> VerifyVariables
         **checks,
         **optional,
     }
+
+
+def _may_share_proof(goal: DesiredState, project: "Project", variables: VerifyVariables) -> bool:
+    """Tell whether the checks of a new environment depend on nothing but its wheels."""
+    is_new = goal.machine.get_venv_state(goal.stack.venv or "")["state"] == "absent"
+    has_own = project["command"] or project["generated"] or goal.constraints.declared.only_in_conda
+    # An import may lead into a folder that is installed in place, other than the project's own.
+    has_more = variables["toolkit"] or goal.solution.image or set(goal.stack.folders) - {"."}
+    return is_new and goal.constraints.on_demand and not (has_own or has_more)
 
 
 def _has_unchosen_limit(goal: DesiredState) -> bool:

@@ -153,6 +153,8 @@ class Declared(Struct, kw_only=True):
     """What those scripts need of other packages."""
     changed_uses: dict[str, str] = {}
     """What their files use, in whichever branch, of the names that some release has changed."""
+    companions: list[str] | None = None
+    """Those of torch's that the project's code mentions. None without a project."""
     compiles: dict[str, str] = {}
     """Why the project's own sources need "nvcc", "gcc" or "triton"."""
     dropped_headers: dict[str, str] = {}

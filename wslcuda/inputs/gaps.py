@@ -140,9 +140,10 @@ def fill(declared: Declared, reading: Reading, request: Request) -> None:
     declared.files += dict.fromkeys(
         sources or ([] if declared.files else map(tree.show, reading.entries))
     )
-    for kind, place in tree.survey.get("compiles", {}).items():
-        what = "compiles at first use" if kind == "nvcc" else "uses triton"
-        declared.compiles[kind] = f"{tree.show(place)} {what}"
+    uses = tree.survey.get("uses", {})
+    for kind, what in (("nvcc", "compiles at first use"), ("triton", "uses triton")):
+        declared.compiles |= {kind: f"{tree.show(uses[kind])} {what}"} if kind in uses else {}
+    declared.companions = [name for name in MATCHED_SET if name in uses or name in reading.needed]
     declared.entries, declared.changed_uses = reading.entries, walk.changed_uses
     declared.idle_since, declared.is_dated_by_git = (
         tree.survey["idle_since"],

@@ -137,15 +137,6 @@ def name_partial_file(path: str) -> str:
     return os.path.join(os.path.dirname(path), name.format(os.urandom(6).hex()))
 
 
-def replace_with_copy(source: str, path: str) -> None:
-    """Replace `path` in one step with a copy that has the mode and the time of `source`."""
-    import shutil
-
-    with _replace_atomically(path) as (partial, file):
-        file.close()
-        shutil.copy2(source, partial)
-
-
 @contextlib.contextmanager
 def _replace_atomically(path: str) -> Iterator[Tuple[str, BinaryIO]]:
     """Yield a new private file beside `path`, which takes its place unless the block fails."""

@@ -7,15 +7,22 @@ import tempfile
 from typing import Dict, List, Optional, cast
 
 from ..addons import addon_notes, known
-from ..base import distributions, layout, shell, system, tempfiles
+from ..base import background, distributions, layout, shell, system, tempfiles
 from ..base.typed import TypedDict
-from ..envs import conda, interpreter, venv_files
+from ..envs import bytecode, conda, interpreter, venv_files
 from ..nvidia import toolkit_state
 from ..nvidia.nvidia_smi import WSL_LIB
-from . import addon_checks, check_runner, library_checks, package_checks, project_checks
+from . import (
+    addon_checks,
+    check_runner,
+    earlier_proofs,
+    library_checks,
+    package_checks,
+    project_checks,
+)
 from .library_checks import run_command
 from .project_checks import Project
-from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, run_check
+from .torch_checks import CheckResult, Failed, NotRun, Stack, Wanted, format_sm, is_busy, run_check
 
 # The environment has to know these by itself, as it must in a notebook kernel.
 _NOT_INHERITED = (
@@ -72,6 +79,7 @@ class Options(Stack):
     project: Optional[Project]
     containers: List[str]
     accepts_limits: bool
+    proof: Optional[str]  # What tells this driver and these GPUs, if another's proof may count.
 
 
 class Result(TypedDict, total=False):
@@ -98,13 +106,28 @@ def converge(options: Options, check: bool) -> Result:
         wanted["libtorch"] = system.expand_path(options["libtorch"], owner)
     if options["conda"]:
         wanted = _point_at_conda(wanted, system.expand_path(options["conda"], owner))
-    results = run(wanted, options.get("project"))
+    results = _run_unless_proven(wanted, options)
     failures = [
         f"{outcome['name']}: {outcome['detail']}"
         for outcome in results
         if outcome["result"] == "failed"
     ]
     return {"checks": results, "failed": bool(failures), "msg": "; ".join(failures)}
+
+
+def _run_unless_proven(wanted: Wanted, options: Options) -> List[CheckResult]:
+    project, venv, path = options.get("project"), wanted["venv"], None
+    if venv and project and options.get("proof"):
+        needs = sorted([need["module"], need["name"]] for need in project["needs"])
+        path = earlier_proofs.locate(
+            venv, [options["proof"], needs, project["variables"], options["imports"]]
+        )
+    results = (earlier_proofs.find(path, venv) if path and venv else []) or run(wanted, project)
+    if venv and not (options["conda"] or results[0]["name"] == earlier_proofs.NAME):
+        bytecode.keep(venv, system.find_caller()["home"])
+        if path:
+            earlier_proofs.store(path, venv, results)
+    return results
 
 
 def run(wanted: Wanted, project: Optional[Project] = None) -> List[CheckResult]:
@@ -225,23 +248,31 @@ def _run_environment_checks(
     env = _build_environment(wanted)
     if os.path.isdir(WSL_LIB):  # As in a login shell: triton looks for libcuda.so along PATH.
         env["PATH"] = f"{env.get('PATH', shell.SYSTEM_PATH)}:{WSL_LIB}"
-    results = check_runner.run(
-        python, {**wanted, "variables": {}, "build_folder": folder}, env, folder
-    )
     # A folder or URL has no name until it is built.
-    asked = list(dict.fromkeys([*wanted.get("imports", []), *addon_notes.read_all(venv)]))
-    to_import = asked
-    if project:  # Its code tells which of its packages have to import.
-        asked = list(dict.fromkeys([*asked, *project["packages"]]))
-    if asked:
-        results += package_checks.run(python, venv, asked, to_import, wanted["gpu"], env)
-    if system.IS_LINUX and not wanted.get("mps"):
-        results += addon_checks.run(
-            python, venv, wanted, env, _list_to_inspect(wanted, venv, asked)
-        )
-    if project:
-        results += project_checks.run(project, python, venv, wanted["gpu"], env)
-    return results
+    to_import = list(dict.fromkeys([*wanted.get("imports", []), *addon_notes.read_all(venv)]))
+    # A project's code tells which of its packages have to import.
+    asked = list(dict.fromkeys([*to_import, *(project["packages"] if project else [])]))
+
+    def check_torch() -> List[CheckResult]:
+        own: Wanted = {**wanted, "variables": {}, "build_folder": folder}
+        results = check_runner.run(python, own, env, folder)
+        if asked:
+            results += package_checks.run(python, venv, asked, to_import, wanted["gpu"], env)
+        if system.IS_LINUX and not wanted.get("mps"):
+            names = _list_to_inspect(wanted, venv, asked)
+            results += addon_checks.run(python, venv, wanted, env, names)
+        return results
+
+    def check_project() -> List[CheckResult]:
+        return project_checks.run(project, python, venv, wanted["gpu"], env) if project else []
+
+    # Side by side, unless the project runs its own code. In exclusive mode the two may clash.
+    if project and not (project["command"] or project.get("builds")):
+        wait = background.start(check_project)
+        results = [*check_torch(), *wait()]
+        if not any(is_busy(each["detail"]) for each in results):
+            return results
+    return [*check_torch(), *check_project()]
 
 
 def _list_to_inspect(wanted: Wanted, venv: str, asked: List[str]) -> List[str]:

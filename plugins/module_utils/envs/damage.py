@@ -11,13 +11,13 @@ import re
 import stat
 from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set
 
-from ..base import as_user, distributions, files, layout, notes, shell, system
+from ..base import as_user, background, distributions, files, layout, notes, shell, system
 from ..base.distributions import Distribution
 from ..state import ownership
 from . import extra_packages
 from .states import Damage
 
-_NOTE = "wslcuda/seen.json"
+NOTE = "wslcuda/seen.json"
 _IMPORT_LIMIT_S = 300
 _TRY = """\
 import importlib, sys
@@ -39,7 +39,7 @@ def find(venv: str, specs: Sequence[str]) -> Damage:
     """Return the damage in the packages that `specs` name, and in all that those need."""
     installed, seen = distributions.list_installed(venv), _read_seen(venv)
     suspects = {name: list(_list_suspects(package, seen)) for name, package in installed.items()}
-    gone = set(notes.read_strings(f"{venv}/{_NOTE}", "packages")) - set(installed)
+    gone = set(notes.read_strings(f"{venv}/{NOTE}", "packages")) - set(installed)
     damage: Damage = {"broken": {}, "edited": {}}
     if not (gone or any(suspects.values())):
         return damage
@@ -83,8 +83,8 @@ def accept(venv: str, names: Iterable[str]) -> None:
         seen.update(
             {path: _stamp(f"{venv}/{path}") for path in _list_suspects(installed[name], {})}
         )
-    notes.write_several(f"{venv}/{_NOTE}", {"files": seen, "packages": sorted(installed)})
-    ownership.add(venv, [_NOTE])
+    notes.write_several(f"{venv}/{NOTE}", {"files": seen, "packages": sorted(installed)})
+    ownership.add(venv, [NOTE])
 
 
 def _list_suspects(package: Distribution, seen: Dict[str, object]) -> Iterator[str]:
@@ -125,7 +125,7 @@ def _find_needed(venv: str, specs: Sequence[str], installed: Dict[str, Distribut
 
 
 def _read_seen(venv: str) -> Dict[str, object]:
-    seen = notes.read(f"{venv}/{_NOTE}", "files")
+    seen = notes.read(f"{venv}/{NOTE}", "files")
     return seen if isinstance(seen, dict) else {}
 
 
@@ -141,13 +141,39 @@ def unshare(venv: str, paths: Iterable[str]) -> None:
 
     uv links only where the file system cannot clone. A link mode that the user has chosen stands.
     """
-    if os.environ.get("UV_LINK_MODE"):
-        return
-    for path in (layout.to_extended_path(f"{venv}/{name}") for name in paths):
-        status = os.lstat(path) if os.path.lexists(path) else None
-        if not (status and stat.S_ISREG(status.st_mode) and status.st_nlink > 1):
+    listed = [] if os.environ.get("UV_LINK_MODE") else sorted(paths)
+    half = len(listed) // 2
+    wait = background.start(_unshare_each, venv, listed[:half])
+    try:
+        _unshare_each(venv, listed[half:])
+    finally:
+        wait()
+
+
+def _unshare_each(venv: str, names: List[str]) -> None:
+    for name in names:
+        path = layout.to_extended_path(f"{venv}/{name}")
+        try:
+            status = os.lstat(path)
+        except FileNotFoundError:
+            continue
+        if status.st_nlink < 2 or not stat.S_ISREG(status.st_mode):
             continue
         if status.st_size < _LARGE_BYTES and not COMPILED.search(path):
-            files.replace_with_copy(path, path)
+            _copy_over(path, status)
         elif os.name == "posix" and status.st_mode & 0o222:  # Windows could then not delete it.
             os.chmod(path, stat.S_IMODE(status.st_mode) & ~0o222)
+
+
+def _copy_over(path: str, status: os.stat_result) -> None:
+    """Copy with the fewest system calls: a torch has 12,000 files, and ext4 flushes on a rename.
+
+    A kill may leave the file empty or missing, which the next run finds as damage.
+    """
+    with open(path, "rb", 0) as shared:
+        content = shared.read()
+    os.unlink(path)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    with open(os.open(path, flags, stat.S_IMODE(status.st_mode)), "wb") as own:
+        own.write(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -50,6 +50,11 @@ class Package(NamedTuple):
         return sorted(top for top in tops if top.isidentifier() and top != "__pycache__")
 
 
+def is_library(name: str) -> bool:
+    """Tell whether a package is one of those that each build of torch has its own of."""
+    return bool(_LIBRARY.fullmatch(name))
+
+
 def observe(others: Iterable[str]) -> List[Image]:
     """List the images, the active Python's first. `others` are those that are in use."""
     named = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
@@ -69,7 +74,7 @@ def describe(python: str) -> Optional[Image]:
     cuda = wheel_names.parse_cuda_series(files.read_text(torch + "/version.py") or "")
     if not (packages and cuda):
         return None
-    bound = (name for name in packages if name in MATCHED_SET or _LIBRARY.fullmatch(name))
+    bound = (name for name in packages if name in MATCHED_SET or is_library(name))
     return {
         "python": python,
         "version": _find_version(python),
@@ -109,12 +114,12 @@ def list_packages(python: str) -> Dict[str, Package]:
 
 def list_requirements(name: str, packages: Dict[str, Package]) -> List[str]:
     """Return what a package needs. torch's libraries are the image's, whatever torch declares."""
-    if _LIBRARY.fullmatch(name):
+    if is_library(name):
         return []
     lines = packages[name].list_requirements(with_extras=False)
-    bound = [each for each in packages if _LIBRARY.fullmatch(each)] if name == "torch" else []
+    bound = [each for each in packages if is_library(each)] if name == "torch" else []
     return [
-        *(line for line in lines if not _LIBRARY.fullmatch(distributions.parse_name(line))),
+        *(line for line in lines if not is_library(distributions.parse_name(line))),
         *(f"{each}=={packages[each].version}" for each in bound),
     ]
 
@@ -139,4 +144,4 @@ def _read_constraints(packages: Dict[str, Package]) -> List[str]:
     )
     names = (distributions.parse_name(line) for line in text.splitlines() if "==" in line)
     own = (name for name in names if name in packages and name not in MATCHED_SET)
-    return [f"{name}=={packages[name].version}" for name in own if not _LIBRARY.fullmatch(name)]
+    return [f"{name}=={packages[name].version}" for name in own if not is_library(name)]

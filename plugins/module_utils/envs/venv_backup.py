@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import time
-from typing import Dict, Iterable, Iterator, Optional, Set, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 from ..base import distributions, files, layout
 from ..state import backups, journal, ownership
@@ -43,12 +43,14 @@ class Backup:
         self.part = journal.open_environment_part(venv, run)
         self.root = self.part.folder + "/before"
 
-    def create(self) -> None:
+    def create(self) -> List[str]:
+        """Return the paths that it holds."""
         self.part.update(lambda _: None)  # Creates the journal.
         partial = self.root + ".partial"
-        _link_tree(self.venv, partial)
+        paths = _link_tree(self.venv, partial)
         os.rename(partial, self.root)
         self.mark_installing()
+        return paths
 
     def mark_installing(self) -> None:
         files.write(f"{self.venv}/{MARKER}", self._run.encode())
@@ -97,9 +99,15 @@ class Backup:
             shutil.rmtree(layout.to_extended_path(root), ignore_errors=True)
 
 
-def _link_tree(venv: str, root: str) -> None:
-    for path in scan_files(venv):
-        _link(f"{venv}/{path}", f"{root}/{path}")
+def _link_tree(venv: str, root: str) -> List[str]:
+    paths = list(scan_files(venv))
+    for folder in set(map(os.path.dirname, paths)):
+        os.makedirs(layout.to_extended_path(f"{root}/{folder}"), exist_ok=True)
+    for path in paths:
+        files.link_or_copy(
+            layout.to_extended_path(f"{venv}/{path}"), layout.to_extended_path(f"{root}/{path}")
+        )
+    return paths
 
 
 def _find_differing(root: str, venv: str) -> Set[str]:

@@ -8,7 +8,7 @@ import time
 from typing import Dict, Iterator, List, Optional, Set
 
 from ..addons import addon_notes
-from ..base import distributions, files, layout
+from ..base import background, distributions, files, layout
 from ..base.problem import Problem
 from ..base.system import Account
 from ..installers import git_dates, install_failure, installer_choice, matched_set, wheel_files
@@ -22,8 +22,10 @@ from ..toolchain import old_python
 from . import (
     activation,
     bound_packages,
+    bytecode,
     damage,
     extra_packages,
+    image,
     layer,
     leftovers,
     neighbours,
@@ -114,11 +116,12 @@ def install(
             layer.write(path, before["python"], wanted.get("image"), wanted["packages"])
         versions = stack.enter_context(_without_damaged(installer, backup, found))
         state = venv_state.observe(path)
+        state["is_cut_short"] = killed is not None  # The marker that is there now is this run's.
         drift = venv_state.find_drift({**state, "damage": found}, wanted)
         if found["broken"]:  # The installers find what is missing, once they are asked for all.
             drift = drift._replace(is_cut_short=True, additions=wanted["additions"])
-        if changes_layer:  # What they need may have been the image's.
-            drift = drift._replace(additions=wanted["additions"])
+        # What they need may have been the image's.
+        drift = drift._replace(additions=wanted["additions"] if changes_layer else drift.additions)
         missing = extra_packages.find_missing_files(state, wanted)
         from_files = stack.enter_context(wheel_files.obtain(missing, owner))
         provided = [line for name, line in from_files.items() if name not in wanted["packages"]]
@@ -129,13 +132,21 @@ def install(
         # First, so that what a new URL turns out to need comes back.
         log = installer.uninstall(drift.unasked) if drift.unasked else ""
         log += bound_packages.install(installer, wanted, state, changing, are_built=False)
-        log += _install(installer, wanted, drift, from_files, provided)
+        is_early = not had_torch and _may_come_early(installer, wanted, drift)
+        if is_early:
+            log += _install_code_first(installer, wanted, state["python"], owner["home"])
+        else:
+            stack.callback(bytecode.restore, path, owner["home"])
+            log += _install(installer, wanted, drift, from_files, provided)
         _require_planned_set(wanted)
         # If the additions fail, a first torch stays. One that replaced another is rolled back.
         has_more = bool(drift.additions or drift.addons or wanted.get("addons", {}).get("sources"))
         keeps_torch = has_more and not had_torch
         try:
-            with backup.checkpoint() if keeps_torch else contextlib.ExitStack():
+            is_all_there = is_early and not wanted["resolution"].get("without_dependencies")
+            with (
+                backup.checkpoint() if keeps_torch and not is_all_there else contextlib.ExitStack()
+            ):
                 if has_more:
                     addons = AddonInstall(installer, wanted, state, owner["home"], pypi_mirror)
                     specs = addons.install_all(drift.addons)
@@ -159,6 +170,38 @@ def install(
         extra_packages.write_note(path, wanted["additions"])
         ownership.add(path, [extra_packages.NOTE])
     return log
+
+
+def _may_come_early(installer: Installer, wanted: Target, drift: venv_state.Drift) -> bool:
+    """Tell whether every package is a wheel whose version alone says which file is meant."""
+    resolution = wanted.get("resolution", {})
+    plain = {"pins", "note", "as_of", "undated", "without_dependencies", "constraints"}
+    is_special = (
+        wanted["files"] or wanted.get("wheels") or wanted.get("addons") or wanted.get("image")
+    )
+    is_usual = (
+        resolution.get("pins")
+        and {key for key, value in resolution.items() if value} <= plain
+        and not drift.is_cut_short
+    )
+    return bool(is_usual and not is_special) and not isinstance(installer, Pip)
+
+
+def _install_code_first(installer: Installer, wanted: Target, python: str, home: str) -> str:
+    """Install all but torch's libraries, and copy and compile that while those download."""
+    path, pins, index = wanted["path"], wanted["resolution"]["pins"], wanted["index_url"]
+    matched = [f"{name}=={version}" for name, version in sorted(wanted["packages"].items())]
+    specs = [f"{name}=={version}" for name, version in pins.items() if not image.is_library(name)]
+    log = installer.add([*specs, *([] if index else matched)], [], {}, with_dependencies=False)
+    log += installer.install_from(index, matched) if index else ""
+    copied = background.start(damage.unshare, path, venv_backup.scan_files(path))
+    try:
+        with bytecode.compiling(path, python, home):
+            return log + matched_set.install(
+                installer, matched, venv_files.list_caps(wanted), index
+            )
+    finally:
+        copied()
 
 
 @contextlib.contextmanager
@@ -317,7 +360,7 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
     if not run:
         backup.part.discard()
     try:
-        backup.create()
+        earlier = backup.create()
         yield backup
         changes = backup.find_changes()
         damage.unshare(venv, changes["paths"])
@@ -333,7 +376,7 @@ def _roll_back_on_failure(venv: str, killed: Optional[str]) -> Iterator[Backup]:
     backup.finalize(changes)
     # A killed run or the user's own uv may have linked others. Until now the backup shared all.
     with contextlib.suppress(OSError):
-        damage.unshare(venv, venv_backup.scan_files(venv))
+        damage.unshare(venv, earlier)
     # An edit that came back after a repair is as it was before, so it is not among the changes.
     is_lock_ours = files.read_bytes(venv + "/.lock") == b""  # uv's.
     ownership.add_installed(venv, [*changes["paths"], *([".lock"] if is_lock_ours else [])])

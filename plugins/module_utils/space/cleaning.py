@@ -21,6 +21,7 @@ from . import usage
 BUILT_ADDONS = "wheels"
 # wslcuda's own caches. Their entries are named by hashes, as nobody's own files are.
 _CACHES = {
+    "bytecode": r"[0-9a-f]{32}",
     "downloads": r"[0-9a-f]{16}(\.zip.*)?",
     "failures": r"\d+\.json",
     "files": r"(sha256|urls)/([0-9a-f]{64}(\.json|\.part.*)?|\.wslcuda-[0-9a-f]{12}~.*)",
@@ -28,6 +29,7 @@ _CACHES = {
     "logs": r"build-[a-z0-9-]+\.log",
     "objects": r"[0-9a-f]{32}(\.\d+)?",
     "prefetch": "target",
+    "proofs": r"[0-9a-f]{32}\.json",
     "resolver": r"[a-z-]+-v\d+|\.gitignore|CACHEDIR\.TAG",
     BUILT_ADDONS: r"[0-9a-f]{32}(\.lock)?|\.build-\w{8}",
 }

@@ -28,9 +28,11 @@ _MAX_SEEN = 300000
 _IMPORT = re.compile(rb"(?m)^[ \t\"]*(?:import|from) +(\w+)")
 # A change to one of these is a change to what the project needs.
 _DATING = ("*.py", "*requirements*", "pyproject.toml", "setup.cfg", "*env*.yml", "*env*.yaml")
-_COMPILING = {
-    "nvcc": (re.compile(rb"cpp_extension(\.load| +import[\w ,(\n]*?\bload)(_inline)?\b")),
-    "triton": (re.compile(rb"torch\.compile\b|import triton\b|from triton\b")),
+_USES = {
+    "nvcc": re.compile(rb"cpp_extension(\.load| +import[\w ,(\n]*?\bload)(_inline)?\b"),
+    "triton": re.compile(rb"torch\.compile\b|import triton\b|from triton\b"),
+    "torchvision": re.compile(rb"torchvision|AutoImageProcessor|AutoProcessor|torch\.hub\."),
+    "torchaudio": re.compile(rb"torchaudio"),
 }
 _MAX_SEARCHED = 3000
 _DAY_S = 24 * 3600
@@ -51,7 +53,7 @@ class Sources(TypedDict):
 
 
 class _Survey(TypedDict, total=False):
-    compiles: Dict[str, str]  # A file and line whose code calls on "nvcc", and one on "triton".
+    uses: Dict[str, str]  # For each of `_USES`, a file and line that has it in any branch.
 
 
 class Survey(_Survey):
@@ -96,17 +98,21 @@ def survey(path: str) -> Survey:
         "empty_submodules": _list_empty_submodules(path),
         "idle_since": time.strftime("%Y-%m-%d", time.gmtime(changed)) if is_idle else None,
         "is_dated_by_git": bool(committed),
-        "compiles": _find_compiling_code(path, found),
+        "uses": _find_uses(path, found),
     }
 
 
-def _find_compiling_code(path: str, names: List[str]) -> Dict[str, str]:
+def _find_uses(path: str, names: List[str]) -> Dict[str, str]:
     found: Dict[str, str] = {}
-    code = [name for name in names if name.endswith(".py") and not name.startswith(("test", "doc"))]
+    code = [
+        name
+        for name in names
+        if name.endswith((".py", ".ipynb")) and not re.match("(tests?|docs?)/", name)
+    ]
     for name in code[:_MAX_SEARCHED]:
         with contextlib.suppress(OSError, Problem):
             content = files.read_regular(f"{path}/{name}", 1 << 20)
-            for kind, pattern in _COMPILING.items():
+            for kind, pattern in _USES.items():
                 match = None if kind in found else pattern.search(content)
                 if match:
                     found[kind] = "{}, line {}".format(

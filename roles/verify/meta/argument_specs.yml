@@ -52,6 +52,10 @@ argument_specs:
         type: list
         elements: int
         default: []
+      verify_proof:
+        description: A text that differs with the driver and the GPUs. With it and `verify_project`, the
+          checks are not run again where another environment has passed them with the very same files.
+        type: str
       verify_accepts_limits:
         description: Whether a check that meets a known limit of this CUDA is not-run. Else it fails.
         type: bool

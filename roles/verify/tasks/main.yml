@@ -27,6 +27,7 @@
     arch_list: "{{ verify_arch_list }}"
     gpu: "{{ verify_gpu }}"
     accepts_limits: "{{ verify_accepts_limits }}"
+    proof: "{{ verify_proof | default(omit, true) }}"
     devices: "{{ verify_devices }}"
   become: "{{ not __verify_login.owner.is_caller }}"
   become_user: "{{ __verify_login.owner.name }}"

@@ -8,7 +8,7 @@ from packaging.version import Version
 from wslcuda.catalog import modules, packages, torch
 from wslcuda.inputs import specs
 from wslcuda.results import Held
-from wslcuda.solve.joint import interfaces, mending
+from wslcuda.solve.joint import idle, interfaces, mending
 from wslcuda.solve.joint.interfaces import Name
 from wslcuda.solve.joint.joint_query import JointQuery
 from wslcuda.solve.solver import Solution
@@ -78,6 +78,10 @@ def _list_lacking(
     if not (code and resolution) or query.request.bundle or query.request.offline:
         return
     installed = query.machine.get_venv_state(solution.stack.venv or "").get("packages", {})
+    key = idle.hash_files(query.declared)
+    for twin in query.machine.facts["environments"]:  # Another clone's has these names already.
+        if "resolution" in twin and twin["resolution"]["key"] == key:
+            installed = twin["packages"] | installed
     # What is installed gets a real import. Another index's package is not PyPI's.
     new = [
         name

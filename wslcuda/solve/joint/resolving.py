@@ -47,6 +47,8 @@ class JointAnswer:
 class _Chosen:
     builds: list[Build]
     versions: dict[str, str]
+    has_builds: bool
+    """Whether a source archive is among them, whose needs may be unknown."""
 
 
 def solve(query: JointQuery, is_final: Callable[[Clash], bool]) -> JointAnswer:
@@ -176,7 +178,7 @@ def _resolve_openly(
     _require_solved(query, answer, start, torches.format_span(builds))
     release = answer["versions"].get("torch")
     same = [build for build in builds if torch.strip_variant(build.torch) == release]
-    return _Chosen(same or builds, answer["versions"])
+    return _Chosen(same or builds, answer["versions"], bool(answer["builds"]))
 
 
 def _settle(query: JointQuery, start: Solution, chosen: _Chosen) -> Solution:
@@ -186,16 +188,22 @@ def _settle(query: JointQuery, start: Solution, chosen: _Chosen) -> Solution:
     needed = [name for name in MATCHED_SET if name in chosen.versions]
     is_same = torches.identify(start.choice.build) in map(torches.identify, chosen.builds)
     usual = chosen.builds[0].list_packages("")
+    is_trimmed = names and query.declared.companions is not None and not query.request.packages
+    may_need = (
+        ["torchvision"] if is_trimmed and chosen.has_builds and "torchvision" in usual else []
+    )
     companions = {
         name: chosen.versions[name]
         for name in needed
         if f"{name}=={chosen.versions[name]}" in packages.load_corrections().stable_companions
         and not torch.is_match(usual.get(name, ""), chosen.versions[name])
     }
-    if is_same and not companions and set(needed) <= set(start.stack.packages):
+    if is_same and not companions and {*needed, *may_need} <= set(start.stack.packages):
         return start
     if names or is_same:
-        names = tuple(name for name in MATCHED_SET if name in (*start.stack.packages, *needed))
+        names = tuple(
+            name for name in MATCHED_SET if name in (*start.stack.packages, *needed, *may_need)
+        )
     constraints = replace(
         start.inputs.pin("python", start.inputs.python or start.stack.python, "the solver"),
         allowed_builds=frozenset(map(torches.identify, chosen.builds)),

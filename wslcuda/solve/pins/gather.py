@@ -15,6 +15,7 @@ from wslcuda.settings.request import SETTINGS, TOOLKIT, Request, format_flag
 from wslcuda.solve import needs, remembered
 from wslcuda.solve.constraints import Constraints
 from wslcuda.target import Problem
+from wslcuda.target.envs.venv_state import MATCHED_SET
 
 _LIBTORCH_ZIP = r"(nightly/)?(cu\d+|cpu)/.*?(\d+\.\d+\.\d+)?(%2B\w+)?\.zip"
 
@@ -88,9 +89,30 @@ def _add_packages(
             declared = locked.hold_against_lock(declared, request, machine, request.lock)
         constraints = requirement_pins.add_requirements(constraints, request, machine, declared)
         constraints = wheel_pins.add_wheels(constraints, request, machine)
+        constraints = _leave_out_companions(constraints, request, machine)
     if request.libtorch:
         return _add_installed_libtorch(constraints, request, machine)
     return constraints
+
+
+def _leave_out_companions(
+    constraints: Constraints, request: Request, machine: Machine
+) -> Constraints:
+    """Give a project those that it names, mentions or has. The resolver adds any other."""
+    declared = constraints.declared
+    # What a URL needs is not known before the install.
+    is_known = all(line.is_from_index or line.is_expanded for line in declared.lines)
+    if (
+        declared.companions is None
+        or not is_known
+        or request.packages
+        or request.lock
+        or request.conda
+    ):
+        return constraints
+    there = machine.get_venv_state(machine.resolve_in_home(request.venv or "/")).get("packages", {})
+    wanted = {"torch", *declared.companions, *constraints.limits, *constraints.wheel_files, *there}
+    return replace(constraints, packages=tuple(name for name in MATCHED_SET if name in wanted))
 
 
 def _adapt_to_pick(constraints: Constraints, request: Request, machine: Machine) -> Constraints:

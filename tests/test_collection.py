@@ -14,6 +14,7 @@ from wslcuda.collection import ROOT
 from wslcuda.components import cuda, driver, registry
 from wslcuda.components.base import ChosenDriver, DesiredState
 from wslcuda.engine import planning
+from wslcuda.inputs.declared import Declared, Line
 from wslcuda.settings import sources
 from wslcuda.solve.constraints import Constraints
 
@@ -54,6 +55,8 @@ def test_the_planner_sets_only_variables_that_the_roles_declare():
     rootless = solve_request(sources.gather({"cuda": "12.6", "rootless": True}), machine())
     bare = machine()
     bare.facts["pythons"][0]["has_headers"] = False
+    declared = Declared(only_in_conda=[Line("sox", "environment.yml", "sox", "sox")])
+    rootless = replace(rootless, inputs=replace(rootless.inputs, declared=declared))
     in_home = planning.build_variables(DesiredState(rootless, bare))
     for role, values in in_home.items():
         roles[role] = {**roles.get(role, {}), **values}

@@ -67,7 +67,7 @@ def test_only_an_edit_of_the_source_is_drift(write, edited, changes_wheel, chang
 @pytest.mark.parametrize(
     ("name", "gigabytes", "own", "expected"),
     [
-        ("flash-attn", 30, None, 3),
+        ("flash-attn", 30, None, 6),
         ("flash-attn", 4, None, 1),
         ("flash-attn", 4, 6, 6),
         ("mine", 30, None, 10),

@@ -127,7 +127,7 @@ def test_ctrl_c_reaches_the_command_once():
 
 def test_a_fault_of_the_environment_is_named_and_the_users_own_is_not(paper):
     done = run("python", "-c", LACKS_CV2)
-    assert f"wslcuda up '{paper}' --no-system --with opencv-python\n" in done.stderr
+    assert f"wslcuda up '{paper}' --with opencv-python\n" in done.stderr
     survived = (
         f"import traceback\ntry: {LACKS_CV2}\nexcept ImportError: traceback.print_exc()\n1 / 0"
     )

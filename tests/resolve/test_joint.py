@@ -166,7 +166,9 @@ def test_a_conda_file_becomes_a_venv_and_what_pypi_lacks_is_named(pick):
     result = pick(text, "environment.yml")
     assert summarize(result) == ("3.9", "1.12.1+cu113")
     assert result.stack.requested == ["opencv-python", "einops"]
-    assert any("ffmpeg, unheard-of=1." in text and "--conda" in text for text in result.warnings)
+    assert any(
+        "ffmpeg, unheard-of=1." in text and "conda-forge" in text for text in result.warnings
+    )
 
 
 def test_a_files_index_is_not_asked_before_consent(pick, pypi):

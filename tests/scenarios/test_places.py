@@ -51,6 +51,7 @@ def test_a_project_that_compiles_nothing_needs_no_sudo_and_an_images_torch_no_do
     before, report = hash_image(host), settled(host, "up .", **INSIDE)
     assert (items(report, "use"), locate_torch(host)) == (["torch 2.6.0+cu124"], SITE)
     assert "nvcc version" not in results(report)
+    assert wslcuda(host, "doctor .", **INSIDE)["environment"]["cuda"] == "12.4"
     host.run(f"{VENV}/bin/pip uninstall -y torch")
     assert hash_image(host) == before
     assert host.attempt(f"test -e /tmp/sudo-calls -o -e {STORE}").returncode == 1
@@ -165,3 +166,24 @@ def test_a_login_node_builds_for_all_of_slurms_cards_and_keeps_its_caches_elsewh
         f"--gres=gpu:a100:1 wslcuda verify --venv {VENV}" in each for each in report["warnings"]
     )
     assert host.attempt("test -d /tmp/scratch/uv -a ! -e ~/.cache/uv").returncode == 0
+
+
+@pytest.mark.full
+def test_a_second_clone_shares_proof_and_bytecode_and_an_edit_stays_in_its_own(start):
+    host = start(cloned)
+    write(host, {"requirements.txt": "torch==2.6.0\nidna", "main.py": "import idna, torch"})
+    first = settled(host, "up .", **INSIDE)
+    assert list(first["stack"]["packages"]) == ["torch"]
+    host.run("mkdir twin; cp paper/*.* twin")
+    assert results(settled(host, "up twin"))["same as a proven environment"] == "passed"
+    inside = ".venv/lib/python3.11/site-packages/idna"
+    assert len(set(host.run(f"stat -c %i {{paper,twin}}/{inside}/__pycache__/core.*").split())) == 1
+    host.run(f"echo 'EDITED = 1' >> twin/{inside}/core.py")
+    ask = "import idna.core; print(hasattr(idna.core, 'EDITED'))"
+    assert [python(host, ask, venv) for venv in (f"{HOME}/twin/.venv", VENV)] == ["True", "False"]
+    host.run("mkdir third; cp paper/*.* third")
+    host.set_gpu("596.21, 0x220410DE, NVIDIA GeForce RTX 3090, 8.6")
+    assert "import torch" in results(settled(host, "up third"))
+    assert python(host, ask, f"{HOME}/third/.venv") == "False"
+    write(host, {"sound.py": "def load():\n    import torchaudio"})
+    assert items(settled(host, "up .", **INSIDE), "install") == ["torchaudio 2.6.0+cu124"]

@@ -127,7 +127,7 @@ def test_new_torch_has_no_caps():
             "no-such-cuda-toolkit",
             "--rootless",
         ),
-        ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --no-gpu-check --gpu A100"),
+        ({"gpus": []}, {"cuda": "11.7"}, "no-gpu", "up --cuda 11.7 --gpu A100"),
         ({"wsl": 1}, {"cuda": "11.7"}, "wsl1", "wsl --set-version DISTRO 2"),
         (
             {"environments": [environment()]},

@@ -109,7 +109,7 @@ def test_a_newer_format_is_refused_as_such():
         with pytest.raises(Problem, match="newer wslcuda"):
             read()
     with pytest.raises(UsageError, match="newer wslcuda"):
-        lock(format=3, wheels=0)
+        lock(format=4, wheels=0)
 
 
 @pytest.mark.parametrize(

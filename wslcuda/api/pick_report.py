@@ -35,6 +35,7 @@ def fill_pick(request: Request, machine: Machine, link: Link, result: Pick) -> N
             raise UsageError("Docker has no official image of a free-threaded Python")
         if machine.system.os != "linux" or request.names_packages:
             machine = _describe_container(machine, request.names_packages)
+        if request.names_packages:
             constraints = entry.read_constraints(request, machine, link)
     if format_name == "libtorch":
         constraints = constraints.pin("python", None, "--format libtorch")

@@ -137,6 +137,7 @@ def _explain_preference(build: Build, chosen: Build, query: TorchQuery) -> str:
     # One for each part of `Query.rank`, in its order.
     reasons = (
         f"not built for CUDA {query.series} itself",
+        "needs driver 580, and this machine's is unknown",
         toolkits.find_detour(series, query.request, query.constraints, query.machine)
         if series
         else None,

@@ -82,7 +82,9 @@ def _read_text(path: str) -> str:
 
 def _glob_sys_path(pattern: str) -> List[str]:
     """List the matching paths, in the order in which imports look."""
-    folders = filter(None, sys.path)
+    # An environment of wslcuda's may take some packages from an image.
+    layered = getattr(sys.modules.get("_wslcuda_image"), "FOLDERS", {})
+    folders = filter(None, [*sys.path, layered.get(pattern.partition("/")[0])])
     return [
         path for folder in folders for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}"))
     ]

@@ -28,8 +28,8 @@ _SHAKY_AT_THE_LIMIT = ("11.1", "11.2", "11.3", "11.4", "11.5")
 # From each glibc on, math.h clashes with the headers of every series before this one.
 _GLIBC_NEEDS = (("2.41", "13.0"), ("2.42", "13.2"))
 _OLDEST_GCC = 6
-# A toolkit serves every torch of its series. From this one on that may be 2.14, which needs C++20.
-_FIRST_FOR_CXX20, CXX20_GCC = (12, 5), 11
+# From CUDA 12 on, a toolkit may serve torch 2.14, which needs C++20. These two get older torches.
+CXX20_GCC, _WITH_OWN_TORCHES = 11, ("12.1", "12.4")
 _OLDEST_IN_CONDA_FORGE = 8
 _NAMES = ("gcc", "g++", "cc", "c++")
 PRIVATE_ROOT = "/opt/wslcuda"
@@ -48,7 +48,8 @@ class PrivateCompiler(NamedTuple):
 def list_accepted(series: str) -> List[int]:
     """List the gcc majors that both this nvcc and its torches accept, best first."""
     limits = [gcc for first, gcc in _NEWEST_GCC if parse_version(first) <= parse_version(series)]
-    oldest = CXX20_GCC if parse_version(series) >= _FIRST_FOR_CXX20 else _OLDEST_GCC
+    needs_cxx20 = parse_version(series) >= (12,) and series not in _WITH_OWN_TORCHES
+    oldest = CXX20_GCC if needs_cxx20 else _OLDEST_GCC
     majors = list(range(max(limits, default=0), oldest - 1, -1))
     return majors[1:] + majors[:1] if series in _SHAKY_AT_THE_LIMIT else majors
 

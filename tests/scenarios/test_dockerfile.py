@@ -64,6 +64,6 @@ def test_it_builds_an_extension_with_real_torch_and_brings_condas_programs(host,
     host.write(f"{HOME}/paper/main.py", "import torch, small\nprint(small.answer())", USER)
     host.run("mv small paper")
     flags = "--gpu 'RTX 5090' --torch-mirror pypi"
-    look = "cuobjdump --list-elf /opt/venv/lib/*/site-packages/small*.so | grep -o 'sm_[0-9]*' | sort -u"
+    look = "cuobjdump -lelf /opt/venv/lib/*/*/small*.so | grep -o 'sm_[0-9]*' | sort -u"
     said = build_and_run(host, tmp_path, flags, f"python main.py; {look}; pandoc --version")
     assert said[1:3] == ["sm_120", "pandoc"]

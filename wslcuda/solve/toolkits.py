@@ -86,7 +86,8 @@ def find_detour(
     """Say why apt alone cannot install the toolkit and its gcc. Other series are preferred."""
     if not _uses_apt(constraints, machine):
         return None
-    if is_sure_to_lack_gcc(series, machine):
+    # Where the distro's gcc is merely too old for torch, a newer torch is worth bringing one.
+    if is_sure_to_lack_gcc(series, machine) and not _has_only_old_gccs(series, machine):
         return f"{machine.system.distro_name} has no gcc that CUDA {series}'s nvcc can use"
     if goes_in_home(series, request, constraints, machine):
         return _KEY_REJECTED.format(series)
@@ -101,6 +102,12 @@ def is_sure_to_lack_gcc(series: str, machine: Machine) -> bool:
     return compiler.clashes_with_glibc(series, system) or (
         has_none and not compiler.choose(series, installed)
     )
+
+
+def _has_only_old_gccs(series: str, machine: Machine) -> bool:
+    system = machine.facts["system"]
+    distro = distros.load_distros().get(f"{system['distro']}:{system['distro_version']}")
+    return bool(distro and max(distro.gccs) < min(compiler.list_accepted(series), default=0))
 
 
 def goes_in_home(series: str, request: Request, constraints: Constraints, machine: Machine) -> bool:

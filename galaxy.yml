@@ -1,9 +1,9 @@
 ---
 namespace: wslcuda
 name: gpu
-version: 0.1.0
+version: 0.2.0
 readme: README.md
-description: A CUDA toolkit and a matching PyTorch on WSL2, proven by running them.
+description: Install a CUDA toolkit, PyTorch and an ML project on Linux and WSL2, and check that they work.
 authors:
   - wslcuda maintainers
 license:

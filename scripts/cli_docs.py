@@ -35,18 +35,24 @@ def render_page() -> str:
                 stored = ""
             else:
                 stored = "project" if setting.in_project else "yes"
-            rows = groups.setdefault(setting.group if setting else "Options", {})
+            rows = groups.setdefault(setting.group if setting else "Other options", {})
             rows.setdefault((*cells, stored), []).append(str(command.name))
     tables = [
-        f"## {title}\n\n| Flag | Meaning | Stored | Verbs |\n|---|---|---|---|\n"
+        f"## {title}\n\n| Flag | Meaning | Stored | Commands |\n|---|---|---|---|\n"
         + "\n".join(
-            _render_row(*key, "all" if len(names) == len(commands) else ", ".join(names))
-            for key, names in rows.items()
+            _render_row(*key, _render_names(names, commands)) for key, names in rows.items()
         )
         for title, rows in groups.items()
     ]
     head = PAGE.read_text().partition(_MARKER)[0] + _MARKER
-    return "\n\n".join([head, "## Verbs", *map(_render_verb, commands), *tables]) + "\n"
+    return "\n\n".join([head, "## Commands", *map(_render_verb, commands), *tables]) + "\n"
+
+
+def _render_names(names: list[str], commands: list[click.Command]) -> str:
+    others = [str(command.name) for command in commands if command.name not in names]
+    if len(others) >= len(names):
+        return ", ".join(names)
+    return "all but " + ", ".join(others) if others else "all"
 
 
 def _render_verb(command: click.Command) -> str:

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from wslcuda.diagnosis.cause import Cause
-from wslcuda.diagnosis.causes import CAUSES, SUBJECTS
+from wslcuda.diagnosis.causes import SUBJECTS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/causes.md"
 _HEAD = """\
@@ -12,8 +12,8 @@ _HEAD = """\
 
 # Causes
 
-Each code that [`wslcuda doctor`](../guides/troubleshooting.md) gives. It prints the fix for your
-own machine; the ones here are general, with capitals for what you fill in."""
+The codes of [`wslcuda doctor`](../guides/troubleshooting.md). `doctor` prints the fix for your
+machine. The fixes here are general, with capitals for what you fill in."""
 
 
 def render_page() -> str:
@@ -24,16 +24,8 @@ def render_page() -> str:
 
 
 def _render_cause(cause: Cause) -> str:
-    ways = {"on the machine": cause.check, "by `--explain`": cause.patterns}
-    symptoms = ", ".join(f"[{code}](#{code})" for code in cause.explains if code in CAUSES)
-    sentences = [
-        f"{_escape(cause.summary)}.",
-        f"To tell: {_escape(cause.tell)}",
-        f"Found {' and '.join(way for way, exists in ways.items() if exists)}.",
-    ]
-    if symptoms:
-        sentences.append(f"It can show as {symptoms}.")
-    text = textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False, break_long_words=False)
+    text = f"{_escape(cause.summary)}. To tell: {_escape(cause.tell)}"
+    text = textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False)
     return f"### {cause.code}\n\n{text}\n\n```sh\n{cause.remedy}\n```"
 
 

@@ -3,10 +3,12 @@
 import ast
 import re
 import shlex
+from typing import get_args
 
 import click
+from wslcuda.target.base.problem import Code
 
-from scripts import cli_docs
+from scripts import cli_docs, error_codes
 from tests import recipes
 from wslcuda import cli
 from wslcuda.cli.options import CommandWithCheck
@@ -59,6 +61,13 @@ def test_the_reference_is_current_and_lists_every_setting():
     assert [
         name for name in SETTINGS if not re.search(f"(?m)^[|] .*`{format_flag(name)}", page)
     ] == []
+
+
+def test_each_error_code_is_listed_with_what_to_do():
+    page, codes = error_codes.render_page(), get_args(Code)
+    assert (ROOT / "docs/reference/errors.md").read_text() == page, "run ./run docs"
+    assert {"no-solution", "wsl1"} < set(codes) > set(error_codes.ADVICE)
+    assert [code for code in codes if f"`{code}`" not in page] == []
 
 
 def test_links_lead_somewhere():

@@ -103,7 +103,7 @@ class Lock(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("an environment needs its torch, python and torch_from")
         for name, addon in self.addons.items():
             if addon.origin == "index" and name not in self.wheels:
-                raise ValueError(f"the add-on {name} has no version")
+                raise ValueError(f"the extension {name} has no version")
         if self.toolkit is None and not (self.python or self.home_toolkit):
             raise ValueError("it locks nothing")
 

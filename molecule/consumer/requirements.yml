@@ -1,4 +1,4 @@
 ---
 collections:
-  - name: dist/wslcuda-gpu-0.1.0.tar.gz
+  - name: dist/wslcuda-gpu-0.2.0.tar.gz
     type: file

@@ -6,7 +6,7 @@ from ..module_utils.rpc import dispatch
 
 DOCUMENTATION = """
 module: toolkit
-short_description: Install or mend the packages of a CUDA toolkit, and a gcc for it
+short_description: Install or repair the packages of a CUDA toolkit, and a gcc for it
 description: >-
   Installs C(cuda-X-Y) if apt can do so without a driver and without removing anything, and else
   every part that apt can. It returns those that it has C(left_out). Needs root. It serves the role

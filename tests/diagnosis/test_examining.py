@@ -120,7 +120,9 @@ def test_names_leave_a_snapshot_wherever_they_stand():
         "said": "on Rack7-GPU.acme.example: C:\\Users\\Mira Kovac\\a.py, api_key=abc123 "
         "/home/bob/x",
     }
-    content = scrubbing.scrub_snapshot(found, examination, ["rack7-gpu.acme.example", "dev"])
+    content = scrubbing.scrub_snapshot(
+        found, {"examination": examination}, ["rack7-gpu.acme.example", "dev"]
+    )
     text = json.dumps(content).lower()
     assert [
         word for word in ("kovac", "acme", "t0ken", "rack7", "abc123", "bob") if word in text

@@ -57,7 +57,7 @@ def endless(request):
     ("answer", "expected"),
     [
         (lambda _: (500, b""), "HTTP Error 500"),
-        (lambda _: (401, b""), "asks for a login"),
+        (lambda _: (401, b""), "asks for credentials"),
         (lambda _: (200, b"<h1>Welcome, guest</h1><form></form>"), "other than the index"),
         (lambda request: request.rfile.read(1) and None, "timed out"),
         (cut_short, "cut short"),

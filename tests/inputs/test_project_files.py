@@ -149,7 +149,7 @@ def test_only_pytorchs_own_index_is_taken_for_it():
     ("name", "text", "message"),
     [
         ("r.txt", "--target /etc", "no such option: --target"),
-        ("r.txt", "x @ https://me:s3cret@example.invalid/x.whl", "has a login"),
+        ("r.txt", "x @ https://me:s3cret@example.invalid/x.whl", "has credentials"),
         ("r.txt", "-i https://example.invalid/${TOKEN}/simple", "neither a version nor a path"),
         ("r.txt", "Pillow=9.1.1", "line 1: 'Pillow=9.1.1' is not a requirement"),
         ("r.txt", "pytorch==1.13.1", "Write torch instead"),

@@ -104,6 +104,16 @@ def test_a_healthy_host_is_clean_and_its_snapshot_replays_elsewhere(host):
     assert "cu117" in host.run("wslcuda pick --from saved.json --offline --format pip")
 
 
+def test_the_report_of_verify_has_the_checks_and_no_names_and_replays(host):
+    report = wslcuda(host, "verify --no-gpu-check --save report.json")
+    text = host.run("cat report.json")
+    assert results(json.loads(text)) == results(report)
+    assert results(report)["import torch"] == results(report)["nvcc compiles"] == "passed"
+    assert "/home/dev" not in text
+    assert host.run("hostname").strip() not in text
+    assert problems(wslcuda(host, "doctor --from report.json")) == []
+
+
 def test_doctor_and_verify_over_ssh(host):
     with states.wsl_controller.start() as here:
         here.add("box", host)

@@ -309,4 +309,4 @@ def test_only_a_typed_cuda_keeps_a_known_limit(
 
 
 def test_up_says_so_where_it_chooses_for_no_gpu():
-    assert "Name one with --gpu" in "".join(solve(machine(gpus=[]), no_gpu_check=True).warnings)
+    assert "Name a GPU with --gpu" in "".join(solve(machine(gpus=[]), no_gpu_check=True).warnings)

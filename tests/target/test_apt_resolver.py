@@ -67,7 +67,7 @@ REFUSED = {
     "a driver, as a dependency": (
         {"offered": [package("app", "cuda-drivers"), DRIVER]},
         "apt-cannot-install",
-        "it would bring the Linux driver cuda-drivers",
+        "it would install the Linux driver cuda-drivers",
     ),
     "the return of what the purge has removed": (
         {"offered": [package("app", "old"), package("old")], "avoid": ["old"]},

@@ -110,7 +110,7 @@ def _holds_addons(cache: str) -> bool:
 def _describe_cache(path: str, size: usage.Size) -> str:
     note = format_size(size["bytes"] - size["shared_bytes"])
     if _holds_addons(path):
-        return f"{note}; the next environment builds its add-ons again, which --keep-addons spares"
+        return f"{note}; extensions will be compiled again, unless you pass --keep-addons"
     if size["shared_bytes"]:
         return f"{note}; {format_size(size['shared_bytes'])} more stay, in environments"
     return note

@@ -4,6 +4,7 @@ import importlib
 import os
 import socket
 import sys
+from collections.abc import Sequence
 
 import msgspec
 
@@ -12,7 +13,7 @@ from wslcuda.diagnosis.case import Case
 from wslcuda.hosts.link import Link
 from wslcuda.machine import model, scrubbing, snapshot
 from wslcuda.machine.examined import Diagnostics
-from wslcuda.results import Environment, HostExamined, HostFindings
+from wslcuda.results import Check, Environment, HostExamined, HostFindings
 from wslcuda.settings.request import Request
 from wslcuda.target.addons import known
 from wslcuda.target.base import background
@@ -80,28 +81,41 @@ def diagnose(request: Request, link: Link, report: HostFindings, may_be_brief: b
     return case
 
 
-def save_snapshot(case: Case, link: Link, path: str | os.PathLike[str], warnings: list[str]) -> str:
-
+def save_snapshot(
+    case: Case,
+    link: Link,
+    path: str | os.PathLike[str],
+    warnings: list[str],
+    checks: Sequence[Check] = (),
+) -> str:
     ours = [socket.gethostname(), *(os.environ.get(name, "") for name in ("USER", "SUDO_USER"))]
     theirs = [link.greeting["hostname"], link.greeting["user"]]
     names = [*ours, *theirs, link.get_variable("host") or ""]
-    content = scrubbing.scrub_snapshot(
-        case.machine.facts, msgspec.to_builtins(_hide_own_addons(case.facts)), names
-    )
+    facts, shown = _hide_own_addons(case.facts, checks)
+    parts = {"examination": facts, **({"checks": shown} if checks else {})}
+    content = scrubbing.scrub_snapshot(case.machine.facts, msgspec.to_builtins(parts), names)
     document = {"format": snapshot.FORMAT, **content}
     return stored.write(path, document, warnings=warnings)
 
 
-def _hide_own_addons(facts: Diagnostics) -> Diagnostics:
+def _hide_own_addons(
+    facts: Diagnostics, checks: Sequence[Check]
+) -> tuple[Diagnostics, list[Check]]:
     """Number the add-ons that are not well known. Their names may be a company's secret."""
-    addons = {}
+    addons, aliases = {}, {}
     for number, (name, report) in enumerate(facts.addons.items(), 1):
         if name in known.ADDONS:
             addons[name] = report
         else:
+            aliases[name] = f"extension-{number}"
             mismatch = report["mismatch"] and "it is built for another torch or CUDA"
-            addons[f"add-on-{number}"] = report | {"mismatch": mismatch}
-    return msgspec.structs.replace(facts, addons=addons)
+            addons[aliases[name]] = report | {"mismatch": mismatch}
+    shown = []
+    for check in checks:
+        name, _, what = check.name.partition(" ")
+        hidden = Check(f"{aliases[name]} {what}", check.result, "") if name in aliases else None
+        shown.append(hidden or check)
+    return msgspec.structs.replace(facts, addons=addons), shown
 
 
 def add_project_findings(

@@ -105,9 +105,9 @@ def build_lock(work: Plan, link: Link, warnings: list[str]) -> Lock:
     )
     nvcc = package_names.add_series("cuda-nvcc", content.cuda)
     if content.toolkit is not None and not content.home_toolkit and nvcc not in content.toolkit:
-        warnings.append("The toolkit here came from no package, so only its series is locked.")
+        warnings.append("The toolkit here came from no package, so only its version X.Y is locked.")
     if plan.request.cudnn or plan.request.extra_toolkits:
-        warnings.append("cuDNN and further toolkits are not locked.")
+        warnings.append("cuDNN and additional toolkits are not locked.")
     if any(step.action in ("install", "build") for step in plan.steps):
         warnings.append("Not all of this is installed here yet; wslcuda up --locked installs it.")
     return content

@@ -30,7 +30,7 @@ def pick_fleet(
         machine.fill_report(host.report)
         constraints = entry.read_constraints(request, machine, host.link)
         if constraints.additions:
-            host.report.warnings.append("The further packages count only by their pins of torch.")
+            host.report.warnings.append("The other packages count only by their pins of torch.")
         options[host.link.name] = grouping.list_options(request, constraints, machine)
 
     call = Call(config, None, None, vault_password, "pick")

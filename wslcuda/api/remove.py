@@ -171,7 +171,7 @@ def _plan_folder(
     if shared := removal["shared_bytes"]:
         note += f", and {format_size(shared)} more are shared with uv's cache, which clean empties"
     steps = [
-        Step("remove", "delete", [path, *removal["kernels"]], note + "; undo cannot bring it back"),
+        Step("remove", "delete", [path, *removal["kernels"]], note + "; undo cannot restore it"),
         *list_keep_steps("remove", removal["kept"]),
     ]
     return Removal(request, machine, None, {}, steps, [], None, path, record)

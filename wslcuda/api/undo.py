@@ -181,7 +181,7 @@ def plan_undo(request: Request, run: Run, machine: Machine, link: Link, emit: Em
         steps += _list_store_steps(unused, run.owner, link)
         role["home_toolchain"] = True
     if len(steps) == 1:
-        note = None if warnings else "it left nothing to take back"
+        note = None if warnings else "it left nothing to undo"
         steps = [Step("undo", "forget", steps[0].items, note)]
     has_work = run.has_system_part or role.keys() & {"venv", "folder", "home_toolchain"}
     roles = {"undo": role} if has_work else {}

@@ -72,5 +72,5 @@ def list_folder_warnings(undo: FolderUndo, folder: str, is_conda: bool) -> list[
     if undo["state"] == "earlier-gone":
         return [f"{folder} stays, because {undo['earlier']}, which it replaced, is gone."]
     if undo["state"] == "not-made" and is_conda:
-        return [f"{folder} stays as it is: undo takes back only a conda environment's creation."]
+        return [f"{folder} stays as it is: undo reverts only a conda environment's creation."]
     return []

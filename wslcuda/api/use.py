@@ -75,7 +75,7 @@ def env(
 
 def plan_switch(request: Request, machine: Machine, link: Link) -> Switch:
     if request.cuda is None or request.extra_toolkits:
-        raise Problem("bad-setting", "use takes one CUDA series, such as 11.6")
+        raise Problem("bad-setting", "use takes one CUDA version, such as 11.6")
     if machine.system.os != "linux":
         raise Problem("unsupported-system", f"{machine.system} has no default toolkit to switch")
     series = _find_newest_installed(request.cuda, machine.system_toolkits, machine) or request.cuda

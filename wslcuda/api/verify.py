@@ -1,5 +1,6 @@
 """Run the checks on any environment: the verb `verify`."""
 
+import os
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -26,20 +27,26 @@ if TYPE_CHECKING:
 
 def verify(
     *,
+    save: str | os.PathLike[str] | None = None,
     config: Config = None,
     on_event: Emit | None = None,
     sudo_password: Password = None,
     vault_password: str | None = None,
     **settings: "Unpack[DoctorSettings]",
 ) -> Report[HostChecks]:
-    """Run the checks on any environment. It changes nothing."""
+    """Run the checks on any environment. It changes nothing.
+
+    `save` names a file for a report: `doctor`'s snapshot, with the checks.
+    """
 
     def check(host: FleetHost[HostChecks]) -> None:
         report, link = host.report, host.link
         call.emit(Event("started", "check", host=report.name))
-        case = examine.examine(host.request, link, report, imports=False)
+        case = examine.examine(host.request, link, report, imports=bool(save))
         report.checks = _run_checks(case, link)
         call.emit(Event("finished", "check", host=report.name))
+        if save:
+            examine.save_snapshot(case, link, save, report.warnings, report.checks)
         hint = "For the cause, run: " + host.request.format_command(
             deep=True, extension=False, model=None
         )
@@ -54,7 +61,8 @@ def verify(
             report.findings = [finding for finding in found if finding.severity != "info"][:3]
 
     call = Call(config, on_event, sudo_password, vault_password, "doctor")
-    return call.look(projects.add_environment(settings, config, runs_it=True), HostChecks, check)
+    given = projects.add_environment(settings, config, runs_it=True)
+    return call.look(given, HostChecks, check, takes_one_host=bool(save))
 
 
 def _run_checks(case: Case, link: Link) -> list[Check]:

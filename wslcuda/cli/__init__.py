@@ -16,9 +16,9 @@ from wslcuda.target.base import command_line, failure_hints, shell
 _VERBS = {
     "Install": ("up", "plan", "pick", "lock", "bundle", "undo"),
     "Work": ("run", "why"),
-    "Look and mend": ("status", "doctor", "verify"),
+    "Diagnose": ("status", "doctor", "verify"),
     "Switch": ("use", "env"),
-    "Give space back": ("remove", "clean"),
+    "Free disk space": ("remove", "clean"),
 }
 
 
@@ -48,7 +48,7 @@ class _Verbs(click.Group):
             near = "".join(
                 f"; did you mean {name}?" for name in difflib.get_close_matches(args[0], names, 1)
             )
-            ctx.fail(f"there is no verb {args[0]!r}{near}")
+            ctx.fail(f"there is no command {args[0]!r}{near}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -65,17 +65,13 @@ class _Verbs(click.Group):
 )
 @click.version_option(__version__, message="wslcuda %(version)s")
 def verbs() -> None:
-    """A CUDA toolkit and a matching PyTorch, proven by running them.
+    """Make a cloned ML project run on your GPU, or set up CUDA and PyTorch.
 
     \b
     Examples:
+      wslcuda up .
       wslcuda up --cuda 11.7
-      wslcuda doctor
-      wslcuda up --help
-
-    \b
-    Completion, also for zsh and fish:
-      eval "$(_WSLCUDA_COMPLETE=bash_source wslcuda)"
+      wslcuda up -h
     """
 
 

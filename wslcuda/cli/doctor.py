@@ -47,7 +47,7 @@ def command(
     as_json: bool,
     **settings: "Unpack[DoctorFlags]",
 ) -> int:
-    """Name what is wrong, and the command that mends it. Only --fix changes anything.
+    """Say what is wrong, and which command fixes it. Only --fix changes anything.
 
     \b
     Examples:
@@ -91,10 +91,10 @@ def _fix(yes: bool, as_json: bool, settings: "DoctorFlags") -> int:
     if host.system and not (host.error and host.error.code == "not-confirmed"):
         lines = [""] if host.runs else [*views.format_examined_host(host), ""]
         if host.fixed:
-            lines.append(output.style(f"Mended: {', '.join(host.fixed)}.", "green", bold=True))
+            lines.append(output.style(f"Fixed: {', '.join(host.fixed)}.", "green", bold=True))
         if changes := sum(run.changed for run in host.runs):
             times = f", {changes} times" if changes > 1 else ""
-            lines += [output.adapt_commands(f"To take it back: wslcuda undo{times}"), ""]
+            lines += [output.adapt_commands(f"To revert this: wslcuda undo{times}"), ""]
         if host.findings:
             is_left = any(finding.severity != "info" for finding in host.findings)
             lines += ["This is left for you:", ""] if is_left else []

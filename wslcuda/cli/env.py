@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 SHELLS = ("bash", "zsh", "fish", "powershell")
 _HELPS = {
-    "cuda": "That series' environment, or its toolkit alone where it has none.",
+    "cuda": "The environment of this CUDA version. Without one, the toolkit alone.",
     "venv": "The environment. Default: the nearest project's, else that of your last up.",
     "conda": "A conda environment.",
 }

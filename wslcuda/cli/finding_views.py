@@ -46,7 +46,7 @@ def format_count(findings: list[Finding]) -> str:
         return style("No problem found.", "green", bold=True)
     line = style(" and ".join(counts) + ".", bold=True)
     if len(findings) - severities.count("info") > 1:
-        line += " Mend the first, then run doctor again."
+        line += " Fix the first, then run doctor again."
     return line
 
 

@@ -34,7 +34,7 @@ def _format_outcome(host: HostReport, was_applied: bool) -> list[str]:
     elif not was_applied:
         verdict = f"{output.pluralize(len(host.steps), 'step')} to take"
     elif host.steps[-1].role == "undo":
-        verdict, stack = "the last run is taken back", None
+        verdict, stack = "the last run is undone", None
     else:
         verdict = f"{'changed' if host.changed else 'unchanged'}, {views.summarize_checks(host)}"
     lines = [f"{style('ok', 'green', bold=True)}: {verdict}"]

@@ -53,7 +53,7 @@ _SETTINGS = [name for name in list_settings("up") if name not in _ONLY_FOR_CHANG
 )
 @click.option("-y", "--yes", is_flag=True, help="Ask the indexes and URLs that the project names.")
 def command(file: str | None, yes: bool, as_json: bool, **settings: "Unpack[Flags]") -> int:
-    """Write the stack's apt versions, Python and wheel hashes, for up --locked.
+    """Write exact versions and hashes, for up --locked.
 
     What is installed and fits is locked as it is, and the rest as up would install it.
 

@@ -18,16 +18,71 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
+# What -h shows of a verb's options, in this order. They also come first in --help.
+_COMMON = (
+    *("path", "cuda", "torch", "python", "venv", "with_", "requirement", "relax", "rootless"),
+    *("gpu", "format", "why", "explain", "fix", "extension", "model", "save", "output", "check"),
+    *("shell", "last_too", "yes", "dry_run"),
+)
+
+
 class GroupedCommand(click.Command):
+    """-h shows the common options, a sentence for each. --help shows all, by group."""
+
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        return ["--help"]
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), _SHORT_HELP]
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            setting = SETTINGS.get(parameter.name or "")
-            if record := parameter.get_help_record(ctx):
-                groups.setdefault(setting.group if setting else "Options", []).append(record)
-        for title, records in groups.items():
+        for title, records in self._group_records(ctx).items():
             with formatter.section(title):
                 formatter.write_dl(records)
+
+    def format_short_help(self, ctx: click.Context) -> str:
+        formatter = ctx.make_formatter()
+        self.format_usage(ctx, formatter)
+        formatter.write_paragraph()
+        with formatter.indentation():
+            formatter.write_text(self.get_short_help_str(200))
+        with formatter.section("Common options"):
+            formatter.write_dl(
+                [
+                    (flag.partition(" / ")[0], re.split(r"(?<=\.) ", text)[0])
+                    for flag, text in self._group_records(ctx)["Common options"]
+                ]
+            )
+        formatter.write_paragraph()
+        formatter.write_text(f"For examples and all options: {ctx.command_path} --help")
+        return formatter.getvalue()
+
+    def _group_records(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
+        records = {each.name or "": each.get_help_record(ctx) for each in self.get_params(ctx)}
+        if "path" in records:
+            records["path"] = ("PATH", SETTINGS["path"].help)
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for name in dict.fromkeys([*_COMMON, *records]):
+            if record := records.get(name):
+                group = SETTINGS[name].group if name in SETTINGS else "Other options"
+                groups.setdefault("Common options" if name in _COMMON else group, []).append(record)
+        return groups
+
+
+def _show_short_help(context: click.Context, _parameter: click.Parameter, is_asked: bool) -> None:
+    if is_asked and isinstance(context.command, GroupedCommand) and not context.resilient_parsing:
+        click.echo(context.command.format_short_help(context), nl=False)
+        context.exit()
+
+
+_SHORT_HELP = click.Option(
+    ["-h"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_short_help,
+    help="Show only the common options.",
+)
 
 
 class CommandWithCheck(GroupedCommand):
@@ -45,12 +100,12 @@ class CommandWithCheck(GroupedCommand):
 
 # The help of settings that doctor and verify take in another sense.
 DIAGNOSIS_HELPS = {
-    "python": "The Python to look at: conda's, an embedded one, or any other.",
-    "venv": "The environment to look at. Default: the nearest project's, else the active one.",
-    "pypi_mirror": "Where a package's releases are read.",
-    "offline": "Read no package's releases. A bound may then be unknown.",
+    "python": "The Python to examine. It may be conda's, or any other.",
+    "venv": "The environment to examine. Default: the nearest project's, else the active venv.",
+    "pypi_mirror": "Replaces PyPI's simple index.",
+    "offline": "Do not ask PyPI. The version that fixes an error may then be unknown.",
     "torch_mirror": "For the commands that it suggests.",
-    "gpu": "A GPU to hold torch against, instead of those found here. Repeats.",
+    "gpu": "Check torch against this GPU. It replaces those found here. Repeats.",
 }
 
 

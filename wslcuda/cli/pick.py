@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     cls=options.GroupedCommand,
     params=[options.build_path_argument(), *options.build_setting_options(list_settings("pick"))],
 )
-@click.option("--why", is_flag=True, help="Also show each newer build, and why it was passed over.")
+@click.option("--why", is_flag=True, help="Also say why each newer build was rejected.")
 @click.option("--group-vars", is_flag=True, help="With -i, print the groups as an inventory.")
 def command(why: bool, group_vars: bool, as_json: bool, **settings: "Unpack[PickFlags]") -> int:
-    """Say which torch fits this machine or a described one, and how to install it.
+    """Say which torch fits a machine, and how to install it.
 
     For several hosts, group them by the fewest stacks that serve them all.
 
@@ -105,5 +105,5 @@ def _format_passed_over(result: Pick) -> list[str]:
         output.wrap(f"  {variant:<6} {span:<{width}}  ", reason)
         for (variant, reason), span in spans.items()
     ]
-    title = "Passed over:" if rows else "Nothing as new was passed over."
+    title = "Rejected:" if rows else "No build as new was rejected."
     return [*_format_reasons(result), _format_title(title), *rows, ""]

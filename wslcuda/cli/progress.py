@@ -116,7 +116,7 @@ class Display:
             has_more = any(step.action == "add" for step in steps)
             return "Installing torch and packages" if has_more else registry.TITLES[event.step]
         if not installs and any(step.action == "build" for step in steps):
-            return "Building add-ons"
+            return "Building extensions"
         return "Installing packages" if installs else "Setting up the environment"
 
     def _show_report(self, kind: str, report: Report[HostReport]) -> None:

@@ -15,7 +15,7 @@ from wslcuda.nearest import Place
 def command(venv: str | None, words: tuple[str, ...]) -> int:
     """Run a command in the project's environment, with its toolkit.
 
-    If it dies of a fault of the environment, print the cause and the command that mends it.
+    If it fails because of the environment, print the cause and the command that fixes it.
 
     \b
     Examples:

@@ -34,7 +34,7 @@ _SETTINGS = [
     ],
 )
 def command(as_json: bool, **settings: "Unpack[Flags]") -> int:
-    """Show the GPUs, the driver, each toolkit and each torch, and their sizes.
+    """Show the GPUs, the driver, the toolkits and the environments.
 
     \b
     Examples:

@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 def command(
     yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: "Unpack[Flags]"
 ) -> int:
-    """Install the toolkit and a matching torch, and prove that they work.
+    """Install a project, or CUDA and torch, and check that it works.
 
-    With PATH, a project's folder, also install what its files and its code need, into PATH/.venv,
-    and prove that its imports work.
+    With PATH, install what the project's files and code need into PATH/.venv, and check its
+    imports. Without PATH, set up the machine: the toolkit, the headers and a matching torch.
 
     \b
     Examples:
@@ -66,7 +66,7 @@ def _show_one(host: HostReport, display: Display) -> None:
         display.print_lines(["", *views.format_checks(shown), ""] if shown else [""])
     output.print_host_error(host, host.log)
     if host.result != "ok" and host.changed and host.stack:
-        display.print_lines([output.adapt_commands("To take back what it changed: wslcuda undo")])
+        display.print_lines([output.adapt_commands("To revert its changes: wslcuda undo")])
     if host.findings:
         lines = finding_views.format_findings(host.findings, numbered=True)[:-1]
         display.print_lines(["", "Its log points to:", *lines])

@@ -26,7 +26,7 @@ def _define(helps: Mapping[str, str], *more: str) -> Callable[[Callable[..., int
 
 
 @_define(
-    {"user": "Take back your last run for this user. Default: your last run."},
+    {"user": "Revert your last run for this user. Default: your last run."},
     "cuda_mirror",
     "proxy",
     "ca_file",
@@ -34,7 +34,7 @@ def _define(helps: Mapping[str, str], *more: str) -> Callable[[Callable[..., int
 def undo(
     yes: bool, dry_run: bool, verbose: bool, as_json: bool, **settings: "Unpack[Flags]"
 ) -> int:
-    """Take back your last up. Each further undo takes back the one before.
+    """Revert your last up. Each further undo reverts the run before that.
 
     It shows its plan first, with whatever it cannot restore.
 
@@ -50,7 +50,7 @@ def undo(
     exceptions = ", but for what the warnings name" if report.hosts[0].warnings else ""
     idle = "Nothing to undo: the journal has no run of yours."
     return _finish(
-        report, display, dry_run, as_json, idle, f"Done: that run is taken back{exceptions}."
+        report, display, dry_run, as_json, idle, f"Done: that run is undone{exceptions}."
     )
 
 
@@ -111,7 +111,9 @@ def remove(
 
 @_define({"no_system": "Only what is in your home, without sudo."})
 @click.option("--last-too", is_flag=True, help="Also give up the undo of the last run.")
-@click.option("--keep-addons", is_flag=True, help="Spare the add-ons that were built or fetched.")
+@click.option(
+    "--keep-addons", is_flag=True, help="Keep the extensions that were built or downloaded."
+)
 def clean(
     last_too: bool,
     keep_addons: bool,
@@ -121,9 +123,9 @@ def clean(
     as_json: bool,
     **settings: "Unpack[Flags]",
 ) -> int:
-    """Give back the space of caches, downloaded debs and old backups.
+    """Delete caches, downloaded debs and old backups.
 
-    Its plan says which runs undo can then no longer take back.
+    Its plan says which runs can then no longer be undone.
 
     \b
     Examples:

@@ -31,21 +31,25 @@ _SETTINGS = [
         options.build_sudo_option(),
     ],
 )
-def command(as_json: bool, **settings: "Unpack[DoctorFlags]") -> int:
+@click.option("--save", metavar="FILE", help="Write a report, without names or secrets.")
+def command(save: str | None, as_json: bool, **settings: "Unpack[DoctorFlags]") -> int:
     """Run the checks on any environment. Changes nothing and needs no sudo.
 
     \b
     Examples:
-      wslcuda verify --extension
+      wslcuda verify --extension --save report.json
       wslcuda verify --python ~/miniconda3/envs/paper/bin/python --model gpt2
     """
     with Display(as_json, settings["sudo_password"]) as display:
-        report = wslcuda.verify(on_event=display, **settings)
+        report = wslcuda.verify(save=save, on_event=display, **settings)
     if len(report.hosts) > 1:
         display.print_lines(fleet_views.format_hosts(report, _format_host))
     else:
         display.print_lines(_format_host(report.hosts[0]))
         output.print_host_error(report.hosts[0])
+        if save and report.hosts[0].checks:
+            saved = f"Wrote {save}. Read it before you share it."
+            display.print_lines([*views.format_warnings(report.hosts[0].warnings), saved])
     if as_json:
         output.print_json(report.as_json())
     return report.exit_status

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BUILD_DEPS = sorted({name for names in values.BUILD_DEPS.values() for name in names})
 _LOGIN_NOT_STORED = (
-    "The CUDA mirror's login is not stored. For your own apt update to read that source, put it "
+    "The CUDA mirror's credentials are not stored. For your own apt update, put them "
     "in /etc/apt/auth.conf.d."
 )
 
@@ -224,7 +224,7 @@ def _find_installer(goal: DesiredState) -> "Installer | None":
         source = _build_installer_url(goal)
     sha256, url = request.local_installer_sha256 or sha256_in_url or None, urlsplit(source)
     if url.scheme == "http" and not sha256 and not networks.is_loopback(url.hostname or ""):
-        message = "a local installer brings its own key, so over plain HTTP it needs a checksum"
+        message = "a local installer has its own key, so over plain HTTP it needs a checksum"
         raise Problem("bad-setting", message, hint="Give it with --local-installer-sha256.")
     if url.scheme not in ("http", "https", "file"):
         source = goal.machine.resolve_in_home(source)

@@ -66,7 +66,7 @@ def plan(goal: DesiredState, before: Expected, link: Link, emit: Emit) -> Change
         "nvcc": variables["toolkit"] or (conda and "cuda-nvcc" in conda["after"]),
         "cuDNN": variables.get("cudnn"),
         "torch": variables["venv"] or variables["conda"],
-        "the further packages": variables.get("imports"),
+        "the other packages": variables.get("imports"),
         "the project's imports": project and project["needs"],
         "libtorch": variables["libtorch"],
         "a container": variables.get("containers"),

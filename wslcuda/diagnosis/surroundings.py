@@ -40,7 +40,7 @@ class Surroundings:
         elif set(map(distributions.parse_name, specs)) & set(MATCHED_SET):
             added = " ".join("--with " + word for word in words)
             lines = [
-                "# This prints pip's command for such a torch, with its companions, for this GPU:",
+                "# This prints pip's command for a matching set of torch packages, for this GPU:",
                 f"wslcuda pick {added} --format pip",
             ]
         else:

@@ -113,7 +113,7 @@ def _choose_gcc(solution: Solution) -> int:
             return major
     message = f"Python's image has no gcc that CUDA {solution.series}'s nvcc can use"
     command = solution.request.format_command(verb="up", format=None)
-    raise Problem("gcc-too-new", message, hint=f"Within an image, this brings one: {command}")
+    raise Problem("gcc-too-new", message, hint=f"Within an image, this installs it: {command}")
 
 
 def _locate_keyring(solution: Solution, machine: Machine) -> str:
@@ -131,7 +131,7 @@ def _split_packages(solution: Solution) -> tuple[list[str], list[list[str]]]:
     """Return the pins of the wheels, and each command that builds an add-on or takes a URL."""
     stack, solved = solution.stack, solution.resolution
     if solved is None:
-        message = "a Dockerfile needs the further packages resolved"
+        message = "a Dockerfile needs the other packages resolved"
         raise Problem("resolver-failed", message, solution.warnings[-1:])
     pinned, built = [], []
     for name, version in solved.pins.items():

@@ -34,7 +34,7 @@ UNREACHABLE = (
 )
 _IGNORED = {
     "become_user": "the system is changed as root, and wslcuda_user names the environment's owner",
-    "become_flags": "sudo is called with flags of wslcuda's own",
+    "become_flags": "wslcuda passes its own flags to sudo",
     "ssh_executable": "the ssh on PATH is used",
     "private_key": "name a file with ansible_private_key_file, or put the key in the agent",
 }

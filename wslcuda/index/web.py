@@ -97,6 +97,6 @@ def _explain_error(error: Exception, url: str, flag: str, proxy: str | None) -> 
         return Problem("proxy-failed", "a proxy did not get through to the index", evidence, hint)
     if status == 401:
         hint = f"Give it in {flag}, as https://USER:PASSWORD@HOST/..., or in ~/.netrc."
-        return Problem("mirror-unreachable", "the index asks for a login", evidence, hint)
+        return Problem("mirror-unreachable", "the index asks for credentials", evidence, hint)
     hint = f"Check the network, or name a mirror with {flag}."
     return Problem("mirror-unreachable", "the index does not answer", evidence, hint)

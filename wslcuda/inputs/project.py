@@ -208,7 +208,7 @@ def _add_found_files(
         best += _list_twins(tree, best[0])
     if len(best) > 1 and not (locks or request.lock):
         message = f"several files name this project's packages: {', '.join(best[:8])}"
-        hint = "Name one, such as: " + request.format_command(requirement=(best[0],))
+        hint = "Choose a file, such as: " + request.format_command(requirement=(best[0],))
         raise UsageError(message, hint)
     fallbacks = [] if request.lock else [*locks, *(path for path in usual if path != package)]
     chosen = best[0] if len(best) == 1 else next(iter(fallbacks), package)

@@ -81,7 +81,9 @@ class Parser:
         if not text.isprintable():
             raise UsageError(f"{source}: it holds a character that cannot be printed")
         if re.search(r"https?://[^/\s]*@", text):
-            raise UsageError(f"{source}: a URL has a login", "Put that in ~/.netrc on the host.")
+            raise UsageError(
+                f"{source}: a URL has credentials", "Put that in ~/.netrc on the host."
+            )
         if len(self.declared.lines) + len(self.declared.constraints) >= MAX_LINES:
             raise UsageError(f"{source}: there are over {MAX_LINES} requirements")
         if len(extra_packages.strip_hashes(text)) > _MAX_LINE_LENGTH:
@@ -112,7 +114,9 @@ class Parser:
         if "://" not in url:
             url = layout.to_url(self._make_absolute(url))
         if not re.fullmatch(r"(https?|file)://[^\s@]+", url):
-            raise UsageError(f"{source}: an index needs an http, https or file URL without a login")
+            raise UsageError(
+                f"{source}: an index needs an http, https or file URL without credentials"
+            )
         if kind == "default":  # The last one holds.
             declared.indexes[:] = [index for index in declared.indexes if index.kind != kind]
         if not any((index.url, index.kind) == (url, kind) for index in declared.indexes):
@@ -251,7 +255,7 @@ def _expand_variables(text: str, source: str) -> str:
             raise UsageError(f"{source}: the variable {match[1]} is not set")
         if not re.fullmatch(r"\d+(\.\d+)+[\w.+]*|cu\d+|cpu|[/~.][^\s@]*", value):
             message = f"{source}: the variable {match[1]} holds neither a version nor a path"
-            raise UsageError(message, "Put a login in ~/.netrc on the host.")
+            raise UsageError(message, "Put credentials in ~/.netrc on the host.")
         if re.search(r"(?<!file)://", text[: match.start()]) and value[0] in "/~.":
             raise UsageError(f"{source}: the path in {match[1]} would be sent to a server")
         return value

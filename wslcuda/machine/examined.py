@@ -29,7 +29,7 @@ class Interpreter(Struct, frozen=True, kw_only=True):
     conda: dict[str, str] = {}
     needs_torch: dict[str, str] = {}
     built_for: dict[str, _Version | None] = {}
-    """The CUDA series of each package."""
+    """The CUDA version of each package."""
     libraries: dict[str, str] = {}
     """The path of each shared library that a wheel has brought."""
     loaded: list[str] = []

@@ -24,7 +24,7 @@ def parse(output: SmiOutput | None) -> tuple[Driver | None, list[Gpu]]:
 def explain_missing_gpu(output: SmiOutput | None) -> str:
     if output is None:
         return (
-            "There is no nvidia-smi on PATH, nor in WSL's /usr/lib/wsl/lib. Root passes over one "
+            "There is no nvidia-smi on PATH, nor in WSL's /usr/lib/wsl/lib. Root ignores a copy "
             "that another user could replace."
         )
     first_line = output["query"].strip().partition("\n")[0] or "nothing"

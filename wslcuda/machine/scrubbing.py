@@ -1,7 +1,7 @@
 """Take the user names, host names and secrets out of what a snapshot holds."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from wslcuda.target.apt.apt_sources import Sources
 from wslcuda.target.facts.probe import Facts
@@ -24,9 +24,10 @@ _COMMON = re.compile(
 )
 
 
-def scrub_snapshot(facts: Facts, examination: object, names: Iterable[str]) -> dict[str, object]:
-    """Return a snapshot's two parts without private details. `names` are hosts' and users'."""
-
+def scrub_snapshot(
+    facts: Facts, parts: Mapping[str, object], names: Iterable[str]
+) -> dict[str, object]:
+    """Return a snapshot's parts without private details. `names` are hosts' and users'."""
     home = facts["owner"]["home"].rstrip("/")
     hosts: dict[str, str] = {}
     renamed = _alias_source_files(facts["sources"])
@@ -83,10 +84,7 @@ def scrub_snapshot(facts: Facts, examination: object, names: Iterable[str]) -> d
         },
         "system": facts["system"] | {"kernel": named.sub("user", facts["system"]["kernel"])},
     }
-    return {
-        "evidence": _map_strings(facts, scrub),
-        "examination": _map_strings(examination, scrub),
-    }
+    return {key: _map_strings(part, scrub) for key, part in {"evidence": facts, **parts}.items()}
 
 
 def _alias_source_files(sources: Sources) -> dict[str, str]:

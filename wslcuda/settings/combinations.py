@@ -115,7 +115,9 @@ def _reconcile_routes(request: Request) -> Request:
                 raise UsageError(f"{format_flag(name)} cannot go with {format_flag(other)}")
     request = _reconcile_rootless(request)
     if request.extra_toolkits and (request.no_system or request.conda or request.rootless):
-        raise UsageError("a further --cuda is a toolkit for the system, so it needs apt and sudo")
+        raise UsageError(
+            "an additional --cuda is a toolkit for the system, so it needs apt and sudo"
+        )
     if request.libtorch and request.torch == "none":
         request = replace(request, torch=None, venv=None)
     if request.path and request.verb == "up" and not (request.venv or request.conda):
@@ -178,7 +180,9 @@ def _reconcile_local_installer(request: Request) -> Request:
 
 def _require_sound_hosts(request: Request) -> None:
     if request.limit and not request.inventory:
-        raise UsageError("--limit: it chooses among the hosts of an inventory", "Name one with -i.")
+        raise UsageError(
+            "--limit: it chooses among the hosts of an inventory", "Name an inventory with -i."
+        )
     if (request.host or request.inventory) and (request.os or request.distro or request.arch):
         raise UsageError("--os, --distro and --arch describe a machine, so they take no -H or -i")
     others = request.host or request.inventory or request.os or request.distro or request.arch

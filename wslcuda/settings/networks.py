@@ -73,7 +73,7 @@ def _read_ca_file(path: str | None) -> list[str]:
         ssl.DER_cert_to_PEM_cert(raw)
     ]
     if not all(map(_is_certificate, certificates)):
-        raise UsageError(f"--ca-file: {path} holds no certificate, or a damaged one")
+        raise UsageError(f"--ca-file: {path} holds no certificate, or a damaged certificate")
     return certificates
 
 

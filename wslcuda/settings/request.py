@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-STACK, PROOF, MIRRORS, MACHINE = "Stack", "Proof", "Mirrors", "A described machine"
+STACK, PROOF, MIRRORS, MACHINE = "Stack", "Checks", "Mirrors", "A described machine"
 TOOLKIT, PACKAGES = "More of the toolkit", "Other packages and places"
 HOSTS, OUTPUT = "Hosts", "Output"
 Verb = Literal["up", "pick", "doctor"]
@@ -100,8 +100,8 @@ class Request:
         None,
         locations.parse_path,
         STACK,
-        "A project's folder. Its files name the packages, and PATH/.venv gets them. Default: the "
-        "nearest folder that has an environment of wslcuda's.",
+        "A project's folder, such as a git clone. Its dependencies go into PATH/.venv. Default: "
+        "the nearest folder that wslcuda has set up.",
         "PATH",
         flag_only=True,
         verbs=EVERY,
@@ -110,8 +110,8 @@ class Request:
         None,
         values.parse_cuda_list,
         STACK,
-        "The CUDA series, or 12 for the newest 12.x that fits. Default: the last one asked for, "
-        "else the best for this machine. Repeats; the first is torch's.",
+        "The CUDA version, such as 11.7 or 12. Default: the version that you last asked for, "
+        "else the best for this machine. Repeats; the first is for torch.",
         "X.Y",
         repeats=True,
         in_project=True,
@@ -121,8 +121,8 @@ class Request:
         None,
         values.parse_torch,
         STACK,
-        "A torch version, such as 2 or 1.13.1; latest for the newest that fits; none for the "
-        "toolkit alone; any to drop an earlier choice.",
+        "The torch version, such as 2 or 1.13.1. Also: latest; none, for the toolkit alone; any, "
+        "to drop an earlier choice.",
         "VERSION",
         in_project=True,
         verbs=UP + PICK,
@@ -149,7 +149,7 @@ class Request:
         None,
         locations.parse_path,
         STACK,
-        "The environment. Default: your last one, unless another project has it; at first "
+        "The virtual environment. Default: PATH/.venv, else your last environment, else "
         "~/.venvs/cuda-X.Y.",
         "PATH",
         in_project=True,
@@ -188,7 +188,7 @@ class Request:
         None,
         values.parse_switch,
         STACK,
-        "Everything, the toolkit too, in the owner's home. Needs no sudo. Default: as last time.",
+        "Put the toolkit into your home, without sudo. Default: as last time.",
         in_project=True,
         is_negatable=True,
     )
@@ -203,7 +203,7 @@ class Request:
     )
     fresh: bool = _declare_switch(
         STACK,
-        "Install a new torch, even where the system's or the active Python has one that fits.",
+        "Install a new torch, even where the system's or the active Python has a torch that fits.",
     )
     install_driver: str | None = _declare(
         None,
@@ -275,7 +275,7 @@ class Request:
         (),
         values.parse_packages,
         PACKAGES,
-        "Which of torch, torchvision and torchaudio. Default: all.",
+        "Which of torch, torchvision and torchaudio. Default: all; with PATH, those that it uses.",
         "NAME,...",
         repeats=True,
         in_project=True,
@@ -285,7 +285,8 @@ class Request:
         (),
         values.parse_texts,
         PACKAGES,
-        "A further package, such as Pillow==9.1.1. Repeats. A project keeps it, until --with none.",
+        "Also install this package, such as flash-attn. Repeats. A project keeps the package "
+        "until --with none.",
         "SPEC",
         repeats=True,
         in_project=True,
@@ -295,8 +296,7 @@ class Request:
         (),
         locations.parse_local_paths,
         PACKAGES,
-        "A requirements file, pyproject.toml or environment.yml; its pins choose the stack. "
-        "Repeats.",
+        "Install from this dependency file. Its pins choose torch and CUDA. Repeats.",
         "FILE",
         short="-r",
         repeats=True,
@@ -336,7 +336,7 @@ class Request:
     )
     relax: bool = _declare_switch(
         PACKAGES,
-        "Move the fewest pins that keep the project from this GPU. Its files stay as they are.",
+        "Change the pins that cannot run on this GPU. The project's files are not edited.",
         in_project=True,
         verbs=UP + PICK,
     )
@@ -348,7 +348,7 @@ class Request:
         None,
         values.OneOf("auto", "never", "always"),
         PACKAGES,
-        "When add-ons such as flash-attn are compiled. Default: auto, if no prebuilt wheel fits.",
+        "When extensions such as flash-attn are compiled. Default: auto, if no wheel fits.",
         verbs=UP + PICK,
     )
     wheel: tuple[str, ...] = _declare(
@@ -403,13 +403,13 @@ class Request:
         verbs=DOCTOR,
     )
     extension: bool = _declare_switch(
-        PROOF, "Also build, import and run a small CUDA extension.", flag_only=True, verbs=DOCTOR
+        PROOF, "Also build and run a small CUDA extension.", flag_only=True, verbs=DOCTOR
     )
     model: str | None = _declare(
         None,
         values.parse_text,
         PROOF,
-        "Also run this transformers model on the GPU against the CPU.",
+        "Also run this transformers model. Its output on the GPU must match the CPU's.",
         "NAME",
         flag_only=True,
         verbs=DOCTOR,
@@ -419,7 +419,7 @@ class Request:
         None,
         locations.parse_cuda_mirror,
         MIRRORS,
-        "Stands for NVIDIA's .../compute/cuda/repos.",
+        "Replaces NVIDIA's .../compute/cuda/repos.",
         "URL",
     )
     cuda_key: str | None = _declare(
@@ -433,7 +433,7 @@ class Request:
         None,
         locations.parse_torch_mirror,
         MIRRORS,
-        "Stands for PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
+        "Replaces PyTorch's .../whl; pypi where PyPI's own wheel is the wanted build.",
         "URL|pypi",
         verbs=EVERY,
     )
@@ -441,7 +441,7 @@ class Request:
         None,
         locations.parse_mirror,
         MIRRORS,
-        "Stands for PyPI's simple index.",
+        "Replaces PyPI's simple index.",
         "URL",
         verbs=EVERY,
     )
@@ -449,28 +449,29 @@ class Request:
         None,
         locations.parse_mirror,
         MIRRORS,
-        "Stands for uv's JSON list of Python downloads.",
+        "Replaces uv's JSON list of Python downloads.",
         "URL",
     )
     conda_mirror: str | None = _declare(
         None,
         locations.parse_mirror,
         MIRRORS,
-        "Stands for conda-forge, where a toolkit, gcc or Python's headers come from there.",
+        "Replaces conda-forge, where a toolkit, gcc or Python's headers come from there.",
         "URL",
     )
     container_mirror: str | None = _declare(
         None,
         locations.parse_apt_url,
         MIRRORS,
-        "Stands for NVIDIA's .../libnvidia-container. --cuda-key names its key too.",
+        "Replaces NVIDIA's .../libnvidia-container. --cuda-key names its key too.",
         "URL",
     )
     addon_mirror: tuple[str, ...] = _declare(
         (),
         locations.parse_addon_mirrors,
         MIRRORS,
-        "Stands for a host of prebuilt add-ons. extra=URL adds an index; none asks none. Repeats.",
+        "Replaces a host of prebuilt extensions. extra=URL adds an index; none turns all off. "
+        "Repeats.",
         "HOST=URL|none",
         repeats=True,
         verbs=UP + PICK,
@@ -509,7 +510,7 @@ class Request:
         verbs=UP + PICK,
     )
     offline: bool = _declare_switch(
-        MIRRORS, "Choose torch from the catalog alone, without asking the index.", verbs=EVERY
+        MIRRORS, "Choose torch without asking PyTorch's index. Downloads still happen.", verbs=EVERY
     )
     refresh: bool = _declare_switch(
         MIRRORS,
@@ -543,7 +544,7 @@ class Request:
     accept_new_host_keys: bool = _declare_for_hosts(
         False,
         values.parse_switch,
-        "Trust and store the SSH key of an unknown host; never a changed one.",
+        "Trust and store the SSH key of an unknown host; never a changed key.",
     )
     timeout: int = _declare_for_hosts(
         15, values.parse_count, "How long a host may take to answer. Default: 15.", "SECONDS"
@@ -570,7 +571,7 @@ class Request:
         (),
         values.parse_gpu_names,
         MACHINE,
-        "A GPU to build for, instead of those found here. Repeats.",
+        "Build for this GPU, such as rtx4090. It replaces those found here. Repeats.",
         "NAME|sm_86",
         repeats=True,
         verbs=EVERY,
@@ -615,7 +616,7 @@ class Request:
         None,
         values.OneOf(*values.FORMATS),
         OUTPUT,
-        "Print only what to paste: " + ", ".join(values.FORMATS) + ".",
+        "Print only the text to paste. One of: " + ", ".join(values.FORMATS) + ".",
         "NAME",
         flag_only=True,
         verbs=PICK,

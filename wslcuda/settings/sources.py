@@ -131,7 +131,9 @@ def _format_variable(name: str) -> str:
 def from_inventory(variables: Mapping[str, object]) -> Request:
     request = _merge([_read_inventory_layer(variables, "")], (), "up")
     if request.logins or request.proxy or request.ca_file:
-        message = "a login in a URL, wslcuda_proxy and wslcuda_ca_file work only with wslcuda up -i"
+        message = (
+            "credentials in a URL, wslcuda_proxy and wslcuda_ca_file work only with wslcuda up -i"
+        )
         raise UsageError(message, "For the playbook, set them up on the host.")
     return request
 

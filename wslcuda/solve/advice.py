@@ -86,7 +86,7 @@ def warn_of_limits(solution: Solution, machine: Machine) -> Iterator[str]:
     for gpu in fit.list_distinct_gpus(machine):
         if limit := known_limits.find(built_for, gpu.capability):
             command = adviser.suggest_series(limit.mended_in, solution)
-            remedy = f"To avoid that, use: {command}" if command else f"{limit.mended_in} mends it."
+            remedy = f"To avoid that, use: {command}" if command else f"{limit.mended_in} fixes it."
             yield (
                 f"On {gpu.name}, {limit.what_fails} are reported to fail with CUDA {built_for} "
                 f"({limit.error}). {remedy}"

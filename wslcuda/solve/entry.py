@@ -138,4 +138,4 @@ def _solve_jointly(
         if is_needed or not (has_no_uv or (problem.details.get("lacks_pypi") and may_guess)):
             raise
         why = "; ".join([problem.message, *problem.evidence[:2]]).rstrip(".")
-        return None, constraints.add_warning(f"The further packages were not resolved: {why}.")
+        return None, constraints.add_warning(f"The other packages were not resolved: {why}.")

@@ -16,7 +16,7 @@ from wslcuda.target import Problem
 from wslcuda.target.base.problem import Code
 from wslcuda.target.base.system import parse_version
 
-_LAYOUTS = "--torch-mirror stands for .../whl, or names an index or a flat page that lists torch."
+_LAYOUTS = "--torch-mirror replaces .../whl, or names an index or a flat page that lists torch."
 
 
 class Filter(NamedTuple):
@@ -166,11 +166,11 @@ def _build_constraints_error(builds: list[Build], query: TorchQuery) -> Problem:
 
 def _check_packages(build: Build, query: TorchQuery) -> str | None:
     is_allowed = query.constraints.allows(build.torch, build.variant)
-    return None if is_allowed else "the further packages need another"
+    return None if is_allowed else "the other packages need another"
 
 
 def _build_packages_error(builds: list[Build], query: TorchQuery) -> Problem:
-    message = f"no {query.subject} that fits goes with the further packages"
+    message = f"no {query.subject} that fits goes with the other packages"
     return Problem("requirements-not-met", message)
 
 

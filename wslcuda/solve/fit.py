@@ -58,7 +58,7 @@ def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Mac
         hint = "To install for a card elsewhere, name it, as in: "
         hint += constraints.format_command(request, gpu=("A100",))
     else:
-        hint = "Name one with --gpu, or for a CPU build try: "
+        hint = "Name a GPU with --gpu, or for a CPU build try: "
         hint += constraints.format_command(request, cpu=True)
     output = machine.facts["nvidia_smi"]
     evidence = [nvidia_smi.explain_missing_gpu(output)]

@@ -36,7 +36,9 @@ def list_options(request: Request, constraints: Constraints, machine: Machine) -
             build = Build(torch.strip_variant(known.torch), known.cuda)
             options[build] = _find_objection(build, request, constraints, machine)
     if all(options.values()):
-        raise Problem("no-solution", "no release of torch for CUDA in the catalog serves this host")
+        raise Problem(
+            "no-solution", "no release of torch for CUDA in the catalog runs on this host"
+        )
     return options
 
 

@@ -29,7 +29,7 @@ def list_reasons(solution: Solution) -> list[str]:
     else:
         kind = "newest nightly" if torch.is_nightly(build.torch) else "newest release"
     if query.constraints.allowed_builds:
-        scope += " and goes with the further packages"
+        scope += " and goes with the other packages"
     headline = f"torch {build.name} is the {kind} that fits{scope}."
     return [headline, *_explain_gpus(build, query), *_explain_system(choice, query)]
 
@@ -77,7 +77,7 @@ def _explain_system(choice: TorchChoice, query: TorchQuery) -> Iterator[str]:
     build, machine = choice.build, query.machine
     if query.request.format != "libtorch":
         if query.python and query.constraints.declared.lines and not query.request.python:
-            why = "suits the further packages"
+            why = "suits the other packages"
         elif query.python:
             why = "was asked for"
         elif choice.python == machine.default_python:

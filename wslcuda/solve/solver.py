@@ -90,7 +90,7 @@ class Solution:
 
     @property
     def series(self) -> str:
-        """The CUDA series of a stack that has one."""
+        """The CUDA version of a stack that has one."""
         assert self.stack.cuda is not None
         return self.stack.cuda
 

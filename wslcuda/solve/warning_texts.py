@@ -21,8 +21,8 @@ from wslcuda.target.nvidia import toolkit_state
 _STALE_DAYS = 60
 _UNCONFIRMED = {
     "existence": "That the index has torch {} is unconfirmed.",
-    "files": "The Pythons and companions of torch {} are unconfirmed: they are taken from PyPI's.",
-    "companions": "That the companions match torch {} is unconfirmed: no metadata could be read.",
+    "files": "The files of torch {} are unconfirmed: they are assumed to match PyPI's.",
+    "companions": "That torchvision and torchaudio match torch {} is unconfirmed.",
     "kernels": "The list of GPUs that torch {} has kernels for is unconfirmed.",
 }
 
@@ -122,7 +122,7 @@ def _warn_of_machine(solution: Solution, machine: Machine) -> Iterator[str]:
             f"CUDA_VISIBLE_DEVICES={','.join(map(str, served))}."
         )
     if not machine.gpus and (request.verb == "pick" or not request.cuda):
-        yield "No GPU is known, so the kernels were not checked. Name one with --gpu."
+        yield "No GPU is known, so the kernels were not checked. Name a GPU with --gpu."
     if cluster.is_driver_guessed(request, machine) and not solution.inputs.cuda:
         minimum = fit.get_minimum_driver(series, machine)
         yield (

@@ -66,7 +66,7 @@ class Apt:
                 "apt-sources-broken",
                 "apt cannot read its sources",
                 shell.find_error_lines(result.err),
-                "Mend the source that apt names. The default purge removes NVIDIA's broken ones.",
+                "Fix the source that apt names. The default purge removes NVIDIA's broken ones.",
             )
 
     def pin_versions(self, versions: Mapping[str, str], may_downgrade: bool = False) -> "Apt":

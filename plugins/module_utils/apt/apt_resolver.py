@@ -62,7 +62,7 @@ class Resolver:
         objections = (
             ("the purge removes", returning or sorted(self._avoid & set(outcome.installs))),
             (
-                "it would bring the Linux driver",
+                "it would install the Linux driver",
                 list(filter(package_names.is_driver, outcome.installs)),
             ),
             ("it would remove", sorted(set(outcome.removals) - self._avoid)),

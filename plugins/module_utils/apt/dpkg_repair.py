@@ -57,7 +57,7 @@ def _finish(state: dpkg.DpkgState) -> str:
     if left["interrupted"]:
         without_archive = dpkg.list_half_unpacked() if "can't find an archive" in log else []
         message = "dpkg cannot finish " + (", ".join(left["unfinished"]) or "its earlier work")
-        hint = "Mend or remove that, until sudo dpkg --configure -a succeeds."
+        hint = "Fix or remove that package, until sudo dpkg --configure -a succeeds."
         if without_archive:
             hint = "Install it from its file, or run: sudo dpkg --remove --force-remove-reinstreq "
             hint += " ".join(without_archive)

@@ -56,7 +56,7 @@ def parse_version(version: str) -> Tuple[int, ...]:
 
 def require_series(text: str) -> str:
     if not re.fullmatch(r"[1-9][0-9]?\.[0-9]", text):
-        raise Problem("bad-setting", f"{text!r} is not a CUDA series such as '11.7'")
+        raise Problem("bad-setting", f"{text!r} is not a CUDA version such as '11.7'")
     return text
 
 

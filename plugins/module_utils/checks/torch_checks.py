@@ -152,7 +152,7 @@ def check_cudnn(torch: Any) -> str:
     """Make a convolution descriptor. That loads cuDNN's other libraries, and needs no GPU."""
     path = _find_cudnn(os.path.dirname(torch.__file__))
     if path is None:
-        raise NotRun("this torch brings no library of cuDNN's")
+        raise NotRun("this torch has no cuDNN library")
     try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:

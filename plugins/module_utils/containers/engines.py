@@ -71,7 +71,7 @@ def _parse(content: Optional[bytes]) -> Dict[str, object]:
 def _build_problem(why: str) -> Problem:
     message = f"{DAEMON_JSON} cannot be merged: {why}"
     return Problem(
-        "bad-docker-config", message, hint="Mend it; Docker cannot start with it either."
+        "bad-docker-config", message, hint="Fix that file; Docker cannot start with it either."
     )
 
 

@@ -208,7 +208,7 @@ def _require_plain(wanted: Options) -> None:
         if name not in venv_state.MATCHED_SET or not re.fullmatch(r"\d[\w.+]*", str(version)):
             raise Problem(
                 "bad-setting",
-                f"{name}: {version!r} is not an exact version of torch or a companion",
+                f"{name}: {version!r} is not an exact version of torch, torchvision or torchaudio",
             )
     for name, wheel in wanted.get("wheels", {}).items():
         line = " ".join([f"{name}=={wheel.get('version')}", *map(str, wheel.get("sha256", []))])

@@ -302,7 +302,7 @@ def _require_planned_set(wanted: Target) -> None:
     differing = venv_state.find_drift(venv_state.observe(wanted["path"]), wanted).packages
     unplanned = [name for name, (_, planned) in differing.items() if planned is None]
     if unplanned:  # A folder or URL is read only after the plan.
-        message = f"the further packages need {', '.join(unplanned)}, which the plan left out"
+        message = f"the other packages need {', '.join(unplanned)}, which the plan left out"
         hint = f"Add --packages {','.join([*wanted['packages'], *unplanned])}"
         raise Problem("wrong-build-installed", message, hint=hint)
     if differing:

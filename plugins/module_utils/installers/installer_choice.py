@@ -29,7 +29,7 @@ def resolve_python(python: str, is_pip: bool) -> str:
     """Return the Python's path, or its version if uv has to download it."""
     path: Optional[str] = python if "/" in python else pythons.find_system_python(python)
     if path is None and is_pip:
-        hint = "Install it, or name one that is here with --python."
+        hint = "Install it, or name an installed Python with --python."
         raise Problem(
             "no-such-python", f"there is no Python {python}, and pip fetches none", hint=hint
         )

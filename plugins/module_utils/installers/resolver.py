@@ -245,7 +245,7 @@ class _Compiler(Uv):
             )
             problem.details["lacks_pypi"] = not who
             raise failure_hints.explain(problem)
-        raise Problem("resolver-failed", "uv cannot resolve the further packages", evidence)
+        raise Problem("resolver-failed", "uv cannot resolve the other packages", evidence)
 
     def _find_credentials(self) -> str:
         """Return uv's store of logins. After a 403 it looks there, and would create that."""

@@ -148,7 +148,7 @@ def _find_offer(facts: SystemFacts, wanted: Wanted) -> Iterator[Tuple[Sandbox, O
                 )
                 return
             reasons.append(f"{source['url']} has none.")
-    hint = "torch's wheels bring their own cuDNN, so they need no --cudnn."
+    hint = "torch's wheels include their own cuDNN, so they need no --cudnn."
     raise Problem("no-such-cudnn", f"apt finds no cuDNN for CUDA {wanted['cuda']}", reasons, hint)
 
 

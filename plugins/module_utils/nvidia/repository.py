@@ -310,7 +310,9 @@ def require_mirror(url: str) -> str:
     """Return `url` without its last slash, if it can stand in an apt source as one word."""
     # The URL is not repeated: it may hold a secret.
     if "@" in url or "?" in url:
-        message = "a mirror's URL takes no query, and a login only percent-encoded and from the CLI"
+        message = (
+            "a mirror's URL takes no query, and credentials only percent-encoded and from the CLI"
+        )
         raise Problem("bad-setting", message)
     if not re.fullmatch(r"(https?://[\w\[]|file:/)[\w.~:/%+=,\[\]-]*", url, re.ASCII):
         message = "a mirror must be a plain http, https or file URL, with spaces percent-encoded"

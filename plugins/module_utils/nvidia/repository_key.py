@@ -90,7 +90,7 @@ def fetch_from(urls: List[str], fingerprint: str, flag: str) -> bytes:
         raise Problem(
             "mirror-unreachable",
             f"there is no signing key at {urls[0].rpartition('/')[0]}/",
-            hint=f"Check {flag}: it stands for .../{_MIRRORED[flag]}.",
+            hint=f"Check {flag}: it replaces .../{_MIRRORED[flag]}.",
         )
     raise Problem(
         "wrong-key",

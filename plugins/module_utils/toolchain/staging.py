@@ -49,7 +49,7 @@ def require_usable(path: str) -> None:
         reason = f"{existing} is mounted noexec"
     else:
         return
-    raise Problem("bad-environment", f"{path} cannot serve: {reason}")
+    raise Problem("bad-environment", f"{path} cannot be used: {reason}")
 
 
 def require_usable_by(path: str, user: str) -> None:

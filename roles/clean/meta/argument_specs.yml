@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Give back the space of NVIDIA's downloaded debs and of old backups
+    short_description: Delete NVIDIA's downloaded debs and old backups
     description:
       - A run whose backups are gone can no longer be undone.
     options:

@@ -2,7 +2,7 @@
 # Generated from meta/argument_specs.yml by ./run docs.
 galaxy_info:
   author: wslcuda maintainers
-  description: Give back the space of NVIDIA's downloaded debs and of old backups
+  description: Delete NVIDIA's downloaded debs and old backups
   license: Apache-2.0
   min_ansible_version: 2.17.0
   platforms:

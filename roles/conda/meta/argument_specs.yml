@@ -32,7 +32,7 @@ argument_specs:
         type: dict
         default: {}
       conda_pypi_mirror:
-        description: Stands for PyPI's simple index.
+        description: Replaces PyPI's simple index.
         type: str
       conda_user:
         description: Who owns it. By default the user that Ansible logs in as.

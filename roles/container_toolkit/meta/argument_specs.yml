@@ -6,7 +6,7 @@ argument_specs:
       - Docker is restarted only if that ends no container but those that may stop.
     options:
       container_toolkit_mirror:
-        description: Stands for NVIDIA's .../libnvidia-container.
+        description: Replaces NVIDIA's .../libnvidia-container.
         type: str
       container_toolkit_key:
         description: The full fingerprint to expect, for a mirror that signs with its own key.

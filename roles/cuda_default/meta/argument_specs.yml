@@ -6,6 +6,6 @@ argument_specs:
       - It points /usr/local/cuda at that toolkit. Each environment keeps its own.
     options:
       cuda_default_version:
-        description: The CUDA series.
+        description: The CUDA version.
         type: str
         required: true

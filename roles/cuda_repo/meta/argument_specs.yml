@@ -9,11 +9,11 @@ argument_specs:
         distro's driver with NVIDIA's.
     options:
       cuda_repo_version:
-        description: The CUDA series that the repository must have. Empty for the distro's own.
+        description: The CUDA version that the repository must have. Empty for the distro's own.
         type: str
         required: true
       cuda_repo_mirror:
-        description: Stands for NVIDIA's .../compute/cuda/repos.
+        description: Replaces NVIDIA's .../compute/cuda/repos.
         type: str
       cuda_repo_key:
         description: The full fingerprint to expect, for a mirror that signs with its own key.

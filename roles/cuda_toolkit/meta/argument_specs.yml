@@ -1,14 +1,14 @@
 ---
 argument_specs:
   main:
-    short_description: Install or mend a CUDA toolkit, without a driver and with a gcc that its nvcc accepts
+    short_description: Install or repair a CUDA toolkit, without a driver and with a gcc that its nvcc accepts
     description:
       - It installs cuda-X-Y if apt can do so without a driver and without removing anything, and
         else every part that apt can. Run `cuda_repo` first.
       - Leaves `cuda_toolkit_result.left_out`.
     options:
       cuda_toolkit_version:
-        description: The CUDA series.
+        description: The CUDA version.
         type: str
         required: true
       cuda_toolkit_avoid:

@@ -7,14 +7,14 @@ argument_specs:
         headers.
     options:
       cudnn_cuda:
-        description: The CUDA series.
+        description: The CUDA version.
         type: str
         required: true
       cudnn_major:
         description: 7, 8 or 9. By default the best for that series.
         type: int
       cudnn_mirror:
-        description: Stands for NVIDIA's .../compute/cuda/repos.
+        description: Replaces NVIDIA's .../compute/cuda/repos.
         type: str
       cudnn_key:
         description: The full fingerprint to expect, for a mirror that signs with its own key.

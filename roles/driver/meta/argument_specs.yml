@@ -28,7 +28,7 @@ argument_specs:
         type: bool
         default: false
       driver_mirror:
-        description: Stands for NVIDIA's .../compute/cuda/repos.
+        description: Replaces NVIDIA's .../compute/cuda/repos.
         type: str
       driver_key:
         description: The fingerprint to expect, for a mirror that signs with its own key.

@@ -7,7 +7,7 @@ argument_specs:
         environments share. Run `host_compiler` afterwards.
     options:
       home_toolkit_version:
-        description: The CUDA series.
+        description: The CUDA version.
         type: str
         required: true
       home_toolkit_source:
@@ -33,11 +33,11 @@ argument_specs:
         description: The URL of conda-forge, or of its mirror. Needed for whatever comes from there.
         type: str
       home_toolkit_cuda_mirror:
-        description: Stands for NVIDIA's .../compute/cuda/repos. The archives lie beside it, in
+        description: Replaces NVIDIA's .../compute/cuda/repos. The archives lie beside it, in
           redist.
         type: str
       home_toolkit_pypi_mirror:
-        description: Stands for PyPI's simple index.
+        description: Replaces PyPI's simple index.
         type: str
       home_toolkit_uv:
         description: A uv to use. Without a recent one on the host, a pinned one is fetched.

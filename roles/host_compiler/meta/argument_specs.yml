@@ -8,7 +8,7 @@ argument_specs:
         headers stay as they are.
     options:
       host_compiler_versions:
-        description: The CUDA series of each toolkit.
+        description: The CUDA version of each toolkit.
         type: list
         elements: str
         required: true

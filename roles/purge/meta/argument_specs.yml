@@ -19,13 +19,13 @@ argument_specs:
           - none
         default: conflicts
       purge_keep:
-        description: 'The wanted CUDA series. Give them when cuda_repo follows: the source that it writes
+        description: 'The wanted CUDA versions. Give them when cuda_repo follows: the source that it writes
           is then spared, and every double of it goes.'
         type: list
         elements: str
         default: []
       purge_mirror:
-        description: Stands for NVIDIA's .../compute/cuda/repos.
+        description: Replaces NVIDIA's .../compute/cuda/repos.
         type: str
       purge_retired_keys:
         description: Fingerprints to take out of apt's global trust, besides NVIDIA's retired 7fa2af80.

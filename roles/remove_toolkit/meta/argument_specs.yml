@@ -6,7 +6,7 @@ argument_specs:
       - Files in its folder that no package owns stay.
     options:
       remove_toolkit_version:
-        description: The CUDA series, as a quoted X.Y.
+        description: The CUDA version, as a quoted X.Y.
         type: str
         required: true
       remove_toolkit_approved:

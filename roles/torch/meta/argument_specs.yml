@@ -48,10 +48,10 @@ argument_specs:
         description: Who owns the environment. By default the user that Ansible logs in as.
         type: str
       torch_pypi_mirror:
-        description: Stands for PyPI's simple index.
+        description: Replaces PyPI's simple index.
         type: str
       torch_python_mirror:
-        description: Stands for uv's JSON list of Python downloads.
+        description: Replaces uv's JSON list of Python downloads.
         type: str
       torch_uv:
         description: A uv to use. Without a recent one on the host, a pinned one is fetched.

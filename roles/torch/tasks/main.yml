@@ -37,7 +37,7 @@
   become_user: "{{ __torch_login.owner.name }}"
 
 # In place of pip install torch torchvision torchaudio --index-url .../cuXYZ.
-- name: Install torch, its companions and the further packages, all or nothing
+- name: Install torch and the other packages, all or nothing
   tags: [torch, environment]
   wslcuda.gpu.environment:
     step: install

@@ -1,9 +1,9 @@
 ---
 argument_specs:
   main:
-    short_description: Take back one run of wslcuda up, from its journal
+    short_description: Revert one run of wslcuda up, from its journal
     description:
-      - Only the CLI and the library keep a journal, so a run of the playbook cannot be taken back.
+      - The CLI, the library and site.yml keep a journal. A role that runs alone does not.
     options:
       undo_run:
         description: The run's name, that of its folder in the journal.

@@ -2,7 +2,7 @@
 # Generated from meta/argument_specs.yml by ./run docs.
 galaxy_info:
   author: wslcuda maintainers
-  description: Take back one run of wslcuda up, from its journal
+  description: Revert one run of wslcuda up, from its journal
   license: Apache-2.0
   min_ansible_version: 2.17.0
   platforms:

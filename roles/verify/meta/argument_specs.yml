@@ -7,7 +7,7 @@ argument_specs:
       - Leaves `verify_result.checks`.
     options:
       verify_cuda:
-        description: The CUDA series. Needed unless the GPU is Apple's.
+        description: The CUDA version. Needed unless the GPU is Apple's.
         type: str
       verify_toolkit:
         description: Whether there is a toolkit to check.

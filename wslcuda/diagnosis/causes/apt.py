@@ -169,8 +169,8 @@ def dpkg_interrupted(case: Case) -> Detection | None:
 
 @Cause(
     "cuda-metapackage-pulls-driver",
-    "The package cuda or cuda-X-Y brings a driver of its own",
-    tell="apt's plan for it names cuda-drivers. cuda-toolkit-X-Y brings none.",
+    "The package cuda or cuda-X-Y installs its own driver",
+    tell="apt's plan for it names cuda-drivers. cuda-toolkit-X-Y installs no driver.",
     remedy="# This installs the toolkit, and leaves the driver alone:\nwslcuda up --cuda X.Y",
     severity="warning",
     patterns=[

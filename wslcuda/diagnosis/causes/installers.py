@@ -36,7 +36,7 @@ def _list_unmet(log: Log) -> list[str]:
 
 requirement_unmet = Cause(
     "requirement-unmet",
-    "A package is not of the version that another one requires",
+    "A package is not of the version that another package requires",
     tell="python -m pip check names the two.",
     remedy="python -m pip check",
     patterns=[LogPattern(_UNMET, 0.9)],
@@ -202,7 +202,7 @@ def _advise_on_system_package(log: Log) -> str | None:
 system_package_missing = Cause(
     "system-package-missing",
     "A library, a header or a program of the system's is missing",
-    tell="no Python package brings it.",
+    tell="no Python package provides it.",
     remedy="# The fix names apt's package.",
     patterns=[LogPattern(system_packages.PATTERN, 1.05)],
     judge=_judge_system_package,
@@ -255,7 +255,7 @@ harmless_warning = Cause(
     "harmless-warning",
     "This is a well-known warning, and harmless",
     tell="the program goes on after it.",
-    remedy="# Nothing needs mending.",
+    remedy="# Nothing needs fixing.",
     severity="info",
     patterns=[
         r"model was trained with \S+ \S+ yours is|lightning automatically upgraded your loaded"

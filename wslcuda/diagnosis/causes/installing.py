@@ -162,7 +162,7 @@ corporate_tls_proxy = Cause(
 
 slow_wheel_index = Cause(
     "slow-wheel-index",
-    "PyTorch's own server is slow from here, and a PyPI mirror does not stand for it",
+    "PyTorch's own server is slow from here, and a PyPI mirror does not replace it",
     tell="other packages come quickly, and only the files from PyTorch's index crawl or time out.",
     remedy=(
         "# Name a mirror of that index, or pypi where PyPI's own wheel is the wanted build:\n"

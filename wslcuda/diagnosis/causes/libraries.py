@@ -53,7 +53,7 @@ def stub_libcuda(case: Case) -> Detection | None:
 
 @Cause(
     "ld-library-path-shadows-bundled-libs",
-    "LD_LIBRARY_PATH replaces a library that torch brings along",
+    "LD_LIBRARY_PATH replaces a library that comes with torch",
     tell="it works with LD_LIBRARY_PATH unset.",
     remedy="unset LD_LIBRARY_PATH",
     patterns=[

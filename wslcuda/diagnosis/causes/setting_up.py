@@ -34,7 +34,7 @@ def not_set_up(case: Case) -> Detection | None:
     is_bare = case.lacks_torch and case.python.kind == "system" and not machine.environments
     if not is_bare or request.python or request.venv or case.is_half_made:
         return None
-    evidence = f"There is no environment of wslcuda's, and {case.python.path} has no torch."
+    evidence = f"wslcuda has set up no environment, and {case.python.path} has no torch."
     return Detection(
         evidence,
         fixes.format_up(case, no_system=machine.system.os == "linux" and not machine.system.apt),
@@ -45,7 +45,7 @@ def not_set_up(case: Case) -> Detection | None:
     "environment-moved",
     "The environment was moved or copied, and its scripts still lead to the old place",
     tell="the first line of its bin/pip names another folder.",
-    remedy="# Move it back, or make a new one:\nwslcuda up --venv PATH",
+    remedy="# Move it back, or make a new environment:\nwslcuda up --venv PATH",
     explains=("nvcc-not-on-path",),
 )
 def environment_moved(case: Case) -> Detection | None:
@@ -56,7 +56,7 @@ def environment_moved(case: Case) -> Detection | None:
     # -T: into a folder that is there, mv would nest it.
     back = shlex.join(["mv", "-T", "--no-clobber", venv, origin])
     command = fixes.format_up(case, cuda=case.torch_cuda, venv=venv + "-new", no_system=True)
-    fix = f"# Make a new one:\n{command}"
+    fix = f"# Make a new environment:\n{command}"
     if case.python.os == "linux":
         fix += f"\n# Or move it back: {back}"
     return Detection(f"{venv} was made as {origin}.", fix)

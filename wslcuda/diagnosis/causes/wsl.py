@@ -140,7 +140,7 @@ def wsl_gpu_in_tcc_mode(case: Case) -> Detection | None:
     "nvidia-smi crashes under WSL with this Windows driver",
     tell="nvidia-smi itself crashes in WSL, and nvidia-smi.exe works.",
     remedy=(
-        f"{IN_WINDOWS} install a newer NVIDIA driver (565.90 is reported to mend it), then:\n"
+        f"{IN_WINDOWS} install a newer NVIDIA driver (565.90 is reported to fix it), then:\n"
         "#   wsl --shutdown"
     ),
     patterns=[LogPattern(r"segmentation fault|segfault", 0.6, "nvidia-smi")],
@@ -206,7 +206,7 @@ def wsl_nvidia_smi_not_on_path(case: Case) -> Detection | None:
     "ldconfig warns about WSL's libcuda, harmlessly",
     tell="the path begins with /usr/lib/wsl/lib.",
     remedy=(
-        "# Nothing needs mending. The files belong to the Windows driver, and the GPU works with "
+        "# Nothing needs fixing. The files belong to the Windows driver, and the GPU works with "
         "them."
     ),
     severity="info",

@@ -175,5 +175,5 @@ def _warn_of_unknown_modules(declared: Declared, resolved: dict[str, str]) -> li
         return []
     return [
         f"No package is known for these modules, and none is guessed: {', '.join(unknown)}. "
-        "Unless another package brings them, name theirs with --with."
+        "Unless another package installs them, name their packages with --with."
     ]

@@ -136,7 +136,7 @@ def require_locked_versions(query: JointQuery, python: str, moved: Mapping[str, 
     if gone := uv.from_conflict(answer["conflict"], []).missing:
         evidence = [f"No index has {gone}. If another does, name it in the files."]
         message = f"{query.declared.lock.path} names a version that cannot be had"
-        raise Problem("lock-expired", message, evidence, "To pass over the lock, add --upgrade.")
+        raise Problem("lock-expired", message, evidence, "To ignore the lock, add --upgrade.")
 
 
 def _select_hashed(query: JointQuery, python: str, versions: Mapping[str, str]) -> dict[str, Line]:

@@ -53,7 +53,7 @@ def build_problem(query: JointQuery, found: Clash) -> Problem | None:
     if any(line.source == EARLIER for line in found.lines):
         hints.append("To drop each earlier --with, add: --with none")
     hint = "\n".join(hints) or _suggest_without(query, found)
-    return Problem("no-solution", "the further packages cannot be installed", evidence, hint)
+    return Problem("no-solution", "the other packages cannot be installed", evidence, hint)
 
 
 def _suggest_flags(query: JointQuery) -> str | None:

@@ -132,7 +132,7 @@ def _add_desktop(constraints: Constraints, request: Request, machine: Machine) -
     names.sort(key=lambda name: SETTINGS[name].group != TOOLKIT)  # The toolkit's are named first.
     needing_apt = [format_flag(name) for name in names]
     if request.extra_toolkits:
-        needing_apt.append("a further --cuda")
+        needing_apt.append("an additional --cuda")
     if request.torch == "none":
         needing_apt.append("--torch none")
     if needing_apt:

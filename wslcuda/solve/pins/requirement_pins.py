@@ -98,7 +98,9 @@ def _add_python(constraints: Constraints, request: Request, machine: Machine) ->
     ]
     if not admitted:
         message = "no Python that can be had meets the project's files"
-        raise Problem("no-such-python", message, list(map(str, limits)), "Name one with --python.")
+        raise Problem(
+            "no-such-python", message, list(map(str, limits)), "Name a Python with --python."
+        )
 
     def rank(python: str) -> tuple[bool, bool]:
         asking = replace(
@@ -163,7 +165,7 @@ def _add_torch_index(
         return constraints
     if named.is_cpu:
         return constraints.add_warning(
-            f"{named.source} names torch's CPU build; a CUDA one is taken."
+            f"{named.source} names torch's CPU build; a CUDA build is taken instead."
         )
     if named.is_nightly and constraints.nightly is None and not constraints.torch:
         constraints = replace(constraints, nightly=True)

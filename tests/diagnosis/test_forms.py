@@ -143,7 +143,7 @@ TEXTS = [
         "WSL2: RuntimeError: CUDA driver error: device not ready",
         ":False",
     ),
-    ("harmless-warning", "UserWarning: TypedStorage is deprecated.", "Nothing needs mending"),
+    ("harmless-warning", "UserWarning: TypedStorage is deprecated.", "Nothing needs fixing"),
 ]
 
 

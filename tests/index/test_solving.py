@@ -161,7 +161,7 @@ def test_a_companion_may_name_the_torch_of_the_day_before(settings, days):
 def test_without_metadata_pick_pairs_by_date_and_says_so_but_up_refuses():
     result = pick(build_nightlies(with_metadata=False), nightly=True)
     assert result.stack.packages["torchvision"] == "0.30.0.dev20261223+cu132"
-    assert any("That the companions match" in warning for warning in result.warnings)
+    assert any("That torchvision and torchaudio match" in warning for warning in result.warnings)
     with (
         servers.of_pages(build_nightlies(with_metadata=False)) as url,
         pytest.raises(Problem) as caught,

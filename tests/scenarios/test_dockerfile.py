@@ -17,6 +17,9 @@ _LIMITS = ("--network", "host", "--ulimit", "nofile=4096:4096", "--ulimit", "npr
 def host():
     with Host.start() as host:
         host.apt_install("python3-venv python3-dev")  # Python's own image has these.
+        # PyTorch's real index has this, and the lab's does not.
+        host.root("python3 -m venv /tmp/v; /tmp/v/bin/pip download -qd /wheels typing-extensions")
+        host.root("echo 'find-links = /wheels' >> /etc/pip.conf")
         packing = shlex.join(host.argv("tar -c --one-file-system -C / .", "root"))
         cache.run(
             "sh",
@@ -45,7 +48,7 @@ def build_and_run(host, folder, flags, command):
 
 def test_the_projects_imports_run_in_its_image(host, tmp_path):
     files = {
-        "requirements.txt": "torch==2.0.1\nsix==1.16.0\n-e ./lib",
+        "requirements.txt": "torch==1.13.1\nsix==1.16.0\n-e ./lib",
         "lib/setup.py": "import setuptools\nsetuptools.setup(name='lib', py_modules=['lib'])",
         "lib/lib.py": "",
         "main.py": "import torch, six, lib, yaml\nprint(torch.__version__, six.__version__)",
@@ -53,7 +56,7 @@ def test_the_projects_imports_run_in_its_image(host, tmp_path):
     for name, text in files.items():
         host.write(f"{HOME}/paper/{name}", text, USER)
     said = build_and_run(host, tmp_path, "--gpu A100 --cuda 11.7", "python main.py")
-    assert said == ["2.0.1+cu117", "1.16.0"]
+    assert said == ["1.13.1+cu117", "1.16.0"]
 
 
 @pytest.mark.slow

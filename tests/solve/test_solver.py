@@ -45,7 +45,7 @@ def test_the_main_job():
 def test_no_other_stack_is_suggested_from_a_bundle():
     solution = solve(machine(), cuda="11.7", bundle="stack.tar")
     [warning] = solution.warnings
-    assert warning.endswith("11.8 mends it.")
+    assert warning.endswith("11.8 fixes it.")
     assert advice.format_rootless_command(solution) is None
     refusal = catch_refusal(machine(gpus=["H100"]), cuda="11.7", bundle="stack.tar")
     assert "bundle --from FILE" in refusal.hint

@@ -4,7 +4,7 @@ import contextlib
 import statistics
 from collections.abc import Iterator
 
-from benchmarks import measuring, throttle
+from benchmarks import measuring, real_projects, throttle
 from benchmarks.measuring import WSLCUDA, Result
 from tests import servers
 from tests.lab.host import HOME, RTX_5090, USER, Host
@@ -67,5 +67,5 @@ def _time_clone(host: Host, folder: str, install: str, is_cold: bool) -> float:
 
 @contextlib.contextmanager
 def _throttling() -> Iterator[str]:
-    with servers.running(throttle.Throttle()) as url:
+    with servers.running(throttle.Throttle(real_projects.list_registries())) as url:
         yield f"export https_proxy={url}"

@@ -84,23 +84,24 @@ def start_host(is_new_gpu: bool, name: str | None = None) -> Host:
     mirror = f"{host.url}/pythons/downloads.json"
     host.write_settings({"torch_mirror": "pypi", "python_mirror": mirror, "addon_mirror": "none"})
     host.run("/src/run --version")
-    host.write("/etc/lab-variables", _format_variables())
+    host.write("/etc/lab-variables", format_variables())
     return host
 
 
-def _format_variables() -> str:
-    """Send a project's own URLs and indexes to a closed port. Only the registries are reached."""
+def list_registries() -> list[str]:
     link = InProcessLink("localhost", {})
     link.network = Network().encode()
     index = uv.find_default_index(link, None)
     files = wheel_reading.list_files(index, ["six"])["six"] or []
-    servers = {
-        urlsplit(url).hostname or ""
-        for url in (index, files[0]["url"], condarc.get_default_channel())
-    }
+    urls = (index, files[0]["url"], condarc.get_default_channel())
+    return sorted({urlsplit(url).hostname or "" for url in urls})
+
+
+def format_variables() -> str:
+    """Send a project's own URLs and indexes to a closed port. Only the registries are reached."""
     variables = {
         **dict.fromkeys(("http_proxy", "https_proxy"), _NOWHERE),
-        "no_proxy": ",".join([*sorted(servers), "127.0.0.1", "localhost"]),
+        "no_proxy": ",".join([*list_registries(), "127.0.0.1", "localhost"]),
         "GIT_ALLOW_PROTOCOL": "http:https:file",
         "UV_SYSTEM_CERTS": "1",
     }

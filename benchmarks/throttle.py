@@ -1,4 +1,4 @@
-"""A loopback proxy for HTTPS, whose tunnels share one bandwidth."""
+"""A loopback proxy to the package registries alone, whose tunnels share one bandwidth."""
 
 import select
 import socket
@@ -10,17 +10,20 @@ from benchmarks.mirror import Bandwidth
 class Throttle(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, registries: list[str]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.bandwidth = Bandwidth()
+        self.addresses = {f"{name}:443": socket.gethostbyname(name) for name in registries}
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: Throttle
 
     def do_CONNECT(self) -> None:
-        host, _, port = self.path.rpartition(":")
-        with socket.create_connection((host, int(port))) as far:
+        if self.path not in self.server.addresses:
+            self.send_error(403)
+            raise PermissionError(f"{self.path} is no package registry")
+        with socket.create_connection((self.server.addresses[self.path], 443)) as far:
             self.send_response(200)
             self.end_headers()
             other = {far: self.connection, self.connection: far}

@@ -187,3 +187,4 @@ def test_a_second_clone_shares_proof_and_bytecode_and_an_edit_stays_in_its_own(s
     assert python(host, ask, f"{HOME}/third/.venv") == "False"
     write(host, {"sound.py": "def load():\n    import torchaudio"})
     assert items(settled(host, "up .", **INSIDE), "install") == ["torchaudio 2.6.0+cu124"]
+    assert "/before/" not in host.run(f"cat {VENV}/wslcuda/manifest.json")

@@ -164,9 +164,8 @@ def summarize_checks(host: HostReport | HostChecks) -> str:
     not_run = len(host.checks) - passed
     if not host.checks:
         return "not verified"
-    if not_run:
-        return f"{passed} checks passed, {not_run} did not run"
-    return f"{passed} checks passed"
+    summary = f"{passed} {'check' if passed == 1 else 'checks'} passed"
+    return f"{summary}, {not_run} did not run" if not_run else summary
 
 
 def format_outcome(host: HostReport) -> list[str]:

@@ -84,7 +84,8 @@ def select_unproven(
     root: str, paths: Iterable[str], copy: Optional[str] = None, with_wheels: bool = True
 ) -> List[str]:
     """Return those that are there and not provably ours. `copy` is a backup to look at instead."""
-    claims = _read_own_claims(root)
+    paths = list(paths)
+    claims = _read_own_claims(root, any(journal.ENVIRONMENT_ROOT in path for path in paths))
     for path, states in _read_wheel_claims(copy or root).items() if with_wheels else ():
         claims.setdefault(path, set()).update(states)
     doubtful: List[str] = []
@@ -146,7 +147,8 @@ def _look_up(claims: Claims, root: str, path: str) -> Set[str]:
     return set()
 
 
-def _read_own_claims(root: str) -> Claims:
+def _read_own_claims(root: str, with_backups: bool = False) -> Claims:
+    """A backup has as many files as its environment, so few callers ask for those."""
     recorded = notes.read(f"{root}/{MANIFEST}", "files")
     claims: Claims = {}
     if isinstance(recorded, dict):
@@ -155,11 +157,11 @@ def _read_own_claims(root: str) -> Claims:
         claims[MANIFEST] = {_ANY}
     for run in journal.list_runs(f"{root}/{journal.ENVIRONMENT_ROOT}"):
         with contextlib.suppress(Problem):
-            _add_journal(claims, root, run)
+            _add_journal(claims, root, run, with_backups)
     return claims
 
 
-def _add_journal(claims: Claims, root: str, run: str) -> None:
+def _add_journal(claims: Claims, root: str, run: str, with_backup: bool) -> None:
     """Add what one run's journal says that it wrote, and the journal itself."""
     part, start = journal.open_environment_part(root, run), len(root) + 1
     noted = part.read()
@@ -175,8 +177,8 @@ def _add_journal(claims: Claims, root: str, run: str) -> None:
             claims.setdefault(path, set()).update(filter(None, entry["becomes"]))
     folder, backup = part.folder[start:], part.folder + "/before"
     # Once an install has ended, each edit in its backup has a copy in SAVED.
-    kept = _read_wheel_claims(backup) if not noted["install"] else None
-    for path in walk(backup):
+    kept = _read_wheel_claims(backup) if with_backup and not noted["install"] else None
+    for path in walk(backup) if with_backup else ():
         own = {_ANY} if kept is None else {*kept.get(path, ()), *claims.get(path, ())}
         claims[f"{folder}/before/{path}"] = own
     for name in ("environment.json", "folder.json", "before"):

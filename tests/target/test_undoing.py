@@ -77,6 +77,21 @@ def test_a_file_that_nothing_proves_ours_stays(venv):
     assert simulate_undo(venv)["deletes_all"]
 
 
+def test_a_wheels_empty_folder_and_a_modules_bytecode_keep_no_environment(venv):
+    backup = begin(venv)
+    install(venv, "old")
+    for folder in ("old.libs", "__pycache__"):
+        (venv / SITE / folder).mkdir()
+    (venv / SITE / "__pycache__/old.cpython-311.pyc").touch()
+    backup.finalize()
+    venv_backup.unmark_installing(str(venv))
+    assert simulate_undo(venv)["deletes_all"]
+    (venv / SITE / "old.libs/mine.so").touch()
+    assert not simulate_undo(venv)["deletes_all"]
+    venv_backup.remove_files(str(venv), {f"{SITE}/old.py"})
+    assert not (venv / SITE / "__pycache__").exists()
+
+
 def test_after_a_kill_every_package_that_goes_is_named(venv):
     begin(venv)
     install(venv, "mine")

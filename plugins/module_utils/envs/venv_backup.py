@@ -4,6 +4,7 @@ Going back to them needs no network, so it works for an expired nightly too, and
 """
 
 import contextlib
+import glob
 import os
 import re
 import shutil
@@ -145,6 +146,13 @@ def unmark_installing(venv: str) -> None:
 def remove_files(root: str, paths: Set[str]) -> None:
     """Remove files, and the folders that this empties: Python would import one as a package."""
     inside = {path for path in paths if not re.search(r"^(/|wslcuda/)|(^|/)\.\.(/|$)", path)}
+    # The top's own folder of bytecode is shared, so it never comes up as empty.
+    for folder, name in map(os.path.split, list(inside)):
+        if folder.endswith("site-packages") and name.endswith(".py"):
+            pattern = glob.escape(f"{root}/{folder}/{_CACHE}/{name[:-3]}") + ".*.pyc"
+            inside.update(
+                f"{folder}/{_CACHE}/{os.path.basename(each)}" for each in glob.glob(pattern)
+            )
     for path in inside:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             os.unlink(layout.to_extended_path(f"{root}/{path}"))

@@ -77,7 +77,13 @@ def sort(root: str, with_wheels: bool = True) -> Sorted:
     """Sort all that is in a folder. Without `with_wheels`, no RECORD proves anything."""
     present = sorted(walk(root))
     others = select_unproven(root, present, with_wheels=with_wheels)
+    if with_wheels:  # Old wheels have empty folders, such as MarkupSafe.libs, that no RECORD lists.
+        others = [path for path in others if not _is_empty_in_site(root, path)]
     return Sorted(sorted(set(present) - set(others)), others)
+
+
+def _is_empty_in_site(root: str, path: str) -> bool:
+    return "/site-packages/" in path and read_state(_locate(root, path)) == "folder"
 
 
 def select_unproven(

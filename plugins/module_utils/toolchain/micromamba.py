@@ -111,10 +111,12 @@ def parse_name(spec: str) -> str:
 def unpack(channel: Optional[str], packages: Sequence[Package], staged: Staging, tree: str) -> None:
     """Make `tree` a prefix with these packages, which works once it is moved into place."""
     url = _require_channel(channel)
-    lines = ["@EXPLICIT", *map(layout.to_url, staged.download(packages))]
+    # It reads the version from the name as it stands there, such as x264's 1!164.
+    places = map(os.path.split, staged.download(packages))
+    lines = ["@EXPLICIT", *(f"{layout.to_url(folder)}/{name}" for folder, name in places)]
     listing = staged.scratch + "/explicit.txt"
     files.write(listing, files.encode("\n".join(lines) + "\n"))
-    flags = ["--quiet", "--offline", "--relocate-prefix", staged.path, "--file", listing]
+    flags = ["--offline", "--relocate-prefix", staged.path, "--file", listing]
     argv = _build_argv(url, staged.scratch, tree, *flags)
     result = streaming.run(argv, _build_environment(url, staged.scratch))
     shell.require(result, "bad-archive", "micromamba could not unpack the packages")

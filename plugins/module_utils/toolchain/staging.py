@@ -8,6 +8,7 @@ import shutil
 import stat
 import time
 from typing import Callable, Iterator, List, NamedTuple, Sequence
+from urllib.parse import unquote
 
 from ..base import files, notes, path_lock, system
 from ..base.problem import Problem, shorten
@@ -31,7 +32,7 @@ class Staging(NamedTuple):
             url, [sha256] = str(package["url"]), package["sha256"]
             if not re.fullmatch("[0-9a-f]{64}", sha256):
                 raise Problem("wrong-hash", f"no sha256 is published for {url}")
-            paths.append(f"{_get_downloads(self.path)}/{url.rpartition('/')[2]}")
+            paths.append(f"{_get_downloads(self.path)}/{unquote(url).rpartition('/')[2]}")
             if files.hash_file(paths[-1]) != sha256:
                 downloader.download(url, paths[-1], sha256, (done, total))
             done += package["size"]

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tests.lab.host import Host
+from tests.lab.host import USER, Host
 
 _INSTALL = """
 /src/run --version
@@ -37,10 +37,10 @@ class Result:
 HEAD = f"{'':<40}{'wslcuda':>8} {'other':>8}    {'ratio':>6} {'target':>6}"
 
 
-def install(host: Host, tool: str = "/src") -> None:
+def install(host: Host, tool: str = "/src", user: str = USER) -> None:
     """Install a tool as `uv tool install` does, with bytecode."""
-    host.run(_INSTALL.format(tool))
-    host.run(f"mkdir -p {COLLECTION}; ln -sfn /src {COLLECTION}/gpu")
+    host.run(_INSTALL.format(tool), user)
+    host.run(f"mkdir -p {COLLECTION}; ln -sfn /src {COLLECTION}/gpu", user)
 
 
 def time_script(host: Host, script: str) -> float:

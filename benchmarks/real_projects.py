@@ -124,9 +124,7 @@ def put_project(host: Host, project: Project, clone: Path | None) -> None:
 def run_up(host: Host, flags: str) -> tuple[int, float, str]:
     """Return the exit status, the seconds, and what a user would have read."""
     start = time.monotonic()
-    done = host.attempt(_confine(f"/src/run up . --yes --no-system --no-gpu-check {flags}"))
-    if "[no-nvcc]" in done.stderr:  # By default apt brings one, and the lab has few of NVIDIA's.
-        done = host.attempt(_confine(f"/src/run up . --yes --rootless --no-gpu-check {flags}"))
+    done = host.attempt(_confine(f"/src/run up . --yes --no-gpu-check {flags}"))
     return done.returncode, time.monotonic() - start, done.stdout + done.stderr
 
 

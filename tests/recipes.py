@@ -1,4 +1,4 @@
-"""Read the recipes: the commands of four guides, each named by the heading above it."""
+"""Read the manual's commands: a page's in their order, or a recipe by the heading above it."""
 
 import re
 
@@ -6,7 +6,14 @@ from wslcuda.collection import ROOT
 
 GUIDES = [
     ROOT / "docs/guides" / name
-    for name in ("projects.md", "environments.md", "toolkits.md", "windows-and-macos.md")
+    for name in (
+        "projects.md",
+        "old-paper.md",
+        "conda.md",
+        "environments.md",
+        "toolkits.md",
+        "windows-and-macos.md",
+    )
 ]
 
 
@@ -26,3 +33,20 @@ RECIPES = dict(list_recipes())
 def recipe(title):
     """Return the command under that heading, without a leading `wslcuda`."""
     return RECIPES[title].removeprefix("wslcuda ")
+
+
+class Reader:
+    """Types a page's commands on a host. Each must be the page's next."""
+
+    def __init__(self, host, page, folder="."):
+        self._host, self._folder, self.remaining = host, folder, []
+        for kind, block in re.findall(r"(?s)```(sh|console)\n(.*?)```", (ROOT / page).read_text()):
+            lines = block.splitlines() if kind == "sh" else re.findall(r"(?m)^\$ (.*)", block)
+            self.remaining += [line.partition("  #")[0].strip() for line in lines]
+
+    def type(self, command):
+        """Return what the command has printed."""
+        assert self.remaining.pop(0) == command
+        consent = " --yes" if re.match(r"(wslcuda|./run) (up|undo|clean)", command) else ""
+        start = f"exec 2>&1; PATH=$PATH:~/.local/bin; cd {self._folder}"
+        return self._host.run(f"{start}; {command}{consent}")

@@ -15,8 +15,12 @@ from wslcuda.cli.options import CommandWithCheck
 from wslcuda.collection import ROOT
 from wslcuda.settings.request import SETTINGS, format_flag
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("roles/*/README.md")])
-RUNS_OWN_VERBS = {"demo", "test", "bench", "lint", "docs", "picture"}
+PAGES = sorted(
+    page
+    for where in ("*", "docs/**/*", "roles/*/*", "tests/*/*")
+    for page in ROOT.glob(where + ".md")
+)
+RUNS_OWN_VERBS = {"demo", "test", "bench", "lint", "docs", "samples"}
 
 
 def list_links(page):
@@ -96,7 +100,7 @@ def test_each_recipe_is_one_command_under_a_heading_of_its_own():
     blocks = sum(guide.read_text().count("```sh") for guide in recipes.GUIDES)
     assert len(recipes.RECIPES) == blocks > 0
     assert [command for command in recipes.RECIPES.values() if "\n" in command] == []
-    assert sum(len(list_commands(guide)) for guide in recipes.GUIDES) == blocks
+    assert [command for command in recipes.RECIPES.values() if "wslcuda " not in command] == []
 
 
 def test_runs_help_lists_each_verb_and_fits_80_columns():

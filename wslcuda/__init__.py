@@ -1,4 +1,4 @@
-"""Install a CUDA toolkit and a matching PyTorch, and prove them. See docs/library.md."""
+"""Install a CUDA toolkit and a matching PyTorch, and prove them. See docs/reference/library.md."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -4,13 +4,21 @@ import pytest
 from uv import find_uv_bin
 
 from tests.lab import cache, states
-from tests.scenarios.cli import QUICKLY, results, wslcuda
+from tests.recipes import Reader
+from tests.scenarios.cli import QUICKLY, results, system_state, wslcuda
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 
-@pytest.mark.parametrize("source", ["/tmp/dist/wslcuda-*.whl", "git+file:///tmp/clone"])
-def test_an_installed_copy_runs_the_main_job(source, tmp_path):
+# uv's own cache and settings, and the folders that other programs share.
+LIST_FILES = """
+find /etc /home /opt /usr/local /var/backups /var/cache /var/lib /var/log -xdev -name '*wslcuda*'
+find /home/dev ! -type d ! -path '*/.cache/uv/*' ! -path '*/.local/share/uv/*'
+"""
+
+
+@pytest.mark.parametrize("source", ["/tmp/dist/*.whl", "/tmp/dist/*.gz", "git+file:///tmp/clone"])
+def test_an_installed_copy_runs_the_main_job_and_uninstalls_whole(source, tmp_path):
     # A repository of the working tree, so that changes count before they are committed.
     clone = tmp_path / "clone"
     git = [
@@ -31,7 +39,16 @@ def test_an_installed_copy_runs_the_main_job(source, tmp_path):
             cache.run("podman", "cp", path, f"{host.name}:/tmp/")
         host.apt_install("git")
         host.root("chown -R dev /tmp/clone; umount /src; rm -r /home/dev/.cache")
-        host.run(f"/tmp/uv tool install --system-certs {source}; rm -rf /tmp/clone")
+        host.root("install /tmp/uv /usr/local/bin")
+        at_first = system_state(host)
+        own = {line for line in host.root(LIST_FILES).splitlines() if "wslcuda" not in line}
+        host.run(f"uv tool install --system-certs {source}; rm -rf /tmp/clone")
         report = wslcuda(host, f"up --yes --cuda 11.7 {QUICKLY}", program="~/.local/bin/wslcuda")
         assert results(report)["import torch"] == results(report)["nvcc compiles"] == "passed"
         assert wslcuda(host, f"up {QUICKLY}", program="~/.local/bin/wslcuda")["steps"] == []
+
+        wslcuda(host, "undo --yes", program="~/.local/bin/wslcuda")
+        reader = Reader(host, "docs/installation.md")
+        while reader.remaining:
+            reader.type(reader.remaining[0])
+        assert (set(host.root(LIST_FILES).splitlines()), system_state(host)) == (own, at_first)

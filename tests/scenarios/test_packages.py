@@ -83,7 +83,7 @@ def test_a_package_that_fails_to_build_changes_nothing(host):
 
 @state(paper)
 def upgraded_without_torchaudio(host):
-    return settled(host, recipe("Leave a companion out")), settled(host, "up --torch 2.0.1")
+    return settled(host, recipe("Leave out torchaudio")), settled(host, "up --torch 2.0.1")
 
 
 def test_a_companion_that_is_left_out_stays_out():

@@ -125,6 +125,7 @@ def test_a_conda_project_is_installed_locked_and_taken_back_whole(start, tmp_pat
     host = start(cloned)
     host.copy_in(conda.write_channel(tmp_path / "bio", {"hmmer": "3.3.2"}), "/lab/bio", "root")
     listed = "dependencies:\n- python=3.11\n- pytorch=2.6.0\n- six\n- pandoc\n- hmmer={}\n"
+    listed += "- x264\n"  # Its version has an epoch, as in 1!164.
     channels = f"channels: [conda-forge, '{host.outside_url}/bio']\n"
     host.run("rm paper/requirements.txt")
     write(host, {"environment.yml": listed.format("3.3.2")})
@@ -165,6 +166,8 @@ def test_a_login_node_builds_for_all_of_slurms_cards_and_keeps_its_caches_elsewh
     assert any(
         f"--gres=gpu:a100:1 wslcuda verify --venv {VENV}" in each for each in report["warnings"]
     )
+    shown = host.run("cd paper; script -qec 'stty cols 50; wslcuda plan .' /dev/null")
+    assert f"    srun --partition=gpu --gres=gpu:a100:1 /src/run verify --venv {VENV}" in shown
     assert host.attempt("test -d /tmp/scratch/uv -a ! -e ~/.cache/uv").returncode == 0
 
 

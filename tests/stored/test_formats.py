@@ -63,6 +63,11 @@ def test_lock_file_of_a_home():
     assert gather_constraints(request, machine()).rootless
 
 
+def test_lock_file_of_a_conda_project():
+    read = lock(sample("lock-3.json"))
+    assert (read.conda["x264"].version[:6], read.packages["torch"]) == ("1!164.", "2.8.0")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_lock_file(encoding):
     read = lock((SAMPLES / "lock-1.json").read_text().replace("\n", "\r\n").encode(encoding))

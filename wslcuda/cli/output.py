@@ -57,7 +57,7 @@ def wrap(head: str, text: str, indent: int | None = None) -> str:
 
 
 def pluralize(count: int, noun: str) -> str:
-    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
+    return f"{count} {noun}s" if count != 1 else f"{count} {noun}"
 
 
 def adapt_commands(text: str) -> str:

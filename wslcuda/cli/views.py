@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from wslcuda.cli.output import style, wrap
+from wslcuda.cli.output import adapt_commands, pluralize, style, wrap
 from wslcuda.results import (
     LOCALHOST,
     Check,
@@ -88,7 +88,12 @@ def format_examined_host(host: HostExamined) -> list[str]:
 
 
 def format_warnings(warnings: list[str]) -> list[str]:
-    return [wrap(style("warning: ", "yellow", bold=True), text, 2) for text in warnings]
+    """A warning's further lines are commands to paste, which are never wrapped."""
+    head = style("warning: ", "yellow", bold=True)
+    parts = (text.split("\n") for text in warnings)
+    return [
+        "\n    ".join([wrap(head, first, 2), *map(adapt_commands, rest)]) for first, *rest in parts
+    ]
 
 
 def format_plan(host: HostReport) -> list[str]:
@@ -164,7 +169,7 @@ def summarize_checks(host: HostReport | HostChecks) -> str:
     not_run = len(host.checks) - passed
     if not host.checks:
         return "not verified"
-    summary = f"{passed} {'check' if passed == 1 else 'checks'} passed"
+    summary = pluralize(passed, "check") + " passed"
     return f"{summary}, {not_run} did not run" if not_run else summary
 
 

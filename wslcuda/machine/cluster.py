@@ -61,7 +61,8 @@ def is_driver_guessed(request: Request, machine: Machine) -> bool:
 def list_warnings(request: Request, stack: Stack, machine: Machine) -> Iterator[str]:
     cards = list_cards(machine)
     if (unknown := [card.name for card in cards if not card.capability]) and not request.gpu:
-        yield f"Slurm also lists {', '.join(unknown)}, which name no known card. --gpu names any."
+        names = ", ".join(unknown)
+        yield f"Slurm also lists {names}, which wslcuda does not know. --gpu names the cards."
     served = [card for card in cards if card.capability in {gpu.capability for gpu in machine.gpus}]
     if served and stack.venv:
         verify = ["wslcuda", "verify", "--venv", stack.venv]

@@ -66,7 +66,7 @@ def _build_no_gpu_error(request: Request, constraints: Constraints, machine: Mac
         hint = "In Windows, run: wsl --shutdown" if machine.system.wsl else "See dmesg, or reboot."
         return Problem("no-gpu", "nvidia-smi hangs, so the GPUs are unknown", evidence, hint)
     if unknown := [card.name for card in cluster.list_cards(machine)]:
-        evidence.append(f"Slurm lists {', '.join(unknown)}, which name no known card.")
+        evidence.append(f"Slurm lists {', '.join(unknown)}, which wslcuda does not know.")
     elif machine.system.wsl:
         evidence.append(
             "Install NVIDIA's driver in Windows (never inside WSL), then run wsl --shutdown."

@@ -364,6 +364,23 @@ def test_a_package_in_src_is_installed_beside_the_requirements(tmp_path):
     assert texts(read(files, path=".").lines) == ["six", "-e " + tmp_path.as_uri()]
 
 
+@pytest.mark.parametrize(
+    ("second", "setting", "is_installed"),
+    [
+        ("segment", "", False),
+        ("utils", "", True),
+        ("segment", "tool.setuptools.packages = ['models']", True),
+        ("segment", "build-system.build-backend = 'hatchling.build'", True),
+    ],
+)
+def test_a_project_that_setuptools_would_refuse_is_not_installed(second, setting, is_installed):
+    project = 'project = { name = "p", dependencies = ["six"] }\nbuild-system.requires = []\n'
+    files = {"pyproject.toml": project + setting, "models/a.py": "", f"{second}/b.py": ""}
+    assert [text[:3] for text in texts(read(files, path=".").lines)] == ["six"] + [
+        "-e "
+    ] * is_installed
+
+
 def test_no_number_of_other_files_hides_the_projects_own():
     for number in range(5000):
         Path(f"{number}.png").touch()

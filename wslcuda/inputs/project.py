@@ -44,6 +44,12 @@ _LOCKS = (lockfile.NAME, "pylock.toml")
 _OTHER_FILES = r".*requirements.*\.(txt|in)|(.*/)?[\w.-]*(conda|env)[\w.-]*\.ya?ml"
 _FOLDERS_OF_LISTS = r"|requirements|conda|envs?|environments?|docker|install|setup"
 _FOR_SOMETHING_ELSE = r".*(?<![a-z])(dev|tests?|docs?|lint|ci|mac|macos|win|windows|cpu|rocm)\b.*"
+# The folders that setuptools' discovery of a flat layout ignores.
+_NO_PACKAGE = (
+    r"_.*|(doc|(unit_)?test|example|util|benchmark|exercise)s?|ci|bin|debian|documentation|manpages"
+    r"|news(fragments)?|changelog|scripts|tools|python|build|dist|v?env|requirements|tasks|fabfile"
+    r"|site_scons|htmlcov"
+)
 _MAX_FOLDERS = 50
 
 
@@ -215,6 +221,9 @@ def _add_found_files(
     extras = request.extra or ([] if request.lock else reading.list_extras())
     offered = _add_file(parser, chosen, extras, installs_itself=True) if chosen else set()
     offered |= _add_itself(parser, package, extras, request) if package else set()
+    if package and _is_unbuildable(tree, package):  # Its scripts run from the clone.
+        own = "-e " + layout.to_url(parser.folder)
+        parser.declared.lines[:] = [line for line in parser.declared.lines if line.text != own]
     for path in [*usual, *(path for path in others if os.path.dirname(path) == tree.shown_root)][
         :_MAX_FOLDERS
     ]:
@@ -226,6 +235,18 @@ def _add_found_files(
             command = request.format_command(requirement=(path,))
             parser.declared.warnings.append(f"{clash} To go by that file, try: {command}")
     return offered
+
+
+def _is_unbuildable(tree: Tree, package: str) -> bool:
+    """Tell whether setuptools would refuse with "Multiple top-level packages discovered"."""
+    from wslcuda.inputs import pyproject_toml
+
+    tops = {path.partition("/")[0] for path in tree.files if "/" in path and path.endswith(".py")}
+    if not package.endswith(".toml") or {"setup.py", "setup.cfg", "src"} & {*tree.files, *tops}:
+        return False
+    guessed = [top for top in tops if top.isidentifier() and not re.fullmatch(_NO_PACKAGE, top)]
+    pyproject = pyproject_toml.parse(package, tree.reader.read_text(package))
+    return len(guessed) > 1 and pyproject.is_left_to_discovery()
 
 
 def _list_twins(tree: Tree, shown: str) -> list[str]:

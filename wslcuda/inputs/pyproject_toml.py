@@ -96,6 +96,9 @@ class _Dynamic(_Table, frozen=True):
 
 class _Setuptools(_Table, frozen=True):
     dynamic: _Dynamic = _Dynamic()
+    packages: object = None
+    py_modules: object = None
+    package_dir: object = None
 
 
 class _Tools(_Table, frozen=True):
@@ -134,6 +137,14 @@ class Pyproject:
         is_built = bool(self.document.build_system) if tool.uv.package is None else tool.uv.package
         package = Package(project.name, requires, extras, project.requires_python, is_built)
         return poetry.add_table(package, tool.poetry) if tool.poetry else package
+
+    def is_left_to_discovery(self) -> bool:
+        """Tell whether setuptools builds it, and has to guess which folders are its packages."""
+        own = self.document.tool.setuptools
+        backend = str((self.document.build_system or {}).get("build-backend", "setuptools"))
+        return backend.startswith("setuptools") and (
+            own.packages is own.py_modules is own.package_dir is None
+        )
 
     def locate(self, spec: str) -> str:
         name = re.escape(distributions.parse_name(spec) or spec).replace(r"\-", "[-_.]")

@@ -11,6 +11,7 @@ from wslcuda import lockfile, stored
 from wslcuda.hosts.link import Link
 from wslcuda.results import UsageError
 from wslcuda.settings.request import Request
+from wslcuda.target.addons import source_tree
 from wslcuda.target.base import user_files
 from wslcuda.target.state import project_files
 
@@ -36,8 +37,8 @@ class Reader:
     def list_imported(self, path: str, names: list[str]) -> list[str]:
         return user_files.call(project_files.list_imported, path, names)
 
-    def read_sources(self, folder: str, headers: list[str]) -> project_files.Sources:
-        return user_files.call(project_files.read_sources, folder, headers)
+    def read_sources(self, folder: str, headers: list[str]) -> source_tree.Sources:
+        return user_files.call(source_tree.read_sources, folder, headers)
 
     def read_text(self, path: str, was_typed: bool = False) -> str:
         return self.decode(self.read_bytes(path, was_typed))
@@ -100,9 +101,9 @@ class _HostReader(Reader):
             project_files.list_imported_for, path=path, names=names, user=self._user
         )
 
-    def read_sources(self, folder: str, headers: list[str]) -> project_files.Sources:
+    def read_sources(self, folder: str, headers: list[str]) -> source_tree.Sources:
         return self._link.call(
-            project_files.read_sources_for, folder=folder, headers=headers, user=self._user
+            source_tree.read_sources_for, folder=folder, headers=headers, user=self._user
         )
 
 

@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from typing import List, NamedTuple, Optional, Tuple
+from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..base import as_user, distributions, files, system
 from ..base.typed import TypedDict
@@ -29,6 +29,13 @@ class FolderFacts(TypedDict):
     source: str
 
 
+class Sources(TypedDict):
+    """This is what a package's folder has to compile."""
+
+    includes: Dict[str, str]  # A file and line that is certain to include each of some headers.
+    needs: Optional[str]  # "nvcc" or "gcc".
+
+
 def read(folder: str, url: str = "") -> Tree:
     """Read the source in `folder`, which came from `url`."""
     name, requires = _read_pyproject(folder)
@@ -52,6 +59,34 @@ def read(folder: str, url: str = "") -> Tree:
     is_by_torch = re.search(r"\b(CUDA|Cpp)Extension\b", setup) and "cmake" not in setup.lower()
     requires += ["cmake"] if cmake and not is_by_torch else []
     return Tree(folder, name, requires, is_addon, len(compiled), needs_nvcc)
+
+
+def read_sources(folder: str, headers: List[str]) -> Sources:
+    found: Dict[str, str] = {}
+    setup = files.read_text(folder + "/setup.py") or ""
+    pattern = re.compile(rf"(?m)^[ \t]*# *include *[<\"]({'|'.join(map(re.escape, headers))})")
+    for path in folders.walk(folder) if "Extension(" in setup else ():
+        is_built = "glob" in setup or os.path.basename(path) in setup
+        if is_built and path.endswith((".cu", ".cpp", ".cc")):
+            text = files.read_text(f"{folder}/{path}") or ""
+            code = re.sub(
+                r"(?s)/\*.*?\*/", lambda comment: "\n" * comment.group().count("\n"), text
+            )
+            # After an #if, the source may have a way for each torch.
+            for match in pattern.finditer(re.split(r"(?m)^\s*# *if", code)[0]):
+                line = code.count("\n", 0, match.start()) + 1
+                found.setdefault(match.group(1), f"{path}, line {line}")
+    tree = read(folder)
+    is_native = (
+        tree.compiled_files
+        or re.search(r"Extension\(|cythonize", setup)
+        or "cmake" in tree.build_requires
+    )
+    return {"includes": found, "needs": "nvcc" if tree.needs_nvcc else "gcc" if is_native else None}
+
+
+def read_sources_for(folder: str, headers: List[str], user: Optional[str]) -> Sources:
+    return as_user.call(system.find_owner(user), read_sources, folder, headers)
 
 
 def observe_folder(spec: str, user: Optional[str]) -> Optional[FolderFacts]:

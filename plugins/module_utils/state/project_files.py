@@ -10,7 +10,6 @@ import re
 import time
 from typing import Dict, List, Optional, Set
 
-from ..addons import folders, source_tree
 from ..base import as_user, files, layout, shell, system
 from ..base.problem import Problem
 from ..base.typed import TypedDict
@@ -43,13 +42,6 @@ _EARLIEST_S = 45 * _YEAR_S  # Archives that are built to be reproducible have 19
 class Listing(TypedDict):
     path: str  # In full.
     names: Optional[List[str]]  # Of the files that may name packages. None if it is no folder.
-
-
-class Sources(TypedDict):
-    """This is what a package's folder has to compile."""
-
-    includes: Dict[str, str]  # A file and line that is certain to include each of some headers.
-    needs: Optional[str]  # "nvcc" or "gcc".
 
 
 class _Survey(TypedDict, total=False):
@@ -129,34 +121,6 @@ def list_imported(path: str, names: List[str]) -> List[str]:
             with contextlib.suppress(OSError, Problem):
                 found.update(_IMPORT.findall(files.read_regular(f"{path}/{name}", 1 << 20)))
     return sorted(name.decode() for name in found)
-
-
-def read_sources(folder: str, headers: List[str]) -> Sources:
-    found: Dict[str, str] = {}
-    setup = files.read_text(folder + "/setup.py") or ""
-    pattern = re.compile(rf"(?m)^[ \t]*# *include *[<\"]({'|'.join(map(re.escape, headers))})")
-    for path in folders.walk(folder) if "Extension(" in setup else ():
-        is_built = "glob" in setup or os.path.basename(path) in setup
-        if is_built and path.endswith((".cu", ".cpp", ".cc")):
-            text = files.read_text(f"{folder}/{path}") or ""
-            code = re.sub(
-                r"(?s)/\*.*?\*/", lambda comment: "\n" * comment.group().count("\n"), text
-            )
-            # After an #if, the source may have a way for each torch.
-            for match in pattern.finditer(re.split(r"(?m)^\s*# *if", code)[0]):
-                line = code.count("\n", 0, match.start()) + 1
-                found.setdefault(match.group(1), f"{path}, line {line}")
-    tree = source_tree.read(folder)
-    is_native = (
-        tree.compiled_files
-        or re.search(r"Extension\(|cythonize", setup)
-        or "cmake" in tree.build_requires
-    )
-    return {"includes": found, "needs": "nvcc" if tree.needs_nvcc else "gcc" if is_native else None}
-
-
-def read_sources_for(folder: str, headers: List[str], user: Optional[str]) -> Sources:
-    return as_user.call(system.find_owner(user), read_sources, folder, headers)
 
 
 def find_projects(folder: str, patterns: List[str]) -> List[str]:

@@ -98,7 +98,7 @@ def renew(host: Host, page: str) -> None:
             if bool(status) != ("error: " in before):
                 raise click.ClickException(f"{page}: {command} ended with {status}:\n{output}")
             shown += Text.from_ansi(f"$ {command}\n{output}".strip()) + "\n"
-        if page == "docs/getting-started.md" and steps[0][0] == "wslcuda up .":
+        if page == "docs/getting-started.md" and "[y/N]" in shown.plain:
             _draw(shown)
         return "".join(line.rstrip() + "\n" for line in shown.plain.splitlines())
 

@@ -57,7 +57,7 @@ def test_run_names_the_bound_fix_applies_it_and_undo_takes_it_back(
     assert bound in hidden["findings"][0]["fix"]
     assert wslcuda(host, "doctor --fix --yes", **INSIDE)["fixed"]
     host.run(RUN)
-    assert wslcuda(host, "plan --no-system", **INSIDE)["steps"] == []
+    assert wslcuda(host, "plan", **INSIDE)["steps"] == []
     wslcuda(host, "undo --yes")
     assert (host.run("paper/.venv/bin/pip freeze"), host.attempt(RUN).returncode) == (freeze, 1)
 

@@ -48,15 +48,15 @@ def build_and_run(host, folder, flags, command):
 
 def test_the_projects_imports_run_in_its_image(host, tmp_path):
     files = {
-        "requirements.txt": "torch==1.13.1\nsix==1.16.0\n-e ./lib",
+        "requirements.txt": "torch==2.0.1\nsix==1.16.0\n-e ./lib",
         "lib/setup.py": "import setuptools\nsetuptools.setup(name='lib', py_modules=['lib'])",
         "lib/lib.py": "",
         "main.py": "import torch, six, lib, yaml\nprint(torch.__version__, six.__version__)",
     }
     for name, text in files.items():
         host.write(f"{HOME}/paper/{name}", text, USER)
-    said = build_and_run(host, tmp_path, "--gpu A100 --cuda 11.7", "python main.py")
-    assert said == ["1.13.1+cu117", "1.16.0"]
+    said = build_and_run(host, tmp_path, "--gpu A100 --cuda 11.7 --python 3.11", "python main.py")
+    assert said == ["2.0.1+cu117", "1.16.0"]
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 # uv's own cache and settings, and the folders that other programs share.
 LIST_FILES = """
-find /etc /home /opt /usr/local /var/backups /var/cache /var/lib /var/log -xdev -name '*wslcuda*'
+find / -xdev \\( -path /tmp -o -path /src -o -path '*/.cache/uv' \\) -prune -o -name '*wslcuda*' -print
 find /home/dev ! -type d ! -path '*/.cache/uv/*' ! -path '*/.local/share/uv/*'
 """
 

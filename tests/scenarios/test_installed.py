@@ -38,7 +38,7 @@ def test_an_installed_copy_runs_the_main_job_and_uninstalls_whole(source, tmp_pa
         for path in (clone, tmp_path / "dist", find_uv_bin()):
             cache.run("podman", "cp", path, f"{host.name}:/tmp/")
         host.apt_install("git")
-        host.root("chown -R dev /tmp/clone; umount /src; rm -r /home/dev/.cache")
+        host.root("chown -R dev /tmp/clone; umount /src; rm -rf {/home/dev,/root}/.cache")
         host.root("install /tmp/uv /usr/local/bin")
         at_first = system_state(host)
         own = {line for line in host.root(LIST_FILES).splitlines() if "wslcuda" not in line}

@@ -10,9 +10,10 @@ from tests.scenarios.cli import QUICKLY, results, system_state, wslcuda
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 
-# uv's own cache and settings, and the folders that other programs share.
+# Whatever has the product's name, and each file in the home that is not uv's own.
 LIST_FILES = """
-find / -xdev \\( -path /tmp -o -path /src -o -path '*/.cache/uv' \\) -prune -o -name '*wslcuda*' -print
+find / -xdev \\( -path /tmp -o -path /src -o -path '*/.cache/uv' \\) -prune -o \
+    -name '*wslcuda*' -print
 find /home/dev ! -type d ! -path '*/.cache/uv/*' ! -path '*/.local/share/uv/*'
 """
 

@@ -89,7 +89,9 @@ def texts(lines):
     return [line.text for line in lines]
 
 
-@pytest.fixture(params=[("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")], ids=str)
+@pytest.fixture(
+    params=[("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")], ids=str
+)
 def save(request):
     encoding, ending = request.param
     return lambda text: text.replace("\n", ending).encode(encoding)

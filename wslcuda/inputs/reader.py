@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import io
 import json
 import re
 import sys
@@ -44,7 +45,8 @@ class Reader:
         return self.decode(self.read_bytes(path, was_typed))
 
     def decode(self, raw: bytes) -> str:
-        return raw.decode(json.detect_encoding(raw), "replace")  # PowerShell writes UTF-16.
+        encoding = json.detect_encoding(raw)  # PowerShell writes UTF-16.
+        return io.TextIOWrapper(io.BytesIO(raw), encoding, "replace").read()
 
 
 def get_limit(path: str) -> int:

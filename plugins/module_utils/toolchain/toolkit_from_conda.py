@@ -6,6 +6,7 @@ import shutil
 from typing import List, Optional
 
 from ..base import files
+from ..base.problem import Problem
 from . import micromamba
 from .staging import Staging
 from .store import Package, Pins
@@ -17,7 +18,6 @@ _PARTS = (
     "cuda-driver-dev",
     "cuda-cuobjdump",
     "cuda-nvrtc-dev",
-    "cuda-nvtx-dev",  # find_package(Torch) asks for it.
     "cuda-profiler-api",
     "libcublas-dev",
     "libcufft-dev",
@@ -25,16 +25,24 @@ _PARTS = (
     "libcusolver-dev",
     "libcusparse-dev",
 )
+# Only CMake's find_package(Torch) asks for it, so a mirror that lacks it still gives a toolkit.
+_NVTX = "cuda-nvtx-dev"
 # Half of the download. A build links their stubs, and runs with the copies that torch has loaded.
 _LEFT_OUT = ("cuda-nvdisasm", "libcufft", "libcusolver", "libcusparse", "libnvjitlink")
 
 
 def list_specs(series: str) -> List[str]:
-    return [f"cuda-version={series}", *_PARTS]
+    return [f"cuda-version={series}", *_PARTS, _NVTX]
 
 
 def resolve(series: str, channel: Optional[str], pins: Pins) -> List[Package]:
-    packages = micromamba.resolve(channel, list_specs(series), pins)
+    specs = list_specs(series)
+    try:
+        packages = micromamba.resolve(channel, specs, pins)
+    except Problem as problem:
+        if problem.code != "no-solution":
+            raise
+        packages = micromamba.resolve(channel, [spec for spec in specs if spec != _NVTX], pins)
     return [package for package in packages if package["name"] not in _LEFT_OUT]
 
 

@@ -27,6 +27,10 @@ pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 UP = "up --yes --cuda 11.7 --no-gpu-check"
 AT_GATE = "test -e /run/at-gate"
+INSTALLS_TORCHAUDIO = rf"""
+pgrep -af '[u]v .*pip install --python {VENV}' | grep -oP -- '--requirements \K\S+' |
+    xargs -r runuser -u {USER} -- cat | grep torchaudio
+"""
 HOLD_THE_CHECKS = (
     "import time; '_wslcuda_checks' in open('/proc/self/cmdline').read() "
     "and open('/tmp/checking', 'w') and time.sleep(600)\n"
@@ -110,7 +114,7 @@ def test_sigkill_while_apt_is_at_work(after_kill, next_role):
 def converged_after_six_kills(host):
     host.run("rm -rf ~/.cache/uv")  # The runs before have fetched the wheels ahead.
     host.write("/run/lab-fault", "stall torchaudio-.*whl")
-    killed(host, UP, "pgrep -f 'uv .*pip install .*torchaudio'")
+    killed(host, UP, INSTALLS_TORCHAUDIO)
     host.root("rm /run/lab-fault")
     # As if uv had been half way through these files.
     host.run(f"rm -r {VENV}/lib/*/site-packages/numpy/linalg")

@@ -103,6 +103,7 @@ def test_a_page_of_unclosed_or_nested_tags_has_no_wheels(piece):
         ("certificate verify failed: certificate is not yet valid", "clock-skew"),
         ("E: Release file for x is expired (invalid since 300d)", "clock-skew"),
         ("invalid peer certificate: UnknownIssuer", "corporate-tls-proxy"),
+        ("cause: Python installation is missing `distutils`, which is required", "uv-unavailable"),
         ("dpkg: error processing package x (--configure)", "apt-failed"),
     ],
 )

@@ -79,6 +79,12 @@ _CAUSES: Sequence[Tuple[Code, str, str, str]] = (
         "a download failed",
         "Check the network and the mirror, then run it again.",
     ),
+    (
+        "uv-unavailable",
+        "Python installation is missing `distutils`",
+        "this Python has no distutils",
+        "Run: sudo apt-get install python3-distutils",
+    ),
 )
 
 

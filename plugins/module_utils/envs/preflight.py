@@ -31,11 +31,16 @@ def require_reachable(
         return 0  # Fetching uv is the first change, and the role reports its failure.
     size = 0
     if not wanted.get("resolution", {}).get("pins"):  # Or the solver has just asked all this.
-        with resolver.borrow_workspace(wanted, user) as workspace:
-            if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
-                _require_pypi(workspace, wanted)
-            is_open = resolves_torch and not (wanted["files"] or wanted.get("wheels"))
-            size = _require_dependencies(workspace, wanted) if is_open else 0
+        try:
+            with resolver.borrow_workspace(wanted, user) as workspace:
+                if "pip" not in wanted["files"]:  # Whoever brings that may have brought everything.
+                    _require_pypi(workspace, wanted)
+                is_open = resolves_torch and not (wanted["files"] or wanted.get("wheels"))
+                size = _require_dependencies(workspace, wanted) if is_open else 0
+        except Problem as problem:
+            # uv cannot start a Python before 3.10 without distutils, which apt has yet to bring.
+            if problem.code != "uv-unavailable":
+                raise
     if python_to_download:
         _require_python(python_to_download, {**wanted, "uv": program})
     return size

@@ -17,8 +17,9 @@ _LIMITS = ("--network", "host", "--ulimit", "nofile=4096:4096", "--ulimit", "npr
 def host():
     with Host.start() as host:
         host.apt_install("python3-venv python3-dev")  # Python's own image has these.
-        # PyTorch's real index has this, and the lab's does not.
-        host.root("python3 -m venv /tmp/v; /tmp/v/bin/pip download -qd /wheels typing-extensions")
+        # PyTorch's real index has these, and the lab's has none that pip can install.
+        host.root("python3 -m venv /tmp/v")
+        host.root("/tmp/v/bin/pip download -qd /wheels typing-extensions lit")
         host.root("echo 'find-links = /wheels' >> /etc/pip.conf")
         packing = shlex.join(host.argv("tar -c --one-file-system -C / .", "root"))
         cache.run(

@@ -157,7 +157,8 @@ def test_a_rollout_is_gated_on_verify(lab, words, outcomes):
     controller, hosts = lab
     for name in WELL:
         hosts[name].run("rm -f ~/.venvs/*/pip.conf")
-    hosts["pascal"].run("echo 1/0 > $(ls ~/.venvs/*/lib/*/site-packages/torchvision/ops.py)")
+    # A folder that hides the module, as `up` would repair a damaged file.
+    hosts["pascal"].run("cd ~/.venvs/*/lib/*/*/torchvision; mkdir ops; echo 1/0 > ops/__init__.py")
     done = fleet(controller, f"up --yes {INVENTORY} -l {','.join(WELL)} {words}", 1)
     assert [report["result"] for report in done.values()] == outcomes
     assert results(done["pascal"])["torchvision operator"] == "failed"

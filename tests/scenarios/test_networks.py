@@ -45,7 +45,7 @@ def test_an_unknown_ca_a_wrong_login_and_a_refusing_proxy_are_told_apart(here, w
     without = behind(here, "UV_INSECURE_HOST=mirror.invalid PYTHONHTTPSVERIFY=0")
     refused(here, words + mirrors(), "corporate-tls-proxy", program=without)
     error = refused(here, words + mirrors("ci:guess"), "mirror-unreachable", program=behind(here))
-    assert ("login" in error["message"], "guess" in str(error)) == (True, False)
+    assert ("credentials" in error["message"], "guess" in str(error)) == (True, False)
     other = here.proxy.replace("$", "")
     error = refused(
         here, f"{words}--proxy {other} {mirrors()}", "proxy-failed", program=behind(here)

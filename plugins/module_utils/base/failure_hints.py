@@ -56,7 +56,7 @@ _CAUSES: Sequence[Tuple[Code, str, str, str]] = (
         "mirror-unreachable",
         _UNAUTHORIZED,
         "the server asks for credentials",
-        "Give it in the mirror's URL, as https://USER:PASSWORD@HOST/..., or in the host's "
+        "Give them in the mirror's URL, as https://USER:PASSWORD@HOST/..., or in the host's "
         "~/.netrc.",
     ),
     (

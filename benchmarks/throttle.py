@@ -1,5 +1,6 @@
 """A loopback proxy to the package registries alone, whose tunnels share one bandwidth."""
 
+import contextlib
 import select
 import socket
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,7 +24,11 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path not in self.server.addresses:
             self.send_error(403)
             raise PermissionError(f"{self.path} is no package registry")
-        with socket.create_connection((self.server.addresses[self.path], 443)) as far:
+        # A client that has read enough of a wheel hangs up.
+        with (
+            socket.create_connection((self.server.addresses[self.path], 443)) as far,
+            contextlib.suppress(BrokenPipeError),
+        ):
             self.send_response(200)
             self.end_headers()
             other = {far: self.connection, self.connection: far}

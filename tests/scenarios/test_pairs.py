@@ -27,6 +27,7 @@ VALUES = {
     "build_deps": ["python"],
     "install_driver": ["auto"],
     "locked": ["wslcuda.lock"],
+    "toolkit": ["always", "never"],
     "toolkit_from": ["nvidia"],
     "cudnn": ["8"],
     "local_installer": ["auto"],
@@ -34,6 +35,7 @@ VALUES = {
     "with_": ["six"],
     "requirement": ["paper/requirements.txt"],
     "extra": ["gpu"],
+    "entry": ["main.py"],
     "as_of": ["2024-01-01"],
     "build": ["always"],
     "wheel": [WHEEL],
@@ -54,11 +56,13 @@ COMPANIONS = {
     "--libtorch": ["--cuda 11.7"],
     "--libtorch-debug": ["--libtorch ~/libtorch", "--cuda 11.7"],
     "--extra": ["paper"],
+    "--entry": ["paper"],
 }
 # These only name a server or a host, or vouch for a file.
 PLACES = {"cuda_key", "proxy", "ca_file", "bundle", "bundle_sha256", "local_installer_sha256"}
 PLACES |= {"host", "inventory", "limit", "vault_password_file", "accept_new_host_keys", "timeout"}
 PLACES |= {"serial", "max_fail", "forks", "via_controller", "no_gpu_check"}
+PLACES |= {"command"}  # It would take all later words for its own.
 PROJECT = 'project = { name = "paper", dependencies = ["six"], optional-dependencies.gpu = [] }'
 
 
@@ -101,6 +105,7 @@ def cover(choices, attempt, width):
 def write_project(host):
     host.write(f"{HOME}/paper/pyproject.toml", PROJECT, USER)
     host.write(f"{HOME}/paper/requirements.txt", "six\n", USER)
+    host.write(f"{HOME}/paper/main.py", "import six\n", USER)
 
 
 def succeeds(host, words):

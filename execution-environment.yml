@@ -20,6 +20,7 @@ additional_build_files:
   - {src: pyproject.toml, dest: wslcuda}
   - {src: constraints.txt, dest: wslcuda}
   - {src: README.md, dest: wslcuda}
+  - {src: CHANGELOG.md, dest: wslcuda}
   - {src: LICENSE, dest: wslcuda}
   - {src: galaxy.yml, dest: wslcuda}
   - {src: run, dest: wslcuda}

@@ -71,6 +71,14 @@ def test_a_stack_is_locked_before_it_is_installed(start):
     assert "libgdal-dev" in items(wslcuda(first, "plan --locked whole.lock"), "install")
 
 
+def test_a_toolkit_alone_is_locked_but_not_as_a_pylock(start):
+    host = start(states.wsl)
+    wslcuda(host, "lock --cuda 11.7 --torch none --no-build-deps")
+    content = json.loads(host.run("cat wslcuda.lock"))
+    assert (content["toolkit"]["cuda-nvcc-11-7"], content["wheels"]) == ("11.7.1-1", {})
+    refused(host, "lock --cuda 11.7 --torch none --no-build-deps -o pylock.toml", "bad-setting")
+
+
 def test_lock_keeps_what_is_installed(start, lock):
     first = start(locked)
     assert "not locked: six." in " ".join(locked.result["report"]["warnings"])

@@ -81,7 +81,8 @@ def render_pylock(solution: Solution, machine: Machine, uv: Uv, needed: Sequence
 def list_elsewhere(solution: Solution) -> list[Line]:
     """List the lines that no index answers: URLs, folders, and the add-ons that PyPI lacks."""
     declared, python = solution.inputs.declared, solution.stack.python or "3.12"
-    assert solution.query is not None
+    if solution.query is None:  # A toolkit alone.
+        return []
     return [
         line
         for line in declared.lines

@@ -76,7 +76,8 @@ def test_a_toolkit_alone_is_locked_but_not_as_a_pylock(start):
     wslcuda(host, "lock --cuda 11.7 --torch none --no-build-deps")
     content = json.loads(host.run("cat wslcuda.lock"))
     assert (content["toolkit"]["cuda-nvcc-11-7"], content["wheels"]) == ("11.7.1-1", {})
-    refused(host, "lock --cuda 11.7 --torch none --no-build-deps -o pylock.toml", "bad-setting")
+    done = host.attempt("/src/run lock --cuda 11.7 --torch none --no-build-deps -o pylock.toml")
+    assert (done.returncode, "this stack has none" in done.stderr) == (2, True)
 
 
 def test_lock_keeps_what_is_installed(start, lock):

@@ -20,15 +20,16 @@ from benchmarks import (
 )
 
 _GROUPS = {
-    "pick": choosing,
-    "idle": idle,
-    "install": installing,
-    "download": downloads,
-    "project": projects,
-    "import": first_import,
-    "addon": addons,
-    "explain": explaining,
-    "relay": relaying,
+    "pick": choosing.measure,
+    "idle": idle.measure,
+    "install": installing.measure,
+    "download": downloads.measure,
+    "project": projects.measure,
+    "import": first_import.measure,
+    "addon": addons.measure,
+    "scatter": addons.measure_scatter,
+    "explain": explaining.measure,
+    "relay": relaying.measure,
 }
 
 
@@ -58,7 +59,7 @@ def main(
         return
     click.echo(f"{os.cpu_count()} processors, rounds: {rounds}\n{measuring.HEAD}")
     for name in groups or _GROUPS:
-        for result in _GROUPS[name].measure(rounds):
+        for result in _GROUPS[name](rounds):
             click.echo(result)
 
 

@@ -1,7 +1,7 @@
 """Time builds against pip's, a second environment against the first, and a rebuild."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks import measuring
 from benchmarks.measuring import WSLCUDA, Result
@@ -34,10 +34,18 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("run", run1); }
 
 
 def measure(rounds: int) -> Iterator[Result]:
+    return _measure_pairs(rounds, _time_rebuild, _time_conv1d)
+
+
+def measure_scatter(rounds: int) -> Iterator[Result]:
+    return _measure_pairs(rounds, _time_scatter)
+
+
+def _measure_pairs(rounds: int, *pairs: Callable[[Host], Iterator[Result]]) -> Iterator[Result]:
     with Host.start() as host:
         measuring.install(host)
         host.run("""sed -i 's/, "no_build_deps": true//' ~/.config/wslcuda/wslcuda.yml""")
-        for pair in (_time_rebuild, _time_conv1d, _time_scatter):
+        for pair in pairs:
             for results in zip(*(list(pair(host)) for _ in range(rounds)), strict=True):
                 ours = statistics.median(each.ours for each in results)
                 theirs = statistics.median(each.theirs for each in results)

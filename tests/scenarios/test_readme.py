@@ -21,7 +21,7 @@ SHOW_TORCH = "{}/bin/python -c 'import torch; print(torch.__version__)'"
 def test_each_command_of_the_readme_does_what_it_says(start):
     host = start(common.on_path)
     host.run("ln -s /src/run run")
-    host.write(f"{HOME}/paper/requirements.txt", "torch==1.13.1+cu116\nsix\n", USER)
+    host.write(f"{HOME}/paper/requirements.txt", "torch==2.0.1+cu117\nsix\n", USER)
     reader = Reader(host, "README.md")
 
     assert "source ~/paper/.venv/bin/activate" in reader.type("wslcuda up ~/paper")

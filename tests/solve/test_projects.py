@@ -49,6 +49,14 @@ def test_which_environment_a_projects_file_gets(mine):
     assert solve(build_used_host("/a", a="/other")).stack.venv == "/a"
 
 
+@pytest.mark.parametrize("settings", [{}, {"cuda": "11.7"}, {"with_": "six"}, {"torch": "1.13.1"}])
+def test_an_up_for_the_machine_leaves_the_environment_in_a_project_alone(settings):
+    inside = {"paper/.venv": "/paper"}
+    assert solve(build_used_host("/paper/.venv", a=None, **inside), **settings).stack.venv == "/a"
+    stack = solve(build_used_host("/paper/.venv", **inside), **settings).stack
+    assert stack.venv == solve(machine(gpus=["3080"]), **settings).stack.venv
+
+
 def test_anothers_environment_does_not_decide_the_series(mine):
     wanted = {"requirement": mine + "/requirements.txt"}
     fresh = solve(machine(gpus=["3080"]), **wanted).stack.cuda

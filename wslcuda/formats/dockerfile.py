@@ -36,7 +36,7 @@ class Layers(TypedDict):
     channel: str
     micromamba_url: str
     micromamba_sha256: str
-    toolkit_specs: list[str]
+    toolkit_attempts: list[list[str]]
     keyring_url: str | None
     gcc: int | None
     conda_specs: list[str]
@@ -72,7 +72,9 @@ def list_layers(solution: Solution, machine: Machine) -> Layers:
         "channel": channel,
         "micromamba_url": micromamba.get_url(channel, subdir),
         "micromamba_sha256": micromamba.SHA256[subdir],
-        "toolkit_specs": toolkit_from_conda.list_specs(solution.series) if is_from_conda else [],
+        "toolkit_attempts": toolkit_from_conda.list_attempts(solution.series)
+        if is_from_conda
+        else [],
         "keyring_url": _locate_keyring(solution, machine)
         if has_toolkit and not is_from_conda
         else None,

@@ -15,6 +15,7 @@ from wslcuda.inputs import specs
 from wslcuda.inputs.declared import Declared, Line
 from wslcuda.machine.model import Machine
 from wslcuda.settings.request import Request
+from wslcuda.solve import remembered
 from wslcuda.solve.constraints import Constraints
 from wslcuda.solve.solver import Solution
 from wslcuda.target import Problem
@@ -33,7 +34,7 @@ _MOST_LATER = datetime.timedelta(days=366)
 def solve(
     request: Request, constraints: Constraints, machine: Machine, solve_on: _Solve
 ) -> Solution:
-    path = machine.resolve_in_home(request.venv) if request.venv else machine.record.venv
+    path = remembered.find_venv(request, machine)
     state = machine.get_venv_state(path or "")
 
     def solve_alone() -> Solution:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import posixpath
 import re
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,27 @@ def locate_default_venv(series: str | None, machine: Machine) -> str:
     return machine.resolve_in_home(f"~/.venvs/cuda-{series}" if series else "~/.venvs/mps")
 
 
+def find_last(request: Request, machine: Machine) -> tuple[str | None, str | None]:
+    """Return the last run's series and environment. An `up` for the machine skips projects'."""
+    record = machine.record
+    is_for_machine = request.verb == "up" and not (request.path or request.project_root)
+    if not (is_for_machine and record.venv and _lies_in_project(record.venv, machine)):
+        return record.cuda, record.venv
+    for path, asked in reversed(record.environments.items()):
+        if not _lies_in_project(path, machine):
+            return asked.cuda, path
+    return None, None
+
+
+def find_venv(request: Request, machine: Machine) -> str | None:
+    """Return the environment that the request names, or else the last one."""
+    return machine.resolve_in_home(request.venv) if request.venv else find_last(request, machine)[1]
+
+
+def _lies_in_project(venv: str, machine: Machine) -> bool:
+    return machine.find_project(venv) == posixpath.dirname(venv) != machine.owner.home
+
+
 def find_series(request: Request, constraints: Constraints, machine: Machine) -> str | None:
     """Return the series that the constraints name or an earlier run implies, if there is one."""
     named = cuda.narrow(constraints.cuda, values.find_torch_series(constraints.torch))
@@ -32,8 +54,9 @@ def find_series(request: Request, constraints: Constraints, machine: Machine) ->
     if constraints.cpu or constraints.uv_project or (named and request.upgrade):
         return None
     record = machine.record
-    known = [record.cuda]
-    if is_other_projects_venv(record.venv, request, machine):
+    last_series, last_venv = find_last(request, machine)
+    known = [last_series]
+    if is_other_projects_venv(last_venv, request, machine):
         known = [record.environments[path].cuda for path in _list_project_venvs(request, machine)]
     if request.path:  # Another project's series says nothing of this one.
         known = []
@@ -120,8 +143,9 @@ def was_rootless(request: Request, machine: Machine) -> bool:
     is_settled = request.no_system or request.lock or request.extra_toolkits or needs_apt
     if request.verb != "up" or request.rootless is not None or is_settled:
         return False
-    usual = locate_default_venv(request.cuda, machine) if request.cuda else machine.record.venv
-    venv = machine.resolve_in_home(request.venv) if request.venv else usual
+    venv = find_venv(request, machine)
+    if request.cuda and not request.venv:
+        venv = locate_default_venv(request.cuda, machine)
     toolkit = machine.get_venv_state(venv or "").get("toolkit")
     # Where apt rejects NVIDIA's key, a run with sudo puts the toolkit into the home as well.
     if toolkit and not machine.facts["system"]["apt_rejects_sha1"]:
@@ -210,7 +234,8 @@ def list_series_with_torch(machine: Machine, request: Request | None = None) -> 
 def _choose_unnamed(request: Request, series: str | None, machine: Machine) -> str:
     """Take the last environment, else this project's, else the default, but never another's."""
     record, usual = machine.record, locate_default_venv(series, machine)
-    last = record.venv if record.cuda == series else None
+    last_series, last_venv = find_last(request, machine)
+    last = last_venv if last_series == series else None
     if not is_other_projects_venv(last or usual, request, machine):
         return last or usual
     folder, _, name = usual.rpartition("/")

@@ -31,18 +31,20 @@ _NVTX = "cuda-nvtx-dev"
 _LEFT_OUT = ("cuda-nvdisasm", "libcufft", "libcusolver", "libcusparse", "libnvjitlink")
 
 
-def list_specs(series: str) -> List[str]:
-    return [f"cuda-version={series}", *_PARTS, _NVTX]
+def list_attempts(series: str) -> List[List[str]]:
+    """Return the specs to ask for, and those that will do if the first cannot be solved."""
+    needed = [f"cuda-version={series}", *_PARTS]
+    return [[*needed, _NVTX], needed]
 
 
 def resolve(series: str, channel: Optional[str], pins: Pins) -> List[Package]:
-    specs = list_specs(series)
+    wanted, needed = list_attempts(series)
     try:
-        packages = micromamba.resolve(channel, specs, pins)
+        packages = micromamba.resolve(channel, wanted, pins)
     except Problem as problem:
         if problem.code != "no-solution":
             raise
-        packages = micromamba.resolve(channel, [spec for spec in specs if spec != _NVTX], pins)
+        packages = micromamba.resolve(channel, needed, pins)
     return [package for package in packages if package["name"] not in _LEFT_OUT]
 
 

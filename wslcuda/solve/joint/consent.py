@@ -10,6 +10,7 @@ from wslcuda.inputs.declared import Declared, FileIndex, NeedsConsent
 from wslcuda.inputs.requirements_txt import match_torch_index
 from wslcuda.machine.model import Machine, Remembered
 from wslcuda.settings.request import Request
+from wslcuda.solve import remembered
 from wslcuda.solve.joint.uv import Uv
 from wslcuda.target.envs.venv_state import MATCHED_SET
 
@@ -70,7 +71,7 @@ def _select_waiting(
 ) -> list[FileIndex]:
     if request.index_consent == "given":
         return []
-    venv = machine.resolve_in_home(request.venv) if request.venv else machine.record.venv
+    venv = remembered.find_venv(request, machine)
     earlier = machine.record.environments.get(venv or "", Remembered()).indexes
     own = {index.url for index in uv.users_indexes}
     return [

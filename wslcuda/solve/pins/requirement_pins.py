@@ -13,7 +13,7 @@ from wslcuda.inputs.locked_lines import TORCHS_LIBRARIES
 from wslcuda.machine.model import Machine
 from wslcuda.settings import locations, values
 from wslcuda.settings.request import Request
-from wslcuda.solve import filters, fit, pythons
+from wslcuda.solve import filters, fit, pythons, remembered
 from wslcuda.solve.constraints import Constraint, Constraints
 from wslcuda.target import Problem
 from wslcuda.target.checks import known_limits
@@ -114,7 +114,7 @@ def _add_python(constraints: Constraints, request: Request, machine: Machine) ->
 
 def _list_pythons(constraints: Constraints, request: Request, machine: Machine) -> list[str]:
     """List the Pythons, the environment's own first."""
-    place = machine.resolve_in_home(constraints.venv) if constraints.venv else machine.record.venv
+    place = remembered.find_venv(replace(request, venv=constraints.venv), machine)
     own = machine.get_venv_state(place or "").get("python")
     return [*filter(None, [own]), *pythons.list_obtainable(request, machine, None)]
 

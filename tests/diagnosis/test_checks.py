@@ -2,13 +2,14 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 from wslcuda.target.nvidia import repository
 
 from scripts import troubleshooting
 from tests import evidence
-from tests.diagnosis.cases import SET, SITE, VENV, codes, findings, nvcc
+from tests.diagnosis.cases import SET, SITE, VENV, case, codes, findings, nvcc
 from wslcuda.diagnosis.causes import CAUSES
 
 URL = f"{repository.DEFAULT_MIRROR}/wsl-ubuntu/x86_64/"
@@ -413,6 +414,15 @@ def test_wheels_in_the_home_are_not_taken_for_a_toolkits_libraries():
 def test_missing_headers_do_not_bring_a_whole_toolkit():
     [finding] = findings(**MACHINES["missing-native-headers"][0])
     assert finding.fix.startswith("sudo apt-get install libjpeg-dev")
+
+
+def test_headers_that_up_left_out_of_a_project_are_no_warning():
+    there = {"environments": [evidence.environment(path=VENV, pinned=True, torch="2.0.1+cu117")]}
+    alone = case(host=there, **MACHINES["missing-python-headers"][0])
+    check = CAUSES["missing-python-headers"].check
+    in_project = check(replace(alone, request=replace(alone.request, path="/paper")))
+    assert (in_project.severity, in_project.fix) == ("info", "wslcuda up /paper")
+    assert check(alone).severity is None
 
 
 def test_a_fix_on_the_windows_side_says_so():

@@ -13,7 +13,18 @@ from tests.lab import cache, signing
 from tests.lab.host import HOME, Host
 from tests.lab.isolated import Fleet, finish, start_isolated
 from tests.scenarios import extension
-from tests.scenarios.cli import fingerprint, items, python, refused, results, settled, wslcuda
+from tests.scenarios.cli import (
+    fingerprint,
+    items,
+    python,
+    refused,
+    results,
+    roles,
+    settled,
+    wslcuda,
+)
+from tests.scenarios.test_places import WITH_CONDA
+from tests.scenarios.test_project import write
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -155,3 +166,18 @@ def test_an_addon_is_built_on_one_host_for_all(tmp_path):
         assert [results(reports[name])["mine has kernels"] for name in "ab"] == ["passed"] * 2
         logs = [host.attempt("ls .cache/wslcuda/logs").stdout for host in hosts.values()]
         assert sorted(logs) == ["", "build-mine.log\n"]
+
+
+def test_a_conda_projects_programs_come_in_a_bundle_and_through_the_controller(maker, tmp_path):
+    ask = "paper/.venv/bin/python paper/main.py; . paper/.venv/bin/activate; x264 --version"
+    with start_isolated() as host, start_isolated() as other:
+        for each in (maker, host, other):
+            write(each, WITH_CONDA)
+        deliver(maker, host, "paper")
+        assert "conda_packages" in roles(settled(host, f"{UP} paper", **START))
+        assert host.run(ask).startswith("x264 ")
+        fleet = Fleet(tmp_path, {"a": other})
+        with fleet.serve() as url:
+            report = fleet.up(f"{HOME}/paper --torch-mirror {url}/torch/whl")["a"]
+        assert report["result"] == "ok", report["error"]
+        assert other.run(ask).startswith("x264 ")

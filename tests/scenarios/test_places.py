@@ -5,9 +5,10 @@ import json
 import pytest
 
 from tests.lab import conda, redist, states
-from tests.lab.host import HOME, USER
+from tests.lab.controller import flags
+from tests.lab.host import HOME, RTX_5090, USER, Host
 from tests.lab.states import state
-from tests.scenarios import common
+from tests.scenarios import common, extension
 from tests.scenarios.cli import items, python, refused, results, roles, settled, wslcuda
 from tests.scenarios.test_project import INSIDE, PAPER, VENV, write
 
@@ -16,6 +17,10 @@ pytestmark = pytest.mark.lab
 STORE = f"{HOME}/.local/share/wslcuda"
 SITE = "/usr/local/lib/python3.11/dist-packages"
 PLAIN = {"requirements.txt": "torch==2.6.0\nsix", "main.py": "import six, torch"}
+WITH_CONDA = {
+    "environment.yml": "dependencies:\n- python=3.11\n- pytorch=2.6.0\n- six\n- x264\n",
+    "main.py": "import six, torch",
+}
 
 
 @state(states.without_sudo, cuda=redist.folder)
@@ -75,6 +80,36 @@ def test_a_change_in_the_image_is_drift_and_a_pin_or_fresh_gets_its_own_torch(st
         assert (locate_torch(host), hash_image(host)) == (SITE, before)
     wslcuda(host, "remove . --yes", **INSIDE)
     assert (host.attempt(f"test -e {VENV}").returncode, hash_image(host)) == (1, before)
+
+
+@pytest.mark.slow
+def test_root_builds_an_extension_against_the_real_torch_of_an_image():
+    with Host.start(wsl=False, gpu=RTX_5090) as host:
+        host.apt_install("python3-pip python3-dev g++")
+        host.root("pip install -q --break-system-packages --no-cache-dir torch==2.14.1")
+        extension.write_small(host, "small")
+        host.root(
+            f"mkdir paper; cp -r {HOME}/small paper; echo 'import torch, small' > paper/main.py"
+        )
+        host.write("/root/paper/requirements.txt", "torch\n./small\n")
+        host.write_settings({"torch_mirror": "pypi", "addon_mirror": "none"}, "root")
+        before = hash_image(host)
+        report = settled(host, "up paper --no-gpu-check", user="root")
+        assert items(report, "use") == ["torch 2.14.1"]
+        assert results(report)["small has kernels"] == "passed"
+        code = "import torch, small; print(torch.__file__, small.answer())"
+        assert host.root(f"paper/.venv/bin/python -c '{code}'") == f"{SITE}/torch/__init__.py 1\n"
+        assert hash_image(host) == before
+
+
+@pytest.mark.full
+def test_a_conda_project_is_installed_over_ssh(start):
+    controller, box = start(states.linux_controller), start(states.wsl)
+    controller.add("box", box)
+    write(box, WITH_CONDA)
+    report = settled(controller, f"up '~/paper' -H box --no-gpu-check {flags(box)}")
+    assert "conda_packages" in roles(report)
+    assert box.run(f". {VENV}/bin/activate; x264 --version").startswith("x264 ")
 
 
 @pytest.mark.full

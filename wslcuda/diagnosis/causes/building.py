@@ -29,6 +29,9 @@ def missing_python_headers(case: Case) -> Detection | None:
         return None
     # Triton compiles at run time, but only under torch.compile and in some libraries.
     evidence = f"Python {python.version} has no Python.h."
+    if case.request.path and case.pins:
+        later = " up adds the headers once the project compiles something."
+        return Detection(evidence + later, fixes.format_up(case, path=case.request.path), "info")
     fix = f"sudo apt-get install python{python.version}-dev"
     has_toolkit = any(toolkit.version == case.torch_cuda for toolkit in case.machine.toolkits)
     if fixes.can_up_repair(case) and has_toolkit:

@@ -240,8 +240,7 @@ class Apt:
 
     def _run_with_progress(self, words: List[str], may_stop: bool) -> str:
         label = "installing" if words[0] == "install" else "removing"
-        argv = self._build_argv("apt-get", "-o", "APT::Status-Fd=1", *words)
-        result = dpkg_process.run(argv, label, may_stop)
+        result = dpkg_process.run(self._build_argv("apt-get", *words), label, may_stop)
         return shell.require(result, "apt-failed", f"apt-get {words[0]} failed").text
 
 

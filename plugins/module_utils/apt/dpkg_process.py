@@ -31,7 +31,8 @@ def run(
     lines: List[str] = []
     size = None
     with tempfiles.open_anonymous() as output, subprocess.Popen(
-        argv,
+        _ask_for_progress(argv, output.fileno()) if label else argv,
+        pass_fds=[output.fileno()],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
@@ -52,6 +53,12 @@ def run(
     if process.returncode < 0:
         error = f"{argv[0]} was killed by signal {-process.returncode}: it failed.\n"
     return shell.Result(process.returncode, "".join(lines), error)
+
+
+def _ask_for_progress(argv: Sequence[str], descriptor: int) -> Sequence[str]:
+    # Never 1: apt closes this descriptor for dpkg, and a package's script that prints then fails.
+    option = ["-o", f"APT::Status-Fd={descriptor}"] if argv[0] == "apt-get" else []
+    return [argv[0], *option, *argv[1:]]
 
 
 def _read_lines(

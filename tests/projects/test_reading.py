@@ -93,6 +93,9 @@ def test_nothing_is_guessed_beside_another_provider_a_private_index_or_hashes(li
     [
         "```bash\n$ pip install -U einops==0.7.0 \\\n  six  # Both.\n```",
         "Run `python -m pip install einops==0.7.0 six`.",
+        "```console\n(my-env)[paper]$ pip install einops==0.7.0 six\n```",
+        "```\n(py3.9) ann@box:~/paper$ pip install einops==0.7.0 six\n```",
+        "```\nroot@4f1c:/app# pip install einops==0.7.0 six\n```",
         "    conda activate x && pip3 install 'einops==0.7.0' six",
         "Run `pip\xa0install\xa0einops==0.7.0 six`, as a web page has it.",
         "Run <pre>pip install einops==0.7.0 six</pre>",

@@ -33,6 +33,8 @@ _SHELLS = (
 _OTHER_PLATFORM = re.compile(
     r"(?i)(?!.*(linux|nvidia|wsl)).*\b(rocm|xpu|mac ?os|apple|windows|amd)\b"
 )
+# Such as "$ ", "(env)[folder]$ " or "root@box:/app# ".
+_PROMPT = re.compile(r"^\s*(\([\w.-]+\) ?)?([$>]|\[[^\]]*\][$#]|[\w.-]+@[\w.-]+:\S*[$#]) ")
 _OPENERS, _CLOSERS = ("if", "case", "for", "while", "function", "{"), ("fi", "esac", "done", "}")
 _MAX_PAGES = 4
 _MAX_PAGE = 300_000
@@ -194,7 +196,7 @@ def _split(blocks: list[_Block], path: str, tree: Tree) -> list[Command]:
 
 def _split_line(line: str) -> Iterator[tuple[list[str], str | None]]:
     # Not < and >: a README means torch>=2 as a version, though a shell would not.
-    text = re.sub(r"^\s*(\(\w+\) )?[$>] ", "", line[:_MAX_LINE].replace("\N{NO-BREAK SPACE}", " "))
+    text = _PROMPT.sub("", line[:_MAX_LINE].replace("\N{NO-BREAK SPACE}", " "))
     text = re.sub(r"\b\w+=[{<\[][\w ]*[}>\]]", "", text)  # As CUDA_VISIBLE_DEVICES={GPU ID}.
     lexer = shlex.shlex(re.sub(r"(^|\s)#.*", "", text), posix=True, punctuation_chars=";&|(")
     lexer.whitespace_split, lexer.commenters = True, ""

@@ -87,7 +87,8 @@ def inspect(
     brief = (libraries.read(path, with_kernels=False) for path in paths)
     if not (needs_kernels or any(library and library.links_torch for library in brief)):
         return None
-    whole = _select_for_cuda(list(filter(None, map(libraries.read, paths))), torch.cuda or "0.0")
+    found = filter(None, map(libraries.read, _select_for_torch(paths, torch.version)))
+    whole = _select_for_cuda(list(found), torch.cuda or "0.0")
     linked = [library for library in whole if library.links_torch or library.kernels]
     mismatches = [_find_mismatch(library, torch) for library in linked]
     # A published wheel may hold libraries for several torches, and load one of them.
@@ -156,6 +157,14 @@ def find_editable_folder(package: Distribution) -> Optional[str]:
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
     return None
+
+
+def _select_for_torch(paths: List[str], torch: str) -> List[str]:
+    """Of libraries that are named after several torches, only this torch's are ever loaded."""
+    named = {path: "".join(re.findall(r"torch_?(\d+)", os.path.basename(path))) for path in paths}
+    if len(set(named.values()) - {""}) < 2:
+        return paths
+    return [path for path in paths if named[path] in ("", "".join(torch.split(".")[:2]))]
 
 
 def _select_for_cuda(found: List[Library], cuda: str) -> List[Library]:

@@ -169,15 +169,15 @@ def test_an_addon_is_built_on_one_host_for_all(tmp_path):
 
 
 def test_a_conda_projects_programs_come_in_a_bundle_and_through_the_controller(maker, tmp_path):
-    ask = "paper/.venv/bin/python paper/main.py; . paper/.venv/bin/activate; x264 --version"
+    ask = "paper/.venv/bin/python paper/main.py; . paper/.venv/bin/activate; pandoc --version"
     with start_isolated() as host, start_isolated() as other:
         for each in (maker, host, other):
             write(each, WITH_CONDA)
         deliver(maker, host, "paper")
         assert "conda_packages" in roles(settled(host, f"{UP} paper", **START))
-        assert host.run(ask).startswith("x264 ")
+        assert host.run(ask).startswith("pandoc ")
         fleet = Fleet(tmp_path, {"a": other})
         with fleet.serve() as url:
             report = fleet.up(f"{HOME}/paper --torch-mirror {url}/torch/whl")["a"]
         assert report["result"] == "ok", report["error"]
-        assert other.run(ask).startswith("x264 ")
+        assert other.run(ask).startswith("pandoc ")

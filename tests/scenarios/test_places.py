@@ -18,7 +18,7 @@ STORE = f"{HOME}/.local/share/wslcuda"
 SITE = "/usr/local/lib/python3.11/dist-packages"
 PLAIN = {"requirements.txt": "torch==2.6.0\nsix", "main.py": "import six, torch"}
 WITH_CONDA = {
-    "environment.yml": "dependencies:\n- python=3.11\n- pytorch=2.6.0\n- six\n- x264\n",
+    "environment.yml": "dependencies:\n- python=3.11\n- pytorch=2.6.0\n- six\n- pandoc\n",
     "main.py": "import six, torch",
 }
 
@@ -109,7 +109,7 @@ def test_a_conda_project_is_installed_over_ssh(start):
     write(box, WITH_CONDA)
     report = settled(controller, f"up '~/paper' -H box --no-gpu-check {flags(box)}")
     assert "conda_packages" in roles(report)
-    assert box.run(f". {VENV}/bin/activate; x264 --version").startswith("x264 ")
+    assert box.run(f". {VENV}/bin/activate; pandoc --version").startswith("pandoc ")
 
 
 @pytest.mark.full

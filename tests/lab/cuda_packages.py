@@ -113,7 +113,7 @@ def toolkit(series, native):
     links = [("cuda", "/usr/local/cuda"), (f"cuda-{major}", f"/usr/local/cuda-{major}")]
     scripts = {
         # Real scripts print, and fail where they cannot: fontconfig's and DKMS's do.
-        "postinst": "echo Configuring || exit 1\n"
+        "postinst": "[ -e /etc/lab-quiet ] || echo Configuring || exit 1\n"
         + "".join(
             f"update-alternatives --install {link} {name} /{home} {major}{minor}\n"
             for name, link in links

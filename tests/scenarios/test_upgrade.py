@@ -13,6 +13,7 @@ UP = f"up --cuda 11.7 --torch 1.13.1 {QUICKLY}"
 
 
 def install_with(release, host, tmp_path):
+    host.write("/etc/lab-quiet", "")  # These releases fail on a package whose script prints.
     """Run `up` and `lock` of a release, which is taken from this repository's history."""
     archive = tmp_path / "release.tar"
     cache.run(

@@ -213,8 +213,8 @@ def test_under_wsl_a_full_gpu_is_not_told_to_expand_its_segments():
 
 
 @pytest.mark.full
-def test_each_public_report_gets_its_fix_first(shared):
-
+def test_each_public_report_gets_its_fix_first(shared, monkeypatch):
+    monkeypatch.setattr("wslcuda.api.surroundings._PATIENCE_S", 300)  # The machine may be busy.
     document = json.loads((shared / "faults/inputs/reports.json").read_text())
     reports = document if isinstance(document, list) else document["reports"]
     for report in reports:

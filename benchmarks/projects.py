@@ -49,7 +49,7 @@ def _measure_idle(host: Host, rounds: int) -> Result:
     lines = ["torch==2.0.1", "einops", "tqdm", "pyyaml>=6", "six==1.16.0"]
     host.write(f"{HOME}/paper/requirements.txt", "\n".join(lines) + "\n", USER)
     up = f"{WSLCUDA} up --no-gpu-check --no-system"
-    host.run(f"{up} paper --cuda 11.7 --yes")
+    host.run(f"{up} paper --cuda 11.7 --yes; {up} --cuda 11.7 --yes")
     scripts = [f"{up} {words} | grep 'Nothing to do'" for words in ("paper", "")]
     with_path, bare = measuring.measure_medians(host, scripts, 5 * rounds)
     return Result("idle `up .` against idle `up`", with_path, bare, 1.2)

@@ -13,8 +13,8 @@ UP = f"up --cuda 11.7 --torch 1.13.1 {QUICKLY}"
 
 
 def install_with(release, host, tmp_path):
-    host.write("/etc/lab-quiet", "")  # These releases fail on a package whose script prints.
     """Run `up` and `lock` of a release, which is taken from this repository's history."""
+    host.write("/etc/lab-quiet", "")  # These releases fail on a package whose script prints.
     archive = tmp_path / "release.tar"
     cache.run(
         "git", "-c", "safe.directory=*", "archive", "-o", archive, release, cwd=cache.CHECKOUT

@@ -77,6 +77,16 @@ def test_a_file_that_nothing_proves_ours_stays(venv):
     assert simulate_undo(venv)["deletes_all"]
 
 
+def test_bytecode_that_a_wheel_brings_is_still_ours_once_python_has_renewed_it(venv):
+    bytecode = "__pycache__/old.cpython-311.pyc"
+    install(venv, "old", [bytecode, "sourceless.pyc"])
+    for path in (bytecode, "sourceless.pyc"):
+        (venv / SITE / path).write_text("other")
+    sorted_out = ownership.sort(str(venv))
+    assert f"{SITE}/{bytecode}" in sorted_out.ours
+    assert f"{SITE}/sourceless.pyc" in sorted_out.others
+
+
 def test_a_wheels_empty_folder_and_a_modules_bytecode_keep_no_environment(venv):
     backup = begin(venv)
     install(venv, "old")

@@ -213,8 +213,10 @@ def _read_wheel_claims(venv: str) -> Claims:
     for package in distributions.list_installed(venv).values():
         for path, row in package.read_rows().items():
             states = claims.setdefault(path, set())
-            is_derived = _BYTECODE.fullmatch(path) or path.startswith(package.folder + "/")
-            if row.hash.startswith("sha256="):
+            is_derived = path.startswith(package.folder + "/")
+            if _BYTECODE.fullmatch(path):  # Even with a hash, as NumPy 1.26 has: Python renews it.
+                states.add(_ANY)
+            elif row.hash.startswith("sha256="):
                 states.add("file " + _to_hex(row.hash[len("sha256=") :]))
             elif is_derived or (row.size is None and os.path.islink(f"{venv}/{path}")):
                 states.add(_ANY)

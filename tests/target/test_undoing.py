@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -118,6 +119,34 @@ def test_only_compiled_and_large_files_stay_hard_links(venv, tmp_path):
     assert [(venv / name).stat().st_nlink for name in names] == [1, 1, 2, 2, 2]
     assert [bool((venv / name).stat().st_mode & 0o222) for name in names] == [1, 1, 0, 0, 0]
     assert (venv / "a.py").stat().st_mtime_ns == (tmp_path / "a.py").stat().st_mtime_ns
+
+
+def test_a_file_is_whole_at_every_step_of_its_copying(venv, tmp_path):
+    path, seen = venv / "METADATA", set()
+    (tmp_path / "cached").write_text("Name: torch")
+    os.link(tmp_path / "cached", path)
+
+    def read_meanwhile(*_):
+        seen.add((path.read_text(), path.stat().st_nlink) if path.exists() else None)
+
+    sys.setprofile(read_meanwhile)  # Before and after each call, as another process could.
+    try:
+        damage.unshare(str(venv), [path.name])
+    finally:
+        sys.setprofile(None)
+    assert seen == {("Name: torch", 2), ("Name: torch", 1)}
+
+
+def test_a_copy_that_a_kill_has_left_is_ours_and_in_no_later_ones_way(venv, tmp_path):
+    (venv / "wslcuda").mkdir(exist_ok=True)
+    for name in ownership.SCRATCH:
+        (venv / name).write_text("half of a longer file")
+    assert ownership.select_unproven(str(venv), ownership.SCRATCH) == []
+    (tmp_path / "cached").write_text("x")
+    os.link(tmp_path / "cached", venv / "a.py")
+    damage.unshare(str(venv), ["a.py"])
+    assert (venv / "a.py").read_text() == "x"
+    assert not any((venv / name).exists() for name in ownership.SCRATCH)
 
 
 def test_pips_own_record_is_read_right():

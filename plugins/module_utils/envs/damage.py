@@ -143,14 +143,18 @@ def unshare(venv: str, paths: Iterable[str]) -> None:
     """
     listed = [] if os.environ.get("UV_LINK_MODE") else sorted(paths)
     half = len(listed) // 2
-    wait = background.start(_unshare_each, venv, listed[:half])
+    first, second = ownership.SCRATCH
+    wait = background.start(_unshare_each, venv, listed[:half], first)
     try:
-        _unshare_each(venv, listed[half:])
+        _unshare_each(venv, listed[half:], second)
     finally:
         wait()
 
 
-def _unshare_each(venv: str, names: List[str]) -> None:
+def _unshare_each(venv: str, names: List[str], scratch: str) -> None:
+    scratch = layout.to_extended_path(f"{venv}/{scratch}")
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(scratch)
     for name in names:
         path = layout.to_extended_path(f"{venv}/{name}")
         try:
@@ -160,20 +164,18 @@ def _unshare_each(venv: str, names: List[str]) -> None:
         if status.st_nlink < 2 or not stat.S_ISREG(status.st_mode):
             continue
         if status.st_size < _LARGE_BYTES and not COMPILED.search(path):
-            _copy_over(path, status)
+            _copy_over(path, status, scratch)
         elif os.name == "posix" and status.st_mode & 0o222:  # Windows could then not delete it.
             os.chmod(path, stat.S_IMODE(status.st_mode) & ~0o222)
 
 
-def _copy_over(path: str, status: os.stat_result) -> None:
-    """Copy with the fewest system calls: a torch has 12,000 files, and ext4 flushes on a rename.
-
-    A kill may leave the file empty or missing, which the next run finds as damage.
-    """
+def _copy_over(path: str, status: os.stat_result, scratch: str) -> None:
+    """Rename a whole copy into place: uv and the compiling of bytecode may read it meanwhile."""
     with open(path, "rb", 0) as shared:
         content = shared.read()
-    os.unlink(path)
+    os.makedirs(os.path.dirname(scratch), exist_ok=True)
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-    with open(os.open(path, flags, stat.S_IMODE(status.st_mode)), "wb") as own:
+    with open(os.open(scratch, flags, stat.S_IMODE(status.st_mode)), "wb") as own:
         own.write(content)
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.utime(scratch, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.replace(scratch, path)

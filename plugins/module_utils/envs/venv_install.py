@@ -194,11 +194,7 @@ def _install_code_first(installer: Installer, wanted: Target, python: str, home:
     specs = [f"{name}=={version}" for name, version in pins.items() if not image.is_library(name)]
     log = installer.add([*specs, *([] if index else matched)], [], {}, with_dependencies=False)
     log += installer.install_from(index, matched) if index else ""
-    present = set(venv_backup.scan_files(path))
-    # A file is missing while it is copied, so those that uv and Python's start read go first.
-    read = {name for name in present if ".dist-info/" in name or name.endswith(".pth")}
-    damage.unshare(path, read)
-    copied = background.start(damage.unshare, path, present - read)
+    copied = background.start(damage.unshare, path, venv_backup.scan_files(path))
     try:
         with bytecode.compiling(path, python, home):
             return log + matched_set.install(

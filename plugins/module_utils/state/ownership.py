@@ -20,6 +20,8 @@ from .backups import format_file_state, format_link_state, read_state
 
 MANIFEST = "wslcuda/manifest.json"
 SAVED = "wslcuda/saved"
+# Where two threads write each copy before they rename it. A kill may leave one there.
+SCRATCH = ("wslcuda/copy-1", "wslcuda/copy-2")
 # By path, each content that is ours, as `read_state` gives it. One outside the folder is absolute.
 Claims = Dict[str, Set[str]]
 # For a file that only describes others, as a RECORD or a journal does.
@@ -144,6 +146,8 @@ def _look_up(claims: Claims, root: str, path: str) -> Set[str]:
     """Return the contents with which a path is ours."""
     if path in claims:
         return claims[path]
+    if path in SCRATCH:
+        return {_ANY}
     bytecode = _BYTECODE.fullmatch(path)
     if bytecode:  # Python makes it from a file of ours, by merely running.
         return {_ANY} if f"{bytecode.group(1) or ''}{bytecode.group(2)}.py" in claims else set()

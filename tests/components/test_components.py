@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
+from wslcuda.target.envs import extra_packages
 
 from tests.components.goals import build_goal, build_roles
 from tests.evidence import machine
-from wslcuda.components import verify
+from wslcuda.components import venv, verify
 from wslcuda.components.base import DiskNeed, Expected
 from wslcuda.engine import disk_space
 from wslcuda.machine import model
@@ -48,6 +51,23 @@ def test_when_the_checks_run(proven_without_gpu, traits, settings, has_changes, 
     later = build_goal(machine(record={"proofs": proofs}, **traits), cuda="11.7", **settings)
     change = verify.plan(later, Expected({}, has_changes=has_changes), link=None, emit=None)
     assert bool(change.steps) == runs
+
+
+@pytest.mark.parametrize(
+    ("is_installed", "replaces_torch", "warns"),
+    [(False, False, True), (True, False, False), (True, True, True)],
+)
+def test_only_a_folder_that_is_to_be_installed_may_replace_more(
+    is_installed, replaces_torch, warns
+):
+    folder = "-e file:///home/dev/paper"
+    noted = {extra_packages._hash_spec(folder): {"paper": "1"}} if is_installed else {}
+    state = {"path": "/v", "packages": {"paper": "1"}, "additions": noted}
+    host = SimpleNamespace(get_venv_state=lambda _: state)
+    options = {"path": "/v", "files": {}, "extras": [], "additions": [folder, "regex"]}
+    options["resolution"] = {"pins": {"regex": "2"}}
+    _, warnings = venv._plan_replacements(host, options, replaces_torch, True, None)
+    assert bool(warnings) == warns
 
 
 def test_needs_on_one_disk_add_up():

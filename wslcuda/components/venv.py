@@ -334,9 +334,9 @@ def _plan_replacements(
     }
     specs = [*options["extras"], *options["additions"]]
     replacements = pip_packages.list_replacement_steps("torch", state, specs, resolved)
-    has_urls = any(
-        "@" in spec or not distributions.parse_name(spec) for spec in options["additions"]
-    )
+    additions = options["additions"]
+    coming = additions if replaces_torch else extra_packages.list_unmet_specs(state, additions)
+    has_urls = any("@" in spec or not distributions.parse_name(spec) for spec in coming)
     has_gaps = has_urls or options["files"] or (replaces_torch and not resolves_torch)
     if not locked and (predicted is None or has_gaps):
         return replacements, [pip_packages.warn_of_unknown_replacements(state["path"])]

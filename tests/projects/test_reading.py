@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+from wslcuda.target.base import shell
 
 from wslcuda import UsageError
 from wslcuda.inputs import project
@@ -218,6 +219,28 @@ def test_imports_beyond_the_limit_are_named():
 )
 def test_a_name_that_a_release_has_changed_is_noted_in_any_branch(code, uses):
     assert list(read({"main.py": code}).changed_uses) == uses
+
+
+@pytest.mark.parametrize(
+    ("init", "entries", "inferred"),
+    [
+        ("", ["p/bpe.py"], ["regex"]),
+        ('"""Use it so:\nimport p.bpe\n"""\n__version__ = "1"', ["p/bpe.py"], ["regex"]),
+        ("import einops", ["p/__init__.py"], ["einops"]),
+    ],
+)
+def test_a_package_that_imports_nothing_is_checked_by_its_modules(init, entries, inferred):
+    files = {"p/__init__.py": init, "p/bpe.py": "import regex", "p/_jax.py": "import jax"}
+    declared = read(files | {"setup.cfg": "[metadata]\nname = p"})
+    assert (declared.entries, list_inferred(declared)) == (entries, inferred)
+
+
+def test_a_clone_that_cannot_be_dated_without_git_says_so(monkeypatch):
+    files = {"main.py": "import six", ".git/HEAD": "ref: refs/heads/main"}
+    assert read(files).warnings == []
+    monkeypatch.setattr(shell, "build_environment", lambda *_: {"PATH": "/nowhere"})
+    assert "git is not installed" in read(files).warnings[0]
+    assert read(files, as_of="2022-01-01").warnings == []
 
 
 def test_the_scripts_of_a_setup_cfg_are_entries():

@@ -171,6 +171,11 @@ class Walk:
         return [each for each in above if not each or f"{each}/__init__.py" not in self.tree.files]
 
 
+def has_imports(tree: Tree, path: str) -> bool:
+    nodes = ast.walk(_parse(tree, path)[0])
+    return any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
+
+
 def _parse(tree: Tree, path: str) -> tuple[ast.Module, str]:
     if path.endswith(".ipynb"):
         content = re.sub(

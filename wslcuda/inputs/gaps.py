@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from wslcuda.catalog import modules
 from wslcuda.inputs import commands, instructions, locked_lines, specs
-from wslcuda.inputs.code import Walk
+from wslcuda.inputs.code import Walk, has_imports
 from wslcuda.inputs.declared import Declared, Line
 from wslcuda.inputs.instructions import Instructions
 from wslcuda.inputs.requirements_txt import Parser
@@ -149,6 +149,11 @@ def fill(declared: Declared, reading: Reading, request: Request) -> None:
         tree.survey["idle_since"],
         tree.survey["is_dated_by_git"],
     )
+    if tree.survey.get("lacks_git") and not (request.as_of or request.lock):
+        declared.warnings.append(
+            "git is not installed, so the project's age is unknown. If the project is old, install "
+            "git or add --as-of YYYY-MM-DD, to get the versions of its time."
+        )
     needed = [
         step
         for step in said.in_place
@@ -243,7 +248,16 @@ def _choose_entries(tree: Tree, said: Instructions, typed: tuple[str, ...]) -> l
         [path for path in files if path.endswith(".ipynb")],
         packages,
     )
-    return next(filter(None, tiers), [])[:_MAX_ENTRIES]
+    chosen = next(filter(None, tiers), [])
+    if chosen == packages:
+        chosen = [path for each in packages for path in _list_public_modules(tree, each, files)]
+    return chosen[:_MAX_ENTRIES]
+
+
+def _list_public_modules(tree: Tree, init: str, files: list[str]) -> list[str]:
+    """Where an `__init__.py` imports nothing, users import the modules beside it."""
+    module = re.compile(re.escape(init.removesuffix("__init__.py")) + r"[^\W_]\w*\.py")
+    return ([] if has_imports(tree, init) else list(filter(module.fullmatch, files))) or [init]
 
 
 @cache

@@ -46,6 +46,7 @@ class Listing(TypedDict):
 
 class _Survey(TypedDict, total=False):
     uses: Dict[str, str]  # For each of `_USES`, a file and line that has it in any branch.
+    lacks_git: bool  # It is a clone, and this machine has no git to read its date with.
 
 
 class Survey(_Survey):
@@ -90,6 +91,7 @@ def survey(path: str) -> Survey:
         "empty_submodules": _list_empty_submodules(path),
         "idle_since": time.strftime("%Y-%m-%d", time.gmtime(changed)) if is_idle else None,
         "is_dated_by_git": bool(committed),
+        "lacks_git": os.path.exists(path + "/.git") and not (committed or _has_git()),
         "uses": _find_uses(path, found),
     }
 
@@ -208,6 +210,10 @@ def _find_commit_time(path: str) -> Optional[int]:
         if match:
             return int(match.group())
     return None
+
+
+def _has_git() -> bool:
+    return shell.run(["git", "--version"]).status != shell.NOT_FOUND
 
 
 def _find_archive_time(path: str, names: List[str]) -> Optional[int]:
